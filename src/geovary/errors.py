@@ -1,0 +1,17 @@
+"""The one error that a user can cause, and the wording shared by its messages."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+
+class GeovaryError(ValueError):
+    """Names the column or term at fault, shows the offending values and says what to do."""
+
+
+def listing(values: Iterable[object], total: int | None = None, most: int = 5) -> str:
+    """The first few values, then how many more there are."""
+    if total is None:
+        values = list(values)
+        total = len(values)
+    shown = ", ".join(repr(str(v)) if isinstance(v, str) else str(v) for v in islice(values, most))
+    return shown if total <= most else f"{shown} and {total - most:,} more"

@@ -1,0 +1,1 @@
+"""Gaussian priors on latent vectors: precision structures and their hyperparameters."""

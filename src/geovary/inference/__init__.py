@@ -1,0 +1,1 @@
+"""From a latent Gaussian model to its posterior."""

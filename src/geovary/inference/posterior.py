@@ -1,0 +1,87 @@
+"""What every method returns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from geovary.arrays import Array, Sparse
+from geovary.inference.model import LatentModel
+from geovary.inference.moments import Moments
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """problems: in plain words, each reason not to trust the fit; empty if it converged.
+
+    at_zero: the positions in theta of standard deviations that the data put at zero.
+    figures: numbers particular to the method, such as "evaluations", "laplace_error", "r_hat" and "ess".
+    """
+
+    problems: tuple[str, ...] = ()
+    at_zero: tuple[int, ...] = ()
+    figures: dict[str, float] = field(default_factory=dict)
+
+
+class Posterior(ABC):
+    """The distribution of the latent vector x and the hyperparameters theta.
+
+    estimate: x's posterior mean; under "ml" and "reml", its conditional mode.
+    theta: a central value on the internal scale, held entries included.
+    log_marginal: the maximised log likelihood under "ml" and "reml", the log evidence otherwise.
+    """
+
+    model: LatentModel
+    method: str
+    estimate: Array
+    theta: Array
+    log_marginal: float
+    diagnostics: Diagnostics
+
+    @abstractmethod
+    def moments(
+        self, matrices: Sequence[Sparse], offset: Array | None = None, *, skew: bool = False
+    ) -> Iterator[Moments]:
+        """The distribution of offset[p] + matrices[p] @ x, row by row, in consecutive chunks of bounded memory.
+
+        `skew` adds the skewness that the likelihood gives a single quantity; it matters for tails alone.
+        """
+
+    @abstractmethod
+    def covariance(self, matrix: Sparse | Array) -> Array:
+        """The full covariance of matrix @ x, for up to a few thousand rows."""
+
+    @abstractmethod
+    def draws(self, n: int, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
+        """Joint draws of x (m, size) and theta (m, d), in chunks of bounded memory whose m sum to n.
+
+        Only the whole set is a sample: a chunk may come from a single value of theta.
+        """
+
+    @abstractmethod
+    def hyper_draws(self, n: int, rng: np.random.Generator) -> Array:
+        """Draws of theta alone, (n, d), from its continuous distribution."""
+
+    @abstractmethod
+    def hyper_summary(self, level: float) -> Array:
+        """Estimate, sd, lower and upper on the natural scale, (d, 4)."""
+
+    @abstractmethod
+    def effective_df(self) -> Array:
+        """The effective degrees of freedom of the fixed effects together, then of each field."""
+
+    @abstractmethod
+    def conditional(self) -> "Posterior":
+        """Given the central theta (and, under "ml", the fixed effects), with x's mean in place of its mode."""
+
+    @abstractmethod
+    def extended(self, model: LatentModel, kept: Array) -> "Posterior":
+        """The same posterior for a model whose fields reach further, to new periods or groups.
+
+        Entry j of our x is entry kept[j] of the new one, and the new prior has ours as its marginal.
+        """
+
+    @abstractmethod
+    def state(self) -> dict[str, Array]:
+        """Plain arrays from which `methods.restore` rebuilds this posterior, given the model."""

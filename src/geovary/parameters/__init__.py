@@ -1,0 +1,1 @@
+"""Hyperparameters: their scales and their priors."""
