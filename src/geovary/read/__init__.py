@@ -1,0 +1,1 @@
+"""Tables, maps and graphs, from the files that people have."""

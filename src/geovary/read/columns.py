@@ -1,0 +1,51 @@
+"""Finding the column that a user means."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from geovary.errors import GeovaryError, listing
+
+
+def folded(name: object) -> str:
+    """A name without its letter case, and with spaces and underscores alike."""
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", str(name))).strip().casefold()
+
+
+def match_column(names: Iterable[Any], wanted: str) -> str | None:
+    """The column of that name, or else the only one that differs from it in letter case and spaces alone."""
+    names = list(names)
+    if wanted in names:
+        return wanted
+    alike = [name for name in names if folded(name) == folded(wanted)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def find_column(names: Iterable[Any], wanted: str, where: str = "the table") -> str:
+    """As `match_column`, but a missing column is an error that offers the nearest names."""
+    names = list(names)
+    found = match_column(names, wanted)
+    if found is not None:
+        return found
+    close = difflib.get_close_matches(folded(wanted), [folded(name) for name in names], cutoff=0.7)
+    near = [name for name in names if folded(name) in close]
+    hint = f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
+    raise GeovaryError(
+        f"There is no column {wanted!r} in {where}.{hint} Its columns are {listing(names, most=25)}."
+    )
+
+
+def stray_text(column: pd.Series) -> list[str]:
+    """The values that keep a column of numbers from being one, such as "<5" or "12 kg".
+
+    Empty unless the column is text and most of its cells are numbers.
+    """
+    if not (pd.api.types.is_object_dtype(column) or pd.api.types.is_string_dtype(column)):
+        return []
+    counts = column.dropna().astype(str).value_counts(sort=False)
+    numeric = counts.index.str.fullmatch(r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*")
+    return list(counts.index[~numeric]) if 2 * counts[numeric].sum() > counts.sum() else []
