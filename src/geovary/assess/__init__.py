@@ -1,0 +1,1 @@
+"""What a fit shows, and how far it can be trusted."""

@@ -1,0 +1,187 @@
+"""Many independent jobs: in this process, on local worker processes, or on the active Dask cluster."""
+
+import pickle
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Generic, TypeAlias, TypeVar
+
+from geovary.errors import GeovaryError
+
+T = TypeVar("T")
+
+# About what a new process needs to import the package and load its compiled kernels.
+START_UP_SECONDS = 2.0
+
+_on_worker: ContextVar[bool] = ContextVar("on_worker", default=False)
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[T]):
+    """What one job returned, or the error that stopped it."""
+
+    value: T | None = None
+    error: Exception | None = None
+
+    @property
+    def message(self) -> str:
+        if self.error is None or isinstance(self.error, GeovaryError):
+            return str(self.error or "")
+        return f"{type(self.error).__name__}: {self.error}"
+
+    def unwrap(self) -> T:
+        if self.error is not None:
+            raise self.error
+        return self.value  # type: ignore[return-value]
+
+
+_Task: TypeAlias = tuple[int, Callable[[Any], Any], Any]
+_Finished: TypeAlias = Iterator[tuple[int, Outcome[Any]]]
+
+
+def own_threads(threads: int | None) -> int | None:
+    """The threads that a fit may use: one on a worker, whose neighbours have the other cores."""
+    return 1 if _on_worker.get() else threads
+
+
+def run_all(
+    function: Callable[[Any], T],
+    jobs: Iterable[Any],
+    threads: int | None = None,
+    *,
+    seconds: float | None = None,
+    progress: Callable[[str, int, int | None], None] | None = None,
+    stage: str = "Fitting",
+) -> list[Outcome[T]]:
+    """`function(job)` for each job, in order. A job that fails or kills its worker loses no other.
+
+    threads: the most processes to use; 1 keeps everything here, even with a Dask client open.
+    seconds: what one job is expected to take. Without it the first jobs are run here and timed,
+        and processes are started only if they would save more than they cost.
+    """
+    if threads is not None and (not isinstance(threads, int) or threads < 1):
+        raise GeovaryError(
+            f"threads={threads!r} is not a whole number above 0. Leave it out to use every core."
+        )
+    tasks = [(i, function, job) for i, job in enumerate(jobs)]
+    outcomes: dict[int, Outcome[T]] = {}
+    for index, outcome in _dispatch(tasks, own_threads(threads), seconds):
+        outcomes[index] = outcome
+        if progress is not None:
+            progress(stage, len(outcomes), len(tasks))
+    return [outcomes[i] for i in range(len(tasks))]
+
+
+def _dispatch(tasks: list[_Task], threads: int | None, seconds: float | None) -> _Finished:
+    client = None if threads == 1 else _dask_client()
+    if client is not None:
+        yield from _surviving(partial(_on_cluster, client), tasks)
+        return
+    quickest = float("inf")
+    for done, task in enumerate(tasks):
+        workers = _workers_worth_starting(len(tasks) - done, seconds, threads)
+        if workers:
+            yield from _surviving(partial(_on_processes, workers), tasks[done:])
+            return
+        began = time.perf_counter()
+        finished = _attempt(task)
+        quickest = min(quickest, time.perf_counter() - began)
+        # The first job's time may be mostly imports.
+        seconds = quickest if done else max(quickest - START_UP_SECONDS, 0.0)
+        yield finished
+
+
+def _workers_worth_starting(jobs: int, seconds: float | None, threads: int | None) -> int:
+    if seconds is None or threads == 1 or jobs < 2 or jobs * seconds < START_UP_SECONDS:
+        return 0
+    from joblib import cpu_count
+
+    workers = min(threads or cpu_count(), jobs)
+    rounds = -(-jobs // workers)
+    return workers if (jobs - rounds) * seconds > START_UP_SECONDS else 0
+
+
+def _dask_client() -> Any:
+    if "distributed" not in sys.modules:
+        return None
+    try:
+        return sys.modules["distributed"].default_client()
+    except ValueError:
+        return None
+
+
+def _attempt(task: _Task) -> tuple[int, Outcome[Any]]:
+    index, function, job = task
+    try:
+        return index, Outcome(function(job))
+    except Exception as error:
+        return index, Outcome(error=error)
+
+
+def _attempt_on_worker(task: _Task) -> tuple[int, Outcome[Any]]:
+    from threadpoolctl import threadpool_limits
+
+    token = _on_worker.set(True)
+    try:
+        with threadpool_limits(1):
+            index, outcome = _attempt(task)
+    finally:
+        _on_worker.reset(token)
+    try:
+        pickle.loads(pickle.dumps(outcome.error))
+    except Exception:
+        outcome = Outcome(error=RuntimeError(outcome.message))
+    return index, outcome
+
+
+def _on_processes(workers: int, tasks: list[_Task]) -> _Finished:
+    from joblib import Parallel, delayed
+
+    # Memory-mapped arguments would be read-only, for which every kernel would compile again.
+    pool = Parallel(workers, return_as="generator_unordered", max_nbytes=None, batch_size=1)
+    return pool(delayed(_attempt_on_worker)(task) for task in tasks)
+
+
+def _on_cluster(client: Any, tasks: list[_Task]) -> _Finished:
+    # Not through joblib, which moves the jobs into this process when a cluster is down to one thread.
+    from distributed import as_completed
+
+    futures = [client.submit(partial(_attempt_on_worker, task), key=_key(), pure=False) for task in tasks]
+    lost = None
+    try:
+        for future in as_completed(futures, loop=client.loop):
+            try:
+                yield future.result()
+            except Exception as error:
+                lost = error
+    finally:
+        client.cancel(futures)
+    if lost is not None:
+        raise lost
+
+
+def _key() -> str:
+    from uuid import uuid4
+
+    return f"geovary-{uuid4().hex}"
+
+
+def _surviving(launch: Callable[[list[_Task]], _Finished], tasks: list[_Task]) -> _Finished:
+    """A dying worker takes other jobs with it, so those lost are rerun in halves until the cause is alone."""
+    waiting = {task[0]: task for task in tasks}
+    try:
+        for index, outcome in launch(tasks):
+            del waiting[index]
+            yield index, outcome
+    except Exception as error:
+        if len(tasks) == 1:
+            advice = "The worker running this job was lost. If it ran out of memory, use fewer threads."
+            yield tasks[0][0], Outcome(error=GeovaryError(f"{advice} {Outcome(error=error).message}"))
+            return
+        left = list(waiting.values())
+        for half in left[: len(left) // 2], left[len(left) // 2 :]:
+            if half:
+                yield from _surviving(launch, half)
