@@ -1,0 +1,10 @@
+"""The space of a saved model."""
+
+from typing import Any
+
+from geovary.domains.areas import Areas
+from geovary.domains.mesh import Mesh
+
+
+def space_from_state(state: dict[str, Any]) -> Areas | Mesh:
+    return Areas.from_state(state) if state["kind"] == "areas" else Mesh.from_state(state)
