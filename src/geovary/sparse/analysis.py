@@ -1,0 +1,109 @@
+"""What can be known of a factorisation from the pattern alone."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from geovary.arrays import Array, Sparse
+from geovary.sparse import symbolic
+from geovary.sparse.factor import Factor, Layout
+from geovary.sparse.ordering import elimination_order
+from geovary.sparse.tree import Tree
+
+
+def coordinates(matrix: Sparse) -> tuple[Array, Array, Array]:
+    """Rows, columns and values of the stored entries."""
+    matrix = matrix.tocsr()
+    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr)), matrix.indices, matrix.data
+
+
+class Analysis:
+    """Prepares to factor any symmetric H with this pattern, on the space {x: constraints @ x = 0}.
+
+    A matrix is passed as a vector with one value per stored entry: one triangle, and the diagonal.
+    No two constraints may share a column, and each needs at least two.
+    """
+
+    def __init__(self, pattern: Sparse, constraints: Sparse | None = None) -> None:
+        pattern = pattern.tocsr()
+        self.size = n = int(pattern.shape[0])
+        constraints = sparse.csr_array((0, n)) if constraints is None else constraints.tocsr()
+        self.n_constraints = m = int(constraints.shape[0])
+        rows, columns, _ = coordinates(pattern)
+        owners, members, weights = coordinates(constraints)
+        nodes = np.arange(n)
+        rows = np.concatenate([rows, nodes, n + owners, members])
+        columns = np.concatenate([columns, nodes, members, n + owners])
+        bordered = _ones(rows, columns, n + m)
+        self._graph = bordered.indptr.astype(np.int64), bordered.indices.astype(np.int64)
+        sign = np.where(np.arange(n + m) < n, 1.0, -1.0)
+        self.tree = Tree(*self._graph, elimination_order(pattern, constraints), sign)
+
+        rows, columns = self.tree.place[rows], self.tree.place[columns]
+        lower = _ones(columns[rows >= columns], rows[rows >= columns], n + m)
+        self._starts, self._indices = lower.indptr.astype(np.int64), lower.indices.astype(np.int64)
+        self.n_entries = len(self._indices)
+        self.diagonal = self.positions(nodes, nodes)
+        self._border = self.positions(n + owners, members)
+        # Rows of length 1 make the determinant that of H in an orthonormal basis of the constrained space.
+        self._border_values = weights / np.sqrt(np.bincount(owners, weights**2))[owners]
+
+    @property
+    def operations(self) -> float:
+        """Floating-point operations in one factorisation."""
+        return float(self.tree.operations.sum())
+
+    @property
+    def factor_bytes(self) -> int:
+        return 8 * int(self.tree.panel_start[-1])
+
+    @property
+    def workspace_bytes(self) -> int:
+        return 8 * (self.tree.update_size + 3 * int(np.diff(self.tree.panel_start).max(initial=0)))
+
+    @cached_property
+    def multiplicity(self) -> Array:
+        """How often each stored entry stands in the whole matrix."""
+        count = np.full(self.n_entries, 2.0)
+        count[self.diagonal], count[self._border] = 1, 0
+        return count
+
+    def positions(self, rows: Array, columns: Array) -> Array:
+        """Where each entry is stored, or -1."""
+        found = np.empty(len(rows), np.int64)
+        symbolic.find_entries(
+            self._starts, self._indices, self.tree.place[rows], self.tree.place[columns], found
+        )
+        return found
+
+    def scatter(self, matrix: Sparse) -> Array:
+        rows, columns, values = coordinates(matrix)
+        kept = (rows >= columns) & (values != 0)
+        return np.bincount(self.positions(rows[kept], columns[kept]), values[kept], self.n_entries).astype(
+            float
+        )
+
+    def factor(self, values: Array, *, overwrite: bool = False) -> Factor:
+        """Raises NotPositiveDefinite. `overwrite` lets the constraints be written into `values`."""
+        values = values if overwrite else np.array(values, float)
+        values[self._border] = self._border_values
+        return Factor(self._layout, values)
+
+    @cached_property
+    def _layout(self) -> Layout:
+        """Built on first use, so that a model too large for memory can be refused before it."""
+        tree = self.tree
+        rows = np.empty(tree.row_start[-1], np.int64)
+        owner = np.repeat(np.arange(len(tree.width)), tree.width)[tree.place]
+        symbolic.front_rows(*self._graph, tree.order, owner, tree.parent, tree.row_start, rows)
+        in_parent, in_panel = np.empty(len(rows), np.uint32), np.empty(self.n_entries, np.uint32)
+        family = tree.child_start, tree.children
+        symbolic.front_places(
+            tree.first, tree.row_start, rows, *family, self._starts, self._indices, in_parent, in_panel
+        )
+        return Layout(tree, self.size, rows, in_parent, self._starts[tree.first], in_panel)
+
+
+def _ones(rows: Array, columns: Array, size: int) -> Sparse:
+    return sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), shape=(size, size))

@@ -1,0 +1,124 @@
+"""Products between the rows of a sparse matrix A and a symmetric matrix held on an analysed pattern."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from geovary.arrays import Array, Sparse
+from geovary.sparse.blas import at
+from geovary.sparse.kernel import Floats, FloatsOut, Ints, IntsOut, Slots, kernel, summing_kernel
+from geovary.sparse.tree import running_total
+
+if TYPE_CHECKING:
+    from geovary.sparse.analysis import Analysis
+
+_PAIRS_AT_ONCE = 1 << 18
+
+
+class Gram:
+    """Rows with the same columns, such as the points in one triangle, share one table of positions.
+
+    covered: for each row, whether the pattern holds every pair of its columns. Only those rows may be used.
+    """
+
+    def __init__(self, matrix: Sparse, analysis: "Analysis") -> None:
+        self.n_entries = analysis.n_entries
+        self._starts, self._values = matrix.indptr.astype(np.int64), np.ascontiguousarray(matrix.data, float)
+        indices = matrix.indices.astype(np.int64)
+        group, leaders = shared_patterns(self._starts, indices)
+        lengths = np.diff(self._starts)[leaders]
+        table_start = running_total(lengths * (lengths + 1) // 2)
+        self._tables = np.empty(table_start[-1], np.uint32)
+        complete = np.ones(len(leaders), bool)
+        cuts = np.unique(np.searchsorted(table_start, np.arange(0, table_start[-1], _PAIRS_AT_ONCE)))
+        for low, high in zip(cuts, [*cuts[1:], len(leaders)], strict=False):
+            rows, columns = np.empty((2, table_start[high] - table_start[low]), np.int64)
+            _list_pairs(self._starts, indices, leaders[low:high], rows, columns)
+            found = analysis.positions(rows, columns)
+            absent = table_start[low] + np.flatnonzero(found < 0)
+            complete[np.searchsorted(table_start, absent, "right") - 1] = False
+            self._tables[table_start[low] : table_start[high]] = np.maximum(found, 0)
+        self._table_start = table_start[group]
+        self.covered = complete[group]
+
+    def add(self, weights: Array, values: Array) -> None:
+        """Adds A' diag(weights) A to the values."""
+        _add_outer(self._starts, self._values, self._table_start, self._tables, weights, values)
+
+    def quadratic(self, values: Array) -> Array:
+        """a' M a for each row a."""
+        out = np.empty(len(self._table_start))
+        _quadratic(self._starts, self._values, self._table_start, self._tables, values, out)
+        return out
+
+
+def shared_patterns(starts: Array, indices: Array) -> tuple[Array, Array]:
+    """The group of each row, and the first row of each group, where a group's rows have the same columns."""
+    n = len(starts) - 1
+    group, leaders = np.empty(n, np.int64), np.empty(n, np.int64)
+    table = np.full(1 << (2 * n).bit_length(), -1)
+    count = _group(np.asarray(starts, np.int64), np.asarray(indices, np.int64), table, group, leaders)
+    return group, leaders[:count]
+
+
+@kernel
+def _group(starts: Ints, indices: Ints, table: IntsOut, group: IntsOut, leaders: IntsOut) -> int:
+    count = 0
+    for i in range(len(group)):
+        k, own, key = starts[i + 1] - starts[i], at(indices, starts[i]), 0
+        for e in range(k):
+            key = ((key ^ own[e]) * 1_000_003 + (key >> 15)) & 0xFFFFFFFFFF
+        while True:
+            key &= len(table) - 1
+            if table[key] < 0:
+                table[key], leaders[count] = count, i
+                count += 1
+            leader = leaders[table[key]]
+            same = starts[leader + 1] - starts[leader] == k
+            for e in range(k):
+                same = same and own[e] == indices[starts[leader] + e]
+            if same:
+                break
+            key += 1
+        group[i] = table[key]
+    return count
+
+
+@kernel
+def _list_pairs(starts: Ints, indices: Ints, leaders: Ints, rows: IntsOut, columns: IntsOut) -> None:
+    pair = 0
+    for leader in leaders:
+        for i in range(starts[leader], starts[leader + 1]):
+            for j in range(starts[leader], i + 1):
+                rows[pair], columns[pair] = indices[i], indices[j]
+                pair += 1
+
+
+@summing_kernel
+def _add_outer(
+    starts: Ints, data: Floats, table_start: Ints, tables: Slots, weights: Floats, out: FloatsOut
+) -> None:
+    for row in range(len(table_start)):
+        if weights[row] == 0:
+            continue
+        a, slots = at(data, starts[row]), at(tables, table_start[row])
+        for i in range(starts[row + 1] - starts[row]):
+            scaled = weights[row] * a[i]
+            for j in range(i + 1):
+                out[slots[j]] += scaled * a[j]
+            slots = at(slots, i + 1)
+
+
+@summing_kernel
+def _quadratic(
+    starts: Ints, data: Floats, table_start: Ints, tables: Slots, values: Floats, out: FloatsOut
+) -> None:
+    for row in range(len(table_start)):
+        a, slots, total = at(data, starts[row]), at(tables, table_start[row]), 0.0
+        for i in range(starts[row + 1] - starts[row]):
+            part = 0.5 * a[i] * values[slots[i]]
+            for j in range(i):
+                part += a[j] * values[slots[j]]
+            total += a[i] * part
+            slots = at(slots, i + 1)
+        out[row] = 2 * total

@@ -1,0 +1,184 @@
+"""Kernels that find the shape of a Cholesky factor. Patterns are compressed rows: `starts` and `indices`."""
+
+import numpy as np
+
+from geovary.sparse.kernel import Floats, Ints, IntsOut, SlotsOut, kernel
+
+# What a supernode costs beyond its arithmetic, in floating-point operations.
+_PER_SUPERNODE = 12_000.0
+_PER_UPDATE_ENTRY = 12.0
+_PER_STORED_ENTRY = 60.0
+
+
+@kernel
+def elimination_tree(starts: Ints, indices: Ints, order: Ints, place: Ints, parent: IntsOut) -> None:
+    top = np.empty(len(order), np.int64)
+    for i in range(len(order)):
+        parent[i] = top[i] = -1
+        for e in range(starts[order[i]], starts[order[i] + 1]):
+            j = place[indices[e]]
+            while 0 <= j < i:
+                above, top[j] = top[j], i
+                if above < 0:
+                    parent[j] = i
+                j = above
+
+
+@kernel
+def postorder(parent: Ints, rank: IntsOut) -> None:
+    """The rank of each node when every subtree is contiguous, for a tree whose parents follow their children."""
+    n = len(parent)
+    size, end = np.empty(n + 1, np.int64), np.empty(n + 1, np.int64)
+    size[:] = 1
+    for j in range(n):
+        size[parent[j]] += size[j]
+    end[n] = n
+    for j in range(n - 1, -1, -1):
+        rank[j] = end[j] = end[parent[j]] - 1
+        end[parent[j]] -= size[j]
+
+
+@kernel
+def rows_below(starts: Ints, indices: Ints, order: Ints, place: Ints, parent: Ints, below: IntsOut) -> None:
+    """Entries under the diagonal in each column of the factor, for a postordered tree.
+
+    Row i of the factor is the union of the paths from its entries up to i. Each entry adds one at its own
+    column and takes one away where its path joins that of the entry before; sums over subtrees give the counts.
+    """
+    n = len(order)
+    last, top = np.empty(n, np.int64), np.empty(n, np.int64)
+    for j in range(n):
+        last[j], top[j], below[j] = -1, j, 0
+    for j in range(n):
+        for e in range(starts[order[j]], starts[order[j] + 1]):
+            i = place[indices[e]]
+            if i <= j:
+                continue
+            join = i
+            if last[i] >= 0:
+                join = last[i]
+                while top[join] != join:
+                    top[join] = top[top[join]]
+                    join = top[join]
+            below[j] += 1
+            below[join] -= 1
+            last[i] = j
+        if parent[j] >= 0:
+            top[j] = parent[j]
+            below[parent[j]] += below[j]
+
+
+@kernel
+def amalgamate(parent: Ints, below: Ints, sign: Floats, head: IntsOut) -> None:
+    """Joins a column's supernode to its parent's where the zeros that adds cost less than keeping them apart.
+
+    head[j] becomes the last column of j's supernode.
+    """
+    n = len(parent)
+    width, heir = np.empty(n, np.float64), np.empty(n, np.int64)
+    child, sibling = np.empty(n + 1, np.int64), np.empty(n, np.int64)
+    child[:] = -1
+    for j in range(n):
+        head[j], width[j], heir[j] = j, 1.0, -1
+        c = child[j]
+        while c >= 0:
+            if heir[j] < 0 or below[c] > below[heir[j]]:
+                heir[j] = c
+            c = sibling[c]
+        # The child with most rows goes first: it is the one that may add no zeros at all.
+        c, following = heir[j], child[j]
+        while c >= 0:
+            w, r, front = width[c], float(below[c]), width[j] + below[j]
+            added = w * (front - r) * (front + r + w + _PER_STORED_ENTRY)
+            if sign[c] == sign[j] and added <= _PER_SUPERNODE + _PER_UPDATE_ENTRY * r * r:
+                head[c] = j
+                width[j] += w
+            if following == heir[j]:
+                following = sibling[following]
+            c = following
+            if c >= 0:
+                following = sibling[c]
+        sibling[j], child[parent[j]] = child[parent[j]], j
+    for j in range(n - 1, -1, -1):
+        head[j] = head[head[j]]
+
+
+@kernel
+def front_rows(
+    starts: Ints, indices: Ints, order: Ints, owner: Ints, parent: Ints, row_start: Ints, rows: IntsOut
+) -> None:
+    """The rows under each supernode, ascending. owner gives the supernode of each unpermuted node."""
+    count, seen = np.empty(len(parent), np.int64), np.empty(len(parent), np.int64)
+    count[:] = 0
+    seen[:] = -1
+    for i in range(len(order)):
+        own = owner[order[i]]
+        for e in range(starts[order[i]], starts[order[i] + 1]):
+            s = owner[indices[e]]
+            while s < own and seen[s] != i:
+                rows[row_start[s] + count[s]] = seen[s] = i
+                count[s] += 1
+                s = parent[s]
+
+
+@kernel
+def front_places(
+    first: Ints,
+    row_start: Ints,
+    rows: Ints,
+    child_start: Ints,
+    children: Ints,
+    starts: Ints,
+    indices: Ints,
+    in_parent: SlotsOut,
+    in_panel: SlotsOut,
+) -> None:
+    """Where each supernode's rows lie in its parent's front, and each entry of the matrix in its panel."""
+    local = np.empty(first[-1], np.int64)
+    for s in range(len(first) - 1):
+        w, r = first[s + 1] - first[s], row_start[s + 1] - row_start[s]
+        for j in range(w):
+            local[first[s] + j] = j
+        for i in range(r):
+            local[rows[row_start[s] + i]] = w + i
+        for c in range(child_start[s], child_start[s + 1]):
+            for e in range(row_start[children[c]], row_start[children[c] + 1]):
+                in_parent[e] = local[rows[e]]
+        for j in range(w):
+            for e in range(starts[first[s] + j], starts[first[s] + j + 1]):
+                in_panel[e] = j * (w + r) + local[indices[e]]
+
+
+@kernel
+def stack_offsets(
+    parent: Ints, lane: Ints, size: Ints, stack: IntsOut, offset: IntsOut, peak: IntsOut
+) -> None:
+    """Room for each update matrix. A lane has two stacks, so that a parent never lies on top of its children."""
+    n = len(parent)
+    for s in range(n - 1, -1, -1):
+        stack[s] = 2 * lane[s] + (1 - stack[parent[s]] % 2 if parent[s] >= 0 else 0)
+    top, held = np.empty(len(peak), np.int64), np.empty(n + 1, np.int64)
+    top[:] = 0
+    held[:] = 0
+    for s in range(n):
+        offset[s] = top[stack[s]]
+        top[stack[s]] += size[s]
+        peak[stack[s]] = max(peak[stack[s]], top[stack[s]])
+        top[stack[s] ^ 1] -= held[s]
+        if lane[parent[s]] == lane[s]:
+            held[parent[s]] += size[s]
+
+
+@kernel
+def find_entries(starts: Ints, indices: Ints, rows: Ints, columns: Ints, found: IntsOut) -> None:
+    """The position of each pair in a sorted lower triangle, or -1."""
+    for e in range(len(rows)):
+        i, j = max(rows[e], columns[e]), min(rows[e], columns[e])
+        low, high = starts[j], starts[j + 1]
+        while low < high:
+            middle = (low + high) >> 1
+            if indices[middle] < i:
+                low = middle + 1
+            else:
+                high = middle
+        found[e] = low if low < starts[j + 1] and indices[low] == i else -1

@@ -1,0 +1,98 @@
+"""Work shared among threads. How a job is cut never depends on their number, so neither does any result."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from geovary.arrays import Array
+
+_Job, _Result = TypeVar("_Job"), TypeVar("_Result")
+
+
+class _Local(threading.local):
+    count = 1
+    workspace: Array | None = None
+
+
+_local = _Local()
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def allowed() -> int:
+    """How many threads this one may use."""
+    return _local.count
+
+
+@contextmanager
+def using(count: int | None) -> Iterator[None]:
+    """Lets `each` use this many threads, or every core. BLAS keeps to one: its threads only slow small blocks."""
+    before, _local.count = _local.count, count or cores()
+    kept = _local.workspace
+    _local.workspace = np.empty(0) if kept is None else kept
+    try:
+        with _libraries().limit(limits=1):
+            yield
+    finally:
+        _local.count, _local.workspace = before, kept
+
+
+def each(function: Callable[[_Job], _Result], jobs: Sequence[_Job], most: int | None = None) -> list[_Result]:
+    """The function's results in order. A job that runs beside others starts no threads of its own."""
+    count = min(_local.count, len(jobs), most or len(jobs))
+    if count <= 1:
+        return [function(job) for job in jobs]
+    results: list[Any] = [None] * len(jobs)
+    waiting = list(enumerate(jobs))[::-1]
+    errors = np.geterr()
+
+    def work() -> None:
+        before, _local.count = _local.count, 1
+        try:
+            with np.errstate(**errors):
+                while waiting:
+                    try:
+                        i, job = waiting.pop()
+                    except IndexError:
+                        return
+                    results[i] = function(job)
+        finally:
+            # After an error or Ctrl-C, the others stop at the end of their job.
+            waiting.clear()
+            _local.count = before
+
+    helpers = [_pool(os.getpid()).submit(work) for _ in range(count - 1)]
+    work()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return results
+
+
+def workspace(size: int) -> Array:
+    """Scratch memory. Inside `using` it is kept between calls, since fresh pages cost as much as the arithmetic."""
+    if _local.workspace is None:
+        return np.empty(size)
+    if len(_local.workspace) < size:
+        _local.workspace = np.empty(size)
+    return _local.workspace
+
+
+@cache
+def _libraries() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process: a forked child does not inherit threads."""
+    return ThreadPoolExecutor(64, "geovary")
