@@ -1,0 +1,40 @@
+"""What the families of whole numbers share."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from geovary.arrays import Array
+from geovary.families.base import Family
+from geovary.families.checks import Checks
+from geovary.families.response import Response
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Counts(Family):
+    discrete = True
+
+    def _check(self, checks: Checks, response: Response) -> None:
+        checks.counts()
+
+    def start(self, response: Response) -> Array:
+        return np.log(response.values + 0.5 * min(response.values.mean(), 1.0))[None]
+
+    @abstractmethod
+    def _at_most(self, count: Array, eta: Array, theta: Array, trials: Array | None) -> Array:
+        """P(Y <= count), for a whole count that is not negative."""
+
+    def cdf(
+        self, values: Array, eta: Array, theta: Array, trials: Array | None = None
+    ) -> tuple[Array, Array]:
+        below, up_to_value = (
+            np.where(count < 0, 0.0, self._at_most(np.maximum(count, 0.0), eta, theta, trials))
+            for count in (np.ceil(values) - 1, np.floor(values))
+        )
+        return below, up_to_value
+
+
+def poisson_draws(rng: np.random.Generator, mean: Array) -> Array:
+    """As floats. NumPy refuses a mean beyond 9e18, where the noise no longer matters."""
+    return np.where(mean < 1e18, rng.poisson(np.minimum(mean, 1e18)), mean)

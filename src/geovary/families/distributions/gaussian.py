@@ -1,0 +1,73 @@
+"""y ~ Normal(mean, sd^2)"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr
+
+from geovary.arrays import Array
+from geovary.families.calculus import Jet
+from geovary.families.distributions.location import Location, spread
+from geovary.families.likelihood import Univariate
+from geovary.families.parameter import Parameter
+from geovary.families.response import Response
+from geovary.parameters.hyper import Hyper
+from geovary.parameters.priors import sd_hyper
+
+
+class GaussianLikelihood(Univariate):
+    def __init__(self, values: Array, log_sd: Any) -> None:
+        self.values = values
+        self.precision = np.exp(-2 * log_sd)
+        self.constant = -log_sd - 0.5 * np.log(2 * np.pi)
+
+    def jet(self, eta: Array, order: int) -> Jet:
+        residual = self.values - eta
+        slope = self.precision * residual
+        return [self.constant - 0.5 * slope * residual, slope, -self.precision, 0.0][: order + 1]
+
+    def theta_jets(self, eta: Array) -> list[Jet]:
+        residual = self.values - eta
+        slope = self.precision * residual
+        return [[slope * residual - 1, -2 * slope, 2 * self.precision]]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Gaussian(Location):
+    """link: "identity" or "log". sd: holds the noise fixed. prior: on sd."""
+
+    name = "gaussian"
+
+    @property
+    def quadratic(self) -> bool:
+        return self.link == "identity"
+
+    @property
+    def concave(self) -> bool:
+        return self.quadratic
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return (Parameter("sd", self.sd, self.prior),)
+
+    def hypers(self, response: Response) -> tuple[Hyper, ...]:
+        unit = spread(response.values)
+        return (sd_hyper(self.name, self.prior, unit, self.sd, start=0.5 * unit),)
+
+    def bind(self, response: Response, working: Array) -> Univariate:
+        return self._linked(GaussianLikelihood(response.values, working[0]))
+
+    def variance(self, eta: Array, theta: Array, trials: Array | None = None) -> Array:
+        return self.natural(theta)[0] ** 2 * np.ones(eta.shape[1:])
+
+    def cdf(
+        self, values: Array, eta: Array, theta: Array, trials: Array | None = None
+    ) -> tuple[Array, Array]:
+        below = ndtr((values - self.mean(eta, theta)) / self.natural(theta)[0])
+        return below, below
+
+    def sample(
+        self, rng: np.random.Generator, eta: Array, theta: Array, trials: Array | None = None
+    ) -> Array:
+        return rng.normal(self.mean(eta, theta), self.natural(theta)[0])

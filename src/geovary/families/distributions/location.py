@@ -1,0 +1,56 @@
+"""What the Gaussian and Student families share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from geovary.arrays import Array
+from geovary.families.base import Family
+from geovary.families.checks import Checks
+from geovary.families.likelihood import Linked, Univariate
+from geovary.families.links import LINKS
+from geovary.families.response import Response
+from geovary.parameters.priors import Prior
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Location(Family):
+    """y = mean + sd * noise"""
+
+    link: str = "identity"
+    sd: float | None = None
+    prior: Prior | None = None
+
+    def __post_init__(self) -> None:
+        self._choose("link", ("identity", "log"))
+        super().__post_init__()
+
+    @property
+    def links(self) -> tuple[str, ...]:
+        return (self.link,)
+
+    def _check(self, checks: Checks, response: Response) -> None:
+        if self.sd is None:
+            checks.varies()
+        checks.require(
+            self.link == "identity" or (response.values > 0).any(),
+            "has no positive values",
+            'Use link="identity".',
+        )
+
+    def unit(self, response: Response) -> float:
+        return spread(response.values) if self.link == "identity" else 1.0
+
+    def start(self, response: Response) -> Array:
+        y = response.values
+        return np.array(
+            [y if self.link == "identity" else np.log(np.maximum(y, 0.1 * y[y > 0].mean()))], float
+        )
+
+    def _linked(self, inner: Univariate) -> Univariate:
+        return inner if self.link == "identity" else Linked(inner, LINKS[self.link])
+
+
+def spread(values: Array) -> float:
+    """The standard deviation, or 1 where there is none."""
+    return float(np.std(values, ddof=1)) if len(values) > 1 and np.ptp(values) > 0 else 1.0

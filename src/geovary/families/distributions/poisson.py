@@ -1,0 +1,45 @@
+"""y ~ Poisson(exp(eta))"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaincc
+
+from geovary.arrays import Array
+from geovary.families.calculus import Jet, up_to
+from geovary.families.distributions.counts import Counts, poisson_draws
+from geovary.families.likelihood import Univariate
+from geovary.families.response import Response
+
+
+class PoissonLikelihood(Univariate):
+    def __init__(self, response: Response) -> None:
+        self.values, self.log_factorials = response.values, response.log_factorials
+
+    def jet(self, eta: Array, order: int) -> Jet:
+        mean = np.exp(eta)
+        density = self.values * eta
+        density -= mean
+        density -= self.log_factorials
+        return up_to(order, lambda: density, lambda: self.values - mean, lambda: -mean, lambda: -mean)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Poisson(Counts):
+    """Counts whose variance equals their mean."""
+
+    name = "poisson"
+
+    def bind(self, response: Response, working: Array) -> Univariate:
+        return PoissonLikelihood(response)
+
+    def variance(self, eta: Array, theta: Array, trials: Array | None = None) -> Array:
+        return self.mean(eta, theta)
+
+    def _at_most(self, count: Array, eta: Array, theta: Array, trials: Array | None) -> Array:
+        return gammaincc(count + 1, self.mean(eta, theta))
+
+    def sample(
+        self, rng: np.random.Generator, eta: Array, theta: Array, trials: Array | None = None
+    ) -> Array:
+        return poisson_draws(rng, self.mean(eta, theta))

@@ -1,0 +1,111 @@
+"""Links between a mean and its linear predictor."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from scipy.special import erfcx, exprel, log_ndtr, logit, ndtri
+
+from geovary.arrays import Array
+from geovary.families.calculus import Jet, compose, softplus
+
+
+class Link(ABC):
+    @abstractmethod
+    def forward(self, mean: Array) -> Array: ...
+
+    @abstractmethod
+    def jet(self, eta: Array, order: int) -> Jet:
+        """The mean and its derivatives in eta."""
+
+    def inverse(self, eta: Array) -> Array:
+        return self.jet(eta, 0)[0]
+
+
+class Identity(Link):
+    def forward(self, mean: Array) -> Array:
+        return mean
+
+    def jet(self, eta: Array, order: int) -> Jet:
+        return [eta, *(np.full_like(eta, j == 0, float) for j in range(order))]
+
+
+class Log(Link):
+    def forward(self, mean: Array) -> Array:
+        return np.log(mean)
+
+    def jet(self, eta: Array, order: int) -> Jet:
+        with np.errstate(over="ignore"):
+            return [np.exp(eta)] * (order + 1)
+
+
+class Probability(Link):
+    """Works with log p and log(1 - p), which keep their digits in both tails."""
+
+    @abstractmethod
+    def success(self, eta: Array, order: int) -> Jet:
+        """The jet of log p."""
+
+    def failure(self, eta: Array, order: int) -> Jet:
+        """The jet of log(1 - p). This default is for a symmetric link."""
+        return _mirrored(self.success(-eta, order))
+
+    def jet(self, eta: Array, order: int) -> Jet:
+        logs = self.success(eta, order)
+        return compose([np.exp(logs[0])] * (order + 1), logs)
+
+
+def _mirrored(jet: Jet) -> Jet:
+    """The jet of f(-x), from that of f at -x."""
+    return [-term if j % 2 else term for j, term in enumerate(jet)]
+
+
+class Logit(Probability):
+    def forward(self, mean: Array) -> Array:
+        return logit(mean)
+
+    def success(self, eta: Array, order: int) -> Jet:
+        return _mirrored(self.failure(-eta, order))
+
+    def failure(self, eta: Array, order: int) -> Jet:
+        return [-term for term in softplus(eta, order)]
+
+
+class Probit(Probability):
+    def forward(self, mean: Array) -> Array:
+        return ndtri(mean)
+
+    def success(self, eta: Array, order: int) -> Jet:
+        eta = np.clip(eta, -1e100, 1e100)
+        if order == 0:
+            return [log_ndtr(eta)]
+        first = np.sqrt(2 / np.pi) / erfcx(-eta / np.sqrt(2))
+        # Far in the left tail the sum cancels, and its expansion takes over.
+        far = np.minimum(eta, -1e3)
+        excess = np.where(eta < -1e3, (2 / far**2 - 1) / far, eta + first)
+        second = -first * excess
+        third = np.where(eta < -1e3, -2 / far**3, -second * excess - first * (1 + second))
+        return [log_ndtr(eta), first, second, third][: order + 1]
+
+
+class Cloglog(Probability):
+    """p = 1 - exp(-exp(eta))"""
+
+    def forward(self, mean: Array) -> Array:
+        return np.log(-np.log1p(-mean))
+
+    def success(self, eta: Array, order: int) -> Jet:
+        eta = np.minimum(eta, 6.5)  # beyond which 1 - p is below 1e-288
+        rate = np.exp(eta)
+        value = np.minimum(eta + np.log(exprel(-rate)), 0.0)
+        if order == 0:
+            return [value]
+        first = 1 / exprel(rate)
+        second = first * (1 - rate - first)
+        return [value, first, second, second * (1 - rate - 2 * first) - first * rate][: order + 1]
+
+    def failure(self, eta: Array, order: int) -> Jet:
+        return [-np.exp(np.minimum(eta, 300.0))] * (order + 1)
+
+
+PROBABILITY_LINKS: dict[str, Probability] = {"logit": Logit(), "probit": Probit(), "cloglog": Cloglog()}
+LINKS: dict[str, Link] = {"identity": Identity(), "log": Log(), **PROBABILITY_LINKS}
