@@ -19,7 +19,7 @@ quiet = np.errstate(over="ignore", invalid="ignore", divide="ignore")
 
 
 class Likelihood(ABC):
-    """What does not depend on eta is computed once, on first use."""
+    """What does not depend on eta is computed once."""
 
     @abstractmethod
     def _orders(self, eta: Array, order: int) -> list[Array]:

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,18 +19,12 @@ from geovary.parameters.priors import Prior
 
 class Nbinom2Likelihood(Univariate):
     def __init__(self, response: Response, log_size: Any) -> None:
-        self.response, self.values = response, response.values
+        self.values = response.values
         self.log_size, self.size = log_size, np.exp(log_size)
         self.total = self.values + self.size
-
-    @cached_property
-    def rising(self) -> Jet:
-        counts, places = self.response.distinct
-        return [term.take(places, axis=-1) for term in log_rising(counts, self.log_size, 1)]
-
-    @cached_property
-    def constant(self) -> Array:
-        return self.rising[0] - self.response.log_factorials
+        counts, places = response.distinct
+        self.rising = [term.take(places, axis=-1) for term in log_rising(counts, log_size, 1)]
+        self.constant = self.rising[0] - response.log_factorials
 
     def jet(self, eta: Array, order: int) -> Jet:
         jet = [-self.total * term for term in softplus(eta - self.log_size, order)]

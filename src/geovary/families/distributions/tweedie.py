@@ -1,7 +1,7 @@
 """y ~ Tweedie with mean mu = exp(eta) and variance phi mu^power: a Poisson sum of gamma amounts."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,9 +29,9 @@ class TweedieLikelihood(Univariate):
         self.a, self.b = expit(logit_power), expit(-logit_power)
         self.log_values = response.logs - (log_phi + np.log(self.a))
         self.log_rate = -log_phi - np.log(self.b)
+        self.normaliser = self._normalise()
 
-    @cached_property
-    def normaliser(self) -> Array:
+    def _normalise(self) -> Array:
         """The part of the log density that is free of eta, and its two derivatives in theta: (3, ..., n)."""
         values, places = self.response.distinct
         logs = np.log(values[values > 0])
