@@ -223,6 +223,9 @@ def test_the_tweedie_series_equals_the_sum_of_every_term(phi, power):
     likelihood = family.likelihood(Response(y), theta)
     close(likelihood.log_density(eta), density, 1e-9)
     close(family.cdf(y, eta, theta)[1], at_most, 1e-9)
-    # Terms near 1e6 cancel in the density, so a smaller step would measure rounding.
-    by_theta = slopes(lambda t: family.likelihood(Response(y), t).log_density(eta), theta, 3e-4)
-    close(likelihood.sensitivities(eta)[0], by_theta, 1e-5)
+    # Terms near 1e6 cancel in the density, so small steps measure rounding: extrapolate from large ones.
+    fine, coarse = (
+        slopes(lambda t: family.likelihood(Response(y), t).log_density(eta), theta, step)
+        for step in (1e-3, 2e-3)
+    )
+    close(likelihood.sensitivities(eta)[0], (4 * fine - coarse) / 3)
