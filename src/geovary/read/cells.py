@@ -12,12 +12,13 @@ from geovary.read.columns import match_column
 # Missing among words as well as numbers. "None", "Nan" and "-" are real labels, so they are not here.
 _NEVER_A_LABEL = ["", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", r"\N"]
 _NOT_A_NUMBER = [
-    *("", "na", "n/a", "n.a.", "n.a", "nan", "null", "none", "nil", "<na>", "missing", "unknown", r"\n", "?"),
+    *("", "na", "n/a", "n.a.", "n.a", "nan", "null", "none", "<na>", "missing", "unknown", r"\n", "?"),
     *("-", "--", "---", "–", "—", ".", "..", "...", "…", ":", "x", "/", "nd", "n.d.", "n/d", "s/d", "缺失"),
     *("#n/a", "#n/d", "#nv", "#div/0!", "#value!", "#num!", "#ref!", "#null!", "#name?"),
 ]
 _SPACES = "[ \u00a0\u202f\u2009'’]"
 _GROUPING = {".": ",", ",": "."}
+_SWAP = bytes.maketrans(b".,", b",.")
 _CODE = r"^0\d+$|^\d{19,}$"
 _DATE = r"^\d{1,2}[-/.]\d{1,2}[-/.](\d{2}|\d{4})( .*)?$"
 _TRUTH = ["false", "true"]
@@ -27,7 +28,7 @@ def _number(decimal: str) -> str:
     """The spellings of a number with this decimal mark, with or without thousands marked off."""
     point, group = f"[{decimal}]", f"[{_GROUPING[decimal]}]"
     grouped = rf"[1-9]\d{{0,2}}(({group}\d{{2}})*({group}\d{{3}})+|({_SPACES}\d{{3}})+)"
-    return rf"^[-+−]?((\d+|{grouped})({point}\d*)?|{point}\d+)([eE][-+]?\d+)?$|^[-+]?(?i:inf|infinity)$"
+    return rf"^[-+−]?((\d+|{grouped})({point}\d*)?|{point}\d+)([eE][-+]?\d+)?$|^[-+]?(?i:inf|infinity|nan)$"
 
 
 def _all(mask: pa.Array) -> bool:
@@ -54,12 +55,25 @@ def _cast(values: pa.Array) -> pa.Array | None:
     return None
 
 
+def _swap_marks(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Commas for points and points for commas."""
+    chunks = []
+    for chunk in (chunk for chunk in values.chunks if len(chunk)):
+        valid, offsets, text = chunk.buffers()
+        swapped = pa.py_buffer(text.to_pybytes().translate(_SWAP))
+        chunks.append(
+            pa.Array.from_buffers(pa.string(), len(chunk), [valid, offsets, swapped], -1, chunk.offset)
+        )
+    return pa.chunked_array(chunks, pa.string())
+
+
 def _is_code(values: pa.Array, numbers: pa.Array) -> bool:
     """Whether digits would be lost by reading these as numbers, as in 06037."""
-    suspects = pc.and_(pc.starts_with(values, "0"), pc.greater(pc.binary_length(values), 1))
-    if pa.types.is_floating(numbers.type):
-        if not _all(pc.equal(pc.floor(numbers), numbers)):
-            return False
+    floating = pa.types.is_floating(numbers.type)
+    if floating and not all(_all(pc.equal(pc.floor(part), part)) for part in (numbers[:200], numbers)):
+        return False
+    suspects = pc.starts_with(values, "0")
+    if floating:
         suspects = pc.or_(suspects, pc.greater(pc.abs(numbers), 2.0**53))
     return bool(pc.any(pc.match_substring_regex(values.filter(suspects), _CODE)).as_py())
 
@@ -67,51 +81,58 @@ def _is_code(values: pa.Array, numbers: pa.Array) -> bool:
 class _Column:
     """One column's cells, and the decimal marks under which every one of them is a number."""
 
-    def __init__(self, name: str, cells: pa.Array) -> None:
+    def __init__(self, name: str, cells: pa.ChunkedArray) -> None:
         self.name = name
-        self.cells = self.filled = _without(cells, pc.equal(cells, ""))
-        self.plain = _cast(self.filled)
-        if self.plain is None:
-            self.cells = pc.utf8_trim_whitespace(cells)
-            missing = pc.is_in(pc.ascii_lower(self.cells), pa.array(_NOT_A_NUMBER))
-            self.filled = _without(self.cells, missing)
-            self.plain = _cast(self.filled)
+        self.cells = cells
+        self.filled = _without(cells, pc.or_(pc.equal(cells, ""), pc.equal(cells, "NA")))
+        self.plain = self._plain()
+        if not self.plain:
+            cells = pc.utf8_trim_whitespace(cells)
+            self.filled = _without(cells, pc.is_in(pc.ascii_lower(cells), pa.array(_NOT_A_NUMBER)))
+            if not _all(pc.string_is_ascii(self.filled)) and _matches(self.filled, "[0-9０-９]"):
+                self.filled = pc.utf8_normalize(self.filled, "NFKC")
+            self.plain = self._plain()
         self.marks = self._marks()
+
+    def _plain(self) -> dict[str, pa.Array]:
+        """The numbers by decimal mark, if they are written with no marks for thousands."""
+        if (numbers := _cast(self.filled)) is not None:
+            return dict.fromkeys(".," if pa.types.is_integer(numbers.type) else ".", numbers)
+        if (
+            _matches(self.filled[:200], _number(","))
+            and (numbers := _cast(_swap_marks(self.filled))) is not None
+        ):
+            return {",": numbers}
+        return {}
 
     def _marks(self) -> set[str]:
         if self.filled.null_count == len(self.filled) and not _all(pc.is_null(self._labels())):
             return set()
-        if self.plain is None:
-            return {mark for mark in ".," if _matches(self.filled, _number(mark))}
-        if _is_code(self.filled, self.plain):
+        if self.plain and _is_code(self.filled, next(iter(self.plain.values()))):
             return set()
-        either = pa.types.is_integer(self.plain.type) or _matches(self.filled, _number(","))
-        return {".", ","} if either else {"."}
+        return {mark for mark in ".," if mark in self.plain or _matches(self.filled, _number(mark))}
 
     def doubtful(self) -> list[str]:
         """The values, such as 1.234, whose meaning this column alone cannot settle."""
-        if len(self.marks) < 2 or (self.plain is not None and pa.types.is_integer(self.plain.type)):
+        if len(self.marks) < 2 or len(self.plain) == 2:
             return []
         return self.filled.filter(pc.match_substring_regex(self.filled, "[.,]"))[:3].to_pylist()
 
     def numbers(self, decimal: str) -> pa.Array:
         if len(self.marks) == 1:
             (decimal,) = self.marks
-        if self.plain is not None and (decimal == "." or pa.types.is_integer(self.plain.type)):
-            return self.plain
-        values = pc.replace_substring(self.filled, _GROUPING[decimal], "")
-        values = pc.replace_substring(values, decimal, ".")
-        numbers = _cast(values)
-        if numbers is None:
-            numbers = _cast(pc.replace_substring(pc.replace_substring_regex(values, _SPACES, ""), "−", "-"))
-        return numbers
+        if decimal in self.plain:
+            return self.plain[decimal]
+        values = pc.replace_substring(self.filled if decimal == "." else _swap_marks(self.filled), ",", "")
+        return _cast(pc.replace_substring(pc.replace_substring_regex(values, _SPACES, ""), "−", "-"))
 
     def _labels(self) -> pa.Array:
-        distinct = pc.unique(self.cells)
+        cells = pc.utf8_trim_whitespace(self.cells)
+        distinct = pc.unique(cells)
         # Beside other two-letter codes, NA is Namibia, Naples or North America.
         codes = distinct.filter(pc.match_substring_regex(distinct, "^[A-Z]{2}$")).to_pylist()
         missing = _NEVER_A_LABEL if set(codes) - {"NA", "NO"} else [*_NEVER_A_LABEL, "NA"]
-        return _without(self.cells, pc.is_in(self.cells, pa.array(missing)))
+        return _without(cells, pc.is_in(cells, pa.array(missing)))
 
     def words(self, dayfirst: bool | None) -> pa.Array:
         if self.filled.null_count < len(self.filled):
@@ -139,17 +160,19 @@ class _Column:
 def _decimal_mark(columns: Collection[_Column], usual: str | None) -> str:
     """The mark that the table's own numbers show, for the columns that cannot tell."""
     shown = {mark for column in columns if len(column.marks) == 1 for mark in column.marks}
-    if len(shown) == 1:
+    if len(shown) == 1 and usual in (None, *shown):
         return shown.pop()
     for column in columns:
         values = column.doubtful()
+        if values and shown == {","} and "," in values[0]:
+            continue
         if values and (shown or usual is None or usual not in values[0]):
             raise GeovaryError(
                 f"Column {column.name!r} holds {listing(values)}, where the mark may set off decimals or "
                 "thousands. Say which mark is the decimal one: read_table(path, decimal=',') or "
                 "decimal='.', or --decimal on the command line."
             )
-    return "."
+    return "," if shown == {","} else "."
 
 
 def typed(
@@ -158,12 +181,14 @@ def typed(
     text: Collection[str] = (),
     decimal: str | None = None,
     usual: str | None = None,
+    stored: Collection[str] = (),
     dayfirst: bool | None = None,
 ) -> pd.DataFrame:
     """A table from its columns. Those that are not text pass through.
 
     text: columns to keep as they are spelled.
     decimal: the mark that the user states. usual: the one that goes without saying in this kind of file.
+    stored: columns that a workbook held as numbers, which say nothing of how people typed the others.
     """
     verbatim = {match_column(cells, name) for name in text}
     result = dict(cells)
@@ -176,7 +201,9 @@ def typed(
             result[name] = _without(trimmed, pc.equal(trimmed, ""))
         else:
             columns.append(_Column(name, values))
-    mark = decimal or _decimal_mark(columns, usual)
+    mark = decimal or _decimal_mark([c for c in columns if c.name not in stored], usual)
     for column in columns:
-        result[column.name] = column.numbers(mark) if column.marks else column.words(dayfirst)
+        result[column.name] = (
+            column.numbers("." if column.name in stored else mark) if column.marks else column.words(dayfirst)
+        )
     return pa.table(result).to_pandas()

@@ -15,8 +15,8 @@ import pyarrow.csv
 from geovary.errors import GeovaryError
 from geovary.read.layout import HEAD_ROWS, header_row, is_note
 
+_SAMPLE = 120_000  # bytes: under the csv module's limit on one cell
 _ENCODINGS = [
-    "ascii",
     "utf-8",
     "utf-8-sig",
     "utf-16",
@@ -31,10 +31,10 @@ _ENCODINGS = [
 def encoding_of(raw: bytes) -> str | None:
     import chardet
 
-    return chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS)["encoding"]
+    return chardet.detect(raw, max_bytes=2**22, include_encodings=_ENCODINGS)["encoding"]
 
 
-def read_text(path: Path, encoding: str | None = None) -> str:
+def _utf8(path: Path, encoding: str | None) -> bytes:
     try:
         raw = path.read_bytes()
         if path.suffix.lower() == ".gz":
@@ -44,8 +44,10 @@ def read_text(path: Path, encoding: str | None = None) -> str:
     encoding = encoding or encoding_of(raw)
     if encoding is None:
         raise GeovaryError(f"{path.name!r} is not a text file. Save the table as CSV, .xlsx or .parquet.")
+    if encoding == "utf-8" and raw.isascii():
+        return raw
     try:
-        return raw.decode(encoding).removeprefix("\ufeff")
+        return raw.decode(encoding).removeprefix("\ufeff").encode()
     except (UnicodeError, LookupError) as error:
         raise GeovaryError(
             f"Could not read {path.name!r} as {encoding} text ({error}). Save it as UTF-8, or name its "
@@ -78,59 +80,75 @@ def _delimiter(head: str, source: str) -> str:
     return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
 
 
-def _regular(body: str, delimiter: str, width: int) -> list[pa.Array] | None:
+def _regular(raw: bytes, start: int, end: int, delimiter: str, width: int) -> list[pa.Array] | None:
     """The columns, quickly, if every row has the same number of cells."""
     names = [str(i) for i in range(width)]
-    quoted = '"' in body
-    if quoted and (body.count('"') % 2 or f'{delimiter} "' in body):
+    quoted = raw.find(b'"', start, end) >= 0
+    if quoted and (raw.count(b'"', start, end) % 2 or raw.find(f'{delimiter} "'.encode(), start, end) >= 0):
         return None
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(body.encode()),
+            pa.BufferReader(memoryview(raw)[start:end]),
             pyarrow.csv.ReadOptions(column_names=names),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter, newlines_in_values=quoted, ignore_empty_lines=False
-            ),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=quoted),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
     except pa.ArrowInvalid:
         return None
-    return [column.combine_chunks() for column in table.columns]
+    return table.columns
 
 
-def _ragged(body: str, delimiter: str, width: int, first_line: int, source: str) -> list[pa.Array]:
-    """The columns, allowing for notes and stray separators but for no row whose cells may have shifted."""
+def _ragged(raw: bytes, start: int, delimiter: str, width: int, source: str) -> list[pa.Array]:
+    """The columns, allowing for notes but for no row whose cells may have shifted."""
+    body = raw[start:].decode()
     rows = []
-    start = 0
+    done = 0
     for row, end in _rows(body, delimiter, source, strict=body.count('"') % 2 == 1):
         line = delimiter.join(row)
-        remark = is_note([line]) or (len(row) == 1 and " " in line.strip())
-        if remark and len(row) != width:
+        if len(row) != width and any(cell.strip() for cell in row):
+            if not (is_note([line]) or (len(row) == 1 and " " in line.strip())):
+                number = len((raw[:start] + body[:done].encode()).splitlines()) + 1
+                raise GeovaryError(
+                    f"Line {number} of {source} has {len(row)} cells where the header has {width}: "
+                    f"{line[:80]!r}. Give every row the same cells, and put any value that holds "
+                    f"{delimiter!r} in double quotes."
+                )
             row = [line]
-        elif any(cell.strip() for cell in (row if len(row) < width else row[width:])):
-            number = first_line + len(body[:start].splitlines())
-            raise GeovaryError(
-                f"Line {number} of {source} has {len(row)} cells where the header has {width}: "
-                f"{line[:80]!r}. Give every row the same cells, and put any value that holds "
-                f"{delimiter!r} in double quotes."
-            )
         rows.append(row[:width] + [""] * (width - len(row)))
-        start = end
+        done = end
     return [pa.array([row[i] for row in rows], pa.string()) for i in range(width)]
+
+
+def _width(header: list[str], rows: list[list[str]]) -> int:
+    """The cells in a row, which are not the header's when only one of the two ends in a separator."""
+    named = max(i + 1 for i, cell in enumerate(header) if cell.strip())
+    lengths = Counter(len(row) for row in rows if len(row) >= named and not "".join(row[named:]).strip())
+    if 2 * lengths.total() <= sum(len(row) > 1 for row in rows):
+        return len(header)
+    return max(lengths, key=lambda length: (lengths[length], length == len(header)), default=len(header))
 
 
 def read_delimited(path: Path, encoding: str | None = None) -> tuple[list[str], list[pa.Array], str]:
     """The header's cells, the columns beneath it, and the separator."""
     source = repr(path.name)
-    text = read_text(path, encoding)
-    head = text[:120_000]  # under the csv module's limit on one cell
+    raw = _utf8(path, encoding)
+    head = raw[:_SAMPLE].decode(errors="ignore")
     delimiter = _delimiter(head, source)
-    rows = list(islice(_rows(head, delimiter, source), HEAD_ROWS))
-    header, end = rows[header_row([row for row, _ in rows], source)]
-    body = text[end:]
-    columns = _regular(body, delimiter, len(header))
+    placed = list(islice(_rows(head, delimiter, source), HEAD_ROWS))
+    rows = [row for row, _ in placed]
+    at = header_row(rows, source)
+    start = len(head[: placed[at][1]].encode())
+    width = _width(rows[at], rows[at + 1 :])
+
+    # Footnotes are set apart, so that they do not cost a long table its quick reading.
+    end = len(raw)
+    for line in reversed(raw[max(start, end - _SAMPLE) :].splitlines(keepends=True)[1:]):
+        if line.count(delimiter.encode()) >= width - 1:
+            break
+        end -= len(line)
+    columns = _regular(raw, start, end, delimiter, width)
     if columns is None:
-        while not header[-1].strip():
-            header.pop()
-        columns = _ragged(body, delimiter, len(header), len(head[:end].splitlines()) + 1, source)
-    return header, columns, delimiter
+        columns, end = [pa.chunked_array([], pa.string())] * width, start
+    rest = _ragged(raw, end, delimiter, width, source)
+    columns = [pa.chunked_array([*first.chunks, last]) for first, last in zip(columns, rest, strict=True)]
+    return (rows[at] + [""] * width)[:width], columns, delimiter

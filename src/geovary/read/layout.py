@@ -4,10 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from geovary.errors import GeovaryError, listing
 
 HEAD_ROWS = 200
 _NOTE = re.compile(r"#|\*|(sources?|notes?|fontes?|notas?|fuentes?)\b|(数据|资料)?来源|备?注", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand )?totals?( geral)?:?|合计|总计", re.IGNORECASE)
+_UNIT = re.compile(r"[-–—]*|[(\[（].*[^\d.,].*[)\]）]")
 _NUMBER = re.compile(r"[-+]?[\d.,]+")
 
 
@@ -34,6 +39,10 @@ def column_names(header: Sequence[str], empty: Sequence[bool], source: str) -> d
     """The name of each column to keep, by position: all but those with neither a name nor a value."""
     cells = [" ".join(cell.split()) for cell in header] + [""] * (len(empty) - len(header))
     names = {i: name or f"column {i + 1}" for i, name in enumerate(cells) if name or not empty[i]}
+    if all(_NUMBER.fullmatch(cell) for cell in cells):
+        raise GeovaryError(
+            f"{source} begins with the numbers {listing(cells)}. Add a first row that names its columns."
+        )
     twice = [name for name, count in Counter(names.values()).items() if count > 1]
     if twice:
         raise GeovaryError(
@@ -64,3 +73,19 @@ def footer_length(rows: Sequence[Sequence[str]], width: int) -> int:
         elif width == 1 or len(cells) > 1 or " " not in row[cells[0]].strip():
             break
     return length
+
+
+def is_units(row: Sequence[str]) -> bool:
+    """Whether a row holds nothing but dashes and bracketed units, such as "(kg)"."""
+    return all(_UNIT.fullmatch(cell.strip()) for cell in row)
+
+
+def is_total(columns: Sequence[pa.Array]) -> bool:
+    """Whether the last row is a lone "Total" followed by numbers, and not one level among others."""
+    row = [column[-1].as_py() for column in columns]
+    first, *rest = _filled(row)
+    return (
+        bool(_TOTAL.fullmatch(row[first].strip()))
+        and not any(character.isalpha() for i in rest for character in row[i])
+        and pc.sum(pc.equal(columns[first], row[first])).as_py() == 1
+    )

@@ -135,6 +135,8 @@ def _shapefile_encoding(path: Path) -> str | None:
 
 
 def _read(path: Path, layer: str | None, encoding: str | None) -> GeoDataFrame:
+    from shapely.errors import ShapelyError
+
     suffix = path.suffix.lower()
     if suffix in SHAPEFILE_PARTS:
         _require_parts(path)
@@ -148,7 +150,7 @@ def _read(path: Path, layer: str | None, encoding: str | None) -> GeoDataFrame:
             frame = _open(path, layer, encoding)
     except GeovaryError:
         raise
-    except (OSError, RuntimeError, ValueError, LookupError) as error:
+    except (OSError, RuntimeError, ValueError, LookupError, ShapelyError) as error:
         reason = str(error).replace(str(path), path.name).rstrip(".")
         raise GeovaryError(
             f"Could not read the map {path.name!r}: {reason}. Export it again from a GIS, as {_KINDS}."

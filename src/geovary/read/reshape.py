@@ -34,7 +34,8 @@ def find_stubs(names: Iterable[Any]) -> dict[str, dict[str, Any]]:
             stub, period = parts
             if period in groups[stub]:
                 raise GeovaryError(
-                    f"Columns {groups[stub][period]!r} and {name!r} both stand for {stub!r} in {period}. Rename one."
+                    f"Columns {groups[stub][period]!r} and {name!r} both stand for {stub!r} in {period}. "
+                    "Rename one."
                 )
             groups[stub][period] = name
     return {stub: columns for stub, columns in groups.items() if len(columns) > 1}

@@ -1,5 +1,6 @@
 """One reader for every kind of table."""
 
+import datetime
 import os
 from collections.abc import Collection, Mapping, Sequence
 from functools import reduce
@@ -13,7 +14,7 @@ import pyarrow.compute as pc
 from geovary.errors import GeovaryError
 from geovary.files import existing
 from geovary.read.cells import typed
-from geovary.read.layout import HEAD_ROWS, column_names, footer_length
+from geovary.read.layout import HEAD_ROWS, column_names, footer_length, is_total, is_units
 from geovary.read.maps import MAP_SUFFIXES, read_map
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -51,12 +52,12 @@ def read_table(
         return _from_parquet(path)
     if suffix in MAP_SUFFIXES:
         return read_map(path, encoding=encoding)
-    dated: set[int] = set()
+    types: list[set[type]] = []
     if suffix in WORKBOOK_SUFFIXES:
         from geovary.read.workbooks import read_workbook
 
-        header, columns, dated = read_workbook(path, sheet)
-        usual = "."
+        header, columns, types = read_workbook(path, sheet)
+        usual = None
     else:
         from geovary.read.delimited import read_delimited
 
@@ -68,9 +69,10 @@ def read_table(
         text=[text] if isinstance(text, str) else text,
         decimal=decimal,
         usual=usual,
+        stored=[name for i, name in names.items() if types and str not in types[i]],
         dayfirst=dayfirst,
     )
-    for name in (names[i] for i in dated):
+    for name in (names[i] for i, held in enumerate(types) if held & {datetime.date, datetime.datetime}):
         dates = pd.to_datetime(table[name], format="ISO8601", errors="coerce")
         if dates.count() == table[name].count():
             table[name] = dates
@@ -80,7 +82,7 @@ def read_table(
 def _body(
     header: Sequence[str], columns: list[pa.Array], source: str
 ) -> tuple[dict[int, str], list[pa.Array]]:
-    """The names by position, and the columns without footnotes and empty rows."""
+    """The names by position, and the columns without empty rows, units, a total and footnotes."""
     tail = list(zip(*(column[-HEAD_ROWS:].to_pylist() for column in columns), strict=True))
     length = len(columns[0]) - footer_length(tail, sum(bool(cell.strip()) for cell in header))
     columns = [column[:length] for column in columns]
@@ -91,6 +93,10 @@ def _body(
     if not pc.all(filled(columns[0])).as_py():
         kept = reduce(pc.or_, map(filled, columns))
         columns = [column.filter(kept) for column in columns]
+    if len(columns[0]) > 1 and is_units([column[0].as_py() for column in columns]):
+        columns = [column[1:] for column in columns]
+    if len(columns[0]) > 1 and is_total(columns):
+        columns = [column[:-1] for column in columns]
     if not len(columns[0]):
         raise GeovaryError(f"{source} has no rows beneath its column names.")
     empty = [
@@ -132,5 +138,6 @@ def _from_object(source: Any) -> pd.DataFrame:
         except ValueError as error:
             raise GeovaryError(f"The columns given do not make a table: {error}.") from error
     raise GeovaryError(
-        f"The table must be a path, a pandas or Polars frame, or a dict of columns, not {type(source).__name__}."
+        f"The table must be a path, a pandas or Polars frame, or a dict of columns, "
+        f"not {type(source).__name__}."
     )

@@ -1,6 +1,6 @@
 """Excel and OpenDocument workbooks as columns of cells."""
 
-import datetime
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,18 +12,11 @@ from geovary.errors import GeovaryError, listing
 from geovary.read.columns import match_column
 from geovary.read.layout import HEAD_ROWS, header_row
 
+_MARKED = re.compile(r"\d[.,]\d")
+
 
 def _spelled(cell: Any) -> str:
-    """A cell as text. 1.234 gets a fourth decimal, so that it cannot be taken for a thousand."""
-    if isinstance(cell, float):
-        if cell.is_integer():
-            return str(int(cell))
-        return f"{cell}0" if f"{cell}"[-4:-3] == "." and "e" not in f"{cell}" else f"{cell}"
-    return str(cell)
-
-
-def _column(cells: Sequence[Any]) -> pa.Array:
-    return pa.array([_spelled(cell) for cell in cells], pa.string())
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
 
 
 def _holds_table(rows: Sequence[Sequence[Any]]) -> bool:
@@ -41,11 +34,12 @@ def _sheet_rows(path: Path, sheet: str | None) -> list[list[Any]]:
             name = match_column(book.sheet_names, sheet)
             if name is None:
                 raise GeovaryError(
-                    f"{path.name!r} has no sheet {sheet!r}. Its sheets are {listing(book.sheet_names, most=25)}."
+                    f"{path.name!r} has no sheet {sheet!r}. Its sheets are "
+                    f"{listing(book.sheet_names, most=25)}."
                 )
-            return book.get_sheet_by_name(name).to_python()
+            return book.get_sheet_by_name(name, load_merged_cells=False).to_python()
         sheets = {
-            about.name: book.get_sheet_by_name(about.name).to_python()
+            about.name: book.get_sheet_by_name(about.name, load_merged_cells=False).to_python()
             for about in book.sheets_metadata
             if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
         }
@@ -59,8 +53,8 @@ def _sheet_rows(path: Path, sheet: str | None) -> list[list[Any]]:
     return sheets[names[0]] if names else max(sheets.values(), key=len, default=[])
 
 
-def read_workbook(path: Path, sheet: str | None = None) -> tuple[list[str], list[pa.Array], set[int]]:
-    """The header's cells, the columns beneath it as text, and which of them hold dates."""
+def read_workbook(path: Path, sheet: str | None = None) -> tuple[list[str], list[pa.Array], list[set[type]]]:
+    """The header's cells, the columns beneath it as text, and the types of the cells in each."""
     try:
         rows = _sheet_rows(path, sheet)
     except (CalamineError, OSError) as error:
@@ -71,7 +65,6 @@ def read_workbook(path: Path, sheet: str | None = None) -> tuple[list[str], list
     head = [[_spelled(cell) for cell in row] for row in rows[:HEAD_ROWS]]
     at = header_row(head, repr(path.name))
     columns = list(zip(*rows[at + 1 :], strict=True)) or [()] * len(head[at])
-    dated = {
-        i for i, cells in enumerate(columns) if any(isinstance(c, datetime.date) for c in cells[:HEAD_ROWS])
-    }
-    return head[at], [_column(cells) for cells in columns], dated
+    # Text counts only where it could be a number with a mark in it, which a reader might mistake.
+    types = [{type(c) for c in cells if not isinstance(c, str) or _MARKED.search(c)} for cells in columns]
+    return head[at], [pa.chunked_array([list(map(_spelled, cells))], pa.string()) for cells in columns], types
