@@ -3,7 +3,7 @@ import pytest
 from scipy import linalg, sparse
 
 from geovary.sparse import Analysis, Gram, NotPositiveDefinite, threads
-from geovary.sparse.analysis import coordinates
+from geovary.sparse.patterns import coordinates
 
 
 def laplacian(rng, n, reach):

@@ -46,7 +46,9 @@ class LatentModel:
     @cached_property
     def hypers(self) -> tuple[Hyper, ...]:
         """The entries of theta, held ones included: the family's, then the fields' in order of first use."""
-        return tuple(dict.fromkeys([*self.family_hypers, *(h for field in self.fields for h in field.hypers)]))
+        return tuple(
+            dict.fromkeys([*self.family_hypers, *(h for field in self.fields for h in field.hypers)])
+        )
 
     @cached_property
     def hyper_indices(self) -> tuple[Array, ...]:
@@ -60,7 +62,9 @@ class LatentModel:
         return np.flatnonzero([hyper.fixed is None for hyper in self.hypers])
 
     def initial_theta(self) -> Array:
-        return np.array([h.scale.internal(h.start if h.fixed is None else h.fixed) for h in self.hypers], float)
+        return np.array(
+            [h.scale.internal(h.start if h.fixed is None else h.fixed) for h in self.hypers], float
+        )
 
     def predictor(self, x: Array) -> Array:
         """eta, (P, n)."""

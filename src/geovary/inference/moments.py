@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtri
 
 from geovary.arrays import Array
+from geovary.inference import tails
+from geovary.inference.rules import gauss_hermite
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,12 +44,42 @@ class Moments:
         return np.sqrt(self.weights @ spread)
 
     def quantile(self, probability: float) -> Array:
-        raise NotImplementedError
+        if self.covariances is None:
+            return np.quantile(self.means[:, 0], probability, axis=0)
+        z = float(ndtri(probability))
+        out = self.mean + self.sd * tails.skewed(z, self._shape)
+        if len(self.weights) > 1:
+            tails.solve(*self._by_row, self.sd, probability, out)
+        return out
 
     def exceedance(self, threshold: float | Array) -> Array:
         """P(value > threshold)."""
-        raise NotImplementedError
+        if self.covariances is None:
+            return self.weights @ (self.means[:, 0] > threshold)
+        out = np.zeros(self.means.shape[-1]) + threshold
+        tails.upper_tail(*self._by_row, out)
+        return out
 
     def nodes(self, order: int = 9) -> tuple[Array, Array]:
         """A quadrature rule for expectations: values (P, K, M, n) and weights (K, M) that sum to 1."""
-        raise NotImplementedError
+        means = self.means.transpose(1, 0, 2)[:, :, None]
+        if self.covariances is None:
+            return means, self.weights[:, None]
+        noise, weights = gauss_hermite(order, len(means))
+        sd = np.sqrt(np.maximum(self.covariances[:, 0, 0], 0))[:, None]
+        values = [means[0] + sd * tails.skewed(noise[:, :1], self._shape)]
+        if len(means) == 2:
+            shared = self.covariances[:, None, 0, 1] / np.maximum(sd, 1e-150)
+            own = np.sqrt(np.maximum(self.covariances[:, None, 1, 1] - shared**2, 0))
+            values.append(means[1] + shared * noise[:, :1] + own * noise[:, 1:])
+        return np.array(values), np.outer(self.weights, weights)
+
+    @cached_property
+    def _shape(self) -> Array:
+        return tails.shape(np.zeros(self.means.shape[-1]) if self.skewness is None else self.skewness)
+
+    @cached_property
+    def _by_row(self) -> tuple[Array, Array, Array, Array]:
+        assert self.covariances is not None
+        sds = np.sqrt(np.maximum(self.covariances[:, 0, 0], 1e-200))
+        return self.weights, self.means[:, 0].T.ravel(), sds.T.ravel(), self._shape

@@ -23,6 +23,19 @@ class Diagnostics:
     at_zero: tuple[int, ...] = ()
     figures: dict[str, float] = field(default_factory=dict)
 
+    def state(self) -> dict[str, Array]:
+        return {
+            "problems": np.array(self.problems, str),
+            "at_zero": np.array(self.at_zero, np.int64),
+            "figure_names": np.array(list(self.figures), str),
+            "figures": np.array(list(self.figures.values()), float),
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Array]) -> "Diagnostics":
+        figures = dict(zip(state["figure_names"].tolist(), state["figures"].tolist(), strict=True))
+        return cls(tuple(state["problems"].tolist()), tuple(state["at_zero"].tolist()), figures)
+
 
 class Posterior(ABC):
     """The distribution of the latent vector x and the hyperparameters theta.

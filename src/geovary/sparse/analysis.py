@@ -9,13 +9,8 @@ from geovary.arrays import Array, Sparse
 from geovary.sparse import symbolic
 from geovary.sparse.factor import Factor, Layout
 from geovary.sparse.ordering import elimination_order
+from geovary.sparse.patterns import compressed, coordinates, ones_at
 from geovary.sparse.tree import Tree
-
-
-def coordinates(matrix: Sparse) -> tuple[Array, Array, Array]:
-    """Rows, columns and values of the stored entries."""
-    matrix = matrix.tocsr()
-    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr)), matrix.indices, matrix.data
 
 
 class Analysis:
@@ -35,14 +30,14 @@ class Analysis:
         nodes = np.arange(n)
         rows = np.concatenate([rows, nodes, n + owners, members])
         columns = np.concatenate([columns, nodes, members, n + owners])
-        bordered = _ones(rows, columns, n + m)
-        self._graph = bordered.indptr.astype(np.int64), bordered.indices.astype(np.int64)
+        bordered = ones_at(rows, columns, n + m)
+        self._graph = compressed(bordered)
         sign = np.where(np.arange(n + m) < n, 1.0, -1.0)
         self.tree = Tree(*self._graph, elimination_order(pattern, constraints), sign)
 
         rows, columns = self.tree.place[rows], self.tree.place[columns]
-        lower = _ones(columns[rows >= columns], rows[rows >= columns], n + m)
-        self._starts, self._indices = lower.indptr.astype(np.int64), lower.indices.astype(np.int64)
+        lower = ones_at(columns[rows >= columns], rows[rows >= columns], n + m)
+        self._starts, self._indices = compressed(lower)
         self.n_entries = len(self._indices)
         self.diagonal = self.positions(nodes, nodes)
         self._border = self.positions(n + owners, members)
@@ -77,6 +72,22 @@ class Analysis:
         )
         return found
 
+    def entries(self) -> tuple[Array, Array, Array]:
+        """The position, row and column of each of H's stored entries."""
+        held = np.flatnonzero(self.multiplicity)
+        columns = np.repeat(self.tree.order, np.diff(self._starts))
+        return held, self.tree.order[self._indices[held]], columns[held]
+
+    def bilinear(self, values: Array, left: Sparse, i: Array, right: Sparse, j: Array) -> Array:
+        """left[i] M right[j]' for each pair of rows; NaN where that needs an entry of M that is not stored."""
+        out, place = np.empty(len(i)), self.tree.place
+        sides = [
+            (m.indptr.astype(np.int64), place[m.indices], m.data, k.astype(np.int64))
+            for m, k in ((left, i), (right, j))
+        ]
+        symbolic.bilinear(self._starts, self._indices, values, *sides[0], *sides[1], out)
+        return out
+
     def scatter(self, matrix: Sparse) -> Array:
         rows, columns, values = coordinates(matrix)
         kept = (rows >= columns) & (values != 0)
@@ -103,7 +114,3 @@ class Analysis:
             tree.first, tree.row_start, rows, *family, self._starts, self._indices, in_parent, in_panel
         )
         return Layout(tree, self.size, rows, in_parent, self._starts[tree.first], in_panel)
-
-
-def _ones(rows: Array, columns: Array, size: int) -> Sparse:
-    return sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), shape=(size, size))

@@ -1,16 +1,13 @@
 """Products between the rows of a sparse matrix A and a symmetric matrix held on an analysed pattern."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from geovary.arrays import Array, Sparse
+from geovary.sparse.analysis import Analysis
 from geovary.sparse.blas import at
 from geovary.sparse.kernel import Floats, FloatsOut, Ints, IntsOut, Slots, kernel, summing_kernel
+from geovary.sparse.patterns import compressed, shared_patterns
 from geovary.sparse.tree import running_total
-
-if TYPE_CHECKING:
-    from geovary.sparse.analysis import Analysis
 
 _PAIRS_AT_ONCE = 1 << 18
 
@@ -21,10 +18,9 @@ class Gram:
     covered: for each row, whether the pattern holds every pair of its columns. Only those rows may be used.
     """
 
-    def __init__(self, matrix: Sparse, analysis: "Analysis") -> None:
-        self.n_entries = analysis.n_entries
-        self._starts, self._values = matrix.indptr.astype(np.int64), np.ascontiguousarray(matrix.data, float)
-        indices = matrix.indices.astype(np.int64)
+    def __init__(self, matrix: Sparse, analysis: Analysis) -> None:
+        self._starts, indices = compressed(matrix)
+        self._values = np.ascontiguousarray(matrix.data, float)
         group, leaders = shared_patterns(self._starts, indices)
         lengths = np.diff(self._starts)[leaders]
         table_start = running_total(lengths * (lengths + 1) // 2)
@@ -50,38 +46,6 @@ class Gram:
         out = np.empty(len(self._table_start))
         _quadratic(self._starts, self._values, self._table_start, self._tables, values, out)
         return out
-
-
-def shared_patterns(starts: Array, indices: Array) -> tuple[Array, Array]:
-    """The group of each row, and the first row of each group, where a group's rows have the same columns."""
-    n = len(starts) - 1
-    group, leaders = np.empty(n, np.int64), np.empty(n, np.int64)
-    table = np.full(1 << (2 * n).bit_length(), -1)
-    count = _group(np.asarray(starts, np.int64), np.asarray(indices, np.int64), table, group, leaders)
-    return group, leaders[:count]
-
-
-@kernel
-def _group(starts: Ints, indices: Ints, table: IntsOut, group: IntsOut, leaders: IntsOut) -> int:
-    count = 0
-    for i in range(len(group)):
-        k, own, key = starts[i + 1] - starts[i], at(indices, starts[i]), 0
-        for e in range(k):
-            key = ((key ^ own[e]) * 1_000_003 + (key >> 15)) & 0xFFFFFFFFFF
-        while True:
-            key &= len(table) - 1
-            if table[key] < 0:
-                table[key], leaders[count] = count, i
-                count += 1
-            leader = leaders[table[key]]
-            same = starts[leader + 1] - starts[leader] == k
-            for e in range(k):
-                same = same and own[e] == indices[starts[leader] + e]
-            if same:
-                break
-            key += 1
-        group[i] = table[key]
-    return count
 
 
 @kernel

@@ -1,8 +1,11 @@
 """Kernels that find the shape of a Cholesky factor. Patterns are compressed rows: `starts` and `indices`."""
 
+from typing import Any
+
 import numpy as np
 
-from geovary.sparse.kernel import Floats, Ints, IntsOut, SlotsOut, kernel
+from geovary.sparse.blas import at
+from geovary.sparse.kernel import Floats, FloatsOut, Ints, IntsOut, SlotsOut, kernel, routine
 
 # What a supernode costs beyond its arithmetic, in floating-point operations.
 _PER_SUPERNODE = 12_000.0
@@ -169,16 +172,45 @@ def stack_offsets(
             held[parent[s]] += size[s]
 
 
+@routine
+def _find(starts: Any, indices: Any, row: int, column: int) -> int:
+    i, j = max(row, column), min(row, column)
+    low, count = starts[j], starts[j + 1] - starts[j]
+    while count > 1:
+        half = count >> 1
+        low += half if indices[low + half] <= i else 0
+        count -= half
+    return low if count and indices[low] == i else -1
+
+
 @kernel
 def find_entries(starts: Ints, indices: Ints, rows: Ints, columns: Ints, found: IntsOut) -> None:
     """The position of each pair in a sorted lower triangle, or -1."""
     for e in range(len(rows)):
-        i, j = max(rows[e], columns[e]), min(rows[e], columns[e])
-        low, high = starts[j], starts[j + 1]
-        while low < high:
-            middle = (low + high) >> 1
-            if indices[middle] < i:
-                low = middle + 1
-            else:
-                high = middle
-        found[e] = low if low < starts[j + 1] and indices[low] == i else -1
+        found[e] = _find(at(starts, 0), at(indices, 0), rows[e], columns[e])
+
+
+@kernel
+def bilinear(
+    starts: Ints,
+    indices: Ints,
+    values: Floats,
+    left_starts: Ints,
+    left_indices: Ints,
+    left: Floats,
+    left_rows: Ints,
+    right_starts: Ints,
+    right_indices: Ints,
+    right: Floats,
+    right_rows: Ints,
+    out: FloatsOut,
+) -> None:
+    for pair in range(len(out)):
+        total = 0.0
+        for i in range(left_starts[left_rows[pair]], left_starts[left_rows[pair] + 1]):
+            for j in range(right_starts[right_rows[pair]], right_starts[right_rows[pair] + 1]):
+                e = _find(at(starts, 0), at(indices, 0), left_indices[i], right_indices[j])
+                total += left[i] * right[j] * values[e] if e >= 0 else np.nan
+            if np.isnan(total):
+                break
+        out[pair] = total

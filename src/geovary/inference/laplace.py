@@ -1,0 +1,125 @@
+"""The Laplace approximation of minus the log marginal likelihood, and its exact gradient.
+
+With f minimised at x and S = H^-1 on the constrained space,
+
+    L = f + (log|H| - log|Q|) / 2
+    dL = df + tr(S dH) / 2 - d log|Q| / 2 - v' d(grad f),   v = S A' t,   t = h dW/d eta / 2,
+
+where h holds each row's variance. One selected inverse and one solve give the whole gradient.
+"""
+
+import numpy as np
+
+from geovary.arrays import Array
+from geovary.families.base import Likelihood
+from geovary.inference import pairs
+from geovary.inference.mode import Mode, find_mode
+from geovary.inference.prior import Prior
+from geovary.inference.system import System
+
+
+class Point:
+    """All that is known at one theta. x - shift is the latent vector's mean, to first order."""
+
+    def __init__(
+        self, system: System, theta: Array, prior: Prior, likelihood: Likelihood, mode: Mode
+    ) -> None:
+        self.system, self.theta, self.prior, self.likelihood, self.mode = (
+            system,
+            theta,
+            prior,
+            likelihood,
+            mode,
+        )
+        self.inverse = mode.factor.inverse()
+        flat = system.dimension - system.pieces.rank
+        self.value = (
+            mode.value + (mode.factor.log_determinant - prior.log_determinant - flat * np.log(2 * np.pi)) / 2
+        )
+        self.leverage: Array | None = None
+        self.tilt, self.shift = np.zeros_like(mode.eta), np.zeros_like(mode.x)
+        if not system.model.family.quadratic:
+            self.leverage = system.leverage(self.inverse)
+            self.tilt = np.einsum("pqn,pqrn->rn", self.leverage, likelihood.third(mode.anchor.eta)) / 2
+            self.shift = mode.factor.solve(system.pull(self.tilt))
+            # The factor is the anchor's; this carries its determinant the rest of the way.
+            self.value += np.vdot(self.tilt, mode.eta - mode.anchor.eta)
+        self._sensitivities: tuple[Array, Array, Array] | None = None
+        self._response: tuple[Array, Array] | None = None
+
+    def sensitivities(self) -> tuple[Array, Array, Array]:
+        if self._sensitivities is None:
+            self._sensitivities = self.likelihood.sensitivities(self.mode.eta)
+        return self._sensitivities
+
+    def gradient(self) -> Array:
+        system, mode = self.system, self.mode
+        forms = system.pieces.forms(mode.x, mode.x / 2 - self.shift) + system.traces(self.inverse) / 2
+        gradient = self.prior.slopes @ forms - self.prior.log_determinant_gradient() / 2
+        if not system.n_family and not system.n_outer:
+            return gradient
+        moved = system.push(self.shift)
+        if k := system.n_family:
+            score, d_gradient, d_weight = self.sensitivities()
+            if self.leverage is None:
+                trace = d_weight[:, 0, 0, 0] * system.total_leverage(self.inverse)
+            else:
+                trace = d_weight.reshape(k, -1) @ self.leverage.ravel()
+            gradient[:k] += trace / 2 - score.sum(axis=1) + d_gradient.reshape(k, -1) @ moved.ravel()
+        anchor = mode.anchor
+        rows = self.tilt - anchor.gradient - pairs.weighted(anchor.weight, moved - (mode.eta - anchor.eta))
+        return np.concatenate([gradient, rows.ravel() @ system.outer])
+
+    def response(self) -> tuple[Array, Array]:
+        """B = d(grad f) / d theta, and the mode's own derivative -S B, each (size, len(theta))."""
+        if self._response is None:
+            system = self.system
+            forcing = system.pieces.products(self.mode.x) @ self.prior.slopes.T
+            if system.n_family:
+                forcing[:, : system.n_family] -= system.pull(self.sensitivities()[1].transpose(1, 2, 0))
+            if system.n_outer:
+                forcing = np.hstack([forcing, system.pull(self._weighted_outer())])
+            self._response = forcing, -self.mode.factor.solve(forcing)
+        return self._response
+
+    def information(self) -> Array:
+        """The average of observed and expected information: near L's Hessian, for the price of one solve."""
+        system, k, d = self.system, self.system.n_family, self.system.n_hypers
+        forcing, tangent = self.response()
+        information = forcing.T @ tangent
+        information[:d, :d] -= self.prior.flow(self.mode.x) @ forcing[:, :d]
+        if k:
+            score, d_gradient, _ = self.sensitivities()
+            if self.leverage is None:
+                information[:k, :k] += d_gradient[:, 0] @ d_gradient[:, 0].T / self.mode.anchor.weight.flat[0]
+            else:
+                score = score - score.mean(axis=1, keepdims=True)
+                information[:k, :k] += 2 * score @ score.T
+        information[:d, :d] /= 2
+        if system.n_outer:
+            information[d:, d:] += system.outer.T @ self._weighted_outer().reshape(system.outer.shape)
+            information[d:, :d] = information[:d, d:] = 0
+        return (information + information.T) / 2
+
+    def _weighted_outer(self) -> Array:
+        outer = self.system.outer.reshape(*self.mode.eta.shape, -1)
+        return np.einsum("pqn,qnk->pnk", self.mode.anchor.weight, outer)
+
+    def starts_for(self, theta: Array) -> list[Array]:
+        """Guesses at the mode for another theta."""
+        if self.system.model.family.quadratic:
+            return [self.mode.x]
+        step = theta - self.theta
+        predicted = self.mode.x + self.response()[1] @ step
+        return [predicted] if np.abs(step).max(initial=0) < 0.3 else [predicted, self.mode.x]
+
+
+def evaluate(system: System, theta: Array, starts: list[Array], tolerance: float = 1e-6) -> Point:
+    """Raises ArithmeticError where there is no mode."""
+    prior, likelihood = system.prior(theta), system.likelihood(theta)
+    point = Point(
+        system, theta, prior, likelihood, find_mode(system, prior, likelihood, theta, starts, tolerance)
+    )
+    if not np.isfinite(point.value):
+        raise FloatingPointError
+    return point

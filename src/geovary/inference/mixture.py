@@ -1,0 +1,218 @@
+"""A posterior that is a mixture of normal distributions, one for each value of theta that stands for the rest."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from copy import copy
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from geovary.arrays import Array, Sparse
+from geovary.inference import pairs
+from geovary.inference.component import Component
+from geovary.inference.laplace import Point, evaluate
+from geovary.inference.memory import KEPT_FACTOR_BYTES, affordable_threads
+from geovary.inference.mode import Mode, expand
+from geovary.inference.model import LatentModel
+from geovary.inference.moments import Moments
+from geovary.inference.objective import Objective, Trial
+from geovary.inference.posterior import Diagnostics, Posterior
+from geovary.inference.skewness import skewness
+from geovary.inference.system import System
+from geovary.inference.variances import row_variances
+from geovary.sparse import threads
+
+_VARIANCES_AT_ONCE = 1 << 24
+_MOMENTS_AT_ONCE = 1 << 19
+_DRAWN_AT_ONCE = 1 << 22
+
+
+class Mixture(Posterior):
+    """centre: the evaluation at the best theta.
+
+    doubt: (size, r). A further part doubt @ N(0, I) of x, which carries theta's uncertainty by the delta method.
+    """
+
+    def __init__(
+        self, centre: Point, diagnostics: Diagnostics, log_marginal: float, thread_count: int | None
+    ):
+        self.system, self.centre, self.diagnostics = centre.system, centre, diagnostics
+        self.model, self.method = self.system.model, self.system.method
+        self.log_marginal, self.threads = float(log_marginal), thread_count
+        self.theta = centre.theta[: self.system.n_hypers]
+        self.weights, self.components = np.ones(1), [Component.of(centre, keep_factor=True)]
+        self.doubt: Array | None = None
+        self.at_modes = False
+
+    @abstractmethod
+    def _theta_given(self, theta: Array, noise: Array) -> Array:
+        """The theta of each draw from one component, given the noise (r, m) that multiplied `doubt`."""
+
+    def _locations(self, modes: bool) -> Array:
+        return np.array([self.system.whole(c.mode if modes else c.mean, c.theta) for c in self.components])
+
+    @property
+    def estimate(self) -> Array:  # type: ignore[override]
+        return self.weights @ self._locations(self.at_modes)
+
+    def moments(
+        self, matrices: Sequence[Sparse], offset: Array | None = None, *, skew: bool = False
+    ) -> Iterator[Moments]:
+        k, count, n = len(self.weights), len(matrices), matrices[0].shape[0]
+        thetas = np.array([c.theta[: self.system.n_hypers] for c in self.components])
+        modes = np.ascontiguousarray(self._locations(True).T)
+        means = modes if self.at_modes else np.ascontiguousarray(self._locations(False).T)
+        offset = np.zeros((count, n)) if offset is None else np.broadcast_to(offset, (count, n))
+        step = max(1, _MOMENTS_AT_ONCE // k)
+        stride = step * max(1, _VARIANCES_AT_ONCE // (step * k * count**2))
+        for low in range(0, max(n, 1), stride):
+            block = [m if stride >= n else m[low : low + stride] for m in matrices]
+            with threads.using(self.threads), np.errstate(all="ignore"):
+                covariances = self._covariances(block)
+                skewed = self._skewness(block[0], covariances) if skew and count == 1 else None
+            for start in range(0, max(block[0].shape[0], 1), step):
+                inside = slice(start, start + step)
+                part = [m if step >= n else m[inside] for m in block]
+                rows = slice(low + start, low + start + part[0].shape[0])
+                mode, mean = (
+                    np.stack([(m @ x).T for m in part], 1) + offset[:, rows] for x in (modes, means)
+                )
+                covariance = covariances[..., inside]
+                if self.doubt is not None:
+                    loadings = np.array([m @ self.doubt for m in part])
+                    covariance = covariance + np.einsum("pnr,qnr->pqn", loadings, loadings)
+                lean = None if skewed is None else skewed[inside]
+                yield Moments(rows, self.weights, thetas, mean, covariance, mode, lean)
+
+    def _covariances(self, matrices: Sequence[Sparse]) -> Array:
+        system, own = self.system, self.model.matrices
+        if len(matrices) == len(own) and all(a is b for a, b in zip(matrices, own, strict=True)):
+
+            def leverage(c: Component) -> Array:
+                return system.leverage(c.inverse) if c.leverage is None else c.leverage
+
+            return np.array(threads.each(leverage, self.components))
+        matrices = [system.inner(sparse.csr_array(m)) for m in matrices]
+        crossed = len(matrices) > 1 and not system.independent(matrices)
+        variances = row_variances(system, self.components, pairs.stacked(matrices, crossed))
+        return pairs.unstacked(variances, len(matrices), crossed)
+
+    def _skewness(self, matrix: Sparse, covariances: Array) -> Array | None:
+        if self.at_modes:
+            return None
+        matrix, best = (
+            self.system.inner(sparse.csr_array(matrix)),
+            Component.of(self.centre, keep_factor=True),
+        )
+        alone = len(self.components) == 1
+        variances = covariances[0, 0, 0] if alone else row_variances(self.system, [best], matrix)[0]
+        return skewness(self.system, best, matrix, variances)
+
+    def covariance(self, matrix: Sparse | Array) -> Array:
+        system = self.system
+        inner = system.inner(matrix)
+        right = (inner.toarray() if sparse.issparse(inner) else inner).T
+        total, batch = np.zeros((matrix.shape[0],) * 2), affordable_threads(system.analysis, 8)
+        with threads.using(self.threads):
+            for low in range(0, len(self.components), batch):
+                parts = threads.each(
+                    lambda c: inner @ c.factored(system).solve(right), self.components[low:][:batch]
+                )
+                total += np.tensordot(self.weights[low:][:batch], parts, 1)
+        between = matrix @ (self._locations(self.at_modes) - self.estimate).T * np.sqrt(self.weights)
+        if self.doubt is not None:
+            between = np.hstack([between, matrix @ self.doubt])
+        return (total + total.T) / 2 + between @ between.T
+
+    def draws(self, n: int, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
+        system, step = self.system, max(1, _DRAWN_AT_ONCE // max(self.model.size, 1))
+        ends = np.floor(n * np.cumsum(self.weights) + rng.random()).astype(int)
+        ends[-1] = n
+        counts = np.diff(np.minimum(ends, n), prepend=0)
+        for component, location, count in zip(
+            self.components, self._locations(self.at_modes), counts, strict=True
+        ):
+            factor = None
+            for low in range(0, count, step):
+                m = min(step, count - low)
+                with threads.using(self.threads):
+                    factor = factor or component.factored(system)
+                    x = np.tile(location, (m, 1))
+                    x[:, system.n_outer :] += factor.colour(rng.standard_normal((system.size, m))).T
+                    noise = rng.standard_normal((0 if self.doubt is None else self.doubt.shape[1], m))
+                    if self.doubt is not None:
+                        x += (self.doubt @ noise).T
+                yield x, self._theta_given(component.theta, noise)[:, : system.n_hypers]
+
+    def effective_df(self) -> Array:
+        system, pieces = self.system, self.system.pieces
+        shrunk = self.weights @ [
+            system.prior(c.theta).weights * system.traces(c.inverse) for c in self.components
+        ]
+        sizes = [
+            self.model.n_fixed,
+            *(field.size - field.constraints.shape[0] for field in self.model.fields),
+        ]
+        owner = np.repeat(np.arange(len(sizes)), np.diff(pieces.first_piece))
+        return np.maximum(sizes - np.bincount(owner, shrunk, len(sizes)), 0)
+
+    def conditional(self) -> Self:
+        given = copy(self)
+        given.weights, given.components = np.ones(1), [Component.of(self.centre, keep_factor=True)]
+        given.doubt, given.at_modes = None, False
+        return given
+
+    def trial(self, theta: Array | None = None) -> tuple[Objective, Trial | None]:
+        """The objective that was minimised, evaluated at other hyperparameters or at the fitted ones."""
+        objective, whole = Objective(self.system), self.centre.theta.copy()
+        if theta is not None:
+            whole[: len(theta)] = theta
+        with threads.using(self.threads), np.errstate(all="ignore"):
+            if theta is None:
+                return objective, objective.judge(self.centre)
+            return objective, objective(whole, self.centre.starts_for(whole), 0.03)
+
+    def extended(self, model: LatentModel, kept: Array) -> Self:
+        old, new, system = self.system, copy(self), System(model, self.method)
+        kept = kept[old.n_outer :] - old.n_outer
+        keep = len(self.components) * system.analysis.factor_bytes < KEPT_FACTOR_BYTES
+
+        def carried(component: Component) -> Point:
+            """The new nodes meet no data, so one solve on the prior's residual places them exactly."""
+            theta = component.theta
+            prior, likelihood = system.prior(theta), system.likelihood(theta)
+            both = np.zeros((2, system.size))
+            both[:, kept] = component.anchor, component.mode
+            anchor = expand(system, prior, likelihood, both[0], system.predictor(both[0], theta))
+            factor, residual = system.factor(prior, anchor.weight), -prior.times(both[1])
+            residual[kept] += old.prior(theta).times(component.mode)
+            x = both[1] + factor.solve(residual)
+            return Point(
+                system, theta, prior, likelihood, Mode(x, system.predictor(x, theta), 0, anchor, factor, 0)
+            )
+
+        with threads.using(self.threads), np.errstate(all="ignore"):
+            new.system, new.model, new.centre = system, model, carried(Component.of(self.centre, False))
+            most = affordable_threads(system.analysis)
+            new.components = threads.each(lambda c: Component.of(carried(c), keep), self.components, most)
+            new._recentred()
+        return new
+
+    def _recentred(self) -> None:
+        """Brings what depends on the centre up to date."""
+
+    def state(self) -> dict[str, Array]:
+        return {
+            "theta": self.centre.theta,
+            "anchor": self.centre.mode.anchor.x,
+            "gap": np.array(self.centre.mode.gap),
+            "log_marginal": np.array(self.log_marginal),
+            **self.diagnostics.state(),
+        }
+
+
+def restored_centre(system: System, state: dict[str, Array]) -> tuple[Point, Diagnostics, float, None]:
+    """The arguments of Mixture."""
+    centre = evaluate(system, state["theta"], [state["anchor"]], max(2 * float(state["gap"]), 1e-6))
+    return centre, Diagnostics.from_state(state), float(state["log_marginal"]), None

@@ -1,0 +1,58 @@
+"""Two linear predictors as rows of one matrix.
+
+A symmetric 2 by 2 form in the rows a and b is a sum of squares of a, b and a + b. So the kernels,
+which know only one weight per row, serve two predictors too.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+from scipy import sparse
+
+from geovary.arrays import Array, Sparse
+
+
+def stacked(matrices: Sequence[Sparse], crossed: bool) -> Sparse:
+    blocks = [*matrices, *(a + b for a, b in combinations(matrices, 2) if crossed)]
+    matrix = sparse.csr_array(blocks[0]) if len(blocks) == 1 else sparse.vstack(blocks, format="csr")
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix
+
+
+def row_weights(weight: Array, crossed: bool) -> Array:
+    """From W (P, P, n) to one weight for each stacked row."""
+    if len(weight) == 1:
+        return np.ascontiguousarray(weight[0, 0], float)
+    if not crossed:
+        return np.concatenate([weight[0, 0], weight[1, 1]])
+    return np.concatenate([weight[0, 0] - weight[0, 1], weight[1, 1] - weight[0, 1], weight[0, 1]])
+
+
+def unstacked(variances: Array, count: int, crossed: bool) -> Array:
+    """From the stacked rows' variances (..., rows) to covariances (..., P, P, n)."""
+    if count == 1:
+        return variances[..., None, None, :]
+    crosses = list(combinations(range(count), 2)) if crossed else []
+    blocks = np.split(variances, count + len(crosses), axis=-1)
+    covariance = np.zeros((*variances.shape[:-1], count, count, blocks[0].shape[-1]))
+    for p in range(count):
+        covariance[..., p, p, :] = blocks[p]
+    for (p, q), total in zip(crosses, blocks[count:], strict=True):
+        covariance[..., p, q, :] = covariance[..., q, p, :] = (total - blocks[p] - blocks[q]) / 2
+    return covariance
+
+
+def weighted(weight: Array, eta: Array) -> Array:
+    """W eta, row by row."""
+    return weight[0] * eta if len(weight) == 1 else np.einsum("pqn,qn->pn", weight, eta)
+
+
+def made_positive(weight: Array) -> Array:
+    """W with each row's negative curvature turned round, so that a Newton step goes downhill."""
+    if len(weight) == 1:
+        return np.abs(weight)
+    values, vectors = np.linalg.eigh(weight.transpose(2, 0, 1))
+    return np.einsum("npk,nk,nqk->pqn", vectors, np.abs(values), vectors)

@@ -1,0 +1,35 @@
+"""Points with positive weights that stand for a standard normal distribution."""
+
+from functools import cache
+from itertools import product
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
+from scipy.special import ndtri
+
+from geovary.arrays import Array
+
+
+@cache
+def gauss_hermite(order: int, dimensions: int) -> tuple[Array, Array]:
+    """Points (order^dimensions, dimensions) and weights."""
+    nodes, weights = hermegauss(order)
+    picks = np.array(list(product(range(order), repeat=dimensions)), int)
+    return nodes[picks], (weights / weights.sum())[picks].prod(axis=1)
+
+
+@cache
+def normal_rule(dimensions: int, budget: int) -> tuple[Array, Array]:
+    """A product rule if the budget pays for one; else mirrored pairs, exact for cubics, with near-normal margins."""
+    order = min(int((budget + 0.5) ** (1 / dimensions)), 9)
+    if order >= 4 or (order == 3 and dimensions <= 2):
+        return gauss_hermite(order, dimensions)
+    half = max(budget // 2, dimensions)
+    sizes = ndtri(0.5 + (np.arange(half) + 0.5) / (2 * half))
+    # RandomState's stream is frozen across NumPy versions, and so are these points.
+    points = np.random.RandomState(dimensions).standard_normal((half, dimensions))
+    for _ in range(12):
+        points = np.sign(points) * sizes[np.abs(points).argsort(axis=0, kind="stable").argsort(axis=0)]
+        left, _, right = np.linalg.svd(points, full_matrices=False)
+        points = np.sqrt(half) * left @ right
+    return np.vstack([points, -points]), np.full(2 * half, 0.5 / half)

@@ -1,0 +1,57 @@
+"""The skewness that the likelihood gives a linear combination b'x.
+
+To first order its third cumulant is -sum over rows i of (dW_i / d eta) cov(eta_i, b'x)^3.
+The cubes fall off fast, so a large model sums only over the rows that share a node with b.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from geovary.arrays import Array, Sparse
+from geovary.inference.component import Component
+from geovary.inference.system import System
+from geovary.inference.variances import solved_blocks
+from geovary.sparse.ordering import dense_nodes
+
+_SMALL = 150_000
+_MOST_NEIGHBOURS = 120
+_LONGEST_LOCAL = 60
+# Past this a first-order figure says little, and a milder one is nearer to the truth.
+_LIMIT = 0.9
+
+
+def skewness(system: System, centre: Component, matrix: Sparse, variances: Array) -> Array | None:
+    """The route depends on the model and on the row alone, so a row has one answer whatever is asked with it."""
+    if system.model.family.quadratic or system.model.family.coupled:
+        return None
+    third = system.likelihood(centre.theta).third(system.predictor(centre.mode, centre.theta))
+    third = np.concatenate([third[p, p, p] for p in range(len(third))])
+    cumulant, exact = np.zeros(matrix.shape[0]), np.ones(matrix.shape[0], bool)
+    if system.analysis.factor_bytes / 8 + system.matrix.nnz > _SMALL:
+        local = ~dense_nodes(system.pattern)
+        exact = (abs(matrix) @ local == 0) | (np.diff(matrix.indptr) > _LONGEST_LOCAL)
+        if exact.sum() > 500:
+            exact[:] = False
+        cumulant = _nearby(system, centre, matrix, local, third)
+    if exact.any():
+        blocks = solved_blocks(centre.factored(system), matrix if exact.all() else matrix[exact], len(third))
+        shared = (system.matrix @ solved for _, solved in blocks)
+        cumulant[exact] = np.concatenate([-third @ (c * c * c) for c in shared])
+    return _LIMIT * np.tanh(cumulant / np.maximum(variances, 1e-200) ** 1.5 / _LIMIT)
+
+
+def _nearby(system: System, centre: Component, matrix: Sparse, local: Array, third: Array) -> Array:
+    rows = system.matrix
+    by_node = sparse.csr_array((local[rows.indices] * 1.0, rows.indices, rows.indptr), rows.shape).T.tocsr()
+    by_node.eliminate_zeros()
+    # A node that many rows inform is nearly normal.
+    by_node.data[np.repeat(np.diff(by_node.indptr) > _MOST_NEIGHBOURS, np.diff(by_node.indptr))] = 0
+    by_node.eliminate_zeros()
+    cumulant = np.zeros(matrix.shape[0])
+    for low in range(0, matrix.shape[0], 50_000):
+        block = matrix[low : low + 50_000]
+        near = abs(block) @ by_node
+        asked = np.repeat(np.arange(near.shape[0]), np.diff(near.indptr))
+        shared = np.nan_to_num(system.analysis.bilinear(centre.inverse, block, asked, rows, near.indices))
+        cumulant[low : low + 50_000] = np.bincount(asked, -third[near.indices] * shared**3, near.shape[0])
+    return cumulant

@@ -1,0 +1,132 @@
+"""A model's sparse algebra, analysed once: H = Q + A'WA."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from geovary.arrays import Array, Sparse
+from geovary.families.base import Likelihood
+from geovary.inference import memory, pairs
+from geovary.inference.model import LatentModel
+from geovary.inference.prior import Pieces, Prior
+from geovary.sparse import Analysis, Factor, Gram
+from geovary.sparse.ordering import dense_nodes
+from geovary.sparse.patterns import ones_at, pairs_pattern
+
+
+class System:
+    """Under "ml" the fixed effects are `outer`: they leave x and follow the hyperparameters in theta.
+
+    Under "reml" they stay in x with a flat prior.
+    """
+
+    def __init__(self, model: LatentModel, method: str = "bayes") -> None:
+        self.model, self.method = model, method
+        self.n_outer = model.n_fixed if method == "ml" else 0
+        self.n_hypers, self.n_family = len(model.hypers), len(model.family_hypers)
+        self.size = model.size - self.n_outer
+        self.free = np.concatenate([model.free, self.n_hypers + np.arange(self.n_outer)])
+        precision = model.fixed_precision[self.n_outer :] * (method not in ("ml", "reml"))
+        self.pieces = Pieces(precision, model.fields, model.hyper_indices)
+
+        whole = pairs.stacked(model.matrices, crossed=False)
+        self.outer = whole[:, : self.n_outer].toarray() if self.n_outer else np.zeros((whole.shape[0], 0))
+        self.matrix = self.inner(whole)
+        self._transposed = self.matrix.T
+        self._crossed = model.family.coupled
+        rows = self.inner(pairs.stacked(model.matrices, crossed=True)) if self._crossed else self.matrix
+        self.pattern = self._pattern(rows)
+        self.analysis = Analysis(self.pattern, self.pieces.constraints)
+        stored = 1 if method in ("ml", "reml") else 2 * len(self.free) + 4
+        need = memory.evaluation_bytes(self.analysis) + self.analysis.factor_bytes + 30 * rows.nnz
+        memory.require(
+            need + 8 * stored * (self.analysis.n_entries + 3 * self.size + rows.shape[0]), self.size
+        )
+        self._gram = Gram(rows, self.analysis)
+        self._pieces = self.pieces.on_pattern(self.analysis)
+        self._pieces_transposed = self._pieces.T
+        self.dimension = self.size - self.analysis.n_constraints
+
+        # With one W for all rows, A'A is summed once and no later step visits the rows' pairs.
+        self._unit_gram = None
+        if model.family.quadratic:
+            self._unit_gram = np.zeros(self.analysis.n_entries)
+            self._gram.add(np.ones(rows.shape[0]), self._unit_gram)
+
+    def _pattern(self, rows: Sparse) -> Sparse:
+        pattern = pairs_pattern(rows) + ones_at(self.pieces.rows, self.pieces.columns, self.size)
+
+        # Dense rows that are nearly full are made so: every local coefficient's variance is then at hand.
+        dense = np.flatnonzero(dense_nodes(pattern))
+        held, full = np.diff(pattern.indptr)[dense].sum(), len(dense) * self.size
+        if len(self.model.matrices) == 1 and 0.4 * full < held < full:
+            ends = np.repeat(dense, self.size), np.tile(np.arange(self.size), len(dense))
+            pattern = pattern + ones_at(np.concatenate(ends), np.concatenate(ends[::-1]), self.size)
+        return pattern
+
+    def side_by_side(self) -> int:
+        """How many evaluations to run at once. Small ones spend their time in Python, where threads only queue."""
+        small = self.analysis.operations + 200 * self.matrix.nnz < 8e6
+        return 1 if small else memory.affordable_threads(self.analysis)
+
+    def inner(self, matrix: Sparse) -> Sparse:
+        """The columns that belong to x."""
+        return matrix[:, self.n_outer :] if self.n_outer else matrix
+
+    def independent(self, matrices: Sequence[Sparse]) -> bool:
+        """Whether no two of these matrices reach the same connected part of H."""
+        parts = connected_components(self.pattern, directed=False)[1]
+        reached = np.concatenate([np.flatnonzero(np.bincount(parts[matrix.indices])) for matrix in matrices])
+        return len(np.unique(reached)) == len(reached)
+
+    def whole(self, x: Array, theta: Array) -> Array:
+        """The model's latent vector, fixed effects included."""
+        return np.concatenate([theta[self.n_hypers :], x]) if self.n_outer else x
+
+    def prior(self, theta: Array) -> Prior:
+        return self.pieces.at(theta[: self.n_hypers])
+
+    def likelihood(self, theta: Array) -> Likelihood:
+        return self.model.family.likelihood(self.model.response, theta[: self.n_family])
+
+    def push(self, x: Array) -> Array:
+        """A x, as (P, n)."""
+        return (self.matrix @ x).reshape(self.model.offset.shape)
+
+    def pull(self, rows: Array) -> Array:
+        """A' times (P, n) or (P, n, k)."""
+        return self._transposed @ rows.reshape(self.matrix.shape[0], *rows.shape[2:])
+
+    def predictor(self, x: Array, theta: Array) -> Array:
+        eta = self.push(x) + self.model.offset
+        if self.n_outer:
+            eta += (self.outer @ theta[self.n_hypers :]).reshape(eta.shape)
+        return eta
+
+    def hessian(self, prior: Prior, weight: Array) -> Array:
+        """H's stored entries."""
+        values = self._pieces @ prior.weights
+        if self._unit_gram is None:
+            self._gram.add(pairs.row_weights(weight, self._crossed), values)
+        else:
+            values += weight.flat[0] * self._unit_gram
+        return values
+
+    def factor(self, prior: Prior, weight: Array) -> Factor:
+        return self.analysis.factor(self.hessian(prior, weight), overwrite=True)
+
+    def hessian_at(self, theta: Array, x: Array) -> Array:
+        return self.hessian(self.prior(theta), self.likelihood(theta).expand(self.predictor(x, theta))[2])
+
+    def leverage(self, inverse: Array) -> Array:
+        """The covariance of each row's predictors, (P, P, n); cross terms only where W has them."""
+        return pairs.unstacked(self._gram.quadratic(inverse), len(self.model.matrices), self._crossed)
+
+    def total_leverage(self, inverse: Array) -> float:
+        """Their sum, for a quadratic family."""
+        return float(inverse @ (self.analysis.multiplicity * self._unit_gram))
+
+    def traces(self, inverse: Array) -> Array:
+        """tr(H^-1 M_j) for each piece of Q."""
+        return self._pieces_transposed @ (self.analysis.multiplicity * inverse)
