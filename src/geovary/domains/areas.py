@@ -10,10 +10,10 @@ from scipy import sparse
 
 from geovary.arrays import Array, Sparse
 from geovary.domains.adjacency import label_pieces, symmetric_adjacency
-from geovary.domains.columns import find_column
 from geovary.domains.edges import adjacency_from_edges, edge_table
 from geovary.domains.ids import IdIndex, canonical_ids, ids_in_pairs
 from geovary.errors import GeovaryError, listing
+from geovary.read.columns import find_column
 
 RULES = {
     "queen": "queen neighbours",
@@ -62,7 +62,7 @@ class Areas:
         from geovary.domains import outlines
 
         frame = outlines.open_map(source, id)
-        ids, order = canonical_ids(frame[find_column(frame, id, "the areas' id", "map")], id)
+        ids, order = canonical_ids(frame[find_column(frame.columns, id, "the map")], id)
         self._index = IdIndex(ids)
         self.geometry = outlines.valid_shapes(np.asarray(frame.geometry)[order], ids)
         self.crs, self.geographic = outlines.reference_system(frame, crs)
@@ -140,7 +140,7 @@ class Areas:
         return Projection.around(points).forward(points) if self.geographic else points
 
     def column(self, table: pd.DataFrame) -> pd.Series:
-        return table[find_column(table, self.id, "the areas' id")]
+        return table[find_column(table.columns, self.id)]
 
     def locate(self, values: Any) -> Array:
         """The position of each id. One that is missing, unknown or ambiguous is an error."""
@@ -228,7 +228,7 @@ class Areas:
 
         if isinstance(neighbours, str) and "." not in neighbours and not is_graph(neighbours):
             raise GeovaryError(f"neighbours={neighbours!r} is not known. Use {listing(RULES)}, or a graph.")
-        edges = read_graph(neighbours, named=True)[1] if is_graph(neighbours) else neighbours
+        edges = read_graph(neighbours)[1] if is_graph(neighbours) else neighbours
         self.adjacency = adjacency_from_edges(edge_table(edges), self._index)
         self.rule = "given"
 

@@ -1,7 +1,6 @@
 """Taking a key column from the user's table."""
 
 from collections.abc import Mapping
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -9,22 +8,6 @@ import pandas as pd
 
 from geovary.arrays import Array
 from geovary.errors import GeovaryError, listing
-
-
-def find_column(table: pd.DataFrame, name: str, role: str, holder: str = "table") -> Any:
-    """The column's label: `name` itself, or the only one that differs from it in case and outer spaces."""
-    labels = list(table.columns)
-    found = [label for label in labels if label == name]
-    found = found or [label for label in labels if _plain(label) == _plain(name)]
-    if len(found) == 1:
-        return found[0]
-    if found:
-        raise GeovaryError(f"The {holder} has {len(found)} columns named {name!r} ({role}). Keep only one.")
-    close = get_close_matches(str(name), [str(label) for label in labels], n=1)
-    hint = f" Did you mean {close[0]!r}?" if close else ""
-    raise GeovaryError(
-        f"The {holder} has no column {name!r} ({role}).{hint} Its columns are {listing(labels, most=15)}."
-    )
 
 
 def as_table(data: Any) -> pd.DataFrame:
@@ -51,7 +34,3 @@ def refuse_missing(missing: Array, rows: pd.Index, column: str) -> None:
             f"Column {column!r} is missing in rows {listing(rows[missing], int(missing.sum()))}. "
             'Fill them in, or drop those rows with missing="drop".'
         )
-
-
-def _plain(label: object) -> str:
-    return str(label).strip().casefold()

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from geovary.arrays import Array
-from geovary.domains.columns import find_column, refuse_missing
+from geovary.domains.columns import refuse_missing
 from geovary.domains.projection import (
     DEGREES,
     EARTH_RADIUS,
@@ -19,6 +19,7 @@ from geovary.domains.projection import (
     within_degrees,
 )
 from geovary.errors import GeovaryError, listing
+from geovary.read.columns import find_column
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class Coordinates:
             refuse_missing(np.isnan(points).any(axis=1), table.index, table.geometry.name)
             return points[:, ::-1] if self.latitude_first else points
         return np.column_stack(
-            [_numbers(table[find_column(table, name, "a coordinate")]) for name in self.names]
+            [_numbers(table[find_column(table.columns, name)]) for name in self.names]
         )
 
     def to_plane(self, points: Array) -> Array:

@@ -99,7 +99,10 @@ class IdIndex:
 
 def loose_key(value: Any) -> str:
     """The same for 6037, 6037.0, "06037" and " 06037", and for names that differ in case or spacing."""
-    text = " ".join(unicodedata.normalize("NFKC", str(value)).split()).casefold()
+    text = str(value)
+    if text.isascii() and text.isdigit():
+        return text.lstrip("0") or "0"
+    text = " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
     if not _NUMBER.fullmatch(text):
         return text
     digits = format(Decimal(text), "f")

@@ -70,7 +70,7 @@ class Mesh:
             boundary=regions.planar_wkb(boundary, "boundary", self._coordinates, recipe.points),
             barrier=regions.planar_wkb(barrier, "barrier", self._coordinates, recipe.points),
         )
-        self._build(meshing.with_cutoff(recipe, vertices))
+        self._adopt(*meshing.first_mesh(recipe, vertices))
 
     @classmethod
     def from_triangles(
@@ -110,13 +110,13 @@ class Mesh:
         from geovary.domains import meshing
 
         factor = positive(factor if edge is None else edge / self.edge, "factor")
-        recipe = meshing.rescaled(self._recipe, factor, self.size, budget)
-        if recipe is None:
+        built = meshing.rescaled(self._recipe, factor, self.size, budget)
+        if built is None:
             return None
         mesh = type(self).__new__(type(self))
         mesh._coordinates, mesh.barrier_fraction = self._coordinates, self.barrier_fraction
         mesh.automatic = self.automatic
-        mesh._build(recipe)
+        mesh._adopt(*built)
         return mesh
 
     @property
@@ -222,11 +222,10 @@ class Mesh:
     def _locator(self) -> Locator:
         return Locator(self.vertices, self.triangles)
 
-    def _build(self, recipe: Recipe) -> None:
-        from geovary.domains import meshing, regions
+    def _adopt(self, recipe: Recipe, vertices: Array, triangles: Array, inner: Array) -> None:
+        from geovary.domains import regions
 
-        self._recipe = recipe
-        self.vertices, self.triangles, self.inner = meshing.triangulate(recipe)
+        self._recipe, self.vertices, self.triangles, self.inner = recipe, vertices, triangles, inner
         if recipe.barrier is not None:
             self.barrier = regions.barrier_triangles(recipe.barrier, self.vertices, self.triangles)
 

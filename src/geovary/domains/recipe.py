@@ -18,6 +18,7 @@ class Recipe:
     points: Array
     cutoff: float | None = None
     max_edge: float | None = None
+    spacing: float | None = None  # of the lattice that fills gaps near the data
     margin: float | None = None
     boundary: Array | None = None
     barrier: Array | None = None
@@ -26,7 +27,7 @@ class Recipe:
     def checked(
         cls, points: Array, names: tuple[str, str], cutoff: Any, vertices: Any, max_edge: Any, margin: Any
     ) -> Self:
-        distinct = np.unique(points[:, 0] + 1j * points[:, 1])
+        distinct = distinct_points(points)
         if len(distinct) < 2:
             raise GeovaryError(
                 f"Every row has the same {listing(names)}, so there is no space for a field to vary in. "
@@ -40,7 +41,14 @@ class Recipe:
         given: dict[str, Any] = {
             key: positive(value, key) for key, value in lengths.items() if value is not None
         }
-        return cls(np.column_stack([distinct.real, distinct.imag]), **given)
+        return cls(distinct, **given)
+
+
+def distinct_points(points: Array) -> Array:
+    """Sorted by x and then y."""
+    distinct = np.sort(points[:, 0] + 1j * points[:, 1])
+    distinct = distinct[np.append(True, distinct[1:] != distinct[:-1])[: len(distinct)]]
+    return np.column_stack([distinct.real, distinct.imag])
 
 
 def extent_of(points: Array) -> float:

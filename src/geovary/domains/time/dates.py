@@ -161,8 +161,9 @@ def _agreed(text: pd.Index, formats: list[str], column: object) -> pd.DatetimeIn
             at = differ[0]
             raise GeovaryError(
                 f"The dates in column {column!r} are ambiguous: {text[at]!r} could be {first[at]:%d %B %Y} or "
-                f"{other[at]:%d %B %Y}. Write them as year-month-day ({first[at]:%Y-%m-%d}), or convert the "
-                f"column with pandas.to_datetime(..., format={formats[0]!r})."
+                f"{other[at]:%d %B %Y}. Write them as year-month-day ({first[at]:%Y-%m-%d}), or say which "
+                "comes first: read_table(path, dayfirst=True), --day-first or --month-first; for a table in "
+                f"memory, pandas.to_datetime(..., format={formats[0]!r})."
             )
     return first
 
