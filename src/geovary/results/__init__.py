@@ -1,0 +1,1 @@
+"""A model, its fit, and every table that a fit gives."""

@@ -1,0 +1,56 @@
+"""Checks of the arguments that users pass to a fit and its methods."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from math import isfinite
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from geovary.errors import GeovaryError, listing
+
+
+def choice(name: str, value: Any, allowed: Iterable[Any]) -> None:
+    allowed = list(allowed)
+    if not (value is None or isinstance(value, str)) or value not in allowed:
+        raise GeovaryError(f"{name}={value!r} is not known. {suggestion(value, allowed)}")
+
+
+def suggestion(value: object, allowed: Iterable[object]) -> str:
+    allowed = list(allowed)
+    close = get_close_matches(str(value), [str(a) for a in allowed], n=1)
+    return (f"Did you mean {close[0]!r}? " if close else "") + f"Use one of {listing(allowed, most=20)}."
+
+
+def number(name: str, value: Any, *, positive: bool = False) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not isfinite(value):
+        raise GeovaryError(f"{name}={value!r} is not a finite number. Give one.")
+    if positive and value <= 0:
+        raise GeovaryError(f"{name}={value!r} must be above zero.")
+    return float(value)
+
+
+def count(name: str, value: Any, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
+        raise GeovaryError(f"{name}={value!r} must be a whole number, {least} or more.")
+    return int(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise GeovaryError(f"{name}={value!r} must be True or False.")
+    return bool(value)
+
+
+def tail(level: Any) -> float:
+    """The probability left out on each side of an interval."""
+    if not 0 < number("level", level) < 1:
+        raise GeovaryError(f"level={level!r} must lie between 0 and 1. For a 95% interval give level=0.95.")
+    return (1 - float(level)) / 2
+
+
+def generator(seed: Any) -> np.random.Generator:
+    if isinstance(seed, np.random.Generator):
+        return seed
+    return np.random.default_rng(None if seed is None else count("seed", seed, 0))

@@ -1,0 +1,204 @@
+"""What each row's likelihood makes of one normal component of the posterior.
+
+The component saw the row only through a quadratic, its site. Dividing that out leaves the cavity: the
+distribution of the row's predictor given every other row. The cavity times the true likelihood is the
+predictor's posterior, skewness included, and its integral is the row's leave-one-out density.
+
+All is done in z, where eta = mean + root z and the component is N(0, I). The site is a'z - z'Bz / 2.
+Below, K is the number of components, P of predictors, n of rows and M of quadrature nodes.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
+
+from geovary.arrays import Array
+from geovary.families.base import Family, Response
+
+# Where the other rows say nothing of a row's predictor, the cavity keeps this share of the precision.
+_LEAST_PRECISION = 1e-10
+_NODES_AT_ONCE = 1 << 16
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """With l the log density, for each component and row: E l, Var l, log E exp(l), and the leave-one-out l.
+
+    The last three are (P, K, n): the predictors' posterior mean, and the cavity's mean and variance.
+    """
+
+    mean_log_density: Array
+    variance: Array
+    log_density: Array
+    loo: Array
+    eta: Array
+    loo_mean: Array
+    loo_variance: Array
+
+
+def quadratic_terms(
+    family: Family, response: Response, thetas: Array, means: Array, covariances: Array
+) -> Terms:
+    """In closed form. thetas: (k, K, 1); means: (1, K, n); covariances: (1, 1, K, n)."""
+    density, [slope], [[curvature]] = family.likelihood(response, thetas).by_row(means)
+    variance = covariances[0, 0]
+    own, pull = variance * curvature, variance * slope**2
+    rest = np.maximum(1 - own, _LEAST_PRECISION)
+    informed = rest > _LEAST_PRECISION
+    return Terms(
+        density - own / 2,
+        pull + own**2 / 2,
+        density + (pull / (1 + own) - np.log1p(own)) / 2,
+        density + (np.log(rest) - informed * pull / rest) / 2,
+        means,
+        means - informed * slope * variance / rest,
+        (variance / rest)[None],
+    )
+
+
+def cavity_terms(
+    family: Family, response: Response, thetas: Array, means: Array, covariances: Array, modes: Array
+) -> Terms:
+    """By quadrature, with more nodes for the rows that need them."""
+    likelihood = family.likelihood(response, thetas)
+    _, slope, curvature = likelihood.by_row(modes)
+    # The mean lies off the mode partly through this row's own skewness, which the cavity must not keep.
+    skew = np.einsum("pq...,pqr...->r...", covariances, likelihood.third(modes)) / 2
+    root = _root(covariances)
+    a = _times(root.swapaxes(0, 1), slope - skew - _times(curvature, means - modes))
+    b = np.einsum("pr...,ps...->rs...", root, np.einsum("pq...,qs...->ps...", curvature, root))
+    largest = _largest_eigenvalue(b)
+    if (alone := largest > 1 - _LEAST_PRECISION).any():
+        a[:, alone] = 0
+        b[:, :, alone] *= (1 - _LEAST_PRECISION) / largest[alone]
+    spread, determinant = _inverse(np.eye(len(b))[..., None, None] - b)
+    away = _times(spread, a)
+
+    # How far from a low polynomial the integrands are, on a scale on which 1 is still near.
+    width = np.einsum("pp...->...", covariances)
+    if family.links[0] == "identity":
+        width = width * np.abs(curvature[0, 0]).max(axis=1, keepdims=True) * 4
+    skewness = np.abs(_times(root.swapaxes(0, 1), skew)).sum(axis=0)
+    parts = width / 0.15, np.abs(largest) / 0.35, (a * a).sum(axis=0) / 2, skewness / 0.03
+    tiers = np.digitize(np.max([part.max(axis=0) for part in parts], axis=0), (1, 5))
+
+    sums = np.empty((4 + len(means), *largest.shape))
+    for tier in np.unique(tiers):
+        nodes, log_weights = _rule(len(means), int(tier))
+        chosen = np.flatnonzero(tiers == tier)
+        step = max(8, _NODES_AT_ONCE // (len(log_weights) * len(largest)))
+        for start in range(0, len(chosen), step):
+            rows = chosen[start : start + step]
+            own = (array.take(rows, axis=-1) for array in (means, root, a, b))
+            sums[..., rows] = _integrate(family, response.take(rows), thetas, nodes, log_weights, *own)
+    return Terms(
+        sums[0],
+        sums[1],
+        sums[2],
+        sums[3] + (np.log(determinant) - (a * away).sum(axis=0)) / 2,
+        means + _times(root, sums[4:]),
+        means - _times(root, away),
+        np.einsum("pr...,rs...,ps...->p...", root, spread, root),
+    )
+
+
+def _integrate(
+    family: Family,
+    response: Response,
+    thetas: Array,
+    nodes: Array,
+    log_weights: Array,
+    means: Array,
+    root: Array,
+    a: Array,
+    b: Array,
+) -> list[Array]:
+    """E l, Var l and log E exp(l) under the posterior; log of the integral of N(z) exp(l - site); E z."""
+    count, shape = len(means), (len(log_weights), *means.shape[1:])
+    eta = (nodes.T @ root.reshape(count, count, -1)).reshape(count, *shape)
+    eta += means[:, None]
+    density = np.maximum(family.likelihood(response, thetas).log_density(eta), -1e150).reshape(shape[0], -1)
+    squares = (nodes[:, None] * nodes).reshape(count**2, -1)
+    site = np.concatenate([a, b.reshape(count**2, *shape[1:])]).reshape(count + count**2, -1)
+    logs = np.concatenate([-nodes, squares / 2]).T @ site
+    logs += log_weights[:, None]
+    logs += density
+    log_mass, weights = normalised(logs)
+    mean = np.einsum("mi,mi->i", weights, density)
+    logs += density
+    density -= mean
+    variance = np.einsum("mi,mi,mi->i", weights, density, density)
+    results = mean, variance, log_sum(logs) - log_mass, log_mass, *(nodes @ weights)
+    return [result.reshape(shape[1:]) for result in results]
+
+
+def _shifted(logs: Array) -> tuple[Array, Array]:
+    top = logs.max(axis=0)
+    shifted = logs - top
+    return top, np.exp(shifted, out=shifted)
+
+
+def log_sum(logs: Array) -> Array:
+    """log(sum(exp(logs))) over the first axis. SciPy's is several times slower."""
+    top, shifted = _shifted(logs)
+    return top + np.log(shifted.sum(axis=0))
+
+
+def normalised(logs: Array) -> tuple[Array, Array]:
+    """`log_sum`, and the weights exp(logs) scaled to sum to 1."""
+    top, weights = _shifted(logs)
+    total = weights.sum(axis=0)
+    weights /= total
+    return top + np.log(total), weights
+
+
+@cache
+def _rule(count: int, tier: int) -> tuple[Array, Array]:
+    """Nodes (P, M) and log weights for N(0, I).
+
+    The last tier is a trapezoid rule that reaches far out: the cavity's tail, or a cliff, may lie anywhere.
+    """
+    if tier < 2:
+        z, weights = hermegauss((5, 13 if count == 1 else 9)[tier])
+        logs = np.log(weights / weights.sum())
+    else:
+        u, step = (
+            np.linspace(-3, 3, 61, retstep=True) if count == 1 else np.linspace(-2.2, 2.2, 21, retstep=True)
+        )
+        z = 2 * np.sinh(u)
+        logs = np.log(2 * step * np.cosh(u) / np.sqrt(2 * np.pi)) - z**2 / 2
+    index = np.array(list(product(range(len(z)), repeat=count))).T
+    return z[index], logs[index].sum(axis=0)
+
+
+# Matrices of size 1 or 2, stacked along their last axes. LAPACK's stacked forms take fifty times as long.
+
+
+def _times(matrix: Array, vector: Array) -> Array:
+    return np.einsum("pq...,q...->p...", matrix, vector)
+
+
+def _root(covariance: Array) -> Array:
+    root = np.zeros_like(covariance)
+    root[0, 0] = np.sqrt(np.maximum(covariance[0, 0], 0))
+    if len(root) == 2:
+        np.divide(covariance[1, 0], root[0, 0], out=root[1, 0], where=root[0, 0] > 0)
+        root[1, 1] = np.sqrt(np.maximum(covariance[1, 1] - root[1, 0] ** 2, 0))
+    return root
+
+
+def _largest_eigenvalue(m: Array) -> Array:
+    if len(m) == 1:
+        return m[0, 0].copy()
+    return (m[0, 0] + m[1, 1]) / 2 + np.hypot((m[0, 0] - m[1, 1]) / 2, m[0, 1])
+
+
+def _inverse(m: Array) -> tuple[Array, Array]:
+    """With the determinant."""
+    if len(m) == 1:
+        return 1 / m, m[0, 0]
+    determinant = np.maximum(m[0, 0] * m[1, 1] - m[0, 1] ** 2, _LEAST_PRECISION**2)
+    return np.array([[m[1, 1], -m[0, 1]], [-m[0, 1], m[0, 0]]]) / determinant, determinant

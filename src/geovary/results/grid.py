@@ -1,0 +1,33 @@
+"""Prediction grids."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from geovary.errors import GeovaryError
+from geovary.read.tables import read_table
+
+
+def repeat_grid(grid: Any, time: str, periods: Any) -> pd.DataFrame:
+    """The grid once for each distinct period, in order, with the period in a column named `time`.
+
+    `periods` may be the data's own column, as in `repeat_grid(grid, "year", survey["year"])`.
+    """
+    table = read_table(grid)
+    if not isinstance(time, str):
+        raise GeovaryError(f"time={time!r} must be the name of the column of periods, such as 'year'.")
+    given = list(periods) if isinstance(periods, set | frozenset) else periods
+    distinct = pd.Series(given if pd.api.types.is_list_like(given) else [given]).dropna().drop_duplicates()
+    if distinct.empty:
+        raise GeovaryError(f"No periods were given for {time!r}. List them, or pass the data's own column.")
+    if time in table.columns and table[time].nunique() > 1:
+        raise GeovaryError(
+            f"The grid already has several values of {time!r}, so repeating it would count each cell more "
+            "than once. Keep one period's rows, or use the grid as it is."
+        )
+    if distinct.dtype.kind in "iufM" or isinstance(distinct.dtype, pd.CategoricalDtype):
+        distinct = distinct.sort_values()
+    repeated = table.iloc[np.tile(np.arange(len(table)), len(distinct))].reset_index(drop=True)
+    repeated[time] = distinct.repeat(len(table)).array
+    return repeated

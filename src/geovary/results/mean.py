@@ -1,0 +1,167 @@
+"""The distribution of the expected response, given that of the linear predictors.
+
+Every family's mean is exp(b) h(a), where b is a predictor with a log link and a the other; either may be
+absent. So b is integrated in closed form, and only a needs quadrature, in one dimension.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from geovary.arrays import Array
+from geovary.families.base import Family
+from geovary.families.links import LINKS
+from geovary.inference.moments import Moments
+from geovary.inference.rules import gauss_hermite
+from geovary.results.tables import Columns, lognormal_columns, moment_columns, normal_columns
+
+# The log of a two-part mean is taken as linear in a over pieces this many sds wide.
+_PIECE = 0.5
+
+
+@dataclass(frozen=True)
+class Mean:
+    """function(eta, theta) is the expected response, and takes the predictors that `links` names."""
+
+    function: Callable[[Array, Array], Array]
+    links: tuple[str, ...]
+
+    @classmethod
+    def of(cls, family: Family, hypers: int, part: int | None = None) -> "Mean":
+        """The family's mean, or one part's predictor through its inverse link. `hypers` counts its own."""
+        if part is None or len(family.parts) == 1:
+            return cls(lambda eta, theta: family.mean(eta, theta[:hypers]), family.links)
+        inverse = LINKS[family.links[part]].inverse
+        return cls(lambda eta, _: inverse(eta[0]), (family.links[part],))
+
+    @property
+    def log_part(self) -> int | None:
+        return max((p for p, link in enumerate(self.links) if link == "log"), default=None)
+
+    @property
+    def other_part(self) -> int | None:
+        return next((p for p in range(len(self.links)) if p != self.log_part), None)
+
+    def expected(self, moments: Moments, power: int = 1) -> Array:
+        """The posterior mean of the expected response raised to a power."""
+        means, covariances = moments.means, moments.covariances
+        theta = moments.thetas.T[:, :, None, None]
+        eta = np.moveaxis(means, 1, 0)[:, :, None]
+        if covariances is None:
+            return moments.weights @ self.function(eta, theta)[:, 0] ** power
+
+        a, b = self.other_part, self.log_part
+        sds = np.sqrt(np.maximum(np.einsum("kppn->pkn", covariances), 0))[:, :, None]
+        if b is None:
+            eta, weights = moments.nodes(2 if self.links == ("identity",) else 21)
+            return np.tensordot(weights, self.function(eta, theta) ** power, 2)
+        z, weights = normal_rule(1 if a is None else 15)
+        eta = np.repeat(eta, len(z), axis=2)
+        if a is not None:
+            # Weighting by exp(power b) shifts a by its covariance with b.
+            eta[a] += power * covariances[:, a, b, None] + sds[a] * z[:, None]
+        eta[b] += _log_moment(power * sds[b], moments.skewness) / power
+        with np.errstate(over="ignore"):
+            return moments.weights @ (weights @ self.function(eta, theta) ** power)
+
+    def at_centre(self, moments: Moments) -> Array:
+        """The plug-in value."""
+        return self.function(
+            np.tensordot(moments.weights, moments.means, 1), moments.weights @ moments.thetas
+        )
+
+    def posterior_columns(self, moments: Moments, tail: float) -> Columns:
+        if self.links == ("identity",):
+            return moment_columns(moments, tail)
+        estimate = self.expected(moments)
+        sd = np.sqrt(np.maximum(self.expected(moments, 2) - estimate**2, 0))
+        logarithm = self.logarithm(moments) if self.log_part is not None else None
+        bounds = [(logarithm or moments).quantile(p) for p in (tail, 1 - tail)]
+        theta = moments.weights @ moments.thetas
+        lower, upper = (np.exp(q) if logarithm else self.function(q[None], theta) for q in bounds)
+        return {"estimate": estimate, "sd": sd, "lower": lower, "upper": upper}
+
+    def plug_in_columns(self, moments: Moments, tail: float) -> Columns:
+        """The value at the mode, with the delta method's sd and an interval made on the link scale."""
+        eta, theta = np.tensordot(moments.weights, moments.means, 1), moments.weights @ moments.thetas
+        estimate = self.function(eta, theta)
+        if len(self.links) == 2:
+            return lognormal_columns(estimate, self.log_sd(moments), tail)
+        link = normal_columns(eta[0], moments.sd, tail)
+        lower, upper = (self.function(link[name][None], theta) for name in ("lower", "upper"))
+        slope = _slope(lambda e: self.function(e, theta), eta, 0)
+        return {"estimate": estimate, "sd": np.abs(slope) * moments.sd, "lower": lower, "upper": upper}
+
+    def log_sd(self, moments: Moments) -> Array:
+        """The delta method's sd of the log of the mean."""
+        eta, covariance = pooled(moments)
+        theta = moments.weights @ moments.thetas
+        slopes = np.array([_slope(lambda e: self.log(e, theta), eta, p) for p in range(len(eta))])
+        return np.sqrt(np.maximum(np.einsum("pn,pqn,qn->n", slopes, covariance, slopes), 0))
+
+    def logarithm(self, moments: Moments) -> Moments:
+        """The distribution of the log of the mean, for a family with a log link."""
+        a, b = self.other_part, self.log_part
+        if a is None or b is None or moments.covariances is None:
+            values = self.log(np.moveaxis(moments.means, 1, 0), moments.thetas.T[:, :, None])
+            return replace(moments, means=values[:, None], modes=None)
+
+        # Cut the normal distribution of a into narrow normal pieces, within which the log mean is normal too.
+        z, weights = normal_rule(9)
+        z = np.sqrt(1 - _PIECE**2) * z[:, None]
+        sd = np.sqrt(moments.covariances[:, a, a, None])
+        slope = moments.covariances[:, a, b, None] / np.maximum(sd, np.finfo(float).tiny)
+        rest = np.maximum(moments.covariances[:, b, b, None] - slope**2, 0)
+        eta = np.empty((2, len(moments.weights), len(z), sd.shape[-1]))
+        ends = []
+        for step in (z - _PIECE, z + _PIECE):
+            eta[a], eta[b] = moments.means[:, a, None] + sd * step, moments.means[:, b, None] + slope * step
+            ends.append(self.log(eta, moments.thetas.T[:, :, None, None]))
+        centres, variances = (ends[0] + ends[1]) / 2, rest + ((ends[1] - ends[0]) / 2) ** 2
+        centre = np.tensordot(moments.weights, centres, 1)
+        variance = np.tensordot(moments.weights, variances + (centres - centre) ** 2, 1)
+        thetas = np.tile(moments.weights @ moments.thetas, (len(z), 1))
+        return Moments(moments.rows, weights, thetas, centre[:, None], variance[:, None, None])
+
+    def link(self, eta: Array, theta: Array) -> Array:
+        """The linear predictor; with two of them, the log of the overall mean."""
+        return eta[0] if len(self.links) == 1 else self.log(eta, theta)
+
+    def log(self, eta: Array, theta: Array) -> Array:
+        """b is added back after the log, since exp(b) may underflow."""
+        b = self.log_part
+        rest = eta.copy()
+        rest[b] = 0.0
+        return eta[b] + np.log(np.maximum(self.function(rest, theta), np.finfo(float).tiny))
+
+
+def pooled(moments: Moments) -> tuple[Array, Array]:
+    """The mean (P, n) and covariance (P, P, n) of the whole mixture."""
+    mean = np.tensordot(moments.weights, moments.means, 1)
+    gaps = moments.means - mean
+    covariance = np.einsum("k,kpn,kqn->pqn", moments.weights, gaps, gaps)
+    if moments.covariances is not None:
+        covariance += np.tensordot(moments.weights, moments.covariances, 1)
+    return mean, covariance
+
+
+def normal_rule(order: int) -> tuple[Array, Array]:
+    nodes, weights = gauss_hermite(order, 1)
+    return nodes[:, 0], weights
+
+
+def _log_moment(sd: Array, skewness: Array | None) -> Array:
+    """log E exp(X), for a skew-normal X of mean 0. Its tails, unlike a lognormal's, always give a finite answer."""
+    if skewness is None:
+        return sd**2 / 2
+    shift = sd * np.cbrt(2 * skewness / (4 - np.pi))
+    return (sd**2 + shift**2) / 2 - shift + np.log(2) + log_ndtr(shift * np.sqrt(np.pi / 2))
+
+
+def _slope(function: Callable[[Array], Array], eta: Array, part: int, step: float = 1e-4) -> Array:
+    """The derivative of a scalar link, which is smooth enough for a difference to give eight digits."""
+    change = np.zeros((len(eta), 1))
+    change[part] = step
+    return (function(eta + change) - function(eta - change)) / (2 * step)

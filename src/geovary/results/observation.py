@@ -1,0 +1,156 @@
+"""Intervals for a new observation, by quadrature: they involve no random numbers."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from geovary.arrays import Array
+from geovary.families.base import Family
+from geovary.inference.moments import Moments
+from geovary.results.mean import Mean, normal_rule, pooled
+from geovary.results.tables import Columns, moment_columns
+
+# (largest ratio of the mean's sd to the noise's, nodes). The sharper the noise, the closer the nodes must lie.
+_RULES = ((0.7, 7), (2.5, 25), (8.0, 81), (np.inf, 321))
+_BATCH = 2_000_000
+
+Cdf = Callable[[Array, Array], Array]
+
+
+def observation_columns(
+    family: Family, hypers: int, moments: Moments, trials: Array | None, tail: float
+) -> Columns:
+    """`sd`, `lower` and `upper` of the posterior predictive distribution. `hypers` counts the family's own."""
+    if family.quadratic and family.links == ("identity",):
+        noise = family.variance(np.moveaxis(moments.means, 1, 0), moments.thetas.T[:hypers, :, None])
+        noise = np.broadcast_to(noise, moments.means[:, 0].shape)[:, None, None]
+        known = 0.0 if moments.covariances is None else moments.covariances
+        columns = moment_columns(replace(moments, covariances=known + noise, skewness=None), tail)
+        return {name: columns[name] for name in ("sd", "lower", "upper")}
+
+    mean, covariance = pooled(moments)
+    thetas = _two_thetas(moments, hypers)
+    main = Mean.of(family, hypers).log_part or 0
+    sharpness = _sharpness(family, mean, np.sqrt(covariance[main, main]), main, thetas.mean(axis=1), trials)
+    rule = np.searchsorted([limit for limit, _ in _RULES], np.nan_to_num(sharpness, nan=0.0))
+    columns = {name: np.empty(mean.shape[1]) for name in ("sd", "lower", "upper")}
+    for number, (_, order) in enumerate(_RULES):
+        chosen = np.flatnonzero(rule == number)
+        step = _BATCH // (order * 14)
+        for rows in (chosen[start : start + step] for start in range(0, len(chosen), step)):
+            eta, weights = _nodes(mean[:, rows], covariance[:, :, rows], main, order)
+            found = _summarise(family, eta, weights, thetas, None if trials is None else trials[rows], tail)
+            for name, values in found.items():
+                columns[name][rows] = values
+    return columns
+
+
+def _two_thetas(moments: Moments, hypers: int) -> Array:
+    """The family's hyperparameters one sd to either side, (k, 2), or (k, 1) when they are not uncertain."""
+    thetas = moments.thetas[:, :hypers]
+    mean = moments.weights @ thetas
+    covariance = (moments.weights * (thetas - mean).T) @ (thetas - mean)
+    step = np.sqrt(np.diag(covariance))
+    if not np.any(step > 1e-8):
+        return mean[:, None]
+    step *= np.where(covariance[0] < 0, -1, 1)
+    return np.column_stack([mean - step, mean + step])
+
+
+def _sharpness(family: Family, eta: Array, sd: Array, main: int, theta: Array, trials: Array | None) -> Array:
+    """How far one sd of the predictor moves the mean, in sds of the noise, where that is largest."""
+    ratios = []
+    for z in (-2.0, 0.0, 2.0):
+        at = eta.copy()
+        at[main] += z * sd
+        if len(eta) == 2:
+            # The zeros would hide how sharp the other responses are.
+            at[1 - main] = np.where(family.parts[1 - main] == "zero", -20.0, 5.0)
+        with np.errstate(all="ignore"):
+            slope = np.abs(family.mean_derivatives(at, theta)[0][main]) * (1 if trials is None else trials)
+            noise = np.sqrt(family.variance(at, theta, trials))
+            ratios.append(np.where(np.isfinite(noise), slope * sd / noise, 2.0))
+    return np.fmax.reduce(ratios)
+
+
+def _nodes(mean: Array, covariance: Array, main: int, order: int) -> tuple[Array, Array]:
+    """Values of the predictors (P, M, n), and their weights."""
+    if order < 10:
+        z, weights = normal_rule(order)
+    else:
+        z = np.linspace(-4.8, 4.8, order)
+        weights = np.exp(-(z**2) / 2) / np.exp(-(z**2) / 2).sum()
+    sd = np.sqrt(covariance[main, main])
+    if len(mean) == 1:
+        return (mean[0] + sd * z[:, None])[None], weights
+
+    other, (u, across) = 1 - main, normal_rule(7)
+    slope = covariance[0, 1] / np.maximum(sd, np.finfo(float).tiny)
+    rest = np.sqrt(np.maximum(covariance[other, other] - slope**2, 0))
+    z, u = np.repeat(z, len(u))[:, None], np.tile(u, len(z))[:, None]
+    eta = np.empty((2, len(z), len(sd)))
+    eta[main], eta[other] = mean[main] + sd * z, mean[other] + slope * z + rest * u
+    return eta, np.outer(weights, across).ravel()
+
+
+def _summarise(
+    family: Family, eta: Array, weights: Array, thetas: Array, trials: Array | None, tail: float
+) -> Columns:
+    def average(function: Callable[[Array], Array]) -> Array:
+        return np.mean([weights @ function(theta) for theta in thetas.T], axis=0)
+
+    def cdf(values: Array, rows: Array) -> Array:
+        counted = None if trials is None else trials[rows]
+        return average(lambda theta: family.cdf(values, eta[:, :, rows], theta, counted)[1])
+
+    scale = 1 if trials is None else trials
+    mean = average(lambda theta: scale * family.mean(eta, theta))
+    variance = average(lambda t: family.variance(eta, t, trials) + (scale * family.mean(eta, t) - mean) ** 2)
+    sd = np.sqrt(variance)
+    if family.discrete:
+        bounds = [_whole_quantile(cdf, p, mean, sd) for p in (tail, 1 - tail)]
+    else:
+        bounds = [_quantile(family, cdf, p, mean, sd) for p in (tail, 1 - tail)]
+    return {"sd": sd, "lower": bounds[0], "upper": bounds[1]}
+
+
+def _whole_quantile(cdf: Cdf, probability: float, mean: Array, sd: Array) -> Array:
+    """The least whole number whose cdf reaches the probability, by bisection within Cantelli's bounds."""
+    odds = np.sqrt(probability / (1 - probability))
+    low = np.maximum(np.ceil(mean - sd / odds) - 1, -1)
+    high = np.minimum(np.ceil(mean + sd * odds), 2.0**52)
+    while len(rows := np.flatnonzero(high - low > 1)):
+        middle = np.floor((low[rows] + high[rows]) / 2)
+        reached = cdf(middle, rows) >= probability
+        high[rows[reached]], low[rows[~reached]] = middle[reached], middle[~reached]
+    return high
+
+
+def _quantile(family: Family, cdf: Cdf, probability: float, mean: Array, sd: Array) -> Array:
+    """Solved on a scale without bounds, so that a quantile close to zero keeps its digits."""
+    from scipy.optimize.elementwise import bracket_root, find_root
+    from scipy.special import expit, logit
+
+    quantile, rows = np.zeros(len(mean)), np.arange(len(mean))
+    natural: Callable[[Array], Array]
+    if family.name in ("gaussian", "student"):
+        natural, centre, width = np.asarray, mean, np.where(np.isfinite(sd), sd, 1 + np.abs(mean))
+    elif family.name == "beta":
+        natural, centre, width = expit, logit(np.clip(mean, 1e-12, 1 - 1e-12)), np.ones(len(mean))
+    else:
+        rows = rows[cdf(quantile, rows) < probability]
+        natural, centre, width = np.exp, np.log(mean), np.sqrt(np.log1p((sd / mean) ** 2))
+
+    def gap(z: Array, index: Array) -> Array:
+        z, index = np.broadcast_arrays(z, index)
+        at = index.ravel().astype(np.intp)
+        return cdf(natural(centre[at] + width[at] * z.ravel()), at).reshape(z.shape) - probability
+
+    if len(rows):
+        start = np.full(len(rows), -2.5 if probability < 0.5 else 0.0)
+        with np.errstate(over="ignore"):
+            bracket = bracket_root(gap, start, start + 2.5, args=(rows,), maxiter=60).bracket
+            z = find_root(gap, bracket, args=(rows,), tolerances={"xatol": 1e-7, "xrtol": 1e-7}).x
+            quantile[rows] = natural(centre[rows] + width[rows] * z)
+    return quantile

@@ -1,0 +1,71 @@
+"""The tables of fixed effects, hyperparameters and degrees of freedom."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from geovary.arrays import Array
+from geovary.design import Design
+from geovary.results import arguments
+from geovary.results.linear import Linear
+from geovary.results.tables import sample_columns
+
+if TYPE_CHECKING:
+    from geovary.results.fit import Fit
+
+AT_ZERO = "no sign of variation"
+HELD = "held fixed"
+
+
+def fixed_effects(fit: "Fit") -> Linear:
+    design = fit.design
+    keys = pd.DataFrame({"term": pd.Series([column.name for column in design.fixed], dtype=str)})
+    if len(design.family.parts) > 1:
+        keys.insert(0, "part", [design.family.parts[column.part] for column in design.fixed])
+    return Linear(keys, design.fixed_matrix, fit.posterior)
+
+
+def hyperparameters(fit: "Fit", level: float) -> pd.DataFrame:
+    tail = arguments.tail(level)
+    hypers, posterior = fit.design.latent.hypers, fit.posterior
+    values = posterior.hyper_summary(level).reshape(-1, 4) * fit.design.sd_factors[:, None]
+    table = pd.DataFrame(values, columns=["estimate", "sd", "lower", "upper"])
+    table.insert(0, "term", pd.Series([hyper.term for hyper in hypers], dtype=str))
+    table.insert(1, "parameter", pd.Series([hyper.parameter for hyper in hypers], dtype=str))
+    at_zero = posterior.diagnostics.at_zero
+    notes = [HELD if h.fixed is not None else AT_ZERO if i in at_zero else "" for i, h in enumerate(hypers)]
+    table["note"] = pd.Series(notes, dtype=str)
+    derived = _derived(fit, tail)
+    return table if derived.empty else pd.concat([table, derived], ignore_index=True)
+
+
+def _derived(fit: "Fit", tail: float) -> pd.DataFrame:
+    """Functions of several hyperparameters, such as the two ranges of an anisotropic field."""
+    model, posterior = fit.design.latent, fit.posterior
+
+    def values(thetas: Array) -> dict[tuple[str, str], Array]:
+        fields: Any = zip(model.fields, model.hyper_indices, strict=True)
+        return {key: v for field, own in fields for key, v in field.derived(thetas[:, own]).items()}
+
+    if not values(posterior.theta[None]):
+        return pd.DataFrame()
+    found = values(np.vstack([posterior.theta, posterior.hyper_draws(20_000, np.random.default_rng(0))]))
+    draws = np.column_stack(list(found.values()))
+    columns = sample_columns(draws[1:], tail) | ({"estimate": draws[0]} if fit.plug_in else {})
+    return pd.DataFrame(list(found), columns=["term", "parameter"]).assign(**columns, note="")
+
+
+def effective_df(fit: "Fit") -> pd.DataFrame:
+    """Correlated effects are one field, and so one row."""
+    design = fit.design
+    labels: list[list[str]] = [[] for _ in design.latent.fields]
+    for effect in design.effects:
+        labels[effect.field].append(part_label(design, effect.part, effect.term))
+    terms = ["fixed effects", *(" + ".join(names) for names in labels)]
+    return pd.DataFrame({"term": terms, "edf": np.asarray(fit.posterior.effective_df(), float)})
+
+
+def part_label(design: Design, part: int, label: str) -> str:
+    parts = design.family.parts
+    return f"{parts[part]}: {label}" if len(parts) > 1 else label

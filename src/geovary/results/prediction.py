@@ -1,0 +1,109 @@
+"""One prediction per row of a table."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from geovary.arrays import Array
+from geovary.errors import GeovaryError
+from geovary.inference.moments import Moments
+from geovary.results import arguments
+from geovary.results.mean import Mean
+from geovary.results.observation import observation_columns
+from geovary.results.parameters import part_label
+from geovary.results.predictors import Predictors, part_number, predictors
+from geovary.results.tables import Columns, joined, keyed, moment_columns, normal_columns
+
+if TYPE_CHECKING:
+    from geovary.results.fit import Fit
+
+
+def predict(
+    fit: "Fit",
+    new: Any,
+    scale: str,
+    interval: str | None,
+    terms: bool | str,
+    offset: bool,
+    level: float,
+    part: str | int | None,
+) -> pd.DataFrame:
+    arguments.choice("scale", scale, ("response", "link"))
+    arguments.choice("interval", interval, ("mean", "observation", None))
+    if not isinstance(terms, bool):
+        arguments.choice("terms", terms, (True, False, "contributions"))
+    tail = arguments.tail(level)
+    number = part_number(fit.design, part)
+    if len(fit.design.family.parts) == 1:
+        number = None
+    if interval == "observation" and (scale == "link" or number is not None):
+        raise GeovaryError(
+            'An observation is on the scale of the whole response. With interval="observation", '
+            "leave out scale= and part=."
+        )
+
+    whole = predictors(fit, new, offset)
+    blocks = []
+    for _, block in whole.blocks():
+        columns = joined(_chunks(fit, block, scale, interval, tail, number))
+        if interval is None:
+            columns = {"estimate": columns["estimate"]}
+        blocks.append(columns | (_terms(block, terms == "contributions", number) if terms else {}))
+    return keyed(whole.keys, joined(blocks))
+
+
+def _chunks(
+    fit: "Fit", rows: Predictors, scale: str, interval: str | None, tail: float, part: int | None
+) -> Iterator[Columns]:
+    family, hypers = fit.design.family, len(fit.design.latent.family_hypers)
+    mean = Mean.of(family, hypers, part)
+    chosen = slice(None) if part is None else slice(part, part + 1)
+    single = len(mean.links) == 1
+    if interval is None and (fit.plug_in or (single and scale == "link")):
+        # The estimate alone needs no variances.
+        eta, theta = rows.at(rows.posterior.estimate)[chosen], rows.posterior.theta
+        yield {"estimate": mean.link(eta, theta) if scale == "link" else mean.function(eta, theta)}
+        return
+
+    trials = rows.required_trials() if interval == "observation" else None
+    for moments in rows.posterior.moments(rows.matrices[chosen], rows.offset[chosen], skew=rows.skewed):
+        if scale == "link":
+            yield _link_columns(mean, moments, tail, fit.plug_in)
+        elif interval is None:
+            yield {"estimate": mean.expected(moments)}
+        elif interval == "mean":
+            yield (
+                mean.plug_in_columns(moments, tail) if fit.plug_in else mean.posterior_columns(moments, tail)
+            )
+        else:
+            counted = None if trials is None else trials[moments.rows]
+            estimate = mean.at_centre(moments) if fit.plug_in else mean.expected(moments)
+            spread = observation_columns(family, hypers, moments, counted, tail)
+            yield {"estimate": estimate * (1 if counted is None else counted), **spread}
+
+
+def _link_columns(mean: Mean, moments: Moments, tail: float, plug_in: bool) -> Columns:
+    """For a two-part family, the log of the overall mean."""
+    if len(mean.links) == 1:
+        return moment_columns(moments, tail)
+    if plug_in:
+        return normal_columns(np.log(mean.at_centre(moments)), mean.log_sd(moments), tail)
+    return moment_columns(mean.logarithm(moments), tail)
+
+
+def _terms(rows: Predictors, contributions: bool, part: int | None) -> Columns:
+    """Each field's own value, or else the pieces that add up to the linear predictor."""
+    design, x = rows.design, rows.posterior.estimate
+    parts = range(len(design.family.parts)) if part is None else [part]
+    columns: dict[str, Array] = {}
+    for p in parts:
+        if contributions:
+            k = design.latent.n_fixed
+            columns[part_label(design, p, "offset")] = rows.offset[p]
+            columns[part_label(design, p, "fixed")] = rows.matrices[p][:, :k] @ x[:k]
+        matrix = design.contribution if contributions else design.effect_matrix
+        for effect in (effect for effect in design.effects if effect.part == p):
+            columns[part_label(design, p, effect.term)] = matrix(effect, rows.table) @ x
+    return columns

@@ -1,0 +1,125 @@
+"""The linear predictors of any table of rows: the one path from a fit to new data."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from geovary.arrays import Array, Sparse
+from geovary.design import Design
+from geovary.domains.areas import Areas
+from geovary.errors import GeovaryError
+from geovary.inference.moments import Moments
+from geovary.inference.posterior import Posterior
+from geovary.read.columns import match_column
+from geovary.read.tables import read_table
+from geovary.results import arguments
+
+if TYPE_CHECKING:
+    from geovary.results.fit import Fit
+
+BLOCK_ROWS = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Predictors:
+    """eta[p] = offset[p] + matrices[p] @ x for each row of `table`, where x follows `posterior`."""
+
+    design: Design
+    posterior: Posterior
+    table: pd.DataFrame
+    with_offset: bool = True
+
+    @cached_property
+    def _rows(self) -> Any:
+        return self.design.rows(
+            None if self.table is self.design.table else self.table, offset=self.with_offset
+        )
+
+    @property
+    def matrices(self) -> tuple[Sparse, ...]:
+        return tuple(self._rows.matrices)
+
+    @property
+    def offset(self) -> Array:
+        return self._rows.offset
+
+    @property
+    def trials(self) -> Array | None:
+        return self._rows.trials
+
+    @property
+    def keys(self) -> pd.DataFrame:
+        """The place and period of each row, as far as the table has them, with ids as the map spells them."""
+        design, table = self.design, self.table
+        keys = {}
+        for name in (*design.place_columns, *([design.time] if design.time else [])):
+            if (column := match_column(table.columns, name)) is not None:
+                keys[name] = table[column].array
+        if isinstance(design.space, Areas) and (name := design.place_columns[0]) in keys:
+            keys[name] = design.space.ids[design.space.locate(pd.Series(keys[name], index=table.index))].array
+        return pd.DataFrame(keys, index=table.index)
+
+    @property
+    def skewed(self) -> bool:
+        """Whether predictions allow for skewness. On a mesh it would cost a solve for each cell of a large grid."""
+        return self.design.space is None or isinstance(self.design.space, Areas)
+
+    def moments(self, skew: bool = False) -> Iterator[Moments]:
+        return self.posterior.moments(self.matrices, self.offset, skew=skew)
+
+    def at(self, x: Array) -> Array:
+        """eta, (P, n) for one latent vector and (P, m, n) for m of them."""
+        return np.array(
+            [(matrix @ x.T).T + shift for matrix, shift in zip(self.matrices, self.offset, strict=True)]
+        )
+
+    def blocks(self) -> Iterator[tuple[slice, "Predictors"]]:
+        """Runs of rows, so that a large table never has all its matrices built at once."""
+        if len(self.table) <= BLOCK_ROWS:
+            yield slice(0, len(self.table)), self
+            return
+        for start in range(0, len(self.table), BLOCK_ROWS):
+            rows = slice(start, start + BLOCK_ROWS)
+            yield rows, replace(self, table=self.table.iloc[rows])
+
+    def required_trials(self) -> Array | None:
+        """The trials, for results that are counts."""
+        column = self.design.specification["trials"]
+        if self.trials is None and column is not None:
+            raise GeovaryError(f"A count needs its number of trials. Add the column {column!r} to the table.")
+        return self.trials
+
+
+def predictors(fit: "Fit", new: Any = None, offset: bool = True) -> Predictors:
+    """For the rows of `new`, or of the fitted table. New periods and groups extend the posterior."""
+    offset = arguments.flag("offset", offset)
+    if new is None:
+        return Predictors(fit.design, fit.posterior, fit.design.table, offset)
+    table = read_rows(new, fit.design.space)
+    if len(table) == 0:
+        raise GeovaryError("The table to predict has no rows. Check the filter that made it.")
+    return Predictors(*reaching(fit, table), table, offset)
+
+
+def reaching(fit: "Fit", table: pd.DataFrame | None) -> tuple[Design, Posterior]:
+    """The fit's design and posterior, grown to cover the periods and groups of the table."""
+    design, kept = (fit.design, None) if table is None else fit.design.extended(table)
+    return design, fit.posterior if kept is None else fit.posterior.extended(design.latent, kept)
+
+
+def read_rows(source: Any, space: Any) -> pd.DataFrame:
+    """Any table that a user may pass. From a file, ids keep their spelling."""
+    return read_table(source, text=[space.id] if isinstance(space, Areas) else [])
+
+
+def part_number(design: Design, part: str | int | None) -> int | None:
+    """The position of a part of the family, given by name or position."""
+    parts = design.family.parts
+    if part is None or (isinstance(part, int) and 0 <= part < len(parts)):
+        return part
+    arguments.choice("part", part, parts)
+    return int(parts.index(str(part)))

@@ -1,0 +1,146 @@
+"""The page of text that describes a fit."""
+
+from textwrap import fill
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from geovary.design.formula import formula_text
+from geovary.results.coefficients import local_coefficient
+from geovary.results.parameters import AT_ZERO, HELD
+
+if TYPE_CHECKING:
+    from geovary.results.fit import Fit
+
+WIDTH = 100
+MOST_ROWS = 40
+
+_METHODS = {
+    "bayes": "Bayes, nested Laplace approximation integrated over the hyperparameters",
+    "ml": "maximum likelihood, Laplace approximation",
+    "reml": "REML (empirical Bayes), Laplace approximation",
+    "mcmc": "Bayes, MCMC",
+}
+_CRITERIA = {"aic": "AIC", "caic": "conditional AIC", "dic": "DIC", "waic": "WAIC", "log_score": "log score"}
+
+
+class Page(str):
+    """Text that shows as itself at a prompt or in a notebook."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def summary(fit: "Fit", checks: pd.DataFrame) -> Page:
+    failed = checks[checks["verdict"] == "fail"]
+    alarms = [f"{row.check}: {row.finding} {row.advice}".strip() for row in failed.itertuples()]
+    alarms += [text for text in fit.design.warnings if not any(text in alarm for alarm in alarms)]
+    sections = {
+        "READ THIS FIRST: a check failed": _bullets(alarms),
+        "Model": _heading(fit),
+        "Fixed effects, per unit, with 95% intervals": _table(fit.fixed()),
+        "Local coefficients: how their estimates spread": _table(_local(fit)),
+        "Hyperparameters, with 95% intervals": _table(_hyperparameters(fit)),
+        "Effective degrees of freedom": _table(fit.edf()) if fit.design.effects else [],
+        "Criteria (lower is better)": _criteria(fit),
+        "Checks": [
+            _wrapped(f"{row.verdict:<5} {row.check}: {row.finding}", 6) for row in checks.itertuples()
+        ],
+        "Notes": _bullets([*fit.design.notes, *fit.notes]),
+    }
+    blocks = ["\n".join([title, *lines]) for title, lines in sections.items() if lines]
+    return Page("\n\n".join(blocks))
+
+
+def _heading(fit: "Fit") -> list[str]:
+    design, settings = fit.design, fit.settings
+    method = _METHODS[fit.method]
+    if fit.method == "bayes" and not settings.integrate:
+        method = "Bayes, Laplace approximation at the mode of the hyperparameters"
+    if fit.method == "mcmc":
+        method += f", {settings.chains} chains of {settings.draws:,} draws, seed {settings.seed}"
+    rows, lacking = int(design.observed.sum()), int((~design.observed).sum())
+    text = formula_text(design.formulas) if not isinstance(fit.model.formula, str) else fit.model.formula
+    lines = {
+        "Formula": text if isinstance(text, str) else "; ".join(text),
+        "Family": f"{design.family!r}, {' and '.join(design.family.links)} link".replace("()", ""),
+        "Method": method,
+        "Data": f"{rows:,} rows"
+        + (f", and {lacking:,} with no response, which are predicted" if lacking else ""),
+        "Space": "" if design.space is None else design.space.describe(),
+        "Time": "" if design.axis is None else design.axis.describe(),
+    }
+    return [_wrapped(f"{name:<8} {value}", 9) for name, value in lines.items() if value]
+
+
+def _local(fit: "Fit") -> pd.DataFrame:
+    design, rows = fit.design, []
+    for c in design.coefficients:
+        if c.over_space or c.over_time:
+            values = local_coefficient(fit, c.name, part=c.part).matrix @ fit.posterior.estimate
+            over = " and ".join(name for name, on in (("space", c.over_space), ("time", c.over_time)) if on)
+            part = f"{design.family.parts[c.part]}: " if len(design.family.parts) > 1 else ""
+            rows.append([part + c.name, over, *np.quantile(values, [0, 0.25, 0.5, 0.75, 1])])
+    return pd.DataFrame(rows, columns=["coefficient", "over", "least", "25%", "median", "75%", "greatest"])
+
+
+def _hyperparameters(fit: "Fit") -> pd.DataFrame:
+    table = fit.hyper()
+    zero, held = table["note"] == AT_ZERO, table["note"] == HELD
+    bounds = [f"{AT_ZERO} (at most {_number(upper)})" for upper in table["upper"]]
+    table["note"] = table["note"].where(~zero, pd.Series(bounds, dtype=str))
+    table.loc[zero | held, ["sd", "lower", "upper"]] = np.nan
+    if fit.plug_in:
+        table.loc[zero, "estimate"] = 0.0
+    return table.rename(columns={"note": ""})
+
+
+def _criteria(fit: "Fit") -> list[str]:
+    values = fit.criteria()
+    shown = [
+        f"{label} {values[name]:.{4 if name == 'log_score' else 1}f}"
+        for name, label in _CRITERIA.items()
+        if name in values
+    ]
+    name = {"ml": "Log likelihood", "reml": "Restricted log likelihood"}.get(fit.method, "Log evidence")
+    likelihood = [f"  {name} {fit.loglik:.3f}, df {fit.df}"] if np.isfinite(fit.loglik) else []
+    return ["  " + "   ".join(shown), *likelihood]
+
+
+def _table(table: pd.DataFrame) -> list[str]:
+    if table.empty:
+        return []
+    columns = []
+    for name in table.columns:
+        values = table[name].iloc[:MOST_ROWS]
+        numeric = values.dtype.kind == "f"
+        cells = [f"{v:.3f}" if name == "p_positive" else _number(v) if numeric else str(v) for v in values]
+        width = max(map(len, [name, *cells]))
+        columns.append([cell.rjust(width) if numeric else cell.ljust(width) for cell in [name, *cells]])
+    more = [f"  and {len(table) - MOST_ROWS:,} more rows"] if len(table) > MOST_ROWS else []
+    return [("  " + "  ".join(row)).rstrip() for row in zip(*columns, strict=True)] + more
+
+
+def _number(value: float) -> str:
+    """Three significant digits or more, in scientific notation only at the extremes."""
+    if np.isnan(value):
+        return ""
+    if value == 0 or not 1e-4 <= abs(value) < 1e9:
+        return f"{value:.3g}"
+    return f"{value:.{max(0, 3 - max(int(np.floor(np.log10(abs(value)))), -9) - (abs(value) < 1))}f}"
+
+
+def _bullets(texts: list[str]) -> list[str]:
+    return [_wrapped(f"- {text}", 2) for text in texts]
+
+
+def _wrapped(text: str, hang: int) -> str:
+    return fill(
+        text,
+        WIDTH,
+        initial_indent="  ",
+        subsequent_indent=" " * (2 + hang),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

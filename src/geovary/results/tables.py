@@ -1,0 +1,58 @@
+"""The layout shared by every table of results."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from geovary.arrays import Array
+from geovary.inference.moments import Moments
+
+Columns = dict[str, Array]
+
+
+def keyed(keys: pd.DataFrame, columns: Mapping[str, Array]) -> pd.DataFrame:
+    """The keys, then our columns. A key named like one of ours, as the area code "sd", gains a "_"."""
+    taken = {*columns, *keys.columns}
+    shown = {}
+    for name in keys.columns:
+        label = name
+        if name in columns:
+            while label in taken:
+                label += "_"
+            taken.add(label)
+        shown[label] = keys[name].array
+    return pd.DataFrame({**shown, **columns}, index=keys.index)
+
+
+def joined(chunks: Iterable[Columns]) -> Columns:
+    chunks = list(chunks)
+    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+
+
+def moment_columns(moments: Moments, tail: float) -> Columns:
+    lower, upper = moments.quantile(tail), moments.quantile(1 - tail)
+    return {"estimate": moments.mean, "sd": moments.sd, "lower": lower, "upper": upper}
+
+
+def normal_columns(estimate: Array, sd: Array, tail: float) -> Columns:
+    reach = ndtri(1 - tail) * sd
+    return {"estimate": estimate, "sd": sd, "lower": estimate - reach, "upper": estimate + reach}
+
+
+def lognormal_columns(estimate: Array, log_sd: Array, tail: float) -> Columns:
+    """The delta method for a positive quantity, with the interval made on the log scale."""
+    factor = np.exp(ndtri(1 - tail) * log_sd)
+    return {
+        "estimate": estimate,
+        "sd": estimate * log_sd,
+        "lower": estimate / factor,
+        "upper": estimate * factor,
+    }
+
+
+def sample_columns(draws: Array, tail: float) -> Columns:
+    """draws: (n, quantities)."""
+    lower, upper = np.quantile(draws, [tail, 1 - tail], axis=0)
+    return {"estimate": draws.mean(axis=0), "sd": draws.std(axis=0, ddof=1), "lower": lower, "upper": upper}
