@@ -36,7 +36,9 @@ def touching(shapes: Array, geographic: bool, *, rook: bool) -> tuple[Array, Arr
     meet = _sharing(shapes, rook)[first, second] > 0
     rest = ~meet
     if rook:
-        overlap = np.minimum(boxes[first, 2:], boxes[second, 2:]) - np.maximum(boxes[first, :2], boxes[second, :2])
+        overlap = np.minimum(boxes[first, 2:], boxes[second, 2:]) - np.maximum(
+            boxes[first, :2], boxes[second, :2]
+        )
         rest &= overlap.max(axis=1) > slack[first] + slack[second] + gap
     rest[rest] = shapely.dwithin(shapes[first[rest]], shapes[second[rest]], gap[rest])
     if rook:
@@ -66,5 +68,7 @@ def _sharing(shapes: Array, segments: bool) -> sparse.csr_array:
 def _along_a_stretch(first: Array, second: Array, gap: Array) -> Array:
     # Near a corner, the border within reach doubles when the reach does. Along a stretch it hardly grows.
     border = shapely.boundary(first)
-    near, far = (shapely.length(border & shapely.buffer(second, reach * gap, quad_segs=4)) for reach in (1, 2))
+    near, far = (
+        shapely.length(border & shapely.buffer(second, reach * gap, quad_segs=4)) for reach in (1, 2)
+    )
     return (2 * near - far > 2 * gap) | shapely.contains(first, second)

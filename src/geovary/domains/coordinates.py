@@ -72,18 +72,16 @@ class Coordinates:
         """(rows, 2), as the user has them. The points of a GeoDataFrame stand in for absent columns."""
         if _has_points(table) and not set(self.names) <= set(table.columns):
             points = _point_coordinates(table.to_crs(self.crs) if self.crs and table.crs else table)
-            refuse_missing(np.isnan(points).any(axis=1), table.index, table.geometry.name)
+            refuse_missing(np.isnan(points.sum(axis=1)), table.index, table.geometry.name)
             return points[:, ::-1] if self.latitude_first else points
-        return np.column_stack(
-            [_numbers(table[find_column(table.columns, name)]) for name in self.names]
-        )
+        return np.column_stack([_numbers(table[find_column(table.columns, name)]) for name in self.names])
 
     def to_plane(self, points: Array) -> Array:
         if self.projection is None:
             return points
-        order = slice(None, None, -1 if self.latitude_first else 1)
-        _require_degrees(points[:, order], self.names[order])
-        return self.projection.forward(points[:, order])
+        order = -1 if self.latitude_first else 1
+        _require_degrees(points[:, ::order], self.names[::order])
+        return self.projection.forward(points[:, ::order])
 
     def from_plane(self, planar: Array) -> Array:
         if self.projection is None:

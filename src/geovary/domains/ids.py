@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from geovary.arrays import Array
 from geovary.domains.columns import as_series, refuse_missing
@@ -58,6 +60,16 @@ class IdIndex:
         return positions
 
     def _outcomes(self, values: pd.Series) -> Array:
+        if not (isinstance(values.dtype, pd.StringDtype) and self.ids.dtype.kind == "O"):
+            return self._by_distinct_value(values)
+        # Arrow joins text to text without making a Python string of either.
+        text, own = (pa.array(side, type=pa.large_string(), from_pandas=True) for side in (values, self.ids))
+        found = np.array(pc.index_in(text, own).fill_null(UNKNOWN), dtype=np.intp)
+        if (missed := found < 0).any():
+            found[missed] = self._by_distinct_value(values[missed])
+        return found
+
+    def _by_distinct_value(self, values: pd.Series) -> Array:
         codes, distinct = pd.factorize(values)
         distinct = pd.Index(np.asarray(distinct))
         found = self.ids.get_indexer(distinct)

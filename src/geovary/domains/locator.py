@@ -49,7 +49,8 @@ class Locator:
         u, v = a * x + b * y, c * x + d * y
         depth = np.minimum(np.minimum(u, v), 1 - u - v)
         # The second pass lets a triangle that holds the point replace one that it only grazes.
-        for hit in (np.flatnonzero((depth >= -_SLACK) & (depth < 0)), np.flatnonzero(depth >= 0)):
+        inside = depth >= -1e-12
+        for hit in (np.flatnonzero((depth >= -_SLACK) & ~inside), np.flatnonzero(inside)):
             shares = np.column_stack([1 - u[hit] - v[hit], u[hit], v[hit]]).clip(0)
             found[point[hit]] = triangle[hit]
             weights[point[hit]] = shares / shares.sum(axis=1, keepdims=True)

@@ -1,7 +1,7 @@
 """Building a quality mesh from a recipe."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pythoncdt as cdt
@@ -109,7 +109,9 @@ def triangulate(recipe: Recipe) -> Built:
         step *= 2
 
     around = np.column_stack([np.arange(len(ring)), np.roll(np.arange(len(ring)), -1)])
-    vertices, triangles = _delaunay(placed, np.vstack([around, shores + len(ring)]), min(cutoff, spacing) / 16)
+    vertices, triangles = _delaunay(
+        placed, np.vstack([around, shores + len(ring)]), min(cutoff, spacing) / 16
+    )
     inner = shapely.contains_xy(near, *vertices.T)
     return Built(recipe, plane.origin + plane.extent * vertices, triangles, inner)
 
@@ -158,7 +160,9 @@ def _sized(start: Built, count: float, *, exceed: bool) -> Built:
         if attempt == 3 and size < 0.9 * target:
             # The lattices around sparse points have stopped growing, so fill the gaps between them too.
             spacing = extent_of(start.recipe.points) / target**0.5
-            tried.append(triangulate(replace(start.recipe, max_edge=spacing, spacing=spacing, cutoff=spacing / _FILL)))
+            tried.append(
+                triangulate(replace(start.recipe, max_edge=spacing, spacing=spacing, cutoff=spacing / _FILL))
+            )
         else:
             tried.append(triangulate(_scaled(tried[-1].recipe, (size / target) ** (0.6 - 0.02 * attempt))))
     return min(tried, key=lambda b: (not exceed and len(b.vertices) > count, abs(len(b.vertices) - target)))
@@ -166,11 +170,13 @@ def _sized(start: Built, count: float, *, exceed: bool) -> Built:
 
 def _delaunay(points: Array, edges: Array, shortest: float) -> tuple[Array, Array]:
     mesh = cdt.Triangulation(cdt.VertexInsertionOrder.AUTO, cdt.IntersectingConstraintEdges.TRY_RESOLVE, 0.0)
-    mesh.insert_vertices(np.ascontiguousarray(points))
-    mesh.insert_edges(np.ascontiguousarray(edges, dtype=np.uintc))
+    mesh.insert_vertices(cast(Any, np.ascontiguousarray(points)))
+    mesh.insert_edges(cast(Any, np.ascontiguousarray(edges, dtype=np.uintc)))
     outside = mesh.collect_outer_triangles()
     budget = min(4 * len(points) + 500, limits.MAX_VERTICES - len(points))
-    mesh.refine_triangles(budget, cdt.RefinementCriterion.SMALLEST_ANGLE, np.radians(SMALLEST_ANGLE), outside, shortest)
+    mesh.refine_triangles(
+        budget, cdt.RefinementCriterion.SMALLEST_ANGLE, np.radians(SMALLEST_ANGLE), outside, shortest
+    )
     mesh.finalize_triangulation(outside)
     vertices = mesh.vertices_array()
     used, triangles = np.unique(mesh.triangles_array()["vertices"], return_inverse=True)

@@ -53,7 +53,9 @@ def _checked_k(k: int | None, size: int) -> int:
     if k is None:
         return min(6, size - 1)
     if not isinstance(k, Integral) or not 1 <= k < size:
-        raise GeovaryError(f"k must be a whole number from 1 to {size - 1:,}, the number of other areas, not {k!r}.")
+        raise GeovaryError(
+            f"k must be a whole number from 1 to {size - 1:,}, the number of other areas, not {k!r}."
+        )
     refuse_too_many(k * size // 2)
     return k
 

@@ -78,13 +78,9 @@ def centres(shapes: Array, geographic: bool) -> Array:
     if geographic:
         # An area that the dateline cuts in two would otherwise be centred on the far side of the Earth.
         west, _, east, _ = shapely.bounds(shapes).T
-        shapes = np.where(east - west > 180, eastward(np.where(east - west > 180, shapes, None)), shapes)
+        shapes, cut = shapes.copy(), east - west > 180
+        shapes[cut] = shapely.transform(shapes[cut], lambda xy: xy + np.outer(xy[:, 0] < 0, [360, 0]))
     return shapely.get_coordinates(shapely.centroid(shapes))
-
-
-def eastward(shapes: Array) -> Array:
-    """With longitudes from 0 to 360."""
-    return shapely.transform(shapes, lambda points: points + np.outer(points[:, 0] < 0, [360, 0]))
 
 
 def pack(shapes: Array) -> tuple[Array, Array]:

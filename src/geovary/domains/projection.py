@@ -81,14 +81,15 @@ def within_degrees(points: Array) -> Array:
 def look_like_degrees(points: Array) -> bool:
     """For coordinates with neither a system nor telling names.
 
-    A plot or a simulation that is small enough to pass for degrees lies at the origin or has like ranges on
+    A plot or a simulation that is small enough to pass for degrees starts at zero or has like ranges on
     both axes. A region of the Earth, as a rule, does neither.
     """
     low, high = points.min(axis=0), points.max(axis=0)
     from_origin = np.hypot(*np.clip(0, low, high))
     unlike = low.max() > high.min()
     far = from_origin > max(10, np.hypot(*(high - low)) / 2)
-    return bool(unlike and far and high[0] <= 180.001 and within_degrees(points).all())
+    from_zero = (np.abs(low) < 0.02 * (high - low)).any()
+    return bool(unlike and far and not from_zero and high[0] <= 180.001 and within_degrees(points).all())
 
 
 @lru_cache(maxsize=16)

@@ -24,7 +24,9 @@ def planar_wkb(source: Any, option: str, coordinates: Coordinates, points: Array
     region = shapely.union_all(shapes[shapely.area(shapes) > 0])
     around = shapely.box(*points.min(axis=0), *points.max(axis=0))
     far = region.is_empty or region.distance(around.envelope) > extent_of(points)
-    if far or (option == "boundary" and extent_of(np.reshape(region.bounds, (2, 2))) > 100 * extent_of(points)):
+    if far or (
+        option == "boundary" and extent_of(np.reshape(region.bounds, (2, 2))) > 100 * extent_of(points)
+    ):
         raise GeovaryError(
             f"The {option} has no polygon that fits the points: its box is {_box(region.bounds)} and theirs is "
             f"{_box(around.bounds)}. Give polygons in the same units and coordinate system as the points."
@@ -72,7 +74,10 @@ def _projected(shapes: Array, coordinates: Coordinates, points: Array) -> Array:
     reach = float(np.clip(extent_of(points) / 20, 1, 80))  # degrees: over five times the extent
     wide = min(90, reach / max(np.cos(np.radians(latitude)), 1e-3))
     south, north = max(latitude - reach, -90), min(latitude + reach, 90)
-    windows = [shapely.box(middle - wide, south, middle + wide, north) for middle in longitude + np.array([-360, 0, 360])]
+    windows = [
+        shapely.box(middle - wide, south, middle + wide, north)
+        for middle in longitude + np.array([-360, 0, 360])
+    ]
     near = shapely.segmentize(shapes & shapely.union_all(windows), reach / 100)
     return repaired(shapely.transform(near, coordinates.projection.forward))
 

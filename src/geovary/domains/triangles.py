@@ -80,7 +80,7 @@ def edge_lengths(vertices: Array, triangles: Array) -> Array:
     return np.linalg.norm(vertices[triangles] - vertices[np.roll(triangles, -1, axis=1)], axis=2)
 
 
-def _refuse(faulty: Array, what: str, fault: str) -> None:
+def _refuse(faulty: Any, what: str, fault: str) -> None:
     if faulty.any():
         raise GeovaryError(
             f"The mesh's {what} {listing(np.flatnonzero(faulty).tolist())} {fault}. Remove them, check that "

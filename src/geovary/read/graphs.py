@@ -33,7 +33,9 @@ def read_graph(source: Any, ids: Any = None) -> tuple[pd.Index, pd.DataFrame]:
     """
     if isinstance(source, str | os.PathLike):
         suffix = os.path.splitext(source)[1].lower()
-        kind, parse = {".gra": ("BayesX graph", _gra), ".gal": ("GAL", _gal)}.get(suffix, ("INLA graph", _inla))
+        kind, parse = {".gra": ("BayesX graph", _gra), ".gal": ("GAL", _gal)}.get(
+            suffix, ("INLA graph", _inla)
+        )
         names, listed = parse_lines(source, kind, parse)
         names = plain_ids(names)
         first, second, weights = np.array(listed, dtype=float).reshape(-1, 3).T
@@ -50,7 +52,7 @@ def parse_lines(path: Any, kind: str, parse: Callable[[Iterator[str]], Any]) -> 
     file = existing(path, f"{kind} file")
     try:
         raw = file.read_bytes()
-        lines = raw.decode(encoding_of(raw)).removeprefix("\ufeff").splitlines()
+        lines = raw.decode(encoding_of(raw) or "utf-8").removeprefix("\ufeff").splitlines()
         return parse(filter(None, map(str.strip, lines)))
     except (OSError, ValueError, LookupError, StopIteration) as error:
         reason = "it ends too soon" if isinstance(error, StopIteration) else str(error).rstrip(".")
@@ -62,7 +64,9 @@ def parse_lines(path: Any, kind: str, parse: Callable[[Iterator[str]], Any]) -> 
 
 def plain_ids(names: list[Any]) -> list[Any]:
     """Whole numbers, if that changes no name's spelling."""
-    whole = all(str(name).isdecimal() and len(str(name)) < 19 and str(int(name)) == str(name) for name in names)
+    whole = all(
+        str(name).isdecimal() and len(str(name)) < 19 and str(int(name)) == str(name) for name in names
+    )
     return [int(name) for name in names] if whole else names
 
 
@@ -75,7 +79,7 @@ def _gra(lines: Iterator[str]) -> _Graph:
         fields = next(lines).split() if count else []
         if len(fields) not in (count, 2 * count):
             raise ValueError(f"area {names[-1]!r} should have {count} neighbours, but lists {len(fields)}")
-        weights = map(float, fields[count:] or [1] * count)
+        weights = map(float, fields[count:] or ["1"] * count)
         edges += [(area, _position(f, 0, size), w) for f, w in zip(fields[:count], weights, strict=True)]
     _require_end(lines, size)
     return names, edges
@@ -136,7 +140,7 @@ def _from_object(source: Any, ids: Any) -> tuple[list[Any], Any]:
         return list(source.id_order), sparse.coo_array(source.sparse)
     if hasattr(source, "unique_ids"):  # libpysal's Graph
         return list(source.unique_ids), sparse.coo_array(source.sparse)
-    shape = getattr(source, "shape", ())
+    shape: Any = getattr(source, "shape", ())
     if len(shape) != 2 or shape[0] != shape[1]:
         raise GeovaryError(
             "The graph must be a .gra, .gal or INLA graph file, a libpysal Graph or W, or a square matrix, "
@@ -163,5 +167,7 @@ def _renamed(names: pd.Index, ids: pd.Index) -> pd.Index:
     if not numbered:
         raise GeovaryError(f"The graph has ids of its own ({listing(names.tolist())}), so leave out ids=.")
     if len(ids) != len(names):
-        raise GeovaryError(f"The graph has {len(names):,} areas, but ids= names {len(ids):,}. Give one for each.")
+        raise GeovaryError(
+            f"The graph has {len(names):,} areas, but ids= names {len(ids):,}. Give one for each."
+        )
     return ids[names - names.min()]

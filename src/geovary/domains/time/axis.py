@@ -28,6 +28,9 @@ class TimeAxis:
     observed: whether the column holds that period; the others are gaps.
     """
 
+    _step: float
+    _slack: float
+
     def __init__(self, values: Any, column: str) -> None:
         self.column = column
         values = as_series(values)

@@ -1,5 +1,6 @@
 """Dates, counted in months where they keep to one day of the month, and otherwise in microseconds."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Self
@@ -106,7 +107,7 @@ class Dates(Notation):
             (month + shift).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
             for shift in (0, 1)
         )
-        return (np.minimum(first + self.day, following) - 1) * _DAY + self.clock
+        return (np.minimum(first + (self.day or 1), following) - 1) * _DAY + self.clock
 
     def _stamps(self, values: pd.Index) -> pd.DatetimeIndex:
         """Without a time zone, and NaT for what is no date."""
@@ -127,6 +128,9 @@ class Dates(Notation):
 
     def _parse(self, values: pd.Index) -> pd.DatetimeIndex:
         text = as_text(values)
+        if self.kind == "period":
+            with suppress(ValueError):
+                return pd.PeriodIndex(text, freq=self.formats[0]).to_timestamp()
         own = self.formats if self.kind in ("text", "integer") else []
         formats = _fitting(text, own) or date_formats(text)
         if formats:

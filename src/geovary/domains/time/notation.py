@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from geovary.arrays import Array
+from geovary.domains.ids import loose_key
 
 
 class Notation(ABC):
@@ -59,8 +60,11 @@ class Categories(Notation):
     levels: list[str | float]
 
     def read(self, values: pd.Index) -> Array:
-        position = {str(level): float(number) for number, level in enumerate(self.levels)}
-        return np.array([position.get(str(value), np.nan) for value in values])
+        position = {loose_key(level): float(number) for number, level in enumerate(self.levels)}
+        position |= {str(level): float(number) for number, level in enumerate(self.levels)}
+        return np.array(
+            [position.get(str(value), position.get(loose_key(value), np.nan)) for value in values]
+        )
 
     def write(self, numbers: Array) -> pd.Index:
         return pd.CategoricalIndex(pd.Categorical.from_codes(numbers.astype(int), self.levels, ordered=True))
