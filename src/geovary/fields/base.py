@@ -9,7 +9,7 @@ from geovary.parameters.hyper import Hyper
 class Field(ABC):
     """x ~ N(0, Q(theta)^-1) on {x: constraints @ x = 0}, with Q = sum over j of weights[j] * matrices[j].
 
-    `theta` holds the internal values of `hypers`, in order. Methods may be called from several threads at once.
+    `theta` holds the internal values of `hypers`, in order. Several threads may call the methods at once.
 
     size: the length of x.
     matrices: symmetric, (size, size), with both triangles stored.
@@ -42,5 +42,5 @@ class Field(ABC):
     def flow(self, theta: Array, x: Array) -> Array:
         """-Q^-1 (dQ / d theta) x, as (k, size): 2 x for a log standard deviation.
 
-        It shapes the search's curvature only, so any solution u of Q u = -dQ x within the constraints will do.
+        It only shapes the search's curvature: any solution u of Q u = -dQ x within the constraints will do.
         """

@@ -149,7 +149,7 @@ def make_hyper(
     prior: Prior | None = None,
     fixed: float | None = None,
 ) -> Hyper:
-    """A hyperparameter with the log prior `density`, unless the user's `prior` (normal or uniform) replaces it.
+    """With the log prior `density`, unless the user's `prior` (normal or uniform) replaces it.
 
     A uniform prior also replaces the scale, by a logit between its bounds.
     """
@@ -213,7 +213,7 @@ def sd_hyper(
 ) -> Hyper:
     """A standard deviation.
 
-    `default` is in multiples of `unit`, such as the response's sd. The user's `prior` and `fixed` are absolute.
+    `default` is in multiples of `unit`, such as the response's sd. `prior` and `fixed` are absolute.
     """
     chosen = prior is not None
     if prior is None:

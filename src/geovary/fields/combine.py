@@ -1,0 +1,132 @@
+"""Fields made of other fields: times a variance, added together, or crossed."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from geovary.arrays import Array, Sparse
+from geovary.errors import GeovaryError
+from geovary.fields.iid import iid
+from geovary.fields.structure import Constant, Structure, log_and_slope
+from geovary.parameters.hyper import Hyper
+
+
+class Scaled(Structure):
+    """Q / sd^2"""
+
+    def __init__(self, unit: Structure, sd: Hyper) -> None:
+        self.unit = unit
+        self.hypers = (sd, *unit.hypers)
+        self._hold(unit.matrices, unit.constraints, unit.basis)
+        self.rank, self.sums_to_zero = unit.rank, unit.sums_to_zero
+
+    @cached_property
+    def kept(self) -> Array:
+        return self.unit.kept
+
+    @cached_property
+    def parts(self) -> dict[str, Sparse]:
+        return self.unit.parts
+
+    def derived(self, theta: Array) -> dict[tuple[str, str], Array]:
+        return self.unit.derived(theta[:, 1:])
+
+    def weights(self, theta: Array) -> tuple[Array, Array]:
+        log_sd, slope = log_and_slope(self.hypers[0], theta[0])
+        precision = math.exp(-2 * log_sd)
+        if isinstance(self.unit, Constant):  # most fields, at a third of the cost
+            return np.array([precision]), np.array([[-2 * slope * precision]])
+        weights, slopes = self.unit.weights(theta[1:])
+        return precision * weights, precision * np.concatenate([-2 * slope * weights[None], slopes])
+
+    def log_determinant(self, theta: Array) -> float:
+        log_sd, _ = log_and_slope(self.hypers[0], theta[0])
+        return self.unit.log_determinant(theta[1:]) - 2 * self.rank * log_sd
+
+    def log_determinant_gradient(self, theta: Array) -> Array:
+        _, slope = log_and_slope(self.hypers[0], theta[0])
+        return np.array([-2 * self.rank * slope, *self.unit.log_determinant_gradient(theta[1:]).tolist()])
+
+    def flow(self, theta: Array, x: Array) -> Array:
+        _, slope = log_and_slope(self.hypers[0], theta[0])
+        return np.concatenate([2 * slope * x[None], self.unit.flow(theta[1:], x)])
+
+
+class Kronecker(Structure):
+    """Q_outer (x) Q_inner, the inner index running fastest. The inner constraints hold at each outer one."""
+
+    def __init__(self, outer: Structure, inner: Structure) -> None:
+        assert outer.constraints.shape[0] == 0, "constraints along both axes would share columns"
+        self.outer, self.inner = outer, inner
+        self.hypers = (*outer.hypers, *inner.hypers)
+        self._split = len(outer.hypers)
+        self._hold(
+            tuple(_kron(a, b) for a in outer.matrices for b in inner.matrices),
+            _kron(sparse.eye_array(outer.size), inner.constraints),
+            _kron(outer.basis, inner.basis),
+        )
+        self.rank = outer.rank * inner.rank
+        self.sums_to_zero = outer.sums_to_zero or inner.sums_to_zero
+
+    @cached_property
+    def kept(self) -> Array:
+        return np.add.outer(self.outer.kept * self.inner.size, self.inner.kept).ravel()
+
+    @cached_property
+    def parts(self) -> dict[str, Sparse]:
+        return {name: _kron(self.outer.basis, basis) for name, basis in self.inner.parts.items()}
+
+    def derived(self, theta: Array) -> dict[tuple[str, str], Array]:
+        return self.outer.derived(theta[:, : self._split]) | self.inner.derived(theta[:, self._split :])
+
+    def weights(self, theta: Array) -> tuple[Array, Array]:
+        a, a_slopes = self.outer.weights(theta[: self._split])
+        b, b_slopes = self.inner.weights(theta[self._split :])
+        slopes = np.concatenate([a_slopes[:, :, None] * b, a[:, None] * b_slopes[:, None, :]])
+        return (a[:, None] * b).ravel(), slopes.reshape(len(self.hypers), len(self.matrices))
+
+    def log_determinant(self, theta: Array) -> float:
+        outer = self.outer.log_determinant(theta[: self._split])
+        return self.inner.rank * outer + self.outer.rank * self.inner.log_determinant(theta[self._split :])
+
+    def log_determinant_gradient(self, theta: Array) -> Array:
+        outer = self.outer.log_determinant_gradient(theta[: self._split])
+        inner = self.inner.log_determinant_gradient(theta[self._split :])
+        return np.concatenate([self.inner.rank * outer, self.outer.rank * inner])
+
+    def flow(self, theta: Array, x: Array) -> Array:
+        shape = (len(self.hypers), *x.shape)
+        if 0 in shape:
+            return np.zeros(shape)
+        rows, columns = self.outer.size, self.inner.size
+        cube = x.reshape(rows, columns, -1)
+        down = self.outer.flow(theta[: self._split], cube.reshape(rows, -1))
+        across = self.inner.flow(theta[self._split :], cube.swapaxes(0, 1).reshape(columns, -1))
+        across = across.reshape(-1, columns, rows, cube.shape[2]).swapaxes(1, 2)
+        return np.concatenate([down.reshape(-1, *cube.shape), across]).reshape(shape)
+
+
+def _kron(a: Sparse, b: Sparse) -> Sparse:
+    return sparse.csr_array(sparse.kron(a, b, format="csr"))
+
+
+def scaled(structure: Structure, sd: Hyper) -> Structure:
+    return Scaled(structure, sd)
+
+
+def kronecker(time: Structure, space: Structure) -> Structure:
+    """A field over periods and places; its value at both is in row period * places + place of the basis."""
+    return Kronecker(time.for_product(), space)
+
+
+def copies(field: Structure, count: int, after: int = 0) -> Structure:
+    """Independent copies that share the hyperparameters, `after` of them new since the fit."""
+    if after and field.rank + field.constraints.shape[0] < field.size:
+        raise GeovaryError(
+            f"{field.hypers[0].term if field.hypers else 'This term'} cannot be predicted for a new level of "
+            "per=, because each level's trend is left to its own data. Predict at the fitted levels, or "
+            "refit with rows for the new one."
+        )
+    return Kronecker(iid(count, after=after), field)

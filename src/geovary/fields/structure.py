@@ -1,0 +1,107 @@
+"""What the fields here add to the contract, so that they can be combined and extended."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from geovary.arrays import Array, Sparse
+from geovary.fields.base import Field
+from geovary.parameters.hyper import Hyper
+from geovary.parameters.scales import Log
+
+_LOG = Log()
+
+
+class Structure(Field):
+    """A field that can be a factor of another. Its `flow` also takes x as (size, m), giving (k, size, m).
+
+    sums_to_zero: it carries no level of its own, so a global effect belongs beside it.
+    """
+
+    hypers: tuple[Hyper, ...] = ()
+    sums_to_zero = False
+
+    def _hold(
+        self, matrices: tuple[Sparse, ...], constraints: Sparse | None = None, basis: Sparse | None = None
+    ) -> None:
+        """By default unconstrained, with x as its own values, and without flat directions."""
+        self.matrices = matrices
+        self.size = matrices[0].shape[0]
+        self.constraints = sparse.csr_array((0, self.size)) if constraints is None else constraints
+        self.basis = diagonal(np.ones(self.size)) if basis is None else basis
+        self.rank = self.size - self.constraints.shape[0]
+
+    @cached_property
+    def kept(self) -> Array:
+        """Where the fitted field's x lies in this one, which may reach further."""
+        return np.arange(self.size)
+
+    @cached_property
+    def parts(self) -> dict[str, Sparse]:
+        """Named bases that add up to `basis`, if the field is a sum."""
+        return {}
+
+    def derived(self, theta: Array) -> dict[tuple[str, str], Array]:
+        """Quantities to report beside the hyperparameters, by term and name, from draws of theta (n, k)."""
+        return {}
+
+    def for_product(self) -> "Structure":
+        """Its form along the outer axis of a Kronecker product, where it can have no constraints."""
+        return self
+
+
+class Constant(Structure):
+    """A precision matrix with no hyperparameters."""
+
+    def __init__(
+        self,
+        matrix: Sparse,
+        log_determinant: float,
+        *,
+        constraints: Sparse | None = None,
+        basis: Sparse | None = None,
+        flat: int = 0,
+    ) -> None:
+        self._hold((matrix,), constraints, basis)
+        self.rank -= flat
+        self.sums_to_zero = self.constraints.shape[0] > 0
+        self._log_determinant = float(log_determinant)
+
+    def weights(self, theta: Array) -> tuple[Array, Array]:
+        return np.ones(1), np.empty((0, 1))
+
+    def log_determinant(self, theta: Array) -> float:
+        return self._log_determinant
+
+    def log_determinant_gradient(self, theta: Array) -> Array:
+        return np.empty(0)
+
+    def flow(self, theta: Array, x: Array) -> Array:
+        return np.empty((0, *x.shape))
+
+
+def diagonal(values: Array) -> Sparse:
+    n = len(values)
+    return sparse.csr_array((values, np.arange(n), np.arange(n + 1)), shape=(n, n))
+
+
+def value_and_slope(hyper: Hyper, t: float) -> tuple[float, float]:
+    """The natural value and its derivative in t. A bounded value stays short of its bounds."""
+    t = float(t) if isinstance(hyper.scale, Log) else max(min(float(t), 30.0), -30.0)
+    return float(hyper.scale.natural(t)), math.exp(hyper.scale.log_slope(t)[0])
+
+
+def log_and_slope(hyper: Hyper, t: float) -> tuple[float, float]:
+    """The log of a positive natural value, and its derivative in t."""
+    if hyper.scale == _LOG:
+        return max(min(float(t), 150.0), -150.0), 1.0
+    value, slope = value_and_slope(hyper, t)
+    return math.log(value), slope / value
+
+
+def forcing(field: Field, theta: Array, x: Array) -> list[Array]:
+    """-(dQ / d theta) x for each hyperparameter: the right-hand sides of `flow`."""
+    products = np.array([matrix @ x for matrix in field.matrices])
+    return list(-np.tensordot(field.weights(theta)[1], products, 1))
