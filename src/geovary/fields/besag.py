@@ -25,7 +25,7 @@ def _build(graph: Graph, scale: bool, piece_levels: bool, constrained: bool) -> 
     log_determinant = graph.spread.log_determinant
     if scale:
         matrix.data *= graph.spread.typical[graph.piece[matrix.indices]]
-        log_determinant += (graph.sizes - 1) @ np.log(graph.spread.typical)
+        log_determinant += float((graph.sizes - 1) @ np.log(graph.spread.typical))
     joined = np.flatnonzero(graph.sizes > 1)
     if not constrained:
         return Constant(matrix, log_determinant, flat=len(joined))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 from scipy import sparse
@@ -30,9 +31,9 @@ def correlation_hypers(term: str, names: Sequence[str], fixed: float | None = No
             "Hold them at 0, or leave them to be estimated."
         )
     hypers = []
-    for i, j in zip(*np.triu_indices(count, 1), strict=True):
+    for i, j in combinations(range(count), 2):
         name = "correlation" if count == 2 else f"{_PARTIAL if i else ''}correlation({names[i]}, {names[j]})"
-        shape = LKJ_SHAPE + (count - 2 - int(i)) / 2
+        shape = LKJ_SHAPE + (count - 2 - i) / 2
         density = partial(beta_density, shape, shape)
         hypers.append(make_hyper(term, name, Logit(-1.0, 1.0), 0.0, density, fixed=fixed))
     return tuple(hypers)
