@@ -21,13 +21,14 @@ def correlation(ranges_apart):
 
 def test_the_covariance_converges_to_the_matern_one_as_the_mesh_is_refined():
     errors = []
-    for side in (31, 61, 121):
+    for side in (16, 31, 61, 121):
         vertices, triangles = square_mesh(side)
         field = matern(Elements(vertices, triangles), range_hyper("a", 1.0))
         offsets, found = centre_covariances(field, np.log([0.2]), vertices)
         errors.append(np.abs(found - correlation(np.linalg.norm(offsets, axis=1) / 0.2)).max())
-    assert errors[2] < errors[1] / 2 < errors[0] / 4
-    assert errors[2] < 0.02
+    # The worst error depends on the triangles at the source, so only its overall rate is regular.
+    assert errors == sorted(errors, reverse=True)
+    assert errors[-1] < min(errors[0] / 16, 0.01)
 
 
 def test_the_reported_axes_are_those_of_the_covariance():
