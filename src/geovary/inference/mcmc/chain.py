@@ -1,0 +1,145 @@
+"""One Markov chain: Metropolis moves of theta with z held, and Hamiltonian moves of z with theta held."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from geovary.arrays import Array
+from geovary.inference.mcmc.proposal import Proposal
+from geovary.inference.mcmc.target import Target
+
+THETA_MOVES = 2
+_MOST_LEAPS = 48
+_THETA_ACCEPTANCE, _Z_ACCEPTANCE = 0.3, 0.8
+
+# An error this large in the energy means that a path has run off a cliff.
+_DIVERGENT = 1000.0
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """stride: of theta's proposals, up to 1. leaps: the mean number of steps on a path of z."""
+
+    theta: Array
+    z: Array
+    rng: np.random.Generator
+    stride: float = 1.0
+    leaps: float = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """xs: (draws, size), thetas: (draws, d). rates: (draws, 3), the shares of theta's and z's moves accepted,
+    and of z's that diverged.
+    """
+
+    state: State
+    xs: Array
+    thetas: Array
+    rates: Array
+
+
+@dataclass(eq=False)
+class Job:
+    """skip: sweeps to discard. thin: sweeps for each draw. every: x is kept at one draw in so many."""
+
+    target: Target
+    proposal: Proposal
+    state: State
+    draws: int
+    skip: int = 0
+    thin: int = 1
+    every: int = 1
+    adapt: bool = False
+    tick: Callable[[], None] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The progress display stays in the first process.
+        return {**vars(self), "tick": None}
+
+
+def run(job: Job) -> Run:
+    with np.errstate(all="ignore"):
+        chain = Chain(job.target, job.proposal, job.state, job.adapt)
+        for _ in range(job.skip):
+            chain.sweep()
+        xs = np.empty((-(-job.draws // job.every), len(chain.z)))
+        thetas, rates = np.empty((job.draws, len(job.state.theta))), np.zeros((job.draws, 3))
+        for i in range(job.draws):
+            for _ in range(job.thin):
+                rates[i] += chain.sweep()
+            thetas[i] = chain.given.theta
+            if i % job.every == 0:
+                xs[i // job.every] = job.target.latent(chain.given, chain.z)
+            if job.tick is not None:
+                job.tick()
+    state = State(chain.given.theta, chain.z, chain.rng, chain.stride, chain.leaps)
+    return Run(state, xs, thetas, rates / job.thin)
+
+
+class Chain:
+    def __init__(self, target: Target, proposal: Proposal, state: State, adapt: bool) -> None:
+        self.target, self.proposal, self.free = target, proposal, target.system.model.free
+        self.z, self.rng, self.stride, self.leaps = state.z, state.rng, state.stride, state.leaps
+        self.gain = 0.1 * adapt
+        given = target.given(state.theta)
+        if given is None:
+            raise FloatingPointError("A chain stands where the posterior cannot be evaluated.")
+        self.given, self.remainder = given, target.remainder(given, self.z)
+        self.u = proposal.locate(state.theta[self.free])
+        self.reference = proposal.place(self.u)[1]
+
+    def sweep(self) -> tuple[float, float, float]:
+        accepted = [self._move_theta() for _ in range(THETA_MOVES)] if len(self.free) else [1.0]
+        return sum(accepted) / len(accepted), *self._move_z()
+
+    def _accepts(self, log_ratio: float) -> bool:
+        """A ratio that is NaN is refused."""
+        return bool(-self.rng.standard_exponential() < log_ratio)
+
+    def _move_theta(self) -> float:
+        # An occasional short stride gets a chain out of a corner that the proposal knows nothing of.
+        short = self.rng.random() < 0.15
+        u = self.proposal.move(self.u, self.stride * (0.4 if short else 1.0), self.rng)
+        theta = self.given.theta.copy()
+        theta[self.free], reference = self.proposal.place(u)
+        accepted = False
+        if (given := self.target.given(theta)) is not None:
+            remainder = self.target.remainder(given, self.z)
+            gain = given.level + remainder - reference - (self.given.level + self.remainder - self.reference)
+            if accepted := self._accepts(gain):
+                self.given, self.remainder, self.u, self.reference = given, remainder, u, reference
+        if not short:
+            self.stride = min(
+                max(self.stride * np.exp(self.gain * (accepted - _THETA_ACCEPTANCE)), 0.05), 1.0
+            )
+        return accepted
+
+    def _move_z(self) -> tuple[float, float]:
+        """A quarter turn of the normal part, solved exactly, with kicks from the remainder on the way."""
+        rng, z = self.rng, self.z
+        momentum = rng.standard_normal(len(z))
+        if self.target.quadratic:
+            self.z = momentum
+            return 1.0, 0.0
+        # An occasional fine path gets a chain out of a place where the likelihood is far steeper than usual.
+        leaps = int(self.leaps * (4 if rng.random() < 0.05 else 1) + rng.random())
+        step = np.pi / 2 * rng.uniform(0.85, 1.15) / leaps
+        energy = (z @ z + momentum @ momentum) / 2 - self.remainder
+        z, momentum = _turn(z, momentum, step / 2)
+        for leap in range(leaps):
+            momentum += step * self.target.force(self.given, z)
+            z, momentum = _turn(z, momentum, step if leap < leaps - 1 else step / 2)
+        remainder = self.target.remainder(self.given, z)
+        gain = energy - (z @ z + momentum @ momentum) / 2 + remainder
+        if accepted := self._accepts(gain):
+            self.z, self.remainder = z, remainder
+        self.leaps = min(max(self.leaps * np.exp(self.gain * (_Z_ACCEPTANCE - accepted)), 1.0), _MOST_LEAPS)
+        return accepted, not gain > -_DIVERGENT
+
+
+def _turn(z: Array, momentum: Array, angle: float) -> tuple[Array, Array]:
+    cos, sin = np.cos(angle), np.sin(angle)
+    return cos * z + sin * momentum, cos * momentum - sin * z

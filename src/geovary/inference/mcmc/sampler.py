@@ -1,0 +1,150 @@
+"""From the nested Laplace approximation, through a warm-up that tunes the moves, to the draws."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from geovary.arrays import Array
+from geovary.errors import GeovaryError
+from geovary.inference import bayes, memory
+from geovary.inference.mcmc.chain import Job, Run, State, run
+from geovary.inference.mcmc.convergence import diagnose, slowness
+from geovary.inference.mcmc.posterior import Sampled
+from geovary.inference.mcmc.proposal import Proposal
+from geovary.inference.mcmc.target import Target
+from geovary.inference.model import LatentModel
+from geovary.inference.settings import Settings
+from geovary.inference.system import System
+from geovary.parallel import run_all
+
+# Sweeps are thinned until a kept draw is worth about this share of an independent one.
+_WORTH = 0.35
+_MOST_THIN = 16
+
+# A run whose draws are worth less than this becomes part of the warm-up, once.
+_POOR = 0.15
+_SITE_DRAWS = 100
+
+
+def sample(model: LatentModel, settings: Settings) -> Sampled:
+    total = settings.chains * settings.draws
+    need = 16 * total * model.size
+    if need > 3e7 and need > (free := memory.available()):
+        raise GeovaryError(
+            f"{total:,} draws of {model.size:,} unknowns would need about {need / 1e9:.1f} GB of memory, and "
+            f'{max(free, 0) / 1e9:.1f} GB is free. Ask for fewer draws= or chains=, or use method="bayes".'
+        )
+    approximation = bayes.integrate(System(model), replace(settings, integrate=True))
+    sampler = Sampler(approximation, settings)
+    d = len(model.free)
+    for sweeps in (100, 100 + 15 * d, 200 + 30 * d):
+        warm = sampler.warm_up(max(25, -(-sweeps // settings.chains)))
+    thin = _thin(np.max(slowness(_by_chain([r.thetas[:, model.free] for r in warm])), initial=1.0))
+    for again in (True, False):
+        runs = sampler.advance("Sampling", settings.draws, skip=20, thin=thin)
+        latent, thetas = _by_chain([r.xs for r in runs]), _by_chain([r.thetas for r in runs])
+        rates = np.concatenate([r.rates for r in runs])
+        diagnostics = diagnose(model, latent, thetas, rates)
+        worth = min(diagnostics.figures["ess"], diagnostics.figures["ess_tail"]) / total
+        if not again or worth >= _POOR or not diagnostics.problems or settings.draws < 100:
+            break
+        sampler.learn(runs, max(1, total // _SITE_DRAWS), 1)
+        sampler.warm_up(100)
+        thin = _thin(thin / worth)
+    diagnostics.figures["thin"] = thin
+    return Sampled(
+        approximation,
+        latent.reshape(model.size, total),
+        thetas.reshape(len(thetas), total).T,
+        rates,
+        settings.chains,
+        diagnostics,
+    )
+
+
+def _thin(sweeps_per_independent: float) -> int:
+    return int(np.clip(np.round(sweeps_per_independent * _WORTH), 1, _MOST_THIN))
+
+
+def _by_chain(draws: list[Array]) -> Array:
+    """(quantities, chains, draws), from each chain's (draws, quantities)."""
+    out = np.empty((draws[0].shape[1], len(draws), len(draws[0])))
+    for chain, own in enumerate(draws):
+        out[:, chain] = own.T
+    return out
+
+
+class Sampler:
+    """The chains and what they share. No choice depends on a clock or on the number of threads."""
+
+    def __init__(self, approximation: bayes.Integrated, settings: Settings) -> None:
+        self.settings, self.system = settings, approximation.system
+        self.target = Target(self.system, approximation.estimate[None], approximation.theta[None])
+        self.first_proposal = self.proposal = Proposal(approximation.copula)
+        rngs = np.random.default_rng(settings.seed).spawn(settings.chains)
+        self.states = [self._start(approximation.theta, rng) for rng in rngs]
+        self.seen: list[Array] = []
+        self.worth, self.seconds_per_sweep = 0.0, 0.0
+
+    def _start(self, centre: Array, rng: np.random.Generator) -> State:
+        """Chains start further apart than the posterior is wide, so that R-hat can tell if they fail to meet."""
+        free, theta = self.system.model.free, centre.copy()
+        u, z = rng.standard_normal(len(free)), rng.standard_normal(self.system.size)
+        for spread in (1.5, 0.5):
+            theta[free] = self.proposal.place(spread * u)[0]
+            given = self.target.given(theta)
+            # A start far down a cliff of the likelihood would reject every path.
+            if (
+                given is not None
+                and self.target.remainder(given, z) > self.target.remainder(given, 0 * z) - 50
+            ):
+                return State(theta, z, rng)
+        return State(centre, 0.3 * z, rng)
+
+    def advance(self, stage: str, draws: int, **options: int) -> list[Run]:
+        progress, total, done = self.settings.progress, draws * len(self.states), 0
+
+        def tick() -> None:
+            nonlocal done
+            done += 1
+            if done % 20 == 0:
+                progress(stage, done, total)
+
+        def finished(stage: str, chains: int, _: int | None) -> None:
+            progress(stage, chains * draws, total)
+
+        jobs = [Job(self.target, self.proposal, state, draws, tick=tick, **options) for state in self.states]  # type: ignore[arg-type]
+        sweeps, began = jobs[0].skip + draws * jobs[0].thin, time.perf_counter()
+        progress(stage, 0, total)
+        outcomes = run_all(
+            run,
+            jobs,
+            self.settings.threads,
+            seconds=self.seconds_per_sweep * sweeps,
+            progress=finished,
+            stage=stage,
+        )
+        runs = [outcome.unwrap() for outcome in outcomes]
+        if done == total:
+            self.seconds_per_sweep = (time.perf_counter() - began) / (sweeps * len(jobs))
+        self.states = [r.state for r in runs]
+        return runs
+
+    def warm_up(self, sweeps: int) -> list[Run]:
+        every = max(1, sweeps * len(self.states) // _SITE_DRAWS)
+        runs = self.advance("Warming up", sweeps, skip=10, every=every, adapt=True)
+        self.learn(runs, 1, every)
+        stride, leaps = np.exp(np.log([(state.stride, state.leaps) for state in self.states]).mean(axis=0))
+        self.states = [replace(state, stride=stride, leaps=leaps) for state in self.states]
+        return runs
+
+    def learn(self, runs: list[Run], step: int, every: int) -> None:
+        """Refits the sites to every `step`-th x, which was kept at `every` so many draws, and the proposal."""
+        xs = np.concatenate([r.xs[::step] for r in runs])
+        self.target = Target(self.system, xs, np.concatenate([r.thetas[:: step * every] for r in runs]))
+        if len(free := self.system.model.free):
+            draws = [r.thetas[:, free] for r in runs]
+            self.seen += draws
+            self.worth += sum(map(len, draws)) / max(float(slowness(_by_chain(draws)).mean()), 1.0)
+            self.proposal = self.first_proposal.corrected(np.concatenate(self.seen), self.worth)

@@ -1,0 +1,127 @@
+"""The exact posterior, in coordinates in which it is nearly white noise.
+
+Each row's log likelihood is split into a quadratic in eta, its site, and a remainder R. The sites and the prior
+make a normal distribution N(m, T T') for x, given theta. With x = m + T z, the posterior is exactly
+
+    log p(z, theta) = level(theta) + R(z, theta) - z'z / 2.
+
+Any sites give the same posterior of x. Good ones make R nearly constant, so that z and theta move freely.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from geovary.arrays import Array
+from geovary.families.base import Likelihood
+from geovary.inference import pairs
+from geovary.inference.system import System
+from geovary.sparse import Factor
+
+# Beyond this distance from its typical value, on the internal scale, rounding rules the density of theta.
+_REACH = 25.0
+
+
+@dataclass(frozen=True, eq=False)
+class Sites:
+    """constant + slope'e - e'We / 2, with e = eta less its value at the origin. pulled: A' slope."""
+
+    likelihood: Likelihood
+    slope: Array
+    weight: Array
+    pulled: Array
+    constant: float
+
+
+@dataclass(frozen=True, eq=False)
+class Given:
+    """All that depends on theta alone. mean: m, less the target's origin."""
+
+    theta: Array
+    sites: Sites
+    factor: Factor
+    mean: Array
+    level: float
+
+
+class Target:
+    """The sites are the likelihood's slope and W averaged over some draws of x, or taken at a single guess."""
+
+    def __init__(self, system: System, xs: Array, thetas: Array) -> None:
+        self.system, self.quadratic = system, system.model.family.quadratic
+        model, centre = system.model, xs.mean(axis=0)
+        self.typical = model.initial_theta()
+        self._priors = [(i, model.hypers[i].prior) for i in model.free.tolist()]
+
+        # Measuring from the fixed effects' centre keeps a large mean out of every difference below.
+        self.origin = np.where(np.arange(system.size) < model.n_fixed, centre, 0.0)
+        self._origin_eta = system.predictor(self.origin, thetas[0])
+        self._origin_pull = system.prior(thetas[0]).times(self.origin)
+        self._eta = self._origin_eta if self.quadratic else system.predictor(centre, thetas[0])
+        self._extra_slope, self._extra_weight = (
+            np.zeros_like(self._eta),
+            np.zeros((len(self._eta), *self._eta.shape)),
+        )
+        if not self.quadratic:
+            for x, theta in zip(xs, thetas, strict=True):
+                likelihood = system.likelihood(theta)
+                there, here = likelihood.expand(system.predictor(x, theta)), likelihood.expand(self._eta)
+                self._extra_slope += (there[1] - here[1]) / len(xs)
+                self._extra_weight += (there[2] - here[2]) / len(xs)
+
+        # Where the family has nothing to estimate, A'WA is summed once.
+        self._held: tuple[Sites, Array] | None = None
+        if not (model.free < system.n_family).any():
+            sites, prior = self._sites(thetas[0]), system.prior(thetas[0])
+            self._held = sites, system.hessian(replace(prior, weights=0 * prior.weights), sites.weight)
+
+    def _sites(self, theta: Array) -> Sites:
+        likelihood = self.system.likelihood(theta)
+        total, slope, weight = likelihood.expand(self._eta)
+        if not self.quadratic:
+            # Without its negative part, W leaves H positive definite at every theta.
+            weight = weight + self._extra_weight
+            if not self.system.model.family.concave or self.system.n_family:
+                weight = (weight + pairs.made_positive(weight)) / 2
+            slope = slope + self._extra_slope + pairs.weighted(weight, self._eta - self._origin_eta)
+        return Sites(likelihood, slope, weight, self.system.pull(slope), total if self.quadratic else 0.0)
+
+    def given(self, theta: Array) -> Given | None:
+        """None where the density is 0 to working precision."""
+        if not (np.abs(theta - self.typical) < _REACH).all():
+            return None
+        system = self.system
+        try:
+            prior = system.prior(theta)
+            if self._held is None:
+                sites = self._sites(theta)
+                factor = system.factor(prior, sites.weight)
+            else:
+                sites = self._held[0]
+                values = system.hessian(prior, np.zeros_like(sites.weight)) + self._held[1]
+                factor = system.analysis.factor(values, overwrite=True)
+        except (ArithmeticError, np.linalg.LinAlgError):
+            return None
+        pull = sites.pulled - self._origin_pull
+        mean = factor.solve(pull)
+        level = sites.constant + (pull @ mean + prior.log_determinant - factor.log_determinant) / 2
+        level += sum(density(float(theta[i]))[0] for i, density in self._priors)
+        return Given(theta, sites, factor, mean, level) if np.isfinite(level) else None
+
+    def latent(self, given: Given, z: Array) -> Array:
+        return self.origin + given.mean + given.factor.colour(z)
+
+    def remainder(self, given: Given, z: Array) -> float:
+        if self.quadratic:
+            return 0.0
+        sites, e = given.sites, self.system.push(given.mean + given.factor.colour(z))
+        total = sites.likelihood.log_density(self._origin_eta + e).sum()
+        return float(total - np.vdot(e, sites.slope - pairs.weighted(sites.weight, e) / 2))
+
+    def force(self, given: Given, z: Array) -> Array:
+        """dR / dz"""
+        sites, e = given.sites, self.system.push(given.mean + given.factor.colour(z))
+        slope = sites.likelihood.gradient(self._origin_eta + e)[1]
+        return given.factor.colour_adjoint(
+            self.system.pull(slope - sites.slope + pairs.weighted(sites.weight, e))
+        )
