@@ -1,0 +1,44 @@
+"""Real Chromium, with the network blocked. Use: `from support.browser import browser, page  # noqa: F401`."""
+
+import os
+import shutil
+from urllib.parse import urlsplit
+
+import pytest
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Skips where there is no Chromium, except in CI."""
+    absent = pytest.fail if os.environ.get("CI") else pytest.skip
+    try:
+        from playwright.sync_api import sync_playwright
+    except ImportError:
+        absent("needs playwright")
+    with sync_playwright() as playwright:
+        names = ("chromium", "chromium-browser", "google-chrome", playwright.chromium.executable_path)
+        program = next(filter(None, map(shutil.which, names)), None)
+        if program is None:
+            absent("needs Chromium on the PATH")
+        offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        launched = playwright.chromium.launch(executable_path=program, args=[offline])
+        yield launched
+        launched.close()
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test if the page asks for anything beyond this machine, throws, or opens a dialog."""
+    context = browser.new_context(viewport={"width": 1280, "height": 900})
+    faults = []
+
+    def beyond(url):
+        return urlsplit(url).scheme not in ("file", "data", "blob") and urlsplit(url).hostname != "127.0.0.1"
+
+    context.route(beyond, lambda route: (faults.append(route.request.url), route.abort()))
+    opened = context.new_page()
+    opened.on("pageerror", lambda error: faults.append(str(error)))
+    opened.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+    yield opened
+    context.close()
+    assert not faults
