@@ -32,6 +32,7 @@ class Family(ABC):
     parts: a name for each linear predictor.
     shares_formula: one formula serves every part. Otherwise the second is `~ 1` unless it is given its own.
     discrete: the response takes whole numbers.
+    least_precision: for each part, a floor on the prior precision of its standardised fixed effects.
     """
 
     name: ClassVar[str]
@@ -39,6 +40,7 @@ class Family(ABC):
     shares_formula: ClassVar[bool] = True
     discrete: ClassVar[bool] = False
     takes_trials: ClassVar[bool] = False
+    least_precision: ClassVar[tuple[float, ...]] = (0.0, 0.0)
 
     @property
     def links(self) -> tuple[str, ...]:

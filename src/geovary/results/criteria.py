@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from geovary.arrays import Array
+from geovary.families.base import Family, Response
 from geovary.inference.mcmc.posterior import Sampled
 from geovary.inference.model import LatentModel
 from geovary.inference.moments import Moments
@@ -74,7 +75,7 @@ def pointwise(posterior: Posterior) -> Pointwise:
     return replace(rows, **{n: np.where(unreached, getattr(nested, n), getattr(rows, n)) for n in names})
 
 
-def _arguments(model: LatentModel, moments: Moments, block: slice) -> tuple:
+def _arguments(model: LatentModel, moments: Moments, block: slice) -> tuple[Family, Response, Array, Array]:
     """The family, the block's response, the family's thetas (k, K, 1) and the means (P, K, n)."""
     thetas = moments.thetas[:, : len(model.family_hypers)].T[..., None]
     return model.family, model.response.take(moments.rows).take(block), thetas, _part(moments.means, block)
@@ -111,9 +112,13 @@ def _from_draws(model: LatentModel, moments: Moments, block: slice) -> Pointwise
     """By Pareto-smoothed importance sampling. `loo` is NaN where that fails."""
     family, response, thetas, eta = _arguments(model, moments, block)
     density = family.likelihood(response, thetas).log_density(eta)
-    log_weights, shape = -density, np.zeros(density.shape[1])
+    # The shape is about the row's share of its predictor's precision, which is far less noisy to estimate.
+    few = slice(None, None, max(1, len(density) // 50))
+    curvature = family.likelihood(response, thetas[:, few]).by_row(eta[:, few])[2].mean(axis=2)
+    ruling = np.einsum("ppn,pn->n", curvature, eta.var(axis=1)) > _WORST_SHAPE - 0.1
+    log_weights, shape = -density, np.where(ruling, np.inf, 0.0)
     # Weights within a factor of e of one another have no tail to smooth.
-    for row in np.flatnonzero(np.ptp(density, axis=0) > 1):
+    for row in np.flatnonzero((np.ptp(density, axis=0) > 1) & ~ruling):
         log_weights[:, row], shape[row] = _smoothed(density[:, row])
     log_total, without = normalised(log_weights)
     reliable = shape < min(_WORST_SHAPE, 1 - 1 / np.log10(len(density)))

@@ -71,6 +71,8 @@ class ZeroInflated(TwoPart):
     parts = ("count", "zero")
     shares_formula = False
     discrete = True
+    # The likelihood levels off as the extra zeros vanish, so a flat prior would leave no proper posterior.
+    least_precision = (0.0, 1 / 2.5**2)
 
     @property
     def links(self) -> tuple[str, ...]:

@@ -19,6 +19,8 @@ def slowness(draws: Array) -> Array:
     It compares the variance of batch means with that of the draws; chains that disagree raise it too.
     """
     count, chains, n = draws.shape
+    if n < 2:
+        return np.ones(count)
     length = max(1, min(int(np.sqrt(n * chains)), n // 2))
     batches = draws[:, :, : n - n % length].reshape(count, chains * (n // length), length)
     between, whole = batches.mean(axis=2).var(axis=1, ddof=1), batches.var(axis=(1, 2))

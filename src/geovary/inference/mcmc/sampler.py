@@ -80,7 +80,7 @@ class Sampler:
 
     def __init__(self, approximation: bayes.Integrated, settings: Settings) -> None:
         self.settings, self.system = settings, approximation.system
-        self.target = Target(self.system, approximation.estimate[None], approximation.theta[None])
+        self.target = Target(self.system, approximation.centre.mode.x[None], approximation.theta[None])
         self.first_proposal = self.proposal = Proposal(approximation.copula)
         rngs = np.random.default_rng(settings.seed).spawn(settings.chains)
         self.states = [self._start(approximation.theta, rng) for rng in rngs]
