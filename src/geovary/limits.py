@@ -11,3 +11,24 @@ AUTOMATIC_VERTICES = 3_000
 
 # Pairs of neighbouring areas.
 MAX_NEIGHBOUR_PAIRS = 5_000_000
+
+# Characters in a formula, how deep its brackets and operators nest, and the terms that it may expand to.
+MAX_FORMULA_LENGTH = 20_000
+MAX_FORMULA_DEPTH = 40
+MAX_TERMS = 1_000
+
+# Fixed effects, each level of a factor counting as one. Their block of the precision is dense.
+MAX_FIXED = 5_000
+
+# Fields, splines and group effects: each has its own standard deviation.
+MAX_FIELDS = 200
+
+# Coefficients of one spline or surface, and the degree of a polynomial or spline.
+MAX_SPLINE_SIZE = 2_500
+MAX_DEGREE = 10
+
+# The length of the latent vector.
+MAX_LATENT = 10_000_000
+
+# Rows in a table of local coefficients: places by periods by levels.
+MAX_GRID_ROWS = 20_000_000

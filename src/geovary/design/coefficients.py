@@ -1,0 +1,192 @@
+"""A whole local coefficient: everything in the predictor that multiplies one covariate."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from geovary.design import grids
+from geovary.design.columns import Column, ColumnSet, plain
+from geovary.design.effects import Effect, FixedColumn
+from geovary.design.entries import Block, Entries
+from geovary.design.expressions import sources_of
+from geovary.design.formula import INTERCEPT, Product
+from geovary.design.frame import FactorKey, Frame, Setting
+from geovary.design.syntax import Node
+
+
+@dataclass(frozen=True, eq=False)
+class Coefficient:
+    """keys: the columns that it depends on, besides place and period. spread: its covariate's sd.
+
+    own: for a factor, that factor. level: one of its codes, if only that level is meant.
+    shown, looked_up, optional: the factors that are keys, that the area or period settles, and the groups
+    that count only for a table that has their column.
+    """
+
+    name: str
+    part: int
+    spread: float
+    over_space: bool
+    over_time: bool
+    keys: tuple[str, ...]
+    effects: tuple[Effect, ...] = field(repr=False)
+    fixed: tuple[tuple[int, Column], ...] = field(repr=False)
+    own: Product = field(repr=False)
+    shown: tuple[FactorKey, ...] = field(repr=False)
+    looked_up: tuple[FactorKey, ...] = field(repr=False)
+    optional: tuple[FactorKey, ...] = field(repr=False)
+    level: int | None = None
+
+    @property
+    def varies(self) -> bool:
+        return bool(self.effects)
+
+    @property
+    def factor(self) -> bool:
+        return bool(self.own) and self.level is None
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return tuple(
+            dict.fromkeys(["global"] * bool(self.fixed) + [_kind(effect) for effect in self.effects])
+        )
+
+    def codes(self, node: Node) -> list[int]:
+        """The levels of its own factor that have a column."""
+        columns = [column for _, column in self.fixed] + [effect.plan.column for effect in self.effects]
+        return sorted({code for column in columns for other, code in column.dummies if other == node})
+
+    def at_level(self, name: str, code: int, setting: Setting) -> "Coefficient":
+        own = plain(self.own[0])
+        keys = tuple(key for key in self.keys if key not in setting.factors[own].keys)
+        return replace(self, name=name, level=code, keys=keys, shown=tuple(k for k in self.shown if k != own))
+
+    def grid(self, setting: Setting, fitted: pd.DataFrame, at: Frame | None) -> pd.DataFrame:
+        looked_up = [setting.factors[key] for key in self.looked_up if at is None or not at.shows(key[0])]
+        axes = []
+        if self.over_space and not (at is not None and at.has_place()):
+            axes.append(grids.places(setting, fitted, looked_up))
+        if self.over_time:
+            axes.append(grids.periods(setting, looked_up))
+        for key in self.shown:
+            if at is None or not at.shows(key[0]):
+                table = setting.factors[key].table()
+                axes.append(
+                    table.iloc[self.codes(key[0][0])] if key[0][0] in self.own and not key[1] else table
+                )
+        axes += [grids.covariate_values(e.plan.splines, fitted) for e in self.effects if e.plan.splines]
+        return grids.completed(at, axes)
+
+    def blocks(self, frame: Frame, kinds: Collection[str] | None) -> list[Block]:
+        kinds = self.kinds if kinds is None else kinds
+        if self.level is not None:
+            frame.cache[plain(self.own[0])] = np.full(frame.size, self.level)
+        blocks = [
+            effect.block(frame, coefficient=True)
+            for effect in self.effects
+            if _kind(effect) in kinds
+            and not (effect.plan.copies in self.optional and not frame.shows(effect.source.over))
+        ]
+        per = _per_factors(self.effects) - set(self.own)
+        means = [(j, c) for j, c in self.fixed if c.factors and set(c.factors) <= per]
+        if "global" in kinds:
+            blocks += ColumnSet((pair for pair in self.fixed if pair not in means), frame).blocks(frame, True)
+        if "per" in kinds:
+            blocks += ColumnSet(means, frame).blocks(frame, True)
+        if means and ("global" in kinds) != ("per" in kinds):
+            # The global effect is the average of the copies' means, whichever level is the reference.
+            sizes = [
+                np.prod([frame.setting.factors[plain(node)].size for node in c.factors]) for _, c in means
+            ]
+            weights = np.array([1 / c.scale for _, c in means]) / sizes * (1 if "global" in kinds else -1)
+            shape = frame.size, len(means)
+            blocks.append(
+                Block(Entries(np.broadcast_to([j for j, _ in means], shape), np.broadcast_to(weights, shape)))
+            )
+        return blocks
+
+
+def _kind(effect: Effect) -> str:
+    return "per" if effect.per else effect.kind
+
+
+def _per_factors(effects: Sequence[Effect]) -> set[Node]:
+    return {effect.plan.copies[0][0] for effect in effects if effect.per and effect.plan.copies}
+
+
+def find_coefficients(
+    fixed: Sequence[FixedColumn], effects: Sequence[Effect], part: int, setting: Setting
+) -> list[Coefficient]:
+    placed = [(j, column.column) for j, column in enumerate(fixed) if column.part == part]
+    effects = [e for e in effects if e.part == part and (e.plan.column.product or e.kind != "smooth")]
+    examples: dict[tuple[frozenset, frozenset], Column] = {}
+    for column in [column for _, column in placed] + [effect.plan.column for effect in effects]:
+        examples.setdefault(
+            (frozenset(column.measures), frozenset(() if column.measures else column.factors)), column
+        )
+    baseline_per = _per_factors([effect for effect in effects if not effect.plan.column.product])
+    found = []
+    for (measures, own), example in examples.items():
+
+        def multiplies(
+            column: Column, fixed: bool, measures: frozenset = measures, own: frozenset = own
+        ) -> bool:
+            if frozenset(column.measures) != measures:
+                return False
+            factors = set(column.factors)
+            return own <= factors if measures or own else factors <= (baseline_per if fixed else set())
+
+        ours = [effect for effect in effects if multiplies(effect.plan.column, False)]
+        found.append(
+            _coefficient(example, part, [(j, c) for j, c in placed if multiplies(c, True)], ours, setting)
+        )
+    return sorted(found, key=lambda coefficient: coefficient.name != INTERCEPT)
+
+
+def _coefficient(
+    example: Column, part: int, fixed: list[tuple[int, Column]], effects: list[Effect], setting: Setting
+) -> Coefficient:
+    own = () if example.measures else example.factors
+    time = None if setting.axis is None else setting.axis.column
+    smoothed = [
+        name for effect in effects for spline in effect.plan.splines for name in sources_of(spline.node)
+    ]
+    over_space = any(effect.plan.models[0] for effect in effects)
+    over_time = any(effect.plan.models[1] for effect in effects) or time in smoothed
+    over_space |= setting.areas is not None and any(e.over == setting.place_columns for e in effects)
+    has_field = over_space or over_time
+    columns = [column for _, column in fixed] + [effect.plan.column for effect in effects]
+    copied = [effect.plan.copies for effect in effects if effect.plan.copies]
+    shown, looked_up, optional = [plain(node) for node in own], [], []
+    for key in dict.fromkeys(copied + [plain(node) for column in columns for node in column.factors]):
+        factor = setting.factors[key]
+        if key in shown:
+            continue
+        # A copy's or group's level may add an axis. An interacting factor only follows one that is there.
+        adds = key in copied and has_field
+        if factor.by_period is not None and (
+            over_time or (adds and not (factor.by_area is not None and over_space))
+        ):
+            over_time = True
+            looked_up.append(key)
+        elif factor.by_area is not None and (over_space or adds):
+            over_space = True
+            looked_up.append(key)
+        else:
+            (optional if factor.group and has_field else shown).append(key)
+    keys = [name for key in shown for name in setting.factors[key].keys] + smoothed
+    taken = {time if over_time else None, *(setting.place_columns if over_space else ())}
+    return Coefficient(
+        example.coefficient,
+        part,
+        example.spread,
+        over_space,
+        over_time,
+        tuple(name for name in dict.fromkeys(keys) if name not in taken),
+        tuple(effects),
+        tuple(fixed),
+        own,
+        *map(tuple, (shown, looked_up, optional)),
+    )

@@ -1,0 +1,294 @@
+"""A model as frozen terms: the one path from any table to rows of the latent model."""
+
+from collections.abc import Collection, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from geovary import families
+from geovary.arrays import Array, Sparse
+from geovary.design import grids, intake
+from geovary.design.coefficients import Coefficient, find_coefficients
+from geovary.design.effects import Effect, FixedColumn
+from geovary.design.entries import assemble
+from geovary.design.expressions import sources_of
+from geovary.design.fixed import fixed_precision
+from geovary.design.formula import Formula
+from geovary.design.frame import Frame, rows_of
+from geovary.design.lookup import find_coefficient, find_effects, part_index
+from geovary.design.predictor import Rows, offsets, predictor_matrix
+from geovary.design.state import State, freeze
+from geovary.errors import GeovaryError
+from geovary.families.base import Family, Response
+from geovary.inference.model import LatentModel
+from geovary.read.columns import find_column
+
+
+class Design:
+    """A formula bound to a table, a space, a time column and a family.
+
+    table: the columns used, for the rows kept; `kept` gives their positions among the `n_data` rows given.
+    values: the response of each of those rows, NaN where it is missing. latent: the model of the others.
+    notes: how the formula was understood. warnings: why some fixed effects cannot be trusted.
+    """
+
+    def __init__(
+        self,
+        formula: str | Sequence[str] | Mapping[str, str],
+        data: pd.DataFrame,
+        *,
+        space: Any = None,
+        time: str | None = None,
+        family: str | Family = "gaussian",
+        standardize: bool = True,
+        trials: str | int | None = None,
+        missing: str = "error",
+    ) -> None:
+        self.family = families.resolve(family)
+        self._texts = intake.formula_texts(formula, self.family)
+        intake.check_arguments(data, time, standardize, missing)
+        setting = intake.setting_of(space)
+        data = intake.with_place_columns(data, setting)
+        columns = [str(name) for name in data.columns.tolist()]
+        formulas = intake.read_formulas(self._texts, self.family, columns)
+        self._response: Any = formulas[0].response
+        intake.check_trials(trials, self._response, self.family)
+        self.space, self.standardize, self._missing = space, bool(standardize), missing
+        self.time = None if time is None else find_column(columns, time)
+        self._trials = find_column(columns, trials) if isinstance(trials, str) else trials and int(trials)
+
+        needed = [*setting.place_columns, *([] if self.time is None else [self.time])]
+        needed += [name for formula in formulas for node in formula.nodes() for name in sources_of(node)]
+        outcome = [*sources_of(self._response), *([self._trials] if isinstance(self._trials, str) else [])]
+        self.table, self.kept, dropped = intake.used_table(data, needed, outcome, missing)
+        self.n_data = len(data)
+        frame = Frame(self.table, setting)
+        self.values = intake.response_values(frame, self._response)
+        response = self._observed_response(frame)
+        frame = intake.located(frame, self.time, self.observed)
+
+        self._state = freeze(formulas, frame, self.observed, self.family, response, self.standardize)
+        self.unit = self.family.unit(response)
+        self.notes, self.warnings = (*dropped, *self._state.notes), self._state.warnings
+        matrices, offset, _ = self._observed_rows(self._rows(frame, True))
+        precision = fixed_precision(self.fixed, self.family, response, offset)
+        hypers = self.family.hypers(response)
+        self.latent = LatentModel(
+            self.family, hypers, response, matrices, offset, precision, self._state.fields
+        )
+
+    @classmethod
+    def from_specification(
+        cls, specification: Mapping[str, Any], table: pd.DataFrame, space: Any, values: Array | None = None
+    ) -> Self:
+        options = {name: specification[name] for name in ("time", "standardize", "trials", "missing")}
+        design = cls(
+            specification["formula"],
+            table,
+            space=space,
+            family=families.from_dict(specification["family"]),
+            **options,
+        )
+        if values is None or np.array_equal(values, design.values, equal_nan=True):
+            return design
+        return design.with_responses(values)
+
+    @property
+    def specification(self) -> dict[str, Any]:
+        """With `table` and `space`, all that is needed to build this design again."""
+        return {
+            "formula": self._texts[0] if len(self._texts) == 1 else list(self._texts),
+            "time": self.time,
+            "family": self.family.to_dict(),
+            "standardize": self.standardize,
+            "trials": self._trials,
+            "missing": self._missing,
+        }
+
+    @property
+    def response(self) -> str:
+        return intake.counts_of(self._response)[0].label
+
+    @property
+    def observed(self) -> Array:
+        return ~np.isnan(self.values)
+
+    @property
+    def axis(self) -> Any:
+        return self._state.setting.axis
+
+    @property
+    def place_columns(self) -> tuple[str, ...]:
+        return self._state.setting.place_columns
+
+    @property
+    def formulas(self) -> tuple[Formula, ...]:
+        """One for each part, with every implied term written out."""
+        return self._state.formulas
+
+    @property
+    def fixed(self) -> tuple[FixedColumn, ...]:
+        return self._state.fixed
+
+    @property
+    def effects(self) -> tuple[Effect, ...]:
+        return self._state.effects
+
+    @property
+    def fixed_matrix(self) -> Sparse:
+        """From x to the fixed effects, per original unit."""
+        scales, positions = (
+            np.array([column.scale for column in self.fixed], float),
+            np.arange(len(self.fixed) + 1),
+        )
+        return sparse.csr_array(
+            (1 / scales, positions[:-1], positions), shape=(len(scales), self._state.size)
+        )
+
+    @property
+    def sd_factors(self) -> Array:
+        """What takes each of the latent model's hyperparameters to original units."""
+        factors = {
+            h: effect.sd_factor for effect in self.effects for h in effect.hypers if h.parameter == "sd"
+        }
+        return np.array([factors.get(hyper, 1.0) for hyper in self.latent.hypers])
+
+    @property
+    def fields(self) -> pd.DataFrame:
+        rows = [(self.family.parts[e.part], e.term, e.column, e.model, e.size) for e in self.effects]
+        table = pd.DataFrame(rows, columns=["part", "term", "coefficient", "model", "size"])
+        return table if len(self.family.parts) > 1 else table.drop(columns="part")
+
+    def require(self, method: str) -> None:
+        """Without a prior, an effect that the data do not bound has no estimate."""
+        if self.warnings and method in ("ml", "reml"):
+            raise GeovaryError(
+                f"{' '.join(self.warnings)} With no prior, method={method!r} has no finite estimate."
+            )
+
+    def rows(self, table: pd.DataFrame | None = None, *, offset: bool = True) -> Rows:
+        """For any table; by default all the rows kept. New periods and groups need `extended` first."""
+        latent = self.latent
+        if table is None and self.observed.all():
+            return Rows(
+                latent.matrices,
+                latent.offset if offset else np.zeros_like(latent.offset),
+                latent.response.trials,
+            )
+        return self._rows(self._frame(table), offset)
+
+    def contribution(self, effect: Effect, table: pd.DataFrame | None = None) -> Sparse:
+        """One effect's term of the predictor."""
+        frame = self._frame(table)
+        return assemble([effect.block(frame)], (frame.size, self._state.size))
+
+    def extended(self, table: pd.DataFrame) -> tuple[Self, Array | None]:
+        """A design whose fields reach this table's periods and groups, and where our x lies in its x."""
+        grown = self._state.extended(self._frame(table))
+        if grown is None:
+            return self, None
+        design = self._with_state(grown[0])
+        kept, shape = grown[1], (len(self.latent.response.values), grown[0].size)
+        matrices = tuple(
+            sparse.csr_array((m.data, kept[m.indices], m.indptr), shape=shape) for m in self.latent.matrices
+        )
+        design.latent = replace(self.latent, matrices=matrices, fields=grown[0].fields)
+        return design, kept
+
+    def with_responses(self, values: Any) -> Self:
+        """The same frozen terms and priors for other responses, one a row; NaN leaves a row out."""
+        values = np.array(values, float)
+        if values.shape not in (self.values.shape, (self.n_data,)):
+            raise GeovaryError(
+                f"Give one response for each of the {self.n_data:,} rows, not {values.size:,}."
+            )
+        design = copy(self)
+        design.values = values if len(values) == len(self.table) else values[self.kept]
+        response = design._observed_response(self._frame(None))
+        matrices, offset, _ = design._observed_rows(self.rows())
+        design.latent = replace(self.latent, response=response, matrices=matrices, offset=offset)
+        return design
+
+    def find(self, term: str, part: int | str | None = None) -> tuple[Effect, ...]:
+        """The effects with this label, or from this term of the formula."""
+        return find_effects(term, self.effects, part_index(self.family, part), list(self.table.columns))
+
+    def effect_grid(self, effect: Effect, at: pd.DataFrame | None = None) -> pd.DataFrame:
+        return grids.levels_of(
+            effect.plan, self._state.setting, self.table, None if at is None else self._frame(at)
+        )
+
+    def effect_matrix(self, effect: Effect, table: pd.DataFrame) -> Sparse:
+        """The field's own value, per original unit of the column that it multiplies."""
+        return self._level_matrix(effect, table, None)
+
+    def effect_parts(self, effect: Effect, table: pd.DataFrame) -> dict[str, Sparse]:
+        """The same, split into its structured and unstructured parts."""
+        whole = {"unstructured" if effect.model == "iid" else "structured": None}
+        parts = self._state.fields[effect.field].parts or whole
+        return {name: self._level_matrix(effect, table, basis) for name, basis in parts.items()}
+
+    @cached_property
+    def coefficients(self) -> tuple[Coefficient, ...]:
+        setting, parts = self._state.setting, range(len(self.family.parts))
+        return tuple(c for part in parts for c in find_coefficients(self.fixed, self.effects, part, setting))
+
+    def coefficient(self, name: str, part: int | str | None = None) -> Coefficient:
+        return find_coefficient(name, self.coefficients, self.family, part, self._state.setting)
+
+    def coefficient_grid(self, coefficient: Coefficient, at: pd.DataFrame | None = None) -> pd.DataFrame:
+        """Every place, period and level that it depends on; or `at`, crossed with those that it lacks."""
+        return coefficient.grid(self._state.setting, self.table, None if at is None else self._frame(at))
+
+    def coefficient_matrix(
+        self, coefficient: Coefficient, table: pd.DataFrame, kinds: Collection[str] | None = None
+    ) -> Sparse:
+        """From x to the coefficient at each row, or to some `kinds` of its parts, per original unit."""
+        frame = self._frame(table)
+        return assemble(coefficient.blocks(frame, kinds), (frame.size, self._state.size))
+
+    def _frame(self, table: pd.DataFrame | None) -> Frame:
+        return Frame(self.table if table is None else table, self._state.setting)
+
+    def _with_state(self, state: State) -> Self:
+        design = copy(self)
+        design._state = state
+        vars(design).pop("coefficients", None)
+        return design
+
+    def _level_matrix(self, effect: Effect, table: pd.DataFrame, basis: Sparse | None) -> Sparse:
+        block = effect.level(self._frame(table), basis=basis).times(effect.sd_factor)
+        return assemble([block], (len(table), self._state.size))
+
+    def _rows(self, frame: Frame, offset: bool) -> Rows:
+        parts = range(len(self.formulas))
+        matrices = tuple(
+            predictor_matrix(frame, self.fixed, self.effects, p, self._state.size) for p in parts
+        )
+        known = offsets(frame, self.formulas) if offset else np.zeros((len(parts), frame.size))
+        return Rows(matrices, known, intake.trials_of(frame, self._trials, self._response))
+
+    def _observed_rows(self, rows: Rows) -> Rows:
+        if self.observed.all():
+            return rows
+        which = np.flatnonzero(self.observed)
+        return Rows(tuple(matrix[which] for matrix in rows.matrices), rows.offset[:, which], None)
+
+    def _observed_response(self, frame: Frame) -> Response:
+        observed, trials = self.observed, intake.trials_of(frame, self._trials, self._response)
+        if not observed.any():
+            raise GeovaryError(
+                f"The response {self.response!r} is missing in every row. Check that it is the column you meant."
+            )
+        if (bad := observed & ~np.isfinite(self.values if trials is None else self.values + trials)).any():
+            raise GeovaryError(
+                f"The response or its trials are not finite in {rows_of(self.table, bad)}. Correct or remove those rows."
+            )
+        response = Response(self.values[observed], None if trials is None else trials[observed])
+        self.family.check(response, self.response, self.table.index.to_numpy()[observed])
+        return response

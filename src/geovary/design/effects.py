@@ -1,0 +1,161 @@
+"""Where each fixed effect and field lies in x, and its columns for any table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from geovary.arrays import Array, Sparse
+from geovary.design.columns import Column
+from geovary.design.entries import Block, Entries
+from geovary.design.expressions import sources_of
+from geovary.design.factors import key_of
+from geovary.design.formula import Term, product_name
+from geovary.design.frame import Frame, Setting
+from geovary.design.plans import Plan
+from geovary.fields.structure import Structure
+from geovary.parameters.hyper import Hyper
+
+
+@dataclass(frozen=True, eq=False)
+class FixedColumn:
+    """implied: it came with a varying term. The model holds (value - centre) / scale; spread is the value's sd."""
+
+    column: Column = field(repr=False)
+    name: str
+    part: int
+    implied: bool = False
+
+    @property
+    def term(self) -> str:
+        return product_name(self.column.product)
+
+    @property
+    def coefficient(self) -> str:
+        return self.column.coefficient
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return self.column.variables
+
+    @property
+    def centre(self) -> float:
+        """0 for a product of covariates, each of which is centred on its own."""
+        measures = self.column.measures
+        return measures[0].centre if len(measures) == 1 else 0.0
+
+    @property
+    def scale(self) -> float:
+        return self.column.scale
+
+    @property
+    def spread(self) -> float:
+        return self.column.spread
+
+    @property
+    def dummy(self) -> bool:
+        return bool(self.column.product) and all(measure.binary for measure in self.column.measures)
+
+
+@dataclass(frozen=True, eq=False)
+class Effect:
+    """One column times one field.
+
+    size: its number of levels. field, slice: its field, which correlated effects share, and that field's part of x.
+    first: where its levels start among the rows of that field's basis. basis: None if x holds the levels themselves.
+    """
+
+    plan: Plan = field(repr=False)
+    hypers: tuple[Hyper, ...] = field(repr=False)
+    basis: Entries | None = field(repr=False)
+    term: str
+    size: int
+    first: int
+    field: int
+    slice: slice
+
+    @property
+    def kind(self) -> str:
+        return self.plan.source.kind
+
+    @property
+    def column(self) -> str:
+        return self.plan.column.name
+
+    @property
+    def coefficient(self) -> str:
+        return self.plan.column.coefficient
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        smoothed = (name for spline in self.plan.splines for name in sources_of(spline.node))
+        return tuple(dict.fromkeys([*self.plan.column.variables, *smoothed]))
+
+    @property
+    def model(self) -> str:
+        return self.plan.model
+
+    @property
+    def part(self) -> int:
+        return self.plan.part
+
+    @property
+    def sd_factor(self) -> float:
+        return 1 / self.plan.column.scale
+
+    @property
+    def per(self) -> str | None:
+        return key_of(self.plan.options["per"]) if "per" in self.plan.options else None
+
+    @property
+    def over(self) -> tuple[str, ...]:
+        return tuple(map(key_of, self.source.over))
+
+    @property
+    def source(self) -> Term:
+        return self.plan.source
+
+    def level(self, frame: Frame, rows: Array | None = None, basis: Sparse | None = None) -> Block:
+        """The field's own value, per standardised unit; `basis` gives a part of it."""
+        entries = self.plan.entries(frame, rows)
+        through = self.basis if basis is None else Entries.of(basis[self.first : self.first + self.size])
+        if through is None:
+            return Block(entries, self.slice.start + self.first, rows)
+        return Block(entries.through(through), self.slice.start, rows)
+
+    def block(self, frame: Frame, coefficient: bool = False) -> Block:
+        """Its term of the predictor; or of its coefficient, per original unit."""
+        column = self.plan.column
+        rows = column.rows(frame, look_up=coefficient)
+        values = self.sd_factor if coefficient else column.values(frame)
+        if rows is not None and isinstance(values, np.ndarray):
+            values = values[rows]
+        return self.level(frame, rows).times(values)
+
+
+def place_effects(
+    bundles: Sequence[list[Plan]], fields: Sequence[Structure], start: int, setting: Setting
+) -> tuple[Effect, ...]:
+    effects = []
+    bases: dict[int, Entries | None] = {}
+    for index, (bundle, structure) in enumerate(zip(bundles, fields, strict=True)):
+        if id(structure.basis) not in bases:
+            bases[id(structure.basis)] = _unless_identity(structure.basis)
+        basis, where = bases[id(structure.basis)], slice(start, start + structure.size)
+        for k, plan in enumerate(bundle):
+            size = plan.size(setting)
+            own = (
+                basis
+                if basis is None or len(bundle) == 1
+                else basis.take(np.arange(k * size, (k + 1) * size))
+            )
+            hypers = tuple(h for j, h in enumerate(structure.hypers) if j == k or j >= len(bundle))
+            effects.append(Effect(plan, hypers, own, plan.label, size, k * size, index, where))
+        start = where.stop
+    return tuple(effects)
+
+
+def _unless_identity(basis: Sparse) -> Entries | None:
+    entries = Entries.of(basis)
+    same = entries.values is None and np.array_equal(entries.columns[:, 0], np.arange(basis.shape[0]))
+    return None if same else entries

@@ -1,0 +1,90 @@
+"""A predictor's fixed columns: those written, and the global effects that come with varying terms."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from geovary import limits
+from geovary.arrays import Array
+from geovary.design.columns import Coder, Spanned, plain
+from geovary.design.effects import FixedColumn
+from geovary.design.formula import Formula, Product, Term
+from geovary.design.frame import rows_of
+from geovary.design.plans import products_of
+from geovary.design.spelling import models_of, start_of, sums_to_zero
+from geovary.design.syntax import Node
+from geovary.errors import GeovaryError, listing
+from geovary.families.base import Family, Response
+
+_SLOPE_VARIANCE = 1000.0
+# No zero inflation at all keeps a finite likelihood, so a flat prior on its logit would leave no posterior.
+_INFLATION_VARIANCE = 2.5**2
+_LIMIT = f"{limits.MAX_FIXED:,} fixed effects"
+
+
+def implied_products(term: Term, coder: Coder) -> list[Product]:
+    setting = coder.frame.setting
+    if not term.options.get("mean", True) or (term.kind == "time" and start_of(term, setting) == "flat"):
+        return []
+    found: list[Product] = []
+    for product in products_of(term):
+        if numeric := tuple(node for node in product if not coder.is_factor(node)):
+            found.append(numeric)
+        if sums_to_zero(term, setting, models_of(term, setting, not product)):
+            found.append(product)
+            if (per := term.options.get("per")) is not None and per not in product:
+                found.append((*product, coder.as_factor(per)))
+    return found
+
+
+def has_intercept(formula: Formula, coder: Coder) -> bool:
+    """A baseline that sums to zero brings one, unless a factor's levels stand in for it."""
+    if formula.intercept:
+        return True
+    levels = any(all(map(coder.is_factor, product)) for product in formula.fixed)
+    return not levels and any(() in implied_products(term, coder) for term in formula.terms)
+
+
+def fixed_columns(formula: Formula, coder: Coder, part: int, intercept: bool) -> list[FixedColumn]:
+    spanned = Spanned(coder)
+    implied = sorted((p for term in formula.terms for p in implied_products(term, coder)), key=len)
+    columns: list[FixedColumn] = []
+    for products, brought in (([()] * intercept + list(formula.fixed), False), (implied, True)):
+        for product in products:
+            if not (brought and product in spanned):
+                coded = coder.columns(product, spanned, limits.MAX_FIXED - len(columns), _LIMIT)
+                columns += [FixedColumn(column, column.name, part, brought) for column in coded]
+    for node in dict.fromkeys(node for fixed in columns for node in fixed.column.factors):
+        _require_responses(coder, node)
+    return columns
+
+
+def _require_responses(coder: Coder, node: Node) -> None:
+    frame = coder.frame
+    if coder.observed.all():
+        return
+    factor, codes = frame.setting.factors[plain(node)], frame.codes(plain(node))
+    unseen = np.bincount(codes[coder.observed], minlength=factor.size) == 0
+    if unseen.any():
+        raise GeovaryError(
+            f"{factor.name} is {listing(factor.levels[unseen])} only in {rows_of(frame.table, unseen[codes])}, "
+            "which have no response, so that fixed effect cannot be estimated. Remove those rows, or use a group "
+            "effect such as (1 | g); in a varying term, mean=False leaves the fixed effect out."
+        )
+
+
+def fixed_precision(
+    columns: Sequence[FixedColumn], family: Family, response: Response, offset: Array
+) -> Array:
+    """N(0, 1000) per sd of the column and in the response's unit. The intercept is flat."""
+    variances = np.full(len(family.parts), _SLOPE_VARIANCE * family.unit(response) ** 2)
+    for part in set(range(len(variances))) - {fixed.part for fixed in columns if not fixed.column.product}:
+        # Without an intercept the other effects must carry the predictor's level, however far it is from zero.
+        variances[part] += _SLOPE_VARIANCE * (family.start(response)[part] - offset[part]).mean() ** 2
+
+    def precision(fixed: FixedColumn) -> float:
+        if fixed.column.product:
+            return float((fixed.spread / fixed.scale) ** 2 / variances[fixed.part])
+        return 1 / _INFLATION_VARIANCE if family.parts[fixed.part] == "zero" else 0.0
+
+    return np.array([precision(fixed) for fixed in columns], float)

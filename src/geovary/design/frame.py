@@ -1,0 +1,227 @@
+"""One table, read through what the fitted table has fixed."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from geovary.arrays import Array
+from geovary.design.entries import Entries
+from geovary.design.expressions import Evaluator, Memory, sources_of
+from geovary.design.factors import Factor, key_of, settled_by
+from geovary.design.formula import Product
+from geovary.design.syntax import Node
+from geovary.design.values import Labels, as_labels, is_missing
+from geovary.errors import GeovaryError, listing
+
+if TYPE_CHECKING:
+    from geovary.domains.areas import Areas
+    from geovary.domains.mesh import Mesh
+
+# A factor's expressions, and whether it is a group, to which new levels may be added.
+FactorKey: TypeAlias = tuple[Product, bool]
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """All that is needed to read a table. At most one of areas and mesh is set.
+
+    before, after: the periods at each end of the axis that lie beyond every response.
+    """
+
+    areas: "Areas | None"
+    mesh: "Mesh | None"
+    axis: Any
+    before: int = 0
+    after: int = 0
+    memory: Memory = field(default_factory=Memory)
+    factors: dict[FactorKey, Factor] = field(default_factory=dict)
+
+    @property
+    def periods(self) -> int:
+        """Those that fix a field's scaling and constraints."""
+        return int(self.axis.size) - self.before - self.after
+
+    @property
+    def space(self) -> Any:
+        return self.mesh if self.areas is None else self.areas
+
+    @property
+    def places(self) -> int:
+        return int(self.space.size)
+
+    @property
+    def place_columns(self) -> tuple[str, ...]:
+        return (
+            (self.areas.id,)
+            if self.areas is not None
+            else tuple(self.mesh.coords)
+            if self.mesh is not None
+            else ()
+        )
+
+
+def rows_of(table: pd.DataFrame, mask: Array) -> str:
+    """Such as "2 rows (4, 17)", by the table's own labels."""
+    count = int(mask.sum())
+    return f"{count:,} row{'s' * (count != 1)} ({listing(table.index[np.flatnonzero(mask)[:5]], count)})"
+
+
+class Frame(Evaluator):
+    """Each expression, position and projection is worked out once, however many terms use it."""
+
+    def __init__(self, table: pd.DataFrame, setting: Setting) -> None:
+        super().__init__(table, setting.memory)
+        self.setting = setting
+        self.cache: dict[Any, Any] = {}
+
+    def finite(self, node: Node, advice: str = "") -> Array:
+        if node not in self.cache:
+            value = self.value(node)
+            self.cache[node] = self.numbers(node) if isinstance(value, Labels) else value
+            self.require_finite(node, self.cache[node], advice)
+        return self.cache[node]
+
+    def require_finite(self, node: Node, values: Array, advice: str = "") -> None:
+        good = np.isfinite(values)
+        if good.all():
+            return
+        bad = ~good.reshape(self.size, -1).all(axis=1)
+        self._refuse_missing(node, bad)
+        first = np.flatnonzero(bad)[:5]
+        shown = "; ".join(
+            f"{name} is {listing(self.column(name).iloc[first].tolist())}" for name in sources_of(node)
+        )
+        raise GeovaryError(
+            f"{node.label} is not a finite number in {rows_of(self.table, bad)}, where {shown}. "
+            + (advice or "Correct or remove those rows, or change the expression.")
+        )
+
+    def _refuse_missing(self, node: Node, among: Array) -> None:
+        for name in sources_of(node):
+            if (missing := is_missing(self.column(name)) & among).any():
+                raise GeovaryError(
+                    f"The column {name!r} is missing in {rows_of(self.table, missing)}. "
+                    "Fill in those values, or leave those rows out."
+                )
+
+    @cached_property
+    def area_positions(self) -> Array:
+        areas: Any = self.setting.areas
+        return areas.locate(areas.column(self.table))
+
+    @cached_property
+    def place_entries(self) -> Entries:
+        mesh = self.setting.mesh
+        return Entries.at(self.area_positions) if mesh is None else Entries.of(mesh.project(self.table))
+
+    @cached_property
+    def period_positions(self) -> Array:
+        return self.setting.axis.locate(self.column(self.setting.axis.column))
+
+    @cached_property
+    def period_entries(self) -> Entries:
+        if "period_positions" in vars(self):
+            return Entries.at(self.period_positions)
+        return Entries.of(self.setting.axis.project(self.column(self.setting.axis.column)))
+
+    def shows(self, nodes: Product) -> bool:
+        """The table itself gives the values of these expressions."""
+        return all(self.has(key_of(node)) or all(map(self.has, sources_of(node))) for node in nodes)
+
+    def is_area(self, nodes: Product) -> bool:
+        return self.setting.areas is not None and [key_of(node) for node in nodes] == [self.setting.areas.id]
+
+    def levels_of(self, nodes: Product) -> Labels:
+        """The levels that occur here, with none missing."""
+        each = [self._complete_labels(node) for node in nodes]
+        if len(each) == 1:
+            return each[0].used()
+        combined, codes = np.unique(
+            np.column_stack([labels.codes for labels in each]), axis=0, return_inverse=True
+        )
+        levels = pd.MultiIndex.from_arrays([labels.levels[combined[:, j]] for j, labels in enumerate(each)])
+        return Labels(codes.ravel(), levels)
+
+    def _complete_labels(self, node: Node) -> Labels:
+        if all(map(self.has, sources_of(node))) or not self.has(key_of(node)):
+            labels = self.labels(node)
+        else:
+            labels = as_labels(self.column(key_of(node)))
+        if (bad := labels.codes < 0).any():
+            self._refuse_missing(node, bad)
+            raise GeovaryError(
+                f"{node.label} has no value in {rows_of(self.table, bad)}. Correct or remove them."
+            )
+        return labels
+
+    def learn_factor(self, key: FactorKey) -> Factor:
+        """Freezes a factor at the levels of this table."""
+        setting, (nodes, group) = self.setting, key
+        if key not in setting.factors:
+            areas, axis = setting.areas, setting.axis
+            if areas is not None and group and self.is_area(nodes):
+                every = np.arange(areas.size)
+                factor = Factor(nodes, areas.ids, every, areas.size, by_area=every, group=True)
+            else:
+                labels = self.levels_of(nodes)
+                size = len(labels.levels)
+                by_area = None if areas is None else settled_by(self.area_positions, areas.size, labels.codes)
+                by_period = (
+                    None if axis is None else settled_by(self.period_positions, axis.size, labels.codes)
+                )
+                factor = Factor(nodes, labels.levels, np.arange(size), size, by_area, by_period, group)
+                self.cache[key] = labels.codes
+            setting.factors[key] = factor.completed()
+        return setting.factors[key]
+
+    def codes(self, key: FactorKey, look_up: bool = False) -> Array:
+        """Each row's level. `look_up` lets the area or period stand in for a column that the table lacks."""
+        if key in self.cache:
+            return self.cache[key]
+        factor = self.setting.factors[key]
+        if factor.group and self.is_area(factor.nodes):
+            return self.area_positions
+        if look_up and not self.shows(factor.nodes) and (codes := self._looked_up(factor)) is not None:
+            return codes
+        labels = self.levels_of(factor.nodes)
+        places = factor.levels.get_indexer(labels.levels)
+        if (places < 0).any():
+            raise GeovaryError(
+                f"{factor.name} has levels that the model was not fitted to: {listing(labels.levels[places < 0])}, "
+                f"in {rows_of(self.table, places[labels.codes] < 0)}. Its levels are {listing(factor.levels, most=10)}. "
+                f"Remove those rows, or fit it as a group effect, (1 | {':'.join(map(str, factor.nodes))}), "
+                "which allows new levels."
+            )
+        self.cache[key] = factor.codes[places][labels.codes]
+        return self.cache[key]
+
+    def has_place(self) -> bool:
+        mesh, columns = self.setting.mesh, self.setting.place_columns
+        return bool(columns) and (
+            all(map(self.has, columns)) or (mesh is not None and hasattr(self.table, "crs"))
+        )
+
+    def has_period(self) -> bool:
+        return self.setting.axis is not None and self.has(self.setting.axis.column)
+
+    def can_look_up(self, factor: Factor) -> bool:
+        return (factor.by_area is not None and self.has_place()) or (
+            factor.by_period is not None and self.has_period()
+        )
+
+    def _looked_up(self, factor: Factor) -> Array | None:
+        if factor.by_area is not None and self.has_place():
+            codes, column = factor.by_area[self.area_positions], self.setting.place_columns[0]
+        elif factor.by_period is not None and self.has_period():
+            codes, column = factor.by_period[self.period_positions], self.setting.axis.column
+        else:
+            return None
+        if (codes < 0).any():
+            raise GeovaryError(
+                f"The data do not say which {factor.name} goes with {column} "
+                f"{listing(self.column(column)[codes < 0].unique())}. Add a column {factor.keys[0]!r} that does."
+            )
+        return codes

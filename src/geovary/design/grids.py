@@ -1,0 +1,104 @@
+"""Tables of the places, periods and levels at which a result is given."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from geovary import limits
+from geovary.design.expressions import sources_of
+from geovary.design.factors import Factor
+from geovary.design.frame import Frame, Setting
+from geovary.design.plans import Plan
+from geovary.design.splines import Spline
+from geovary.design.values import is_categorical, type_of
+from geovary.errors import GeovaryError
+
+# Past this many distinct values, a curve or surface is given on a regular grid.
+_CURVE_POINTS, _SURFACE_POINTS = 200, 1_600
+
+
+def places(setting: Setting, fitted: pd.DataFrame, looked_up: Iterable[Factor] = ()) -> pd.DataFrame:
+    """Every area whose levels of those factors are known; on a mesh, the distinct locations of the data."""
+    if setting.areas is None:
+        x, y = setting.place_columns
+        points = np.unique(fitted[x].to_numpy(float) + 1j * fitted[y].to_numpy(float))
+        return pd.DataFrame({x: points.real, y: points.imag})
+    return _known(setting.areas.ids, setting.areas.id, [factor.by_area for factor in looked_up])
+
+
+def periods(setting: Setting, looked_up: Iterable[Factor] = ()) -> pd.DataFrame:
+    return _known(setting.axis.labels, setting.axis.column, [factor.by_period for factor in looked_up])
+
+
+def _known(labels: pd.Index, name: str, lookups: list) -> pd.DataFrame:
+    known = [lookup >= 0 for lookup in lookups if lookup is not None]
+    return pd.DataFrame({name: labels[np.logical_and.reduce(known)] if known else labels})
+
+
+def covariate_values(splines: Sequence[Spline], fitted: pd.DataFrame) -> pd.DataFrame:
+    names = list(dict.fromkeys(name for spline in splines for name in sources_of(spline.node)))
+    distinct = fitted[names].drop_duplicates().sort_values(names, ignore_index=True)
+    most = _CURVE_POINTS if len(splines) == 1 else _SURFACE_POINTS
+    if len(distinct) <= most:
+        return distinct
+    if len(names) == len(splines) and all(
+        type_of(fitted[n]) == "numbers" and not is_categorical(fitted[n]) for n in names
+    ):
+        count = round(most ** (1 / len(names)))
+        return crossed(
+            [pd.DataFrame({n: np.linspace(fitted[n].min(), fitted[n].max(), count)}) for n in names]
+        )
+    return distinct.iloc[np.linspace(0, len(distinct) - 1, most).astype(int)].reset_index(drop=True)
+
+
+def crossed(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Every combination of their rows, the first table's changing slowest."""
+    shape = [len(table) for table in tables]
+    if (count := math.prod(shape)) > limits.MAX_GRID_ROWS:
+        raise GeovaryError(
+            f"This table would have {count:,} rows, and the limit is {limits.MAX_GRID_ROWS:,}. "
+            "Choose fewer places, periods or levels with at=."
+        )
+    if not tables:
+        return pd.DataFrame(index=pd.RangeIndex(1))
+    if len(tables) == 1:
+        return tables[0].reset_index(drop=True)
+    picks = np.unravel_index(np.arange(count), shape)
+    return pd.DataFrame(
+        {
+            name: column.array.take(rows)
+            for table, rows in zip(tables, picks, strict=True)
+            for name, column in table.items()
+        }
+    )
+
+
+def completed(at: Frame | None, axes: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """The user's table, crossed with each of the axes that it lacks."""
+    tables = [] if at is None else [at.table]
+    have: set[str] = set()
+    for axis in axes:
+        if not all(name in have or (at is not None and at.has(name)) for name in axis.columns):
+            if shown := [name for name in axis.columns if at is not None and at.has(name)]:
+                raise GeovaryError(
+                    f"at= has the column {shown[0]!r}, so it needs all of {list(axis.columns)}."
+                )
+            tables.append(axis)
+            have.update(axis.columns)
+    return crossed(tables)
+
+
+def levels_of(plan: Plan, setting: Setting, fitted: pd.DataFrame, at: Frame | None) -> pd.DataFrame:
+    """Where a field has a value of its own."""
+    axes = []
+    if plan.models[0] and not (at is not None and at.has_place()):
+        axes.append(places(setting, fitted))
+    if plan.models[1]:
+        axes.append(periods(setting))
+    if plan.copies is not None and not (at is not None and at.shows(plan.copies[0])):
+        axes.append(setting.factors[plan.copies].table())
+    if plan.splines:
+        axes.append(covariate_values(plan.splines, fitted))
+    return completed(at, axes)

@@ -1,0 +1,158 @@
+"""Making sure that the data can tell a predictor's unpenalised columns apart, and naming those at fault."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import sparse
+
+from geovary import limits
+from geovary.arrays import Array, Sparse
+from geovary.design.dependence import compact, dependent_columns, separating_columns
+from geovary.design.effects import FixedColumn
+from geovary.errors import GeovaryError, listing
+from geovary.families.base import Family, Response
+
+
+@dataclass(frozen=True, eq=False)
+class Free:
+    """A field's unpenalised `directions` (size, count), and their `columns` in the predictor (n, count)."""
+
+    field: int
+    label: str
+    directions: Sparse
+    columns: Sparse
+
+
+@dataclass
+class Findings:
+    """dropped: positions of redundant fixed columns. pinned: each field's redundant directions, orthonormal."""
+
+    dropped: list[int] = field(default_factory=list)
+    pinned: dict[int, Array] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def identify(
+    fixed: Sequence[FixedColumn],
+    columns: Sparse,
+    free: Sequence[Free],
+    family: Family,
+    response: Response,
+    part: int,
+) -> Findings:
+    found = Findings()
+    names = [column.name for column in fixed] + [f.label for f in free for _ in range(f.columns.shape[1])]
+    if not names:
+        return found
+    if len(names) > limits.MAX_FIXED:
+        raise GeovaryError(
+            f"The model has {len(names):,} fixed effects and unpenalised trends, and the limit is "
+            f"{limits.MAX_FIXED:,}. Use fewer levels, or model='rw1', which has no such trend."
+        )
+    matrix = compact(sparse.hstack([columns, *(f.columns for f in free)], format="csr") if free else columns)
+    dependent = dependent_columns(matrix)
+    for j, vector in dependent.items():
+        if j < len(fixed):
+            _drop_or_refuse(fixed[j], [fixed[i] for i in np.flatnonzero(vector[:j])], len(response.values))
+            found.dropped.append(j)
+    if brought := [fixed[j].name for j in found.dropped]:
+        found.notes.append(
+            f"{listing(brought)} would repeat other fixed effects, and {'is' if len(brought) == 1 else 'are'} left out."
+        )
+    start = len(fixed)
+    for one in free:
+        end = start + one.columns.shape[1]
+        if redundant := [vector[start:end] for j, vector in dependent.items() if start <= j < end]:
+            _pin(one, np.array(redundant).T, found)
+        start = end
+    if dependent:
+        kept = np.setdiff1d(np.arange(len(names)), list(dependent))
+        matrix, names = matrix[:, kept], [names[j] for j in kept]
+    found.warnings += _separation(matrix, names, family, response, part)
+    return found
+
+
+def _drop_or_refuse(column: FixedColumn, others: list[FixedColumn], rows: int) -> None:
+    """What the user did not ask for by name may go quietly. Anything else is theirs to decide."""
+    product = set(column.column.product)
+    if (
+        others
+        and column.implied
+        and (column.column.dummies or any(set(column.variables) & set(o.variables) for o in others))
+    ):
+        return
+    # The cells of a:b sum to the intercept, whatever the data.
+    if others and column.column.overlaps:
+        return
+    advice = (
+        "Remove it from the formula." if len(product) == 1 else "Merge levels, or remove that interaction."
+    )
+    if not others:
+        raise GeovaryError(
+            f"{column.name!r} is 0 in every row that has a response, so its effect cannot be estimated. {advice}"
+        )
+    if not any(other.column.product for other in others):
+        raise GeovaryError(
+            f"{column.name!r} is constant over the rows that have a response, so it repeats the intercept. {advice}"
+        )
+    few = f" There are only {rows} rows with a response." if rows <= len(others) else ""
+    raise GeovaryError(
+        f"{column.name!r} is collinear with {listing([other.name for other in others], most=8)}: it is an exact, or "
+        f"all but exact, combination of them, so their effects cannot be told apart.{few} Remove one of them."
+    )
+
+
+def _pin(free: Free, redundant: Array, found: Findings) -> None:
+    directions = np.linalg.qr(free.directions @ redundant)[0]
+    if (np.count_nonzero(abs(directions) > 1e-12, axis=0) > limits.MAX_SPLINE_SIZE).any():
+        raise GeovaryError(
+            f"The trend of {free.label} repeats another term of the formula. Remove one of the two."
+        )
+    found.pinned[free.field] = directions
+    found.notes.append(
+        f"The unpenalised part of {free.label}, such as its straight line, cannot be told from the other terms, "
+        "so it is left to them."
+    )
+
+
+def _sides(family: Family, response: Response, part: int) -> tuple[Array, Array | None]:
+    """Which way each row pulls its predictor without end, and the rows that bear on it if not all do."""
+    y, name = response.values, family.parts[part]
+    if name in ("presence", "zero"):
+        return np.where((y > 0) == (name == "presence"), 1.0, -1.0), None
+    if name == "positive":
+        return np.zeros(len(y)), np.flatnonzero(y > 0)
+    if family.takes_trials:
+        trials = np.ones(len(y)) if response.trials is None else response.trials
+        return 1.0 * (y == trials) - (y == 0), None if trials.all() else np.flatnonzero(trials)
+    return -1.0 * ((y <= 0) & (family.links[part] == "log")), None
+
+
+def _separation(
+    matrix: Sparse | Array, names: list[str], family: Family, response: Response, part: int
+) -> list[str]:
+    sides, rows = _sides(family, response, part)
+    where = f" in the {family.parts[part]} part" if len(family.parts) > 1 else ""
+    if rows is not None:
+        matrix, sides = matrix[rows], sides[rows]
+        if dependent := dependent_columns(matrix):
+            involved = np.flatnonzero(np.any(list(dependent.values()), axis=0))
+            return [
+                f"The rows that bear on {_named(names, involved)}{where} are too few to estimate it, so only its "
+                "prior is left. Merge levels, remove it, or use a group effect such as (1 | g)."
+            ]
+    involved = separating_columns(matrix, sides)
+    if not len(involved):
+        return []
+    return [
+        f"Separation{where}: {_named(names, involved)} predicts some responses perfectly (for example, a level "
+        "with only zeros), so the data put no bound on that effect and only its prior does. Merge levels, "
+        "remove it, or use a group effect such as (1 | g)."
+    ]
+
+
+def _named(names: list[str], involved: Array) -> str:
+    chosen = list(dict.fromkeys(names[j] for j in involved))
+    return listing([name for name in chosen if name != "Intercept"] or chosen, most=8)

@@ -1,0 +1,111 @@
+"""Finding a coefficient, an effect or a part of the family by the name that a user gives."""
+
+import re
+from collections.abc import Sequence
+
+from geovary.design.coefficients import Coefficient
+from geovary.design.columns import plain
+from geovary.design.effects import Effect
+from geovary.design.expansion import parse_formula
+from geovary.design.factors import key_of
+from geovary.design.formula import INTERCEPT
+from geovary.design.frame import Setting
+from geovary.design.names import suggestion
+from geovary.design.plans import products_of
+from geovary.errors import GeovaryError, listing
+from geovary.families.base import Family
+from geovary.read.columns import folded
+
+
+def part_index(family: Family, part: int | str | None) -> int | None:
+    if part is None:
+        return None
+    if part in family.parts:
+        return family.parts.index(part)
+    if part in range(len(family.parts)):
+        return int(part)
+    raise GeovaryError(
+        f"The {family.name} family has no part {part!r}. Its parts are {listing(family.parts)}."
+    )
+
+
+def _loose(name: object) -> str:
+    return re.sub(r"[\s`]", "", folded(name))
+
+
+def _aliases(coefficient: Coefficient) -> set[str]:
+    if coefficient.name == INTERCEPT:
+        return {"intercept", "(intercept)", "1"}
+    names = {coefficient.name, ":".join(coefficient.name.split(":")[::-1])}
+    return {
+        _loose(name)
+        for name in (*names, *([":".join(map(key_of, coefficient.own))] if coefficient.own else []))
+    }
+
+
+def find_coefficient(
+    name: str, coefficients: Sequence[Coefficient], family: Family, part: int | str | None, setting: Setting
+) -> Coefficient:
+    index = part_index(family, part)
+    pool = [c for c in coefficients if index in (None, c.part)]
+    found = [c for c in pool if c.name == name] or [c for c in pool if _loose(name) in _aliases(c)]
+    for coefficient in pool if not found else ():
+        if len(coefficient.own) == 1:
+            levels = setting.factors[plain(coefficient.own[0])].level_names()
+            named = (
+                (coefficient.name + levels[code], code) for code in coefficient.codes(coefficient.own[0])
+            )
+            found += [
+                coefficient.at_level(text, code, setting)
+                for text, code in named
+                if _loose(text) == _loose(name)
+            ]
+    if not found:
+        raise GeovaryError(
+            f"The model has no coefficient {name!r}. {suggestion(str(name), (c.name for c in pool), 'coefficients')}"
+        )
+    if len({c.part for c in found}) > 1:
+        raise GeovaryError(
+            f"{name!r} is in both parts of the model. Choose one with part=: {listing(family.parts)}."
+        )
+    if len(found) > 1:
+        raise GeovaryError(
+            f"{name!r} could mean {listing([c.name for c in found])}. Spell it exactly, or rename a column."
+        )
+    return found[0]
+
+
+def find_effects(
+    term: str, effects: Sequence[Effect], part: int | None, columns: Sequence[str]
+) -> tuple[Effect, ...]:
+    pool, key = [effect for effect in effects if part in (None, effect.part)], _loose(term)
+    found = (
+        [e for e in pool if e.term == term]
+        or [e for e in pool if _loose(e.term) == key]
+        or [e for e in pool if _loose(e.source.written) == key]
+        or _described(str(term), pool, columns)
+        or [e for e in pool if key in (e.kind, _loose(":".join(e.over)))]
+    )
+    if not found:
+        raise GeovaryError(
+            f"The model has no term {term!r}. {suggestion(str(term), (e.term for e in pool), 'terms')}"
+        )
+    return tuple(found)
+
+
+def _described(text: str, pool: Sequence[Effect], columns: Sequence[str]) -> list[Effect]:
+    """A term in the formula's own notation, with as many of its options as are needed to tell it from others."""
+    try:
+        terms = parse_formula(f"~ {text}", columns).terms
+    except GeovaryError:
+        return []
+    return [
+        effect
+        for effect in pool
+        for term in terms
+        if effect.kind in (("space", "time") if term.kind == "vary" else (term.kind,))
+        and effect.source.over == term.over
+        and set(effect.plan.column.product) in map(set, products_of(term))
+        and effect.source.options.get("per") == term.options.get("per")
+        and term.options.get("model", effect.model) == effect.model
+    ]

@@ -1,0 +1,105 @@
+"""Freezing one linear predictor, and building its rows for any table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from geovary import limits
+from geovary.arrays import Array, Sparse
+from geovary.design.columns import Coder, ColumnSet
+from geovary.design.effects import Effect, FixedColumn
+from geovary.design.entries import assemble
+from geovary.design.fixed import fixed_columns, has_intercept
+from geovary.design.formula import Formula
+from geovary.design.frame import Frame, Setting
+from geovary.design.plans import Plan, plan_terms
+from geovary.design.spelling import spell_out
+from geovary.errors import GeovaryError
+
+
+class Rows(NamedTuple):
+    """eta[p] = offset[p] + matrices[p] @ x."""
+
+    matrices: tuple[Sparse, ...]
+    offset: Array
+    trials: Array | None
+
+
+@dataclass
+class Draft:
+    """One predictor, before its columns are checked against one another."""
+
+    formula: Formula
+    fixed: list[FixedColumn]
+    plans: list[Plan]
+    notes: list[str]
+
+    def without(self, dropped: Sequence[int]) -> "Draft":
+        """Also writes the implied global effects into the formula, so that they outlast their fields in a variant."""
+        broken = {self.fixed[j].column.product for j in dropped}
+        per = {plan.copies[0][0] for plan in self.plans if plan.copies and not plan.copies[1]}
+        brought = dict.fromkeys(column.column.product for column in self.fixed if column.implied)
+        products = [
+            product for product in brought if product and product not in broken and per.isdisjoint(product)
+        ]
+        formula = replace(
+            self.formula,
+            intercept=any(not column.column.product for column in self.fixed),
+            fixed=tuple(sorted((*self.formula.fixed, *products), key=len)),
+        )
+        return replace(self, formula=formula, fixed=[c for j, c in enumerate(self.fixed) if j not in dropped])
+
+
+def draft_predictor(formula: Formula, frame: Frame, observed: Array, standardize: bool, part: int) -> Draft:
+    formula, notes = spell_out(formula, frame.setting)
+    coder = Coder(frame, observed, standardize)
+    coder.centred = has_intercept(formula, coder)
+    if coder.centred and not formula.intercept:
+        notes.append(
+            "The baseline's field sums to zero, so an intercept comes with it. mean=False leaves it out."
+        )
+    plans, merges = plan_terms(formula.terms, coder, part)
+    fixed = fixed_columns(formula, coder, part, coder.centred)
+    if not (fixed or plans):
+        raise GeovaryError(f"The formula '{formula}' leaves nothing to estimate. Add an intercept or a term.")
+    return Draft(formula, fixed, plans, notes + merges)
+
+
+def check_size(plans: Sequence[Plan], setting: Setting) -> None:
+    """Before any field is built."""
+    sizes = [plan.size(setting) * (2 if plan.models[0] in ("bym", "bym2") else 1) for plan in plans]
+    if sum(sizes) > limits.MAX_LATENT:
+        largest = plans[int(np.argmax(sizes))]
+        raise GeovaryError(
+            f"The model has {sum(sizes):,} latent values, and the limit is {limits.MAX_LATENT:,}. The largest term is "
+            f"{largest.label}, with {' x '.join(f'{n:,}' for n in largest.shape(setting))}. Use fewer places, "
+            "periods or levels, or let fewer coefficients vary."
+        )
+
+
+def predictor_matrix(
+    frame: Frame, fixed: Sequence[FixedColumn], effects: Sequence[Effect], part: int, size: int
+) -> Sparse:
+    ours = [effect for effect in effects if effect.part == part]
+    per = [effect.plan.copies[0][0] for effect in ours if effect.plan.copies and effect.per]
+    placed = ((j, column.column) for j, column in enumerate(fixed) if column.part == part)
+    blocks = ColumnSet(placed, frame).blocks(frame, look_up=per) + [effect.block(frame) for effect in ours]
+    return assemble(blocks, (frame.size, size))
+
+
+def offsets(frame: Frame, formulas: Sequence[Formula]) -> Array:
+    total = np.zeros((len(formulas), frame.size))
+    advice = "An exposure must be above zero: correct or remove those rows, whatever the family (poisson and nbinom2 too)."
+    for part, formula in enumerate(formulas):
+        for node in formula.offsets:
+            if not frame.shows((node,)):
+                raise GeovaryError(
+                    f"The table lacks the columns of offset({node}). Add them, or ask for rates with offset=False."
+                )
+            values = frame.finite(node, advice)
+            if values.ndim > 1:
+                raise node.error(f"{node} has several columns, and an offset needs one.")
+            total[part] += values
+    return total

@@ -1,0 +1,175 @@
+"""A design's frozen state: built once from the fitted table, and grown for new periods and groups."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from geovary.arrays import Array
+from geovary.design.construction import Builder, bundles
+from geovary.design.effects import Effect, FixedColumn, place_effects
+from geovary.design.entries import assemble
+from geovary.design.flat import Pinned, flat_directions
+from geovary.design.formula import Formula
+from geovary.design.frame import Frame, Setting
+from geovary.design.identification import Free, identify
+from geovary.design.notes import map_notes, predictor_notes
+from geovary.design.plans import Plan
+from geovary.design.predictor import check_size, draft_predictor, predictor_matrix
+from geovary.domains.mesh import extent_of
+from geovary.families.base import Family, Response
+from geovary.fields.structure import Structure
+
+# How tightly a redundant direction is held, as a precision in the unit of the predictor.
+_PIN = 1e8
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """bundles: the plans of each field."""
+
+    setting: Setting
+    formulas: tuple[Formula, ...]
+    fixed: tuple[FixedColumn, ...]
+    effects: tuple[Effect, ...]
+    fields: tuple[Structure, ...]
+    bundles: Sequence[list[Plan]]
+    builder: Builder
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+    @property
+    def size(self) -> int:
+        return len(self.fixed) + sum(field.size for field in self.fields)
+
+    def extended(self, frame: Frame) -> tuple["State", Array] | None:
+        """The state that reaches this table's periods and groups, and where our x lies in its x."""
+        setting = _grown(self.setting, frame, any(effect.plan.models[1] for effect in self.effects))
+        if setting is None:
+            return None
+        check_size(self.builder.plans, setting)
+        fields, kept, start = [], [np.arange(len(self.fixed))], len(self.fixed)
+        for bundle, old in zip(self.bundles, self.fields, strict=True):
+            new, places = self._extended_field(bundle, old, setting)
+            fields.append(new)
+            kept.append(start + places)
+            start += new.size
+        effects = place_effects(self.bundles, fields, len(self.fixed), setting)
+        return replace(self, setting=setting, fields=tuple(fields), effects=effects), np.concatenate(kept)
+
+    def _extended_field(
+        self, bundle: list[Plan], old: Structure, setting: Setting
+    ) -> tuple[Structure, Array]:
+        plan = bundle[0]
+        if plan.shape(setting) == plan.shape(self.setting):
+            return old, np.arange(old.size)
+        new = self.builder.build(bundle, setting)
+        # x runs over correlated fields, then copies or groups, then periods, then places.
+        was, now = (
+            1 if plan.copies is None else s.factors[plan.copies].size for s in (self.setting, setting)
+        )
+        inner = self.builder.place_size(plan)
+        shift = setting.before - self.setting.before if plan.models[1] else 0
+        length = old.size // (len(bundle) * was * inner)
+        places = (
+            np.arange(new.size).reshape(len(bundle), now, -1, inner)[:, :was, shift : shift + length].ravel()
+        )
+        if isinstance(old, Pinned):
+            directions = np.zeros((new.size, old.directions.shape[1]))
+            directions[places] = old.directions
+            new = Pinned(new, directions, old.precision)
+        return new, places
+
+
+def _grown(setting: Setting, frame: Frame, over_time: bool) -> Setting | None:
+    groups = {
+        key: factor
+        for key, factor in setting.factors.items()
+        if factor.group and not frame.is_area(factor.nodes)
+    }
+    over_time |= any(f.by_period is not None and not frame.shows(f.nodes) for f in groups.values())
+    axis, before, after = setting.axis, 0, 0
+    if over_time and frame.has_period() and frame.size:
+        axis, before, after = axis.extended(frame.column(axis.column))
+    new = {}
+    for key, factor in groups.items():
+        if frame.shows(factor.nodes):
+            levels = frame.levels_of(factor.nodes).levels
+            if (unseen := factor.levels.get_indexer(levels) < 0).any():
+                new[key] = levels[unseen]
+    if not (before or after or new):
+        return None
+    factors = {key: factor.extended(before, after, new.get(key)) for key, factor in setting.factors.items()}
+    return replace(
+        setting, axis=axis, before=setting.before + before, after=setting.after + after, factors=factors
+    )
+
+
+def freeze(
+    formulas: Sequence[Formula],
+    frame: Frame,
+    observed: Array,
+    family: Family,
+    response: Response,
+    standardize: bool,
+) -> State:
+    setting, unit = frame.setting, family.unit(response)
+    prefixes = [f"{part}: " if len(family.parts) > 1 else "" for part in family.parts]
+    drafts = [
+        draft_predictor(formula, frame, observed, standardize, part) for part, formula in enumerate(formulas)
+    ]
+    plans = [plan for draft in drafts for plan in draft.plans]
+    check_size(plans, setting)
+    builder = Builder(plans, setting, prefixes, unit, _extent(frame, observed))
+    grouped = bundles(plans)
+    fields = [builder.build(bundle, setting) for bundle in grouped]
+    warnings, rows = [], np.flatnonzero(observed)
+    for part, draft in enumerate(drafts):
+        columns = predictor_matrix(frame, draft.fixed, (), part, len(draft.fixed))
+        free = [replace(f, columns=f.columns[rows]) for f in _free_parts(grouped, fields, frame, part)]
+        found = identify(
+            draft.fixed, columns if observed.all() else columns[rows], free, family, response, part
+        )
+        for index, directions in found.pinned.items():
+            column = grouped[index][0].column
+            fields[index] = Pinned(
+                fields[index], directions, _PIN * (column.spread / column.scale / unit) ** 2
+            )
+        drafts[part] = draft.without(found.dropped)
+        drafts[part].notes += found.notes
+        warnings += found.warnings
+    fixed = tuple(column for draft in drafts for column in draft.fixed)
+    notes = dict.fromkeys(note for draft in drafts for note in predictor_notes(draft, setting))
+    return State(
+        setting,
+        tuple(draft.formula for draft in drafts),
+        fixed,
+        place_effects(grouped, fields, len(fixed), setting),
+        tuple(fields),
+        grouped,
+        builder,
+        (*notes, *map_notes(plans, setting)),
+        tuple(warnings),
+    )
+
+
+def _free_parts(
+    grouped: Sequence[list[Plan]], fields: Sequence[Structure], frame: Frame, part: int
+) -> list[Free]:
+    found = []
+    for index, (bundle, field) in enumerate(zip(grouped, fields, strict=True)):
+        if (
+            bundle[0].part == part
+            and (directions := flat_directions(bundle[0], field, frame.setting)) is not None
+        ):
+            blocks = [effect.block(frame) for effect in place_effects([bundle], [field], 0, frame.setting)]
+            columns = assemble(blocks, (frame.size, field.size)) @ directions
+            found.append(Free(index, bundle[0].label, directions, columns))
+    return found
+
+
+def _extent(frame: Frame, observed: Array) -> float:
+    mesh = frame.setting.mesh
+    if mesh is None:
+        return 1.0
+    return extent_of(mesh.planar(frame.table)[observed]) or mesh.extent

@@ -1,0 +1,126 @@
+"""A column of a table as numbers or as labels."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from geovary.arrays import Array
+from geovary.errors import GeovaryError, listing
+
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
+_DATES = ("datetime64", "datetime", "date", "period")
+_LOOKS_NUMERIC = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*%?\s*")
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Each row's place in `levels`, or -1 where it is missing."""
+
+    codes: Array
+    levels: pd.Index
+
+    def used(self) -> "Labels":
+        present = np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:] > 0
+        return self if present.all() else self.reordered(np.flatnonzero(present))
+
+    def reordered(self, order: Any) -> "Labels":
+        place = np.full(len(self.levels) + 1, -1)
+        place[order] = np.arange(len(order))
+        return Labels(place[self.codes], self.levels[order])
+
+
+def type_of(column: pd.Series | pd.Index) -> str:
+    """ "numbers", "dates" or "text"; for categories, that of their labels."""
+    dtype = column.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return type_of(dtype.categories)
+    if dtype.kind in "biuf":
+        return "numbers"
+    inferred = pd.api.types.infer_dtype(column, skipna=True)
+    return "numbers" if inferred in _NUMBERS else "dates" if inferred in _DATES else "text"
+
+
+def is_categorical(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.CategoricalDtype)
+
+
+def is_missing(column: pd.Series) -> Array:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return np.isnan(column.to_numpy())
+    return np.asarray(column.array.isna())
+
+
+def as_numbers(column: pd.Series) -> Array:
+    """Floats, NaN where missing. Dates become days since 1970."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return np.asarray(column.to_numpy(), float)
+    if type_of(column) == "dates":
+        labels = as_labels(column)
+        days = (labels.levels - pd.Timestamp(0)) / pd.Timedelta(days=1)
+        return np.append(np.asarray(days, float), np.nan)[labels.codes]
+    return (
+        column.astype(object).where(column.notna(), np.nan).to_numpy(float)
+        if (column.dtype == object or is_categorical(column))
+        else column.to_numpy(float, na_value=np.nan)
+    )
+
+
+def as_labels(column: pd.Series) -> Labels:
+    """Categories keep their order. Other values are sorted, text without regard to case."""
+    if is_categorical(column):
+        return Labels(np.asarray(column.array.codes, np.intp), _plain(column.dtype.categories))
+    try:
+        codes, levels = pd.factorize(column.array)
+    except TypeError:
+        raise GeovaryError(
+            f"The column {column.name!r} holds lists or other objects, such as {column.iloc[0]!r}. "
+            "Give one number or label in each cell."
+        ) from None
+    index = _plain(pd.Index(levels))
+    if not index.is_unique:
+        merged, index = pd.factorize(index)
+        codes = np.append(merged, -1)[codes]
+    if index.dtype != object:
+        return Labels(codes, index).reordered(index.argsort())
+    keys = [(text.casefold(), text) for text in index.tolist()]
+    return Labels(codes, index).reordered(sorted(range(len(keys)), key=keys.__getitem__))
+
+
+def _plain(levels: pd.Index) -> pd.Index:
+    """Levels in a type that compares equal to the same values from any other table."""
+    kind = type_of(levels)
+    if kind == "dates":
+        dates = pd.DatetimeIndex(levels.to_timestamp() if isinstance(levels, pd.PeriodIndex) else levels)
+        return dates.tz_localize(None)
+    if kind == "text":
+        return pd.Index([str(level) for level in levels.tolist()], dtype=object)
+    if isinstance(levels.dtype, np.dtype) and levels.dtype != object:
+        return levels
+    values = np.array(levels.tolist())
+    return pd.Index(values.astype(float) if values.dtype == object else values)
+
+
+def level_name(level: Any) -> str:
+    """As R prints it."""
+    if isinstance(level, bool | np.bool_):
+        return str(level).upper()
+    if isinstance(level, pd.Timestamp):
+        return str(level).removesuffix(" 00:00:00")
+    return str(level).removesuffix(".0") if isinstance(level, float) else str(level)
+
+
+def refuse_numbers_as_text(labels: Labels, name: str, spelled: str) -> None:
+    """One stray cell turns a column of numbers into text, which would quietly become a factor."""
+    levels = labels.levels.tolist()
+    numeric = np.array([_LOOKS_NUMERIC.fullmatch(level) is not None for level in levels], bool)
+    if not numeric.any() or 2 * numeric[labels.codes].sum() <= len(labels.codes):
+        return
+    stray = labels.levels[~numeric]
+    cause = f"because of {listing(stray)}" if len(stray) else f"such as {listing(levels[:3])}"
+    raise GeovaryError(
+        f"The column {name!r} looks numeric but is text, {cause}. Convert it to numbers, "
+        f"or write factor({spelled}) if its values are categories."
+    )
