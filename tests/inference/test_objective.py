@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from support.fields import FIELDS
+from support.latent import Dense, small_model
+
+from geovary import families
+from geovary.families.table import NAMES
+from geovary.inference.objective import Objective
+from geovary.inference.start import first_trial
+from geovary.inference.system import System
+
+FAMILIES = {name: name for name in NAMES} | {"poisson_link": families.delta_gamma(link="poisson")}
+
+
+def somewhere(model, method):
+    objective = Objective(System(model, method))
+    with np.errstate(all="ignore"):
+        rough = first_trial(objective, objective.typical)
+        theta = rough.theta + np.random.default_rng(1).normal(0, 0.1, len(rough.theta))
+        return objective, objective.near(rough, theta, 1e-9)
+
+
+def assert_exact_gradient(objective, trial, directions):
+    for direction in directions:
+        up, down = (objective.near(trial, trial.theta + step * direction, 1e-9).value for step in (1e-5, -1e-5))
+        assert trial.gradient @ direction == pytest.approx((up - down) / 2e-5, rel=1e-6, abs=2e-6)
+
+
+@pytest.mark.parametrize("field", FIELDS)
+def test_the_gradient_equals_finite_differences_for_every_family(field):
+    rng = np.random.default_rng(2)
+    for family in FAMILIES.values():
+        objective, trial = somewhere(small_model(family, [FIELDS[field]]), "bayes")
+        assert_exact_gradient(objective, trial, rng.normal(size=(2, len(trial.theta))))
+
+
+@pytest.mark.parametrize("method", ["ml", "reml"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_each_entry_of_the_gradient_under_likelihood_methods(family, method):
+    objective, trial = somewhere(small_model(FAMILIES[family], [FIELDS["bym2"], FIELDS["matern"]]), method)
+    assert_exact_gradient(objective, trial, np.eye(len(trial.theta)))
+
+
+@pytest.mark.parametrize("method", ["bayes", "reml"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_value_equals_dense_algebra(family, method):
+    model = small_model(FAMILIES[family], [FIELDS[name] for name in ("besag_pieces", "rw2", "knorr_held_4")], rows=200)
+    _, trial = somewhere(model, method)
+    dense = Dense(model, trial.theta, flat=method == "reml")
+    assert trial.point.value == pytest.approx(dense.value, abs=1e-7)
+    np.testing.assert_allclose(trial.point.mode.x, dense.mode, atol=1e-7)
+
+
+def test_the_mode_moves_as_its_derivative_says():
+    objective, trial = somewhere(small_model("tweedie", [FIELDS["ar1_by_matern"]]), "ml")
+    for j, step in enumerate(1e-5 * np.eye(len(trial.theta))):
+        up, down = (objective.near(trial, trial.theta + s, 1e-10).point.mode.x for s in (step, -step))
+        np.testing.assert_allclose(trial.point.response()[1][:, j], (up - down) / 2e-5, atol=1e-6)
