@@ -1,6 +1,6 @@
 """Whole local coefficients and the effects of single terms."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ from geovary.errors import GeovaryError, listing
 from geovary.read.columns import match_column
 from geovary.results import arguments
 from geovary.results.linear import Linear
-from geovary.results.predictors import part_number, reaching, read_rows
+from geovary.results.predictors import part_number, reaching, read_rows, row_keys
 
 if TYPE_CHECKING:
     from geovary.results.fit import Fit
@@ -46,11 +46,31 @@ def local_coefficient(
     if per == "sd":
         matrix = matrix * coefficient.spread
 
-    over = {"space": list(design.place_columns), "time": [design.time], None: []}
-    averaged = over["space"] + over["time"] if average == "both" else over[average]
-    if keys.columns.isin(averaged).any():
-        keys, matrix = mean_within(keys[[c for c in keys.columns if c not in averaged]], matrix)
+    if points is not None:
+        keys = _with_known_keys(design, keys, points, coefficient.keys)
+    if average is not None:
+        left = {"space": [design.time], "time": design.place_columns, "both": []}[average]
+        named = (match_column(keys.columns, key) for key in (*left, *coefficient.keys) if key)
+        keys, matrix = mean_within(keys[[column for column in named if column is not None]], matrix)
     return Linear(keys.reset_index(drop=True), matrix, posterior)
+
+
+def _with_known_keys(
+    design: Design, grid: pd.DataFrame, points: pd.DataFrame, others: Sequence[str]
+) -> pd.DataFrame:
+    """The grid with its places as the map spells them. A misspelt key in `at` must not pass for "everywhere"."""
+    wanted = [*design.place_columns, *([design.time] if design.time else []), *others]
+    keyless = row_keys(design, points).columns.empty and not any(
+        match_column(points.columns, k) for k in others
+    )
+    if keyless and len(grid.columns) > len(points.columns):
+        raise GeovaryError(
+            f"at= has the columns {listing(points.columns)}, and none of them is a key. "
+            f"Use {listing(dict.fromkeys(wanted))}."
+        )
+    known = row_keys(design, grid)
+    replaced = {match_column(grid.columns, name) for name in known.columns}
+    return pd.concat([known, pd.DataFrame(grid[[c for c in grid.columns if c not in replaced]])], axis=1)
 
 
 def term_effect(fit: "Fit", term: str, at: Any = None, part: str | int | None = None) -> Linear:
@@ -61,6 +81,9 @@ def term_effect(fit: "Fit", term: str, at: Any = None, part: str | int | None = 
     effects = design.find(term, part_number(design, part))
     grids = [design.effect_grid(effect, points).reset_index(drop=True) for effect in effects]
     matrices = [design.effect_matrix(effect, grid) for effect, grid in zip(effects, grids, strict=True)]
+    if points is not None:
+        others = [column for effect in effects for column in design.effect_grid(effect).columns]
+        grids = [_with_known_keys(design, grid, points, others) for grid in grids]
     if len(effects) == 1:
         return Linear(grids[0], matrices[0], posterior)
 

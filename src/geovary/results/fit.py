@@ -263,6 +263,8 @@ class Fit:
         """
         if coef is not None and new is not None:
             raise GeovaryError("Give coef= or new=, not both. Two calls with one seed give the same draws.")
+        if coef is None and (average is not None or at is not None or deviation):
+            raise GeovaryError("average=, at= and deviation= describe a coefficient. Name it with coef=.")
         if coef is not None:
             return sampling.coefficient_draws(
                 self, n, seed, coef, average=average, at=at, deviation=deviation, part=part

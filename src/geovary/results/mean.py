@@ -17,9 +17,6 @@ from geovary.inference.moments import Moments
 from geovary.inference.rules import gauss_hermite
 from geovary.results.tables import Columns, lognormal_columns, moment_columns, normal_columns
 
-# The log of a two-part mean is taken as linear in a over pieces this many sds wide.
-_PIECE = 0.5
-
 
 @dataclass(frozen=True)
 class Mean:
@@ -108,22 +105,23 @@ class Mean:
             values = self.log(np.moveaxis(moments.means, 1, 0), moments.thetas.T[:, :, None])
             return replace(moments, means=values[:, None], modes=None)
 
-        # Cut the normal distribution of a into narrow normal pieces, within which the log mean is normal too.
+        # Given a, the log of the mean is normal. So its first three cumulants need quadrature over a alone.
         z, weights = normal_rule(9)
-        z = np.sqrt(1 - _PIECE**2) * z[:, None]
         sd = np.sqrt(moments.covariances[:, a, a, None])
         slope = moments.covariances[:, a, b, None] / np.maximum(sd, np.finfo(float).tiny)
-        rest = np.maximum(moments.covariances[:, b, b, None] - slope**2, 0)
         eta = np.empty((2, len(moments.weights), len(z), sd.shape[-1]))
-        ends = []
-        for step in (z - _PIECE, z + _PIECE):
-            eta[a], eta[b] = moments.means[:, a, None] + sd * step, moments.means[:, b, None] + slope * step
-            ends.append(self.log(eta, moments.thetas.T[:, :, None, None]))
-        centres, variances = (ends[0] + ends[1]) / 2, rest + ((ends[1] - ends[0]) / 2) ** 2
-        centre = np.tensordot(moments.weights, centres, 1)
-        variance = np.tensordot(moments.weights, variances + (centres - centre) ** 2, 1)
-        thetas = np.tile(moments.weights @ moments.thetas, (len(z), 1))
-        return Moments(moments.rows, weights, thetas, centre[:, None], variance[:, None, None])
+        eta[a] = moments.means[:, a, None] + sd * z[:, None]
+        eta[b] = moments.means[:, b, None] + slope * z[:, None]
+        gaps = self.log(eta, moments.thetas.T[:, :, None, None])
+        centre = weights @ gaps
+        gaps -= centre[:, None]
+        squares = gaps * gaps
+        variance = weights @ squares + np.maximum(moments.covariances[:, b, b] - slope[:, 0] ** 2, 0)
+        third = moments.weights @ (weights @ (squares * gaps))
+        skewness = third / np.maximum(moments.weights @ variance**1.5, np.finfo(float).tiny)
+        return replace(
+            moments, means=centre[:, None], covariances=variance[:, None, None], modes=None, skewness=skewness
+        )
 
     def link(self, eta: Array, theta: Array) -> Array:
         """The linear predictor; with two of them, the log of the overall mean."""

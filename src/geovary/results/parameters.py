@@ -50,9 +50,15 @@ def _derived(fit: "Fit", tail: float) -> pd.DataFrame:
 
     if not values(posterior.theta[None]):
         return pd.DataFrame()
-    found = values(np.vstack([posterior.theta, posterior.hyper_draws(20_000, np.random.default_rng(0))]))
+    thetas = np.vstack([posterior.theta, posterior.hyper_draws(20_000, np.random.default_rng(0))])
+    # A range that the data hardly bound has draws that overflow.
+    found = values(np.clip(thetas, posterior.theta - 50, posterior.theta + 50))
     draws = np.column_stack(list(found.values()))
-    columns = sample_columns(draws[1:], tail) | ({"estimate": draws[0]} if fit.plug_in else {})
+    columns = sample_columns(draws[1:], tail)
+    if fit.plug_in:
+        # Half the central 68% stands for the standard error, as it does not follow the long tail.
+        low, high = np.quantile(draws[1:], [0.1587, 0.8413], axis=0)
+        columns |= {"estimate": draws[0], "sd": (high - low) / 2}
     return pd.DataFrame(list(found), columns=["term", "parameter"]).assign(**columns, note="")
 
 
@@ -69,3 +75,20 @@ def effective_df(fit: "Fit") -> pd.DataFrame:
 def part_label(design: Design, part: int, label: str) -> str:
     parts = design.family.parts
     return f"{parts[part]}: {label}" if len(parts) > 1 else label
+
+
+def fixed_labels(design: Design) -> list[str]:
+    return [part_label(design, column.part, column.name) for column in design.fixed]
+
+
+def hyper_labels(design: Design) -> list[str]:
+    """Of the estimated hyperparameters."""
+    return [f"{hyper.term}: {hyper.parameter}" for hyper in design.latent.hypers if hyper.fixed is None]
+
+
+def natural_hypers(design: Design, draws: Array) -> Array:
+    """Draws of the estimated hyperparameters, from the internal scale to the one that the tables use."""
+    natural = np.empty_like(draws)
+    for column, i in enumerate(design.latent.free):
+        natural[:, column] = design.latent.hypers[i].scale.natural(draws[:, column]) * design.sd_factors[i]
+    return natural

@@ -53,15 +53,7 @@ class Predictors:
 
     @property
     def keys(self) -> pd.DataFrame:
-        """The place and period of each row, as far as the table has them, with ids as the map spells them."""
-        design, table = self.design, self.table
-        keys = {}
-        for name in (*design.place_columns, *([design.time] if design.time else [])):
-            if (column := match_column(table.columns, name)) is not None:
-                keys[name] = table[column].array
-        if isinstance(design.space, Areas) and (name := design.place_columns[0]) in keys:
-            keys[name] = design.space.ids[design.space.locate(pd.Series(keys[name], index=table.index))].array
-        return pd.DataFrame(keys, index=table.index)
+        return row_keys(self.design, self.table)
 
     @property
     def skewed(self) -> bool:
@@ -109,6 +101,23 @@ def reaching(fit: "Fit", table: pd.DataFrame | None) -> tuple[Design, Posterior]
     """The fit's design and posterior, grown to cover the periods and groups of the table."""
     design, kept = (fit.design, None) if table is None else fit.design.extended(table)
     return design, fit.posterior if kept is None else fit.posterior.extended(design.latent, kept)
+
+
+def row_keys(design: Design, table: pd.DataFrame) -> pd.DataFrame:
+    """The place and period of each row, as far as the table has them, with ids as the map spells them."""
+    space, keys = design.space, {}
+    places = [match_column(table.columns, name) for name in design.place_columns]
+    if isinstance(space, Areas):
+        if places[0] is not None:
+            keys[design.place_columns[0]] = space.ids[space.locate(table[places[0]])].array
+    elif space is not None and (None not in places or hasattr(table, "crs")):
+        keys = {
+            name: c.array
+            for name, (_, c) in zip(design.place_columns, space.frame(table).items(), strict=True)
+        }
+    if design.time and (column := match_column(table.columns, design.time)) is not None:
+        keys[design.time] = table[column].array
+    return pd.DataFrame(keys, index=table.index)
 
 
 def read_rows(source: Any, space: Any) -> pd.DataFrame:

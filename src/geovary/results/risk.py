@@ -194,20 +194,7 @@ def _baseline_effects(design: Design) -> list[Any]:
 
 def _baseline(design: Design, keys: pd.DataFrame) -> Sparse:
     effects = [e for e in _baseline_effects(design) if design.time in keys.columns or "time" not in e.kind]
-    return sum((_values(design, e, keys) for e in effects), csr_array((len(keys), design.latent.size)))
-
-
-def _values(design: Design, effect: Any, keys: pd.DataFrame) -> Sparse:
-    """A group effect by area has no level for an area without rows, whose effect is taken as 0."""
-    if effect.kind != "group":
-        return design.effect_matrix(effect, keys)
-    column, space = design.place_columns[0], design.space
-    area, own = space.locate(keys[column]), design.effect_grid(effect)
-    position = np.full(space.size, -1)
-    position[space.locate(own[column])] = np.arange(len(own))
-    rows = np.flatnonzero(position[area] >= 0)
-    pick = csr_array((np.ones(len(rows)), (rows, position[area][rows])), shape=(len(keys), len(own)))
-    return pick @ design.effect_matrix(effect, own)
+    return sum((design.effect_matrix(e, keys) for e in effects), csr_array((len(keys), design.latent.size)))
 
 
 def _spatial_effects(fit: "Fit", keys: pd.DataFrame) -> Columns:
@@ -216,7 +203,7 @@ def _spatial_effects(fit: "Fit", keys: pd.DataFrame) -> Columns:
     parts = dict.fromkeys(("structured", "unstructured"), csr_array((len(areas), design.latent.size)))
     for effect in _baseline_effects(design):
         if effect.kind == "group":
-            parts["unstructured"] = parts["unstructured"] + _values(design, effect, areas)
+            parts["unstructured"] = parts["unstructured"] + design.effect_matrix(effect, areas)
         elif effect.kind == "space":
             for name, matrix in design.effect_parts(effect, areas).items():
                 parts[name] = parts[name] + matrix

@@ -13,7 +13,7 @@ from geovary.inference.posterior import Posterior
 from geovary.results import arguments
 from geovary.results.coefficients import local_coefficient
 from geovary.results.mean import Mean
-from geovary.results.parameters import part_label
+from geovary.results.parameters import fixed_labels, hyper_labels, natural_hypers
 from geovary.results.predictors import part_number, predictors
 
 if TYPE_CHECKING:
@@ -25,9 +25,7 @@ _BATCH = 2_000_000
 
 def parameter_draws(fit: "Fit", n: int, seed: Any) -> pd.DataFrame:
     design = fit.design
-    hypers, free = design.latent.hypers, design.latent.free
-    names = [part_label(design, column.part, column.name) for column in design.fixed]
-    names += [f"{hypers[i].term}: {hypers[i].parameter}" for i in free]
+    names, free = fixed_labels(design) + hyper_labels(design), design.latent.free
     rng = arguments.generator(seed)
     values = _empty(n, len(names))
     k = len(design.fixed)
@@ -35,8 +33,7 @@ def parameter_draws(fit: "Fit", n: int, seed: Any) -> pd.DataFrame:
         values[into, :k], values[into, k:] = (design.fixed_matrix @ x.T).T, theta[:, free]
     if fit.method != "mcmc" and len(free):
         values[:, k:] = _spread(values[:, k:], fit.posterior.hyper_draws(n, rng)[:, free])
-    for column, i in enumerate(free, k):
-        values[:, column] = hypers[i].scale.natural(values[:, column]) * design.sd_factors[i]
+    values[:, k:] = natural_hypers(design, values[:, k:])
     return _frame(values, pd.Index(names))
 
 

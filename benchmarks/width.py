@@ -1,0 +1,165 @@
+"""Times every public call and command at a usual size and at ten times that, on simulated data.
+
+    python benchmarks/width.py [WORD ...] [--usual]
+
+Words pick the calls whose names hold one of them. --usual leaves out the larger size.
+Times are CPU seconds, with nothing cached from an earlier call. `growth` is the larger size's time over the
+usual one's, and `of_fit` is the call's time over the fit's, at the last size run.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pandas as pd
+from simulate import area_panel, point_survey
+
+import geovary as gv
+
+PANEL = "cases ~ offset(log(pop)) + vary(x1 + x2)"
+SURVEY = "catch ~ 0 + factor(year) + s(depth) + space(1 + heat) + spacetime(1)"
+
+
+def command(*words):
+    program = [sys.executable, "-c", "from geovary.cli import main; main()"]
+    return lambda: subprocess.run([*program, *map(str, words)], check=True, capture_output=True)
+
+
+def drawn(figure, folder):
+    return lambda: figure().savefig(folder / "figure.png")
+
+
+def shared_calls(fit, name, folder):
+    """The calls that are the same on areas and on a mesh."""
+    saved = fit.save(folder / "model.geovary")
+    return {
+        "fixed": fit.fixed,
+        "hyper": fit.hyper,
+        "edf": fit.edf,
+        "criteria": fit.criteria,
+        "summary": fit.summary,
+        "coef": lambda: fit.coef(name),
+        "coef, averaged over space": lambda: fit.coef(name, average="space"),
+        "effect": lambda: fit.effect(f"space({name})"),
+        "predict": fit.predict,
+        "predict, observations": lambda: fit.predict(interval="observation"),
+        "draws": fit.draws,
+        "draws of a coefficient": lambda: fit.draws(coef=name),
+        "simulate": lambda: fit.simulate(100),
+        "residuals": fit.residuals,
+        "check": fit.check,
+        "importance": fit.importance,
+        "varies": fit.varies,
+        "bands": lambda: fit.bands(name),
+        "excursions": lambda: fit.excursions(name),
+        "sensitivity": fit.sensitivity,
+        "cross_validate": lambda: gv.cross_validate(fit, scheme="space"),
+        "ladder": lambda: gv.ladder(fit),
+        "save": lambda: fit.save(saved),
+        "load": lambda: gv.load(saved),
+        "plot.map": drawn(lambda: fit.plot.map(name), folder),
+        "plot.residuals": drawn(lambda: fit.plot.residuals(), folder),
+        "report": lambda: fit.report(folder / "report.html"),
+        "export": lambda: fit.export(folder / "export"),
+    }
+
+
+def on_areas(scale, folder):
+    table, polygons = area_panel(300 * scale, 6)
+    rows, shapes = folder / "panel.csv", folder / "map.gpkg"
+    table.to_csv(rows, index=False)
+    polygons.to_file(shapes)
+    areas = gv.Areas(polygons, id="id")
+    options = {"space": areas, "time": "year", "family": "nbinom2"}
+    fit = gv.fit(PANEL, table, **options)
+    ids, where = list(polygons["id"]), [rows, "--map", shapes, "--id", "id", "--time", "year"]
+    return fit, {
+        "fit": lambda: gv.fit(PANEL, table, **options),
+        "fit, reml": lambda: fit.model.fit("reml"),
+        "fit, mcmc, 100 draws": lambda: fit.model.fit("mcmc", draws=100, chains=1),
+        "read_table": lambda: gv.read_table(rows),
+        "Areas": lambda: gv.Areas(shapes, id="id"),
+        "Model": lambda: gv.Model(PANEL, table, **options),
+        "coef, averaged over time": lambda: fit.coef("x1", average="time"),
+        "contrast": lambda: fit.contrast("x1", {"id": ids[0]}, {"id": ids[1::2]}),
+        "predict, a forecast": lambda: fit.predict(table[table.year == 2005].assign(year=2007)),
+        "risk": fit.risk,
+        **shared_calls(fit, "x1", folder),
+        "geovary check": command("check", *where),
+        "geovary fit": command(
+            "fit", *where, "--formula", PANEL, "--family", "nbinom2", "--out", folder / "out"
+        ),
+        "geovary predict": command("predict", folder / "model.geovary", rows, "--out", folder / "new.csv"),
+    }
+
+
+def on_mesh(scale, folder):
+    table, cells = point_survey(1500 * scale, 4, 2500 * scale)
+    grid, mesh = gv.repeat_grid(cells, "year", table.year), gv.Mesh(table, vertices=150 * scale)
+    options = {"space": mesh, "time": "year", "family": "tweedie"}
+    fit = gv.fit(SURVEY, table, **options)
+    likelihood = fit.model.fit("ml")
+    return fit, {
+        "fit": lambda: gv.fit(SURVEY, table, **options),
+        "fit, ml": lambda: fit.model.fit("ml"),
+        "Mesh": lambda: gv.Mesh(table, vertices=150 * scale),
+        "Model": lambda: gv.Model(SURVEY, table, **options),
+        "repeat_grid": lambda: gv.repeat_grid(cells, "year", table.year),
+        "coef on a grid": lambda: fit.coef("heat", at=cells),
+        "contrast": lambda: fit.contrast("heat", {"X": 20, "Y": 20}, {"X": 70, "Y": 60}),
+        "predict on a grid": lambda: fit.predict(grid, terms=True),
+        "predict on a grid, ml": lambda: likelihood.predict(grid, terms=True),
+        "index": lambda: fit.index(grid),
+        "index, ml": lambda: likelihood.index(grid),
+        "center_of_gravity": lambda: fit.center_of_gravity(grid),
+        "area_occupied": lambda: fit.area_occupied(grid),
+        **shared_calls(fit, "heat", folder),
+    }
+
+
+def cpu_seconds():
+    """Ours, and that of the commands that have ended."""
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
+
+
+def measure(study, scale, words):
+    seconds = {}
+    with tempfile.TemporaryDirectory() as folder:
+        fit, calls = study(scale, Path(folder))
+        for name, call in calls.items():
+            if name != "fit" and words and not any(word in f"{study.__name__} {name}" for word in words):
+                continue
+            # The first run at the usual size pays for imports, so there the second one counts.
+            for _ in range(2 if scale == 1 else 1):
+                fit.cache.clear()
+                start = cpu_seconds()
+                call()
+                seconds[name] = cpu_seconds() - start
+            print(f"{study.__name__} x{scale} {name}: {seconds[name]:.3f}", file=sys.stderr)
+    return seconds
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("words", nargs="*")
+    parser.add_argument("--usual", action="store_true")
+    arguments = parser.parse_args()
+    scales = {"usual": 1} if arguments.usual else {"usual": 1, "tenfold": 10}
+    for study in (on_areas, on_mesh):
+        table = pd.DataFrame(
+            {label: measure(study, scale, arguments.words) for label, scale in scales.items()}
+        )
+        last = table.iloc[:, -1]
+        table = table.assign(growth=(last / table.usual).round(1), of_fit=(last / last["fit"]).round(2))
+        print(f"\n{study.__name__}\n{table.round(3).to_string()}")
+
+
+if __name__ == "__main__":
+    main()

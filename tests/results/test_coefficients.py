@@ -1,0 +1,162 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from support import studies
+
+import geovary as gv
+
+BOTH = ["estimate", "sd"]
+CLOSE = {"rtol": 1e-4, "atol": 1e-6}
+
+
+def test_the_default_is_the_whole_slope_with_joint_uncertainty(held, dense):
+    slopes = held.coef("x")
+    assert list(slopes.columns) == ["area", "year", "estimate", "sd", "lower", "upper", "p_positive"]
+    assert len(slopes) == 80
+    assert_allclose(slopes[BOTH], dense.of(dense.slopes(slopes)), **CLOSE)
+    assert_allclose(slopes.upper, slopes.estimate + 1.959964 * slopes.sd, rtol=1e-5)
+
+
+def test_a_deviation_leaves_out_the_global_slope(held, dense):
+    deviation = held.coef("x", deviation=True)
+    rows = dense.slopes(deviation)
+    rows[:, 1] = 0
+    assert_allclose(deviation[BOTH], dense.of(rows), **CLOSE)
+
+
+@pytest.mark.parametrize(("average", "key"), [("time", "area"), ("space", "year")])
+def test_averaging_over_one_axis(held, dense, panel, average, key):
+    found = held.coef("x", average=average)
+    rows = pd.DataFrame(dense.slopes(panel)).groupby(panel[key]).mean().loc[found[key]]
+    assert_allclose(found[BOTH], dense.of(rows.to_numpy()), **CLOSE)
+
+
+def test_fixed_effects_equal_dense_algebra(held, dense):
+    fixed = held.fixed()
+    assert list(fixed.term) == ["Intercept", "x"]
+    assert_allclose(fixed[BOTH], dense.of(np.eye(2, len(dense.mean))), **CLOSE)
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "first", "second"),
+    [
+        (
+            {"area": "003", "year": 2001},
+            {"area": 12, "year": 2004},
+            "area == '003' and year == 2001",
+            "area == '012' and year == 2004",
+        ),
+        ({"area": ["001", "002"]}, {"area": "009"}, "area in ['001', '002']", "area == '009'"),
+        ({"year": 2005}, {"year": [2001, 2002]}, "year == 2005", "year <= 2002"),
+        (
+            {"region": "north", "year": 2003},
+            {"region": "south"},
+            "region == 'north' and year == 2003",
+            "region == 'south'",
+        ),
+        ({"area": "005"}, {}, "area == '005'", "year > 0"),
+    ],
+)
+def test_contrasting_places_periods_and_groups(held, dense, panel, a, b, first, second):
+    row = dense.slopes(panel.query(first)).mean(axis=0) - dense.slopes(panel.query(second)).mean(axis=0)
+    assert_allclose(held.contrast("x", a, b)[BOTH], dense.of(row), **CLOSE)
+
+
+def test_contrasting_a_place_with_itself_gives_zero(counts):
+    row = counts.contrast("x", {"area": "001"}, {"area": "001"}).iloc[0]
+    assert_allclose(row[["estimate", "sd", "lower", "upper"]], 0, atol=1e-12)
+
+
+def test_contrasting_a_forecast_with_the_last_period(counts):
+    ahead, further = (counts.contrast("x", {"year": year}, {"year": 2005}).iloc[0] for year in (2006, 2009))
+    assert ahead.estimate == pytest.approx(0, abs=1e-6)
+    assert further.sd == pytest.approx(2 * ahead.sd, rel=1e-3)
+
+
+def test_slopes_per_sd_as_ratios_and_against_a_threshold(counts, panel):
+    plain = counts.coef("x")
+    assert_allclose(counts.coef("x", per="sd").estimate, plain.estimate * panel.x.std(), rtol=1e-2)
+    ratio = counts.coef("x", ratio=True, threshold=np.exp(plain.lower[7]))
+    assert_allclose(ratio[["estimate", "lower", "upper"]], np.exp(plain[["estimate", "lower", "upper"]]))
+    assert ratio.p_above[7] == pytest.approx(0.975, abs=1e-3)
+
+
+def test_changing_a_covariates_unit_changes_only_the_unit_of_its_results(counts, panel):
+    other = counts.model.replace(data=panel.assign(x=1000 * panel.x + 77)).fit()
+    assert_allclose(1000 * other.coef("x")[BOTH], counts.coef("x")[BOTH], rtol=1e-3)
+    ours, theirs = (fit.hyper().set_index(["term", "parameter"]).estimate for fit in (counts, other))
+    assert 1000 * theirs["space(x)", "sd"] == pytest.approx(ours["space(x)", "sd"], rel=1e-3)
+
+
+def test_a_factors_name_gives_a_row_per_level(panel, areas):
+    fit = gv.fit("y ~ space(1 + kind)", panel, space=areas, integrate=False)
+    table = fit.coef("kind")
+    assert sorted(set(table.kind)) == ["b", "c"]
+    gap = table.set_index(["area", "kind"]).estimate
+    found = fit.contrast("kind", {"area": "002", "kind": "c"}, {"area": "007", "kind": "b"})
+    assert found.estimate[0] == pytest.approx(gap["002", "c"] - gap["007", "b"])
+    with pytest.raises(gv.GeovaryError, match="also depends on 'kind'"):
+        fit.contrast("kind", {"area": "002"}, {"area": "007"})
+
+
+def test_slopes_at_points_of_a_mesh(survey, mesh):
+    fit = gv.fit("count ~ space(1 + depth)", survey, space=mesh, family="poisson", method="ml")
+    points = pd.DataFrame({"X": [70.0, 20.0, 70.0], "Y": [30.0, 60.0, 30.0]})
+    slopes = fit.coef("depth", at=points)
+    link = [fit.predict(points.assign(depth=d), scale="link").estimate for d in (0.0, 1.0)]
+    assert_allclose(slopes.estimate, link[1] - link[0])
+    assert_allclose(fit.coef("depth", at=points.to_numpy()).estimate, slopes.estimate)
+    between = fit.contrast("depth", {"X": 70, "Y": 30}, {"X": [20, 70], "Y": [60, 30]})
+    assert between.estimate[0] == pytest.approx((slopes.estimate[0] - slopes.estimate[1]) / 2)
+
+
+def test_a_splines_effect_is_its_curve():
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame({"age": rng.uniform(0, 6, 300)})
+    table["y"] = np.sin(table.age) + rng.normal(0, 0.2, 300)
+    fit = gv.fit("y ~ s(age)", table, method="reml")
+    curve = fit.effect("s(age)")
+    assert np.abs(curve.estimate - (np.sin(curve.age) - np.sin(table.age).mean())).max() < 0.15
+    assert list(fit.effect("s(age)", at={"age": [1.0, 2.0]}).age) == [1.0, 2.0]
+    assert 4 < fit.edf().set_index("term").edf["s(age)"] < 12
+
+
+def test_an_id_column_called_sd_is_not_overwritten(panel):
+    fit = gv.fit(
+        "y ~ space(1 + x)", panel.rename(columns={"area": "sd"}), space=studies.lattice("sd"), method="ml"
+    )
+    for table in (fit.coef("x"), fit.predict()):
+        assert set(table["sd_"]) == set(studies.IDS)
+        assert table["sd"].dtype == float
+
+
+def test_editing_a_table_does_not_change_the_next_one(counts):
+    first = counts.coef("x")
+    first.loc[:, "estimate"] = 0.0
+    assert counts.coef("x").estimate.all()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda fit: fit.coef("X1"), "'x'"),
+        (lambda fit: fit.coef(["x"]), "one name"),
+        (lambda fit: fit.coef("x", average="year"), "average='year'"),
+        (lambda fit: fit.coef("x", level=95), "level=0.95"),
+        (lambda fit: fit.coef("x", ratio=True), "log or logit"),
+        (lambda fit: fit.coef("x", part="positive"), "part="),
+        (lambda fit: fit.coef("x", at={"area": "999"}), "999"),
+        (lambda fit: fit.coef("x", at={"aera": "001"}), "aera"),
+        (lambda fit: fit.contrast("x", "001", "002"), "must be a dict"),
+        (lambda fit: fit.contrast("x", {"area": "999"}, {"area": "002"}), "999"),
+        (lambda fit: fit.contrast("x", {"area": []}, {"area": "002"}), "empty"),
+        (lambda fit: fit.contrast("x", {"county": "001"}, {"area": "002"}), "county"),
+        (lambda fit: fit.contrast("x", {"region": "east"}, {"area": "002"}), "east"),
+        (lambda fit: fit.contrast("x", {"kind": "a"}, {"area": "002"}), "differs within"),
+        (lambda fit: fit.effect("s(x)"), r"space\(x\)"),
+    ],
+)
+def test_a_mistaken_request_is_named(held, call, message):
+    with pytest.raises(gv.GeovaryError, match=message):
+        call(held)

@@ -1,0 +1,28 @@
+"""Every Python example in the manual runs, page by page and in order."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+BLOCK = re.compile(r"^( *)```python\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
+PAGES = [
+    page
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+    if "```python" in page.read_text("utf-8")
+]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_following_a_page_of_the_manual(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+    text, names = page.read_text("utf-8"), {"__name__": "__main__"}
+    blocks = list(BLOCK.finditer(text))
+    assert len(blocks) == text.count("```python"), "a block is not closed"
+    for block in blocks:
+        # Blank lines in front make a traceback point at the page's own line.
+        lines = [line.removeprefix(block[1]) for line in block[2].splitlines()]
+        code = "\n" * text.count("\n", 0, block.start(2)) + "\n".join(lines)
+        exec(compile(code, str(page), "exec"), names)
