@@ -28,6 +28,7 @@ _HOMES = {
     "read_map": "read.maps",
     "read_table": "read.tables",
     "repeat_grid": "results.grid",
+    "retype": "read.reshape",
     "to_panel": "read.reshape",
     "uniform": "parameters.priors",
 }

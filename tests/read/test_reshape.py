@@ -53,3 +53,18 @@ def test_two_digit_years_across_2000_are_not_put_in_the_wrong_order():
 def test_a_table_that_cannot_be_reshaped_says_why(table, options, message):
     with pytest.raises(gv.GeovaryError, match=message):
         gv.to_panel(table, "id", **options)
+
+
+def test_columns_are_retyped():
+    table = pd.DataFrame({"code": [2.0, 10.0, None], "n": ["1,5", "<5", "07"], "season": ["b", "a", "b"]})
+    typed = gv.retype(table, categories=["code"], numbers=["N"], order={"season": ["b", "a"]})
+    assert typed["code"].cat.categories.tolist() == [2, 10]
+    np.testing.assert_array_equal(typed["n"], [1.5, np.nan, 7])
+    assert typed["season"].min() == "b"
+    assert table["n"][1] == "<5"
+    with pytest.raises(gv.GeovaryError, match="leaves out 'a'"):
+        gv.retype(table, order={"season": ["b"]})
+    with pytest.raises(gv.GeovaryError, match="cannot be read as numbers"):
+        gv.retype(table, numbers=["season"])
+    with pytest.raises(gv.GeovaryError, match="decimals or thousands"):
+        gv.retype({"n": ["1.234", "<5"]}, numbers=["n"])

@@ -6,6 +6,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from geovary.arrays import Array
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import match_column
 
@@ -207,3 +208,19 @@ def typed(
             column.numbers("." if column.name in stored else mark) if column.marks else column.words(dayfirst)
         )
     return pa.table(result).to_pandas()
+
+
+def numbers_among_text(name: str, column: pd.Series) -> Array:
+    """The cells that are numbers, read by the same rules as a file's. The rest are NaN."""
+    text = pa.chunked_array(
+        [pa.array(column.map(str, na_action="ignore").astype(object), pa.string(), from_pandas=True)]
+    )
+    text = pc.utf8_trim_whitespace(text)
+    numeric = pc.match_substring_regex(text, f"{_number('.')}|{_number(',')}")
+    cells = _Column(name, pc.replace_substring_regex(pc.if_else(numeric, text, ""), r"^0+(\d+)$", r"\1"))
+    if not cells.marks or not pc.any(numeric).as_py():
+        raise GeovaryError(
+            f"Column {name!r} holds {listing(column.dropna().unique())}, which cannot be read as numbers. "
+            "Write them bare, with one decimal mark throughout."
+        )
+    return cells.numbers(_decimal_mark([cells], None)).to_numpy()

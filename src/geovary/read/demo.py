@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from geovary.errors import GeovaryError
+from geovary.files import write_text
 from geovary.read.maps import read_map
 
 if TYPE_CHECKING:
@@ -52,3 +53,14 @@ def demo_data() -> tuple[pd.DataFrame, GeoDataFrame]:
     panel = pd.concat(periods).sort_values([ID, TIME], ignore_index=True)
     # Longitude and latitude, as its documentation says; the shapefile has no .prj.
     return panel, wide[[ID, "name", "geometry"]].set_crs("EPSG:4326")
+
+
+def write_files(folder: Path) -> tuple[Path, Path]:
+    """The table and the map as files, for the commands and the app. Any that are there already stay."""
+    panel, counties = demo_data()
+    table, shapes = folder / "homicides.csv", folder / "counties.geojson"
+    if not table.exists():
+        write_text(table, panel.to_csv(index=False))
+    if not shapes.exists():
+        write_text(shapes, counties.to_json(drop_id=True))
+    return table, shapes

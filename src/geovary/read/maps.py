@@ -7,11 +7,13 @@ import tempfile
 import warnings
 import zipfile
 import zlib
+from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from geovary.errors import GeovaryError, listing
 from geovary.files import existing
+from geovary.read.columns import find_column
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -31,14 +33,30 @@ LARGEST_UNZIPPED = 4 * 2**30
 _KINDS = "a shapefile (loose or zipped), a GeoPackage, GeoJSON or GeoParquet"
 
 
-def read_map(source: Any, *, layer: str | None = None, encoding: str | None = None) -> GeoDataFrame:
+def read_map(
+    source: Any,
+    *,
+    layer: str | None = None,
+    encoding: str | None = None,
+    rename: Mapping[str, str] | None = None,
+) -> GeoDataFrame:
     """A GeoDataFrame from a shapefile, a zip or folder holding one, a GeoPackage, GeoJSON or GeoParquet.
 
     Its `crs` is None if the file states none, or claims degrees for coordinates that cannot be.
 
     layer: which map to read, when the file holds several.
     encoding: of a shapefile's text, when it has no .cpg file and is not UTF-8, cp1252 or GBK.
+    rename: new names for columns, as when the map calls its ids "GEOID" and the table "FIPS".
     """
+    frame = _whole(source, layer, encoding)
+    if not rename:
+        return frame
+    names = {find_column(frame.columns, old, "the map"): new for old, new in rename.items()}
+    displaced = [name for name in names.values() if name in frame.columns and name not in names]
+    return frame.drop(columns=displaced).rename(columns=names)
+
+
+def _whole(source: Any, layer: str | None, encoding: str | None) -> GeoDataFrame:
     import geopandas
 
     if isinstance(source, geopandas.GeoDataFrame):

@@ -1,4 +1,4 @@
-"""Wide tables, with a column per period, as panels."""
+"""Putting a table into shape: a wide one as a panel, and columns as the type that they should have."""
 
 import re
 from collections import defaultdict
@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from geovary.errors import GeovaryError, listing
+from geovary.read.cells import numbers_among_text
 from geovary.read.columns import find_column, folded
 from geovary.read.tables import read_table
 
@@ -127,3 +128,32 @@ def to_panel(
         present = {columns[suffix]: stub for stub, columns in groups.items() if suffix in columns}
         blocks.append(wide[[id, *constant, *present]].rename(columns=present).assign(**{time: label}))
     return pd.concat(blocks).sort_index(kind="stable").reset_index(drop=True)[made]
+
+
+def retype(
+    table: Any,
+    *,
+    categories: Sequence[str] = (),
+    numbers: Sequence[str] = (),
+    order: Mapping[str, Sequence[Any]] | None = None,
+) -> pd.DataFrame:
+    """A copy of the table with some columns read another way.
+
+    categories: columns of codes, such as 1, 2 and 3 for three regions, that are not amounts.
+    numbers: columns of numbers among which is some text, such as "<5". That text becomes missing.
+    order: for a column of labels such as seasons, all its values from first to last.
+    """
+    result = read_table(table).copy()
+    for name in (find_column(result.columns, wanted) for wanted in categories):
+        whole = result[name].dtype.kind == "f" and (result[name].dropna() % 1 == 0).all()
+        result[name] = (result[name].astype("Int64") if whole else result[name]).astype("category")
+    for name in (find_column(result.columns, wanted) for wanted in numbers):
+        if result[name].dtype.kind not in "iufb":
+            result[name] = numbers_among_text(name, result[name])
+    for wanted, levels in (order or {}).items():
+        name = find_column(result.columns, wanted)
+        cells, levels = result[name].map(str, na_action="ignore"), list(dict.fromkeys(map(str, levels)))
+        if absent := list(cells[cells.notna() & ~cells.isin(levels)].unique()):
+            raise GeovaryError(f"The order of {name!r} leaves out {listing(absent)}. List every value.")
+        result[name] = pd.Categorical(cells, levels, ordered=True)
+    return result

@@ -1,0 +1,278 @@
+"""The commands. Each hands its work to the library."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from geovary import __version__
+from geovary.cli import options
+from geovary.cli.process import INTERRUPTED
+from geovary.cli.progress import progress_display
+from geovary.errors import GeovaryError
+
+# The library's advice names its Python options. These are the same things on the command line.
+_SPELLINGS = {
+    "missing='drop'": "--drop-missing",
+    'missing="drop"': "--drop-missing",
+    "standardize=False": "--no-standardize",
+    "space=gv.Areas(...)": "--map and --id",
+    "space=gv.Mesh(...)": "--coords",
+    "time='Year'": "--time Year",
+}
+
+
+class _Commands(click.Group):
+    command_class = options.Command
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except GeovaryError as error:
+            message = str(error)
+            for python, flag in _SPELLINGS.items():
+                message = message.replace(python, flag)
+            raise click.ClickException(message) from error
+        except MemoryError as error:
+            raise click.ClickException("Out of memory. Use fewer varying terms or a coarser mesh.") from error
+        except KeyboardInterrupt:
+            click.echo("Stopped. Earlier results are as they were.", err=True)
+            ctx.exit(INTERRUPTED)
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(__version__, prog_name="geovary")
+def geovary() -> None:
+    """Where and when a relationship differs, and how sure we can be.
+
+    Start with `geovary demo`. Exit codes: 0 done, 1 a problem with the files or the model, 2 a wrong
+    option, 130 stopped.
+    """
+
+
+def _show(fit: Any, written: list[Path], quiet: bool) -> None:
+    if quiet:
+        checks = fit.check()
+        for check in checks[checks["verdict"] == "fail"].itertuples():
+            click.echo(f"Failed check: {check.finding} {check.advice}", err=True)
+        return
+    click.echo(fit.summary())
+    click.echo(f"\nWrote {len(written)} files in {written[0].parent}. Open {written[0]} to see the results.")
+
+
+@geovary.command()
+@click.option(
+    "--out", metavar="DIR", default="geovary-demo", show_default=True, help="The folder for the results."
+)
+@options.quiet
+def demo(out: str, quiet: bool) -> None:
+    """Fit homicide counts around St Louis; needs no download.
+
+    The table and map are also written to DIR/data, to try the other commands on.
+    """
+    with progress_display(quiet) as tell:
+        tell("Reading the files", 0, None)
+        import geovary as gv
+        from geovary.io.exports import export, require_writable
+        from geovary.read import demo
+
+        require_writable(out)
+        table, counties = demo.demo_data()
+        space = gv.Areas(counties, id=demo.ID)
+        fit = gv.fit(demo.FORMULA, table, space=space, time=demo.TIME, family=demo.FAMILY, progress=tell)
+        written = export(fit, out, {"command": "geovary demo"}, tell)
+        demo.write_files(Path(out).expanduser() / "data")
+    _show(fit, written, quiet)
+
+
+@geovary.command()
+@click.argument("table")
+@click.option("--out", metavar="DIR", required=True, help="The folder for the results.")
+@options.quiet
+@options.model
+@options.areas
+@options.points
+@options.time
+@options.reading
+@options.typing
+@options.stacking
+def fit(out: str, quiet: bool, **given: Any) -> None:
+    """Fit a model, and write its report, tables and maps.
+
+    TABLE is a CSV, TSV, Excel or Parquet file. The results replace those of an earlier run in DIR, all or
+    none, and no other file there is touched.
+
+    \b
+    Areas:
+      geovary fit cases.csv --map counties.shp --id FIPS --time year --family nbinom2
+        --formula "cases ~ offset(log(pop)) + vary(income)" --out results
+    \b
+    Points:
+      geovary fit tows.csv --coords lon lat --family tweedie
+        --formula "density ~ space(1 + depth)" --out results
+    """
+    with progress_display(quiet) as tell:
+        tell("Reading the files", 0, None)
+        from geovary.io.analysis import Analysis
+        from geovary.io.exports import export, require_writable
+        from geovary.io.inspection import missing_crs
+
+        analysis = Analysis(**given)
+        require_writable(out, [path for path in (analysis.table, analysis.map) if path])
+        table = analysis.read()
+        space = analysis.space(table)
+        fit = analysis.fit(table, space, tell)
+        written = export(fit, out, analysis.record(out), tell)
+    if not quiet and (note := missing_crs(space)):
+        click.echo(f"Note: {note}", err=True)
+    _show(fit, written, quiet)
+
+
+@geovary.command()
+@click.argument("table")
+@options.quiet
+@options.areas
+@options.points
+@options.time
+@options.reading
+@options.typing
+@options.stacking
+def check(quiet: bool, **given: Any) -> None:
+    """See how a table meets its map, without fitting.
+
+    Lists ids that do not match, islands and pieces, gaps in time, missing values, and text among numbers.
+    Exits with 1 if anything would stop every fit.
+
+    \b
+      geovary check cases.csv --map counties.shp --id FIPS --time year
+    """
+    from geovary.io.analysis import Analysis
+    from geovary.io.inspection import Inspection, check_data
+
+    analysis = Analysis(**given)
+    table = analysis.read()
+    found = check_data(table, analysis.space(table), time=analysis.time)
+    if not quiet:
+        click.echo(found)
+    elif not found.ok:
+        click.echo(Inspection(tuple(line for line in found.lines if line.verdict == "fail")), err=True)
+    raise click.exceptions.Exit(0 if found.ok else 1)
+
+
+def _require_output(out: str, *inputs: str) -> None:
+    from geovary.io.spreadsheets import require_table_path
+
+    require_table_path(out)
+    if any(os.path.realpath(out) == os.path.realpath(path) for path in inputs):
+        raise GeovaryError(f"--out {out} would replace an input. Give another name.")
+
+
+def _write(table: Any, out: str, quiet: bool) -> None:
+    from geovary.io.spreadsheets import write_table
+
+    write_table(table, out)
+    if not quiet:
+        click.echo(f"Wrote {len(table):,} rows to {out}.")
+
+
+@geovary.command()
+@click.argument("model")
+@click.argument("table")
+@click.option("--out", metavar="FILE", required=True, help="A .csv, .xlsx or .parquet file.")
+@click.option("--scale", type=click.Choice(["response", "link"]), default="response", show_default=True)
+@click.option(
+    "--interval",
+    type=click.Choice(["mean", "observation", "none"]),
+    default="mean",
+    show_default=True,
+    help="For the mean, for a new observation, or no interval, which is quickest.",
+)
+@click.option("--level", type=float, default=0.95, show_default=True, help="The interval's probability.")
+@click.option("--no-offset", is_flag=True, help="Give rates, at offset 0.")
+@click.option("--terms", is_flag=True, help="Add a column for each field.")
+@options.quiet
+@options.reading
+def predict(
+    model: str,
+    out: str,
+    scale: str,
+    interval: str,
+    level: float,
+    no_offset: bool,
+    terms: bool,
+    quiet: bool,
+    **given: Any,
+) -> None:
+    """Predict each row of a table from a saved model.
+
+    TABLE needs the covariates, the offset, the place and the period. Later periods are forecast.
+
+    \b
+      geovary predict results/model.geovary new.csv --out predicted.csv
+    """
+    import geovary as gv
+    from geovary.io.analysis import Analysis
+    from geovary.io.tables import beside, text_columns
+
+    _require_output(out, model, given["table"])
+    fit = gv.load(model)
+    table = gv.read_table(given["table"], text=text_columns(fit), **Analysis(**given).reading())
+    kind = None if interval == "none" else interval
+    _write(
+        beside(table, fit.predict(table, scale, kind, terms, offset=not no_offset, level=level)), out, quiet
+    )
+
+
+@geovary.command()
+@click.argument("table")
+@click.option("--id", metavar="COL", required=True, help="The column that names each row.")
+@click.option(
+    "--time", metavar="NAME", default="period", show_default=True, help="The new column of periods."
+)
+@click.option("--out", metavar="FILE", required=True, help="A .csv, .xlsx or .parquet file.")
+@options.quiet
+@options.stacking
+@options.reading
+def reshape(out: str, quiet: bool, **given: Any) -> None:
+    """Turn a wide table (HC60, HC70, ...) into a panel.
+
+    Without --stack, every variable that has two or more periods is stacked.
+
+    \b
+      geovary reshape wide.csv --id FIPS --time year --stack HC --stack PO --out panel.csv
+    """
+    import geovary as gv
+    from geovary.io.analysis import Analysis, period_labels
+
+    wanted = Analysis(**given)
+    _require_output(out, wanted.table)
+    wide = gv.read_table(wanted.table, text=[wanted.id], **wanted.reading())
+    _write(
+        gv.to_panel(wide, wanted.id, wanted.stack, time=wanted.time, periods=period_labels(wanted.period)),
+        out,
+        quiet,
+    )
+
+
+@geovary.command()
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="The port (default: any free one)."
+)
+@click.option("--no-browser", is_flag=True, help="Print the address without opening it.")
+def app(port: int, no_browser: bool) -> None:
+    """Do it all in a browser, on this computer alone."""
+    from importlib.util import find_spec
+
+    if find_spec("shiny") is None:
+        raise GeovaryError('The app is an extra. Install it: pip install "geovary[app]"')
+    from geovary.app import serve
+
+    serve(
+        port, not no_browser, lambda address: click.echo(f"geovary is at {address}\nPress Ctrl-C to stop it.")
+    )

@@ -1,0 +1,41 @@
+"""How the process behaves: on any console, and when it is told to stop."""
+
+import gc
+import io
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+
+INTERRUPTED = 130
+_GRACE_SECONDS = 2.5
+
+
+def prepare_process() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        # A console that is not UTF-8 shows an escape in place of a letter that it lacks.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    # Importing the libraries makes millions of objects, and none of them is garbage.
+    gc.set_threshold(100_000)
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        _stop_promptly()
+
+
+def _stop_promptly() -> None:
+    """Python acts on Ctrl-C only between calls, and one compiled kernel can run for minutes."""
+    listener, bell = socket.socketpair()
+    bell.setblocking(False)
+    signal.set_wakeup_fd(bell.detach())
+
+    def watch() -> None:
+        while not {signal.SIGINT, signal.SIGTERM} & set(listener.recv(64)):
+            pass
+        time.sleep(_GRACE_SECONDS)
+        os.write(2, b"\x1b[?25h" * os.isatty(2))  # the progress display hides the cursor
+        os._exit(INTERRUPTED)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,1 @@
+"""Checking inputs, and writing results and saved models."""

@@ -1,0 +1,111 @@
+"""Local coefficients for a GIS: one feature per place, and a column per coefficient, period and statistic."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from geovary.arrays import Array
+from geovary.domains.areas import Areas
+from geovary.io.spreadsheets import labels
+from geovary.io.tables import STATISTICS, Quantity
+from geovary.results.coefficients import groups, local_coefficient
+from geovary.results.fit import Fit
+
+# SQLite allows 2,000 columns in a table.
+_LAYER_COLUMNS = 1_900
+_STATISTICS = list(STATISTICS[:5])
+CAPTION = (
+    "The local coefficients, one feature per place. Columns are named coefficient_period_statistic; those with "
+    "no period are averages over time. lower and upper bound the 95% interval."
+)
+
+
+def has_places(fit: Fit) -> bool:
+    space = fit.design.space
+    return space is not None and not (isinstance(space, Areas) and space.geometry is None)
+
+
+def _places(fit: Fit) -> tuple[pd.DataFrame, Array]:
+    space: Any = fit.design.space
+    if isinstance(space, Areas) and space.geometry is not None:
+        return pd.DataFrame({space.id: space.ids}), space.geometry
+    import shapely
+
+    places = fit.design.table[list(space.coords)].drop_duplicates(ignore_index=True)
+    xy = places.to_numpy(dtype=float)
+    return places, shapely.points(xy[:, ::-1] if space.latitude_first else xy)
+
+
+def _columns(fit: Fit, quantity: Quantity, places: pd.DataFrame) -> Iterator[tuple[str, Array]]:
+    """The statistics at each place, for each combination of the other keys."""
+    keys, own = quantity.keys, list(places.columns)
+    others, group = groups(keys.drop(columns=own, errors="ignore"))
+    statistics = quantity.statistics[_STATISTICS].to_numpy()
+    values = np.full((len(others), len(places), len(_STATISTICS)), np.nan)
+    if own[0] in keys:
+        values[group, pd.MultiIndex.from_frame(places).get_indexer(pd.MultiIndex.from_frame(keys[own]))] = (
+            statistics
+        )
+    else:
+        values[group] = statistics[:, None]
+    parts = fit.design.family.parts
+    stem = [parts[quantity.part]] * (len(parts) > 1) + [quantity.name]
+    spelled = [labels(cells).to_pylist() for _, cells in others.items()]
+    for i, block in enumerate(values):
+        for statistic, column in zip(_STATISTICS, block.T, strict=True):
+            yield "_".join([*stem, *(level[i] for level in spelled), statistic]), column
+
+
+def _unique(name: str, taken: set[str]) -> str:
+    """SQLite does not tell names apart by letter case."""
+    while name.lower() in taken:
+        name += "_"
+    taken.add(name.lower())
+    return name
+
+
+def write_geopackage(fit: Fit, quantities: Sequence[Quantity], path: Path) -> None:
+    import pyogrio.raw
+    import shapely
+
+    space: Any = fit.design.space
+    places, shapes = _places(fit)
+    taken: set[str] = set()
+    keys = {_unique(name, taken): cells.to_numpy() for name, cells in places.items()}
+    if getattr(space, "names", None) and space.id.lower() != "name":
+        keys[_unique("name", taken)] = np.array(space.names, dtype=object)
+    columns: list[tuple[str, Array]] = []
+    for quantity in quantities:
+        if fit.design.time in quantity.keys:
+            mean = local_coefficient(fit, quantity.name, "time", part=quantity.part)
+            columns += _columns(fit, Quantity.of(quantity.name, quantity.part, mean), places)
+        columns += _columns(fit, quantity, places)
+    columns = [(_unique(name, taken), values) for name, values in columns]
+
+    kinds = set(shapely.get_type_id(shapes).tolist())
+    kind = "Point" if kinds == {0} else "MultiPolygon" if kinds <= {3, 6} else "Unknown"
+    options = {"FID": _unique("fid", taken), "GEOMETRY_NAME": _unique("geom", taken), "DESCRIPTION": CAPTION}
+    for number, start in enumerate(range(0, max(len(columns), 1), _LAYER_COLUMNS), start=1):
+        fields = keys | dict(columns[start : start + _LAYER_COLUMNS])
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "'crs' was not provided")
+                pyogrio.raw.write(
+                    str(path),
+                    shapely.to_wkb(shapes),
+                    list(fields.values()),
+                    list(fields),
+                    layer="coefficients" if number == 1 else f"coefficients_{number}",
+                    driver="GPKG",
+                    geometry_type=kind,
+                    promote_to_multi=kind == "MultiPolygon",
+                    crs=space.crs,
+                    dataset_options={"VERSION": "1.2"},  # older GIS programs warn about later ones
+                    layer_options=options,
+                )
+        except RuntimeError as error:  # how GDAL reports a full disk
+            raise OSError(str(error)) from error

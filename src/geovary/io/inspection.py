@@ -1,0 +1,204 @@
+"""What would get in the way of a fit, found without fitting."""
+
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from geovary.design.frame import rows_of
+from geovary.domains.areas import Areas
+from geovary.domains.time import TimeAxis
+from geovary.errors import GeovaryError, listing
+from geovary.read.columns import find_column, match_column, stray_text
+from geovary.read.tables import read_table
+
+_SHOWN = 10
+
+
+class Line(NamedTuple):
+    """verdict: "fail" stops any fit, "note" is something to know, "pass" is in order."""
+
+    check: str
+    verdict: str
+    finding: str
+
+
+@dataclass(frozen=True, repr=False)
+class Inspection:
+    lines: tuple[Line, ...]
+
+    @property
+    def ok(self) -> bool:
+        return all(line.verdict != "fail" for line in self.lines)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame(self.lines, columns=list(Line._fields))
+
+    def __repr__(self) -> str:
+        return "\n".join(
+            textwrap.fill(
+                f"{line.verdict.upper():<5} {line.check}: {line.finding}",
+                100,
+                subsequent_indent=" " * 6,
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+            for line in self.lines
+        )
+
+
+def check_data(data: Any, space: Any = None, *, time: str | None = None) -> Inspection:
+    """How a table meets its map or mesh, and what is missing or mistyped in it. Failures come first."""
+    table = read_table(data, text=[space.id] if isinstance(space, Areas) else [])
+    keys = [] if space is None else [space.id] if isinstance(space, Areas) else list(space.coords)
+    lines = [Line("table", "pass", f"{len(table):,} rows and {table.shape[1]:,} columns.")]
+    checks = {}
+    if isinstance(space, Areas):
+        checks = {"ids": _ids(table, space), "map": _map(space)}
+    elif space is not None:
+        checks = {"points": _points(table, space)}
+    if time is not None:
+        checks["time"] = _periods(table, time, space)
+    for name, check in checks.items():
+        try:
+            lines += check
+        except GeovaryError as error:
+            lines.append(Line(name, "fail", str(error)))
+    keys = [match_column(table.columns, key) for key in (*keys, time or "")]
+    lines += [*_missing(table), *_mistyped(table.drop(columns=[key for key in keys if key is not None]))]
+    return Inspection(tuple(sorted(lines, key=lambda line: line.verdict != "fail")))
+
+
+def _ids(table: pd.DataFrame, areas: Areas) -> Iterator[Line]:
+    ids = areas.column(table)
+    positions = areas.match(ids)
+    blank = ids.isna().to_numpy()
+    unknown = ids[(positions < 0) & ~blank].drop_duplicates().tolist()
+    used = np.bincount(positions[positions >= 0], minlength=areas.size) > 0
+    if blank.any():
+        yield Line(
+            "ids", "fail", f"{ids.name!r} is missing in {rows_of(table, blank)}. Fill it in, or remove them."
+        )
+    if unknown:
+        unused = set(areas.ids[~used].tolist())
+        shown = []
+        for value in unknown[:_SHOWN]:
+            # An area that no row has claimed is the likelier match.
+            likely = sorted(areas.suggest(value), key=lambda id: id not in unused)
+            shown.append(listing([value]) + (f" (likely match: {listing(likely[:2])})" if likely else ""))
+        more = f" and {len(unknown) - _SHOWN:,} more" if len(unknown) > _SHOWN else ""
+        yield Line(
+            "ids",
+            "fail",
+            f"{len(unknown):,} of the table's ids {'is' if len(unknown) == 1 else 'are'} not on the map: "
+            f"{', '.join(shown)}{more}. The map's ids look like {listing(areas.ids[:3].tolist())}. "
+            "Correct them, or remove their rows.",
+        )
+    elif not blank.any():
+        yield Line("ids", "pass", f"Every row's {areas.id!r} is on the map, in {used.sum():,} areas.")
+    if not used.all():
+        yield Line(
+            "areas without data",
+            "note",
+            f"{(~used).sum():,} of {areas.size:,}: {listing(areas.ids[~used].tolist(), most=_SHOWN)}. "
+            "They are estimated from their neighbours.",
+        )
+
+
+def _map(areas: Areas) -> Iterator[Line]:
+    yield Line("map", "pass", f"{areas.describe()}.")
+    if len(islands := areas.islands):
+        yield Line(
+            "islands",
+            "note",
+            f"No neighbours for {listing(areas.ids[islands].tolist(), most=_SHOWN)}. An island is fitted, but "
+            "borrows from no other area; the nearest-neighbour rule (knn) would join it to some.",
+        )
+    sizes = np.bincount(areas.pieces)
+    if (sizes > 1).sum() > 1:
+        yield Line(
+            "pieces",
+            "note",
+            f"The map is in {len(sizes):,} pieces, of {listing(sorted(sizes.tolist(), reverse=True))} areas. "
+            "Each is smoothed on its own.",
+        )
+    if note := missing_crs(areas):
+        yield Line("CRS", "note", note)
+
+
+def missing_crs(space: Any) -> str | None:
+    if not isinstance(space, Areas) or space.geometry is None or space.crs is not None:
+        return None
+    return (
+        "The map states no CRS (a shapefile keeps it in the .prj file). Its coordinates are taken as "
+        f"{'longitude and latitude' if space.geographic else 'planar'}, and the GeoPackage will have no CRS. "
+        "Give one with crs=, or --crs on the command line."
+    )
+
+
+def _points(table: pd.DataFrame, mesh: Any) -> Iterator[Line]:
+    mesh.project(table)
+    places = len(mesh.frame(table).drop_duplicates())
+    yield Line("points", "pass", f"{places:,} distinct places, all on the mesh: {mesh.describe()}.")
+
+
+def _periods(table: pd.DataFrame, time: str, space: Any) -> Iterator[Line]:
+    values = table[find_column(table.columns, time)]
+    axis = TimeAxis(values, time)
+    yield Line("time", "pass", f"{axis.describe()}.")
+    if not axis.observed.all():
+        gaps = axis.labels[~axis.observed].astype(str)
+        yield Line(
+            "gaps in time",
+            "note",
+            f"No data for {listing(gaps, most=_SHOWN)}. Gaps keep their length and are estimated.",
+        )
+    if isinstance(space, Areas) and match_column(table.columns, space.id):
+        places = space.match(space.column(table))
+        counts = np.unique((places * axis.size + axis.locate(values))[places >= 0], return_counts=True)[1]
+        lacking = len(np.unique(places[places >= 0])) * int(axis.observed.sum()) - len(counts)
+        if lacking:
+            yield Line(
+                "balance", "note", f"{lacking:,} pair(s) of area and period have no row. They are estimated."
+            )
+        if repeated := int((counts > 1).sum()):
+            yield Line(
+                "repeats",
+                "note",
+                f"{repeated:,} pair(s) of area and period have several rows. Each row counts as an observation, "
+                "so remove any that were copied by mistake.",
+            )
+
+
+def _missing(table: pd.DataFrame) -> Iterator[Line]:
+    gaps = [
+        f"{name!r} in {rows_of(table, mask)}"
+        for name, cells in table.items()
+        if (mask := cells.isna().to_numpy()).any()
+    ]
+    if not gaps:
+        yield Line("missing values", "pass", "None.")
+        return
+    more = f"; and {len(gaps) - _SHOWN} more columns" if len(gaps) > _SHOWN else ""
+    yield Line(
+        "missing values",
+        "note",
+        f"{'; '.join(gaps[:_SHOWN])}{more}. A missing response is predicted. A missing covariate stops the fit, "
+        "unless its rows are dropped (missing='drop', or --drop-missing).",
+    )
+
+
+def _mistyped(table: pd.DataFrame) -> Iterator[Line]:
+    for name, cells in table.items():
+        if stray := stray_text(cells):
+            rows = rows_of(table, cells.astype(str).isin(stray).to_numpy())
+            yield Line(
+                "text among numbers",
+                "note",
+                f"{name!r} looks numeric but holds {listing(stray)}, in {rows}. "
+                "Correct those cells before using it, or read it as numbers with them missing (--number).",
+            )

@@ -1,0 +1,167 @@
+"""The tables that an export holds, each with its caption."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from geovary.design import Design
+from geovary.domains.areas import Areas
+from geovary.errors import GeovaryError
+from geovary.read.columns import match_column
+from geovary.results.coefficients import local_coefficient, term_effect
+from geovary.results.fit import Fit
+from geovary.results.linear import Linear
+from geovary.results.tables import keyed
+
+STATISTICS = ("estimate", "sd", "lower", "upper", "p_positive", "lower_50", "upper_50")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    table: pd.DataFrame
+    caption: str
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A coefficient or a term: its labels, and its keys and statistics row for row."""
+
+    name: str
+    part: int
+    keys: pd.DataFrame
+    statistics: pd.DataFrame
+
+    @classmethod
+    def of(cls, name: str, part: int, linear: Linear) -> "Quantity":
+        wide, narrow = linear.tables([0.95, 0.5])
+        statistics = wide.assign(lower_50=narrow["lower"], upper_50=narrow["upper"])
+        # The last of each name: a key called like one of ours comes earlier.
+        statistics = statistics.loc[:, ~statistics.columns.duplicated(keep="last")]
+        return cls(name, part, linear.keys, statistics[list(STATISTICS)])
+
+
+def coefficients(fit: Fit) -> list[Quantity]:
+    """Those that vary; or, if none does, the shared ones."""
+    every = fit.design.coefficients
+    chosen = [c for c in every if c.varies] or every
+    return [Quantity.of(c.name, c.part, local_coefficient(fit, c.name, part=c.part)) for c in chosen]
+
+
+def _stacked(design: Design, heading: str, quantities: Sequence[Quantity]) -> pd.DataFrame:
+    """One beneath another. A key that only some have is blank in the rest, and keeps its type."""
+    lengths = [len(quantity.keys) for quantity in quantities]
+    labels = {heading: pd.Index([quantity.name for quantity in quantities]).repeat(lengths)}
+    if len(design.family.parts) > 1:
+        labels["part"] = pd.Index([design.family.parts[quantity.part] for quantity in quantities]).repeat(
+            lengths
+        )
+    frames = [quantity.keys for quantity in quantities]
+    if len({frozenset(frame.columns) for frame in frames}) > 1:
+        frames = [frame.convert_dtypes(convert_floating=False, convert_string=False) for frame in frames]
+    keys = pd.concat(frames, ignore_index=True)
+    statistics = pd.concat([quantity.statistics for quantity in quantities], ignore_index=True)
+    table = keyed(keys, {**labels, **{name: cells.to_numpy() for name, cells in statistics.items()}})
+    return table[[*labels, *table.columns.drop(list(labels))]]
+
+
+def _everywhere(design: Design, quantities: Sequence[Quantity]) -> list[Quantity]:
+    """Each at every place and period that any varies over, so that all rows join to the map alike."""
+    result = list(quantities)
+    for axis in (list(design.place_columns), [design.time] if design.time else []):
+        holders = [q.keys[axis] for q in quantities if axis and axis[0] in q.keys]
+        for i, quantity in enumerate(result):
+            if holders and axis[0] not in quantity.keys:
+                levels = holders[0].drop_duplicates()
+                rows = quantity.keys.index.repeat(len(levels))
+                keys = quantity.keys.merge(levels, how="cross")
+                result[i] = Quantity(quantity.name, quantity.part, keys, quantity.statistics.loc[rows])
+    return result
+
+
+def coefficient_sheet(fit: Fit, quantities: Sequence[Quantity]) -> Sheet:
+    design = fit.design
+    table = _stacked(design, "coefficient", _everywhere(design, quantities))
+    leading = [name for name in ("coefficient", *design.place_columns, design.time) if name in table]
+    leading = [name for name in dict.fromkeys(leading) if name not in STATISTICS]
+    captions = [fit.caption("coefficient", q.name, part=q.part) for q in quantities]
+    columns = "lower and upper bound the 95% interval, and lower_50 and upper_50 the 50% one."
+    return Sheet(table[[*leading, *table.columns.drop(leading)]], "\n".join([*captions, columns]))
+
+
+def _fitted(fit: Fit) -> Sheet:
+    predicted = fit.predict()
+    ours = {name: predicted[name].to_numpy() for name in STATISTICS[:4]}
+    observed = fit.design.values
+    if fit.design.family.takes_trials and (trials := fit.design.rows().trials) is not None:
+        observed = observed / trials.clip(min=1)
+    columns = {"observed": observed, **ours, "quantile_residual": fit.residuals().to_numpy()}
+    table = keyed(
+        predicted.drop(columns=list(ours)), {"row": predicted.index.to_flat_index().to_numpy(), **columns}
+    )
+    caption = f"{fit.caption('fitted')}\n{fit.caption('residual')}"
+    return Sheet(table, caption)
+
+
+def _effects(fit: Fit) -> Sheet | None:
+    terms = [effect for effect in fit.design.effects if effect.kind in ("smooth", "group")]
+    quantities = [Quantity.of(e.term, e.part, term_effect(fit, e.term, part=e.part)) for e in terms]
+    if not quantities:
+        return None
+    captions = [fit.caption("effect", effect.term, part=effect.part) for effect in terms]
+    return Sheet(_stacked(fit.design, "term", quantities), "\n".join(captions))
+
+
+def _risk(fit: Fit) -> Sheet | None:
+    design = fit.design
+    if isinstance(design.space, Areas) and design.family.discrete and design.latent.offset.any():
+        return Sheet(fit.risk(), fit.caption("risk"))
+    return None
+
+
+def _criteria(fit: Fit) -> Sheet:
+    return Sheet(fit.criteria().rename_axis("criterion").reset_index(name="value"), fit.caption("criteria"))
+
+
+OTHER_SHEETS: dict[str, Callable[[Fit], Sheet | None]] = {
+    "fixed": lambda fit: Sheet(fit.fixed(), fit.caption("fixed")),
+    "hyper": lambda fit: Sheet(fit.hyper(), fit.caption("hyper")),
+    "varies": lambda fit: Sheet(fit.varies(), fit.caption("varies")),
+    "importance": lambda fit: Sheet(fit.importance(), fit.caption("importance")),
+    "checks": lambda fit: Sheet(fit.check(), fit.caption("check")),
+    "criteria": _criteria,
+    "effects": _effects,
+    "risk": _risk,
+    "fitted": _fitted,
+}
+
+
+def other_sheet(fit: Fit, name: str, left_out: dict[str, str]) -> Sheet | None:
+    """A table that this model does not allow must not cost the user the rest, so its reason is noted."""
+    try:
+        sheet = OTHER_SHEETS[name](fit)
+    except GeovaryError as error:
+        left_out[f"{name}.csv"] = str(error)
+        return None
+    return sheet if sheet is not None and len(sheet.table) else None
+
+
+def text_columns(fit: Fit) -> list[str]:
+    """Those to read from a file as they are spelled, though a few rows of them may look like numbers."""
+    design = fit.design
+    names = [
+        name
+        for name, cells in design.table.items()
+        if pd.api.types.is_string_dtype(getattr(cells.dtype, "categories", cells.dtype))
+        and name != design.time
+    ]
+    return [*names, design.space.id] if isinstance(design.space, Areas) else names
+
+
+def beside(table: pd.DataFrame, predicted: pd.DataFrame) -> pd.DataFrame:
+    """The user's own columns, with ids as the map spells them, and then the predictions."""
+    own = pd.DataFrame(table.loc[:, table.dtypes.astype(str) != "geometry"])
+    keys = predicted.columns[: predicted.columns.get_loc("estimate")]
+    own = own.drop(columns=[name for key in keys if (name := match_column(own.columns, key))])
+    ours = {name: cells.to_numpy() for name, cells in predicted.drop(columns=keys).items()}
+    return keyed(pd.concat([predicted[keys], own], axis=1), ours)
