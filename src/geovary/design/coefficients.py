@@ -159,7 +159,9 @@ def _coefficient(
     has_field = over_space or over_time
     columns = [column for _, column in fixed] + [effect.plan.column for effect in effects]
     copied = [effect.plan.copies for effect in effects if effect.plan.copies]
-    shown, looked_up, optional = [plain(node) for node in own], [], []
+    shown = [plain(node) for node in own]
+    looked_up: list[FactorKey] = []
+    optional: list[FactorKey] = []
     for key in dict.fromkeys(copied + [plain(node) for column in columns for node in column.factors]):
         factor = setting.factors[key]
         if key in shown:
@@ -188,5 +190,7 @@ def _coefficient(
         tuple(effects),
         tuple(fixed),
         own,
-        *map(tuple, (shown, looked_up, optional)),
+        tuple(shown),
+        tuple(looked_up),
+        tuple(optional),
     )

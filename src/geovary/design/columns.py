@@ -14,7 +14,7 @@ from geovary.design.expressions import sources_of
 from geovary.design.formula import INTERCEPT, Product, product_name
 from geovary.design.frame import FactorKey, Frame
 from geovary.design.syntax import Node
-from geovary.design.values import Labels, refuse_numbers_as_text
+from geovary.design.values import Labels, check_numbers_as_text
 from geovary.errors import GeovaryError, listing
 
 
@@ -139,6 +139,7 @@ class Coder:
     def __init__(self, frame: Frame, observed: Array, standardize: bool) -> None:
         self.frame, self.observed, self.standardize = frame, observed, standardize
         self.centred = False
+        self.notes: list[str] = []
         self.measured: dict[Node, list[Measure]] = {}
         self._is_factor: dict[Node, bool] = {}
 
@@ -150,7 +151,7 @@ class Coder:
                 self.frame.require_finite(node, value)
                 self.frame.cache[node] = value
             elif node.kind == "name" and node.value not in self.frame.memory.categorical:
-                refuse_numbers_as_text(value, node.label, node.text)
+                self.notes += check_numbers_as_text(value, node.label, node.text)
         return self._is_factor[node]
 
     def as_factor(self, node: Node) -> Node:

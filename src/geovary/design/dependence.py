@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.sparse import issparse
 
 from geovary.arrays import Array, Sparse
 
@@ -13,7 +12,7 @@ _SAMPLE = 5_000
 
 def _gram(matrix: Sparse | Array) -> Array:
     gram = matrix.T @ matrix
-    return gram.toarray() if issparse(gram) else gram
+    return gram if isinstance(gram, np.ndarray) else gram.toarray()
 
 
 def compact(matrix: Sparse) -> Sparse | Array:
@@ -44,7 +43,7 @@ def dependent_columns(matrix: Sparse | Array) -> dict[int, Array]:
     kept = np.setdiff1d(np.arange(size), dependent)
     vectors = np.eye(size)[dependent]
     if len(kept) and dependent:
-        weights = solve_triangular(lower[np.ix_(kept, kept)].T, lower[np.ix_(dependent, kept)].T)
+        weights = solve_triangular(lower[np.ix_(kept, kept)].T, lower[np.ix_(np.array(dependent), kept)].T)
         vectors[:, kept] = -np.where(abs(weights) > 1e-6, weights, 0).T
     return {j: vector * lengths[j] / lengths for j, vector in zip(dependent, vectors, strict=True)}
 

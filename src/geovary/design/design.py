@@ -56,7 +56,8 @@ class Design:
         data = intake.with_place_columns(data, setting)
         columns = [str(name) for name in data.columns.tolist()]
         formulas = intake.read_formulas(self._texts, self.family, columns)
-        self._response: Any = formulas[0].response
+        assert formulas[0].response is not None
+        self._response = formulas[0].response
         intake.check_trials(trials, self._response, self.family)
         self.space, self.standardize, self._missing = space, bool(standardize), missing
         self.time = None if time is None else find_column(columns, time)
@@ -64,8 +65,8 @@ class Design:
 
         needed = [*setting.place_columns, *([] if self.time is None else [self.time])]
         needed += [name for formula in formulas for node in formula.nodes() for name in sources_of(node)]
-        outcome = [*sources_of(self._response), *([self._trials] if isinstance(self._trials, str) else [])]
-        self.table, self.kept, dropped = intake.used_table(data, needed, outcome, missing)
+        outcome = sources_of(self._response)
+        self.table, self.kept, dropped = intake.used_table(data, needed, outcome, self._trials, missing)
         self.n_data = len(data)
         frame = Frame(self.table, setting)
         self.values = intake.response_values(frame, self._response)
@@ -287,7 +288,8 @@ class Design:
             )
         if (bad := observed & ~np.isfinite(self.values if trials is None else self.values + trials)).any():
             raise GeovaryError(
-                f"The response or its trials are not finite in {rows_of(self.table, bad)}. Correct or remove those rows."
+                f"The response or its trials are not finite in {rows_of(self.table, bad)}. Correct or "
+                "remove those rows."
             )
         response = Response(self.values[observed], None if trials is None else trials[observed])
         self.family.check(response, self.response, self.table.index.to_numpy()[observed])

@@ -91,6 +91,7 @@ def _products(node: Node) -> list[Product]:
         return _products(node.operands[0])
     if kind in ("name", "call", "("):
         if not sources_of(node):
+            _check_calls(node)
             raise node.error(f"{node} uses no column of the table.")
         return [(node,)]
     if kind == "+":
@@ -161,9 +162,10 @@ class _Sum:
 
     def sorted(self) -> tuple[Product, ...]:
         """Main effects first, and each product's variables in the order of their first appearance."""
-        place = {
-            node: j for j, node in enumerate(dict.fromkeys(n for product in self.products for n in product))
-        }
+        nodes = sorted(
+            (node for product in self.products for node in product), key=lambda node: node.origin[1]
+        )
+        place = {node: j for j, node in enumerate(dict.fromkeys(nodes))}
         return tuple(
             tuple(sorted(product, key=place.__getitem__)) for product in sorted(self.products, key=len)
         )

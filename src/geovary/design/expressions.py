@@ -226,10 +226,12 @@ class Evaluator:
 
     def _factor(self, node: Node, subject: Node, reference: Any) -> Labels:
         labels = self.labels(subject)
-        if reference is None or node in self.memory.transforms:
+        if reference is None:
             return labels
         labels = labels.used()
         first = _level_position(labels.levels, reference)
+        if first is None and node in self.memory.transforms:
+            return labels
         if first is None:
             raise node.error(
                 f"{subject.label!r} has no level {reference!r}. It has {listing(labels.levels)}."

@@ -17,8 +17,6 @@ from geovary.errors import GeovaryError, listing
 from geovary.families.base import Family, Response
 
 _SLOPE_VARIANCE = 1000.0
-# No zero inflation at all keeps a finite likelihood, so a flat prior on its logit would leave no posterior.
-_INFLATION_VARIANCE = 2.5**2
 _LIMIT = f"{limits.MAX_FIXED:,} fixed effects"
 
 
@@ -83,8 +81,7 @@ def fixed_precision(
         variances[part] += _SLOPE_VARIANCE * (family.start(response)[part] - offset[part]).mean() ** 2
 
     def precision(fixed: FixedColumn) -> float:
-        if fixed.column.product:
-            return float((fixed.spread / fixed.scale) ** 2 / variances[fixed.part])
-        return 1 / _INFLATION_VARIANCE if family.parts[fixed.part] == "zero" else 0.0
+        usual = 1 / variances[fixed.part] if fixed.column.product else 0.0
+        return float(max(usual, family.least_precision[fixed.part]) * (fixed.spread / fixed.scale) ** 2)
 
     return np.array([precision(fixed) for fixed in columns], float)

@@ -88,7 +88,7 @@ class Frame(Evaluator):
         good = np.isfinite(values)
         if good.all():
             return
-        bad = ~good.reshape(self.size, -1).all(axis=1)
+        bad = np.any(~good.reshape(self.size, -1), axis=1).ravel()
         self._refuse_missing(node, bad)
         first = np.flatnonzero(bad)[:5]
         shown = "; ".join(
@@ -191,7 +191,8 @@ class Frame(Evaluator):
         if (places < 0).any():
             raise GeovaryError(
                 f"{factor.name} has levels that the model was not fitted to: {listing(labels.levels[places < 0])}, "
-                f"in {rows_of(self.table, places[labels.codes] < 0)}. Its levels are {listing(factor.levels, most=10)}. "
+                f"in {rows_of(self.table, places[labels.codes] < 0)}. Its levels are "
+                f"{listing(factor.levels, most=10)}. "
                 f"Remove those rows, or fit it as a group effect, (1 | {':'.join(map(str, factor.nodes))}), "
                 "which allows new levels."
             )

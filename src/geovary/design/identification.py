@@ -55,7 +55,9 @@ def identify(
     dependent = dependent_columns(matrix)
     for j, vector in dependent.items():
         if j < len(fixed):
-            _drop_or_refuse(fixed[j], [fixed[i] for i in np.flatnonzero(vector[:j])], len(response.values))
+            _drop_or_refuse(
+                fixed[j], [fixed[i] for i in np.flatnonzero(vector[:j]).tolist()], len(response.values)
+            )
             found.dropped.append(j)
     if brought := [fixed[j].name for j in found.dropped]:
         found.notes.append(

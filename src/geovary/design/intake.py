@@ -38,7 +38,8 @@ def formula_texts(formula: Any, family: Family) -> list[str]:
         )
     if len(texts) not in (1, len(parts)):
         raise GeovaryError(
-            f"{len(texts)} formulas are given, but {family.name} has only {listing(parts)}. Give one for each, or one in all."
+            f"{len(texts)} formulas are given, but {family.name} has only {listing(parts)}. Give one for "
+            "each, or one in all."
         )
     return texts
 
@@ -79,15 +80,20 @@ def with_place_columns(data: pd.DataFrame, setting: Setting) -> pd.DataFrame:
 
 
 def used_table(
-    data: pd.DataFrame, needed: Sequence[str], optional: Sequence[str], missing: str
+    data: pd.DataFrame, needed: Sequence[str], response: Sequence[str], trials: Any, missing: str
 ) -> tuple[pd.DataFrame, Array, list[str]]:
     """A copy of the columns used, the positions of the rows kept, and a note on any dropped."""
     reader = Evaluator(data, Memory())
-    columns = {name: reader.column(name) for name in dict.fromkeys([*needed, *optional])}
+    counted = [trials] if isinstance(trials, str) else []
+    columns = {name: reader.column(name) for name in dict.fromkeys([*needed, *response, *counted])}
     table = pd.DataFrame(
         {name: column.array for name, column in columns.items()}, index=data.index, copy=True
     )
     gaps = {name: mask for name in dict.fromkeys(needed) if (mask := is_missing(columns[name])).any()}
+    for name in set(counted) - set(needed):
+        answered = ~np.any([is_missing(columns[other]) for other in response], axis=0)
+        if (mask := is_missing(columns[name]) & answered).any():
+            gaps[name] = mask
     if not gaps:
         return table, np.arange(len(table)), []
     where = "; ".join(f"{name!r} in {rows_of(table, mask)}" for name, mask in gaps.items())
@@ -119,7 +125,10 @@ def response_values(frame: Frame, response: Node) -> Array:
     values = frame.numbers(counts_of(response)[0])
     if not np.isfinite(values).all():
         absent = np.logical_or.reduce([is_missing(frame.column(name)) for name in sources_of(response)])
-        advice = "Correct those rows, or make them missing. For counts or amounts with zeros, model the column itself with family='nbinom2' or 'tweedie'."
+        advice = (
+            "Correct those rows, or make them missing. For counts or amounts with zeros, "
+            "model the column itself with family='nbinom2' or 'tweedie'."
+        )
         frame.require_finite(response, np.where(absent & np.isnan(values), 0, values), advice)
     return values
 
@@ -128,11 +137,12 @@ def check_trials(trials: Any, response: Node, family: Family) -> None:
     paired = len(counts_of(response)) == 2
     if (paired or trials is not None) and not family.takes_trials:
         raise GeovaryError(
-            f"Trials belong to family='binomial', not {family.name!r}. For an exposure, add offset(log(exposure)) to the formula."
+            f"Trials belong to family='binomial', not {family.name!r}. For an exposure, add "
+            "offset(log(exposure)) to the formula."
         )
     if paired and trials is not None:
         raise GeovaryError("cbind(successes, failures) gives the trials already. Leave out trials=.")
-    if not (trials is None or isinstance(trials, str) or (isinstance(trials, Integral) and trials > 0)):
+    if not (trials is None or isinstance(trials, str) or (isinstance(trials, Integral) and int(trials) > 0)):
         raise GeovaryError(
             f"trials= takes a column's name or a positive whole number, not {type(trials).__name__}."
         )

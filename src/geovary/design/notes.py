@@ -63,14 +63,16 @@ def _means(draft: Draft, setting: Setting) -> list[str]:
         ):
             model = "Matern" if plan.models[0] == "matern" else plan.model
             notes.append(
-                f"The {model} fields by level of {levels} add no mean for each level. For one, add {levels} as an ordinary term."
+                f"The {model} fields by level of {levels} add no mean for each level. For one, add "
+                f"{levels} as an ordinary term."
             )
         if copies:
             factor = setting.factors[copies, False]
             for lookup, what in ((factor.by_area, "areas"), (factor.by_period, "periods")):
                 if lookup is not None and (unknown := int((lookup < 0).sum())):
                     notes.append(
-                        f"The data give no {factor.keys[0]} for {unknown:,} of the {what}, which coefficients that depend on it leave out."
+                        f"The data give no {factor.keys[0]} for {unknown:,} of the {what}, which "
+                        "coefficients that depend on it leave out."
                     )
     return list(dict.fromkeys(notes))
 

@@ -103,14 +103,16 @@ def plan_terms(terms: tuple[Term, ...], coder: Coder, part: int) -> tuple[list[P
             if key in found:
                 first = found[key].source
                 notes.append(
-                    f"{first.written or first} and {term.written or term} both give {plan.label}. The two are merged into one field."
+                    f"{first.written or first} and {term.written or term} both give {plan.label}. The two "
+                    "are merged into one field."
                 )
             else:
                 found[key] = plan
         if len(found) > limits.MAX_FIELDS:
             raise term_error(
                 term,
-                f"With this term the model has over {limits.MAX_FIELDS} fields, which is the limit. Let fewer coefficients vary.",
+                f"With this term the model has over {limits.MAX_FIELDS} fields, which is the limit. Let "
+                "fewer coefficients vary.",
             )
     return _distinctly_labelled(list(found.values())), notes
 

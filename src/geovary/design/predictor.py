@@ -64,7 +64,7 @@ def draft_predictor(formula: Formula, frame: Frame, observed: Array, standardize
     fixed = fixed_columns(formula, coder, part, coder.centred)
     if not (fixed or plans):
         raise GeovaryError(f"The formula '{formula}' leaves nothing to estimate. Add an intercept or a term.")
-    return Draft(formula, fixed, plans, notes + merges)
+    return Draft(formula, fixed, plans, notes + coder.notes + merges)
 
 
 def check_size(plans: Sequence[Plan], setting: Setting) -> None:
@@ -91,7 +91,7 @@ def predictor_matrix(
 
 def offsets(frame: Frame, formulas: Sequence[Formula]) -> Array:
     total = np.zeros((len(formulas), frame.size))
-    advice = "An exposure must be above zero: correct or remove those rows, whatever the family (poisson and nbinom2 too)."
+    advice = "No family can use an exposure of zero or less, not even poisson or nbinom2. Remove those rows."
     for part, formula in enumerate(formulas):
         for node in formula.offsets:
             if not frame.shows((node,)):

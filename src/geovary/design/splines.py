@@ -111,7 +111,8 @@ def _spline(term: Term, j: int, distinct: Array) -> Spline:
         if len(ends) != 2 * count or not (cyclic or ends[2 * j] <= lower <= upper <= ends[2 * j + 1]):
             raise term_error(
                 term,
-                f"bounds= must give two ends for each covariate, around its values: {node.label} runs from {lower:g} to {upper:g}.",
+                f"bounds= must give two ends for each covariate, around its values: {node.label} runs from "
+                f"{lower:g} to {upper:g}.",
             )
         lower, upper = ends[2 * j : 2 * j + 2]
     elif cyclic:
@@ -126,7 +127,8 @@ def _spline(term: Term, j: int, distinct: Array) -> Spline:
     if model != "pspline" and knots > limits.MAX_SPLINE_SIZE:
         raise term_error(
             term,
-            f"model={model!r} needs {knots:,} steps of {node.label}, and the limit is {limits.MAX_SPLINE_SIZE:,}. Round it, or leave out model=.",
+            f"model={model!r} needs {knots:,} steps of {node.label}, and the limit is "
+            f"{limits.MAX_SPLINE_SIZE:,}. Round it, or leave out model=.",
         )
     spline = Spline(node, lower, upper, knots, degree, order, cyclic)
     if (

@@ -12,6 +12,7 @@ from geovary.errors import GeovaryError, listing
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
 _DATES = ("datetime64", "datetime", "date", "period")
+_FEW_LEVELS = 50
 _LOOKS_NUMERIC = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*%?\s*")
 
 
@@ -112,12 +113,18 @@ def level_name(level: Any) -> str:
     return str(level).removesuffix(".0") if isinstance(level, float) else str(level)
 
 
-def refuse_numbers_as_text(labels: Labels, name: str, spelled: str) -> None:
-    """One stray cell turns a column of numbers into text, which would quietly become a factor."""
+def check_numbers_as_text(labels: Labels, name: str, spelled: str) -> list[str]:
+    """One stray cell turns a column of numbers into text, which would quietly become a factor.
+
+    Whole numbers that repeat, such as years, are an ordinary factor; the result is a note that says so.
+    """
     levels = labels.levels.tolist()
     numeric = np.array([_LOOKS_NUMERIC.fullmatch(level) is not None for level in levels], bool)
     if not numeric.any() or 2 * numeric[labels.codes].sum() <= len(labels.codes):
-        return
+        return []
+    repeats = len(labels.codes) / len(levels) >= (2 if len(levels) <= _FEW_LEVELS else 5)
+    if repeats and all(level.strip().removesuffix(".0").lstrip("-").isdigit() for level in levels):
+        return [f"{name} holds whole numbers as text, so it is a factor with {len(levels):,} levels."]
     stray = labels.levels[~numeric]
     cause = f"because of {listing(stray)}" if len(stray) else f"such as {listing(levels[:3])}"
     raise GeovaryError(
