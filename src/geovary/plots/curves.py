@@ -1,0 +1,168 @@
+"""Curves with 50% and 95% bands: over time, along a covariate, and of an index."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.ticker import MaxNLocator
+
+from geovary.domains.areas import Areas
+from geovary.errors import GeovaryError
+from geovary.plots.coefficient_maps import MOST_PANELS, joint_caption
+from geovary.plots.ground import space_of
+from geovary.plots.page import WIDTH, Page, add_legend, style_chart
+from geovary.plots.palette import BLUE, INK, MUTED
+from geovary.plots.views import LEVELS, View, area_labels, evenly, selection_note, text_of, varying, views_of
+from geovary.results.coefficients import points_at
+from geovary.results.fit import Fit
+from geovary.results.linear import Linear
+
+BANDS = " The dark band is the 50% interval and the light one the 95% interval."
+
+
+def time_curves(views: list[View], place: Any, deviation: bool) -> Page:
+    """At one place, or averaged over space."""
+    fit, shown = views[0].fit, [views[position] for position in evenly(len(views), MOST_PANELS)]
+    spatial = any(view.coefficient.over_space for view in shown)
+    at, where = (None, ", averaged over space" * spatial) if place is None else _place(fit, place)
+    average = "space" if place is None and spatial else None
+    caption = joint_caption(shown, average=average, deviation=deviation) + BANDS
+    page, charts = chart_grid(
+        f"{'Deviation' if deviation else 'Coefficient'} over time{where}",
+        caption + selection_note(len(shown), len(views), "curves"),
+        len(shown),
+    )
+    for axes, view in zip(charts, shown, strict=True):
+        linear = view.linear(at if view.coefficient.over_space else None, average, deviation)
+        over_time(axes, fit, linear, zero=deviation or not view.baseline)
+        style_chart(axes, str(fit.design.time), view.unit, view.title)
+    return page.finished()
+
+
+def place_profile(fit: Fit, place: Any) -> Page:
+    """Every varying coefficient at one place, against its average over space."""
+    at, where = _place(fit, place)
+    views = [view for coefficient in varying(fit) for view in views_of(fit, coefficient)]
+    if not views:
+        raise GeovaryError("No coefficient of this model varies, so every place is alike. Use fit.fixed().")
+    shown = views[:MOST_PANELS]
+    caption = joint_caption(shown) + BANDS + " The dashed line is the average over space."
+    page, charts = chart_grid(
+        f"Coefficients{where}", caption + selection_note(len(shown), len(views), "curves"), len(shown)
+    )
+    for axes, view in zip(charts, shown, strict=True):
+        linear = view.linear(at if view.coefficient.over_space else None)
+        overall = view.linear(None, "space")
+        average = overall.matrix @ overall.posterior.estimate
+        dashed: dict[str, Any] = {"color": INK, "linestyle": (0, (4, 2)), "linewidth": 0.9}
+        if view.coefficient.over_time:
+            x = over_time(axes, fit, linear, zero=not view.baseline)
+            axes.plot(x, average, **dashed)
+        else:
+            intervals(axes, np.zeros(1), linear.tables(LEVELS), zero=not view.baseline)
+            axes.axhline(average[0], **dashed)
+            axes.set(xlim=(-1, 1), xticks=[])
+        style_chart(axes, str(fit.design.time) if view.coefficient.over_time else "", view.unit, view.title)
+    return page.finished()
+
+
+def index_curve(fit: Fit, grid: Any, area: Any, **options: Any) -> Page:
+    tables = [fit.index(grid, area, level=level, **options) for level in LEVELS]
+    page, (axes,) = chart_grid(
+        f"Index: total {fit.design.response}", fit.caption("index") + BANDS.replace("band", "bar"), 1
+    )
+    axis = fit.design.axis
+    if axis is not None and axis.column in tables[0]:
+        longer = axis.extended(tables[0][axis.column])[0]
+        x = longer.coordinates[longer.locate(tables[0][axis.column])]
+        axes.plot(x, tables[0]["estimate"], color=BLUE, linewidth=0.6, alpha=0.5)
+        intervals(axes, x, tables, zero=False)
+        time_ticks(axes, longer)
+    else:
+        intervals(axes, np.arange(len(tables[0])), tables, zero=False)
+        axes.set_xticks([])
+    axes.set_ylim(bottom=min(0, tables[1]["lower"].min()))
+    axes.yaxis.set_major_formatter("{x:,.10g}")
+    style_chart(axes, str(fit.design.time or ""), f"{fit.design.response} × area")
+    return page.finished()
+
+
+def chart_grid(title: str, caption: str, count: int) -> tuple[Page, list[Axes]]:
+    rows = -(-count // 3)
+    columns = -(-count // rows)
+    page = Page.of(title, caption, 2.9 if count == 1 else 2.2 * rows, 5.2 if count == 1 else WIDTH)
+    return page, [page.add_subplot(rows, columns, place + 1) for place in range(count)]
+
+
+def over_time(axes: Axes, fit: Fit, linear: Linear, zero: bool) -> pd.Index:
+    """Returns where the rows' periods are on the x axis."""
+    axis, tables = fit.design.axis, linear.tables(LEVELS)
+    periods = axis.locate(linear.keys[axis.column])
+    x = axis.coordinates[periods]
+    (bands if len(x) > 1 else intervals)(axes, x, tables, zero)
+    if axis.size <= 40:
+        for observed, face in ((True, BLUE), (False, "white")):
+            rows = axis.observed[periods] == observed
+            style: dict[str, Any] = {
+                "color": BLUE,
+                "markerfacecolor": face,
+                "markersize": 3,
+                "markeredgewidth": 0.7,
+            }
+            (marks,) = axes.plot(x[rows], tables[0]["estimate"][rows], "o", **style)
+        if not axis.observed[periods].all():
+            add_legend(axes, {"no data": marks})
+    time_ticks(axes, axis)
+    return x
+
+
+def bands(axes: Axes, x: Any, tables: list[pd.DataFrame], zero: bool) -> None:
+    for table, alpha in zip(tables, (0.28, 0.15), strict=True):
+        axes.fill_between(x, table["lower"], table["upper"], color=BLUE, alpha=alpha, linewidth=0)
+    axes.plot(x, tables[0]["estimate"], color=BLUE, linewidth=1.4)
+    _zero_line(axes, zero)
+
+
+def intervals(axes: Axes, x: Any, tables: list[pd.DataFrame], zero: bool) -> None:
+    for table, alpha in zip(tables, (0.5, 0.25), strict=True):
+        axes.vlines(x, table["lower"], table["upper"], color=BLUE, alpha=alpha, linewidth=5)
+    axes.plot(x, tables[0]["estimate"], "o", color=BLUE, markersize=4)
+    _zero_line(axes, zero)
+
+
+def time_ticks(axes: Axes, axis: Any) -> None:
+    """The user's own labels, wherever the periods are not plain numbers or dates."""
+    x, labels = axis.coordinates, text_of(axis.labels)
+    if isinstance(x, pd.DatetimeIndex) and axis.size > 4:
+        locator = AutoDateLocator(minticks=3, maxticks=6)
+        axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator, show_offset=True))
+    elif labels == text_of(x) and axis.size > 6:
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=x.dtype.kind == "i", steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_formatter("{x:.10g}")
+    else:
+        stride = -(-axis.size // max(2, 32 // (max(map(len, labels)) + 1)))
+        axes.set_xticks(x[::stride], labels[::stride])
+
+
+def _zero_line(axes: Axes, wanted: bool) -> None:
+    if wanted:
+        axes.axhline(0, color=MUTED, linewidth=0.6, zorder=0)
+
+
+def _place(fit: Fit, place: Any) -> tuple[pd.DataFrame, str]:
+    """Its `at` table, and the end of a title."""
+    space = space_of(fit)
+    if isinstance(space, Areas):
+        if pd.api.types.is_list_like(place):
+            raise GeovaryError(f"Give one {space.id}, not {place!r}.")
+        labels = area_labels(space)
+        named = [n for n, name in enumerate(space.names or []) if name == place and space.match(place)[0] < 0]
+        position = named[0] if len(named) == 1 else int(space.locate([place])[0])
+        return pd.DataFrame({space.id: space.ids[[position]]}), f" in {labels[position]}"
+    at = points_at(fit.design, place if pd.api.types.is_list_like(place) else [place])
+    if at is None or len(at) != 1:
+        raise GeovaryError(f"Give one point, as a pair of {space.coords[0]} and {space.coords[1]}.")
+    x, y = space.frame(at).iloc[0]
+    return at, f" at {space.coords[0]} {x:.6g}, {space.coords[1]} {y:.6g}"

@@ -1,0 +1,136 @@
+"""`fit.plot`: each method hands over to the module that draws."""
+
+from typing import Any
+
+from geovary.domains.areas import Areas
+from geovary.domains.mesh import Mesh
+from geovary.plots import coefficient_maps, curves, data_maps, diagnostics, domains, effects, ranks
+from geovary.plots.ground import space_of
+from geovary.plots.page import Page
+from geovary.plots.views import choose, varying, views_of
+from geovary.results.fit import Fit, Part
+
+
+class Plots:
+    """Every method returns a Matplotlib figure, with its text in `.caption`.
+
+    name: as for `Fit.coef`. The default is the first slope that varies, or else the baseline.
+    period: one of the time column's values. The default is the average over all.
+    place: an area's id or name, or a pair of coordinates.
+    deviation: leave out the global slope.
+    part: one predictor of a two-part family. The default is both.
+    """
+
+    def __init__(self, fit: Fit) -> None:
+        self._fit = fit
+
+    def map(
+        self, name: str | None = None, period: Any = None, *, deviation: bool = False, part: Part = None
+    ) -> Page:
+        """The coefficient, beside its sd and the probability that it is positive."""
+        return coefficient_maps.coefficient_maps(choose(self._fit, name, part, "space"), period, deviation)
+
+    def slopes(self, period: Any = None) -> Page:
+        """As `map`, with a row for each slope that varies in space."""
+        spatial = [c for c in varying(self._fit) if c.over_space and c.name != "Intercept"]
+        views = [view for coefficient in spatial for view in views_of(self._fit, coefficient)]
+        return coefficient_maps.coefficient_maps(
+            views or choose(self._fit, None, None, "space"), period, False
+        )
+
+    def sign(
+        self,
+        name: str | None = None,
+        period: Any = None,
+        *,
+        threshold: float = 0.0,
+        deviation: bool = False,
+        part: Part = None,
+    ) -> Page:
+        """The probability that the coefficient is above `threshold`."""
+        return coefficient_maps.sign_maps(
+            choose(self._fit, name, part, "space"), period, threshold, deviation
+        )
+
+    def panels(
+        self, name: str | None = None, periods: Any = None, *, deviation: bool = False, part: Part = None
+    ) -> Page:
+        """A small map for each period, or each level of a factor, on one scale."""
+        return coefficient_maps.panel_maps(choose(self._fit, name, part, "space"), periods, deviation)
+
+    def curve(
+        self, name: str | None = None, place: Any = None, *, deviation: bool = False, part: Part = None
+    ) -> Page:
+        """The coefficient over time, at one place or averaged over space."""
+        return curves.time_curves(choose(self._fit, name, part, "time"), place, deviation)
+
+    def area(self, place: Any) -> Page:
+        """Every varying coefficient at one place."""
+        return curves.place_profile(self._fit, place)
+
+    def ranked(
+        self, name: str | None = None, period: Any = None, *, deviation: bool = False, part: Part = None
+    ) -> Page:
+        """Each place's interval, in the order of the estimates."""
+        return ranks.ranked_figure(choose(self._fit, name, part, "space"), period, deviation)
+
+    def effect(self, term: str | None = None, *, part: Part = None) -> Page:
+        """One term, such as "s(depth)" or "(1 | vessel)". The default is every spline."""
+        return effects.effect_figure(self._fit, term, part)
+
+    def importance(self, **options: Any) -> Page:
+        """Takes the options of `Fit.importance`."""
+        return ranks.importance_figure(self._fit, **options)
+
+    def observed(self, period: Any = None) -> Page:
+        """A map of the response, as a rate where there is an offset."""
+        return data_maps.outcome_map(self._fit, period, "observed")
+
+    def fitted(self, period: Any = None) -> Page:
+        """A map of the fitted mean, between the same limits as `observed`."""
+        return data_maps.outcome_map(self._fit, period, "fitted")
+
+    def residual_map(self, period: Any = None) -> Page:
+        return data_maps.residual_map(self._fit, period)
+
+    def prediction(
+        self,
+        new: Any = None,
+        period: Any = None,
+        *,
+        scale: str = "response",
+        offset: bool = True,
+        part: Part = None,
+    ) -> Page:
+        """Maps of `Fit.predict` and its uncertainty, for one period or each of them."""
+        return data_maps.prediction_maps(self._fit, new, period, scale, offset, part)
+
+    def risk(self, period: Any = None, *, threshold: float = 1.0) -> Page:
+        """The relative risk, beside the probability that it exceeds `threshold`."""
+        return data_maps.risk_maps(self._fit, period, threshold)
+
+    def index(self, grid: Any, area: Any = 1.0, *, bias_correct: bool = True) -> Page:
+        return curves.index_curve(self._fit, grid, area, bias_correct=bias_correct)
+
+    def fit(self) -> Page:
+        """Observed against fitted."""
+        return diagnostics.observed_against_fitted(self._fit)
+
+    def roc(self) -> Page:
+        """For a binomial model, or the presence part of a delta model."""
+        return diagnostics.roc_figure(self._fit)
+
+    def residuals(self) -> Page:
+        """Quantile residuals, against the normal distribution and against the fitted mean."""
+        return diagnostics.residual_figure(self._fit)
+
+    def mesh(self) -> Page:
+        return domains.mesh_figure(
+            space_of(self._fit, Mesh), self._fit.design.table, self._fit.caption("mesh")
+        )
+
+    def neighbours(self) -> Page:
+        return domains.neighbour_figure(space_of(self._fit, Areas), self._fit.caption("neighbours"))
+
+    def __repr__(self) -> str:
+        return f"<Plots: {', '.join(name for name in vars(type(self)) if not name.startswith('_'))}>"

@@ -1,0 +1,164 @@
+"""The shapes that a map is drawn with: one per place."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import shapely
+from scipy.spatial import KDTree
+
+from geovary.arrays import Array
+from geovary.domains.areas import Areas
+from geovary.domains.mesh import Mesh
+from geovary.domains.projection import Projection
+from geovary.domains.recipe import distinct_points, extent_of
+from geovary.plots.schematic import graph_positions
+
+SCHEMATIC = "The areas have no outlines, so this is a diagram of their neighbours and not a map."
+
+_CELLS = 14_000
+
+
+@dataclass(frozen=True)
+class Layout:
+    """points: the corners of every ring, each ring closed. rings: where each ring starts, and the last ends.
+    starts: the first ring of each place, and the end of the last.
+    style: "areas", "cells" (drawn without borders), "dots" or "schematic".
+    kilometres: whether lengths are known to be in km.
+    """
+
+    points: Array
+    rings: Array
+    starts: Array
+    centres: Array
+    style: str
+    kilometres: bool = False
+
+    @classmethod
+    def of_shapes(cls, shapes: Array, style: str = "areas", kilometres: bool = False) -> Self:
+        parts, owner = shapely.get_parts(shapes, return_index=True)
+        rings, part = shapely.get_rings(shapely.orient_polygons(parts), return_index=True)
+        points, ring = shapely.get_coordinates(rings, return_index=True)
+        starts = np.searchsorted(owner[part], np.arange(len(shapes) + 1))
+        centres = shapely.get_coordinates(shapely.point_on_surface(shapes))
+        return cls(
+            points, np.searchsorted(ring, np.arange(len(rings) + 1)), starts, centres, style, kilometres
+        )
+
+    @classmethod
+    def of_stamps(cls, centres: Array, stamp: Array, style: str, kilometres: bool = False) -> Self:
+        """The same small ring at every centre."""
+        starts = np.arange(len(centres) + 1)
+        return cls(
+            (centres[:, None] + stamp).reshape(-1, 2), starts * len(stamp), starts, centres, style, kilometres
+        )
+
+    @property
+    def size(self) -> int:
+        return len(self.centres)
+
+    @property
+    def aspect(self) -> float:
+        """Width over height."""
+        width, height = np.ptp(self.points, axis=0)
+        return float(width / height)
+
+
+def area_layout(areas: Areas) -> Layout:
+    if areas.geometry is None:
+        return dots(graph_positions(areas.adjacency, areas.pieces), "schematic", crowding=0.45)
+    shapes, kilometres = areas.geometry, False
+    if areas.geographic:
+        corners = shapely.bounds(shapes).reshape(-1, 2)
+        projection = Projection.around(corners)
+        # A map of the whole world stays in degrees.
+        if kilometres := bool(np.hypot(*projection.forward(corners).T).max() < 8000):
+            shapes = shapely.transform(shapes, projection.forward)
+    extent = extent_of(shapely.total_bounds(shapes).reshape(2, 2)) or 1.0
+    flat = shapely.area(shapes) == 0
+    shapes = np.where(flat, shapely.buffer(shapely.centroid(shapes), extent / 8 / len(shapes) ** 0.5), shapes)
+    if shapely.get_num_coordinates(shapes).sum() > 150_000:
+        shapes = shapely.simplify(shapes, extent / 5000)
+    return Layout.of_shapes(shapes, "areas", kilometres)
+
+
+def dots(points: Array, style: str = "dots", kilometres: bool = False, crowding: float = 0.7) -> Layout:
+    extent = extent_of(points) or 1.0
+    radius = np.clip(crowding * _spacing(points), extent / 500, extent / (25 if style == "schematic" else 90))
+    angles = np.linspace(0, 2 * np.pi, 17 if len(points) < 5000 else 7)
+    return Layout.of_stamps(
+        points, radius * np.column_stack([np.cos(angles), np.sin(angles)]), style, kilometres
+    )
+
+
+def given_cells(points: Array, kilometres: bool) -> Layout:
+    """Squares for a prediction grid, and dots for scattered points."""
+    apart = _nearest(points)
+    if len(points) < 9 or np.quantile(apart, 0.8) > 1.25 * np.quantile(apart, 0.2):
+        return dots(points, kilometres=kilometres)
+    # A grid may be oblong, or turned by the projection: its commonest step to a farther neighbour covers both.
+    steps = (
+        points[KDTree(points).query(points[:: len(points) // 500 + 1], 9)[1]]
+        - points[:: len(points) // 500 + 1, None]
+    )[:, 1:]
+    areas = np.abs(steps[:, :1, 0] * steps[..., 1] - steps[:, :1, 1] * steps[..., 0])
+    across = np.argmax(areas > 0.3 * np.median(apart) ** 2, axis=1)
+    typical = np.argsort(areas[np.arange(len(steps)), across])[len(steps) // 2]
+    sides = steps[typical, [0, across[typical]]]
+    if across[typical] == 0:
+        return dots(points, kilometres=kilometres)
+    return Layout.of_stamps(points, 1.04 * _SQUARE @ sides, "cells", kilometres)
+
+
+def raster(mesh: Mesh, data: Array) -> tuple[Layout, pd.DataFrame]:
+    """Fine cells over the ground that the data cover, and their centres in the user's coordinates."""
+    region = footprint(mesh, data)
+    west, south, east, north = region.bounds
+    side = max((region.area / _CELLS) ** 0.5, max(east - west, north - south) / 1500)
+    x, y = np.meshgrid(np.arange(west + side / 2, east, side), np.arange(south + side / 2, north, side))
+    points = np.column_stack([x.ravel(), y.ravel()])
+    points = points[shapely.contains_xy(region, *points.T)]
+    points = points[mesh.contains(user_coordinates(mesh, points))]
+    return Layout.of_stamps(points, side * _SQUARE, "cells", mesh.geographic), user_coordinates(mesh, points)
+
+
+def vertex_cells(mesh: Mesh, data: Array) -> tuple[Layout, pd.DataFrame]:
+    """The ground nearest to each vertex among the data, and those vertices in the user's coordinates."""
+    cells = shapely.get_parts(shapely.voronoi_polygons(shapely.multipoints(mesh.vertices), ordered=True))
+    region = footprint(mesh, data)
+    shapely.prepare(region)
+    kept = np.flatnonzero(shapely.intersects(region, cells))
+    cells = cells[kept]
+    edge = ~shapely.contains(region, cells)
+    cells[edge] = cells[edge] & region
+    solid = shapely.area(cells) > 0
+    layout = Layout.of_shapes(cells[solid], "areas", mesh.geographic)
+    return layout, user_coordinates(mesh, mesh.vertices[kept[solid]])
+
+
+def footprint(mesh: Mesh, data: Array) -> Any:
+    """The ground near the data, less any barrier. Farther out a field only repeats its prior."""
+    extent = extent_of(data) or mesh.extent
+    step = extent / 150
+    points = distinct_points(np.rint(data / step)) * step
+    reach = float(np.clip(2 * _spacing(points), extent / 50, extent / 8))
+    region = shapely.union_all(shapely.buffer(shapely.points(points), 2 * reach, quad_segs=3)).buffer(-reach)
+    if mesh.barrier is not None:
+        region -= shapely.union_all(shapely.polygons(mesh.vertices[mesh.triangles[mesh.barrier]]))
+    return region
+
+
+def user_coordinates(mesh: Mesh, planar: Array) -> pd.DataFrame:
+    return pd.DataFrame(mesh.unproject(planar), columns=list(mesh.coords))
+
+
+_SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)]) / 2
+
+
+def _nearest(points: Array) -> Array:
+    return KDTree(points).query(points[:: len(points) // 2000 + 1], [2])[0][:, 0]
+
+
+def _spacing(points: Array) -> float:
+    return float(np.median(_nearest(points)))

@@ -1,0 +1,217 @@
+"""Drawing values on a layout."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import Collection, PathCollection, PolyCollection
+from matplotlib.colors import BoundaryNorm, LinearSegmentedColormap, ListedColormap, Normalize
+from matplotlib.path import Path
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from geovary.arrays import Array
+from geovary.plots.layout import SCHEMATIC, Layout
+from geovary.plots.page import SMALL, WIDTH, Page, set_title, shortened, style_chart
+from geovary.plots.palette import INK, MUTED, NO_DATA, SCHEMES
+
+_BAR = 0.72  # inches of height for a panel's title and colour bar
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One map. `label` goes under its colour bar. With `log`, colours follow the logarithm.
+
+    like: the values that set the colour scale, if not its own.
+    """
+
+    title: str
+    values: Array
+    scheme: str
+    label: str = ""
+    log: bool = False
+    like: Array | None = None
+
+
+def map_page(layout: Layout, title: str, caption: str, rows: Sequence[Sequence[Panel]]) -> Page:
+    """Rows of maps, each with its own colour bar."""
+    heights = [_height(layout, len(row)) + _BAR for row in rows]
+    page = _page(layout, title, caption, sum(heights), max(map(len, rows)))
+    columns = int(np.lcm.reduce([len(row) for row in rows]))
+    grid = page.add_gridspec(len(rows), columns, height_ratios=[height - _BAR for height in heights])
+    for number, row in enumerate(rows):
+        span = columns // len(row)
+        for place, panel in enumerate(row):
+            axes = page.add_subplot(grid[number, place * span : (place + 1) * span])
+            _draw(axes, layout, panel)
+            _colour_bar(page, [axes], panel, page.get_figwidth() / len(row))
+    add_scale_bar(page.axes[0], layout)
+    return page.finished()
+
+
+def series_page(layout: Layout, title: str, caption: str, blocks: Sequence[Sequence[Panel]]) -> Page:
+    """Blocks of small maps, as of several periods. The maps of a block share one colour bar."""
+    count = len(blocks[0])
+    most = 3 if layout.aspect > 1.4 else 4 if layout.aspect > 0.7 else 6
+    rows = -(-count // most)
+    columns = -(-count // rows)
+    page = _page(
+        layout, title, caption, len(blocks) * (rows * (_height(layout, columns) + 0.25) + 0.5), columns
+    )
+    grid = page.add_gridspec(len(blocks) * rows, columns)
+    for number, block in enumerate(blocks):
+        every = [page.add_subplot(grid[number * rows * columns + place]) for place in range(rows * columns)]
+        for axes, panel in zip(every, block, strict=False):
+            _draw(axes, layout, panel)
+        for axes in every[count:]:
+            axes.set_axis_off()
+        _colour_bar(page, every, block[0], page.get_figwidth())
+    add_scale_bar(page.axes[0], layout)
+    return page.finished()
+
+
+def surface_page(x: Array, y: Array, data: Any, title: str, caption: str, panels: Sequence[Panel]) -> Page:
+    """Values on the grid of two covariates, under the points of `data`, a table of those two."""
+    page = Page.of(title, caption, 3.6)
+    for place, panel in enumerate(panels):
+        axes, colours = page.add_subplot(1, len(panels), place + 1), _colours(panel)
+        axes.pcolormesh(
+            x, y, panel.values.reshape(len(y), -1), cmap=colours.cmap, norm=colours.norm, rasterized=True
+        )
+        axes.plot(*data.to_numpy(float)[:: len(data) // 3000 + 1].T, ".", color=INK, markersize=1, alpha=0.5)
+        style_chart(axes, *map(str, data.columns), title=panel.title)
+        _colour_bar(page, [axes], panel, WIDTH / len(panels))
+    return page.finished()
+
+
+def plain_page(layout: Layout, title: str, caption: str) -> tuple[Page, Axes]:
+    page = _page(layout, title, caption, float(np.clip(WIDTH / layout.aspect, 2, 5)), 1)
+    axes = page.add_subplot()
+    frame(axes, layout)
+    return page, axes
+
+
+def frame(axes: Axes, layout: Layout) -> None:
+    low, high = layout.points.min(axis=0), layout.points.max(axis=0)
+    pad = 0.015 * (high - low).max()
+    below = 4 * pad if layout.kilometres else pad  # room for the scale bar
+    axes.set(xlim=(low[0] - pad, high[0] + pad), ylim=(low[1] - below, high[1] + pad), aspect="equal")
+    axes.set_axis_off()
+
+
+def shapes(layout: Layout, **style: Any) -> Collection:
+    if layout.style != "areas":
+        return PolyCollection(layout.points.reshape(layout.size, -1, 2)[:, :-1], **style)  # type: ignore[arg-type]
+    codes = np.full(len(layout.points), Path.LINETO)
+    codes[layout.rings[:-1]], codes[layout.rings[1:] - 1] = Path.MOVETO, Path.CLOSEPOLY
+    ends = layout.rings[layout.starts[1:-1]]
+    pieces = zip(np.split(layout.points, ends), np.split(codes, ends), strict=True)
+    return PathCollection([Path(*piece) for piece in pieces], **style)
+
+
+def add_scale_bar(axes: Axes, layout: Layout) -> None:
+    if not layout.kilometres:
+        return
+    (west, south), (width, height) = layout.points.min(axis=0), np.ptp(layout.points, axis=0)
+    decade = 10 ** np.floor(np.log10(width / 4))
+    length = decade * max(step for step in (1, 2, 5) if step * decade <= width / 4 * 1.001)
+    y = south - 0.03 * max(width, height)
+    axes.plot([west, west + length], [y, y], color=MUTED, linewidth=1, solid_capstyle="butt")
+    label = axes.annotate(
+        f"{length:,g} km", (west + length, y), (3, 0), textcoords="offset points", va="center", color=MUTED
+    )
+    label.set(fontsize=SMALL - 1, in_layout=False)
+
+
+def _page(layout: Layout, title: str, caption: str, height: float, columns: int) -> Page:
+    width = float(np.clip(columns * (_height(layout, columns) * layout.aspect + 0.6), 4.6, WIDTH))
+    return Page.of(title, f"{caption} {SCHEMATIC}" if layout.style == "schematic" else caption, height, width)
+
+
+def _height(layout: Layout, columns: int) -> float:
+    return float(np.clip((WIDTH / columns - 0.15) / layout.aspect, 0.7, 4.4))
+
+
+def _on_scale(panel: Panel, values: Array) -> Array:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.log10(np.maximum(values, 1e-300)) if panel.log else np.asarray(values, dtype=float)
+
+
+def _scale_values(panel: Panel) -> Array:
+    values = panel.values if panel.like is None else panel.like
+    return _on_scale(panel, values[values > 0] if panel.log else values)
+
+
+def _colours(panel: Panel) -> ScalarMappable:
+    scheme = SCHEMES[panel.scheme]
+    if scheme.cuts:
+        norm = BoundaryNorm(scheme.cuts, len(scheme.colours), clip=True)
+        return ScalarMappable(norm, ListedColormap(scheme.colours).with_extremes(bad=NO_DATA))
+    ramp = LinearSegmentedColormap.from_list(panel.scheme, scheme.colours).with_extremes(bad=NO_DATA)
+    return ScalarMappable(Normalize(*scheme.limits(_scale_values(panel))), ramp)
+
+
+def _draw(axes: Axes, layout: Layout, panel: Panel) -> None:
+    colours = _colours(panel)
+    if layout.style == "cells":
+        style: dict[str, Any] = {
+            "linewidths": 0.1,
+            "edgecolors": "face",
+            "antialiased": False,
+            "rasterized": True,
+        }
+    else:
+        border = float(np.clip(3 / layout.size**0.5, 0.05, 0.35))
+        style = {"linewidths": border, "edgecolors": "#737373", "rasterized": layout.size > 5000}
+    values = np.ma.masked_invalid(_on_scale(panel, panel.values))
+    axes.add_collection(
+        shapes(layout, array=values, cmap=colours.cmap, norm=colours.norm, **style), autolim=False
+    )
+    frame(axes, layout)
+    set_title(axes, panel.title)
+
+
+def _colour_bar(page: Page, parents: list[Axes], panel: Panel, room: float) -> None:
+    scheme, values = SCHEMES[panel.scheme], _scale_values(panel)
+    low, high = scheme.limits(values)
+    beyond = [not scheme.cuts and side.any() for side in (values < low, values > high)]
+    length = min(0.88 * room, 3.0)
+    bar = page.colorbar(
+        _colours(panel),
+        ax=parents,
+        location="bottom",
+        shrink=length / room,
+        aspect=length / 0.085,
+        pad=0.01,
+        fraction=0.1,
+        extend=("neither", "min", "max", "both")[beyond[0] + 2 * beyond[1]],
+    )
+    if scheme.cuts:
+        bar.set_ticks(scheme.cuts[1:-1], labels=[f"{100 * cut:g}" for cut in scheme.cuts[1:-1]])
+    elif panel.log:
+        bar.set_ticks(np.log10(_ratio_ticks(*scheme.limits(values))))
+        bar.ax.xaxis.set_major_formatter(FuncFormatter(_power_of_ten))
+    else:
+        bar.ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+        bar.ax.xaxis.set_major_formatter("{x:,.6g}")
+    bar.minorticks_off()
+    bar.outline.set(linewidth=0.4, edgecolor=MUTED)  # type: ignore[operator]
+    bar.ax.tick_params(labelsize=SMALL, length=2, width=0.4, colors=MUTED, labelcolor=INK, pad=2)
+    bar.set_label(shortened(panel.label, int(room * 18)), fontsize=SMALL, color=INK, labelpad=2)
+
+
+def _ratio_ticks(low: float, high: float) -> Array:
+    """Round numbers between these powers of ten."""
+    decades = 10.0 ** np.arange(np.floor(low), high + 1)
+    for steps in ([1], [1, 3], [1, 2, 5], [1, 1.5, 2, 3, 5, 7]):
+        ticks = np.outer(decades, steps).ravel()
+        ticks = ticks[(ticks >= 10**low) & (ticks <= 10**high)]
+        if len(ticks) >= 3:
+            return ticks[:: len(ticks) // 6 + 1]
+    return np.asarray(MaxNLocator(4).tick_values(10**low, 10**high))[1:-1]
+
+
+def _power_of_ten(exponent: float, _: int) -> str:
+    return f"{10**exponent:,.6g}"

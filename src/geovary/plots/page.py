@@ -1,0 +1,110 @@
+"""What every figure shares: its heading, its caption and its type."""
+
+import io
+import unicodedata
+from functools import cache
+from typing import Any, Self
+
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from geovary.plots.fonts import east_asian, font_file
+from geovary.plots.palette import FAINT, INK, MUTED
+
+WIDTH = 7.2  # inches: two columns of a journal
+SMALL, NORMAL, LARGE = 7.0, 8.0, 10.5  # points
+
+# The mean width of a letter, as a share of the type size, with a little to spare.
+_LETTER = 0.54
+
+
+class Page(Figure):
+    """A figure with a title above it and its `caption` below. Pyplot does not know of it, so nothing needs closing."""
+
+    caption = ""
+
+    @classmethod
+    def of(cls, title: str, caption: str, height: float, width: float = WIDTH) -> Self:
+        """`height` is that of the drawing alone."""
+        heading, lines = wrapped(title, width, 1.15 * LARGE), wrapped(caption, width, SMALL)
+        text = 1.3 * LARGE * (heading.count("\n") + 1) + 1.35 * SMALL * (lines.count("\n") + 1)
+        page = cls(
+            figsize=(width, height + text / 72 + 0.25), dpi=150, layout="constrained", facecolor="white"
+        )
+        page.get_layout_engine().set(w_pad=0.06, h_pad=0.06)  # type: ignore[union-attr, call-arg]
+        page.caption = caption
+        left: dict[str, Any] = {"x": 0.06 / width, "ha": "left"}
+        page.suptitle(heading, **left, fontsize=LARGE, fontweight="bold", color=INK)
+        page.supxlabel(lines, **left, fontsize=SMALL, color=MUTED, linespacing=1.35)
+        return page
+
+    def finished(self) -> Self:
+        """Users' names stay text, though they hold a $, and are legible in any script."""
+        texts = self.findobj(Text)
+        for text in texts:
+            text.set_parse_math(False)
+            text.set_usetex(False)
+            if east_asian([text.get_text()]):
+                text.set_fontfamily([*text.get_fontfamily(), _east_asian_family()])
+                text.set_fontweight("normal")
+        return self
+
+    def without_caption(self) -> Self:
+        """For a journal, which sets the title and `caption` itself."""
+        self.suptitle("")
+        self.supxlabel("")
+        return self
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png", dpi=110)
+        return image.getvalue()
+
+
+def style_chart(axes: Axes, xlabel: str = "", ylabel: str = "", title: str = "") -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set(color=MUTED, linewidth=0.6)
+    axes.tick_params(labelsize=SMALL, colors=MUTED, labelcolor=INK, width=0.6, length=3)
+    for axis, label in ((axes.xaxis, xlabel), (axes.yaxis, ylabel)):
+        axis.set_label_text(shortened(label, 60), fontsize=NORMAL, color=INK)
+        axis.get_offset_text().set_fontsize(SMALL)
+    set_title(axes, title)
+
+
+def set_title(axes: Axes, title: str) -> None:
+    axes.set_title(shortened(title, 48), loc="left", fontsize=NORMAL, color=INK, pad=4)
+
+
+def add_legend(axes: Axes, entries: dict[str, Any], **options: Any) -> None:
+    axes.legend(entries.values(), entries, fontsize=SMALL, framealpha=0.85, edgecolor=FAINT, **options)
+
+
+def shortened(text: str, most: int) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def wrapped(text: str, inches: float, size: float) -> str:
+    """Unlike textwrap, this knows that a Chinese character is two letters wide."""
+    room, lines, used = (inches - 0.15) * 72 / (_LETTER * size), [""], 0
+    for word in text.split():
+        for piece in (word[start : start + 25] for start in range(0, len(word), 25)):
+            width = sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in piece)
+            if used and used + width > room:
+                lines.append("")
+                used = 0
+            lines[-1] += piece
+            used += width
+        lines[-1] += " "
+        used += 1
+    return "\n".join(line.rstrip() for line in lines)
+
+
+@cache
+def _east_asian_family() -> str:
+    font_manager.fontManager.addfont(font_file())
+    # Before version 3.11, Matplotlib reads only the first font of a collection, which has the same characters.
+    known = font_manager.get_font_names()
+    return "Noto Sans CJK SC" if "Noto Sans CJK SC" in known else "Noto Sans CJK JP"

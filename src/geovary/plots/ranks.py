@@ -1,0 +1,101 @@
+"""Intervals in rank order, and the shares of importance."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from geovary.domains.areas import Areas
+from geovary.plots.coefficient_maps import joint_caption, moment
+from geovary.plots.curves import BANDS, chart_grid
+from geovary.plots.page import SMALL, Page, add_legend, shortened, style_chart
+from geovary.plots.palette import BLUE, INK, MUTED, PARTS, RED
+from geovary.plots.shares import share_rows
+from geovary.plots.views import LEVELS, View, area_labels, period_number, selection_note, text_of
+from geovary.results.fit import Fit
+
+_MOST_NAMED = 90
+_MOST_DRAWN = 4000
+
+
+def ranked_figure(views: list[View], period: Any, deviation: bool) -> Page:
+    fit, shown = views[0].fit, views[:6]
+    design = fit.design
+    when, average = moment(shown, period)
+    caption = joint_caption(shown, average=average, deviation=deviation) + BANDS.replace("band", "bar")
+    if deviation or not shown[0].baseline:
+        caption += " Coloured intervals exclude zero."
+    caption += " The order itself is uncertain." + selection_note(len(shown), len(views), "coefficients")
+    labels = area_labels(design.space) if isinstance(design.space, Areas) else []
+    title = f"{'Deviations' if deviation else 'Coefficients'} in rank order{when}"
+    if len(shown) == 1 and 0 < len(labels) <= _MOST_NAMED:
+        page = Page.of(title, caption, 0.9 + 0.105 * len(labels), 5.6)
+        charts = [page.add_subplot()]
+    else:
+        page, charts = chart_grid(title, caption, len(shown))
+    for axes, view in zip(charts, shown, strict=True):
+        linear = view.in_period(period, deviation=deviation)
+        tables, own = linear.tables(LEVELS), [labels[place] for place in view.positions(linear) if labels]
+        named = _MOST_NAMED if len(shown) == 1 else 0
+        caterpillar(axes, tables, own, view.unit, view.title, named, signed=deviation or not view.baseline)
+    return page.finished()
+
+
+def caterpillar(
+    axes: Axes,
+    tables: list[pd.DataFrame],
+    labels: list[str],
+    unit: str,
+    title: str,
+    most_named: int,
+    signed: bool = True,
+) -> None:
+    order = np.argsort(tables[0]["estimate"].to_numpy(), kind="stable")
+    rank = np.arange(1, len(order) + 1)[:: len(order) // _MOST_DRAWN + 1]
+    inner, outer = (table.iloc[order[rank - 1]] for table in tables)
+    side = np.select([outer["lower"] > 0, outer["upper"] < 0], [RED, BLUE], MUTED)
+    colours = side.tolist() if signed else MUTED
+    width = float(np.clip(200 / len(rank), 0.25, 3))
+    for table, alpha in ((outer, 0.3), (inner, 0.6)):
+        axes.hlines(rank, table["lower"], table["upper"], colors=colours, linewidth=width, alpha=alpha)
+    axes.plot(inner["estimate"], rank, "o", color=INK, markersize=max(width, 0.8), markeredgewidth=0)
+    if signed:
+        axes.axvline(0, color=INK, linewidth=0.6)
+    axes.set_ylim(0.3 - 0.005 * len(order), 1.005 * len(order) + 0.7)
+    named = 0 < len(labels) <= most_named
+    style_chart(axes, unit, "" if named else "rank", title)
+    if named:
+        axes.set_yticks(rank, [shortened(labels[position], 36) for position in order])
+        axes.tick_params(axis="y", labelsize=SMALL - 1, length=0)
+
+
+def importance_figure(fit: Fit, **options: Any) -> Page:
+    rows = share_rows(fit.importance(**options))[:30]
+    caption = fit.caption("importance", level=options.get("level", 0.95)).partition(" STVPI")[0]
+    page = Page.of(
+        f"Importance: shares of the variance of {fit.design.response}", caption, 0.95 + 0.3 * len(rows), 6.2
+    )
+    axes, entries = page.add_subplot(), {}
+    for y, row in enumerate(rows):
+        left = 0.0
+        for part, share in row.parts.items():
+            label, colour = PARTS[part]
+            entries[label] = axes.barh(y, share, 0.62, left, color=colour, linewidth=0)
+            left += share
+        axes.plot([row.lower, row.upper], [y, y], "|-", color=INK, linewidth=0.8, markersize=4)
+        place = (max(row.upper, row.estimate), y)
+        axes.annotate(
+            f"{row.estimate:.1%}", place, (4, 0), textcoords="offset points", va="center", fontsize=SMALL
+        )
+    axes.set_yticks(range(len(rows)), [shortened(row.label, 36) for row in rows])
+    axes.set(xlim=(0, 1.12 * max(max(row.upper, row.estimate) for row in rows)), ylim=(len(rows) - 0.5, -0.5))
+    axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
+    style_chart(axes, "share of the variance")
+    axes.tick_params(axis="y", length=0)
+    ordered = {label: entries[label] for label, _ in PARTS.values() if label in entries}
+    add_legend(
+        axes, ordered, loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False, borderaxespad=0
+    )
+    return page.finished()

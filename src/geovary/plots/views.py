@@ -1,0 +1,153 @@
+"""The coefficients that a figure or the report can show, one surface or curve at a time."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from geovary.arrays import Array
+from geovary.assess.captions import link_unit
+from geovary.domains.areas import Areas
+from geovary.errors import GeovaryError, listing
+from geovary.results.coefficients import find_coefficient, local_coefficient
+from geovary.results.fit import Fit, Part
+from geovary.results.linear import Linear
+
+# The two intervals of every band and bar.
+LEVELS = (0.5, 0.95)
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A coefficient at one value of whatever else it depends on, such as one level of a factor.
+
+    keys: that value, as a table of one row.
+    """
+
+    fit: Fit
+    coefficient: Any
+    keys: pd.DataFrame
+
+    @property
+    def baseline(self) -> bool:
+        return self.coefficient.name == "Intercept"
+
+    @property
+    def label(self) -> str:
+        """As in "UE", "Baseline", "gear = trawl" or "depth (presence)"."""
+        name, parts = self.coefficient.name, self.fit.design.family.parts
+        words = [] if name in self.keys.columns else ["Baseline" if self.baseline else name]
+        words += [f"{key} = {text_of(self.keys[key])[0]}" for key in self.keys.columns]
+        return ", ".join(words) + (f" ({parts[self.coefficient.part]})" if len(parts) > 1 else "")
+
+    @property
+    def title(self) -> str:
+        return self.label if self.baseline else f"{self.noun} of {self.label}"
+
+    @property
+    def noun(self) -> str:
+        return "Baseline" if self.baseline else "Effect" if self.coefficient.factor else "Slope"
+
+    @property
+    def unit(self) -> str:
+        unit = link_unit(self.fit, self.coefficient.part)
+        return f"{unit} per unit" if self.noun == "Slope" else unit
+
+    def caption(self, kind: str, **options: Any) -> str:
+        return self.fit.caption(kind, self.coefficient.name, part=self.coefficient.part, **options)
+
+    def linear(
+        self, at: pd.DataFrame | None = None, average: str | None = None, deviation: bool = False
+    ) -> Linear:
+        """Rows are places by periods, the place slowest. An axis that `at` leaves out is taken whole."""
+        if len(self.keys.columns):
+            at = self.keys if at is None else at.merge(self.keys, how="cross")
+        name, part = self.coefficient.name, self.coefficient.part
+        return local_coefficient(self.fit, name, average, at, deviation, part=part)
+
+    def in_period(self, period: Any, places: pd.DataFrame | None = None, deviation: bool = False) -> Linear:
+        """A row per place. With no `period`, the average over time."""
+        if period is None or not self.coefficient.over_time:
+            return self.linear(places, "time", deviation)
+        axis = self.fit.design.axis
+        when = pd.DataFrame({axis.column: axis.labels[[period_number(self.fit, period)]]})
+        return self.linear(when if places is None else places.merge(when, how="cross"), None, deviation)
+
+    def positions(self, linear: Linear) -> Array:
+        """The place of each row. An area can lack one, if it has no data to say which `per=` level it is in."""
+        space = self.fit.design.space
+        return (
+            space.locate(linear.keys[space.id]) if isinstance(space, Areas) else np.arange(len(linear.keys))
+        )
+
+
+def views_of(fit: Fit, coefficient: Any) -> list[View]:
+    design = fit.design
+    if not coefficient.keys:
+        return [View(fit, coefficient, pd.DataFrame(index=[0]))]
+    axes = [*design.place_columns, *([design.time] if design.time else [])]
+    grid = design.coefficient_grid(coefficient, design.table[axes].iloc[:1] if axes else None)
+    keys = grid[list(coefficient.keys)].drop_duplicates()
+    return [View(fit, coefficient, keys.iloc[[row]]) for row in range(len(keys))]
+
+
+def varying(fit: Fit) -> list[Any]:
+    """Those that vary in space or time: the slopes, and then the baselines."""
+    found = [c for c in fit.design.coefficients if c.over_space or c.over_time]
+    return sorted(found, key=lambda coefficient: coefficient.name == "Intercept")
+
+
+def choose(fit: Fit, name: str | None, part: Part, over: str) -> list[View]:
+    """The views of `name`, or of the first coefficient that varies over "space" or "time", in every part."""
+    able = [coefficient for coefficient in varying(fit) if getattr(coefficient, f"over_{over}")]
+    if part is not None:
+        parts = fit.design.family.parts
+        able = [c for c in able if part in (c.part, parts[c.part])]
+    chosen = [c for c in able if c.name == (able[0].name if name is None else name)]
+    if not chosen and name is not None:
+        named = find_coefficient(fit.design, name, part)
+        chosen = [named] if getattr(named, f"over_{over}") else []
+    if not chosen:
+        others = (
+            f"These do: {listing(dict.fromkeys(c.name for c in able))}."
+            if able
+            else f"Add a {over}(...) term."
+        )
+        subject = "No coefficient of this model varies" if name is None else f"{name!r} does not vary"
+        raise GeovaryError(f"{subject} over {over}, so there is nothing to draw. {others}")
+    return [view for coefficient in chosen for view in views_of(fit, coefficient)]
+
+
+def period_number(fit: Fit, period: Any) -> int:
+    if fit.design.axis is None:
+        raise GeovaryError(f"This model has no time column, so leave out period={period!r}.")
+    if pd.api.types.is_list_like(period):
+        raise GeovaryError("period= takes one period. For several, use fit.plot.panels(name, periods=[...]).")
+    return int(fit.design.axis.locate([period])[0])
+
+
+def text_of(values: Any) -> list[str]:
+    """Ids and periods as a reader expects them: no ".0", and no midnight."""
+    values = pd.Index(values)
+    if values.dtype.kind == "f":
+        return [f"{value:.10g}" for value in values]
+    return values.astype(str).tolist()
+
+
+def area_labels(areas: Any) -> list[str]:
+    ids = text_of(areas.ids)
+    if areas.names is None:
+        return ids
+    return [
+        f"{name} ({id})" if name not in ("", id) else id for name, id in zip(areas.names, ids, strict=True)
+    ]
+
+
+def evenly(count: int, most: int) -> list[int]:
+    """At most `most` positions out of `count`, the first and last among them."""
+    return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int)).tolist()
+
+
+def selection_note(shown: int, count: int, things: str) -> str:
+    return "" if shown == count else f" {shown:,} of the {count:,} {things} are shown."

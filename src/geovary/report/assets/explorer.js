@@ -1,0 +1,184 @@
+const PICKS = [["A", "pick-a", "#111111"], ["B", "pick-b", "#00875f"]];
+const COLUMNS = ["estimate", "sd", "lower", "upper", "p_positive", "lower50", "upper50"];
+
+// The maps and their controls. Layer 0 is the average over time, and the others are the view's periods.
+class Explorer {
+  constructor(data) {
+    this.data = data;
+    this.atlas = new Atlas(data.shapes);
+    this.maps = ["estimate", "evidence"].map((id) => new MapCanvas(byId(id), this.atlas));
+    this.picked = [-1, -1];
+    byId("view").append(...data.views.map((view, i) => html("option", { value: i }, view.label)));
+    byId("time-name").textContent = data.time?.name ?? "";
+    byId("view").onchange = () => this.changeView();
+    byId("period").onchange = byId("beside").onchange = window.onresize = () => this.draw();
+    byId("zoom-in").onclick = () => this.zoomBy(2);
+    byId("zoom-out").onclick = () => this.zoomBy(0.5);
+    byId("clear").onclick = () => this.pick([-1, -1]);
+    PICKS.forEach(([, id], side) => this.watchInput(byId(id), side));
+    this.maps.forEach((map) => this.watchPointer(map));
+    this.changeView();
+  }
+
+  get view() {
+    return this.data.views[byId("view").value];
+  }
+
+  get layer() {
+    return this.view.periods.indexOf(Number(byId("period").value)) + 1;
+  }
+
+  value(name, place, layer) {
+    const level = name === "sd" || name === "p_positive" ? 0 : this.view.level;
+    return level + unpack(this.view.values[name])[layer * this.data.places.length + place];
+  }
+
+  row(place, layer = this.layer) {
+    return Object.fromEntries(COLUMNS.map((name) => [name, this.value(name, place, layer)]));
+  }
+
+  contrast(a, b) {
+    const packed = this.view.contrasts[this.view.contrasts.length > 1 ? this.layer : 0];
+    const estimate = this.row(a).estimate - this.row(b).estimate;
+    return packed && contrastOf(packed, this.data.pattern, a, b, estimate);
+  }
+
+  changeView() {
+    const { view, data } = this;
+    const [period, before] = [byId("period"), Number(byId("period").value || -1)];
+    const options = view.periods.map((number) => html("option", { value: number }, data.time.labels[number]));
+    period.replaceChildren(html("option", { value: -1 }, "average of all"), ...options);
+    period.value = view.periods.includes(before) ? before : -1;
+    period.parentNode.hidden = !view.periods.length;
+    // The sign of a whole baseline means nothing.
+    byId("beside").parentNode.hidden = view.scheme === "baseline";
+    this.draw();
+  }
+
+  draw() {
+    const { view, layer, data } = this;
+    const signs = view.scheme !== "baseline" && byId("beside").value === "probability";
+    const period = layer ? `${data.time.name} ${data.time.labels[view.periods[layer - 1]]}` : "averaged over time";
+    const panels = [
+      ["estimate", view.scheme, view.limits, view.title + (view.periods.length ? `, ${period}` : ""), view.unit],
+      signs
+        ? ["p_positive", "probability", [0, 1], "Evidence of the sign", "probability of being above 0 (%)"]
+        : ["sd", "uncertainty", view.sdLimits, "Uncertainty", "standard deviation"],
+    ];
+    const marks = PICKS.map(([letter, , colour], side) => [letter, this.picked[side], colour]).filter((mark) => mark[1] >= 0);
+    panels.forEach(([column, scheme, limits, title, label], side) => {
+      const [map, scale] = [this.maps[side], colourScale(data.schemes[scheme], limits)];
+      const [values, start] = [unpack(view.values[column]), layer * data.places.length];
+      const level = column === "estimate" ? view.level : 0;
+      map.draw((place) => (isNaN(values[start + place]) ? data.noData : scale.colour(level + values[start + place])), marks);
+      byId(`${map.canvas.id}-title`).textContent = title;
+      drawLegend(byId(`${map.canvas.id}-legend`), scale, label);
+    });
+    byId("map-caption").textContent = layer ? view.captions.period : view.captions.average;
+    this.showPicked(marks.filter(([, place]) => !isNaN(this.row(place).estimate)));
+  }
+
+  showPicked(marks) {
+    const { view, data } = this;
+    const cells = (row) => [formatNumber(row.estimate, row.sd), formatInterval(row), formatChance(row.p_positive)];
+    const line = (id, tag, name, texts) =>
+      html("tr", { id }, html(tag, {}, ...name), ...texts.map((text) => html(tag, { class: "gv-number" }, text)));
+    const lines = marks.map(([letter, place]) => {
+      const mark = html("span", { class: `mark ${letter.toLowerCase()}` }, letter);
+      return line(`value-${letter.toLowerCase()}`, "td", [mark, " ", data.places[place]], cells(this.row(place)));
+    });
+    let [reading, caption] = [marks.length ? "" : `Hover over the map for values. Click one ${data.noun} for its own, and a second for their contrast.`, ""];
+    if (marks.length === 2) {
+      const contrast = this.contrast(marks[0][1], marks[1][1]);
+      reading = "This map is too large for the report to hold its contrasts. Use fit.contrast.";
+      if (contrast) {
+        lines.push(line("difference", "td", ["A − B"], cells(contrast)));
+        reading = contrast.lower > 0 ? "A is clearly above B." : contrast.upper < 0 ? "A is clearly below B." : "The data do not settle which is higher.";
+        caption = view.captions.contrast + (data.pattern ? " The interval is a normal approximation to that of fit.contrast." : "");
+      }
+    }
+    const head = html("thead", {}, line("headings", "th", [], ["estimate", "95% interval", "P(above 0)"]));
+    byId("values").replaceChildren(lines.length ? html("table", { class: "gv-table" }, head, html("tbody", {}, ...lines)) : "");
+    byId("reading").textContent = reading;
+    byId("contrast-caption").textContent = caption;
+    byId("curve").replaceChildren(...(marks.length && view.periods.length ? this.curves(marks) : []));
+  }
+
+  curves(marks) {
+    const { view, data, layer } = this;
+    const series = marks.map(([, place, colour]) => {
+      const columns = COLUMNS.map((name) => [name, view.periods.map((_, i) => this.value(name, place, i + 1))]);
+      return { colour, ...Object.fromEntries(columns) };
+    });
+    const labels = view.periods.map((number) => data.time.labels[number]);
+    const frame = { x: view.periods, labels, across: data.time.name, unit: view.unit };
+    const chart = drawCurves({ ...frame, zero: view.scheme !== "baseline", marked: view.periods[layer - 1] }, series);
+    return [chart, html("p", { class: "caption" }, `${view.title} over time. ${BANDS}`)];
+  }
+
+  pick(places) {
+    this.picked = places;
+    PICKS.forEach(([, id], side) => (byId(id).value = this.data.places[places[side]] ?? ""));
+    this.draw();
+  }
+
+  // The first click is A and later ones are B. Clicking either again lets go of it.
+  toggle(place) {
+    const [a, b] = this.picked;
+    this.pick(place === a ? [b, -1] : place === b ? [a, -1] : a < 0 ? [place, b] : [a, place]);
+  }
+
+  zoomBy(factor) {
+    const { atlas } = this;
+    const last = this.picked.findLast((place) => place >= 0);
+    atlas.zoom = Math.min(Math.max(atlas.zoom * factor, 1), 64);
+    atlas.lookAt(...(last === undefined || factor < 1 ? atlas.middle : atlas.centreOf(last)));
+    this.draw();
+  }
+
+  watchInput(input, side) {
+    const matching = () => {
+      const typed = input.value.trim().toLowerCase();
+      return typed ? this.data.places.filter((label) => label.toLowerCase().includes(typed)) : [];
+    };
+    input.oninput = () => byId("places").replaceChildren(...matching().slice(0, 50).map((value) => html("option", { value })));
+    input.onchange = () => {
+      const [found, typed] = [matching(), input.value.trim()];
+      const exact = found.find((label) => label === typed || label.endsWith(`(${typed})`));
+      const place = this.data.places.indexOf(exact ?? (found.length === 1 ? found[0] : null));
+      this.pick(this.picked.map((other, i) => (i === side ? place : other === place ? -1 : other)));
+    };
+  }
+
+  watchPointer(map) {
+    const { atlas } = this;
+    let grip = null;
+    map.canvas.onpointerdown = (event) => (grip = { x: event.clientX, y: event.clientY, middle: atlas.middle, moved: false });
+    map.canvas.onpointerleave = () => (byId("tooltip").hidden = true);
+    map.canvas.onpointermove = (event) => {
+      if (grip && event.buttons && atlas.zoom > 1) {
+        const [dx, dy] = [event.clientX - grip.x, event.clientY - grip.y];
+        grip.moved ||= Math.hypot(dx, dy) > 4;
+        atlas.lookAt(grip.middle[0] - dx / map.scale, grip.middle[1] - dy / map.scale);
+        this.draw();
+      }
+      this.showTooltip(map.placeUnder(event), event);
+    };
+    map.canvas.onclick = (event) => {
+      if (!grip?.moved && map.placeUnder(event) >= 0) this.toggle(map.placeUnder(event));
+    };
+  }
+
+  showTooltip(place, event) {
+    const tooltip = byId("tooltip");
+    tooltip.hidden = place < 0;
+    if (place < 0) return;
+    const row = this.row(place);
+    const lines = isNaN(row.estimate)
+      ? ["No estimate"]
+      : [`Estimate: ${formatNumber(row.estimate, row.sd)}`, `95% interval: ${formatInterval(row)}`, `Probability above 0: ${formatChance(row.p_positive)}`];
+    tooltip.replaceChildren(html("strong", {}, this.data.places[place]), ...lines.map((text) => html("div", {}, text)));
+    tooltip.style.left = `${Math.min(event.clientX + 14, document.documentElement.clientWidth - tooltip.offsetWidth - 4)}px`;
+    tooltip.style.top = `${Math.min(event.clientY + 14, window.innerHeight - tooltip.offsetHeight - 4)}px`;
+  }
+}

@@ -1,0 +1,133 @@
+// The outlines of the places, and the window on them that both maps share.
+class Atlas {
+  constructor(shapes) {
+    const [points, rings, starts] = [shapes.points, shapes.rings, shapes.starts].map(unpack);
+    [this.width, this.height] = shapes.size;
+    this.centres = unpack(shapes.centres);
+    this.paths = [];
+    this.boxes = [];
+    for (let place = 0; place + 1 < starts.length; place++) {
+      const path = new Path2D();
+      const box = [Infinity, Infinity, -Infinity, -Infinity];
+      for (let ring = starts[place]; ring < starts[place + 1]; ring++) {
+        for (let i = rings[ring]; i < rings[ring + 1]; i++) {
+          const [x, y] = [points[2 * i], points[2 * i + 1]];
+          if (i === rings[ring]) path.moveTo(x, y);
+          else path.lineTo(x, y);
+          box[0] = Math.min(box[0], x);
+          box[1] = Math.min(box[1], y);
+          box[2] = Math.max(box[2], x);
+          box[3] = Math.max(box[3], y);
+        }
+      }
+      this.paths.push(path);
+      this.boxes.push(box);
+    }
+    this.probe = html("canvas").getContext("2d");
+    this.zoom = 1;
+    this.lookAt(0, 0);
+  }
+
+  placeAt(x, y) {
+    return this.boxes.findLastIndex(
+      (box, place) =>
+        x >= box[0] && y >= box[1] && x <= box[2] && y <= box[3] &&
+        this.probe.isPointInPath(this.paths[place], x, y, "evenodd"),
+    );
+  }
+
+  centreOf = (place) => [this.centres[2 * place], this.centres[2 * place + 1]];
+
+  lookAt(x, y) {
+    const within = (value, size) => Math.min(Math.max(value, size / 2 / this.zoom), size - size / 2 / this.zoom);
+    this.middle = [within(x, this.width), within(y, this.height)];
+  }
+}
+
+class MapCanvas {
+  constructor(canvas, atlas) {
+    Object.assign(this, { canvas, atlas });
+  }
+
+  get scale() {
+    const { canvas, atlas } = this;
+    return atlas.zoom * Math.min((canvas.clientWidth - 8) / atlas.width, (canvas.clientHeight - 8) / atlas.height);
+  }
+
+  toScreen(x, y) {
+    const { canvas, atlas, scale } = this;
+    return [(x - atlas.middle[0]) * scale + canvas.clientWidth / 2, (y - atlas.middle[1]) * scale + canvas.clientHeight / 2];
+  }
+
+  placeUnder(event) {
+    const frame = this.canvas.getBoundingClientRect();
+    const [x, y] = this.toScreen(0, 0);
+    return this.atlas.placeAt((event.clientX - frame.left - x) / this.scale, (event.clientY - frame.top - y) / this.scale);
+  }
+
+  // marks: a letter, a place and a colour for each place to outline.
+  draw(colourOf, marks) {
+    const { canvas, atlas } = this;
+    const ratio = window.devicePixelRatio;
+    const height = Math.round(Math.min(Math.max((canvas.clientWidth * atlas.height) / atlas.width, 240), 540));
+    canvas.style.height = `${height}px`;
+    [canvas.width, canvas.height] = [canvas.clientWidth * ratio, height * ratio];
+    const [context, scale, [x, y]] = [canvas.getContext("2d"), this.scale, this.toScreen(0, 0)];
+    context.setTransform(ratio * scale, 0, 0, ratio * scale, ratio * x, ratio * y);
+    context.lineJoin = "round";
+    context.strokeStyle = "#666";
+    context.lineWidth = Math.min(0.6, (5 * atlas.zoom) / Math.sqrt(atlas.paths.length)) / scale;
+    atlas.paths.forEach((path, place) => {
+      context.fillStyle = colourOf(place);
+      context.fill(path, "evenodd");
+      context.stroke(path);
+    });
+    for (const [, place, colour] of marks) {
+      for (const [style, width] of [["#fff", 4], [colour, 2]]) {
+        Object.assign(context, { strokeStyle: style, lineWidth: width / scale });
+        context.stroke(atlas.paths[place]);
+      }
+    }
+    context.setTransform(ratio, 0, 0, ratio, 0, 0);
+    Object.assign(context, { font: "bold 14px sans-serif", strokeStyle: "#fff", lineWidth: 3 });
+    for (const [letter, place, colour] of marks) {
+      const [right, top] = this.toScreen(atlas.boxes[place][2], atlas.boxes[place][1]);
+      const at = [Math.min(right + 2, canvas.clientWidth - 12), Math.max(top - 1, 13)];
+      context.fillStyle = colour;
+      context.strokeText(letter, ...at);
+      context.fillText(letter, ...at);
+    }
+  }
+}
+
+// From a value to its colour, and the legend that explains it. A scheme is as in palette.py.
+function colourScale({ colours, cuts }, [low, high]) {
+  const count = colours.length;
+  if (cuts.length) {
+    return {
+      colour: (value) => colours[cuts.slice(1, -1).filter((cut) => value >= cut).length],
+      stops: colours.map((colour, i) => `${colour} ${(100 * i) / count}% ${(100 * (i + 1)) / count}%`),
+      ticks: cuts.slice(1, -1).map((cut, i) => [(i + 1) / count, String(100 * cut)]),
+    };
+  }
+  const channels = colours.map((colour) => [1, 3, 5].map((i) => parseInt(colour.slice(i, i + 2), 16)));
+  const ramp = Array.from({ length: 255 }, (_, step) => {
+    const along = (step / 254) * (count - 1);
+    const i = Math.min(Math.floor(along), count - 2);
+    return `rgb(${channels[i].map((from, c) => Math.round(from + (along - i) * (channels[i + 1][c] - from)))})`;
+  });
+  const share = (value) => (value - low) / (high - low);
+  return {
+    colour: (value) => ramp[Math.round(254 * Math.min(Math.max(share(value), 0), 1))],
+    stops: colours,
+    ticks: roundTicks(low, high, 6).map(([value, text]) => [share(value), text]),
+  };
+}
+
+function drawLegend(node, { stops, ticks }, label) {
+  node.replaceChildren(
+    html("div", { class: "ramp", style: `background: linear-gradient(to right, ${stops})` }),
+    html("div", { class: "ticks" }, ...ticks.map(([at, text]) => html("span", { style: `left: ${100 * at}%` }, text))),
+    label,
+  );
+}

@@ -1,0 +1,173 @@
+"""The numbers behind the report's maps and curves."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import vstack
+
+from geovary.arrays import Array, Sparse
+from geovary.assess.captions import link_unit
+from geovary.domains.areas import Areas
+from geovary.plots.ground import data_points, ground
+from geovary.plots.layout import SCHEMATIC, Layout, vertex_cells
+from geovary.plots.palette import NO_DATA, SCHEMES, shown_range
+from geovary.plots.terms import curves_of
+from geovary.plots.views import LEVELS, View, area_labels, evenly, selection_note, text_of, varying, views_of
+from geovary.report.contrasts import pack_contrasts
+from geovary.report.packing import counts, floats
+from geovary.results.fit import Fit
+from geovary.results.linear import Linear
+
+# Past these, evenly spaced levels and periods are shown, and the caption says so.
+MOST_LEVELS = 24
+MOST_CELLS = 1_000_000
+
+_VERTICES = "Each cell is the ground nearest to one vertex of the mesh, and shows the value at that vertex."
+
+
+def explorer_data(fit: Fit) -> dict[str, Any] | None:
+    every = [views_of(fit, coefficient) for coefficient in varying(fit) if coefficient.over_space]
+    if not every:
+        return None
+    space, axis = fit.design.space, fit.design.axis
+    if isinstance(space, Areas):
+        (layout, places), labels = ground(fit), area_labels(space)
+        note = SCHEMATIC if layout.style == "schematic" else ""
+    else:
+        (layout, places), note = vertex_cells(space, data_points(fit)), _VERTICES
+        labels = [f"{space.coords[0]} {x:.7g}, {space.coords[1]} {y:.7g}" for x, y in places.to_numpy()]
+    chosen = [
+        (views[position], selection_note(min(len(views), MOST_LEVELS), len(views), "levels"))
+        for views in every
+        for position in evenly(len(views), MOST_LEVELS)
+    ]
+    most_periods = max(2, MOST_CELLS // (layout.size * len(chosen)) - 1)
+    surfaces = [
+        _surface(view, places, layout.size, most_periods, f" {note}{levels}") for view, levels in chosen
+    ]
+    contrasts, shared = pack_contrasts(fit, [matrices for _, matrices in surfaces], layout, places is None)
+    return {
+        "shapes": _shapes(layout),
+        "places": labels,
+        "noun": "area" if places is None else "cell",
+        "time": None if axis is None else {"name": str(axis.column), "labels": text_of(axis.labels)},
+        "views": [{**entry, "contrasts": own} for (entry, _), own in zip(surfaces, contrasts, strict=True)],
+        "pattern": shared,
+        "schemes": {
+            name: asdict(SCHEMES[name]) for name in ("coefficient", "baseline", "uncertainty", "probability")
+        },
+        "noData": NO_DATA,
+    }
+
+
+def spline_charts(fit: Fit) -> list[dict[str, Any]]:
+    """Curves that are the same everywhere: splines, and coefficients that vary in time alone."""
+    design, charts = fit.design, []
+    for coefficient in (c for c in varying(fit) if not c.over_space):
+        for view in views_of(fit, coefficient)[:MOST_LEVELS]:
+            linear = view.linear()
+            periods = linear.keys[design.time]
+            chart = _chart(linear, view.title, view.unit, design.time, view.caption("coefficient"))
+            charts.append(
+                {
+                    **chart,
+                    "x": design.axis.locate(periods).tolist(),
+                    "labels": text_of(periods),
+                    "zero": not view.baseline,
+                }
+            )
+    for effect in (e for e in design.effects if e.kind == "smooth" and len(e.over) == 1):
+        for _, label, linear in curves_of(fit, effect)[:MOST_LEVELS]:
+            x = linear.keys.iloc[:, 0]
+            if x.dtype.kind in "iuf" and len(linear.keys.columns) == 1:
+                caption = fit.caption("effect", effect.term, part=effect.part)
+                charts.append(
+                    {
+                        **_chart(linear, label, link_unit(fit, effect.part), x.name, caption),
+                        "x": x.tolist(),
+                        "zero": True,
+                    }
+                )
+    return charts
+
+
+def _chart(linear: Linear, title: str, unit: str, across: Any, caption: str) -> dict[str, Any]:
+    columns = {name: values.tolist() for name, values in _columns(linear).items()}
+    return {"title": title, "unit": unit, "across": str(across), "caption": caption, **columns}
+
+
+def _columns(linear: Linear) -> dict[str, Array]:
+    inner, outer = linear.tables(LEVELS)
+    columns = {name: outer[name] for name in ("estimate", "sd", "lower", "upper", "p_positive")}
+    return {
+        name: v.to_numpy()
+        for name, v in {**columns, "lower50": inner["lower"], "upper50": inner["upper"]}.items()
+    }
+
+
+def _surface(
+    view: View, places: pd.DataFrame | None, size: int, most_periods: int, note: str
+) -> tuple[dict[str, Any], list[tuple[Array, Sparse]]]:
+    """A view's entry; and the places and matrix of each layer whose contrasts are its own.
+
+    Layer 0 is the average over time, and the others are the periods.
+    """
+    design, coefficient = view.fit.design, view.coefficient
+    average = view.linear(places, "time")
+    known, layers, periods = view.positions(average), [average.matrix], []
+    if coefficient.over_time:
+        first = average.keys[list(design.place_columns)].iloc[:1]
+        labels = view.linear(first).keys[design.time]
+        kept = labels.iloc[evenly(len(labels), most_periods)].to_frame()
+        note += selection_note(len(kept), len(labels), "periods")
+        periods = design.axis.locate(kept[design.time]).tolist()
+        whole = view.linear(kept.merge(average.keys[list(design.place_columns)], how="cross")).matrix
+        layers += [whole[start : start + len(known)] for start in range(0, whole.shape[0], len(known))]
+    stacked = vstack(layers, format="csr")
+    columns = _columns(Linear(pd.DataFrame(index=range(stacked.shape[0])), stacked, view.fit.posterior))
+    # Single precision must hold the differences between places, however large their common level.
+    level = float(np.median(columns["estimate"]))
+    values = {}
+    for name, column in columns.items():
+        full = np.full((len(layers), size), np.nan)
+        full[:, known] = column.reshape(len(layers), -1) - (0 if name in ("sd", "p_positive") else level)
+        values[name] = floats(full)
+    scheme = "baseline" if view.baseline else "coefficient"
+    entry = {
+        "label": view.label,
+        "title": view.title,
+        "unit": view.unit,
+        "scheme": scheme,
+        "limits": SCHEMES[scheme].limits(columns["estimate"]),
+        "sdLimits": shown_range(columns["sd"]),
+        "periods": periods,
+        "level": level,
+        "values": values,
+        "captions": {
+            "average": view.caption("coefficient", average="time" if periods else None) + note,
+            "period": view.caption("coefficient") + note,
+            "contrast": view.caption("contrast"),
+        },
+    }
+    # A trend that all places share cancels from every contrast between them.
+    apart = any(e.kind == "spacetime" or e.per for e in coefficient.effects)
+    return entry, [(known, layer) for layer in (layers if apart else layers[:1])]
+
+
+def _shapes(layout: Layout) -> dict[str, Any]:
+    """On a grid of 65,536 steps along the longer side, with y running down."""
+    low, extent = layout.points.min(axis=0), np.ptp(layout.points, axis=0)
+    scale = 65_535 / extent.max()
+
+    def placed(points: Array) -> Array:
+        return np.rint(((points - low) * [1, -1] + [0, extent[1]]) * scale)
+
+    return {
+        "points": counts(placed(layout.points)),
+        "centres": counts(placed(layout.centres)),
+        "rings": counts(layout.rings),
+        "starts": counts(layout.starts),
+        "size": (extent * scale).tolist(),
+    }
