@@ -1,25 +1,29 @@
 """The nested Laplace approximation: a mixture over theta, weighted by theta's own posterior."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import logsumexp, ndtri
 
 from geovary.arrays import Array
+from geovary.inference import propagation
 from geovary.inference.accuracy import laplace_error
 from geovary.inference.component import Component
 from geovary.inference.explore import explore
-from geovary.inference.laplace import Point, evaluate
 from geovary.inference.margins import Copula
 from geovary.inference.memory import KEPT_FACTOR_BYTES
 from geovary.inference.mixture import Mixture, restored_centre
-from geovary.inference.objective import Objective
+from geovary.inference.objective import Objective, Trial
 from geovary.inference.posterior import Diagnostics
 from geovary.inference.rules import gauss_hermite, normal_rule
+from geovary.inference.search import minimise
 from geovary.inference.settings import Progress, Settings
 from geovary.inference.start import UNSETTLED, optimise
 from geovary.inference.system import System
 from geovary.sparse import threads
 
 _ACCURACY = 0.3
+_ROUGH = 0.04
 
 
 class Integrated(Mixture):
@@ -63,33 +67,46 @@ class Integrated(Mixture):
 
 
 def restore(system: System, state: dict[str, Array]) -> Integrated:
-    posterior = Integrated(*restored_centre(system, state))
+    arguments = restored_centre(system, state)
+    posterior = Integrated(*arguments)
     posterior.copula = Copula(state["quantiles"], state["shift"], state["root"])
     if len(state["weights"]) > 1:
-        found = _components(posterior.centre, state["thetas"], Settings().progress)
-        posterior.weights, posterior.components = state["weights"], [c for c, _ in found if c is not None]
+        found = _visit(
+            Objective(system, posterior.propagated), arguments[0], state["thetas"], Settings().progress
+        )
+        posterior.weights, posterior.components = (
+            state["weights"],
+            [visit.component for visit in found if visit],
+        )
     return posterior
 
 
 def integrate(system: System, settings: Settings) -> Integrated:
     objective, free = Objective(system), system.free
-    optimum = optimise(objective, settings, 1e-3 if settings.integrate and len(free) else 1e-8)
+    integrating = settings.integrate and len(free) > 0
+    optimum = optimise(objective, settings, 1e-3 if integrating else 1e-8)
+    figures = {"laplace_error": laplace_error(optimum.trial.point)}
+    if integrating and figures["laplace_error"] > _ROUGH and propagation.applies(system):
+        objective.propagate = True
+        start = objective.near(optimum.trial, optimum.trial.theta, _ACCURACY)
+        if start is None:
+            objective.propagate = False
+        else:
+            optimum = minimise(objective, start, free, 1e-2)
     best = optimum.trial
     copula = Copula(np.zeros((0, 2)), np.zeros(0), np.zeros((0, 0)))
     if len(free):
         copula = explore(objective, optimum, settings.progress)
-    figures = {"laplace_error": laplace_error(best.point)}
     diagnostics = Diagnostics(() if optimum.converged else (UNSETTLED,), (), figures)
     evidence = -best.value - copula.transform(np.zeros((1, len(free))))[1][0]
-    posterior = Integrated(best.point, diagnostics, evidence, settings.threads)
+    posterior = Integrated(best, diagnostics, evidence, settings.threads)
     posterior.copula = copula
-    if settings.integrate and len(free):
+    if integrating:
         noise, weights = normal_rule(len(free), _budget(system))
         thetas = np.tile(best.theta, (len(noise), 1))
         thetas[:, free], log_proposal = copula.transform(noise)
-        found = _components(best.point, np.clip(thetas, objective.lower, objective.upper), settings.progress)
-        log_weights = np.log(weights) - log_proposal - [value for _, value in found]
-        log_weights += [objective.log_prior(theta)[0] for theta in thetas]
+        found = _visit(objective, best, np.clip(thetas, objective.lower, objective.upper), settings.progress)
+        log_weights = np.log(weights) - log_proposal - [visit.value if visit else np.inf for visit in found]
         posterior.log_marginal = float(logsumexp(log_weights))
         shares = np.exp(log_weights - posterior.log_marginal)
         figures["efficiency"] = 1 / np.sum(shares**2 / weights)
@@ -100,9 +117,9 @@ def integrate(system: System, settings: Settings) -> Integrated:
         kept = np.flatnonzero(shares > 1e-5)
         posterior.weights, posterior.components = (
             shares[kept] / shares[kept].sum(),
-            [found[k][0] for k in kept],
+            [found[k].component for k in kept],
         )
-    figures["evaluations"] = objective.evaluations + len(posterior.components)
+    figures["evaluations"] = objective.evaluations
     return posterior
 
 
@@ -112,20 +129,23 @@ def _budget(system: System) -> int:
     return max(4 * d, 32) if system.analysis.operations + 50 * system.matrix.nnz < 3e7 else max(2 * d, 10)
 
 
-def _components(centre: Point, thetas: Array, progress: Progress) -> list[tuple[Component | None, float]]:
-    """Each component with its Laplace objective."""
-    system = centre.system
-    keep = len(thetas) * system.analysis.factor_bytes < KEPT_FACTOR_BYTES
-    done: list[None] = []
-    centre.response()
+class Visit(NamedTuple):
+    component: Component
+    value: float
+    gradient: Array
 
-    def one(theta: Array) -> tuple[Component | None, float]:
-        try:
-            point = evaluate(system, theta, centre.starts_for(theta), _ACCURACY)
-        except ArithmeticError:
-            return None, np.inf
-        done.append(None)
-        progress("Integrating", len(done), len(thetas))
-        return Component.of(point, keep), point.value
+
+def _visit(objective: Objective, best: Trial, thetas: Array, progress: Progress) -> list[Visit | None]:
+    system = objective.system
+    keep = len(thetas) * system.analysis.factor_bytes < KEPT_FACTOR_BYTES
+    before = objective.evaluations
+    best.point.response()
+
+    def one(theta: Array) -> Visit | None:
+        trial = objective.near(best, theta, _ACCURACY)
+        progress("Integrating", objective.evaluations - before, len(thetas))
+        return trial and Visit(
+            trial.approximation.component().kept(keep), trial.value, trial.gradient[system.free]
+        )
 
     return threads.each(one, list(thetas), system.side_by_side())

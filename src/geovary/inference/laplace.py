@@ -13,6 +13,7 @@ import numpy as np
 from geovary.arrays import Array
 from geovary.families.base import Likelihood
 from geovary.inference import pairs
+from geovary.inference.component import Component
 from geovary.inference.mode import Mode, find_mode
 from geovary.inference.prior import Prior
 from geovary.inference.system import System
@@ -32,16 +33,15 @@ class Point:
             mode,
         )
         self.inverse = mode.factor.inverse()
-        flat = system.dimension - system.pieces.rank
-        self.value = (
-            mode.value + (mode.factor.log_determinant - prior.log_determinant - flat * np.log(2 * np.pi)) / 2
-        )
+        self.value = system.laplace(mode.value, mode.factor, prior)
         self.leverage: Array | None = None
-        self.tilt, self.shift = np.zeros_like(mode.eta), np.zeros_like(mode.x)
+        self.tilt = self._moved = np.zeros_like(mode.eta)
+        self.shift = np.zeros_like(mode.x)
         if not system.model.family.quadratic:
             self.leverage = system.leverage(self.inverse)
             self.tilt = np.einsum("pqn,pqrn->rn", self.leverage, likelihood.third(mode.anchor.eta)) / 2
             self.shift = mode.factor.solve(system.pull(self.tilt))
+            self._moved = system.push(self.shift)
             # The factor is the anchor's; this carries its determinant the rest of the way.
             self.value += np.vdot(self.tilt, mode.eta - mode.anchor.eta)
         self._sensitivities: tuple[Array, Array, Array] | None = None
@@ -54,21 +54,41 @@ class Point:
 
     def gradient(self) -> Array:
         system, mode = self.system, self.mode
-        forms = system.pieces.forms(mode.x, mode.x / 2 - self.shift) + system.traces(self.inverse) / 2
-        gradient = self.prior.slopes @ forms - self.prior.log_determinant_gradient() / 2
+        gradient = system.prior_gradient(self.prior, mode.x, mode.x / 2 - self.shift, self.inverse)
         if not system.n_family and not system.n_outer:
             return gradient
-        moved = system.push(self.shift)
         if k := system.n_family:
             score, d_gradient, d_weight = self.sensitivities()
             if self.leverage is None:
                 trace = d_weight[:, 0, 0, 0] * system.total_leverage(self.inverse)
             else:
                 trace = d_weight.reshape(k, -1) @ self.leverage.ravel()
-            gradient[:k] += trace / 2 - score.sum(axis=1) + d_gradient.reshape(k, -1) @ moved.ravel()
-        anchor = mode.anchor
-        rows = self.tilt - anchor.gradient - pairs.weighted(anchor.weight, moved - (mode.eta - anchor.eta))
-        return np.concatenate([gradient, rows.ravel() @ system.outer])
+            gradient[:k] += trace / 2 - score.sum(axis=1) + d_gradient.reshape(k, -1) @ self._moved.ravel()
+        return np.concatenate([gradient, -self._slope().ravel() @ system.outer])
+
+    def _slope(self) -> Array:
+        """That of each row's site, at the mean."""
+        anchor = self.mode.anchor
+        return (
+            anchor.gradient
+            - self.tilt
+            - pairs.weighted(anchor.weight, self.mode.eta - self._moved - anchor.eta)
+        )
+
+    def component(self) -> Component:
+        mode, weight, slope = self.mode, self.mode.anchor.weight, None
+        if self.leverage is None:
+            weight = weight[..., :1].copy()
+        else:
+            slope = self._slope()
+        return Component(
+            self.theta, mode.x, mode.x - self.shift, weight, slope, self.inverse, self.leverage, mode.factor
+        )
+
+    @property
+    def third(self) -> Array:
+        """Each predictor's dW / d eta."""
+        return np.einsum("pppn->pn", self.likelihood.third(self.mode.eta))
 
     def response(self) -> tuple[Array, Array]:
         """B = d(grad f) / d theta, and the mode's own derivative -S B, each (size, len(theta))."""

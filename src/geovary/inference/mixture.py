@@ -1,8 +1,10 @@
 """A posterior that is a mixture of normal distributions, one for each value of theta that stands for the rest."""
 
+import operator
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from copy import copy
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -13,7 +15,6 @@ from geovary.inference import pairs
 from geovary.inference.component import Component
 from geovary.inference.laplace import Point, evaluate
 from geovary.inference.memory import KEPT_FACTOR_BYTES, affordable_threads
-from geovary.inference.mode import Mode, expand
 from geovary.inference.model import LatentModel
 from geovary.inference.moments import Moments
 from geovary.inference.objective import Objective, Trial
@@ -29,19 +30,23 @@ _DRAWN_AT_ONCE = 1 << 22
 
 
 class Mixture(Posterior):
-    """centre: the evaluation at the best theta.
+    """centre: the Laplace approximation at the best theta. central: the component there.
 
     doubt: (size, r). A further part doubt @ N(0, I) of x, which carries theta's uncertainty by the delta method.
     """
 
     def __init__(
-        self, centre: Point, diagnostics: Diagnostics, log_marginal: float, thread_count: int | None
-    ):
+        self, best: Trial, diagnostics: Diagnostics, log_marginal: float, thread_count: int | None
+    ) -> None:
+        centre = best.point
         self.system, self.centre, self.diagnostics = centre.system, centre, diagnostics
         self.model, self.method = self.system.model, self.system.method
         self.log_marginal, self.threads = float(log_marginal), thread_count
         self.theta = centre.theta[: self.system.n_hypers]
-        self.weights, self.components = np.ones(1), [Component.of(centre, keep_factor=True)]
+        self.central, self.propagated = best.approximation.component(), best.approximation is not centre
+        family = self.model.family
+        self._third = None if family.quadratic or family.coupled else best.approximation.third.ravel()
+        self.weights, self.components = np.ones(1), [self.central]
         self.doubt: Array | None = None
         self.at_modes = False
 
@@ -64,12 +69,14 @@ class Mixture(Posterior):
         modes = np.ascontiguousarray(self._locations(True).T)
         means = modes if self.at_modes else np.ascontiguousarray(self._locations(False).T)
         offset = np.zeros((count, n)) if offset is None else np.broadcast_to(offset, (count, n))
+        own = count == len(self.model.matrices) and all(map(operator.is_, matrices, self.model.matrices))
         step = max(1, _MOMENTS_AT_ONCE // k)
         stride = step * max(1, _VARIANCES_AT_ONCE // (step * k * count**2))
+        stride = max(n, 1) if own else stride
         for low in range(0, max(n, 1), stride):
             block = [m if stride >= n else m[low : low + stride] for m in matrices]
             with threads.using(self.threads), np.errstate(all="ignore"):
-                covariances = self._covariances(block)
+                covariances = self._leverages() if own else self._covariances(block)
                 skewed = self._skewness(block[0], covariances) if skew and count == 1 else None
             for start in range(0, max(block[0].shape[0], 1), step):
                 inside = slice(start, start + step)
@@ -83,31 +90,34 @@ class Mixture(Posterior):
                     loadings = np.array([m @ self.doubt for m in part])
                     covariance = covariance + np.einsum("pnr,qnr->pqn", loadings, loadings)
                 lean = None if skewed is None else skewed[inside]
-                yield Moments(rows, self.weights, thetas, mean, covariance, mode, lean)
+                sites = self._sites(rows) if own and not self.model.family.quadratic else None
+                yield Moments(rows, self.weights, thetas, mean, covariance, mode, lean, sites)
+
+    def _sites(self, rows: slice) -> tuple[Array, Array]:
+        slopes = [c.slope[:, rows] for c in self.components if c.slope is not None]
+        return np.array(slopes), np.array([c.weight[..., rows] for c in self.components])
+
+    def _leverages(self) -> Array:
+        def leverage(component: Component) -> Array:
+            return (
+                self.system.leverage(component.inverse) if component.leverage is None else component.leverage
+            )
+
+        return np.array(threads.each(leverage, self.components))
 
     def _covariances(self, matrices: Sequence[Sparse]) -> Array:
-        system, own = self.system, self.model.matrices
-        if len(matrices) == len(own) and all(a is b for a, b in zip(matrices, own, strict=True)):
-
-            def leverage(c: Component) -> Array:
-                return system.leverage(c.inverse) if c.leverage is None else c.leverage
-
-            return np.array(threads.each(leverage, self.components))
+        system = self.system
         matrices = [system.inner(sparse.csr_array(m)) for m in matrices]
         crossed = len(matrices) > 1 and not system.independent(matrices)
         variances = row_variances(system, self.components, pairs.stacked(matrices, crossed))
         return pairs.unstacked(variances, len(matrices), crossed)
 
     def _skewness(self, matrix: Sparse, covariances: Array) -> Array | None:
-        if self.at_modes:
+        if self.at_modes or self._third is None:
             return None
-        matrix, best = (
-            self.system.inner(sparse.csr_array(matrix)),
-            Component.of(self.centre, keep_factor=True),
-        )
-        alone = len(self.components) == 1
-        variances = covariances[0, 0, 0] if alone else row_variances(self.system, [best], matrix)[0]
-        return skewness(self.system, best, matrix, variances)
+        matrix, alone = self.system.inner(sparse.csr_array(matrix)), len(self.components) == 1
+        variances = covariances[0, 0, 0] if alone else row_variances(self.system, [self.central], matrix)[0]
+        return skewness(self.system, self.central, self._third, matrix, variances)
 
     def covariance(self, matrix: Sparse | Array) -> Array:
         system = self.system
@@ -159,43 +169,27 @@ class Mixture(Posterior):
 
     def conditional(self) -> Self:
         given = copy(self)
-        given.weights, given.components = np.ones(1), [Component.of(self.centre, keep_factor=True)]
+        given.weights, given.components = np.ones(1), [self.central]
         given.doubt, given.at_modes = None, False
         return given
-
-    def trial(self, theta: Array | None = None) -> tuple[Objective, Trial | None]:
-        """The objective that was minimised, evaluated at other hyperparameters or at the fitted ones."""
-        objective, whole = Objective(self.system), self.centre.theta.copy()
-        if theta is not None:
-            whole[: len(theta)] = theta
-        with threads.using(self.threads), np.errstate(all="ignore"):
-            if theta is None:
-                return objective, objective.judge(self.centre)
-            return objective, objective(whole, self.centre.starts_for(whole), 0.03)
 
     def extended(self, model: LatentModel, kept: Array) -> Self:
         old, new, system = self.system, copy(self), System(model, self.method)
         kept = kept[old.n_outer :] - old.n_outer
         keep = len(self.components) * system.analysis.factor_bytes < KEPT_FACTOR_BYTES
 
-        def carried(component: Component) -> Point:
-            """The new nodes meet no data, so one solve on the prior's residual places them exactly."""
-            theta = component.theta
-            prior, likelihood = system.prior(theta), system.likelihood(theta)
-            both = np.zeros((2, system.size))
-            both[:, kept] = component.anchor, component.mode
-            anchor = expand(system, prior, likelihood, both[0], system.predictor(both[0], theta))
-            factor, residual = system.factor(prior, anchor.weight), -prior.times(both[1])
-            residual[kept] += old.prior(theta).times(component.mode)
-            x = both[1] + factor.solve(residual)
-            return Point(
-                system, theta, prior, likelihood, Mode(x, system.predictor(x, theta), 0, anchor, factor, 0)
+        def carried(component: Component) -> Component:
+            return (
+                new.central if component is self.central else component.extended(old, system, kept).kept(keep)
             )
 
         with threads.using(self.threads), np.errstate(all="ignore"):
-            new.system, new.model, new.centre = system, model, carried(Component.of(self.centre, False))
-            most = affordable_threads(system.analysis)
-            new.components = threads.each(lambda c: Component.of(carried(c), keep), self.components, most)
+            new.system, new.model, new.central = system, model, self.central.extended(old, system, kept)
+            new.components = threads.each(carried, self.components, affordable_threads(system.analysis))
+            mode = replace(self.centre.mode, x=new.central.mode, factor=new.central.factored(system))
+            new.centre = Point(
+                system, self.centre.theta, system.prior(self.theta), self.centre.likelihood, mode
+            )
             new._recentred()
         return new
 
@@ -207,12 +201,14 @@ class Mixture(Posterior):
             "theta": self.centre.theta,
             "anchor": self.centre.mode.anchor.x,
             "gap": np.array(self.centre.mode.gap),
+            "propagated": np.array(self.propagated),
             "log_marginal": np.array(self.log_marginal),
             **self.diagnostics.state(),
         }
 
 
-def restored_centre(system: System, state: dict[str, Array]) -> tuple[Point, Diagnostics, float, None]:
+def restored_centre(system: System, state: dict[str, Array]) -> tuple[Trial, Diagnostics, float, None]:
     """The arguments of Mixture."""
     centre = evaluate(system, state["theta"], [state["anchor"]], max(2 * float(state["gap"]), 1e-6))
-    return centre, Diagnostics.from_state(state), float(state["log_marginal"]), None
+    best = Objective(system, bool(state["propagated"])).judge(centre)
+    return best, Diagnostics.from_state(state), float(state["log_marginal"]), None

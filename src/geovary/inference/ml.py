@@ -5,7 +5,6 @@ from scipy.special import ndtri
 
 from geovary.arrays import Array
 from geovary.inference.accuracy import laplace_error
-from geovary.inference.laplace import Point
 from geovary.inference.mixture import Mixture, restored_centre
 from geovary.inference.objective import Objective, Trial
 from geovary.inference.posterior import Diagnostics
@@ -30,13 +29,13 @@ class LikelihoodPeak(Mixture):
 
     def __init__(
         self,
-        centre: Point,
+        best: Trial,
         diagnostics: Diagnostics,
         log_marginal: float,
         thread_count: int | None,
         root: Array,
     ) -> None:
-        super().__init__(centre, diagnostics, log_marginal, thread_count)
+        super().__init__(best, diagnostics, log_marginal, thread_count)
         self.root, self.at_modes = root, True
         self._bounds: dict[tuple[int, float], tuple[float, float]] = {}
         self._recentred()
@@ -69,10 +68,10 @@ class LikelihoodPeak(Mixture):
 
     def _profile(self, i: int, z: float) -> tuple[float, float]:
         if (i, z) not in self._bounds:
-            objective, best = self.trial()
-            assert best is not None
+            objective = Objective(self.system)
             others = np.flatnonzero(np.linalg.norm(self.root, axis=1))
             with threads.using(self.threads), np.errstate(all="ignore"):
+                best = objective.judge(self.centre)
                 low, high = (profile_bound(objective, best, others, i, side, z * z / 2) for side in (-1, 1))
             self._bounds[i, z] = low, high
         return self._bounds[i, z]
@@ -107,7 +106,7 @@ def maximise(system: System, settings: Settings) -> LikelihoodPeak:
         "laplace_error": laplace_error(best.point),
     }
     diagnostics = Diagnostics(tuple(problems), tuple(at_zero.tolist()), figures)
-    return LikelihoodPeak(best.point, diagnostics, -best.value, settings.threads, root)
+    return LikelihoodPeak(best, diagnostics, -best.value, settings.threads, root)
 
 
 def _hessian(objective: Objective, best: Trial, optimum: Optimum, settings: Settings) -> tuple[Array, Array]:

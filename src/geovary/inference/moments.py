@@ -18,8 +18,10 @@ class Moments:
     rows: which of the rows asked for these are.
     weights: (K,), non-negative, summing to 1. thetas: (K, d), the hyperparameters of each component.
     means: (K, P, n). covariances: (K, P, P, n), or None when the components are the draws of a sampler.
-    modes: (K, P, n), where each component's likelihood was expanded; None for draws.
+    modes: (K, P, n), each component's mode; None for draws.
     skewness: (n,), that of each component, when P is 1 and it was asked for.
+    sites: for the model's own rows, unless the family is quadratic, the slope at the mean (K, P, n) and the
+        curvature (K, P, P, n) of the quadratic through which each component saw each row's likelihood.
 
     The summaries below are those of the first quantity.
     """
@@ -31,6 +33,7 @@ class Moments:
     covariances: Array | None = None
     modes: Array | None = None
     skewness: Array | None = None
+    sites: tuple[Array, Array] | None = None
 
     @cached_property
     def mean(self) -> Array:

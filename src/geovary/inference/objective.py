@@ -6,6 +6,7 @@ import numpy as np
 
 from geovary.arrays import Array
 from geovary.inference.laplace import Point, evaluate
+from geovary.inference.propagation import Propagated
 from geovary.inference.system import System
 
 # How far a hyperparameter may go from its typical value, on the internal scale.
@@ -17,6 +18,7 @@ class Trial:
     """gradient: over all of theta."""
 
     point: Point
+    approximation: Point | Propagated
     value: float
     gradient: Array
 
@@ -26,7 +28,10 @@ class Trial:
 
 
 class Objective:
-    def __init__(self, system: System) -> None:
+    """propagate: refine each evaluation by expectation propagation."""
+
+    def __init__(self, system: System, propagate: bool = False) -> None:
+        self.propagate = propagate
         self.system, self.bayes = system, system.method not in ("ml", "reml")
         hypers = system.model.hypers
         self._priors = [(i, hypers[i]) for i in system.model.free.tolist() if self.bayes or hypers[i].penalty]
@@ -67,7 +72,8 @@ class Objective:
 
     def judge(self, point: Point) -> Trial:
         log_prior, slope = self.log_prior(point.theta)
-        return Trial(point, point.value - log_prior, point.gradient() - slope)
+        best = Propagated(point) if self.propagate else point
+        return Trial(point, best, best.value - log_prior, best.gradient() - slope)
 
     def near(self, trial: Trial, theta: Array, tolerance: float) -> Trial | None:
         return self(theta, trial.point.starts_for(theta), tolerance)

@@ -77,7 +77,8 @@ def _line_search(
             length /= 4
             continue
         change = there.value - here.value
-        if abs(change) < 1e-5 + (here.point.mode.gap**2 + there.point.mode.gap**2) / 10:
+        noise = 0.03 if objective.propagate else 1e-5
+        if abs(change) < noise + (here.point.mode.gap**2 + there.point.mode.gap**2) / 10:
             # Too small to tell from the values' own error; the slopes still measure it.
             change = length * (slope + there.gradient[free] @ step) / 2
         if change <= 1e-3 * length * slope:

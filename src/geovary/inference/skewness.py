@@ -20,12 +20,8 @@ _LONGEST_LOCAL = 60
 _LIMIT = 0.9
 
 
-def skewness(system: System, centre: Component, matrix: Sparse, variances: Array) -> Array | None:
+def skewness(system: System, centre: Component, third: Array, matrix: Sparse, variances: Array) -> Array:
     """The route depends on the model and on the row alone, so a row has one answer whatever is asked with it."""
-    if system.model.family.quadratic or system.model.family.coupled:
-        return None
-    third = system.likelihood(centre.theta).third(system.predictor(centre.mode, centre.theta))
-    third = np.concatenate([third[p, p, p] for p in range(len(third))])
     cumulant, exact = np.zeros(matrix.shape[0]), np.ones(matrix.shape[0], bool)
     if system.analysis.factor_bytes / 8 + system.matrix.nnz > _SMALL:
         local = ~dense_nodes(system.pattern)

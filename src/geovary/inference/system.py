@@ -116,8 +116,15 @@ class System:
     def factor(self, prior: Prior, weight: Array) -> Factor:
         return self.analysis.factor(self.hessian(prior, weight), overwrite=True)
 
-    def hessian_at(self, theta: Array, x: Array) -> Array:
-        return self.hessian(self.prior(theta), self.likelihood(theta).expand(self.predictor(x, theta))[2])
+    def laplace(self, peak: float, factor: Factor, prior: Prior) -> float:
+        """Minus the log of the integral over x, from the depth of the integrand's peak and its curvature."""
+        flat = self.dimension - self.pieces.rank
+        return peak + (factor.log_determinant - prior.log_determinant - flat * np.log(2 * np.pi)) / 2
+
+    def prior_gradient(self, prior: Prior, x: Array, y: Array, inverse: Array) -> Array:
+        """y' dQ x + tr(H^-1 dQ) / 2 - d log|Q| / 2"""
+        forms = self.pieces.forms(x, y) + self.traces(inverse) / 2
+        return prior.slopes @ forms - prior.log_determinant_gradient() / 2
 
     def leverage(self, inverse: Array) -> Array:
         """The covariance of each row's predictors, (P, P, n); cross terms only where W has them."""

@@ -60,15 +60,18 @@ def quadratic_terms(
 
 
 def cavity_terms(
-    family: Family, response: Response, thetas: Array, means: Array, covariances: Array, modes: Array
+    family: Family,
+    response: Response,
+    thetas: Array,
+    means: Array,
+    covariances: Array,
+    slope: Array,
+    curvature: Array,
 ) -> Terms:
     """By quadrature, with more nodes for the rows that need them."""
-    likelihood = family.likelihood(response, thetas)
-    _, slope, curvature = likelihood.by_row(modes)
-    # The mean lies off the mode partly through this row's own skewness, which the cavity must not keep.
-    skew = np.einsum("pq...,pqr...->r...", covariances, likelihood.third(modes)) / 2
+    skew = np.einsum("pq...,pqr...->r...", covariances, family.likelihood(response, thetas).third(means)) / 2
     root = _root(covariances)
-    a = _times(root.swapaxes(0, 1), slope - skew - _times(curvature, means - modes))
+    a = _times(root.swapaxes(0, 1), slope)
     b = np.einsum("pr...,ps...->rs...", root, np.einsum("pq...,qs...->ps...", curvature, root))
     largest = _largest_eigenvalue(b)
     if (alone := largest > 1 - _LEAST_PRECISION).any():

@@ -91,8 +91,8 @@ def _from_components(model: LatentModel, moments: Moments, block: slice) -> Poin
     if model.family.quadratic:
         terms = quadratic_terms(*arguments)
     else:
-        assert moments.modes is not None
-        terms = cavity_terms(*arguments, _part(moments.modes, block))
+        assert moments.sites is not None
+        terms = cavity_terms(*arguments, *(_part(site, block) for site in moments.sites))
     weights = moments.weights
     log_weights = np.log(np.maximum(weights, 1e-300))[:, None]
     mean = weights @ terms.mean_log_density
