@@ -1,0 +1,70 @@
+"""Moran's I of the outcome and of the residuals, among neighbours in the same period."""
+
+import numpy as np
+from scipy.special import ndtr
+
+from geovary.arrays import Array, Sparse
+from geovary.assess.dispersion import CHANCE
+from geovary.assess.fitted import fitted_rows
+from geovary.assess.lines import Line
+from geovary.assess.places import cells, places
+from geovary.results.fit import Fit
+
+_I_THAT_MATTERS = 0.05
+
+
+def moran(values: Array, graph: Sparse) -> tuple[float, float]:
+    """Moran's I on a symmetric graph, and the chance of one as large among values with no pattern.
+
+    The variance is estimated pair by pair, so it holds when neighbours share a large or small variance.
+    """
+    centred = values - values.mean()
+    squares = centred**2
+    if not squares.any():
+        return 0.0, 1.0
+    product = centred @ (graph @ centred)
+    index = len(values) * product / (graph.sum() * squares.sum())
+    variance = 2 * max(squares @ (graph.power(2) @ squares), squares.mean() ** 2 * graph.power(2).sum())
+    return float(index), float(ndtr(-product / np.sqrt(variance)))
+
+
+def _testable(fit: Fit) -> bool:
+    return fit.design.space is not None and cells(fit)[1].nnz >= 20
+
+
+def outcome_autocorrelation(fit: Fit) -> Line | None:
+    if not _testable(fit):
+        return None
+    latent, period, (cell, graph) = fit.posterior.model, places(fit).period, cells(fit)
+    part = latent.family.offset_part
+    outcome = latent.response.values
+    if latent.response.trials is not None or latent.offset.any():  # as a rate or a share
+        outcome = latent.family.start(latent.response)[part] - latent.offset[part]
+    outcome = outcome - (np.bincount(period, outcome) / np.maximum(np.bincount(period), 1))[period]
+    index, p_value = moran(np.bincount(cell, outcome) / np.bincount(cell), graph)
+    name, finding = "outcome autocorrelation", f"Moran's I of the outcome is {index:.2f}"
+    if p_value >= CHANCE or index <= _I_THAT_MATTERS:
+        return Line(name, "pass", f"{finding}: no clear clustering.", "", index)
+    advice = "That is no fault, and no evidence that any slope varies: see fit.varies()."
+    return Line(name, "note", f"{finding}: neighbours have similar outcomes.", advice, index)
+
+
+def residual_autocorrelation(fit: Fit) -> Line | None:
+    if not _testable(fit):
+        return None
+    cell, graph = cells(fit)
+    index, p_value = moran(np.bincount(cell, fitted_rows(fit).residual) / np.sqrt(np.bincount(cell)), graph)
+    name, finding = "residual autocorrelation", f"Moran's I of the residuals is {index:.2f}"
+    if p_value >= CHANCE or index <= _I_THAT_MATTERS:
+        return Line(name, "pass", f"{finding}: no spatial pattern that matters is left.", "", index)
+    finding += ": the model misses a pattern that neighbours share, so its intervals are too narrow."
+    return Line(name, "fail", finding, _remedy(fit), index)
+
+
+def _remedy(fit: Fit) -> str:
+    baselines = {effect.kind for effect in fit.design.effects if effect.column == "Intercept"}
+    if not baselines & {"space", "spacetime"}:
+        return "Add space(1), a varying baseline."
+    if np.ptp(places(fit).period) > 0 and "spacetime" not in baselines:
+        return "Add spacetime(1), so that each place has a trend of its own."
+    return "Look for a missing covariate, or use a finer mesh or another neighbour rule."

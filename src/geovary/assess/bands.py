@@ -1,0 +1,97 @@
+"""Statements that hold for a whole map or curve at once."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from geovary.arrays import Array
+from geovary.errors import GeovaryError
+from geovary.results import arguments
+from geovary.results.coefficients import local_coefficient
+from geovary.results.fit import Fit
+from geovary.results.linear import Linear
+from geovary.results.tables import keyed
+
+_CHUNK_VALUES = 2_000_000
+
+
+def bands(
+    fit: Fit,
+    name: str,
+    level: float = 0.95,
+    average: str | None = None,
+    at: Any = None,
+    deviation: bool = False,
+    draws: int = 4000,
+    seed: int = 0,
+    **options: Any,
+) -> pd.DataFrame:
+    """The table of `coef`, with intervals that hold the coefficient everywhere at once with probability `level`.
+
+    Every pointwise interval is stretched about its estimate by one factor, so a skewed one stays skewed.
+    """
+    linear = local_coefficient(fit, name, average=average, at=at, deviation=deviation, **options)
+    columns = _summaries(linear, level)
+    estimate, lower, upper = (columns[column] for column in ("estimate", "lower", "upper"))
+    # A level below about 0.3 can leave a skewed interval on one side of its mean.
+    centre = np.where((lower < estimate) & (estimate < upper), estimate, (lower + upper) / 2)
+    below, above = (np.where(upper > lower, reach, np.inf) for reach in (centre - lower, upper - centre))
+    stretches = [
+        np.maximum((values - centre) / above, (centre - values) / below).max(axis=1)
+        for values in _draws(linear, draws, seed, level)
+    ]
+    stretch = max(float(np.quantile(np.concatenate(stretches), level, method="higher")), 1.0)
+    columns.update(lower=centre - stretch * (centre - lower), upper=centre + stretch * (upper - centre))
+    return keyed(linear.keys, {**columns, "pointwise_lower": lower, "pointwise_upper": upper})
+
+
+def excursions(
+    fit: Fit,
+    name: str,
+    threshold: float = 0,
+    level: float = 0.95,
+    average: str | None = None,
+    at: Any = None,
+    deviation: bool = False,
+    draws: int = 4000,
+    seed: int = 0,
+    **options: Any,
+) -> pd.DataFrame:
+    """The table of `coef`, with the places that are jointly above or below the threshold.
+
+    Places join in order of certainty. `joint` is the probability that this place and every more certain one
+    all lie on their likelier side; `side` names that side while `joint` is at least `level`.
+    """
+    threshold = arguments.number("threshold", threshold)
+    linear = local_coefficient(fit, name, average=average, at=at, deviation=deviation, **options)
+    columns = _summaries(linear, level, threshold)
+    p_above = columns.get("p_above", columns["p_positive"])
+    certainty, sign = np.maximum(p_above, 1 - p_above), np.where(p_above > 0.5, 1.0, -1.0)
+    order = np.argsort(-certainty, kind="stable")
+    first_wrong = np.zeros(len(order) + 1)
+    for values in _draws(linear, draws, seed, level):
+        wrong = ((values - threshold) * sign <= 0)[:, order]
+        first = np.where(wrong.any(axis=1), wrong.argmax(axis=1), len(order))
+        first_wrong += np.bincount(first, minlength=len(first_wrong))
+    joint = np.empty(len(order))
+    joint[order] = np.minimum(1 - np.cumsum(first_wrong)[:-1] / first_wrong.sum(), certainty[order])
+    side = np.where(joint < level, "undecided", np.where(sign > 0, "above", "below"))
+    return keyed(linear.keys, {**columns, "side": side, "joint": joint})
+
+
+def _summaries(linear: Linear, level: float, threshold: float | None = None) -> dict[str, Array]:
+    table = linear.table(level=level, threshold=threshold)
+    return {column: table[column].to_numpy() for column in table.columns[linear.keys.shape[1] :]}
+
+
+def _draws(linear: Linear, draws: int, seed: int, level: float) -> Iterator[Array]:
+    """Joint draws, (m, rows), in chunks of bounded memory."""
+    needed = int(np.ceil(round(10 / (1 - level), 6)))
+    if arguments.count("draws", draws) < needed:
+        raise GeovaryError(f"draws={draws} is too few for level={level}. Give at least {needed:,}.")
+    step = max(_CHUNK_VALUES // linear.matrix.shape[0], 1)
+    for latent, _ in linear.posterior.draws(draws, arguments.generator(seed)):
+        for start in range(0, len(latent), step):
+            yield (linear.matrix @ latent[start : start + step].T).T

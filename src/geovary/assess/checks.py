@@ -1,0 +1,134 @@
+"""Whether a fit can be trusted: a line per check, with advice."""
+
+import numpy as np
+import pandas as pd
+
+from geovary.assess.autocorrelation import outcome_autocorrelation, residual_autocorrelation
+from geovary.assess.dispersion import excess_zeros, overdispersion
+from geovary.assess.information import collinearity, local_information
+from geovary.assess.lines import Line
+from geovary.assess.memory import remembered
+from geovary.assess.places import places
+from geovary.domains.mesh import Mesh, extent_of
+from geovary.errors import listing
+from geovary.results.fit import Fit
+
+_LAPLACE_ERROR_THAT_MATTERS = 0.15
+_EDGES_PER_RANGE = 1.0
+_EXTENTS_PER_RANGE = 1.5
+
+
+def check(fit: Fit) -> pd.DataFrame:
+    """One row per check that applies to this model, failures first."""
+    lines = sorted(_lines(fit), key=lambda line: line.verdict != "fail")
+    return pd.DataFrame(lines)[["check", "verdict", "value", "finding", "advice"]]
+
+
+def check_lines(table: pd.DataFrame) -> list[str]:
+    """The table as lines of text."""
+    return [
+        f"{'FAIL' if row.verdict == 'fail' else row.verdict}  {row.check}: {row.finding} {row.advice}".rstrip()
+        for row in table.itertuples()
+    ]
+
+
+def failed(fit: Fit) -> dict[str, Line]:
+    return {line.check: line for line in _lines(fit) if line.verdict == "fail"}
+
+
+@remembered
+def _lines(fit: Fit) -> list[Line]:
+    return [line for run in _CHECKS if (line := run(fit)) is not None]
+
+
+def convergence(fit: Fit) -> Line:
+    problems = (*fit.design.warnings, *fit.posterior.diagnostics.problems)
+    if not problems:
+        return Line(
+            "convergence", "pass", "The chains agree." if fit.method == "mcmc" else "The fit converged."
+        )
+    advice = "Do not rely on these estimates. " + (
+        "Take more draws, or simplify the model."
+        if fit.method == "mcmc"
+        else "Drop the terms that the data cannot inform, or give them priors."
+    )
+    return Line("convergence", "fail", " ".join(p.rstrip(".") + "." for p in problems), advice)
+
+
+def approximation(fit: Fit) -> Line | None:
+    if fit.method == "mcmc":
+        return None
+    if fit.design.family.quadratic:
+        return Line("approximation", "pass", "The Laplace approximation is exact for this family.", "", 0.0)
+    error = fit.posterior.diagnostics.figures.get("laplace_error")
+    if error is None:
+        return None
+    finding = f"The estimated error of the Laplace approximation is {error:.2g} posterior sd."
+    if error <= _LAPLACE_ERROR_THAT_MATTERS:
+        return Line("approximation", "pass", finding, "", error)
+    advice = 'There is little information per effect, as with binary data or rare counts. Refit with method="mcmc".'
+    return Line("approximation", "fail", finding, advice, error)
+
+
+def fields_at_zero(fit: Fit) -> Line | None:
+    latent = fit.posterior.model
+    if not latent.fields:
+        return None
+    at_zero = [latent.hypers[i] for i in fit.posterior.diagnostics.at_zero]
+    terms = list(dict.fromkeys(h.term for h in at_zero if h not in latent.family_hypers))
+    if not terms:
+        return Line("fields at zero", "pass", "No field's standard deviation is at zero.", "", 0)
+    advice = "That is a result, and the other estimates stand. The term can be dropped."
+    return Line("fields at zero", "note", f"No sign of variation in {listing(terms)}.", advice, len(terms))
+
+
+def mesh(fit: Fit) -> Line | None:
+    """The range of each field that is not at zero, against the mesh's edges and the data's extent."""
+    space, posterior = fit.design.space, fit.posterior
+    if not isinstance(space, Mesh):
+        return None
+    hypers = posterior.model.hypers
+    at_zero = {hypers[i] for i in posterior.diagnostics.at_zero}
+    live = {h for effect in fit.design.effects if not at_zero & set(effect.hypers) for h in effect.hypers}
+    ranges = [
+        h.scale.natural(t)
+        for h, t in zip(hypers, posterior.theta, strict=True)
+        if h in live and h.parameter == "range"
+    ]
+    if not ranges:
+        return None
+    points, unit = places(fit).points, f" {space.unit}" if space.unit else ""
+    edge, extent, shortest, longest = space.edge_near(points), extent_of(points), min(ranges), max(ranges)
+    finding = f"The range, {shortest:,.4g}{unit}, spans {shortest / edge:.1f} edges of the mesh"
+    if shortest < _EDGES_PER_RANGE * edge:
+        advice = f"Use a finer mesh, with a cutoff of {shortest / 3:.2g} or less, or give no cutoff."
+        return Line(
+            "mesh", "fail", f"{finding}, which is too coarse to show the field.", advice, shortest / edge
+        )
+    if longest > _EXTENTS_PER_RANGE * extent:
+        finding = f"The range, {longest:,.4g}{unit}, is {longest / extent:.1f} times the extent of the data."
+        advice = (
+            "The field acts as a trend, and its range and sd are not identified. Add the coordinates as covariates, "
+            "or give the range a prior."
+        )
+        return Line("mesh", "fail", finding, advice, longest / edge)
+    if shortest < 2 * _EDGES_PER_RANGE * edge:
+        advice = "A finer mesh may change the range and sd: see fit.sensitivity()."
+        return Line("mesh", "note", f"{finding}, which is coarse.", advice, shortest / edge)
+    return Line(
+        "mesh", "pass", f"{finding}, and {np.round(longest / extent, 2)} of the extent.", "", shortest / edge
+    )
+
+
+_CHECKS = (
+    overdispersion,
+    convergence,
+    approximation,
+    fields_at_zero,
+    mesh,
+    excess_zeros,
+    outcome_autocorrelation,
+    residual_autocorrelation,
+    collinearity,
+    local_information,
+)

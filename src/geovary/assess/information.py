@@ -1,0 +1,138 @@
+"""Whether the covariates can tell their slopes apart, overall and place by place."""
+
+import numpy as np
+from scipy import sparse
+
+from geovary.arrays import Array, Sparse
+from geovary.assess.lines import Line
+from geovary.assess.places import nearest_pairs, places
+from geovary.design import Design, Effect
+from geovary.errors import listing
+from geovary.results.fit import Fit
+
+_INFLATION_THAT_MATTERS = 10.0
+# A covariate hardly varies in a place when its sd there is below this share of its overall sd.
+_FLAT = 0.1
+
+
+def collinearity(fit: Fit) -> Line | None:
+    inflation = variance_inflation(fit)
+    if not inflation:
+        return None
+    worst = max(inflation.values())
+    if worst <= _INFLATION_THAT_MATTERS:
+        return Line("collinearity", "pass", f"The largest variance inflation is {worst:.1f}.", "", worst)
+    names = listing(name for name, value in inflation.items() if value > _INFLATION_THAT_MATTERS)
+    finding = (
+        f"{names} can be nearly predicted from the other covariates (variance inflation up to {worst:,.0f})."
+    )
+    advice = "Their separate slopes and maps are unstable, though predictions are not. Drop or combine some."
+    return Line("collinearity", "fail", finding, advice, worst)
+
+
+def variance_inflation(fit: Fit) -> dict[str, float]:
+    """Fox and Monette's generalised factor per column, for each term against those of other variables.
+
+    A power or an interaction is bound to resemble its own variables, so those are not held against it.
+    """
+    latent, inflation = fit.posterior.model, {}
+    for part, matrix in enumerate(latent.matrices):
+        own = [(j, c) for j, c in enumerate(fit.design.fixed) if c.part == part and c.variables]
+        if len({c.variables for _, c in own}) < 2:
+            continue
+        columns = matrix[:, [j for j, _ in own]]
+        mean = np.asarray(columns.mean(axis=0)).ravel()
+        covariance = (columns.T @ columns).toarray() / columns.shape[0] - np.outer(mean, mean)
+        sd = np.sqrt(np.maximum(np.diag(covariance), 1e-300))
+        correlation = covariance / np.outer(sd, sd)
+        for term, variables in {c.term: set(c.variables) for _, c in own}.items():
+            ours = [k for k, (_, c) in enumerate(own) if c.term == term]
+            others = [k for k, (_, c) in enumerate(own) if not variables & set(c.variables)]
+            if others:
+                across = _whitening(correlation, ours).T @ correlation[np.ix_(ours, others)]
+                canonical = np.linalg.svd(across @ _whitening(correlation, others), compute_uv=False)
+                factor = np.exp(-np.log(np.maximum(1 - canonical**2, 1e-12)).sum() / max(len(across), 1))
+                inflation[term] = max(float(factor), inflation.get(term, 1.0))
+    return inflation
+
+
+def _whitening(correlation: Array, chosen: list[int]) -> Array:
+    values, vectors = np.linalg.eigh(correlation[np.ix_(chosen, chosen)])
+    kept = values > 1e-9
+    return vectors[:, kept] / np.sqrt(values[kept])
+
+
+def multiplier(contribution: Sparse, field: Sparse) -> Array:
+    """The column by which an effect's field is multiplied in each row."""
+    return contribution.multiply(field).sum(axis=1) / np.maximum(field.multiply(field).sum(axis=1), 1e-300)
+
+
+def local_information(fit: Fit) -> Line | None:
+    design = fit.design
+    factors = {(c.part, c.name) for c in design.coefficients if c.factor}
+    slopes = {
+        effect.column: effect
+        for effect in design.effects
+        if effect.kind in ("space", "spacetime")
+        and effect.column != "Intercept"
+        and (effect.part, effect.coefficient) not in factors
+    }
+    if not slopes:
+        return None
+    own, around, labels = _neighbourhoods(fit)
+    findings, worst, confounded = [], 0.0, []
+    for name, effect in slopes.items():
+        column = _column(design, effect)
+        column = (column - column.mean()) / max(column.std(), 1e-300)
+        sums = own @ np.column_stack([np.ones(len(column)), column, column**2])
+        flat, has_data = _is_flat(sums), sums[:, 0] > 0
+        worst = max(worst, float(flat.mean()))
+        if _is_flat(around @ sums)[has_data].mean() > 0.5:
+            confounded.append(name)
+        if flat.any():
+            shown = "" if labels is None or flat.all() else f" ({listing(labels[flat], int(flat.sum()))})"
+            findings.append(f"{name} hardly varies within {flat.sum():,} of {len(flat):,} places{shown}")
+    if confounded:
+        finding = (
+            f"{listing(confounded)} hardly varies even among neighbours, so its local slope cannot be told"
+        )
+        advice = "Give it a shared slope, or read its map as the pattern of the baseline."
+        return Line("local information", "fail", f"{finding} from the baseline.", advice, worst)
+    if findings:
+        advice = "There the local slope is borrowed from neighbours: read it as regional, with its interval."
+        return Line("local information", "note", "; ".join(findings) + ".", advice, worst)
+    return Line(
+        "local information", "pass", "Each covariate with a local slope varies in every place.", "", worst
+    )
+
+
+def _column(design: Design, effect: Effect) -> Array:
+    for j, column in enumerate(design.fixed):
+        if (column.part, column.name) == (effect.part, effect.column):
+            return design.latent.matrices[effect.part] @ np.eye(1, design.latent.size, j)[0]
+    table = design.table[design.observed]
+    return multiplier(design.contribution(effect, table), design.effect_matrix(effect, table))
+
+
+def _is_flat(sums: Array) -> Array:
+    count = np.maximum(sums[:, 0], 1e-300)
+    return sums[:, 2] / count - (sums[:, 1] / count) ** 2 < _FLAT**2
+
+
+def _neighbourhoods(fit: Fit) -> tuple[Sparse, Sparse, Array | None]:
+    """From rows to places, from places to their surroundings, and the places' names.
+
+    On a mesh, a place is the points nearest to one vertex, since that is the detail that a field can show.
+    """
+    where, space = places(fit), fit.design.space
+    if where.points is None:
+        place, graph, labels = where.place, space.adjacency != 0, space.ids.to_numpy()
+    else:
+        from scipy.spatial import KDTree
+
+        vertices, nearest = np.unique(KDTree(space.vertices).query(where.points)[1], return_inverse=True)
+        place, pairs, labels = nearest[where.place], nearest_pairs(space.vertices[vertices]), None
+        graph = sparse.csr_array((np.ones(len(pairs[0])), pairs), shape=(len(vertices),) * 2)
+    size, rows = graph.shape[0], np.arange(len(place))
+    own = sparse.csr_array((np.ones(len(rows)), (place, rows)), shape=(size, len(rows)))
+    return own, graph + sparse.eye_array(size), labels

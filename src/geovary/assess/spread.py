@@ -1,0 +1,145 @@
+"""How much each piece of the predictor varies over the observed rows, draw by draw."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from geovary.arrays import Array, Sparse
+from geovary.assess.information import multiplier
+from geovary.assess.memory import remembered
+from geovary.design import Design, Effect
+from geovary.results import arguments
+from geovary.results.fit import Fit
+
+AXES = ("space", "time", "spacetime")
+
+
+class Piece(NamedTuple):
+    """predictor: the index of a linear predictor. kind: "global", one of AXES, "smooth" or "group"."""
+
+    predictor: int
+    name: str
+    kind: str
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Variances over the observed rows, one per draw.
+
+    predictors: of each linear predictor, without its offset.
+    contributions: of each covariate's part of it. coefficients: of each column's varying coefficient.
+    """
+
+    thetas: Array
+    predictors: list[Array]
+    contributions: dict[Piece, Array]
+    coefficients: dict[Piece, Array]
+
+
+def kind_of(design: Design, effect: Effect) -> str:
+    """A time curve per region, or a map per phase, is an interaction of space and time."""
+    if effect.per is not None and effect.per not in design.coefficient(effect.coefficient, effect.part).keys:
+        return "spacetime"
+    return effect.kind
+
+
+def contribution_of(design: Design, effect: Effect) -> Piece:
+    name = effect.coefficient
+    if effect.column == "Intercept" and effect.kind not in AXES:
+        name = ", ".join(effect.over) if effect.kind == "smooth" else effect.term
+    return Piece(effect.part, name, kind_of(design, effect))
+
+
+def varying_coefficients(design: Design) -> dict[Piece, list[Effect]]:
+    found = defaultdict(list)
+    for effect in design.effects:
+        if effect.kind in AXES:
+            found[Piece(effect.part, effect.column, kind_of(design, effect))].append(effect)
+    return dict(found)
+
+
+def default_draws(fit: Fit) -> int:
+    """Large models get fewer, and need fewer: their shares are tightly determined."""
+    return int(np.clip(4_000_000 // fit.posterior.model.size, 200, 1000))
+
+
+@remembered
+def spread(fit: Fit, draws: int, seed: int) -> Spread:
+    design, latent = fit.design, fit.posterior.model
+    contributions, coefficients, levels = _matrices(design)
+    predictors = [
+        sum(
+            (m for piece, m in contributions.items() if piece.predictor == p),
+            sparse.csr_array((len(latent.response.values), latent.size + levels.shape[0])),
+        )
+        for p in range(len(latent.matrices))
+    ]
+    forms = [_Variance(m) for m in (*predictors, *contributions.values(), *coefficients.values())]
+    variances, thetas = [], []
+    for x, theta in fit.posterior.draws(draws, arguments.generator(seed)):
+        values = np.vstack([x.T, levels @ x.T])
+        variances.append([form(values) for form in forms])
+        thetas.append(theta)
+    rows = iter(np.hstack(variances))
+    return Spread(
+        np.vstack(thetas),
+        [next(rows) for _ in predictors],
+        {piece: next(rows) for piece in contributions},
+        {piece: next(rows) for piece in coefficients},
+    )
+
+
+def _matrices(design: Design) -> tuple[dict[Piece, Sparse], dict[Piece, Sparse], Sparse]:
+    """Each piece as a matrix on (x, levels @ x), where a level is the average of a slope's field over the rows.
+
+    That average belongs to the global slope, whether or not a constraint holds it at zero.
+    """
+    latent, table = design.latent, design.table[design.observed]
+    n, size = len(table), latent.size
+    width = size + len(design.effects)
+    contributions: dict[Piece, Sparse] = defaultdict(lambda: sparse.csr_array((n, width)))
+    coefficients: dict[Piece, Sparse] = defaultdict(lambda: sparse.csr_array((n, size)))
+    fixed = defaultdict(list)
+    for j, column in enumerate(design.fixed):
+        if column.name != "Intercept":
+            fixed[Piece(column.part, column.coefficient, "global")].append(j)
+    for piece, columns in fixed.items():
+        chosen = sparse.csr_array((np.ones(len(columns)), (columns, columns)), shape=(size, width))
+        contributions[piece] = latent.matrices[piece.predictor] @ chosen
+    levels = [sparse.csr_array((0, size))]
+    for k, effect in enumerate(design.effects):
+        piece, matrix, field = (
+            contribution_of(design, effect),
+            design.contribution(effect, table),
+            design.effect_matrix(effect, table),
+        )
+        levels.append(sparse.csr_array(np.ones((1, n)) / n) @ field)
+        if effect.kind in AXES:
+            coefficients[piece._replace(name=effect.column)] += field
+        contributions[piece] += sparse.csr_array(
+            (matrix.data, matrix.indices, matrix.indptr), shape=(n, width)
+        )
+        if effect.column != "Intercept" and effect.kind != "smooth":
+            level = sparse.csr_array(
+                (multiplier(matrix, field), np.full(n, size + k), np.arange(n + 1)), shape=(n, width)
+            )
+            contributions[piece] -= level
+            contributions[piece._replace(kind="global")] += level
+    return dict(contributions), dict(coefficients), sparse.vstack(levels, format="csr")
+
+
+class _Variance:
+    """The variance over rows of matrix @ x, at a cost that does not grow with the rows."""
+
+    def __init__(self, matrix: Sparse) -> None:
+        self.used = np.flatnonzero(np.bincount(matrix.indices, minlength=1))
+        matrix = matrix[:, self.used]
+        self.gram = (matrix.T @ matrix).tocsr() / matrix.shape[0]
+        self.mean = matrix.sum(axis=0) / matrix.shape[0]
+
+    def __call__(self, values: Array) -> Array:
+        own = values[self.used]
+        return np.maximum(np.einsum("jm,jm->m", own, self.gram @ own) - (self.mean @ own) ** 2, 0)

@@ -1,0 +1,145 @@
+"""How well a model predicts responses that it has not seen."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from geovary.arrays import Array
+from geovary.assess.folds import Fold, make_folds
+from geovary.assess.refits import Recipe, recipe_of
+from geovary.assess.scores import log_predictive, scores
+from geovary.design import Design
+from geovary.errors import GeovaryError, listing
+from geovary.inference.settings import Progress
+from geovary.parallel import run_all
+from geovary.results import arguments
+from geovary.results.fit import Fit
+from geovary.results.model import Model
+from geovary.results.predictors import predictors
+from geovary.results.tables import keyed
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """rows: each held-out row, with its fold, response, prediction, interval and log density.
+
+    failures: why each fold that is missing from `rows` failed. doubts: the folds that did not converge.
+    """
+
+    scheme: str
+    level: float
+    rows: pd.DataFrame
+    failures: dict[int, str]
+    doubts: dict[int, str]
+    design: Design = field(repr=False)
+    positions: Array = field(repr=False)  # of `rows` among the observed ones
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """log_score (minus the mean log density), rmse, mae, coverage, and auc for binary data."""
+        return scores(self.rows, self.scheme != "random")
+
+    @property
+    def folds(self) -> pd.DataFrame:
+        """The same scores, fold by fold."""
+        by_fold = [
+            {"fold": k, "rows": len(rows), **scores(rows, False).estimate}
+            for k, rows in self.rows.groupby("fold")
+        ]
+        return pd.DataFrame(by_fold)
+
+    def __repr__(self) -> str:
+        lines = [
+            f"Cross-validation over {self.rows.fold.nunique()} {self.scheme} folds, {len(self.rows):,} rows"
+        ]
+        lines += [f"Fold {k} FAILED and is left out: {why}" for k, why in self.failures.items()]
+        lines += [f"Fold {k} is in doubt: {why}" for k, why in self.doubts.items()]
+        return "\n".join([*lines, self.scores.to_string(float_format="{:.4g}".format)])
+
+
+def cross_validate(
+    model: Model | Fit,
+    scheme: str = "random",
+    folds: int | None = None,
+    *,
+    method: str | None = None,
+    level: float = 0.95,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Validation:
+    """Refits the model without each fold's responses, and scores its predictions of them.
+
+    scheme: "random" rows, "space" blocks of neighbouring places, or "forecast", in which each of the last
+    periods is predicted from those before it. folds: five, unless there are too few periods for that.
+    """
+    recipe = recipe_of(model, method)
+    chosen = make_folds(recipe.model.design, scheme, folds, seed)
+    return validate([recipe], scheme, chosen, level, threads, progress)[0]
+
+
+def validate(
+    recipes: list[Recipe],
+    scheme: str,
+    folds: list[Fold],
+    level: float,
+    threads: int | None,
+    progress: Progress | None,
+) -> list[Validation]:
+    """Several models of the same rows, on the same folds."""
+    arguments.tail(level)
+    jobs = [(recipe, fold, level, threads) for recipe in recipes for fold in folds]
+    outcomes = iter(run_all(_predict_fold, jobs, threads, progress=progress, stage="Validating"))
+    validations = []
+    for recipe in recipes:
+        design, own = recipe.model.design, {k: next(outcomes) for k in range(1, len(folds) + 1)}
+        failures = {k: outcome.message for k, outcome in own.items() if outcome.error is not None}
+        if len(failures) == len(folds):
+            raise GeovaryError(f"Every fold failed. The first: {failures[1]}") from own[1].error
+        done = {k: outcome.unwrap() for k, outcome in own.items() if k not in failures}
+        positions = np.concatenate([np.flatnonzero(folds[k - 1].test) for k in done])
+        order = np.argsort(positions)
+        table = pd.concat([rows.assign(fold=k) for k, (rows, _) in done.items()]).iloc[order]
+        keys = design.table[design.observed].iloc[positions[order]][
+            [*design.place_columns, *filter(None, [design.time])]
+        ]
+        rows = keyed(keys, {name: table[name].to_numpy() for name in ("fold", *table.columns[:-1])})
+        doubts = {k: doubt for k, (_, doubt) in done.items() if doubt}
+        validations.append(Validation(scheme, level, rows, failures, doubts, design, positions[order]))
+    return validations
+
+
+def _predict_fold(job: tuple[Recipe, Fold, float, int | None]) -> tuple[pd.DataFrame, str]:
+    recipe, fold, level, threads = job
+    design = recipe.model.design
+    _require_fixed_effects(design, fold)
+    observed = np.flatnonzero(design.observed)
+    fit = recipe.learning_from(observed[fold.train]).fit(threads)
+    new, response = fit.design.table.iloc[observed[fold.test]], design.latent.response.take(fold.test)
+    predicted = fit.predict(new, interval="observation", level=level)
+    columns: dict[str, Any] = {"observed": response.values}
+    columns.update({name: predicted[name].to_numpy() for name in ("estimate", "lower", "upper")})
+    columns["log_density"] = log_predictive(fit.posterior.model, predictors(fit, new).moments(), response)
+    return pd.DataFrame(columns), " ".join(fit.posterior.diagnostics.problems)
+
+
+def _require_fixed_effects(design: Design, fold: Fold) -> None:
+    """A level seen only in the held-out rows would be predicted from its vague prior, and swamp every score."""
+    for matrix in design.latent.matrices:
+        fixed = matrix[:, : design.latent.n_fixed]
+        train, test = ((rows.T @ rows).toarray() for rows in (fixed[fold.train], fixed[fold.test]))
+        scale = np.sqrt(np.maximum(np.diag(train + test), 1e-300))
+        values, vectors = np.linalg.eigh(train / np.outer(scale, scale))
+        unknown = vectors[:, values < 1e-12]
+        needed = np.abs(test / np.outer(scale, scale) @ unknown).sum(axis=1) > 1e-6
+        involved = np.abs(unknown).sum(axis=1) > 1e-6
+        if needed.any():
+            terms = dict.fromkeys(
+                c.term for c, kept in zip(design.fixed, involved, strict=True) if kept and c.variables
+            )
+            raise GeovaryError(
+                f"The rows left to learn from say nothing of {listing(terms)} in the held-out rows. "
+                "Write it as a group effect or a time term, or use another scheme."
+            )

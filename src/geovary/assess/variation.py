@@ -1,0 +1,169 @@
+"""Does it vary? The size of each coefficient's variation, and a verdict against sharing it."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from geovary.arrays import Array
+from geovary.assess.checks import failed
+from geovary.assess.dispersion import dispersion, has_fixed_dispersion, remedy
+from geovary.assess.evidence import Evidence, evidence
+from geovary.assess.fitted import fitted_rows
+from geovary.assess.memory import remembered
+from geovary.assess.spread import Piece, default_draws, spread, varying_coefficients
+from geovary.results import arguments
+from geovary.results.fit import Fit
+from geovary.results.tables import sample_columns
+
+WHERE = {"space": "over space", "time": "over time", "spacetime": "over space and time together"}
+VARIES, UNCLEAR, NO_SIGN = "varies", "unclear", "no sign of variation"
+_COLUMNS = [
+    "coefficient",
+    "over",
+    "estimate",
+    "sd",
+    "lower",
+    "upper",
+    "evidence",
+    "p_value",
+    "verdict",
+    "explanation",
+]
+# Evidence whose own p-value is above this is no sign at all.
+_HINT = 0.1
+
+
+def varies(fit: Fit, level: float = 0.95) -> pd.DataFrame:
+    """One row for each varying coefficient and axis.
+
+    `estimate` is the coefficient's sd over the observed rows, per original unit. `p_value` is corrected for
+    the number of slopes tested, so the chance that any shared slope is said to vary is at most 1 - level.
+    """
+    arguments.tail(level)
+    return _table(fit, level).copy()
+
+
+def subject_of(row: Any) -> str:
+    part = f" in the {row.part} part" if hasattr(row, "part") else ""
+    return ("the baseline" if row.coefficient == "Intercept" else f"the effect of {row.coefficient}") + part
+
+
+@remembered
+def _table(fit: Fit, level: float) -> pd.DataFrame:
+    pieces, parts = list(varying_coefficients(fit.design)), fit.design.family.parts
+    columns = ["part"] * (len(parts) > 1) + _COLUMNS
+    if not pieces:
+        return pd.DataFrame(columns=columns)
+    found, cause = _evidence(fit, level)
+    rows = []
+    for piece, test, p_value in zip(pieces, found, _corrected(pieces, found), strict=True):
+        keys = {"part": parts[piece.predictor], "coefficient": piece.name, "over": piece.kind}
+        verdict, reason = _verdict(fit, piece, test, p_value, level, cause)
+        rows.append(
+            {
+                **keys,
+                **_size(fit, piece, level),
+                "evidence": test.statistic,
+                "p_value": p_value,
+                "verdict": verdict,
+                "explanation": reason,
+            }
+        )
+    table = pd.DataFrame(rows)[columns]
+    table["explanation"] = [_explanation(row, level) for row in table.itertuples()]
+    return table
+
+
+def _evidence(fit: Fit, level: float) -> tuple[list[Evidence], str]:
+    """The tests, and the reason why none could be made, if so."""
+    tests = varying_coefficients(fit.design)
+    if has_fixed_dispersion(fit) and dispersion(fit).excessive:
+        cause = (
+            f"the counts show overdispersion, varying {dispersion(fit).ratio:.1f} times as much as "
+            f"{fit.design.family.name} allows, and such noise is mapped as variation. {remedy(fit)}"
+        )
+        return [Evidence(np.nan, 1)] * len(tests), cause
+    found = _tested(fit, False)
+    if _noise_in_question(fit) and any(test.p_value < 1 - level for test in found):
+        found = _tested(fit, True)
+    return found, ""
+
+
+@remembered
+def _tested(fit: Fit, extra_noise: bool) -> list[Evidence]:
+    return evidence(fit, list(varying_coefficients(fit.design).values()), extra_noise)
+
+
+def _noise_in_question(fit: Fit) -> bool:
+    """Some overdispersion shows, or the fields are flexible enough to have hidden it."""
+    return has_fixed_dispersion(fit) and (
+        dispersion(fit).p_value < 0.3 or fitted_rows(fit).leverage.mean() > 0.25
+    )
+
+
+def _corrected(pieces: list[Piece], found: list[Evidence]) -> Array:
+    """Holm's correction, among the slopes and among the baselines."""
+    p_values = np.array([test.p_value for test in found])
+    is_baseline = np.array([piece.name == "Intercept" for piece in pieces])
+    for members in np.flatnonzero(is_baseline), np.flatnonzero(~is_baseline):
+        order = members[np.argsort(p_values[members])]
+        p_values[order] = np.minimum(np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)), 1)
+    return p_values
+
+
+def _verdict(
+    fit: Fit, piece: Piece, test: Evidence, p_value: float, level: float, cause: str
+) -> tuple[str, str]:
+    if np.isnan(p_value):
+        return UNCLEAR, cause or "the model with it shared could not be fitted."
+    if fit.posterior.diagnostics.problems and fit.method != "mcmc":
+        return UNCLEAR, "the fit did not converge."
+    if p_value >= 1 - level:
+        hinted = test.p_value < max(_HINT, 1 - level)
+        return (UNCLEAR, f"the evidence is weak (p = {p_value:.2g}).") if hinted else (NO_SIGN, "")
+    doubt = _rival_explanation(fit, piece)
+    return (UNCLEAR, doubt) if doubt else (VARIES, "")
+
+
+def _rival_explanation(fit: Fit, piece: Piece) -> str:
+    """A slope's field can stand in for a baseline that the model lacks."""
+    if piece.name == "Intercept" or piece.kind == "time":
+        return ""
+    line = failed(fit).get("residual autocorrelation")
+    covered = piece._replace(name="Intercept") in varying_coefficients(fit.design)
+    if line is None or covered or fit.design.coefficient(piece.name, piece.predictor).factor:
+        return ""
+    return (
+        "outcomes cluster in a way that the model has no baseline for, which can look like a varying slope. "
+        f"{line.advice}"
+    )
+
+
+def _size(fit: Fit, piece: Piece, level: float) -> dict[str, float]:
+    draws = np.sqrt(spread(fit, default_draws(fit), 0).coefficients[piece])
+    size = {
+        name: float(value[0]) for name, value in sample_columns(draws[:, None], arguments.tail(level)).items()
+    }
+    hypers = fit.posterior.model.hypers
+    own = {hyper for effect in varying_coefficients(fit.design)[piece] for hyper in effect.hypers}
+    for i in fit.posterior.diagnostics.at_zero:
+        if hypers[i] in own:  # draws at an sd of zero would claim to know that nothing varies
+            size["upper"] = max(size["upper"], float(fit.hyper(level)["upper"].iloc[i]))
+            size["sd"] = max(size["sd"], float(fit.hyper(level)["sd"].iloc[i]))
+    return size
+
+
+def _explanation(row: Any, level: float) -> str:
+    subject, where = subject_of(row), WHERE[row.over]
+    if row.verdict == VARIES:
+        return (
+            f"{subject[0].upper()}{subject[1:]} varies {where}, with a standard deviation of {row.estimate:.3g} "
+            f"({100 * level:.4g}% interval {row.lower:.3g} to {row.upper:.3g})."
+        )
+    if row.verdict == UNCLEAR:
+        return f"It is unclear whether {subject} varies {where}: {row.explanation}"
+    return (
+        f"There is no sign that {subject} varies {where}, though a standard deviation of up to {row.upper:.2g} fits "
+        "the data."
+    )
