@@ -194,6 +194,11 @@ def test_separation_is_named_and_has_no_maximum_likelihood(formula, family, name
         design.require("ml")
 
 
+def test_separation_by_a_trend_without_a_prior_is_refused_under_any_method():
+    with pytest.raises(gv.GeovaryError, match=r"Separation: 's\(x\)'"):
+        Design("I(x > 50) ~ s(x)", panel(), family="binomial")
+
+
 def test_a_strong_covariate_is_not_called_separation():
     table = panel().sort_values("x").assign(won=np.r_[np.zeros(35), 1, 0, np.ones(35)])
     assert not Design("won ~ x", table, family="binomial").warnings
@@ -260,3 +265,10 @@ def test_timestamps_in_seconds_are_refused_as_periods():
     table = panel().assign(year=1_600_000_000 + np.arange(72) * 86_401 + np.arange(72) % 2)
     with pytest.raises(gv.GeovaryError, match="periods"):
         Design("y ~ time(1)", table, space=AREAS, time="year")
+
+
+def test_fields_too_large_for_the_machine_are_refused_before_they_are_built(monkeypatch):
+    monkeypatch.setattr("geovary.inference.memory.available", lambda: 1e8)
+    table = panel().assign(year=lambda d: d.year.replace(2006, 12_000))
+    with pytest.raises(gv.GeovaryError, match="GB of memory"):
+        on_areas("y ~ spacetime(1 + x + z)", table)

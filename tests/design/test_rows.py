@@ -116,6 +116,7 @@ def test_the_parts_of_a_slope_add_up_and_the_global_one_favours_no_province():
         ("(1 + x | g)", "x", ["g"], 5),
         ("space(1) + (1 | g)", "Intercept", ["area"], 12),
         ("(1 | province) + (1 | area)", "(Intercept)", ["area"], 12),
+        ("(1 | phase) + (1 | year)", "Intercept", ["phase", "year"], 6),
         ("s(year, by=x)", "x", ["year"], 6),
         ("time(0 + x, per=f)", "X", ["year", "f"], 18),
     ],
@@ -177,6 +178,14 @@ def test_forecasting_leaves_the_fitted_model_as_it_was(right):
     old, grown = (prior_covariance(d.latent.fields[0], theta) for d in (design, wider))
     np.testing.assert_allclose(grown[np.ix_(kept[start:] - start, kept[start:] - start)], old, atol=1e-10)
     assert wider.extended(new) == (wider, None)
+
+
+def test_a_time_between_two_periods_is_interpolated_only_where_periods_are_dependent():
+    times = pd.DataFrame({"year": [2001, 2001.25, 2002]})
+    first, between, second = on_areas("y ~ time(1)").rows(times).matrices[0].toarray()
+    np.testing.assert_allclose(between, 0.75 * first + 0.25 * second)
+    with pytest.raises(gv.GeovaryError, match="2001.25"):
+        on_areas("y ~ time(1, model='iid')").rows(times)
 
 
 def test_a_new_group_has_an_effect_that_no_data_touch():

@@ -169,6 +169,11 @@ def test_each_part_of_a_delta_model_may_have_its_own_formula(formula):
     ]
 
 
+def test_an_offset_is_not_counted_twice_under_the_poisson_link():
+    with pytest.raises(gv.GeovaryError, match="count twice"):
+        on_mesh(["catch ~ offset(x)"] * 2, family=gv.families.delta_gamma(link="poisson"))
+
+
 def test_zero_inflation_is_a_constant_with_a_proper_prior_unless_given_a_formula():
     design = on_areas("cases ~ x", panel().assign(cases=lambda d: d.cases * d.flag), family="zi_poisson")
     assert names(design) == ["Intercept", "x", "Intercept"]

@@ -70,8 +70,12 @@ class Coefficient:
             axes.append(grids.places(setting, fitted, looked_up))
         if self.over_time:
             axes.append(grids.periods(setting, looked_up))
-        for key in self.shown:
-            if at is None or not at.shows(key[0]):
+        lacking = [key for key in self.shown if at is None or not at.shows(key[0])]
+        groups = [key for key in lacking if key[1]]
+        if len(groups) > 1:
+            axes.append(grids.combinations(groups, Frame(fitted, setting)))
+        for key in lacking:
+            if len(groups) < 2 or key not in groups:
                 table = setting.factors[key].table()
                 axes.append(
                     table.iloc[self.codes(key[0][0])] if key[0][0] in self.own and not key[1] else table

@@ -9,7 +9,7 @@ import pandas as pd
 from geovary import limits
 from geovary.design.expressions import sources_of
 from geovary.design.factors import Factor
-from geovary.design.frame import Frame, Setting
+from geovary.design.frame import FactorKey, Frame, Setting
 from geovary.design.plans import Plan
 from geovary.design.splines import Spline
 from geovary.design.values import is_categorical, type_of
@@ -35,6 +35,13 @@ def periods(setting: Setting, looked_up: Iterable[Factor] = ()) -> pd.DataFrame:
 def _known(labels: pd.Index, name: str, lookups: list) -> pd.DataFrame:
     known = [lookup >= 0 for lookup in lookups if lookup is not None]
     return pd.DataFrame({name: labels[np.logical_and.reduce(known)] if known else labels})
+
+
+def combinations(keys: Sequence[FactorKey], fitted: Frame) -> pd.DataFrame:
+    """Those of the factors' levels that occur together: a county is not crossed with other counties' states."""
+    codes = np.unique(np.column_stack([fitted.codes(key) for key in keys]), axis=0)
+    tables = [fitted.setting.factors[key].table().iloc[codes[:, j]] for j, key in enumerate(keys)]
+    return pd.DataFrame({name: column.array for table in tables for name, column in table.items()})
 
 
 def covariate_values(splines: Sequence[Spline], fitted: pd.DataFrame) -> pd.DataFrame:

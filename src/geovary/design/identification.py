@@ -8,8 +8,9 @@ from scipy import sparse
 
 from geovary import limits
 from geovary.arrays import Array, Sparse
-from geovary.design.dependence import compact, dependent_columns, separating_columns
+from geovary.design.dependence import compact, dependent_columns
 from geovary.design.effects import FixedColumn
+from geovary.design.separation import separation
 from geovary.errors import GeovaryError, listing
 from geovary.families.base import Family, Response
 
@@ -61,7 +62,8 @@ def identify(
             found.dropped.append(j)
     if brought := [fixed[j].name for j in found.dropped]:
         found.notes.append(
-            f"{listing(brought)} would repeat other fixed effects, and {'is' if len(brought) == 1 else 'are'} left out."
+            f"Other fixed effects already give {listing(brought)}. It is left out, so a local coefficient that it "
+            "would be part of is measured from those others."
         )
     start = len(fixed)
     for one in free:
@@ -69,16 +71,17 @@ def identify(
         if redundant := [vector[start:end] for j, vector in dependent.items() if start <= j < end]:
             _pin(one, np.array(redundant).T, found)
         start = end
+    flat = np.ones(len(names), bool)
+    flat[: len(fixed)] = [not (f.column.product or family.least_precision[part]) for f in fixed]
     if dependent:
         kept = np.setdiff1d(np.arange(len(names)), list(dependent))
-        matrix, names = matrix[:, kept], [names[j] for j in kept]
-    found.warnings += _separation(matrix, names, family, response, part)
+        matrix, names, flat = matrix[:, kept], [names[j] for j in kept], flat[kept]
+    found.warnings += separation(matrix, names, np.flatnonzero(flat), family, response, part)
     return found
 
 
 def _drop_or_refuse(column: FixedColumn, others: list[FixedColumn], rows: int) -> None:
     """What the user did not ask for by name may go quietly. Anything else is theirs to decide."""
-    product = set(column.column.product)
     if (
         others
         and column.implied
@@ -88,9 +91,9 @@ def _drop_or_refuse(column: FixedColumn, others: list[FixedColumn], rows: int) -
     # The cells of a:b sum to the intercept, whatever the data.
     if others and column.column.overlaps:
         return
-    advice = (
-        "Remove it from the formula." if len(product) == 1 else "Merge levels, or remove that interaction."
-    )
+    advice = "Remove it from the formula."
+    if len(column.column.product) > 1:
+        advice = f"Merge levels, or {'give its varying term mean=False' if column.implied else 'remove that interaction'}."
     if not others:
         raise GeovaryError(
             f"{column.name!r} is 0 in every row that has a response, so its effect cannot be estimated. {advice}"
@@ -117,44 +120,3 @@ def _pin(free: Free, redundant: Array, found: Findings) -> None:
         f"The unpenalised part of {free.label}, such as its straight line, cannot be told from the other terms, "
         "so it is left to them."
     )
-
-
-def _sides(family: Family, response: Response, part: int) -> tuple[Array, Array | None]:
-    """Which way each row pulls its predictor without end, and the rows that bear on it if not all do."""
-    y, name = response.values, family.parts[part]
-    if name in ("presence", "zero"):
-        return np.where((y > 0) == (name == "presence"), 1.0, -1.0), None
-    if name == "positive":
-        return np.zeros(len(y)), np.flatnonzero(y > 0)
-    if family.takes_trials:
-        trials = np.ones(len(y)) if response.trials is None else response.trials
-        return 1.0 * (y == trials) - (y == 0), None if trials.all() else np.flatnonzero(trials)
-    return -1.0 * ((y <= 0) & (family.links[part] == "log")), None
-
-
-def _separation(
-    matrix: Sparse | Array, names: list[str], family: Family, response: Response, part: int
-) -> list[str]:
-    sides, rows = _sides(family, response, part)
-    where = f" in the {family.parts[part]} part" if len(family.parts) > 1 else ""
-    if rows is not None:
-        matrix, sides = matrix[rows], sides[rows]
-        if dependent := dependent_columns(matrix):
-            involved = np.flatnonzero(np.any(list(dependent.values()), axis=0))
-            return [
-                f"The rows that bear on {_named(names, involved)}{where} are too few to estimate it, so only its "
-                "prior is left. Merge levels, remove it, or use a group effect such as (1 | g)."
-            ]
-    involved = separating_columns(matrix, sides)
-    if not len(involved):
-        return []
-    return [
-        f"Separation{where}: {_named(names, involved)} predicts some responses perfectly (for example, a level "
-        "with only zeros), so the data put no bound on that effect and only its prior does. Merge levels, "
-        "remove it, or use a group effect such as (1 | g)."
-    ]
-
-
-def _named(names: list[str], involved: Array) -> str:
-    chosen = list(dict.fromkeys(names[j] for j in involved))
-    return listing([name for name in chosen if name != "Intercept"] or chosen, most=8)

@@ -60,6 +60,15 @@ def read_formulas(texts: Sequence[str], family: Family, columns: Sequence[str]) 
             ]
         else:
             formulas.append(Formula(None, columns=shared.columns))
+    if (
+        set(family.links) == {"log"}
+        and len(formulas) > 1
+        and (twice := set(formulas[0].offsets) & set(formulas[1].offsets))
+    ):
+        raise GeovaryError(
+            f"Under the Poisson link the first formula's offset enters both parts, so offset({twice.pop()}) "
+            "would count twice. Remove it from the second."
+        )
     response = responses[0]
     for node in (node for formula in formulas for node in formula.nodes()):
         if node == response:

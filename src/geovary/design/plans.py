@@ -63,7 +63,10 @@ class Plan:
     def entries(self, frame: Frame, rows: Array | None = None) -> Entries:
         """From the rows to its levels."""
         axes = [] if self.copies is None else [Entries.at(frame.codes(self.copies, look_up=True))]
-        if self.models[1]:
+        if self.models[1] == "iid":
+            # Independent periods say nothing of the time between them.
+            axes.append(Entries.at(frame.period_positions))
+        elif self.models[1]:
             axes.append(frame.period_entries)
         if self.models[0]:
             axes.append(frame.place_entries)

@@ -1,5 +1,6 @@
 """Freezing one linear predictor, and building its rows for any table."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 
 from geovary import limits
 from geovary.arrays import Array, Sparse
-from geovary.design.columns import Coder, ColumnSet
+from geovary.design.columns import Coder, ColumnSet, plain
 from geovary.design.effects import Effect, FixedColumn
 from geovary.design.entries import assemble
 from geovary.design.fixed import fixed_columns, has_intercept
@@ -17,6 +18,10 @@ from geovary.design.frame import Frame, Setting
 from geovary.design.plans import Plan, plan_terms
 from geovary.design.spelling import spell_out
 from geovary.errors import GeovaryError
+from geovary.inference import memory
+
+# A sparse entry and the work arrays that make it.
+_ENTRY_BYTES = 32
 
 
 class Rows(NamedTuple):
@@ -67,8 +72,8 @@ def draft_predictor(formula: Formula, frame: Frame, observed: Array, standardize
     return Draft(formula, fixed, plans, notes + coder.notes + merges)
 
 
-def check_size(plans: Sequence[Plan], setting: Setting) -> None:
-    """Before any field is built."""
+def check_size(plans: Sequence[Plan], setting: Setting, rows: int) -> None:
+    """Before any field is built. The engine reckons the memory of the factorisation itself."""
     sizes = [plan.size(setting) * (2 if plan.models[0] in ("bym", "bym2") else 1) for plan in plans]
     if sum(sizes) > limits.MAX_LATENT:
         largest = plans[int(np.argmax(sizes))]
@@ -77,6 +82,16 @@ def check_size(plans: Sequence[Plan], setting: Setting) -> None:
             f"{largest.label}, with {' x '.join(f'{n:,}' for n in largest.shape(setting))}. Use fewer places, "
             "periods or levels, or let fewer coefficients vary."
         )
+    memory.require(_ENTRY_BYTES * sum(_entries(plan, setting, rows) for plan in plans), sum(sizes))
+
+
+def _entries(plan: Plan, setting: Setting, rows: int) -> float:
+    """Roughly, in its columns of the predictor and in a precision matrix that it shares with no other field."""
+    space, time = plan.models
+    in_row = (3 if space == "matern" else 1) * math.prod(spline.degree + 1 for spline in plan.splines)
+    levels = math.prod(setting.factors[plain(node)].size for node in plan.column.factors)
+    neighbours = {None: 1, "iid": 1, "matern": 30}.get(space, 7) * (1 if time in (None, "iid") else 3)
+    return rows * in_row / levels + plan.size(setting) * neighbours * (len(plan.shape(setting)) > 1)
 
 
 def predictor_matrix(

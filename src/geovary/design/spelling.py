@@ -91,8 +91,11 @@ def _routed(term: Term) -> Term:
         for name, models in (("space_model", SPACE_MODELS), ("time_model", TIME_MODELS)):
             if model in models and options.setdefault(name, model) != model and model != "iid":
                 raise term_error(term, f"model={model!r} contradicts {name}={options[name]!r}. Keep one.")
+    spatial = term.kind == "space" or (
+        options.get("space_model") in ("car", "sar") and options.get("time_model") != "ar1"
+    )
     for name in ("rho", "rho_prior"):
-        if term.kind == "space" and name in options:
+        if spatial and name in options:
             options[name.replace("rho", "dependence")] = options.pop(name)
     return replace(term, options=options)
 

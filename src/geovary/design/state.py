@@ -47,7 +47,7 @@ class State:
         setting = _grown(self.setting, frame, any(effect.plan.models[1] for effect in self.effects))
         if setting is None:
             return None
-        check_size(self.builder.plans, setting)
+        check_size(self.builder.plans, setting, 0)
         fields, kept, start = [], [np.arange(len(self.fixed))], len(self.fixed)
         for bundle, old in zip(self.bundles, self.fields, strict=True):
             new, places = self._extended_field(bundle, old, setting)
@@ -119,7 +119,7 @@ def freeze(
         draft_predictor(formula, frame, observed, standardize, part) for part, formula in enumerate(formulas)
     ]
     plans = [plan for draft in drafts for plan in draft.plans]
-    check_size(plans, setting)
+    check_size(plans, setting, frame.size)
     builder = Builder(plans, setting, prefixes, unit, _extent(frame, observed))
     grouped = bundles(plans)
     fields = [builder.build(bundle, setting) for bundle in grouped]
