@@ -50,7 +50,11 @@ def test_a_besag_field_and_a_group_effect_are_the_two_parts(panel, areas):
     )
     assert_allclose(risk.rate.drop("006"), 1e5 * pooled.mean(axis=1), rtol=5e-3)
     assert_allclose(risk.rate_sd.drop("006"), 1e5 * pooled.std(axis=1), rtol=0.04)
-    assert risk.lower["006"] < risk.estimate[["002", "005", "007", "010"]].mean() < risk.upper["006"]
+    rest = np.log(risk.estimate) - risk.total
+    assert rest["006"] == pytest.approx(
+        np.average(rest.drop("006"), weights=seen.groupby("area")["pop"].sum()), abs=0.01
+    )
+    assert risk.n_rows["006"] == 0
 
 
 def test_risk_by_period_and_pooled(counts, panel):

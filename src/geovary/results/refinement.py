@@ -44,10 +44,12 @@ def fit_until_settled(model: "Model", method: str, settings: Settings) -> Fit:
     sizes, shift = [model.space.size], np.inf
     while shift > SETTLED and (mesh := model.space.refined(STEP, budget=budget)) is not None:
         settings.progress(f"Refining the mesh to {mesh.size:,} vertices", len(sizes), None)
+        # A step that the budget cut short moves the results less, and is judged as if it had been whole.
+        share = np.clip((1 - mesh.edge / model.space.edge) / (1 - STEP), 0.5, 1)
         model, coarse = model.replace(space=mesh), posterior
         posterior = infer(model.design.latent, trial_method, replace(trial_settings, start=coarse.theta))
         sizes.append(mesh.size)
-        shift = _shift(coarse, posterior)
+        shift = _shift(coarse, posterior) / (share if mesh.size > 0.9 * budget else 1)
 
     if (trial_method, trial_settings) != (method, settings):
         posterior = infer(model.design.latent, method, replace(settings, start=posterior.theta))
@@ -55,17 +57,19 @@ def fit_until_settled(model: "Model", method: str, settings: Settings) -> Fit:
 
 
 def _shift(coarse: Posterior, fine: Posterior) -> float:
-    """In sds: the largest move of a fixed effect, or the root mean square move of the predictor."""
+    """In sds, the largest of: the predictor's root mean square move, a fixed effect's, half a hyperparameter's."""
     model = fine.model
     rows = slice(None, None, -(-model.offset.shape[1] // COMPARED_ROWS))
     moves = [0.0]
     for before, after in zip(coarse.model.matrices, model.matrices, strict=True):
         sd = np.concatenate([chunk.sd for chunk in fine.moments([after[rows]])])
         change = after[rows] @ fine.estimate - before[rows] @ coarse.estimate
-        moves.append(np.sqrt(np.sum(change**2) / np.sum(sd**2)))
+        moves.append(np.sqrt(np.sum(change**2) / max(np.sum(sd**2), 1e-300)))
     if k := model.n_fixed:
         sd = np.sqrt(np.diag(fine.covariance(eye_array(k, model.size, format="csr"))))
         moves.append(np.max(np.abs(fine.estimate[:k] - coarse.estimate[:k]) / sd))
+    sd = fine.hyper_draws(400, np.random.default_rng(0)).std(axis=0)
+    moves += list(np.abs(fine.theta - coarse.theta)[sd > 1e-9] / sd[sd > 1e-9] / 2)
     return float(np.max(moves))
 
 

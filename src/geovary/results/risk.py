@@ -72,7 +72,7 @@ def risk(
         overall = np.full(len(keys), exposure.sum() / people.sum())
         factor = per * np.divide(exposed, counted, out=overall, where=counted > 0)
         columns |= {f"rate{end}": factor * found[name] for name, end in _RATE_COLUMNS.items()}
-    table = keyed(keys, columns)
+    table = keyed(keys, columns | {"n_rows": np.bincount(cell, minlength=len(keys))})
     table.attrs["reference"] = reference
     return table
 
