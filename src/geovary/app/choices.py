@@ -1,11 +1,12 @@
 """First guesses at what the user will choose, and the formula that their choices spell."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import pandas as pd
 
 from geovary.design.syntax import quote
 from geovary.domains.ids import loose_key
+from geovary.families import resolve
 from geovary.read.columns import folded
 
 FAMILIES = {
@@ -47,14 +48,29 @@ TIME_NAMES = (
     "时间",
     "日期",
 )
-X_NAMES = ("x", "lon", "longitude", "long", "lng", "easting", "x km", "经度")
-Y_NAMES = ("y", "lat", "latitude", "northing", "y km", "纬度")
+_COORDINATES = (
+    "lon lat",
+    "longitude latitude",
+    "long lat",
+    "lng lat",
+    "经度 纬度",
+    "easting northing",
+    "x y",
+    "x_km y_km",
+)
+# The log of an exposure is an offset only where the mean has a log link.
+WITH_EXPOSURE = [name for name in FAMILIES if (family := resolve(name)).links[family.offset_part] == "log"]
 
 
 def named(columns: Iterable[str], usual: Iterable[str]) -> str:
     """The first column with one of the usual names, or ""."""
     known = {folded(column): column for column in columns}
-    return next((known[name] for name in usual if name in known), "")
+    return next((known[name] for name in map(folded, usual) if name in known), "")
+
+
+def likely_coordinates(columns: Collection[str]) -> list[str]:
+    pairs = ([named(columns, [name]) for name in pair.split()] for pair in _COORDINATES)
+    return next(filter(all, pairs), ["", ""])
 
 
 def likely_ids(table: pd.DataFrame, shapes: pd.DataFrame) -> tuple[str, str]:

@@ -121,7 +121,7 @@ class Inputs:
 
     def analysis(self) -> Analysis:
         input = self.input
-        analysis = replace(self._typing(), crs=input.crs().strip() or None)
+        analysis = replace(self._typing(), crs=input.crs().strip() or None, drop_missing=input.drop_missing())
         if input.kind() == "points":
             if not (input.x() and input.y()):
                 raise GeovaryError("Choose the two coordinate columns on the Check screen.")
@@ -187,8 +187,8 @@ class Inputs:
                 id, key = choices.likely_ids(table, shapes)
                 self.offer("map_id", shapes.columns.drop(shapes.geometry.name), key)
             self.offer("id", table.columns, id)
-            self.offer("x", table.columns, choices.named(table.columns, choices.X_NAMES))
-            self.offer("y", table.columns, choices.named(table.columns, choices.Y_NAMES))
+            for axis, guess in zip("xy", choices.likely_coordinates(table.columns), strict=True):
+                self.offer(axis, table.columns, guess)
             try:
                 stubs = list(find_stubs(table.columns))
             except GeovaryError:
@@ -253,6 +253,8 @@ class Inputs:
                 figure = (
                     neighbour_figure(space) if input.kind() == "areas" else mesh_figure(space, self.table())
                 )
-                return views.panel(words[0].upper() + words[1:], views.picture(figure, words))
+                return views.panel(
+                    words[0].upper() + words[1:], views.picture(figure.without_caption(), words)
+                )
 
             return attempt(self.space, draw)

@@ -36,17 +36,15 @@ class Modelling:
         if not formula:
             if not input.response():
                 raise GeovaryError("Choose the response: the column that the model is to explain.")
+            exposure = input.exposure() if input.family() in choices.WITH_EXPOSURE else ""
             covariates = {name: self._role(name) for name in input.covariates() or ()}
-            formula = choices.formula(
-                input.response(), "" if binomial else input.exposure(), self._role(None), covariates
-            )
+            formula = choices.formula(input.response(), exposure, self._role(None), covariates)
         return replace(
             analysis,
             formula=(formula,),
             family=input.family(),
             trials=(binomial and input.trials()) or None,
             method=input.method(),
-            drop_missing=input.drop_missing(),
         )
 
     def connect(self) -> None:

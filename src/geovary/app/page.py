@@ -1,13 +1,20 @@
 """The five screens. Every control is always there, so that a choice outlives the file that it was made for."""
 
+import json
 from pathlib import Path
 from typing import Any
 
 from shiny import ui
 
-from geovary.app.choices import FAMILIES
+from geovary.app.choices import FAMILIES, WITH_EXPOSURE
 
-STEPS = {"data": "Data", "join": "Check", "space": "Neighbours", "model": "Model", "results": "Results"}
+STEPS = {
+    "data": "Data",
+    "join": "Check",
+    "space": "Neighbours or mesh",
+    "model": "Model",
+    "results": "Results",
+}
 _RULES = {
     "queen": "Areas that touch (queen)",
     "rook": "Areas that share a border (rook)",
@@ -32,7 +39,9 @@ def _column(id: str, label: str) -> Any:
 
 
 def _columns(id: str, label: str) -> Any:
-    return ui.input_selectize(id, label, [], multiple=True, options={"closeAfterSelect": True})
+    return ui.input_selectize(
+        id, label, [], multiple=True, options={"closeAfterSelect": True, "placeholder": "Click to choose"}
+    )
 
 
 def _length(id: str, label: str) -> Any:
@@ -68,8 +77,8 @@ def _data() -> Any:
             "kind", "Its rows belong to", {"areas": "Areas on a map", "points": "Points, with coordinates"}
         ),
         _areas(
-            ui.input_file("map_file", "Map", multiple=True, placeholder="Shapefile, zip, GeoJSON..."),
-            _hint("For a shapefile, choose its .shp, .dbf, .shx and .prj files together."),
+            ui.input_file("map_file", "Map", multiple=True, placeholder="Shapefile or other"),
+            _hint("A GeoPackage, GeoJSON or zip; or a shapefile's .shp, .dbf, .shx and .prj together."),
         ),
         _more(
             "Reading options",
@@ -159,7 +168,7 @@ def _model() -> Any:
         _column("response", "Response"),
         ui.input_select("family", "Kind of response", FAMILIES),
         ui.panel_conditional(
-            "input.family != 'binomial'",
+            f"{json.dumps(WITH_EXPOSURE)}.includes(input.family)",
             _column("exposure", "Exposure"),
             _hint("The population, expected count or effort that turns the response into a rate."),
         ),

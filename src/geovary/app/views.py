@@ -17,7 +17,7 @@ _VERDICTS = {"pass": "OK", "note": "Note", "fail": "Problem"}
 _CONTROLS = {
     "read_table(": "Here, that choice is under Reading options on the Data screen.",
     "read_map(": "Here, that choice is under Reading options on the Data screen.",
-    "drop'": "Here, tick “Leave out rows with a missing covariate” under More options on the Model screen.",
+    "drop": "Here, tick “Leave out rows with a missing covariate” under More options on the Model screen.",
     "ordered": "Here, give the order under “Change a column's type” on the Check screen.",
     "--number": "Here, that is under “Change a column's type”.",
     "--crs": "Here, that is under “Coordinate system” on the Neighbours screen.",

@@ -11,6 +11,9 @@ from typing import Any
 
 import geovary
 from geovary.errors import GeovaryError
+from geovary.families import resolve
+from geovary.read.columns import find_column, match_column
+from geovary.read.graphs import is_graph
 
 _EDGE_TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".gz")
 
@@ -182,15 +185,24 @@ class Analysis:
                 self._refuse("a ready mesh", "cutoff")
                 yield _Call("space", "Mesh.from_triangles", tuple(self.mesh), options)
             else:
-                yield _Call("space", "Mesh", (_TABLE,), {**options, "cutoff": self.cutoff})
+                located = _Code(f"table.dropna(subset={list(self.coords)!r})", self._located)
+                yield _Call(
+                    "space",
+                    "Mesh",
+                    (located if self.drop_missing else _TABLE,),
+                    {**options, "cutoff": self.cutoff},
+                )
         else:
             names = ("map_id", "layer", "neighbours", "k", "distance", "islands", "crs", "cutoff", "mesh")
             self._refuse("a table with neither --map nor --coords", *names)
 
-    def _area_calls(self, source: str) -> Iterator[_Call]:
-        from geovary.read.columns import find_column
-        from geovary.read.graphs import is_graph
+    def _located(self, made: dict[str, Any]) -> Any:
+        table = made["table"]
+        return table.dropna(
+            subset=[name for wanted in self.coords if (name := match_column(table.columns, wanted))]
+        )
 
+    def _area_calls(self, source: str) -> Iterator[_Call]:
         if not (id := self.id):
             raise GeovaryError(
                 "A map needs the column that names each area, in the table and the map. Give --id."
@@ -221,8 +233,6 @@ class Analysis:
     def _fit_calls(self) -> Iterator[_Call]:
         family: Any = self.family
         if self.link:
-            from geovary.families import resolve
-
             yield _Call("family", f"families.{resolve(family).name}", (), {"link": self.link})
             family = _FAMILY
         formula = self.formula[0] if len(self.formula) == 1 else list(self.formula)

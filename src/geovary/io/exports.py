@@ -15,7 +15,8 @@ from geovary.inference.settings import Progress, Settings
 from geovary.io import geopackage, tables
 from geovary.io.folder import RECORD, replacing, require_free
 from geovary.io.saved import SETTINGS, save
-from geovary.io.spreadsheets import EXCEL_ROWS, fits_a_sheet, write_csv, write_workbook
+from geovary.io.spreadsheets import write_csv
+from geovary.io.workbook import EXCEL_ROWS, fits_a_sheet, write_workbook
 from geovary.results.fit import Fit
 
 REPORT, MODEL, SUMMARY = "report.html", "model.geovary", "summary.txt"

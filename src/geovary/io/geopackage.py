@@ -10,7 +10,7 @@ import pandas as pd
 
 from geovary.arrays import Array
 from geovary.domains.areas import Areas
-from geovary.io.spreadsheets import labels
+from geovary.io.labels import labels
 from geovary.io.tables import STATISTICS, Quantity
 from geovary.results.coefficients import groups, local_coefficient
 from geovary.results.fit import Fit

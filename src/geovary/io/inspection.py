@@ -152,11 +152,12 @@ def _periods(table: pd.DataFrame, time: str, space: Any) -> Iterator[Line]:
     yield Line("time", "pass", f"{axis.describe()}.")
     if not axis.observed.all():
         gaps = axis.labels[~axis.observed].astype(str)
-        yield Line(
-            "gaps in time",
-            "note",
-            f"No data for {listing(gaps, most=_SHOWN)}. Gaps keep their length and are estimated.",
-        )
+        finding = f"No data for {listing(gaps, most=_SHOWN)}. Gaps keep their length and are estimated."
+        if axis.observed.mean() < 1 / 3:
+            finding += (
+                " If the periods are meant to be evenly spaced, number them 1, 2, 3 in a column and use that."
+            )
+        yield Line("gaps in time", "note", finding)
     if isinstance(space, Areas) and match_column(table.columns, space.id):
         places = space.match(space.column(table))
         counts = np.unique((places * axis.size + axis.locate(values))[places >= 0], return_counts=True)[1]
