@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from support.designs import square_mesh
 
 import geovary as gv
 
@@ -18,6 +19,10 @@ TERMS = [
     *("time(1, model='seasonal', period=2)", "time(0 + x, per=province)", "time(1, start='proper')"),
     *("spacetime(1)", "spacetime(0 + x, space_model='iid')", "spacetime(1, time_model='rw2')"),
     *("s(x)", "s(z, by=f, knots=5)", "s(z, cyclic=TRUE)", "s(x, z, knots=3)", "(1 + x | f)", "(1 | area)"),
+]
+ON_A_MESH = [
+    *("space(1 + x)", "space(0 + f, range='own')", "space(1, anisotropy=TRUE)", "space(0 + x, per=f)"),
+    *(f"spacetime(1, time_model='{model}')" for model in ("iid", "ar1", "rw1")),
 ]
 FAMILIES = ["gaussian", "poisson", "nbinom2", "binomial", "tweedie", "delta_gamma", "zi_poisson", "student"]
 DEFECTS = {
@@ -57,19 +62,26 @@ def random_case(seed):
     table = DEFECTS[defect](table.assign(y=1.0 * amounts.get(family, counts)))
     right = [*["0"] * (rng.random() < 0.15), *rng.choice(TERMS, rng.integers(1, 4), replace=False)]
     options = {"family": family, "method": str(rng.choice(["bayes", "bayes", "ml", "reml"])), "time": "year"}
-    return "y ~ " + " + ".join(right), table, (pd.DataFrame(pairs), range(size)), options
+    if seed % 5 == 4:
+        table = table.assign(east=table.area * 0.7, north=rng.uniform(0, 10, len(table)))
+        right = [term for term in right if "space" not in term] + [rng.choice(ON_A_MESH)]
+        space = square_mesh(4)
+    else:
+        space = gv.Areas.from_edges(pd.DataFrame(pairs), id="area", ids=range(size))
+    return "y ~ " + " + ".join(right), table, {"space": space, **options}
 
 
 def fit_or_refusal(seed):
-    formula, table, (edges, ids), options = random_case(seed)
+    formula, table, options = random_case(seed)
     try:
-        return gv.fit(formula, table, space=gv.Areas.from_edges(edges, id="area", ids=ids), **options)
+        return gv.fit(formula, table, **options)
     except gv.GeovaryError:
         return None
 
 
 def assert_finite(fit):
-    tables = [fit.fixed(), fit.predict(scale="link")]
+    future = fit.model.data.head(3).assign(year=fit.design.axis.labels[-1] * 2 - fit.design.axis.labels[0])
+    tables = [fit.fixed(), fit.predict(scale="link"), fit.predict(future, scale="link")]
     tables += [
         fit.coef(c.name, part=fit.design.family.parts[c.part]) for c in fit.design.coefficients if c.varies
     ]

@@ -93,7 +93,8 @@ def _drop_or_refuse(column: FixedColumn, others: list[FixedColumn], rows: int) -
         return
     advice = "Remove it from the formula."
     if len(column.column.product) > 1:
-        advice = f"Merge levels, or {'give its varying term mean=False' if column.implied else 'remove that interaction'}."
+        remedy = "give its varying term mean=False" if column.implied else "remove that interaction"
+        advice = f"Merge levels, or {remedy}."
     if not others:
         raise GeovaryError(
             f"{column.name!r} is 0 in every row that has a response, so its effect cannot be estimated. {advice}"

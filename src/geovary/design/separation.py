@@ -25,7 +25,7 @@ def separation(
             involved = np.flatnonzero(np.any(list(dependent.values()), axis=0))
             return f"Too few rows bear on {_named(labels, involved)}{where}"
         if len(involved := _separating_columns(columns, sides)):
-            return f"Separation{where}: {_named(labels, involved)} predicts some responses perfectly, as a level with only zeros does"
+            return f"Separation{where}: {_named(labels, involved)} predicts some responses perfectly"
         return None
 
     if (found := fault(matrix, names)) is None:
