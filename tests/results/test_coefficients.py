@@ -160,3 +160,12 @@ def test_editing_a_table_does_not_change_the_next_one(counts):
 def test_a_mistaken_request_is_named(held, call, message):
     with pytest.raises(gv.GeovaryError, match=message):
         call(held)
+
+
+def test_the_effect_of_an_ordinary_term(panel):
+    fit = gv.fit("y ~ poly(x, 2) + kind", panel, method="ml")
+    curve, ends = fit.effect("poly(x,2)", at={"x": [0.0, 4.0]}), pd.DataFrame({"x": [0.0, 4.0], "kind": "b"})
+    assert_allclose(np.diff(curve.estimate), np.diff(fit.predict(ends).estimate))
+    levels = fit.effect("kind")
+    assert list(levels.kind) == ["a", "b", "c"]
+    assert_allclose(levels[BOTH], [[0, 0], *fit.fixed()[BOTH].to_numpy()[-2:]])

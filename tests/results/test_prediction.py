@@ -176,3 +176,22 @@ def test_predicting_from_a_file_keeps_leading_zeros(counts, panel, tmp_path):
 def test_a_mistaken_prediction_is_named(counts, options, message):
     with pytest.raises(gv.GeovaryError, match=message):
         counts.predict(**options)
+
+
+def test_leaving_out_the_fields_needs_none_of_their_columns(held, dense, panel):
+    new = pd.DataFrame({"x": [0.0, 2.0, 5.0]})
+    rows = np.zeros((3, len(dense.mean)))
+    rows[:, 0], rows[:, 1] = 1, new.x
+    found = held.predict(new, exclude=["space", "time"])
+    assert list(found.columns) == ALL
+    assert_allclose(found[BOTH], dense.of(rows), rtol=1e-4)
+    whole = held.predict(terms="contributions")
+    assert_allclose(held.predict(exclude="time(x)").estimate, whole.estimate - whole["time(x)"])
+    with pytest.raises(gv.GeovaryError, match="area"):
+        held.predict(new, exclude=["space(x)", "time"])
+
+
+def test_a_count_is_not_predicted_without_its_trials(panel):
+    fit = gv.fit("cbind(cases, pop - cases) ~ x", panel, family="binomial")
+    with pytest.raises(gv.GeovaryError, match="trials"):
+        fit.simulate(new=panel[["x"]])

@@ -11,7 +11,7 @@ from geovary.domains.areas import Areas
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import find_column, match_column
 from geovary.results import arguments
-from geovary.results.coefficients import groups
+from geovary.results.grouping import groups
 from geovary.results.predictors import Predictors, predictors
 from geovary.results.tables import Columns, keyed, lognormal_columns, normal_columns, sample_columns
 from geovary.results.totals import Totals

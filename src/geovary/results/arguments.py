@@ -54,3 +54,8 @@ def generator(seed: Any) -> np.random.Generator:
     if isinstance(seed, np.random.Generator):
         return seed
     return np.random.default_rng(None if seed is None else count("seed", seed, 0))
+
+
+def text(argument: str, value: Any, example: str) -> None:
+    if not isinstance(value, str):
+        raise GeovaryError(f"{argument}={value!r} must be one name, such as {example!r}.")

@@ -9,8 +9,10 @@ from geovary.domains.areas import Areas
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import find_column, match_column
 from geovary.results import arguments
-from geovary.results.coefficients import find_coefficient, mean_within, points_at
+from geovary.results.coefficients import find_coefficient
+from geovary.results.grouping import mean_within
 from geovary.results.linear import Linear
+from geovary.results.points import points_at
 from geovary.results.predictors import reaching
 
 if TYPE_CHECKING:

@@ -15,6 +15,7 @@ from geovary.results import (
     abundance,
     coefficients,
     contrasts,
+    effects,
     parameters,
     prediction,
     risk,
@@ -152,7 +153,7 @@ class Fit:
 
     def effect(self, term: str, at: Any = None, *, level: float = 0.95, part: Part = None) -> pd.DataFrame:
         """One term on the link scale, such as "s(depth)" or "(1 | vessel)", at its own levels or at `at`."""
-        return coefficients.term_effect(self, term, at, part).table(level)
+        return effects.term_effect(self, term, at, part).table(level)
 
     def predict(
         self,
@@ -162,6 +163,7 @@ class Fit:
         terms: bool | str = False,
         *,
         offset: bool = True,
+        exclude: Any = None,
         level: float = 0.95,
         part: Part = None,
     ) -> pd.DataFrame:
@@ -174,8 +176,9 @@ class Fit:
             interval: "observation" is for a new response and not its mean. None gives the estimate alone.
             terms: True adds each field's own value. "contributions" adds the pieces that sum to the predictor.
             offset: False gives rates, at offset 0.
+            exclude: terms to set to zero, by label or by kind, as ["space", "group"].
         """
-        return prediction.predict(self, new, scale, interval, terms, offset, level, part)
+        return prediction.predict(self, new, scale, interval, terms, offset, level, part, exclude)
 
     def index(
         self,

@@ -51,8 +51,8 @@ class Model:
             "trials": trials,
             "missing": missing,
         }
-        # A shallow copy, so that columns the user later adds or replaces do not reach our refits.
-        self.data = read_rows(data, space).copy(deep=False)
+        # Later edits of the user's table must not reach us. From pandas 3 a shallow copy sees to that.
+        self.data = read_rows(data, space).copy(deep=pd.__version__.startswith("2."))
         self.design = Design(formula, self.data, space=space, time=time, family=family, **self.options)
         self._responses: Array | None = None
 

@@ -13,7 +13,7 @@ from geovary.results import arguments
 from geovary.results.mean import Mean
 from geovary.results.observation import observation_columns
 from geovary.results.parameters import part_label
-from geovary.results.predictors import Predictors, part_number, predictors
+from geovary.results.predictors import Predictors, part_number, predictors, predictors_without
 from geovary.results.tables import Columns, joined, keyed, moment_columns, normal_columns
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ def predict(
     offset: bool,
     level: float,
     part: str | int | None,
+    exclude: Any,
 ) -> pd.DataFrame:
     arguments.choice("scale", scale, ("response", "link"))
     arguments.choice("interval", interval, ("mean", "observation", None))
@@ -45,13 +46,15 @@ def predict(
         )
 
     whole = predictors(fit, new, offset)
-    blocks = []
+    keys, blocks = whole.keys, []
+    if exclude is not None:
+        whole = predictors_without(fit, whole.table, offset, exclude)
     for _, block in whole.blocks():
         columns = joined(_chunks(fit, block, scale, interval, tail, number))
         if interval is None:
             columns = {"estimate": columns["estimate"]}
         blocks.append(columns | (_terms(block, terms == "contributions", number) if terms else {}))
-    return keyed(whole.keys, joined(blocks))
+    return keyed(keys, joined(blocks))
 
 
 def _chunks(
@@ -95,7 +98,7 @@ def _link_columns(mean: Mean, moments: Moments, tail: float, plug_in: bool) -> C
 
 def _terms(rows: Predictors, contributions: bool, part: int | None) -> Columns:
     """Each field's own value, or else the pieces that add up to the linear predictor."""
-    design, x = rows.design, rows.posterior.estimate
+    design, x, left_out = rows.design, rows.posterior.estimate, rows.left_out
     parts = range(len(design.family.parts)) if part is None else [part]
     columns: dict[str, Array] = {}
     for p in parts:
@@ -104,6 +107,6 @@ def _terms(rows: Predictors, contributions: bool, part: int | None) -> Columns:
             columns[part_label(design, p, "offset")] = rows.offset[p]
             columns[part_label(design, p, "fixed")] = rows.matrices[p][:, :k] @ x[:k]
         matrix = design.contribution if contributions else design.effect_matrix
-        for effect in (effect for effect in design.effects if effect.part == p):
+        for effect in (effect for effect in design.effects if effect.part == p and effect not in left_out):
             columns[part_label(design, p, effect.term)] = matrix(effect, rows.table) @ x
     return columns

@@ -10,6 +10,7 @@ import pandas as pd
 
 from geovary.arrays import Array, Sparse
 from geovary.design import Design
+from geovary.design.expressions import sources_of
 from geovary.domains.areas import Areas
 from geovary.errors import GeovaryError
 from geovary.inference.moments import Moments
@@ -26,18 +27,29 @@ BLOCK_ROWS = 100_000
 
 @dataclass(frozen=True, eq=False)
 class Predictors:
-    """eta[p] = offset[p] + matrices[p] @ x for each row of `table`, where x follows `posterior`."""
+    """eta[p] = offset[p] + matrices[p] @ x for each row of `table`, where x follows `posterior`.
+
+    without: the terms, as `Design.find` knows them, that are left out.
+    """
 
     design: Design
     posterior: Posterior
     table: pd.DataFrame
     with_offset: bool = True
+    without: tuple[str, ...] = ()
 
     @cached_property
     def _rows(self) -> Any:
-        return self.design.rows(
-            None if self.table is self.design.table else self.table, offset=self.with_offset
-        )
+        design = self.design
+        rows = design.rows(None if self.table is design.table else self.table, offset=self.with_offset)
+        matrices = list(rows.matrices)
+        for effect in self.left_out:
+            matrices[effect.part] = matrices[effect.part] - design.contribution(effect, self.table)
+        return rows._replace(matrices=matrices)
+
+    @property
+    def left_out(self) -> list[Any]:
+        return list(dict.fromkeys(effect for term in self.without for effect in self.design.find(term)))
 
     @property
     def matrices(self) -> tuple[Sparse, ...]:
@@ -80,9 +92,10 @@ class Predictors:
 
     def required_trials(self) -> Array | None:
         """The trials, for results that are counts."""
-        column = self.design.specification["trials"]
-        if self.trials is None and column is not None:
-            raise GeovaryError(f"A count needs its number of trials. Add the column {column!r} to the table.")
+        if self.trials is None and self.design.latent.response.trials is not None:
+            column = self.design.specification["trials"]
+            lacking = f"the column {column!r}" if column else "the columns of the response"
+            raise GeovaryError(f"A count needs its number of trials. Add {lacking} to the table.")
         return self.trials
 
 
@@ -95,6 +108,33 @@ def predictors(fit: "Fit", new: Any = None, offset: bool = True) -> Predictors:
     if len(table) == 0:
         raise GeovaryError("The table to predict has no rows. Check the filter that made it.")
     return Predictors(*reaching(fit, table), table, offset)
+
+
+def predictors_without(fit: "Fit", table: pd.DataFrame, offset: bool, terms: Any) -> Predictors:
+    """With some terms left out. The table need not have the columns that only those terms use."""
+    design = fit.design
+    names = tuple(terms) if pd.api.types.is_list_like(terms) else (terms,)
+    for name in names:
+        arguments.text("exclude", name, "space")
+    left_out = Predictors(design, fit.posterior, table, offset, names).left_out
+    used = {name for column in design.fixed for name in column.variables}
+    used |= {name for formula in design.formulas for node in formula.offsets for name in sources_of(node)}
+    used |= {name for effect in design.effects if effect not in left_out for name in _columns(design, effect)}
+    spare = [name for effect in left_out for name in _columns(design, effect) if name not in used]
+    return replace(predictors(fit, padded(design, table, spare), offset), without=names)
+
+
+def _columns(design: Design, effect: Any) -> list[str]:
+    places = design.place_columns if "space" in effect.kind else ()
+    periods = [design.time] if "time" in effect.kind and design.time else []
+    return [*places, *periods, *(name for node in effect.source.nodes() for name in sources_of(node))]
+
+
+def padded(design: Design, table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """The table with the first fitted row's value in each of these columns that it lacks."""
+    lacking = [name for name in names if match_column(table.columns, name) is None]
+    first = np.zeros(len(table), np.intp)
+    return table.assign(**{name: design.table[name].array.take(first) for name in lacking})
 
 
 def reaching(fit: "Fit", table: pd.DataFrame | None) -> tuple[Design, Posterior]:

@@ -14,7 +14,7 @@ from geovary.errors import GeovaryError, listing
 from geovary.families.links import LINKS
 from geovary.read.columns import find_column
 from geovary.results import arguments
-from geovary.results.coefficients import summing
+from geovary.results.grouping import summing
 from geovary.results.mean import Mean
 from geovary.results.predictors import Predictors, predictors
 from geovary.results.tables import Columns, joined, keyed

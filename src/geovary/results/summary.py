@@ -38,7 +38,7 @@ def summary(fit: "Fit", checks: pd.DataFrame) -> Page:
     alarms += [text for text in fit.design.warnings if not any(text in alarm for alarm in alarms)]
     sections = {
         "READ THIS FIRST: a check failed": _bullets(alarms),
-        "Model": _heading(fit),
+        "Model": [_wrapped(f"{name:<8} {value}", 9) for name, value in description(fit).items()],
         "Fixed effects, per unit, with 95% intervals": _table(fit.fixed()),
         "Local coefficients: how their estimates spread": _table(_local(fit)),
         "Hyperparameters, with 95% intervals": _table(_hyperparameters(fit)),
@@ -53,7 +53,8 @@ def summary(fit: "Fit", checks: pd.DataFrame) -> Page:
     return Page("\n\n".join(blocks))
 
 
-def _heading(fit: "Fit") -> list[str]:
+def description(fit: "Fit") -> dict[str, str]:
+    """What was fitted, as labelled lines."""
     design, settings = fit.design, fit.settings
     method = _METHODS[fit.method]
     if fit.method == "bayes" and not settings.integrate:
@@ -71,7 +72,7 @@ def _heading(fit: "Fit") -> list[str]:
         "Space": "" if design.space is None else design.space.describe(),
         "Time": "" if design.axis is None else design.axis.describe(),
     }
-    return [_wrapped(f"{name:<8} {value}", 9) for name, value in lines.items() if value]
+    return {name: value for name, value in lines.items() if value}
 
 
 def _local(fit: "Fit") -> pd.DataFrame:

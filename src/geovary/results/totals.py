@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import diags_array
 
 from geovary.arrays import Array, Sparse
-from geovary.results.coefficients import summing
+from geovary.results.grouping import summing
 from geovary.results.mean import Mean
 from geovary.results.predictors import Predictors
 

@@ -1,0 +1,79 @@
+"""The effect of one term by itself."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import diags_array, vstack
+
+from geovary.design import Design
+from geovary.errors import GeovaryError, listing
+from geovary.read.columns import find_column
+from geovary.results import arguments
+from geovary.results.linear import Linear
+from geovary.results.points import points_at, with_known_keys
+from geovary.results.predictors import padded, part_number, reaching
+
+if TYPE_CHECKING:
+    from geovary.results.fit import Fit
+
+_MOST_POINTS = 200
+
+
+def term_effect(fit: "Fit", term: str, at: Any = None, part: str | int | None = None) -> Linear:
+    """A term with several fields, as for a factor, has them stacked under their labels."""
+    arguments.text("term", term, "s(depth)")
+    points = points_at(fit.design, at)
+    number, wanted = part_number(fit.design, part), "".join(term.split())
+    fixed = [
+        j
+        for j, column in enumerate(fit.design.fixed)
+        if "".join(column.term.split()) == wanted and number in (None, column.part) and column.variables
+    ]
+    if fixed:
+        return _fixed_effect(fit, term, fixed, points)
+    design, posterior = reaching(fit, points)
+    effects = design.find(term, number)
+    grids = [design.effect_grid(effect, points).reset_index(drop=True) for effect in effects]
+    matrices = [design.effect_matrix(effect, grid) for effect, grid in zip(effects, grids, strict=True)]
+    if points is not None:
+        others = [column for effect in effects for column in design.effect_grid(effect).columns]
+        grids = [with_known_keys(design, grid, points, others) for grid in grids]
+    if len(effects) == 1:
+        return Linear(grids[0], matrices[0], posterior)
+
+    if len({tuple(grid.columns) for grid in grids}) > 1:
+        labels = listing(effect.term for effect in effects)
+        raise GeovaryError(f"{term!r} has fields over different things: {labels}. Ask for one of them.")
+    named = [_labelled(design, effect, grid) for effect, grid in zip(effects, grids, strict=True)]
+    return Linear(pd.concat(named, ignore_index=True), vstack(matrices, format="csr"), posterior)
+
+
+def _labelled(design: Design, effect: Any, grid: pd.DataFrame) -> pd.DataFrame:
+    labels = {"term": effect.term}
+    if len(design.family.parts) > 1:
+        labels = {"part": design.family.parts[effect.part], **labels}
+    grid = grid.rename(columns={name: f"{name}_" for name in labels})
+    return grid.assign(**labels)[[*labels, *grid.columns]]
+
+
+def _fixed_effect(fit: "Fit", term: str, columns: list[int], points: pd.DataFrame | None) -> Linear:
+    """Such as poly(x, 2) or a factor, at the values that the data have."""
+    design = fit.design
+    parts = {design.fixed[j].part for j in columns}
+    if len(parts) > 1:
+        raise GeovaryError(
+            f"{term!r} is in both parts of the model. Give part=, one of {listing(design.family.parts)}."
+        )
+    names = list(dict.fromkeys(name for j in columns for name in design.fixed[j].variables))
+    if points is None:
+        keys = design.table[names].drop_duplicates().sort_values(names)
+        if len(keys) > _MOST_POINTS and all(keys[name].dtype.kind == "f" for name in names):
+            keys = keys.iloc[np.linspace(0, len(keys) - 1, _MOST_POINTS).astype(int)]
+    else:
+        keys = points[[find_column(points.columns, name, "at=") for name in names]]
+    keys = pd.DataFrame(keys).reset_index(drop=True)
+    table = padded(design, keys, list(design.table.columns))
+    design, posterior = reaching(fit, table)
+    own = np.isin(np.arange(design.latent.size), columns).astype(float)
+    return Linear(keys, design.rows(table, offset=False).matrices[parts.pop()] @ diags_array(own), posterior)
