@@ -45,7 +45,7 @@ class Predictors:
         matrices = list(rows.matrices)
         for effect in self.left_out:
             matrices[effect.part] = matrices[effect.part] - design.contribution(effect, self.table)
-        return rows._replace(matrices=matrices)
+        return rows._replace(matrices=tuple(matrices))
 
     @property
     def left_out(self) -> list[Any]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from geovary.design.formula import formula_text
 from geovary.results.coefficients import local_coefficient
-from geovary.results.parameters import AT_ZERO, HELD
+from geovary.results.parameters import AT_ZERO, HELD, part_label
 
 if TYPE_CHECKING:
     from geovary.results.fit import Fit
@@ -23,6 +23,7 @@ _METHODS = {
     "mcmc": "Bayes, MCMC",
 }
 _CRITERIA = {"aic": "AIC", "caic": "conditional AIC", "dic": "DIC", "waic": "WAIC", "log_score": "log score"}
+_FORMATS = {"p_positive": ".3f", "edf": ".1f"}
 
 
 class Page(str):
@@ -61,6 +62,8 @@ def description(fit: "Fit") -> dict[str, str]:
         method = "Bayes, Laplace approximation at the mode of the hyperparameters"
     if fit.method == "mcmc":
         method += f", {settings.chains} chains of {settings.draws:,} draws, seed {settings.seed}"
+        figures = fit.posterior.diagnostics.figures
+        method += f"; largest R-hat {figures['r_hat']:.3f}, smallest ESS {figures['ess']:,.0f}"
     rows, lacking = int(design.observed.sum()), int((~design.observed).sum())
     text = formula_text(design.formulas) if not isinstance(fit.model.formula, str) else fit.model.formula
     lines = {
@@ -81,15 +84,24 @@ def _local(fit: "Fit") -> pd.DataFrame:
         if c.over_space or c.over_time:
             values = local_coefficient(fit, c.name, part=c.part).matrix @ fit.posterior.estimate
             over = " and ".join(name for name, on in (("space", c.over_space), ("time", c.over_time)) if on)
-            part = f"{design.family.parts[c.part]}: " if len(design.family.parts) > 1 else ""
-            rows.append([part + c.name, over, *np.quantile(values, [0, 0.25, 0.5, 0.75, 1])])
+            spread = np.quantile(values, [0, 0.25, 0.5, 0.75, 1])
+            rows.append(
+                [
+                    part_label(design, c.part, c.name),
+                    over,
+                    *np.where(abs(spread) > 1e-6 * abs(spread).max(), spread, 0.0),
+                ]
+            )
     return pd.DataFrame(rows, columns=["coefficient", "over", "least", "25%", "median", "75%", "greatest"])
 
 
 def _hyperparameters(fit: "Fit") -> pd.DataFrame:
     table = fit.hyper()
     zero, held = table["note"] == AT_ZERO, table["note"] == HELD
-    bounds = [f"{AT_ZERO} (at most {_number(upper)})" for upper in table["upper"]]
+    bounds = [
+        f"{AT_ZERO} (at most {_number(u)})" if u < np.inf else f"{AT_ZERO}, but no upper bound either"
+        for u in table["upper"]
+    ]
     table["note"] = table["note"].where(~zero, pd.Series(bounds, dtype=str))
     table.loc[zero | held, ["sd", "lower", "upper"]] = np.nan
     if fit.plug_in:
@@ -116,7 +128,10 @@ def _table(table: pd.DataFrame) -> list[str]:
     for name in table.columns:
         values = table[name].iloc[:MOST_ROWS]
         numeric = values.dtype.kind == "f"
-        cells = [f"{v:.3f}" if name == "p_positive" else _number(v) if numeric else str(v) for v in values]
+        cells = [
+            format(v, _FORMATS[name]) if name in _FORMATS else _number(v) if numeric else str(v)
+            for v in values
+        ]
         width = max(map(len, [name, *cells]))
         columns.append([cell.rjust(width) if numeric else cell.ljust(width) for cell in [name, *cells]])
     more = [f"  and {len(table) - MOST_ROWS:,} more rows"] if len(table) > MOST_ROWS else []
