@@ -154,7 +154,7 @@ def caption(
     words: dict[str, Any] = {}
     index = parts.index(part) if part in parts else part if isinstance(part, int) else 0
     if kind in _OF_A_COEFFICIENT:
-        index = design.coefficient(name, part).part
+        index = design.coefficient(str(name), part).part
         words = _coefficient_words(fit, str(name), index, average, deviation, per, ratio)
     words.update(
         name=name,

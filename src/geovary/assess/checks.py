@@ -95,9 +95,9 @@ def mesh(fit: Fit) -> Line | None:
         for h, t in zip(hypers, posterior.theta, strict=True)
         if h in live and h.parameter == "range"
     ]
-    if not ranges:
+    if not ranges or (points := places(fit).points) is None:
         return None
-    points, unit = places(fit).points, f" {space.unit}" if space.unit else ""
+    unit = f" {space.unit}" if space.unit else ""
     edge, extent, shortest, longest = space.edge_near(points), extent_of(points), min(ranges), max(ranges)
     finding = f"The range, {shortest:,.4g}{unit}, spans {shortest / edge:.1f} edges of the mesh"
     if shortest < _EDGES_PER_RANGE * edge:

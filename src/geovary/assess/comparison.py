@@ -134,11 +134,11 @@ def _rungs(formula: Formula, varying: str) -> tuple[Formula, Formula, Formula]:
 
 
 def _named(models: tuple[Any, ...], named: dict[str, Any]) -> dict[Hashable, Any]:
-    if len(models) == 1 and isinstance(models[0], Mapping):
-        models, named = (), {**models[0], **named}
-    elif len(models) == 1 and isinstance(models[0], list | tuple):
-        models = tuple(models[0])
-    given = {**{f"model {i}": item for i, item in enumerate(models, 1)}, **named}
+    items = models[0] if len(models) == 1 and isinstance(models[0], Mapping | list | tuple) else models
+    given: dict[Hashable, Any] = (
+        dict(items) if isinstance(items, Mapping) else {f"model {i}": item for i, item in enumerate(items, 1)}
+    )
+    given.update(named.items())
     if len(given) < 2:
         raise GeovaryError(
             "Give at least two models to compare, as in gv.compare(shared=first, varying=second)."

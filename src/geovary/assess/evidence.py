@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.special import chdtrc
 
 from geovary.arrays import Array, Sparse
-from geovary.design import Effect
+from geovary.design.effects import Effect
 from geovary.fields.combine import scaled
 from geovary.fields.iid import iid
 from geovary.inference.laplace import Point
@@ -127,7 +127,7 @@ def _unpenalised(fit: Fit, effect: Effect) -> tuple[float, int]:
     if count == 0:
         return 0.0, 0
     weights = field.weights(fit.posterior.theta[latent.hyper_indices[effect.field]])[0]
-    precision = sum(weight * matrix for weight, matrix in zip(weights, field.matrices, strict=True))
+    precision: Sparse = sum(weight * matrix for weight, matrix in zip(weights, field.matrices, strict=True))
     directions = _null_space(precision / precision.diagonal().max(), field.constraints, count)
     # A level that is the same everywhere is no variation.
     values = field.basis @ directions

@@ -6,7 +6,8 @@ from scipy import sparse
 from geovary.arrays import Array, Sparse
 from geovary.assess.lines import Line
 from geovary.assess.places import nearest_pairs, places
-from geovary.design import Design, Effect
+from geovary.design import Design
+from geovary.design.effects import Effect
 from geovary.errors import listing
 from geovary.results.fit import Fit
 
@@ -35,7 +36,8 @@ def variance_inflation(fit: Fit) -> dict[str, float]:
 
     A power or an interaction is bound to resemble its own variables, so those are not held against it.
     """
-    latent, inflation = fit.posterior.model, {}
+    latent = fit.posterior.model
+    inflation: dict[str, float] = {}
     for part, matrix in enumerate(latent.matrices):
         own = [(j, c) for j, c in enumerate(fit.design.fixed) if c.part == part and c.variables]
         if len({c.variables for _, c in own}) < 2:

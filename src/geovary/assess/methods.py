@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from geovary import __version__
 from geovary.assess.checks import check
+from geovary.assess.dispersion import dispersion, has_fixed_dispersion
 from geovary.assess.spread import varying_coefficients
 from geovary.results.fit import Fit
 
@@ -120,7 +121,7 @@ def _inference(fit: Fit) -> str:
 
 def _assessment(fit: Fit) -> str:
     table, text = check(fit), ""
-    if varying_coefficients(fit.design):
+    if varying_coefficients(fit.design) and not (has_fixed_dispersion(fit) and dispersion(fit).excessive):
         text = (
             "Each varying coefficient was tested against a shared one by a likelihood ratio with the other "
             "hyperparameters re-estimated, referred to a mixture of chi-squared distributions, with Holm's "

@@ -28,24 +28,24 @@ class Recipe:
     def with_formulas(self, formulas: list[Formula]) -> "Recipe":
         return self.changed(formula=formula_text(formulas))
 
-    def learning_from(self, rows: Array) -> "Recipe":
-        """Built afresh on these rows' responses, so that the others reach no prior, starting value or mesh."""
-        design, values = self.model.design, np.full(len(self.model.design.table), np.nan)
-        values[rows] = design.values[rows]
-        columns, trials = {_RESPONSE: values}, design.rows().trials
-        if trials is not None:
-            columns[_TRIALS] = trials
+    def learning_from(self, train: Array, test: Array) -> "Recipe":
+        """Built afresh on these observed rows, so that no held-out response reaches a prior, a start or the mesh."""
+        design, kept = self.model.design, train | test
+        response = design.latent.response
+        columns = {_RESPONSE: np.where(train, response.values, np.nan)}
+        if response.trials is not None:
+            columns[_TRIALS] = response.trials
         first, *others = (str(replace(formula, response=None)) for formula in design.formulas)
         return self.changed(
             formula=[f"{_RESPONSE} {first}", *others] if others else f"{_RESPONSE} {first}",
-            data=design.table.assign(**columns),
-            trials=None if trials is None else _TRIALS,
+            data=design.table[design.observed].assign(**columns)[kept],
+            trials=None if response.trials is None else _TRIALS,
         )
 
     def fit(self, threads: int | None) -> Fit:
         settings = self.settings
         sampling = {"draws": settings.draws, "chains": settings.chains, "seed": settings.seed}
-        options = sampling if self.method == "mcmc" else {}
+        options: dict[str, Any] = sampling if self.method == "mcmc" else {}
         return self.model.fit(
             self.method, integrate=settings.integrate, threads=own_threads(threads), **options
         )

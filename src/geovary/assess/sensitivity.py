@@ -54,7 +54,7 @@ def sensitivity(
     outcomes = run_all(
         _refit, [(recipe, dict(changes), level, threads) for changes in variants.values()], threads
     )
-    rows = []
+    rows: list[tuple[Any, ...]] = []
     for name, outcome in zip(variants, outcomes, strict=True):
         if outcome.error is not None:
             rows.append((name, "the fit", "succeeded", f"failed: {outcome.message}", True, np.nan))

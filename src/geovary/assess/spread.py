@@ -10,7 +10,8 @@ from scipy import sparse
 from geovary.arrays import Array, Sparse
 from geovary.assess.information import multiplier
 from geovary.assess.memory import remembered
-from geovary.design import Design, Effect
+from geovary.design import Design
+from geovary.design.effects import Effect
 from geovary.results import arguments
 from geovary.results.fit import Fit
 

@@ -11,7 +11,7 @@ from geovary.assess.folds import Fold, make_folds
 from geovary.assess.refits import Recipe, recipe_of
 from geovary.assess.scores import log_predictive, scores
 from geovary.design import Design
-from geovary.errors import GeovaryError, listing
+from geovary.errors import GeovaryError
 from geovary.inference.settings import Progress
 from geovary.parallel import run_all
 from geovary.results import arguments
@@ -114,32 +114,10 @@ def validate(
 def _predict_fold(job: tuple[Recipe, Fold, float, int | None]) -> tuple[pd.DataFrame, str]:
     recipe, fold, level, threads = job
     design = recipe.model.design
-    _require_fixed_effects(design, fold)
-    observed = np.flatnonzero(design.observed)
-    fit = recipe.learning_from(observed[fold.train]).fit(threads)
-    new, response = fit.design.table.iloc[observed[fold.test]], design.latent.response.take(fold.test)
+    fit = recipe.learning_from(*fold).fit(threads)
+    new, response = fit.design.table[~fit.design.observed], design.latent.response.take(fold.test)
     predicted = fit.predict(new, interval="observation", level=level)
     columns: dict[str, Any] = {"observed": response.values}
     columns.update({name: predicted[name].to_numpy() for name in ("estimate", "lower", "upper")})
     columns["log_density"] = log_predictive(fit.posterior.model, predictors(fit, new).moments(), response)
     return pd.DataFrame(columns), " ".join(fit.posterior.diagnostics.problems)
-
-
-def _require_fixed_effects(design: Design, fold: Fold) -> None:
-    """A level seen only in the held-out rows would be predicted from its vague prior, and swamp every score."""
-    for matrix in design.latent.matrices:
-        fixed = matrix[:, : design.latent.n_fixed]
-        train, test = ((rows.T @ rows).toarray() for rows in (fixed[fold.train], fixed[fold.test]))
-        scale = np.sqrt(np.maximum(np.diag(train + test), 1e-300))
-        values, vectors = np.linalg.eigh(train / np.outer(scale, scale))
-        unknown = vectors[:, values < 1e-12]
-        needed = np.abs(test / np.outer(scale, scale) @ unknown).sum(axis=1) > 1e-6
-        involved = np.abs(unknown).sum(axis=1) > 1e-6
-        if needed.any():
-            terms = dict.fromkeys(
-                c.term for c, kept in zip(design.fixed, involved, strict=True) if kept and c.variables
-            )
-            raise GeovaryError(
-                f"The rows left to learn from say nothing of {listing(terms)} in the held-out rows. "
-                "Write it as a group effect or a time term, or use another scheme."
-            )

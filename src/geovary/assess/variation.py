@@ -6,12 +6,15 @@ import numpy as np
 import pandas as pd
 
 from geovary.arrays import Array
-from geovary.assess.checks import failed
 from geovary.assess.dispersion import dispersion, has_fixed_dispersion, remedy
 from geovary.assess.evidence import Evidence, evidence
 from geovary.assess.fitted import fitted_rows
 from geovary.assess.memory import remembered
+from geovary.assess.refits import Recipe
 from geovary.assess.spread import Piece, default_draws, spread, varying_coefficients
+from geovary.design.effects import Effect
+from geovary.errors import GeovaryError
+from geovary.inference.settings import Settings
 from geovary.results import arguments
 from geovary.results.fit import Fit
 from geovary.results.tables import sample_columns
@@ -32,6 +35,7 @@ _COLUMNS = [
 ]
 # Evidence whose own p-value is above this is no sign at all.
 _HINT = 0.1
+_UNKNOWN = Evidence(np.nan, 1)
 
 
 def varies(fit: Fit, level: float = 0.95) -> pd.DataFrame:
@@ -59,7 +63,7 @@ def _table(fit: Fit, level: float) -> pd.DataFrame:
     rows = []
     for piece, test, p_value in zip(pieces, found, _corrected(pieces, found), strict=True):
         keys = {"part": parts[piece.predictor], "coefficient": piece.name, "over": piece.kind}
-        verdict, reason = _verdict(fit, piece, test, p_value, level, cause)
+        verdict, reason = _verdict(fit, test, p_value, level, cause)
         rows.append(
             {
                 **keys,
@@ -83,11 +87,50 @@ def _evidence(fit: Fit, level: float) -> tuple[list[Evidence], str]:
             f"the counts show overdispersion, varying {dispersion(fit).ratio:.1f} times as much as "
             f"{fit.design.family.name} allows, and such noise is mapped as variation. {remedy(fit)}"
         )
-        return [Evidence(np.nan, 1)] * len(tests), cause
+        return [_UNKNOWN] * len(tests), cause
+    found = _allowing_for_noise(fit, level)
+    for piece in tests:
+        if found[piece].p_value < 1 - level and _missing_baselines(fit, piece):
+            rival = _with_baselines(fit)
+            found[piece] = (
+                _UNKNOWN if rival is None else _allowing_for_noise(rival, level).get(piece, _UNKNOWN)
+            )
+    return list(found.values()), ""
+
+
+def _allowing_for_noise(fit: Fit, level: float) -> dict[Piece, Evidence]:
     found = _tested(fit, False)
     if _noise_in_question(fit) and any(test.p_value < 1 - level for test in found):
         found = _tested(fit, True)
-    return found, ""
+    return dict(zip(varying_coefficients(fit.design), found, strict=True))
+
+
+def _missing_baselines(fit: Fit, piece: Piece) -> set[str]:
+    """A slope's field can stand in for a baseline that the model lacks, and turn clustering into variation."""
+    design, effects = fit.design, varying_coefficients(fit.design)[piece]
+    if design.coefficient(effects[0].coefficient, piece.predictor).factor:
+        return set()
+    baselines = [e for e in design.effects if e.part == piece.predictor and e.column == "Intercept"]
+    return _axes(effects) - _axes(baselines)
+
+
+def _axes(effects: list[Effect]) -> set[str]:
+    return {axis for axis in ("space", "time") for effect in effects if axis in effect.kind}
+
+
+@remembered
+def _with_baselines(fit: Fit) -> Fit | None:
+    formulas = list(fit.design.formulas)
+    wanted = {
+        (p.predictor, axis) for p in varying_coefficients(fit.design) for axis in _missing_baselines(fit, p)
+    }
+    for part, axis in sorted(wanted):
+        formulas[part] = formulas[part].plus(f"{axis}(1)")
+    recipe = Recipe(fit.model, fit.method if fit.plug_in else "bayes", Settings(integrate=False))
+    try:
+        return recipe.with_formulas(formulas).fit(fit.settings.threads)
+    except GeovaryError:
+        return None
 
 
 @remembered
@@ -112,9 +155,7 @@ def _corrected(pieces: list[Piece], found: list[Evidence]) -> Array:
     return p_values
 
 
-def _verdict(
-    fit: Fit, piece: Piece, test: Evidence, p_value: float, level: float, cause: str
-) -> tuple[str, str]:
+def _verdict(fit: Fit, test: Evidence, p_value: float, level: float, cause: str) -> tuple[str, str]:
     if np.isnan(p_value):
         return UNCLEAR, cause or "the model with it shared could not be fitted."
     if fit.posterior.diagnostics.problems and fit.method != "mcmc":
@@ -122,22 +163,7 @@ def _verdict(
     if p_value >= 1 - level:
         hinted = test.p_value < max(_HINT, 1 - level)
         return (UNCLEAR, f"the evidence is weak (p = {p_value:.2g}).") if hinted else (NO_SIGN, "")
-    doubt = _rival_explanation(fit, piece)
-    return (UNCLEAR, doubt) if doubt else (VARIES, "")
-
-
-def _rival_explanation(fit: Fit, piece: Piece) -> str:
-    """A slope's field can stand in for a baseline that the model lacks."""
-    if piece.name == "Intercept" or piece.kind == "time":
-        return ""
-    line = failed(fit).get("residual autocorrelation")
-    covered = piece._replace(name="Intercept") in varying_coefficients(fit.design)
-    if line is None or covered or fit.design.coefficient(piece.name, piece.predictor).factor:
-        return ""
-    return (
-        "outcomes cluster in a way that the model has no baseline for, which can look like a varying slope. "
-        f"{line.advice}"
-    )
+    return VARIES, ""
 
 
 def _size(fit: Fit, piece: Piece, level: float) -> dict[str, float]:

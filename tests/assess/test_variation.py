@@ -1,0 +1,113 @@
+import numpy as np
+import pandas as pd
+import pytest
+from support.truths import FAMILIES, coverage, fitted, panel, verdicts
+
+import geovary as gv
+
+
+def indexed(fit):
+    return fit.varies().set_index(["coefficient", "over"])
+
+
+def test_only_what_varies_is_said_to_and_its_size_is_right(data, fit):
+    table = indexed(fit)
+    assert set(table.index[table.verdict == "varies"]) == {
+        ("Intercept", "space"),
+        ("Intercept", "time"),
+        ("x", "space"),
+    }
+    assert table.lower["x", "space"] < data.slope.std() < table.upper["x", "space"]
+    per_cent = indexed(fitted(data.assign(x=100 * data.x), "y ~ vary(x + z)"))
+    np.testing.assert_allclose(100 * per_cent.estimate["x"], table.estimate["x"], rtol=0.02)
+
+
+@pytest.mark.parametrize(("family", "method"), [("gaussian", "reml"), ("gaussian", "ml"), ("binomial", "ml")])
+def test_the_evidence_is_the_likelihood_ratio_of_two_fits(family, method):
+    data = panel(
+        np.random.default_rng(3), 8, 6, family, slope=0.3 if family == "gaussian" else 0.6, shape="smooth"
+    )
+    full, shared = (
+        fitted(data, f, family, method=method) for f in ("y ~ z + space(1 + x)", "y ~ z + x + space(1)")
+    )
+    ratio = 2 * (full.loglik - shared.loglik)
+    assert 2 < ratio < 30 and indexed(full).evidence["x", "space"] == pytest.approx(ratio, abs=0.1)
+
+
+def test_a_field_that_another_can_replace_has_no_evidence():
+    data = panel(np.random.default_rng(0), 8, 6, baseline=2)
+    data["copy"] = data.area.astype(str)
+    data["y"] += 3 * np.random.default_rng(1).standard_normal(64)[data.area] - data.baseline
+    fit = fitted(data, 'y ~ x + z + space(1, model="iid") + (1 | copy)')
+    assert indexed(fit).verdict["Intercept", "space"] != "varies"
+
+
+def test_a_straight_trend_varies_though_its_second_order_walk_is_at_zero(data):
+    formula = 'y ~ z + space(1 + x) + time(1 + x, model="rw2")'
+    assert indexed(fitted(data, formula, method="reml")).verdict["x", "time"] != "varies"
+    trending = data.assign(y=data.y + 0.3 * data.period * data.x)
+    assert indexed(fitted(trending, formula, method="reml")).verdict["x", "time"] == "varies"
+
+
+def test_a_field_at_zero_still_has_an_upper_bound(data):
+    table = indexed(fitted(data, "y ~ vary(x + z)", method="reml"))
+    assert (table.upper > 0.02).all() and table.verdict["z", "space"] != "varies"
+
+
+def test_on_a_mesh(survey, mesh):
+    survey = survey.assign(z=np.random.default_rng(0).standard_normal(len(survey)))
+    table = indexed(gv.fit("y ~ space(1 + x + z)", survey, space=mesh))
+    assert list(table.verdict == "varies") == [True, True, False]
+    assert table.estimate["x", "space"] == pytest.approx(survey.slope.std(), rel=0.15)
+
+
+def test_a_slope_that_stands_in_for_a_missing_baseline_is_not_said_to_vary():
+    data = panel(np.random.default_rng(0), 10, 6, baseline=2)
+    data["x"] += 2 * np.sign(data.baseline.groupby(data.area).transform("mean"))
+    data["y"] = np.random.default_rng(1).normal(data.baseline + 0.5 * data.x)
+    fit = fitted(data, "y ~ space(0 + x)")
+    assert (abs(fit.coef("x", deviation=True).p_positive - 0.5) > 0.475).mean() > 0.3
+    assert indexed(fit).verdict["x", "space"] != "varies"
+    truly = panel(np.random.default_rng(0), 10, 6, slope=0.5)
+    assert indexed(fitted(truly, "y ~ space(0 + x)")).verdict["x", "space"] == "varies"
+
+
+def test_overdispersion_is_named_as_the_cause():
+    data = panel(np.random.default_rng(0), 8, 6, "poisson", extra=0.6)
+    table = fitted(data, family="poisson").varies()
+    assert (
+        set(table.verdict) == {"unclear"} and table.explanation.str.contains("overdispersion.*nbinom2").all()
+    )
+    assert "varies" not in set(indexed(fitted(data, family="nbinom2")).verdict["x"])
+
+
+def test_real_covid_counts_fitted_as_poisson_give_no_confident_verdict(shared):
+    data = pd.read_csv(shared / "data/portugal/covid_real.csv", dtype={"dico": str})
+    data["x"] = np.random.default_rng(0).standard_normal(len(data))
+    areas = gv.Areas.from_edges(pd.read_csv(shared / "data/portugal/edges.csv", dtype=str), id="dico")
+    for family, verdict in ("poisson", "unclear"), ("nbinom2", "no sign of variation"):
+        fit = gv.fit("cases ~ offset(log(pop)) + vary(x)", data, space=areas, time="fortnight", family=family)
+        assert indexed(fit).verdict["x", "space"] == verdict
+
+
+def test_nothing_varies_in_a_plain_regression(data):
+    assert fitted(data, "y ~ x").varies().empty
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_small_study_of_coverage(family):
+    rates = pd.DataFrame(coverage(seed, family, "model") for seed in range(20)).mean()
+    assert (
+        0.9 < rates.slopes < 0.995
+        and rates.contrast >= 0.8
+        and rates.band >= 0.8
+        and rates["failed check"] <= 0.05
+    )
+
+
+def test_a_small_study_of_verdicts():
+    assert sum(verdicts(seed, baseline=1.0)["any slope varies"] for seed in range(10)) <= 1
+    assert all(
+        verdicts(seed, baseline=0, slope=0.25, shape="stepped")["x varies over space"] for seed in range(5)
+    )
+    assert not any(verdicts(seed, "poisson", extra=0.15)["any slope varies"] for seed in range(5))

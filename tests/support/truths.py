@@ -1,0 +1,150 @@
+"""Simulated panels with known truths, and what the simulation study measures on each.
+
+The tests run a few of each; benchmarks/simulation_study.py runs thousands.
+"""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+import geovary as gv
+
+FAMILIES = ("gaussian", "poisson", "binomial")
+PRIOR_MEAN_SD = 1 / np.log(100)  # P(sd > 1) = 0.01
+
+
+@cache
+def lattice(side):
+    index = np.arange(side * side).reshape(side, side)
+    edges = {"from": np.append(index[:, :-1], index[:-1]), "to": np.append(index[:, 1:], index[1:])}
+    return gv.Areas.from_edges(pd.DataFrame(edges), id="area")
+
+
+@cache
+def _intrinsic_root(*shape):
+    """Of the scaled, sum-to-zero covariance on a path or a lattice, by dense algebra."""
+    paths = [np.diff(np.eye(n), axis=0).T @ np.diff(np.eye(n), axis=0) for n in shape]
+    precision = (
+        paths[0]
+        if len(shape) == 1
+        else np.kron(paths[0], np.eye(shape[1])) + np.kron(np.eye(shape[0]), paths[1])
+    )
+    values, vectors = np.linalg.eigh(precision)
+    # The symmetric root is the same whichever eigenvectors LAPACK picks.
+    root = vectors[:, 1:] / np.sqrt(values[1:]) @ vectors[:, 1:].T
+    return root / np.exp(np.log((root**2).sum(axis=1)).mean() / 2)
+
+
+def intrinsic(rng, *shape):
+    root = _intrinsic_root(*shape)
+    return root @ rng.standard_normal(len(root))
+
+
+def surface(rng, side, shape):
+    """A map of slopes. "model" has a typical variance of 1; "smooth" and "stepped" have an sd of exactly 1."""
+    if shape == "model":
+        return intrinsic(rng, side, side)
+    row, column = np.divmod(np.arange(side * side), side)
+    angle = rng.uniform(0, 2 * np.pi)
+    along = (np.cos(angle) * (row - row.mean()) + np.sin(angle) * (column - column.mean())) / side
+    values = np.sin(4 * along + rng.uniform(0, 2 * np.pi)) if shape == "smooth" else np.sign(along)
+    return (values - values.mean()) / values.std()
+
+
+def panel(
+    rng,
+    side=6,
+    periods=5,
+    family="gaussian",
+    baseline=0.5,
+    slope=0.0,
+    trend=0.0,
+    shape="model",
+    *,
+    drift=0.2,
+    extra=0.0,
+    level=None,
+    shared=0.5,
+):
+    """y from baseline and slope maps with these sds, random walks `drift` and `trend` in each, and row noise `extra`.
+
+    x is partly a map itself, as real covariates are. z has a shared slope. The true slope of x is in `slope`.
+    """
+    n = side * side
+    area, period = np.tile(np.arange(n), periods), np.repeat(np.arange(periods), n)
+    data = pd.DataFrame({"area": area, "period": period, "z": rng.standard_normal(len(area))})
+    x = 0.5 * intrinsic(rng, side, side)[area] + rng.standard_normal(len(area))
+    data["x"] = (x - x.mean()) / x.std()
+    walks = [intrinsic(rng, periods)[period] if periods > 1 else 0 for _ in range(2)]
+    data["baseline"] = (
+        baseline * (0.8 * intrinsic(rng, side, side) + 0.6 * rng.standard_normal(n))[area] + drift * walks[0]
+    )
+    data["slope"] = shared + slope * surface(rng, side, shape)[area] + trend * walks[1]
+    level = {"gaussian": 0, "poisson": 2, "binomial": 0}[family] if level is None else level
+    data["eta"] = level + data.baseline + data.slope * data.x - 0.2 * data.z
+    eta = data.eta + extra * rng.standard_normal(len(area))
+    draw = {
+        "gaussian": lambda: rng.normal(eta),
+        "poisson": lambda: rng.poisson(np.exp(eta)),
+        "binomial": lambda: rng.binomial(1, expit(eta)),
+    }
+    return data.assign(y=draw[family]())
+
+
+def fitted(data, formula="y ~ z + vary(x)", family="gaussian", **options):
+    time = "period" if data.period.nunique() > 1 else None
+    side = round((data.area.max() + 1) ** 0.5)
+    return gv.fit(formula, data, space=lattice(side), time=time, family=family, threads=1, **options)
+
+
+def coverage(seed, family, shape):
+    """The share of local slopes covered, whether a contrast is, and whether the band holds every slope."""
+    rng = np.random.default_rng([seed, FAMILIES.index(family), len(shape)])
+    baseline, slope, trend, drift = rng.exponential(PRIOR_MEAN_SD, 4)
+    data = panel(rng, 6, 5, family, baseline, slope if shape == "model" else 0.3, trend, shape, drift=drift)
+    fit = fitted(data, family=family)
+    band = fit.bands("x", draws=1000, seed=seed).merge(data, on=["area", "period"])
+    a, b = (data.iloc[i] for i in rng.choice(len(data), 2, replace=False))
+    contrast = fit.contrast(
+        "x", *({"area": int(row.area), "period": int(row.period)} for row in (a, b))
+    ).iloc[0]
+    checks = fit.check()
+    return {
+        "slopes": band.slope.between(band.pointwise_lower, band.pointwise_upper).mean(),
+        "contrast": contrast.lower <= a.slope - b.slope <= contrast.upper,
+        "band": band.slope.between(band.lower, band.upper).all(),
+        "failed check": (checks.verdict == "fail").any(),
+    }
+
+
+def verdicts(seed, family="gaussian", periods=8, **truth):
+    """On 100 areas, with both covariates allowed to vary."""
+    rng = np.random.default_rng([seed, FAMILIES.index(family), periods])
+    fit = fitted(panel(rng, 10, periods, family, **truth), "y ~ vary(x + z)", family)
+    table, checks = fit.varies(), fit.check()
+    found = table[(table.coefficient != "Intercept") & (table.verdict == "varies")]
+    return {
+        "any slope varies": len(found) > 0,
+        "x varies over space": ((found.coefficient == "x") & (found.over == "space")).any(),
+        "told of overdispersion": "overdispersion" in set(checks.check[checks.verdict == "fail"]),
+    }
+
+
+def shares(seed):
+    """Each piece's estimated share of the variance beside its true one."""
+    data = panel(np.random.default_rng(seed), 10, 8, baseline=0.7, slope=0.5, trend=0.3, drift=0, shared=1.0)
+    local = data.groupby("area").slope.transform("mean") - data.slope.mean()
+    pieces = {
+        ("x", "global"): data.slope.mean() * data.x,
+        ("x", "space"): local * data.x,
+        ("x", "time"): (data.slope - data.slope.mean() - local) * data.x,
+        ("z", "global"): 0.2 * data.z,
+        ("Intercept", "space"): data.baseline,
+    }
+    residual = 1 / (1 + data.eta.var(ddof=0))
+    variances = pd.Series({key: piece.var() for key, piece in pieces.items()})
+    truth = (1 - residual) * variances / variances.sum()
+    truth["Residual", "total"] = residual
+    return fitted(data).importance().set_index(["covariate", "part"]).loc[truth.index].assign(truth=truth)
