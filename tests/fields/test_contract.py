@@ -46,6 +46,13 @@ def test_rank_and_log_determinant_equal_the_dense_eigenvalues(field, theta):
     assert field.log_determinant(theta) == pytest.approx(np.log(positive).sum(), abs=1e-7)
 
 
+def test_the_flat_directions_are_an_orthonormal_basis_of_what_is_left(field, theta):
+    flat = field.flat.toarray()
+    np.testing.assert_allclose(flat.T @ flat, np.eye(allowed(field).shape[1] - field.rank), atol=1e-10)
+    np.testing.assert_allclose(field.constraints @ flat, 0, atol=1e-10)
+    np.testing.assert_allclose(dense_precision(field, theta) @ flat, 0, atol=1e-8)
+
+
 def test_derivatives_equal_finite_differences(field, theta):
     weights, slopes = field.weights(theta)
     expected = differences(lambda t: field.weights(t)[0], theta)

@@ -95,7 +95,7 @@ def test_one_period_leaves_a_centred_walk_empty():
         (lambda: random_walk(4, start="zero"), "start='zero'"),
         (lambda: seasonal(12, 12), "season of 12"),
         (lambda: seasonal(12, 2.5), "whole number"),
-        (lambda: copies(scaled(random_walk(5, 2), sd_hyper("time(x)")), 2, after=1), r"time\(x\) cannot"),
+        (lambda: copies(scaled(random_walk(5, 2), sd_hyper("time(x)")), 2, after=1), "for a new level"),
     ],
 )
 def test_an_impossible_field_is_refused(build, message):
@@ -111,7 +111,6 @@ TIMES = {
     "rw1 flat": lambda **reach: random_walk(5, start="flat", **reach),
     "rw1 proper": lambda **reach: random_walk(5, start="proper", **reach),
     "rw2": lambda **reach: random_walk(5, 2, **reach),
-    "rw2 shrunk": lambda **reach: random_walk(5, 2, free_trend=False, **reach),
     "rw2 proper": lambda **reach: random_walk(5, 2, start="proper", **reach),
     "seasonal": lambda **reach: seasonal(7, 3, **reach),
 }

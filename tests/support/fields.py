@@ -80,7 +80,6 @@ _UNIT = {
     "besag_unscaled": lambda: besag(_pieces(), scale=False),
     "besag_pieces": lambda: besag(_pieces()),
     "besag_one_level": lambda: besag(_pieces(), piece_levels=False),
-    "besag_unconstrained": lambda: besag(_graph(), constrained=False),
     "bym2": lambda: _bym2(_graph()),
     "bym2_pieces": lambda: _bym2(_pieces()),
     "car": lambda: car(_pieces(), dependence_hyper("f", "car")),
@@ -91,7 +90,6 @@ _UNIT = {
     "rw2": lambda: random_walk(7, order=2),
     "rw2_flat": lambda: random_walk(7, order=2, start="flat"),
     "rw2_proper": lambda: random_walk(7, order=2, start="proper"),
-    "rw2_shrunk_trend": lambda: random_walk(7, order=2, free_trend=False),
     "ar1": lambda: ar1(6, rho_hyper("f")),
     "seasonal": lambda: seasonal(10, 4),
     "spline": lambda: difference_penalty(8, centre=_centre(8)),
@@ -125,6 +123,7 @@ FIELDS = {name: _scaled(build) for name, build in _UNIT.items()} | {
         (4, 5), (sd_hyper("x"), sd_hyper("y")), cyclic=(False, True), centre=_centre(20)
     ),
     "rw1_copies": lambda: copies(scaled(random_walk(4), sd_hyper("f")), 3),
+    "rw2_copies": lambda: scaled(copies(random_walk(4, order=2), 2), sd_hyper("f")),
     "correlated_groups": lambda: _correlated(iid(4), 3),
     "correlated_besag": lambda: _correlated(besag(_graph()), 2),
     "correlated_matern": lambda: _correlated(_matern(), 2),

@@ -9,7 +9,7 @@ from scipy import sparse
 from geovary.arrays import Array, Sparse
 from geovary.errors import GeovaryError
 from geovary.fields.iid import iid
-from geovary.fields.structure import Constant, Structure, log_and_slope
+from geovary.fields.structure import Constant, Structure, kron, log_and_slope
 from geovary.parameters.hyper import Hyper
 
 
@@ -25,6 +25,10 @@ class Scaled(Structure):
     @cached_property
     def kept(self) -> Array:
         return self.unit.kept
+
+    @cached_property
+    def flat(self) -> Sparse:
+        return self.unit.flat
 
     @cached_property
     def parts(self) -> dict[str, Sparse]:
@@ -58,14 +62,14 @@ class Kronecker(Structure):
     """Q_outer (x) Q_inner, the inner index running fastest. The inner constraints hold at each outer one."""
 
     def __init__(self, outer: Structure, inner: Structure) -> None:
-        assert outer.constraints.shape[0] == 0, "constraints along both axes would share columns"
+        assert outer.rank == outer.size, "see Structure.for_product"
         self.outer, self.inner = outer, inner
         self.hypers = (*outer.hypers, *inner.hypers)
         self._split = len(outer.hypers)
         self._hold(
-            tuple(_kron(a, b) for a in outer.matrices for b in inner.matrices),
-            _kron(sparse.eye_array(outer.size), inner.constraints),
-            _kron(outer.basis, inner.basis),
+            tuple(kron(a, b) for a in outer.matrices for b in inner.matrices),
+            kron(sparse.eye_array(outer.size), inner.constraints),
+            kron(outer.basis, inner.basis),
         )
         self.rank = outer.rank * inner.rank
         self.sums_to_zero = outer.sums_to_zero or inner.sums_to_zero
@@ -75,8 +79,12 @@ class Kronecker(Structure):
         return np.add.outer(self.outer.kept * self.inner.size, self.inner.kept).ravel()
 
     @cached_property
+    def flat(self) -> Sparse:
+        return kron(sparse.eye_array(self.outer.size), self.inner.flat)
+
+    @cached_property
     def parts(self) -> dict[str, Sparse]:
-        return {name: _kron(self.outer.basis, basis) for name, basis in self.inner.parts.items()}
+        return {name: kron(self.outer.basis, basis) for name, basis in self.inner.parts.items()}
 
     def derived(self, theta: Array) -> dict[tuple[str, str], Array]:
         return self.outer.derived(theta[:, : self._split]) | self.inner.derived(theta[:, self._split :])
@@ -108,10 +116,6 @@ class Kronecker(Structure):
         return np.concatenate([down.reshape(-1, *cube.shape), across]).reshape(shape)
 
 
-def _kron(a: Sparse, b: Sparse) -> Sparse:
-    return sparse.csr_array(sparse.kron(a, b, format="csr"))
-
-
 def scaled(structure: Structure, sd: Hyper) -> Structure:
     return Scaled(structure, sd)
 
@@ -123,10 +127,10 @@ def kronecker(time: Structure, space: Structure) -> Structure:
 
 def copies(field: Structure, count: int, after: int = 0) -> Structure:
     """Independent copies that share the hyperparameters, `after` of them new since the fit."""
-    if after and field.rank + field.constraints.shape[0] < field.size:
+    if after and field.flat.shape[1]:
         raise GeovaryError(
-            f"{field.hypers[0].term if field.hypers else 'This term'} cannot be predicted for a new level of "
-            "per=, because each level's trend is left to its own data. Predict at the fitted levels, or "
-            "refit with rows for the new one."
+            "A term with per= and model='rw2', model='seasonal' or start='flat' cannot be predicted for a new "
+            "level, because each level's trend is left to its own data. Predict at the fitted levels, or use "
+            "model='rw1'."
         )
     return Kronecker(iid(count, after=after), field)

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from geovary.arrays import Array, Sparse
 from geovary.errors import GeovaryError
-from geovary.fields.structure import Constant, Structure, log_and_slope
+from geovary.fields.structure import Constant, Structure, kron, log_and_slope
 from geovary.parameters.hyper import Hyper
 
 Pair = tuple[int, int]
@@ -72,24 +72,19 @@ class _Spectrum:
         self.matrices = tuple(
             factor
             * sparse.csr_array(
-                reduce(_kron, [m.matrix if m is margin else sparse.eye_array(len(m.values)) for m in margins])
+                reduce(kron, [m.matrix if m is margin else sparse.eye_array(len(m.values)) for m in margins])
             )
             for margin in margins
         )
-        self.flat, self.log_share = int(self.free.sum()), 0.0
+        free = [m.vectors[:, m.values == 0] for m in margins]
+        self.flat, self.log_share = reduce(np.kron, free), 0.0
         self.constraints: Sparse | None = None
         if centre is not None:
-            reach = self.free * self.analyse(np.reshape(centre, shape))
+            reach = centre @ self.flat
             self.constraints = sparse.csr_array(np.reshape(centre, (1, -1)))
-            self.shift = _along_axes(self.vectors, reach).ravel() / (reach**2).sum()
-            self.flat, self.log_share = self.flat - 1, math.log((reach**2).sum() / np.square(centre).sum())
-
-    def analyse(self, grid: Array) -> Array:
-        return _along_axes([vectors.T for vectors in self.vectors], grid)
-
-
-def _kron(a: Sparse, b: Sparse) -> Sparse:
-    return sparse.kron(a, b, format="csr")
+            self.shift = self.flat @ reach / (reach @ reach)
+            self.log_share = math.log(reach @ reach / (centre @ centre))
+            self.flat = self.flat @ np.linalg.svd(reach[None])[2][1:].T
 
 
 def difference_penalty(
@@ -112,7 +107,7 @@ class Tensor(Structure):
     def __init__(self, spectrum: _Spectrum, sds: tuple[Hyper, Hyper]) -> None:
         self.spectrum, self.hypers = spectrum, tuple(sds)
         self._hold(spectrum.matrices, spectrum.constraints)
-        self.rank -= spectrum.flat
+        self.flat, self.rank = sparse.csr_array(spectrum.flat), self.rank - spectrum.flat.shape[1]
         self.sums_to_zero = spectrum.constraints is not None
         self._values = spectrum.values[:, ~spectrum.free]
 
@@ -136,7 +131,7 @@ class Tensor(Structure):
         spectrum = self.spectrum
         rates = np.zeros(spectrum.values.shape)
         rates[:, ~spectrum.free] = self._rates(theta)
-        amplitudes = spectrum.analyse(x.reshape(*spectrum.free.shape, -1))
+        amplitudes = _along_axes([v.T for v in spectrum.vectors], x.reshape(*spectrum.free.shape, -1))
         flows = [_along_axes(spectrum.vectors, -r[..., None] * amplitudes).reshape(x.shape) for r in rates]
         if self.sums_to_zero:
             flows = [u - np.multiply.outer(spectrum.shift, (self.constraints @ u)[0]) for u in flows]

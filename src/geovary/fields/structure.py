@@ -39,6 +39,11 @@ class Structure(Field):
         return np.arange(self.size)
 
     @cached_property
+    def flat(self) -> Sparse:
+        """The directions with a flat prior, such as a spline's straight line: orthonormal columns, (size, count)."""
+        return sparse.csr_array((self.size, 0))
+
+    @cached_property
     def parts(self) -> dict[str, Sparse]:
         """Named bases that add up to `basis`, if the field is a sum."""
         return {}
@@ -48,7 +53,7 @@ class Structure(Field):
         return {}
 
     def for_product(self) -> "Structure":
-        """Its form along the outer axis of a Kronecker product, where it can have no constraints."""
+        """Its form along the outer axis of a Kronecker product, with no constraints or flat directions."""
         return self
 
 
@@ -62,10 +67,11 @@ class Constant(Structure):
         *,
         constraints: Sparse | None = None,
         basis: Sparse | None = None,
-        flat: int = 0,
+        flat: Array | None = None,
     ) -> None:
         self._hold((matrix,), constraints, basis)
-        self.rank -= flat
+        if flat is not None and flat.size:
+            self.flat, self.rank = sparse.csr_array(flat), self.rank - flat.shape[1]
         self.sums_to_zero = self.constraints.shape[0] > 0
         self._log_determinant = float(log_determinant)
 
@@ -85,6 +91,10 @@ class Constant(Structure):
 def diagonal(values: Array) -> Sparse:
     n = len(values)
     return sparse.csr_array((values, np.arange(n), np.arange(n + 1)), shape=(n, n))
+
+
+def kron(a: Sparse, b: Sparse) -> Sparse:
+    return sparse.csr_array(sparse.kron(a, b, format="csr"))
 
 
 def value_and_slope(hyper: Hyper, t: float) -> tuple[float, float]:

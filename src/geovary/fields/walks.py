@@ -98,6 +98,7 @@ class Walk(Constant):
         if len(anchors):
             noise = sparse.vstack([noise, sparse.csr_array(anchors)], format="csr")
 
+        flat = paths @ np.linalg.svd(settled)[2][len(settled) :].T if len(settled) else paths
         basis = constraints = None
         if centred and (in_basis or r.periods == 1):
             inner, log_volume = zero_sum_basis(r.periods)
@@ -110,11 +111,10 @@ class Walk(Constant):
             others = np.delete(np.arange(r.length), r.before)
             rows, columns = np.r_[others, : r.length], np.r_[others, np.full(r.length, r.before)]
             basis = sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=(r.length, r.length))
-            log_determinant -= math.log(r.length)
+            flat, log_determinant = np.eye(r.length, 1, -r.before), log_determinant - math.log(r.length)
         if basis is not None:
             noise = noise @ basis
         matrix = sparse.csr_array(noise.T @ noise)
-        flat = r.order - len(settled)
         super().__init__(matrix, log_determinant, constraints=constraints, basis=basis, flat=flat)
         self.kept = kept
         self.sums_to_zero = centred or sum(r.coefficients) != 0
@@ -131,13 +131,11 @@ def random_walk(
     scale: bool = True,
     before: int = 0,
     after: int = 0,
-    free_trend: bool = True,
 ) -> Structure:
     """Differences of the given order are independent.
 
     start: "centred" sums to zero over the fitted periods; "flat" leaves the level to the data; "proper"
         starts from rest just before the first fitted period, and is never scaled.
-    free_trend: a centred second-order walk leaves its linear trend to the data.
     """
     if start not in ("centred", "flat", "proper"):
         raise GeovaryError(f"A random walk cannot have start={start!r}. Use 'centred', 'flat' or 'proper'.")
@@ -147,8 +145,7 @@ def random_walk(
         )
     coefficients = {1: (1.0, -1.0), 2: (1.0, -2.0, 1.0)}[order]
     proper = start == "proper"
-    anchored = proper or (start == "centred" and not free_trend)
-    return Walk(Recursion(coefficients, periods, start, scale and not proper, before, after, anchored))
+    return Walk(Recursion(coefficients, periods, start, scale and not proper, before, after, anchored=proper))
 
 
 def seasonal(periods: int, season: int, scale: bool = True, before: int = 0, after: int = 0) -> Structure:
