@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import linalg, sparse
+from support import calibration
 from support.fields import FIELDS, dense_precision
 from support.latent import small_model
 
@@ -80,6 +81,11 @@ def test_draws_satisfy_the_identities_of_the_exact_posterior(family, field):
     ]
     errors = checks.std(axis=0) * np.sqrt(np.maximum(slowness(checks.T.reshape(-1, 2, 400)), 1) / len(checks))
     assert (np.abs(checks.mean(axis=0)) < 4 * errors).all()
+
+
+def test_the_truth_ranks_uniformly_among_the_draws():
+    shares = np.array([calibration.ranks("binary, besag", seed, draws=40, thin=2) for seed in range(40)])
+    assert calibration.uniformity(shares).min() > 0.002
 
 
 @pytest.fixture(scope="module")

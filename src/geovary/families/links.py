@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
-from scipy.special import erfcx, exprel, log_ndtr, logit, ndtri
+from scipy.special import erfcx, expit, exprel, log_ndtr, logit, ndtr, ndtri
 
 from geovary.arrays import Array
 from geovary.families.calculus import Jet, compose, softplus
@@ -63,6 +63,9 @@ class Logit(Probability):
     def forward(self, mean: Array) -> Array:
         return logit(mean)
 
+    def inverse(self, eta: Array) -> Array:
+        return expit(eta)
+
     def success(self, eta: Array, order: int) -> Jet:
         return _mirrored(self.failure(-eta, order))
 
@@ -73,6 +76,9 @@ class Logit(Probability):
 class Probit(Probability):
     def forward(self, mean: Array) -> Array:
         return ndtri(mean)
+
+    def inverse(self, eta: Array) -> Array:
+        return ndtr(eta)
 
     def success(self, eta: Array, order: int) -> Jet:
         eta = np.clip(eta, -1e100, 1e100)
@@ -92,6 +98,9 @@ class Cloglog(Probability):
 
     def forward(self, mean: Array) -> Array:
         return np.log(-np.log1p(-mean))
+
+    def inverse(self, eta: Array) -> Array:
+        return -np.expm1(-np.exp(np.minimum(eta, 6.5)))
 
     def success(self, eta: Array, order: int) -> Jet:
         eta = np.minimum(eta, 6.5)  # beyond which 1 - p is below 1e-288

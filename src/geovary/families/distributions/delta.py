@@ -127,6 +127,9 @@ class Delta(TwoPart):
         chance = LINKS[self._presence.link].inverse(eta[0])
         return chance, eta[1:] + _crowding(eta[0], 0)[0] if self.coupled else eta[1:]
 
+    def mean(self, eta: Array, theta: Array) -> Array:
+        return LINKS["log"].inverse(eta[0] + eta[1]) if self.coupled else super().mean(eta, theta)
+
     def mean_derivatives(self, eta: Array, theta: Array) -> tuple[Array, Array]:
         first = LINEAR if self.coupled else PROBABILITY_LINKS[self.link].success(eta[0], 2)
         return product_derivatives(self.mean(eta, theta), first, LINEAR)

@@ -10,7 +10,6 @@ from geovary.arrays import Array
 from geovary.inference.mcmc.proposal import Proposal
 from geovary.inference.mcmc.target import Target
 
-THETA_MOVES = 2
 _MOST_LEAPS = 48
 _THETA_ACCEPTANCE, _Z_ACCEPTANCE = 0.3, 0.8
 
@@ -32,13 +31,14 @@ class State:
 @dataclass(frozen=True, eq=False)
 class Run:
     """xs: (draws, size), thetas: (draws, d). rates: (draws, 3), the shares of theta's and z's moves accepted,
-    and of z's that diverged.
+    and of z's that diverged. tried: while adapting, each move of theta, as `Proposal.guided` takes them.
     """
 
     state: State
     xs: Array
     thetas: Array
     rates: Array
+    tried: list[Array]
 
 
 @dataclass(eq=False)
@@ -76,7 +76,7 @@ def run(job: Job) -> Run:
             if job.tick is not None:
                 job.tick()
     state = State(chain.given.theta, chain.z, chain.rng, chain.stride, chain.leaps)
-    return Run(state, xs, thetas, rates / job.thin)
+    return Run(state, xs, thetas, rates / job.thin, chain.tried)
 
 
 class Chain:
@@ -88,29 +88,29 @@ class Chain:
         if given is None:
             raise FloatingPointError("A chain stands where the posterior cannot be evaluated.")
         self.given, self.remainder = given, target.remainder(given, self.z)
-        self.u = proposal.locate(state.theta[self.free])
-        self.reference = proposal.place(self.u)[1]
+        self.u = proposal.locate(state.theta[None, self.free])[0]
+        self.tried: list[Array] = []
 
     def sweep(self) -> tuple[float, float, float]:
-        accepted = [self._move_theta() for _ in range(THETA_MOVES)] if len(self.free) else [1.0]
-        return sum(accepted) / len(accepted), *self._move_z()
+        return self._move_theta() if len(self.free) else 1.0, *self._move_z()
 
     def _accepts(self, log_ratio: float) -> bool:
         """A ratio that is NaN is refused."""
         return bool(-self.rng.standard_exponential() < log_ratio)
 
     def _move_theta(self) -> float:
-        # An occasional short stride gets a chain out of a corner that the proposal knows nothing of.
-        short = self.rng.random() < 0.15
-        u = self.proposal.move(self.u, self.stride * (0.4 if short else 1.0), self.rng)
-        theta = self.given.theta.copy()
-        theta[self.free], reference = self.proposal.place(u)
+        # An occasional short, unguided stride gets a chain out of a corner that the proposal knows nothing of.
+        short, theta = self.rng.random() < 0.12, self.given.theta.copy()
+        stride = self.stride * (self.rng.uniform(0.2, 0.9) if short else 1.0)
+        u, theta[self.free], allowance = self.proposal.propose(self.u, stride, not short, self.rng)
         accepted = False
         if (given := self.target.given(theta)) is not None:
             remainder = self.target.remainder(given, self.z)
-            gain = given.level + remainder - reference - (self.given.level + self.remainder - self.reference)
-            if accepted := self._accepts(gain):
-                self.given, self.remainder, self.u, self.reference = given, remainder, u, reference
+            rise = given.level + remainder - self.given.level - self.remainder
+            if self.gain:
+                self.tried.append(np.r_[self.given.theta[self.free], theta[self.free], rise])
+            if accepted := self._accepts(rise + allowance):
+                self.given, self.remainder, self.u = given, remainder, u
         if not short:
             self.stride = min(
                 max(self.stride * np.exp(self.gain * (accepted - _THETA_ACCEPTANCE)), 0.05), 1.0

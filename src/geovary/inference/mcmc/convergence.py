@@ -40,7 +40,7 @@ def diagnose(model: LatentModel, latent: Array, thetas: Array, rates: Array) -> 
 
     # R-hat needs two chains, so a single one is compared with itself, half against half.
     halves = draws if draws.shape[1] > 1 else draws[:, 0, draws.shape[2] % 2 :].reshape(len(draws), 2, -1)
-    stuck = (np.ptp(halves, axis=2) == 0).all(axis=1) | (halves.shape[2] < 4)
+    stuck = (halves == halves[..., :1]).all(axis=(1, 2)) | (halves.shape[2] < 4)
     r_hat, bulk, tail = np.full(len(draws), np.inf), np.ones(len(draws)), np.ones(len(draws))
     if not stuck.all():
         r_hat[~stuck] = np.nan_to_num(array_stats.rhat(halves[~stuck]), nan=np.inf, posinf=np.inf)

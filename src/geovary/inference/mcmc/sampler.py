@@ -11,7 +11,7 @@ from geovary.inference import bayes, memory
 from geovary.inference.mcmc.chain import Job, Run, State, run
 from geovary.inference.mcmc.convergence import diagnose, slowness
 from geovary.inference.mcmc.posterior import Sampled
-from geovary.inference.mcmc.proposal import Proposal
+from geovary.inference.mcmc.proposal import Proposal, corrected
 from geovary.inference.mcmc.target import Target
 from geovary.inference.model import LatentModel
 from geovary.inference.settings import Settings
@@ -19,11 +19,11 @@ from geovary.inference.system import System
 from geovary.parallel import run_all
 
 # Sweeps are thinned until a kept draw is worth about this share of an independent one.
-_WORTH = 0.35
+_WORTH = 0.45
 _MOST_THIN = 16
 
-# A run whose draws are worth less than this becomes part of the warm-up, once.
-_POOR = 0.15
+# A run that fails its checks, with draws worth less than this, becomes part of the warm-up, once.
+_POOR = 0.3
 _SITE_DRAWS = 100
 
 
@@ -37,9 +37,10 @@ def sample(model: LatentModel, settings: Settings) -> Sampled:
         )
     approximation = bayes.integrate(System(model), replace(settings, integrate=True))
     sampler = Sampler(approximation, settings)
-    d = len(model.free)
-    for sweeps in (100, 100 + 15 * d, 200 + 30 * d):
-        warm = sampler.warm_up(max(25, -(-sweeps // settings.chains)))
+    # A few draws, asked for as a trial, do not repay a whole warm-up.
+    d, share = len(model.free), np.clip(total / 2000, 0.25, 1)
+    for sweeps in (100 + 10 * d, 100 + 25 * d, 200 + 50 * d):
+        warm = sampler.warm_up(max(25, int(share * sweeps / settings.chains)))
     thin = _thin(np.max(slowness(_by_chain([r.thetas[:, model.free] for r in warm])), initial=1.0))
     for again in (True, False):
         runs = sampler.advance("Sampling", settings.draws, skip=20, thin=thin)
@@ -47,11 +48,11 @@ def sample(model: LatentModel, settings: Settings) -> Sampled:
         rates = np.concatenate([r.rates for r in runs])
         diagnostics = diagnose(model, latent, thetas, rates)
         worth = min(diagnostics.figures["ess"], diagnostics.figures["ess_tail"]) / total
-        if not again or worth >= _POOR or not diagnostics.problems or settings.draws < 100:
+        if not again or worth >= _POOR or not diagnostics.problems or total < 1000:
             break
         sampler.learn(runs, max(1, total // _SITE_DRAWS), 1)
         sampler.warm_up(100)
-        thin = _thin(thin / worth)
+        thin = _thin(thin / min(worth, _WORTH / 2))
     diagnostics.figures["thin"] = thin
     return Sampled(
         approximation,
@@ -81,10 +82,11 @@ class Sampler:
     def __init__(self, approximation: bayes.Integrated, settings: Settings) -> None:
         self.settings, self.system = settings, approximation.system
         self.target = Target(self.system, approximation.centre.mode.x[None], approximation.theta[None])
-        self.first_proposal = self.proposal = Proposal(approximation.copula)
+        self.copula, self.proposal = approximation.copula, Proposal.of(approximation.copula)
         rngs = np.random.default_rng(settings.seed).spawn(settings.chains)
         self.states = [self._start(approximation.theta, rng) for rng in rngs]
         self.seen: list[Array] = []
+        self.tried: list[Array] = []
         self.worth, self.seconds_per_sweep = 0.0, 0.0
 
     def _start(self, centre: Array, rng: np.random.Generator) -> State:
@@ -92,7 +94,7 @@ class Sampler:
         free, theta = self.system.model.free, centre.copy()
         u, z = rng.standard_normal(len(free)), rng.standard_normal(self.system.size)
         for spread in (1.5, 0.5):
-            theta[free] = self.proposal.place(spread * u)[0]
+            theta[free] = self.proposal.place(spread * u[None])[1][0]
             given = self.target.given(theta)
             # A start far down a cliff of the likelihood would reject every path.
             if (
@@ -147,4 +149,6 @@ class Sampler:
             draws = [r.thetas[:, free] for r in runs]
             self.seen += draws
             self.worth += sum(map(len, draws)) / max(float(slowness(_by_chain(draws)).mean()), 1.0)
-            self.proposal = self.first_proposal.corrected(np.concatenate(self.seen), self.worth)
+            self.tried += [move for r in runs for move in r.tried]
+            proposal = Proposal.of(corrected(self.copula, np.concatenate(self.seen), self.worth))
+            self.proposal = proposal.guided(np.reshape(self.tried, (-1, 2 * len(free) + 1)))
