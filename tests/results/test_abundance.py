@@ -100,3 +100,16 @@ def test_repeating_a_grid_over_the_datas_own_periods(survey):
 def test_a_mistaken_index_is_named(delta, grid, call, message):
     with pytest.raises(gv.GeovaryError, match=message):
         call(delta["ml"], grid)
+
+
+def test_a_cell_far_outside_the_data_does_not_blow_up_the_bayes_index(survey, mesh, grid):
+    table = survey.assign(count=survey["count"] * (survey.depth < 1))
+    fit = gv.fit("count ~ s(depth) + space(1)", table, space=mesh, time="year", family="nbinom2")
+    far = grid.assign(depth=grid.depth.mask(grid.index % 64 == 0, 4.5))
+    cells = fit.predict(far)
+    assert np.log(cells.upper / cells.lower).max() > 30
+    assert cells.estimate.between(cells.lower, cells.upper).all()
+    assert np.isfinite(fit.predict(far.head(2), interval="observation").drop(columns="year")).all(axis=None)
+    index = fit.index(far)
+    assert_allclose(index.estimate, fit.index(grid).estimate, rtol=0.1)
+    assert (index.sd < 0.2 * index.estimate).all()

@@ -195,3 +195,13 @@ def test_a_count_is_not_predicted_without_its_trials(panel):
     fit = gv.fit("cbind(cases, pop - cases) ~ x", panel, family="binomial")
     with pytest.raises(gv.GeovaryError, match="trials"):
         fit.simulate(new=panel[["x"]])
+
+
+@pytest.mark.parametrize("level", [0.5, 0.95])
+def test_the_interval_of_a_forecast_count_keeps_the_long_tails_of_few_periods(panel, level):
+    table = panel[panel.year <= 2003].assign(cases=lambda t: 300 + t.index % 40 + 30 * (t.year % 2))
+    fit = gv.fit("cases ~ time(1)", table, time="year", family="poisson")
+    new = pd.DataFrame({"year": [2012]})
+    found, simulated = fit.predict(new, interval="observation", level=level), fit.simulate(40_000, new=new)
+    inside = simulated.iloc[0].between(found.lower[0], found.upper[0]).mean()
+    assert inside == pytest.approx(level, abs=0.012)

@@ -47,8 +47,18 @@ def index(
             'For the plug-in index, fit with method="ml".'
         )
     draws = totals.draws(DRAWS, arguments.generator(seed))[0].T
-    columns = sample_columns(draws, tail) | {"estimate": totals.expected()}
-    return keyed(keys, columns | ({"log_sd": np.log(draws).std(axis=0, ddof=1)} if positive else {}))
+    columns, expected = sample_columns(draws, tail), totals.expected()
+    if not positive:
+        return keyed(keys, columns | {"estimate": expected})
+    # One cell far outside the data can make a rare draw of the total 1e12 times the rest. So the mean and sd
+    # see the draws only up to about four sds, and the exact mean stands where it agrees with them.
+    median, high = np.quantile(draws, [0.5, 0.84], axis=0)
+    fenced = np.minimum(draws, median * (high / median) ** 4)
+    mean, sd = fenced.mean(axis=0), fenced.std(axis=0, ddof=1)
+    estimate = np.where(np.abs(expected - mean) < sd / 4, expected, mean)
+    return keyed(
+        keys, columns | {"estimate": estimate, "sd": sd, "log_sd": np.log(fenced).std(axis=0, ddof=1)}
+    )
 
 
 def center_of_gravity(

@@ -69,15 +69,34 @@ class Mean:
             np.tensordot(moments.weights, moments.means, 1), moments.weights @ moments.thetas
         )
 
+    def estimate(self, moments: Moments, logarithm: Moments | None = None) -> tuple[Array, Array]:
+        """The posterior mean and sd; or the median and the delta method's sd, where the far tail decides those.
+
+        exp of a very uncertain predictor, such as a spline far outside the data, has a mean of 1e60 or none at all.
+        """
+        with np.errstate(over="ignore", invalid="ignore"):
+            mean, square = self.expected(moments), self.expected(moments, 2)
+            sd = np.sqrt(np.maximum(square - mean**2, 0))
+            narrow = np.isfinite(sd) & (sd <= 2 * mean)
+            if self.log_part is None or narrow.all():
+                return mean, sd
+            logarithm = logarithm or self.logarithm(moments)
+            tame = (mean < np.exp(logarithm.quantile(0.975))) & (
+                square < np.exp(2 * logarithm.quantile(0.9999))
+            )
+            tame |= narrow
+            median = np.exp(logarithm.quantile(0.5))
+            return np.where(tame, mean, median), np.where(tame, sd, median * logarithm.sd)
+
     def posterior_columns(self, moments: Moments, tail: float) -> Columns:
         if self.links == ("identity",):
             return moment_columns(moments, tail)
-        estimate = self.expected(moments)
-        sd = np.sqrt(np.maximum(self.expected(moments, 2) - estimate**2, 0))
         logarithm = self.logarithm(moments) if self.log_part is not None else None
+        estimate, sd = self.estimate(moments, logarithm)
         bounds = [(logarithm or moments).quantile(p) for p in (tail, 1 - tail)]
         theta = moments.weights @ moments.thetas
-        lower, upper = (np.exp(q) if logarithm else self.function(q[None], theta) for q in bounds)
+        with np.errstate(over="ignore"):
+            lower, upper = (np.exp(q) if logarithm else self.function(q[None], theta) for q in bounds)
         return {"estimate": estimate, "sd": sd, "lower": lower, "upper": upper}
 
     def plug_in_columns(self, moments: Moments, tail: float) -> Columns:

@@ -14,6 +14,8 @@ from geovary.results.tables import Columns, moment_columns
 # (largest ratio of the mean's sd to the noise's, nodes). The sharper the noise, the closer the nodes must lie.
 _RULES = ((0.7, 7), (2.5, 25), (8.0, 81), (np.inf, 321))
 _BATCH = 2_000_000
+# Under a log link, the mean's square stays finite up to this predictor.
+_LARGEST = 150.0
 
 Cdf = Callable[[Array, Array], Array]
 
@@ -39,7 +41,9 @@ def observation_columns(
         chosen = np.flatnonzero(rule == number)
         step = _BATCH // (order * 14)
         for rows in (chosen[start : start + step] for start in range(0, len(chosen), step)):
-            eta, weights = _nodes(mean[:, rows], covariance[:, :, rows], main, order)
+            z, weights = _rule(_marginal(moments, main, rows), order)
+            eta, weights = _nodes(mean[:, rows], covariance[:, :, rows], main, z, weights)
+            eta = np.clip(eta, -_LARGEST, _LARGEST) if "log" in family.links else eta
             found = _summarise(family, eta, weights, thetas, None if trials is None else trials[rows], tail)
             for name, values in found.items():
                 columns[name][rows] = values
@@ -74,13 +78,29 @@ def _sharpness(family: Family, eta: Array, sd: Array, main: int, theta: Array, t
     return np.fmax.reduce(ratios)
 
 
-def _nodes(mean: Array, covariance: Array, main: int, order: int) -> tuple[Array, Array]:
-    """Values of the predictors (P, M, n), and their weights."""
+def _marginal(moments: Moments, part: int, rows: Array) -> Moments:
+    own, covariances = slice(part, part + 1), moments.covariances
+    return replace(
+        moments,
+        means=moments.means[:, own][..., rows],
+        covariances=None if covariances is None else covariances[:, own, own][..., rows],
+        modes=None,
+        skewness=None if moments.skewness is None else moments.skewness[rows],
+    )
+
+
+def _rule(marginal: Moments, order: int) -> tuple[Array, Array]:
+    """Nodes (M,) in sds from the mean, and weights (M, n). Past a few nodes they follow the mixture's own shape."""
     if order < 10:
         z, weights = normal_rule(order)
-    else:
-        z = np.linspace(-4.8, 4.8, order)
-        weights = np.exp(-(z**2) / 2) / np.exp(-(z**2) / 2).sum()
+        return z, np.repeat(weights[:, None], len(marginal.mean), axis=1)
+    z = np.linspace(-4.8, 4.8, order)
+    above = [marginal.exceedance(marginal.mean + edge * marginal.sd) for edge in (z[1:] + z[:-1]) / 2]
+    return z, -np.diff(above, axis=0, prepend=1.0, append=0.0)
+
+
+def _nodes(mean: Array, covariance: Array, main: int, z: Array, weights: Array) -> tuple[Array, Array]:
+    """Values of the predictors (P, M, n), and their weights (M, n)."""
     sd = np.sqrt(covariance[main, main])
     if len(mean) == 1:
         return (mean[0] + sd * z[:, None])[None], weights
@@ -91,18 +111,18 @@ def _nodes(mean: Array, covariance: Array, main: int, order: int) -> tuple[Array
     z, u = np.repeat(z, len(u))[:, None], np.tile(u, len(z))[:, None]
     eta = np.empty((2, len(z), len(sd)))
     eta[main], eta[other] = mean[main] + sd * z, mean[other] + slope * z + rest * u
-    return eta, np.outer(weights, across).ravel()
+    return eta, (weights[:, None] * across[:, None]).reshape(len(z), -1)
 
 
 def _summarise(
     family: Family, eta: Array, weights: Array, thetas: Array, trials: Array | None, tail: float
 ) -> Columns:
-    def average(function: Callable[[Array], Array]) -> Array:
-        return np.mean([weights @ function(theta) for theta in thetas.T], axis=0)
+    def average(function: Callable[[Array], Array], rows: Array | slice = slice(None)) -> Array:
+        return np.mean([(weights[:, rows] * function(theta)).sum(axis=0) for theta in thetas.T], axis=0)
 
     def cdf(values: Array, rows: Array) -> Array:
         counted = None if trials is None else trials[rows]
-        return average(lambda theta: family.cdf(values, eta[:, :, rows], theta, counted)[1])
+        return average(lambda theta: family.cdf(values, eta[:, :, rows], theta, counted)[1], rows)
 
     scale = 1 if trials is None else trials
     mean = average(lambda theta: scale * family.mean(eta, theta))

@@ -75,14 +75,14 @@ def _chunks(
         if scale == "link":
             yield _link_columns(mean, moments, tail, fit.plug_in)
         elif interval is None:
-            yield {"estimate": mean.expected(moments)}
+            yield {"estimate": mean.estimate(moments)[0]}
         elif interval == "mean":
             yield (
                 mean.plug_in_columns(moments, tail) if fit.plug_in else mean.posterior_columns(moments, tail)
             )
         else:
             counted = None if trials is None else trials[moments.rows]
-            estimate = mean.at_centre(moments) if fit.plug_in else mean.expected(moments)
+            estimate = mean.at_centre(moments) if fit.plug_in else mean.estimate(moments)[0]
             spread = observation_columns(family, hypers, moments, counted, tail)
             yield {"estimate": estimate * (1 if counted is None else counted), **spread}
 

@@ -71,21 +71,23 @@ class Totals:
         total = np.zeros(self._periods)
         for block, adders in self._blocks():
             total += adders[0] @ np.concatenate(
-                [self.mean.expected(moments) for moments in block.moments(block.skewed)]
+                [self.mean.estimate(moments)[0] for moments in block.moments(block.skewed)]
             )
         return total
 
     def draws(self, n: int, rng: np.random.Generator) -> Array:
         """(J, T, n)"""
         sums, done, function = np.zeros((len(self.powers), self._periods, n)), 0, self.mean.function
-        blocks = list(self._blocks())
+        blocks, cap = list(self._blocks()), np.inf if self.mean.log_part is None else 150.0
         for x, theta in self.rows.posterior.draws(n, rng):
             columns, into = np.ascontiguousarray(x.T), slice(done, done + len(x))
             for block, adders in blocks:
                 step = max(_BATCH // len(x), 1)
                 for cells in (slice(start, start + step) for start in range(0, len(block.table), step)):
                     eta = np.array([matrix[cells] @ columns for matrix in block.matrices])
-                    mean = function(eta + block.offset[:, cells, None], theta.T)
+                    # The cap keeps a wild draw, and its square, finite.
+                    eta = np.minimum(eta + block.offset[:, cells, None], cap)
+                    mean = function(eta, theta.T)
                     for j, (adder, power) in enumerate(zip(adders, self.powers, strict=True)):
                         sums[j, :, into] += adder[:, cells] @ (mean if power == 1 else mean**power)
             done += len(x)
