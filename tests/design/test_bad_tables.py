@@ -124,8 +124,9 @@ def test_the_same_values_in_another_container_predict_alike():
         assert (design.rows(new).matrices[0] != design.latent.matrices[0]).nnz == 0
 
 
-def test_a_date_is_a_covariate_in_days():
-    table = panel().assign(day=lambda d: pd.Timestamp("2020-01-01") + pd.to_timedelta(d["pop"], unit="D"))
+@pytest.mark.parametrize("origin", [pd.Timestamp("2020-01-01"), pd.Timedelta(0)])
+def test_a_date_or_duration_is_a_covariate_in_days(origin):
+    table = panel().assign(day=lambda d: origin + pd.to_timedelta(d["pop"], unit="D"))
     assert Design("y ~ day", table).fixed[1].scale == pytest.approx(table["pop"].std())
 
 
@@ -202,6 +203,11 @@ def test_separation_by_a_trend_without_a_prior_is_refused_under_any_method():
 def test_a_strong_covariate_is_not_called_separation():
     table = panel().sort_values("x").assign(won=np.r_[np.zeros(35), 1, 0, np.ones(35)])
     assert not Design("won ~ x", table, family="binomial").warnings
+
+
+def test_a_covariate_cannot_take_the_baselines_name():
+    with pytest.raises(gv.GeovaryError, match="rename the column"):
+        Design("y ~ Intercept", panel().rename(columns={"x": "Intercept"}))
 
 
 def test_two_columns_of_one_name_are_refused():

@@ -102,3 +102,5 @@ def test_a_trend_that_two_terms_share_is_still_identified(right):
         rows.append(np.pad(penalised, ((0, 0), (where.start, model.size - where.stop))))
     assert np.linalg.matrix_rank(np.vstack(rows), tol=1e-5) == model.size
     assert any("unpenalised" in note for note in design.notes)
+    for field in model.fields:
+        assert field.flat.shape[1] == field.size - field.rank - field.constraints.shape[0]

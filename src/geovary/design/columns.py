@@ -145,6 +145,10 @@ class Coder:
 
     def is_factor(self, node: Node) -> bool:
         if node not in self._is_factor:
+            if node.label == INTERCEPT:
+                raise node.error(
+                    "'Intercept' is the name of the baseline. Write 1 for that, or rename the column."
+                )
             value = self.frame.value(node)
             self._is_factor[node] = isinstance(value, Labels)
             if not isinstance(value, Labels):

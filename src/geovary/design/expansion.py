@@ -111,6 +111,8 @@ def _products(node: Node) -> list[Product]:
         raise node.error(f"A group term needs brackets of its own: ({node}).")
     if kind == "constant" and isinstance(node.value, str):
         raise node.error(f"{node} is text. For a column, write its name bare or in `backticks`.")
+    if kind == "constant":
+        raise node.error(f"{node} is not a term. For a column of that name, write `{node}`.")
     raise node.error(f"{node} is not a term. For arithmetic or a comparison, write I({node}).")
 
 

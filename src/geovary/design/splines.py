@@ -52,10 +52,6 @@ class Spline:
             values[:, :-1] -= beyond * lower
         return Entries((span[:, None] + np.arange(self.degree + 1)) % self.size, values)
 
-    def free_curves(self) -> Array:
-        """Coefficients that the penalty does not touch."""
-        return np.vander(np.linspace(-1, 1, self.size), 1 if self.cyclic else self.order, increasing=True)
-
 
 def learn_splines(term: Term, frame: Frame, observed: Array) -> tuple[tuple[Spline, ...], Array]:
     """One spline for each covariate, and the weights of the coefficients that make the term sum to zero."""

@@ -9,11 +9,11 @@ from geovary.arrays import Array
 from geovary.design.construction import Builder, bundles
 from geovary.design.effects import Effect, FixedColumn, place_effects
 from geovary.design.entries import assemble
-from geovary.design.flat import Pinned, flat_directions
 from geovary.design.formula import Formula
 from geovary.design.frame import Frame, Setting
 from geovary.design.identification import Free, identify
 from geovary.design.notes import map_notes, predictor_notes
+from geovary.design.pinned import Pinned
 from geovary.design.plans import Plan
 from geovary.design.predictor import check_size, draft_predictor, predictor_matrix
 from geovary.domains.mesh import extent_of
@@ -158,13 +158,10 @@ def _free_parts(
 ) -> list[Free]:
     found = []
     for index, (bundle, field) in enumerate(zip(grouped, fields, strict=True)):
-        if (
-            bundle[0].part == part
-            and (directions := flat_directions(bundle[0], field, frame.setting)) is not None
-        ):
+        if bundle[0].part == part and field.size > field.rank + field.constraints.shape[0]:
             blocks = [effect.block(frame) for effect in place_effects([bundle], [field], 0, frame.setting)]
-            columns = assemble(blocks, (frame.size, field.size)) @ directions
-            found.append(Free(index, bundle[0].label, directions, columns))
+            columns = assemble(blocks, (frame.size, field.size)) @ field.flat
+            found.append(Free(index, bundle[0].label, field.flat, columns))
     return found
 
 

@@ -10,8 +10,11 @@ import pandas as pd
 from geovary.arrays import Array
 from geovary.errors import GeovaryError, listing
 
-_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
-_DATES = ("datetime64", "datetime", "date", "period")
+_TYPES = {
+    **dict.fromkeys(("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"), "numbers"),
+    **dict.fromkeys(("datetime64", "datetime", "date", "period"), "dates"),
+    **dict.fromkeys(("timedelta64", "timedelta"), "durations"),
+}
 _FEW_LEVELS = 50
 _LOOKS_NUMERIC = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*%?\s*")
 
@@ -34,14 +37,13 @@ class Labels:
 
 
 def type_of(column: pd.Series | pd.Index) -> str:
-    """ "numbers", "dates" or "text"; for categories, that of their labels."""
+    """Numbers, dates, durations or text; for categories, that of their labels."""
     dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         return type_of(dtype.categories)
     if dtype.kind in "biuf":
         return "numbers"
-    inferred = pd.api.types.infer_dtype(column, skipna=True)
-    return "numbers" if inferred in _NUMBERS else "dates" if inferred in _DATES else "text"
+    return _TYPES.get(pd.api.types.infer_dtype(column, skipna=True), "text")
 
 
 def is_categorical(column: pd.Series) -> bool:
@@ -55,18 +57,16 @@ def is_missing(column: pd.Series) -> Array:
 
 
 def as_numbers(column: pd.Series) -> Array:
-    """Floats, NaN where missing. Dates become days since 1970."""
+    """Floats, NaN where missing. Durations become days, and dates days since 1970."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return np.asarray(column.to_numpy(), float)
-    if type_of(column) == "dates":
+    if (kind := type_of(column)) in ("dates", "durations"):
         labels = as_labels(column)
-        days = (labels.levels - pd.Timestamp(0)) / pd.Timedelta(days=1)
-        return np.append(np.asarray(days, float), np.nan)[labels.codes]
-    return (
-        column.astype(object).where(column.notna(), np.nan).to_numpy(float)
-        if (column.dtype == object or is_categorical(column))
-        else column.to_numpy(float, na_value=np.nan)
-    )
+        spans = labels.levels - pd.Timestamp(0) if kind == "dates" else labels.levels
+        return np.append(np.asarray(spans / pd.Timedelta(days=1), float), np.nan)[labels.codes]
+    if column.dtype == object or is_categorical(column):
+        return column.astype(object).where(column.notna(), np.nan).to_numpy(float)
+    return column.to_numpy(float, na_value=np.nan)
 
 
 def as_labels(column: pd.Series) -> Labels:
@@ -96,6 +96,8 @@ def _plain(levels: pd.Index) -> pd.Index:
     if kind == "dates":
         dates = pd.DatetimeIndex(levels.to_timestamp() if isinstance(levels, pd.PeriodIndex) else levels)
         return dates.tz_localize(None)
+    if kind == "durations":
+        return pd.TimedeltaIndex(levels)
     if kind == "text":
         return pd.Index([str(level) for level in levels.tolist()], dtype=object)
     if isinstance(levels.dtype, np.dtype) and levels.dtype != object:

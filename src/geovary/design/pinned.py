@@ -1,38 +1,14 @@
-"""The directions that a field's prior leaves free, such as a spline's straight line."""
+"""A field that gives up a direction its prior leaves free, such as a spline's straight line."""
 
 import math
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import null_space
 
 from geovary.arrays import Array, Sparse
-from geovary.design.frame import Setting
-from geovary.design.plans import Plan
-from geovary.design.spelling import start_of
 from geovary.fields.structure import Structure
-
-
-def flat_directions(plan: Plan, field: Structure, setting: Setting) -> Sparse | None:
-    """As columns, (size, count)."""
-    count = field.size - field.constraints.shape[0] - field.rank
-    if not count:
-        return None
-    if plan.splines:
-        assert plan.centre is not None
-        free = reduce(np.kron, [spline.free_curves() for spline in plan.splines])
-        return sparse.csr_array(free @ null_space((plan.centre @ free)[None]))
-    step = np.arange(setting.axis.size) - setting.before
-    if plan.models[1] == "seasonal":
-        place = step % plan.options["period"]
-        free = 1.0 * (place[:, None] == np.arange(1, plan.options["period"])) - (place == 0)[:, None]
-    elif plan.models[1] == "rw1":
-        free = 1.0 * (step == 0)[:, None]  # this entry of x is the level
-    else:
-        free = np.vander(2 * step / (setting.periods - 1) - 1, 2, increasing=True)
-        free = free[:, int(start_of(plan.source, setting) == "centred") :]
-    return sparse.csr_array(sparse.kron(sparse.eye_array(count // free.shape[1]), free))
 
 
 class Pinned(Structure):
@@ -53,6 +29,11 @@ class Pinned(Structure):
     @cached_property
     def kept(self) -> Array:
         return self.field.kept
+
+    @cached_property
+    def flat(self) -> Sparse:
+        free = self.field.flat
+        return sparse.csr_array(free @ null_space(self.directions.T @ free))
 
     def derived(self, theta: Array) -> dict[tuple[str, str], Array]:
         return self.field.derived(theta)
