@@ -145,3 +145,12 @@ def test_the_default_method_fits_a_real_survey_with_no_settings(shared, name):
     ours, likelihood = fit.fixed(), fit.model.fit("reml").fixed()
     assert np.abs((ours.estimate - likelihood.estimate) / likelihood.sd).max() < 1.5
     assert np.isfinite(fit.predict()[["estimate", "sd", "lower", "upper"]]).all(axis=None)
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1e3])
+def test_a_spline_that_comes_out_straight_costs_one_parameter_in_any_unit(unit):
+    table = pd.DataFrame({"x": np.repeat(np.linspace(0, 1, 50), 2)})
+    table["y"] = unit * (table.x + np.tile([-0.3, 0.3], 50))
+    line, spline = (gv.fit(formula, table, method="ml") for formula in ("y ~ x", "y ~ s(x)"))
+    assert spline.df == line.df + 1
+    assert spline.loglik == pytest.approx(line.loglik, abs=0.02)

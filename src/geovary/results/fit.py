@@ -63,12 +63,12 @@ class Fit:
     @property
     def loglik(self) -> float:
         """The marginal log likelihood; under "bayes" and "mcmc", the log evidence."""
-        return float(self.posterior.log_marginal)
+        return parameters.log_likelihood(self)
 
     @property
     def df(self) -> int:
-        """The number of fixed effects and estimated hyperparameters."""
-        return self.design.latent.n_fixed + len(self.design.latent.free)
+        """The number of fixed effects, unpenalised parts of fields, and estimated hyperparameters."""
+        return parameters.parameter_count(self.design)
 
     @property
     def coefficients(self) -> tuple[str, ...]:

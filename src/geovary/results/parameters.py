@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import eye_array, vstack
 
-from geovary.arrays import Array
+from geovary.arrays import Array, Sparse
 from geovary.design import Design
 from geovary.results import arguments
 from geovary.results.linear import Linear
@@ -60,6 +61,36 @@ def _derived(fit: "Fit", tail: float) -> pd.DataFrame:
         low, high = np.quantile(draws[1:], [0.1587, 0.8413], axis=0)
         columns |= {"estimate": draws[0], "sd": (high - low) / 2}
     return pd.DataFrame(list(found), columns=["term", "parameter"]).assign(**columns, note="")
+
+
+def log_likelihood(fit: "Fit") -> float:
+    """The engine integrates over what a field leaves unpenalised. Maximum likelihood must maximise over it."""
+    posterior, model, chosen = fit.posterior, fit.design.latent, _unpenalised_fields(fit.design)
+    if fit.method != "ml" or not chosen:
+        return float(posterior.log_marginal)
+    whole = eye_array(model.size, format="csr")
+    rows = vstack([flat.T @ whole[model.slices[i]] for i, flat in chosen.items()], format="csr")
+    volume = np.linalg.slogdet(2 * np.pi * posterior.conditional().covariance(rows))[1] / 2
+    return float(posterior.log_marginal - volume)
+
+
+def parameter_count(design: Design) -> int:
+    unpenalised = sum(flat.shape[1] for flat in _unpenalised_fields(design).values())
+    return design.latent.n_fixed + len(design.latent.free) + unpenalised
+
+
+def _unpenalised_fields(design: Design) -> dict[int, Sparse]:
+    """By field, the directions that are fixed effects in all but name, such as a spline's straight line.
+
+    The level of a random walk with start="flat" stays a random effect, as in sdmTMB.
+    """
+    fields: Any = design.latent.fields
+    return {
+        effect.field: fields[effect.field].flat
+        for effect in design.effects
+        if fields[effect.field].flat.shape[1]
+        and not (effect.model == "rw1" and effect.source.options.get("start") == "flat")
+    }
 
 
 def effective_df(fit: "Fit") -> pd.DataFrame:
