@@ -1,5 +1,6 @@
 """One open page: its files, its running fit and its results."""
 
+import json
 import shutil
 import tempfile
 import time
@@ -17,6 +18,7 @@ from geovary.app.modelling import Modelling
 from geovary.app.page import STEPS
 from geovary.errors import GeovaryError
 from geovary.io import exports
+from geovary.io.folder import RECORD
 from geovary.read import demo
 
 _DOWNLOADS = {
@@ -157,8 +159,12 @@ class Workspace:
             report = ui.tags.iframe(
                 id="report", title="The report", src=address, sandbox="allow-scripts allow-downloads"
             )
+            left_out = json.loads((job.folder / RECORD).read_bytes())["left_out"]
+            lacking = [
+                views.notice(f"The results lack {name}. {why}", "warning") for name, why in left_out.items()
+            ]
             return ui.navset_underline(
-                ui.nav_panel("Explore", report),
+                ui.nav_panel("Explore", *lacking, report),
                 ui.nav_panel("Repeat this analysis", self._recipe(job)),
                 ui.nav_spacer(),
                 ui.nav_control(

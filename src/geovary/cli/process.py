@@ -8,6 +8,7 @@ import socket
 import sys
 import threading
 import time
+import warnings
 
 INTERRUPTED = 130
 _GRACE_SECONDS = 2.5
@@ -18,6 +19,7 @@ def prepare_process() -> None:
         # A console that is not UTF-8 shows an escape in place of a letter that it lacks.
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    warnings.formatwarning = lambda message, *where, **more: f"Warning: {message}\n"
     # Importing the libraries makes millions of objects, and none of them is garbage.
     gc.set_threshold(100_000)
     if threading.current_thread() is threading.main_thread():

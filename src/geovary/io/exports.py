@@ -2,7 +2,9 @@
 
 import datetime
 import json
-from collections.abc import Callable, Iterable, Mapping
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -50,12 +52,17 @@ def export(
     require_writable(folder)
     left_out: dict[str, str] = {}
     tell("Summarising the coefficients", 0, None)
-    quantities = tables.coefficients(fit)
-    sheets = {"coefficients": tables.coefficient_sheet(fit, quantities)} if quantities else {}
-    for done, name in enumerate(tables.OTHER_SHEETS):
+    quantities, sheets = [], {}
+    for chosen in tables.chosen_coefficients(fit):
+        with _dispensable(f"the coefficient {chosen.name}", left_out):
+            quantities.append(tables.coefficient(fit, chosen.name, chosen.part))
+    if quantities:
+        sheets["coefficients"] = tables.coefficient_sheet(fit, quantities)
+    for done, (name, make) in enumerate(tables.OTHER_SHEETS.items()):
         tell("Checking and summarising the fit", done, len(tables.OTHER_SHEETS))
-        if sheet := tables.other_sheet(fit, name, left_out):
-            sheets[name] = sheet
+        with _dispensable(f"{name}.csv", left_out):
+            if (sheet := make(fit)) and len(sheet.table):
+                sheets[name] = sheet
 
     about = {**_record(fit), **(record or {})}
     captions = {f"{name}.csv": sheet.caption for name, sheet in sheets.items()}
@@ -76,13 +83,27 @@ def export(
             write_csv(sheet.table, scratch / f"{name}.csv")
         for done, (name, write) in enumerate(writers.items()):
             tell(f"Writing {name}", done, len(writers))
-            write(scratch / name)
+            with _dispensable(name, left_out):
+                write(scratch / name)
         names = [name for name in FILES if (scratch / name).exists()]
         whole = {**about, "files": names, "left_out": left_out, "captions": captions}
         (scratch / RECORD).write_bytes(
             json.dumps(whole, indent=2, ensure_ascii=False).encode(errors="replace")
         )
+    for name, reason in left_out.items():
+        warnings.warn(f"The results lack {name}. {reason}", stacklevel=2)
     return [folder / name for name in (*names, RECORD)]
+
+
+@contextmanager
+def _dispensable(name: str, left_out: dict[str, str]) -> Iterator[None]:
+    """One result that this model does not allow must not cost the user a long fit. A failing disk does."""
+    try:
+        yield
+    except GeovaryError as error:
+        if isinstance(error.__cause__, OSError):
+            raise error.__cause__ from None
+        left_out[name] = str(error)
 
 
 def _record(fit: Fit) -> dict[str, Any]:

@@ -10,10 +10,11 @@ import pandas as pd
 
 from geovary.arrays import Array
 from geovary.domains.areas import Areas
+from geovary.domains.projection import named_axes
 from geovary.io.labels import labels
-from geovary.io.tables import STATISTICS, Quantity
-from geovary.results.coefficients import groups, local_coefficient
+from geovary.io.tables import STATISTICS, Quantity, coefficient
 from geovary.results.fit import Fit
+from geovary.results.grouping import groups
 
 # SQLite allows 2,000 columns in a table.
 _LAYER_COLUMNS = 1_900
@@ -37,7 +38,8 @@ def _places(fit: Fit) -> tuple[pd.DataFrame, Array]:
 
     places = fit.design.table[list(space.coords)].drop_duplicates(ignore_index=True)
     xy = places.to_numpy(dtype=float)
-    return places, shapely.points(xy[:, ::-1] if space.latitude_first else xy)
+    latitude_first = space.geographic and named_axes(space.coords) == "yx"
+    return places, shapely.points(xy[:, ::-1] if latitude_first else xy)
 
 
 def _columns(fit: Fit, quantity: Quantity, places: pd.DataFrame) -> Iterator[tuple[str, Array]]:
@@ -81,8 +83,7 @@ def write_geopackage(fit: Fit, quantities: Sequence[Quantity], path: Path) -> No
     columns: list[tuple[str, Array]] = []
     for quantity in quantities:
         if fit.design.time in quantity.keys:
-            mean = local_coefficient(fit, quantity.name, "time", part=quantity.part)
-            columns += _columns(fit, Quantity.of(quantity.name, quantity.part, mean), places)
+            columns += _columns(fit, coefficient(fit, quantity.name, quantity.part, "time"), places)
         columns += _columns(fit, quantity, places)
     columns = [(_unique(name, taken), values) for name, values in columns]
 

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
 from geovary.design import Design
 from geovary.domains.areas import Areas
-from geovary.errors import GeovaryError
 from geovary.read.columns import match_column
-from geovary.results.coefficients import local_coefficient, term_effect
+from geovary.results.coefficients import local_coefficient
+from geovary.results.effects import term_effect
 from geovary.results.fit import Fit
 from geovary.results.linear import Linear
 from geovary.results.tables import keyed
@@ -41,11 +42,14 @@ class Quantity:
         return cls(name, part, linear.keys, statistics[list(STATISTICS)])
 
 
-def coefficients(fit: Fit) -> list[Quantity]:
+def chosen_coefficients(fit: Fit) -> list[Any]:
     """Those that vary; or, if none does, the shared ones."""
     every = fit.design.coefficients
-    chosen = [c for c in every if c.varies] or every
-    return [Quantity.of(c.name, c.part, local_coefficient(fit, c.name, part=c.part)) for c in chosen]
+    return [c for c in every if c.varies] or list(every)
+
+
+def coefficient(fit: Fit, name: str, part: int, average: str | None = None) -> Quantity:
+    return Quantity.of(name, part, local_coefficient(fit, name, average, part=part))
 
 
 def _stacked(design: Design, heading: str, quantities: Sequence[Quantity]) -> pd.DataFrame:
@@ -134,16 +138,6 @@ OTHER_SHEETS: dict[str, Callable[[Fit], Sheet | None]] = {
     "risk": _risk,
     "fitted": _fitted,
 }
-
-
-def other_sheet(fit: Fit, name: str, left_out: dict[str, str]) -> Sheet | None:
-    """A table that this model does not allow must not cost the user the rest, so its reason is noted."""
-    try:
-        sheet = OTHER_SHEETS[name](fit)
-    except GeovaryError as error:
-        left_out[f"{name}.csv"] = str(error)
-        return None
-    return sheet if sheet is not None and len(sheet.table) else None
 
 
 def text_columns(fit: Fit) -> list[str]:
