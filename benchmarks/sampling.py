@@ -19,8 +19,8 @@ from workloads import SHARED
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
-from support.cases import StarCase  # noqa: E402
-from support.pm10 import pm10_model  # noqa: E402
+from support.cases import StarCase
+from support.pm10 import pm10_model
 
 WORKLOADS = {
     "portugal_bayesx_mcmc": lambda: StarCase("star/portugal_bayesx_mcmc", SHARED).model(),
