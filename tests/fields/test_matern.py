@@ -34,7 +34,7 @@ def test_the_covariance_converges_to_the_matern_one_as_the_mesh_is_refined():
 def test_the_reported_axes_are_those_of_the_covariance():
     vertices, triangles = square_mesh(81)
     field = matern(Elements(vertices, triangles), range_hyper("a", 1.0), anisotropy_hypers("a"))
-    theta = np.array([np.log(0.17), 0.3, -0.6])
+    theta = np.array([h.scale.internal(v) for h, v in zip(field.hypers, (0.17, 0.3, -0.6), strict=True)])
     longest, shortest, angle = (values[0] for values in field.derived(theta[None]).values())
     offsets, found = centre_covariances(field, theta, vertices)
     turned = offsets @ [1, 1j] * np.exp(-1j * np.radians(angle))
@@ -46,7 +46,7 @@ def test_the_reported_axes_are_those_of_the_covariance():
 
 def test_angles_either_side_of_north_stay_together():
     field = matern(Elements(*square_mesh(3)), range_hyper("a", 1.0), anisotropy_hypers("a"))
-    angles = field.derived(np.array([[0, -1, 0.1], [0, -1, -0.05]]))["a", "angle"]
+    angles = field.derived(np.array([[0, -0.7, 0.06], [0, -0.7, -0.03]]))["a", "angle"]
     assert np.ptp(angles) < 5 and abs(angles.mean()) == pytest.approx(90, abs=1)
 
 

@@ -201,5 +201,7 @@ def test_a_smooth_of_depth_agrees_as_closely_as_another_basis_allows(fitted):
     }
     assert_agree(predictions, estimates=0.1, sds=0.02, summary=np.median)
     assert_agree(predictions, estimates=0.35)
+    assert fit.df == case.expected["df"]
+    assert fit.loglik == pytest.approx(case.expected["logLik"], abs=1)
     case.expected["ran_pars"].pop()  # the smooth's own sd depends on the basis
     assert_agree({"hyper": pair(*hyperparameters(case, fit))}, estimates=0.15, sds=0.1)

@@ -1,7 +1,7 @@
 """Matern fields of smoothness 1 on a mesh: (kappa^2 - div H grad) x = white noise."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,25 +12,27 @@ from geovary.arrays import Array
 from geovary.errors import GeovaryError
 from geovary.fields.elements import Elements
 from geovary.fields.pencil import Recent
-from geovary.fields.structure import Structure, diagonal, forcing, log_and_slope
+from geovary.fields.structure import Structure, diagonal, forcing, log_and_slope, value_and_slope
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import (
     Prior,
     beta_density,
     exponential_density,
     make_hyper,
-    normal_density,
+    normal,
     pc,
     positive_hyper,
     uniform,
 )
-from geovary.parameters.scales import Identity, Log, Logit, Scale
+from geovary.parameters.scales import Log, Logit, Scale
 
 __all__ = ["Elements", "anisotropy_hypers", "matern", "range_hyper"]
 
 ROOT_8 = math.sqrt(8)
 # Puts the prior median of the ratio of the two ranges near 2.3.
 ANISOTROPY_SD = 0.7
+# Allows a ratio of 20 in any direction. Without a bound, "ml" fits noise along lines that no mesh can resolve.
+MOST_ANISOTROPY = 3.0
 
 
 @dataclass(frozen=True)
@@ -78,13 +80,16 @@ def range_hyper(
 
 def anisotropy_hypers(term: str) -> tuple[Hyper, Hyper]:
     """(a, b) in H = exp([[a, b], [b, -a]]). Their prior favours no direction."""
-    density = partial(normal_density, 0.0, ANISOTROPY_SD)
-    return Hyper(term, "stretch", Identity(), 0.0, density), Hyper(term, "shear", Identity(), 0.0, density)
+    scale, prior = Logit(-MOST_ANISOTROPY, MOST_ANISOTROPY), normal(0, ANISOTROPY_SD)
+    stretch = replace(
+        make_hyper(term, "stretch", scale, 0.0, partial(beta_density, 1.0, 1.0), prior), penalty=False
+    )
+    return stretch, replace(stretch, parameter="shear")
 
 
 def _metric(a: float, b: float) -> tuple[list[float], list[list[float]]]:
     """H's weights on the three stiffness matrices, and their derivatives in a and b."""
-    r = min(math.hypot(a, b), 50.0)
+    r = math.hypot(a, b)
     cosh, ratio = math.cosh(r), math.sinh(r) / r if r else 1.0
     bend = (cosh - ratio) / r**2 if r > 1e-3 else 1 / 3 + r**2 / 30
     slopes = [
@@ -119,10 +124,13 @@ class Matern(Structure):
         log_range, slope = log_and_slope(self.hypers[0], theta[0])
         kappa = ROOT_8 * math.exp(-log_range)
         mass, stiffness = kappa / math.sqrt(4 * math.pi), 1 / (kappa * math.sqrt(4 * math.pi))
-        metric, turns = _metric(*theta[1:]) if len(theta) > 1 else ([1.0], [])
+        shape = list(map(value_and_slope, self.hypers[1:], theta[1:]))
+        metric, turns = _metric(shape[0][0], shape[1][0]) if shape else ([1.0], [])
         weights = [mass, *(stiffness * h for h in metric)]
         slopes = [[-slope * mass, *(slope * w for w in weights[1:])]]
-        slopes += [[0.0, *(stiffness * h for h in turn)] for turn in turns]
+        slopes += [
+            [0.0, *(stiffness * pace * h for h in turn)] for (_, pace), turn in zip(shape, turns, strict=True)
+        ]
         return np.array(weights), np.array(slopes)
 
     def weights(self, theta: Array) -> tuple[Array, Array]:
@@ -145,8 +153,8 @@ class Matern(Structure):
         """The ranges along H's two axes, and the longer one's angle in degrees anticlockwise from east."""
         if len(self.hypers) == 1:
             return {}
-        middle, term = self.hypers[0].scale.natural(theta[:, 0]), self.hypers[0].term
-        turn = theta[:, 1] + 1j * theta[:, 2]
+        middle, a, b = (hyper.scale.natural(t) for hyper, t in zip(self.hypers, theta.T, strict=True))
+        term, turn = self.hypers[0].term, a + 1j * b
         # Angles are taken about their centre, so that draws either side of 90 degrees stay together.
         centre = np.angle(turn.mean())
         angle = centre + np.angle(turn * np.exp(-1j * centre))
