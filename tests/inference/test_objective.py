@@ -1,13 +1,20 @@
 import numpy as np
 import pytest
+from scipy import sparse, special, stats
 from support.fields import FIELDS
 from support.latent import Dense, small_model
 
 from geovary import families
+from geovary.families.base import Response
 from geovary.families.table import NAMES
+from geovary.fields.combine import scaled
+from geovary.fields.iid import iid
+from geovary.inference import propagation
+from geovary.inference.model import LatentModel
 from geovary.inference.objective import Objective
 from geovary.inference.start import first_trial
 from geovary.inference.system import System
+from geovary.parameters.priors import sd_hyper
 
 FAMILIES = {name: name for name in NAMES} | {"poisson_link": families.delta_gamma(link="poisson")}
 
@@ -22,7 +29,9 @@ def somewhere(model, method):
 
 def assert_exact_gradient(objective, trial, directions):
     for direction in directions:
-        up, down = (objective.near(trial, trial.theta + step * direction, 1e-9).value for step in (1e-5, -1e-5))
+        up, down = (
+            objective.near(trial, trial.theta + step * direction, 1e-9).value for step in (1e-5, -1e-5)
+        )
         assert trial.gradient @ direction == pytest.approx((up - down) / 2e-5, rel=1e-6, abs=2e-6)
 
 
@@ -44,7 +53,9 @@ def test_each_entry_of_the_gradient_under_likelihood_methods(family, method):
 @pytest.mark.parametrize("method", ["bayes", "reml"])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_value_equals_dense_algebra(family, method):
-    model = small_model(FAMILIES[family], [FIELDS[name] for name in ("besag_pieces", "rw2", "knorr_held_4")], rows=200)
+    model = small_model(
+        FAMILIES[family], [FIELDS[name] for name in ("besag_pieces", "rw2", "knorr_held_4")], rows=200
+    )
     _, trial = somewhere(model, method)
     dense = Dense(model, trial.theta, flat=method == "reml")
     assert trial.point.value == pytest.approx(dense.value, abs=1e-7)
@@ -56,3 +67,28 @@ def test_the_mode_moves_as_its_derivative_says():
     for j, step in enumerate(1e-5 * np.eye(len(trial.theta))):
         up, down = (objective.near(trial, trial.theta + s, 1e-10).point.mode.x for s in (step, -step))
         np.testing.assert_allclose(trial.point.response()[1][:, j], (up - down) / 2e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("family", ["binomial", "nbinom2", "tweedie", "delta_gamma"])
+def test_the_gradient_under_expectation_propagation(family, monkeypatch):
+    monkeypatch.setattr(propagation, "_TOLERANCE", 1e-9)
+    objective, trial = somewhere(small_model(family, [FIELDS["bym2"], FIELDS["rw1"]]), "bayes")
+    objective.propagate = True
+    assert_exact_gradient(objective, objective.at(trial.point), np.eye(len(trial.theta)))
+
+
+def test_propagation_finds_the_likelihood_of_binary_pairs_where_laplace_misses_it():
+    rng, groups, sd = np.random.default_rng(0), 200, 2.0
+    y = (rng.normal(0, sd, (groups, 1)) + rng.logistic(size=(groups, 2)) > 0).astype(float)
+    rows = sparse.csr_array(sparse.kron(sparse.eye_array(groups), np.ones((2, 1))))
+    field = scaled(iid(groups), sd_hyper("group", fixed=sd))
+    model = LatentModel(
+        families.binomial(), (), Response(y.ravel()), (rows,), np.zeros((1, y.size)), np.zeros(0), (field,)
+    )
+    z = np.linspace(-8, 8, 2001)
+    chance = special.expit(sd * z * (2 * y[..., None] - 1)).prod(axis=1)
+    exact = -np.log(chance @ stats.norm.pdf(z) * (z[1] - z[0])).sum()
+    objective = Objective(System(model), propagate=True)
+    trial = first_trial(objective, objective.typical)
+    assert abs(trial.point.value - exact) > 4
+    assert abs(trial.value - exact) < abs(trial.point.value - exact) / 10

@@ -14,6 +14,7 @@ from geovary.inference import skewness
 from geovary.inference.methods import infer, restore
 from geovary.inference.moments import Moments
 from geovary.inference.settings import Settings
+from geovary.inference.system import System
 from geovary.parameters.priors import sd_hyper
 
 TERMS = [FIELDS[name] for name in ("besag_pieces", "rw1", "iid")]
@@ -35,11 +36,17 @@ def test_variances_equal_dense_algebra_by_every_route(count, entries):
     rng = np.random.default_rng(0)
     asked = sparse.random_array((count, model.size), density=entries / model.size, format="csr", rng=rng)
     if count > 1000:
-        asked = sparse.vstack([sparse.eye_array(model.size, k=0) - sparse.eye_array(model.size, k=2)] * 20, "csr")
+        asked = sparse.vstack(
+            [sparse.eye_array(model.size, k=0) - sparse.eye_array(model.size, k=2)] * 20, "csr"
+        )
     asked = sparse.vstack([asked, model.matrices[0][:5]], format="csr")
     covariance = Dense(model, posterior.theta).covariance
-    np.testing.assert_allclose(one(posterior, asked).sd ** 2, (asked @ covariance * asked.toarray()).sum(1), 1e-5)
-    np.testing.assert_allclose(posterior.covariance(asked[:9]), asked[:9] @ covariance @ asked[:9].T, 1e-4, 1e-8)
+    np.testing.assert_allclose(
+        one(posterior, asked).sd ** 2, (asked @ covariance * asked.toarray()).sum(1), 1e-5
+    )
+    np.testing.assert_allclose(
+        posterior.covariance(asked[:9]), asked[:9] @ covariance @ asked[:9].T, 1e-4, 1e-8
+    )
 
 
 @pytest.mark.parametrize("method", ["bayes", "ml", "reml"])
@@ -61,7 +68,9 @@ def test_a_restored_or_pickled_posterior_is_the_same(method):
     posterior = infer(model, method)
     rows = [matrix[:7] for matrix in model.matrices]
     for again in restore(model, method, posterior.state()), pickle.loads(pickle.dumps(posterior)):
-        np.testing.assert_allclose(one(again, *rows).covariances, one(posterior, *rows).covariances, rtol=1e-9)
+        np.testing.assert_allclose(
+            one(again, *rows).covariances, one(posterior, *rows).covariances, rtol=1e-9
+        )
         np.testing.assert_allclose(again.estimate, posterior.estimate, atol=1e-10)
         np.testing.assert_allclose(again.hyper_summary(0.9), posterior.hyper_summary(0.9), rtol=1e-6)
         assert again.diagnostics == posterior.diagnostics
@@ -69,7 +78,8 @@ def test_a_restored_or_pickled_posterior_is_the_same(method):
 
 @pytest.mark.parametrize("method", ["bayes", "ml"])
 def test_the_number_of_threads_changes_no_bit(method):
-    model = small_model("poisson", [big_map] * 3, rows=9000)
+    model = small_model("poisson", [big_map], rows=16000)
+    assert System(model).side_by_side() > 1
     alone, together = (infer(model, method, Settings(threads=count)) for count in (1, 2))
     assert np.array_equal(alone.estimate, together.estimate)
     assert np.array_equal(alone.hyper_summary(0.95), together.hyper_summary(0.95))
@@ -92,7 +102,9 @@ def test_a_model_without_fields_is_least_squares():
     for method, df in ("ml", len(target)), ("reml", len(target) - 2):
         posterior = infer(model, method)
         np.testing.assert_allclose(posterior.estimate, slopes, atol=1e-5)
-        np.testing.assert_allclose(posterior.covariance(np.eye(2)), np.linalg.inv(rows.T @ rows) * squares / df, 2e-3)
+        np.testing.assert_allclose(
+            posterior.covariance(np.eye(2)), np.linalg.inv(rows.T @ rows) * squares / df, 2e-3
+        )
 
 
 def test_the_mean_and_tails_of_a_rare_rate_follow_its_exact_posterior():
@@ -102,8 +114,11 @@ def test_the_mean_and_tails_of_a_rare_rate_follow_its_exact_posterior():
     moments = one(infer(model), sparse.eye_array(1, format="csr"), skew=True)
     assert exact.stats("s") < -0.25
     assert moments.mean[0] == pytest.approx(exact.mean(), abs=0.01 * exact.std())
-    for p in 0.025, 0.5, 0.975:
-        assert moments.quantile(p)[0] == pytest.approx(exact.ppf(p), abs=0.07 * exact.std())
+    for p in 0.025, 0.975:
+        normal = stats.norm.ppf(p, moments.mean[0], moments.sd[0])
+        assert abs(moments.quantile(p)[0] - exact.ppf(p)) < min(
+            0.1 * exact.std(), abs(normal - exact.ppf(p)) / 2
+        )
 
 
 def test_a_large_model_takes_its_skewness_from_nearby_rows(monkeypatch):

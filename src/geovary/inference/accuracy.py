@@ -1,16 +1,33 @@
-"""How far to trust the normal approximation."""
+"""How far to trust the normal approximation, as a rough error in posterior sds of local results."""
 
 import numpy as np
 
 from geovary.inference.laplace import Point
+from geovary.inference.objective import Trial
+from geovary.inference.search import Optimum
+
+# Moving theta by one of its sds moves a local result by up to about this much.
+_THETA_TO_LOCAL = 0.3
 
 
-def laplace_error(point: Point) -> float:
-    """A rough size, in posterior sds, of the error left in local results.
-
-    The expansion is in each row's skewness s, and its first order is corrected, so what is left goes as s^2.
-    """
+def guessed_error(point: Point) -> float:
+    """The expansion is in each row's skewness s, and its first order is corrected, so what is left goes as s^2."""
     if point.leverage is None:
         return 0.0
     skew = 2 * np.abs(point.tilt) * np.sqrt(np.abs(np.einsum("ppn->pn", point.leverage)))
     return float(np.quantile(skew, 0.99) ** 2)
+
+
+def measured_error(optimum: Optimum, refined: Trial) -> float:
+    """How far expectation propagation, at the same theta, moves the rows' predictors and theta's own mode."""
+    system = refined.point.system
+    rough, better = optimum.trial.approximation.component(), refined.approximation.component()
+    assert rough.leverage is not None and better.leverage is not None
+    sds = [np.sqrt(np.maximum(np.einsum("ppn->pn", c.leverage), 1e-10)) for c in (rough, better)]
+    moved = np.abs(system.push(better.mean - rough.mean)) / sds[1]
+    covariance = np.linalg.inv(optimum.curvature)
+    pull = (refined.gradient - optimum.trial.gradient)[system.free]
+    theta_moved = np.abs(covariance @ pull) / np.sqrt(np.diag(covariance))
+    return float(
+        max(moved.max(), 1.5 * np.abs(sds[0] / sds[1] - 1).max()) + _THETA_TO_LOCAL * theta_moved.max()
+    )

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, ndtri
+from scipy.special import ndtri
 
 from geovary.arrays import Array
 from geovary.inference import propagation
-from geovary.inference.accuracy import laplace_error
+from geovary.inference.accuracy import guessed_error, measured_error
 from geovary.inference.component import Component
 from geovary.inference.explore import explore
 from geovary.inference.margins import Copula
@@ -16,14 +16,22 @@ from geovary.inference.mixture import Mixture, restored_centre
 from geovary.inference.objective import Objective, Trial
 from geovary.inference.posterior import Diagnostics
 from geovary.inference.rules import gauss_hermite, normal_rule
-from geovary.inference.search import minimise
+from geovary.inference.search import Optimum, minimise
 from geovary.inference.settings import Progress, Settings
 from geovary.inference.start import UNSETTLED, optimise
 from geovary.inference.system import System
+from geovary.inference.weighting import Batch, weigh
 from geovary.sparse import threads
 
 _ACCURACY = 0.3
-_ROUGH = 0.04
+_NEGLIGIBLE = 0.07
+_LEFT_BY_PROPAGATION = 0.1
+# The variance of the points' relative weights, over their number, at which to stop adding more.
+_UNEVENNESS = 0.016
+_UNEVEN = (
+    "The hyperparameters' posterior is too irregular to integrate over, so the intervals may be too narrow. "
+    'Use method="mcmc", or remove the terms that the data can hardly inform.'
+)
 
 
 class Integrated(Mixture):
@@ -34,18 +42,18 @@ class Integrated(Mixture):
     def _theta_given(self, theta: Array, noise: Array) -> Array:
         return np.tile(theta, (noise.shape[1], 1))
 
-    def _thetas(self, scores: Array) -> Array:
+    def thetas_at(self, scores: Array) -> Array:
         thetas = np.tile(self.theta, (len(scores), 1))
         thetas[:, self.model.free] = self.copula.at(scores)[0]
         return thetas
 
     def hyper_draws(self, n: int, rng: np.random.Generator) -> Array:
-        return self._thetas(self.copula.scores(rng.standard_normal((n, len(self.model.free)))))
+        return self.thetas_at(self.copula.scores(rng.standard_normal((n, len(self.model.free)))))
 
     def hyper_summary(self, level: float) -> Array:
         nodes, weights = gauss_hermite(15, 1)
         z = ndtri(0.5 + level / 2)
-        thetas = self._thetas(
+        thetas = self.thetas_at(
             self.copula.shift + np.vstack([nodes, -z, z]) * np.linalg.norm(self.copula.root, axis=1)
         )
         table = np.empty((len(self.theta), 4))
@@ -82,51 +90,71 @@ def restore(system: System, state: dict[str, Array]) -> Integrated:
 
 
 def integrate(system: System, settings: Settings) -> Integrated:
-    objective, free = Objective(system), system.free
-    integrating = settings.integrate and len(free) > 0
+    objective, d = Objective(system), len(system.free)
+    integrating = settings.integrate and d > 0
     optimum = optimise(objective, settings, 1e-3 if integrating else 1e-8)
-    figures = {"laplace_error": laplace_error(optimum.trial.point)}
-    if integrating and figures["laplace_error"] > _ROUGH and propagation.applies(system):
-        objective.propagate = True
-        start = objective.near(optimum.trial, optimum.trial.theta, _ACCURACY)
-        if start is None:
-            objective.propagate = False
-        else:
-            optimum = minimise(objective, start, free, 1e-2)
-    best = optimum.trial
-    copula = Copula(np.zeros((0, 2)), np.zeros(0), np.zeros((0, 0)))
-    if len(free):
-        copula = explore(objective, optimum, settings.progress)
-    diagnostics = Diagnostics(() if optimum.converged else (UNSETTLED,), (), figures)
-    evidence = -best.value - copula.transform(np.zeros((1, len(free))))[1][0]
-    posterior = Integrated(best, diagnostics, evidence, settings.threads)
-    posterior.copula = copula
+    error = guessed_error(optimum.trial.point)
+    if integrating and propagation.applies(system):
+        optimum, error = _refined(objective, optimum, error)
+    best, problems = optimum.trial, [] if optimum.converged else [UNSETTLED]
+    copula = explore(objective, optimum, settings.progress)
+    middle = np.zeros((1, d))
+    evidence = np.log(copula.at(middle)[1]).sum() - copula.log_density(middle)[0] - best.value
+    posterior = Integrated(best, Diagnostics(), evidence, settings.threads)
+    posterior.copula, figures = copula, {"laplace_error": error}
     if integrating:
-        noise, weights = normal_rule(len(free), _budget(system))
-        thetas = np.tile(best.theta, (len(noise), 1))
-        thetas[:, free], log_proposal = copula.transform(noise)
-        found = _visit(objective, best, np.clip(thetas, objective.lower, objective.upper), settings.progress)
-        log_weights = np.log(weights) - log_proposal - [visit.value if visit else np.inf for visit in found]
-        posterior.log_marginal = float(logsumexp(log_weights))
-        shares = np.exp(log_weights - posterior.log_marginal)
-        figures["efficiency"] = 1 / np.sum(shares**2 / weights)
-        scores = copula.scores(noise)
-        shift = shares @ scores
-        spread = np.sqrt(shares @ (scores - shift) ** 2)
-        posterior.copula = Copula(copula.quantiles, shift, spread[:, None] * copula.root)
-        kept = np.flatnonzero(shares > 1e-5)
-        posterior.weights, posterior.components = (
-            shares[kept] / shares[kept].sum(),
-            [found[k].component for k in kept],
-        )
+        worth = _mix(posterior, objective, best, settings.progress)
+        figures["effective_points"] = worth
+        if worth < min(d, 8) + 1:
+            problems.append(_UNEVEN)
     figures["evaluations"] = objective.evaluations
+    posterior.diagnostics = Diagnostics(tuple(problems), (), figures)
     return posterior
 
 
-def _budget(system: System) -> int:
-    """How many values of theta the mixture may have."""
-    d = len(system.free)
-    return max(4 * d, 32) if system.analysis.operations + 50 * system.matrix.nnz < 3e7 else max(2 * d, 10)
+def _refined(objective: Objective, optimum: Optimum, error: float) -> tuple[Optimum, float]:
+    """Turns the objective to expectation propagation if that makes a difference. Gives the error that is left."""
+    objective.propagate = True
+    refined = objective.at(optimum.trial.point)
+    if refined is not None:
+        error = measured_error(optimum, refined)
+    if refined is None or error < _NEGLIGIBLE:
+        objective.propagate = False
+        return optimum, error
+    return minimise(objective, refined, objective.system.free, 1e-2), _LEFT_BY_PROPAGATION * error
+
+
+def _mix(posterior: Integrated, objective: Objective, best: Trial, progress: Progress) -> float:
+    """Adds batches of points, each from a copula fitted to those before, until their weights are even enough.
+
+    Gives the number of equally weighted points that they are worth.
+    """
+    system, d = objective.system, len(objective.system.free)
+    cheap = system.analysis.operations + 50 * system.matrix.nnz < 3e7
+    least, most = (2 if cheap and d > 2 else 1), (8 if cheap else 3)
+    batches: list[Batch] = []
+    components: list[Component | None] = []
+    while len(batches) < most:
+        copula = posterior.copula
+        noise, rule = normal_rule(d, max(2 * d, 16 if cheap else 10), len(batches))
+        scores = copula.scores(noise)
+        thetas = np.clip(posterior.thetas_at(scores), objective.lower, objective.upper)
+        found = _visit(objective, best, thetas, progress, len(components))
+        components += [visit and visit.component for visit in found]
+        logs = np.array([-visit.value if visit else -np.inf for visit in found])
+        gradients = np.array([-visit.gradient if visit else np.zeros(d) for visit in found])
+        batches.append(Batch(copula, scores, rule, logs, gradients))
+        try:
+            weighting = weigh(batches)
+        except (FloatingPointError, np.linalg.LinAlgError):
+            return 1.0
+        posterior.copula, posterior.log_marginal = weighting.copula, weighting.log_evidence
+        if len(batches) >= least and 1 / weighting.efficiency - 1 < _UNEVENNESS * len(components):
+            break
+    kept = {k: c for k, c in enumerate(components) if c is not None and weighting.weights[k] > 1e-5}
+    weights = weighting.weights[list(kept)]
+    posterior.weights, posterior.components = weights / weights.sum(), list(kept.values())
+    return weighting.efficiency * len(components)
 
 
 class Visit(NamedTuple):
@@ -135,15 +163,17 @@ class Visit(NamedTuple):
     gradient: Array
 
 
-def _visit(objective: Objective, best: Trial, thetas: Array, progress: Progress) -> list[Visit | None]:
+def _visit(
+    objective: Objective, best: Trial, thetas: Array, progress: Progress, held: int = 0
+) -> list[Visit | None]:
     system = objective.system
-    keep = len(thetas) * system.analysis.factor_bytes < KEPT_FACTOR_BYTES
-    before = objective.evaluations
+    keep = (held + len(thetas)) * system.analysis.factor_bytes < KEPT_FACTOR_BYTES
+    before = objective.evaluations - held
     best.point.response()
 
     def one(theta: Array) -> Visit | None:
         trial = objective.near(best, theta, _ACCURACY)
-        progress("Integrating", objective.evaluations - before, len(thetas))
+        progress("Integrating", objective.evaluations - before, held + len(thetas))
         return trial and Visit(
             trial.approximation.component().kept(keep), trial.value, trial.gradient[system.free]
         )

@@ -1,17 +1,23 @@
 """Learns the shape of theta's posterior by walking out from its mode along each margin."""
 
+from typing import TypeAlias
+
 import numpy as np
 
 from geovary.arrays import Array
-from geovary.inference.margins import Copula, tabulate
+from geovary.inference.margins import SCORES, Copula, tabulate
 from geovary.inference.objective import Objective, Trial
 from geovary.inference.search import Optimum, positive_definite
 from geovary.inference.settings import Progress
+from geovary.parameters.hyper import LogPrior
 from geovary.sparse import threads
 
 # Each walk aims to end where the log density has fallen by 2, and accepts a fall within these limits.
 _LEAST_FALL, _MOST_FALL = 1.0, 6.0
 _ACCURACY = 0.5
+
+# A distance from the mode, the fall of the log density there, and its slope.
+Knot: TypeAlias = tuple[float, float, float]
 
 
 def explore(objective: Objective, optimum: Optimum, progress: Progress) -> Copula:
@@ -20,7 +26,7 @@ def explore(objective: Objective, optimum: Optimum, progress: Progress) -> Copul
     best.point.response()
     done: list[None] = []
 
-    def walk(job: tuple[int, int]) -> tuple[list[tuple[float, float, float]], Array, Array]:
+    def walk(job: tuple[int, int]) -> list[Knot]:
         found = _walk(objective, best, covariance, *job)
         done.append(None)
         progress("Exploring the hyperparameters", len(done), 2 * len(free))
@@ -30,18 +36,40 @@ def explore(objective: Objective, optimum: Optimum, progress: Progress) -> Copul
     walks = threads.each(walk, jobs, objective.system.side_by_side())
     quantiles = []
     for j in range(len(free)):
-        knots, falls, slopes = np.array(sorted([*walks[2 * j][0], (0.0, 0.0, 0.0), *walks[2 * j + 1][0]])).T
+        below, hyper = [(0.0, 0.0, 0.0), *walks[2 * j]], objective.system.model.hypers[free[j]]
+        if objective.is_sd[free[j]]:
+            below += _towards_zero(hyper.prior, best.theta[free[j]], *below[-2:])
+        knots, falls, slopes = np.array(sorted(below + walks[2 * j + 1])).T
         quantiles.append(best.theta[free[j]] + tabulate(knots, falls, slopes))
 
     errors = np.sqrt(np.diag(covariance))
     correlation = positive_definite(covariance / np.outer(errors, errors))
-    return Copula(np.array(quantiles), np.zeros(len(free)), np.linalg.cholesky(correlation))
+    return Copula(
+        np.reshape(quantiles, (len(free), len(SCORES))), np.zeros(len(free)), np.linalg.cholesky(correlation)
+    )
 
 
-def _walk(
-    objective: Objective, best: Trial, covariance: Array, j: int, side: int
-) -> tuple[list[tuple[float, float, float]], Array, Array]:
-    """Knots (distance, fall, slope) on one side of margin j, with the other entries at their conditional best."""
+def _towards_zero(prior: LogPrior, mode: float, inner: Knot, outer: Knot) -> list[Knot]:
+    """Further knots for a log sd. The likelihood is continued as a quadratic in the variance, so it levels off."""
+    (near, fall, slope), span = outer, inner[0] - outer[0]
+    bend = -2 * (2 * slope + inner[2]) / span - 6 * (fall - inner[1]) / span**2
+    log_prior, prior_slope = prior(mode + near)
+    rise = -slope - prior_slope
+    bend = max(bend + 2 * rise - (prior(mode + near - 0.01)[1] - prior_slope) / 0.01, -2 * max(rise, 0))
+    knots: list[Knot] = []
+    for beyond in min(span, 1.5) * 2.0 ** np.arange(-1, 4):
+        lost, (there, prior_slope) = -np.expm1(-2 * beyond) / 2, prior(mode + near - beyond)
+        further = fall + lost * (rise + bend * lost / 2) + log_prior - there
+        if further > 40:
+            break
+        knots.append((near - beyond, further, -(rise + bend * lost) * (1 - 2 * lost) - prior_slope))
+        if further > 9:
+            break
+    return knots
+
+
+def _walk(objective: Objective, best: Trial, covariance: Array, j: int, side: int) -> list[Knot]:
+    """Knots on one side of margin j, with the other entries at their conditional best."""
     free, variance = objective.system.free, covariance[j, j]
     direction = covariance[j] / variance
     others = covariance - variance * np.outer(direction, direction)
@@ -49,7 +77,7 @@ def _walk(
     if objective.is_sd[free[j]]:
         # The log of a weakly determined sd has a long left tail and a short right one.
         distance = np.log1p(0.7 * distance) / 0.7 if side > 0 else distance * (1 + 0.25 * min(distance, 2))
-    knots: list[tuple[float, float, float]] = []
+    knots: list[Knot] = []
     move, reached, limit = np.zeros(len(free)), 0.0, np.inf
     for _ in range(6):
         step = move + side * (distance - reached) * direction * (np.arange(len(free)) == j if knots else 1)
@@ -73,4 +101,4 @@ def _walk(
         distance = min(
             distance + min((2.2 - fall) / max(slope, 1e-9), 1.5 * distance), (distance + limit) / 2
         )
-    return knots or [(side * distance, 2.0, side * 4 / distance)], step, step
+    return knots or [(side * distance, 2.0, side * 4 / distance)]

@@ -60,8 +60,9 @@ class Copula:
         slope = (self.quantiles[margin, cell + 1] - low) / step
         return low + slope * (scores - SCORES[cell]), slope
 
-    def transform(self, noise: Array) -> tuple[Array, Array]:
-        """theta and its log density, for noise (m, d)."""
-        theta, slope = self.at(self.scores(noise))
-        constant = np.linalg.slogdet(self.root)[1] + noise.shape[1] * np.log(2 * np.pi) / 2
-        return theta, -(noise**2).sum(axis=1) / 2 - np.log(slope).sum(axis=1) - constant
+    def log_density(self, scores: Array) -> Array:
+        """That of the scores (m, d)."""
+        noise = np.linalg.solve(self.root, (scores - self.shift).T)
+        return (
+            -((noise**2).sum(axis=0) + len(noise) * np.log(2 * np.pi)) / 2 - np.linalg.slogdet(self.root)[1]
+        )

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from geovary.arrays import Array
-from geovary.inference.accuracy import laplace_error
+from geovary.inference.accuracy import guessed_error
 from geovary.inference.mixture import Mixture, restored_centre
 from geovary.inference.objective import Objective, Trial
 from geovary.inference.posterior import Diagnostics
@@ -69,7 +69,10 @@ class LikelihoodPeak(Mixture):
     def _profile(self, i: int, z: float) -> tuple[float, float]:
         if (i, z) not in self._bounds:
             objective = Objective(self.system)
-            others = np.flatnonzero(np.linalg.norm(self.root, axis=1))
+            movable = np.linalg.norm(self.root, axis=1) > 0
+            # Ranges stay put: one shorter than the mesh can show would hide a field of any sd.
+            movable[: len(self.theta)] &= [hyper.parameter != "range" for hyper in self.model.hypers]
+            others = np.flatnonzero(movable)
             with threads.using(self.threads), np.errstate(all="ignore"):
                 best = objective.judge(self.centre)
                 low, high = (profile_bound(objective, best, others, i, side, z * z / 2) for side in (-1, 1))
@@ -103,7 +106,7 @@ def maximise(system: System, settings: Settings) -> LikelihoodPeak:
     figures = {
         "evaluations": objective.evaluations,
         "gradient": float(np.abs(best.gradient[inside] / scale).max(initial=0)),
-        "laplace_error": laplace_error(best.point),
+        "laplace_error": guessed_error(best.point),
     }
     diagnostics = Diagnostics(tuple(problems), tuple(at_zero.tolist()), figures)
     return LikelihoodPeak(best, diagnostics, -best.value, settings.threads, root)

@@ -59,16 +59,18 @@ class Objective:
 
     def __call__(self, theta: Array, starts: list[Array], tolerance: float) -> Trial | None:
         """None where the approximation does not exist."""
-        self._visits.append(None)
         try:
-            trial = self.judge(evaluate(self.system, theta, starts, tolerance))
+            return self.at(evaluate(self.system, theta, starts, tolerance))
         except ArithmeticError:
             return None
-        return (
-            trial
-            if np.isfinite(trial.value) and np.isfinite(trial.gradient[self.system.free]).all()
-            else None
-        )
+
+    def at(self, point: Point) -> Trial | None:
+        self._visits.append(None)
+        try:
+            trial = self.judge(point)
+        except ArithmeticError:
+            return None
+        return trial if np.isfinite([trial.value, *trial.gradient[self.system.free]]).all() else None
 
     def judge(self, point: Point) -> Trial:
         log_prior, slope = self.log_prior(point.theta)

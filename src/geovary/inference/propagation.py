@@ -40,14 +40,14 @@ class Propagated:
         mean, slope, weight = start.mean, start.slope, start.weight
         factor, inverse, leverage = point.mode.factor, start.inverse, start.leverage
         eta, share, previous = system.predictor(mean, point.theta), 1.0, np.inf
-        for _ in range(_MOST_SWEEPS):
+        for sweep in range(_MOST_SWEEPS):
             sd = np.sqrt(np.maximum(leverage[diagonal, diagonal], 1e-10))
             own = weight[diagonal, diagonal]
             log_mass, self._shares, (shift, variance, skew) = self._tilted(eta, sd, slope, own)
             pull, stiffening = shift / (sd * variance), np.maximum((1 / variance - 1) / sd**2, -own)
             step = factor.solve(system.pull(pull))
             error = max(np.abs(system.push(step) / sd).max(), np.abs(stiffening * sd**2).max() / 2)
-            if error < _TOLERANCE:
+            if sweep and error < _TOLERANCE:
                 break
             share, previous = share * (0.6 if error > 0.8 * previous else 1.0), error
             if not np.isfinite(error) or share < 0.05:

@@ -19,15 +19,14 @@ def gauss_hermite(order: int, dimensions: int) -> tuple[Array, Array]:
 
 
 @cache
-def normal_rule(dimensions: int, budget: int) -> tuple[Array, Array]:
-    """A product rule if the budget pays for one; else mirrored pairs, exact for cubics, with near-normal margins."""
-    order = min(int((budget + 0.5) ** (1 / dimensions)), 9)
-    if order >= 4 or (order == 3 and dimensions <= 2):
-        return gauss_hermite(order, dimensions)
-    half = max(budget // 2, dimensions)
+def normal_rule(dimensions: int, count: int, variant: int = 0) -> tuple[Array, Array]:
+    """A product rule in one or two dimensions; in more, mirrored pairs that are exact for cubics."""
+    if dimensions <= 2:
+        return gauss_hermite(9 if dimensions == 1 else 5, dimensions)
+    half = count // 2
     sizes = ndtri(0.5 + (np.arange(half) + 0.5) / (2 * half))
     # RandomState's stream is frozen across NumPy versions, and so are these points.
-    points = np.random.RandomState(dimensions).standard_normal((half, dimensions))
+    points = np.random.RandomState([dimensions, variant]).standard_normal((half, dimensions))
     for _ in range(12):
         points = np.sign(points) * sizes[np.abs(points).argsort(axis=0, kind="stable").argsort(axis=0)]
         left, _, right = np.linalg.svd(points, full_matrices=False)

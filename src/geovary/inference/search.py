@@ -30,6 +30,9 @@ def minimise(
     bounded, block = objective.is_hyper[free], np.ix_(free, free)
     secants: list[tuple[Array, Array, Array]] = []
     radius, floor = _LONGEST_STEP, 0.1 * np.sqrt(tolerance)
+    if not len(free):
+        exact = objective(here.theta, [here.point.mode.x], floor) if here.point.mode.gap > floor else here
+        return Optimum(exact or here, np.zeros((0, 0)), np.zeros(0), True)
     for _ in range(_MOST_ITERATIONS):
         theta, gradient = here.theta[free], here.gradient[free]
         near = [(s, y) for at, s, y in secants[-6:] if np.abs(at - theta)[bounded].max(initial=0) < _NEARBY]
@@ -101,7 +104,7 @@ def _with_secants(curvature: Array, secants: list[tuple[Array, Array]]) -> Array
         if change @ step > 0.05 * (expected @ step) > 0:
             curvature = curvature + np.outer(change, change / (change @ step))
             curvature -= np.outer(expected, expected / (expected @ step))
-    return curvature
+    return positive_definite(curvature) if secants else curvature
 
 
 def _boxed_step(curvature: Array, gradient: Array, room: tuple[Array, Array], radius: Array) -> Array:

@@ -57,7 +57,7 @@ class Logit(Scale):
     upper: float = 1.0
 
     def natural(self, t: Any) -> Any:
-        return self.lower + (self.upper - self.lower) / (1 + np.exp(-t))
+        return self.lower + (self.upper - self.lower) * np.exp(-np.logaddexp(0, -t))
 
     def internal(self, value: Any) -> Any:
         return np.log((value - self.lower) / (self.upper - value))
