@@ -136,6 +136,32 @@ def test_an_area_without_data_gets_an_unseen_groups_effect():
     assert design.latent.matrices[0][:, group[[5]].indices].nnz == 0
 
 
+@pytest.mark.parametrize("group", ["year", "factor(year)", "area", "area:year", "I(year * 2)"])
+def test_a_group_of_areas_or_periods_covers_those_without_data(group):
+    design = on_areas(f"y ~ vary(1) + (1 | {group})", panel().query("area != 'a05' and year != 2004"))
+    grid = design.coefficient_grid(design.coefficient("Intercept"))
+    assert len(set(at(design, "Intercept", grid, {"group"}))) == {"area": 12, "area:year": 72}.get(group, 6)
+    ahead = pd.DataFrame({"year": [2008]})
+    wider, _ = design.extended(ahead)
+    assert at(wider, "Intercept", wider.coefficient_grid(wider.coefficient("Intercept"), ahead)).shape == (
+        12,
+    )
+
+
+@pytest.mark.parametrize(
+    "right", ["time(0 + x, per=code)", "space(0 + x) + x:factor(code) + (1 | code:year)"]
+)
+def test_ids_as_a_factor_need_not_be_spelled_as_on_the_map(right):
+    ids = [f"0{600 + i}" for i in range(12)]
+    space = gv.Areas.from_edges(pd.DataFrame({"from": ids[1:], "to": ids[:-1]}), id="code")
+    table = panel().assign(code=np.repeat(np.arange(600, 612), 6))
+    design = on_areas(f"y ~ {right}", table, space=space)
+    assert len(set(at(design, "x", design.coefficient_grid(design.coefficient("x"))))) >= 12
+    assert (
+        design.rows(table.assign(code=np.repeat(ids, 6))).matrices[0] != design.latent.matrices[0]
+    ).nnz == 0
+
+
 def test_an_area_of_unknown_province_is_left_out_of_a_stratified_slope_with_a_note():
     design = on_areas("y ~ time(1 + x, per=province)", panel().query("area != 'a05'"))
     assert "a05" not in set(design.coefficient_grid(design.coefficient("x")).area)

@@ -1,5 +1,6 @@
 """One table, read through what the fitted table has fixed."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from geovary import limits
 from geovary.arrays import Array
 from geovary.design.entries import Entries
 from geovary.design.expressions import Evaluator, Memory, sources_of
@@ -146,6 +148,9 @@ class Frame(Evaluator):
         return Labels(codes.ravel(), levels)
 
     def _complete_labels(self, node: Node) -> Labels:
+        if self.is_area((node,)) and len(node.operands) + len(node.keywords) < 2:
+            areas: Any = self.setting.areas
+            return Labels(self.area_positions, areas.ids)  # however this table spells the ids
         if all(map(self.has, sources_of(node))) or not self.has(key_of(node)):
             labels = self.labels(node)
         else:
@@ -158,22 +163,18 @@ class Frame(Evaluator):
         return labels
 
     def learn_factor(self, key: FactorKey) -> Factor:
-        """Freezes a factor at the levels of this table."""
+        """Freezes a factor at the levels of this table; a group of areas or periods has all of those."""
         setting, (nodes, group) = self.setting, key
         if key not in setting.factors:
-            areas, axis = setting.areas, setting.axis
-            if areas is not None and group and self.is_area(nodes):
-                every = np.arange(areas.size)
-                factor = Factor(nodes, areas.ids, every, areas.size, by_area=every, group=True)
-            else:
-                labels = self.levels_of(nodes)
-                size = len(labels.levels)
-                by_area = None if areas is None else settled_by(self.area_positions, areas.size, labels.codes)
-                by_period = (
-                    None if axis is None else settled_by(self.period_positions, axis.size, labels.codes)
-                )
-                factor = Factor(nodes, labels.levels, np.arange(size), size, by_area, by_period, group)
-                self.cache[key] = labels.codes
+            source = (every_cell(setting, nodes) if group else None) or self
+            labels = source.levels_of(nodes)
+            source.cache[key], size = labels.codes, len(labels.levels)
+            by_area = by_period = None
+            if setting.areas is not None and source.has_place():
+                by_area = settled_by(source.area_positions, setting.places, labels.codes)
+            if source.has_period():
+                by_period = settled_by(source.period_positions, setting.axis.size, labels.codes)
+            factor = Factor(nodes, labels.levels, np.arange(size), size, by_area, by_period, group)
             setting.factors[key] = factor.completed()
         return setting.factors[key]
 
@@ -188,6 +189,8 @@ class Frame(Evaluator):
             return codes
         labels = self.levels_of(factor.nodes)
         places = factor.levels.get_indexer(labels.levels)
+        if (places < 0).any() and factor.group and (spare := self._spare(factor)) is not None:
+            return np.where(places[labels.codes] < 0, spare, factor.codes[places][labels.codes])
         if (places < 0).any():
             raise GeovaryError(
                 f"{factor.name} has levels that the model was not fitted to: {listing(labels.levels[places < 0])}, "
@@ -199,6 +202,13 @@ class Frame(Evaluator):
         self.cache[key] = factor.codes[places][labels.codes]
         return self.cache[key]
 
+    def _spare(self, factor: Factor) -> Array | None:
+        """For a group computed from the period alone, the levels kept for periods without data."""
+        sources = {name for node in factor.nodes for name in sources_of(node)}
+        if factor.by_period is None or sources != {self.setting.axis.column}:
+            return None
+        return factor.by_period[self.period_positions]
+
     def has_place(self) -> bool:
         mesh, columns = self.setting.mesh, self.setting.place_columns
         return bool(columns) and (
@@ -207,11 +217,6 @@ class Frame(Evaluator):
 
     def has_period(self) -> bool:
         return self.setting.axis is not None and self.has(self.setting.axis.column)
-
-    def can_look_up(self, factor: Factor) -> bool:
-        return (factor.by_area is not None and self.has_place()) or (
-            factor.by_period is not None and self.has_period()
-        )
 
     def _looked_up(self, factor: Factor) -> Array | None:
         if factor.by_area is not None and self.has_place():
@@ -226,3 +231,15 @@ class Frame(Evaluator):
                 f"{listing(self.column(column)[codes < 0].unique())}. Add a column {factor.keys[0]!r} that does."
             )
         return codes
+
+
+def every_cell(setting: Setting, nodes: Product) -> Frame | None:
+    """All the areas, periods or pairs of the two, if those are what the nodes name."""
+    axes = {} if setting.areas is None else {setting.areas.id: setting.areas.ids}
+    if setting.axis is not None:
+        axes[setting.axis.column] = setting.axis.labels
+    names = list(dict.fromkeys(map(key_of, nodes)))
+    if not set(names) <= set(axes) or math.prod(len(axes[name]) for name in names) > limits.MAX_LATENT // 10:
+        return None
+    cells = pd.MultiIndex.from_product([axes[name] for name in names], names=names)
+    return Frame(cells.to_frame(index=False), setting)

@@ -10,7 +10,7 @@ from geovary.design.construction import Builder, bundles
 from geovary.design.effects import Effect, FixedColumn, place_effects
 from geovary.design.entries import assemble
 from geovary.design.formula import Formula
-from geovary.design.frame import Frame, Setting
+from geovary.design.frame import Frame, Setting, every_cell
 from geovary.design.identification import Free, identify
 from geovary.design.notes import map_notes, predictor_notes
 from geovary.design.pinned import Pinned
@@ -93,8 +93,10 @@ def _grown(setting: Setting, frame: Frame, over_time: bool) -> Setting | None:
         axis, before, after = axis.extended(frame.column(axis.column))
     new = {}
     for key, factor in groups.items():
-        if frame.shows(factor.nodes):
-            levels = frame.levels_of(factor.nodes).levels
+        cells = every_cell(replace(setting, axis=axis), factor.nodes) if before or after else None
+        found = [f.levels_of(factor.nodes).levels for f in (frame, cells) if f and f.shows(factor.nodes)]
+        if found:
+            levels = found[0].append(found[1:]).unique()
             if (unseen := factor.levels.get_indexer(levels) < 0).any():
                 new[key] = levels[unseen]
     if not (before or after or new):
