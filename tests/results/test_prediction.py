@@ -205,3 +205,16 @@ def test_the_interval_of_a_forecast_count_keeps_the_long_tails_of_few_periods(pa
     found, simulated = fit.predict(new, interval="observation", level=level), fit.simulate(40_000, new=new)
     inside = simulated.iloc[0].between(found.lower[0], found.upper[0]).mean()
     assert inside == pytest.approx(level, abs=0.012)
+
+
+@pytest.mark.parametrize("level", [0.2, 0.9, 0.999])
+def test_with_a_known_mean_a_counts_interval_is_the_familys_own(level):
+    from scipy.stats import nbinom
+
+    table = pd.DataFrame({"y": np.random.default_rng(0).negative_binomial(0.7, 0.1, 100_000), "size": 1.0})
+    fit = gv.fit("y ~ offset(log(size))", table, family=gv.families.nbinom2(phi=0.7), method="ml")
+    found = fit.predict(
+        pd.DataFrame({"size": np.geomspace(1e-4, 1e5, 60)}), interval="observation", level=level
+    )
+    exact = nbinom.interval(level, 0.7, 0.7 / (0.7 + found.estimate))
+    assert_allclose(found[["lower", "upper"]].T, exact, rtol=2e-4)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit, gammaincinv, logit, ndtri
 
 from geovary.arrays import Array
 from geovary.families.base import Family
@@ -17,6 +18,7 @@ _BATCH = 2_000_000
 # Under a log link, the mean's square stays finite up to this predictor.
 _LARGEST = 150.0
 
+# Takes a value for each of some rows, and gives P(Y < value) and P(Y <= value).
 Cdf = Callable[[Array, Array], Array]
 
 
@@ -96,7 +98,8 @@ def _rule(marginal: Moments, order: int) -> tuple[Array, Array]:
         return z, np.repeat(weights[:, None], len(marginal.mean), axis=1)
     z = np.linspace(-4.8, 4.8, order)
     above = [marginal.exceedance(marginal.mean + edge * marginal.sd) for edge in (z[1:] + z[:-1]) / 2]
-    return z, -np.diff(above, axis=0, prepend=1.0, append=0.0)
+    # Rounding to the nodes adds a twelfth of their spacing squared to the variance.
+    return z / np.sqrt(1 + (z[1] - z[0]) ** 2 / 12), -np.diff(above, axis=0, prepend=1.0, append=0.0)
 
 
 def _nodes(mean: Array, covariance: Array, main: int, z: Array, weights: Array) -> tuple[Array, Array]:
@@ -118,11 +121,11 @@ def _summarise(
     family: Family, eta: Array, weights: Array, thetas: Array, trials: Array | None, tail: float
 ) -> Columns:
     def average(function: Callable[[Array], Array], rows: Array | slice = slice(None)) -> Array:
-        return np.mean([(weights[:, rows] * function(theta)).sum(axis=0) for theta in thetas.T], axis=0)
+        return np.mean([(weights[:, rows] * function(theta)).sum(axis=-2) for theta in thetas.T], axis=0)
 
     def cdf(values: Array, rows: Array) -> Array:
         counted = None if trials is None else trials[rows]
-        return average(lambda theta: family.cdf(values, eta[:, :, rows], theta, counted)[1], rows)
+        return average(lambda theta: np.array(family.cdf(values, eta[:, :, rows], theta, counted)), rows)
 
     scale = 1 if trials is None else trials
     mean = average(lambda theta: scale * family.mean(eta, theta))
@@ -136,21 +139,31 @@ def _summarise(
 
 
 def _whole_quantile(cdf: Cdf, probability: float, mean: Array, sd: Array) -> Array:
-    """The least whole number whose cdf reaches the probability, by bisection within Cantelli's bounds."""
+    """The least whole number whose cdf reaches the probability.
+
+    The search starts at the quantile of a gamma distribution with these moments, which is mostly right, and
+    takes doubling steps from there. Cantelli's inequality bounds it, and within the bounds it bisects.
+    """
     odds = np.sqrt(probability / (1 - probability))
     low = np.maximum(np.ceil(mean - sd / odds) - 1, -1)
     high = np.minimum(np.ceil(mean + sd * odds), 2.0**52)
+    with np.errstate(all="ignore"):
+        probe = np.nan_to_num(np.round(gammaincinv((mean / sd) ** 2, probability) * sd**2 / mean))
+    step = np.maximum(np.floor(sd / 20), 1)
     while len(rows := np.flatnonzero(high - low > 1)):
-        middle = np.floor((low[rows] + high[rows]) / 2)
-        reached = cdf(middle, rows) >= probability
-        high[rows[reached]], low[rows[~reached]] = middle[reached], middle[~reached]
+        inside = (low[rows] < probe[rows]) & (probe[rows] <= high[rows])
+        tried = np.where(inside, probe[rows], np.floor((low[rows] + high[rows]) / 2) + 1)
+        passed, reached = cdf(tried, rows) >= probability
+        high[rows] = np.where(reached, np.maximum(tried - passed, 0), high[rows])
+        low[rows] = np.where(passed, low[rows], tried - reached)
+        probe[rows] = tried + np.where(reached, -step[rows], step[rows])
+        step *= 2
     return high
 
 
 def _quantile(family: Family, cdf: Cdf, probability: float, mean: Array, sd: Array) -> Array:
     """Solved on a scale without bounds, so that a quantile close to zero keeps its digits."""
     from scipy.optimize.elementwise import bracket_root, find_root
-    from scipy.special import expit, logit
 
     quantile, rows = np.zeros(len(mean)), np.arange(len(mean))
     natural: Callable[[Array], Array]
@@ -159,18 +172,18 @@ def _quantile(family: Family, cdf: Cdf, probability: float, mean: Array, sd: Arr
     elif family.name == "beta":
         natural, centre, width = expit, logit(np.clip(mean, 1e-12, 1 - 1e-12)), np.ones(len(mean))
     else:
-        rows = rows[cdf(quantile, rows) < probability]
+        rows = rows[cdf(quantile, rows)[1] < probability]
         natural, centre, width = np.exp, np.log(mean), np.sqrt(np.log1p((sd / mean) ** 2))
 
     def gap(z: Array, index: Array) -> Array:
         z, index = np.broadcast_arrays(z, index)
         at = index.ravel().astype(np.intp)
-        return cdf(natural(centre[at] + width[at] * z.ravel()), at).reshape(z.shape) - probability
+        return cdf(natural(centre[at] + width[at] * z.ravel()), at)[1].reshape(z.shape) - probability
 
     if len(rows):
-        start = np.full(len(rows), -2.5 if probability < 0.5 else 0.0)
+        start = np.full(len(rows), ndtri(probability) - 0.5)
         with np.errstate(over="ignore"):
-            bracket = bracket_root(gap, start, start + 2.5, args=(rows,), maxiter=60).bracket
-            z = find_root(gap, bracket, args=(rows,), tolerances={"xatol": 1e-7, "xrtol": 1e-7}).x
+            bracket = bracket_root(gap, start, start + 0.8, args=(rows,), maxiter=60).bracket
+            z = find_root(gap, bracket, args=(rows,), tolerances={"xatol": 1e-4, "xrtol": 0}).x
             quantile[rows] = natural(centre[rows] + width[rows] * z)
     return quantile
