@@ -12,7 +12,7 @@ from geovary.inference.component import Component
 from geovary.inference.explore import explore
 from geovary.inference.margins import Copula
 from geovary.inference.memory import KEPT_FACTOR_BYTES
-from geovary.inference.mixture import Mixture, restored_centre
+from geovary.inference.mixture import Mixture
 from geovary.inference.objective import Objective, Trial
 from geovary.inference.posterior import Diagnostics
 from geovary.inference.rules import gauss_hermite, normal_rule
@@ -66,26 +66,12 @@ class Integrated(Mixture):
         return table
 
     def state(self) -> dict[str, Array]:
-        return {
-            **super().state(),
-            "thetas": np.array([component.theta for component in self.components]),
-            "weights": self.weights,
-            **vars(self.copula),
-        }
+        return {**super().state(), **vars(self.copula)}
 
 
 def restore(system: System, state: dict[str, Array]) -> Integrated:
-    arguments = restored_centre(system, state)
-    posterior = Integrated(*arguments)
+    posterior = Integrated.restored(system, state)
     posterior.copula = Copula(state["quantiles"], state["shift"], state["root"])
-    if len(state["weights"]) > 1:
-        found = _visit(
-            Objective(system, posterior.propagated), arguments[0], state["thetas"], Settings().progress
-        )
-        posterior.weights, posterior.components = (
-            state["weights"],
-            [visit.component for visit in found if visit],
-        )
     return posterior
 
 
@@ -99,8 +85,11 @@ def integrate(system: System, settings: Settings) -> Integrated:
     best, problems = optimum.trial, [] if optimum.converged else [UNSETTLED]
     copula = explore(objective, optimum, settings.progress)
     middle = np.zeros((1, d))
-    evidence = np.log(copula.at(middle)[1]).sum() - copula.log_density(middle)[0] - best.value
-    posterior = Integrated(best, Diagnostics(), evidence, settings.threads)
+    posterior = Integrated(best.point, settings.threads)
+    posterior.centred_on(best.approximation)
+    posterior.log_marginal = float(
+        np.log(copula.at(middle)[1]).sum() - copula.log_density(middle)[0] - best.value
+    )
     posterior.copula, figures = copula, {"laplace_error": error}
     if integrating:
         worth = _mix(posterior, objective, best, settings.progress)
@@ -164,7 +153,7 @@ class Visit(NamedTuple):
 
 
 def _visit(
-    objective: Objective, best: Trial, thetas: Array, progress: Progress, held: int = 0
+    objective: Objective, best: Trial, thetas: Array, progress: Progress, held: int
 ) -> list[Visit | None]:
     system = objective.system
     keep = (held + len(thetas)) * system.analysis.factor_bytes < KEPT_FACTOR_BYTES

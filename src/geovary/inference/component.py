@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from geovary.arrays import Array
+from geovary.inference import pairs
 from geovary.inference.system import System
 from geovary.sparse import Factor
 
@@ -19,13 +20,33 @@ class Component:
     """
 
     theta: Array
-    mode: Array
     mean: Array
     weight: Array
     slope: Array | None
     inverse: Array
     leverage: Array | None
     factor: Factor | None
+
+    @classmethod
+    def from_sites(cls, system: System, theta: Array, sites: tuple[Array, Array] | None) -> "Component":
+        """The inverse of `sites`."""
+        if sites is None:
+            _, pull, weight = system.likelihood(theta).expand(system.predictor(np.zeros(system.size), theta))
+            weight = weight[..., :1].copy()
+        else:
+            pull, weight = sites
+        factor = system.factor(system.prior(theta), weight)
+        mean, inverse = factor.solve(system.pull(pull)), factor.inverse()
+        if sites is None:
+            return cls(theta, mean, weight, None, inverse, None, factor)
+        slope = pull - pairs.weighted(weight, system.push(mean))
+        return cls(theta, mean, weight, slope, inverse, system.leverage(inverse), factor)
+
+    def sites(self, system: System) -> tuple[Array, Array] | None:
+        """Their slope at x = 0 and their curvature, which fix the component however it was found."""
+        if self.slope is None:
+            return None
+        return self.slope + pairs.weighted(self.weight, system.push(self.mean)), self.weight
 
     def kept(self, with_factor: bool) -> "Component":
         return self if with_factor else replace(self, factor=None)
@@ -37,13 +58,19 @@ class Component:
         return self.factor or system.analysis.factor(self.hessian(system), overwrite=True)
 
     def extended(self, old: System, new: System, kept: Array) -> "Component":
-        """The new nodes meet no data, so one solve on the prior's residual places them exactly."""
-        before, prior = old.prior(self.theta), new.prior(self.theta)
-        factor, placed = new.factor(prior, self.weight), []
-        for known in self.mode, self.mean:
-            x = np.zeros(new.size)
-            x[kept] = known
-            residual = -prior.times(x)
-            residual[kept] += before.times(known)
-            placed.append(x + factor.solve(residual))
-        return replace(self, mode=placed[0], mean=placed[1], inverse=factor.inverse(), factor=factor)
+        factor = new.factor(new.prior(self.theta), self.weight)
+        return replace(
+            self,
+            mean=placed(self.mean, self.theta, old, new, kept, factor),
+            inverse=factor.inverse(),
+            factor=factor,
+        )
+
+
+def placed(known: Array, theta: Array, old: System, new: System, kept: Array, factor: Factor) -> Array:
+    """An x in a model that reaches further. The new nodes meet no data, so one solve on the prior places them."""
+    x = np.zeros(new.size)
+    x[kept] = known
+    residual = -new.prior(theta).times(x)
+    residual[kept] += old.prior(theta).times(known)
+    return x + factor.solve(residual)

@@ -37,7 +37,7 @@ def explore(objective: Objective, optimum: Optimum, progress: Progress) -> Copul
     quantiles = []
     for j in range(len(free)):
         below, hyper = [(0.0, 0.0, 0.0), *walks[2 * j]], objective.system.model.hypers[free[j]]
-        if objective.is_sd[free[j]]:
+        if objective.system.is_sd[free[j]]:
             below += _towards_zero(hyper.prior, best.theta[free[j]], *below[-2:])
         knots, falls, slopes = np.array(sorted(below + walks[2 * j + 1])).T
         quantiles.append(best.theta[free[j]] + tabulate(knots, falls, slopes))
@@ -74,7 +74,7 @@ def _walk(objective: Objective, best: Trial, covariance: Array, j: int, side: in
     direction = covariance[j] / variance
     others = covariance - variance * np.outer(direction, direction)
     distance = 2 * np.sqrt(variance)
-    if objective.is_sd[free[j]]:
+    if objective.system.is_sd[free[j]]:
         # The log of a weakly determined sd has a long left tail and a short right one.
         distance = np.log1p(0.7 * distance) / 0.7 if side > 0 else distance * (1 + 0.25 * min(distance, 2))
     knots: list[Knot] = []

@@ -45,6 +45,7 @@ class Point:
             # The factor is the anchor's; this carries its determinant the rest of the way.
             self.value += np.vdot(self.tilt, mode.eta - mode.anchor.eta)
         self._sensitivities: tuple[Array, Array, Array] | None = None
+        self._saturation: tuple[Array, Array] | None = None
         self._response: tuple[Array, Array] | None = None
 
     def sensitivities(self) -> tuple[Array, Array, Array]:
@@ -68,12 +69,7 @@ class Point:
 
     def _slope(self) -> Array:
         """That of each row's site, at the mean."""
-        anchor = self.mode.anchor
-        return (
-            anchor.gradient
-            - self.tilt
-            - pairs.weighted(anchor.weight, self.mode.eta - self._moved - anchor.eta)
-        )
+        return self.mode.slope - self.tilt + pairs.weighted(self.mode.anchor.weight, self._moved)
 
     def component(self) -> Component:
         mode, weight, slope = self.mode, self.mode.anchor.weight, None
@@ -82,7 +78,7 @@ class Point:
         else:
             slope = self._slope()
         return Component(
-            self.theta, mode.x, mode.x - self.shift, weight, slope, self.inverse, self.leverage, mode.factor
+            self.theta, mode.x - self.shift, weight, slope, self.inverse, self.leverage, mode.factor
         )
 
     @property
@@ -126,12 +122,22 @@ class Point:
         return np.einsum("pqn,qnk->pnk", self.mode.anchor.weight, outer)
 
     def starts_for(self, theta: Array) -> list[Array]:
-        """Guesses at the mode for another theta."""
+        """Guesses at the mode for another theta.
+
+        A field's mode follows sd^2 / (sd^2 + c), not a line in log sd, so the step in each sd is bent to that curve.
+        """
         if self.system.model.family.quadratic:
             return [self.mode.x]
-        step = theta - self.theta
-        predicted = self.mode.x + self.response()[1] @ step
-        return [predicted] if np.abs(step).max(initial=0) < 0.3 else [predicted, self.mode.x]
+        if self._saturation is None:
+            forcing, tangent = self.response()
+            sds = self.system.n_family + np.flatnonzero(self.system.is_sd[self.system.n_family :])
+            share = (forcing * tangent).sum(axis=0)[sds] / (2 * self.mode.x @ forcing[:, sds] - 1e-300)
+            self._saturation = sds, np.clip(1 - share, 0.02, 1)
+        step, (sds, saturation) = theta - self.theta, self._saturation
+        far = np.abs(step).max(initial=0) > 1.5
+        growth = np.expm1(2 * step[sds])
+        step[sds] = growth / (2 + 2 * saturation * growth)
+        return [self.mode.x + self.response()[1] @ step, self.mode.x][: 1 + far]
 
 
 def evaluate(system: System, theta: Array, starts: list[Array], tolerance: float = 1e-6) -> Point:

@@ -12,13 +12,13 @@ from scipy import sparse
 
 from geovary.arrays import Array, Sparse
 from geovary.inference import pairs
-from geovary.inference.component import Component
+from geovary.inference.component import Component, placed
 from geovary.inference.laplace import Point, evaluate
 from geovary.inference.memory import KEPT_FACTOR_BYTES, affordable_threads
 from geovary.inference.model import LatentModel
 from geovary.inference.moments import Moments
-from geovary.inference.objective import Objective, Trial
 from geovary.inference.posterior import Diagnostics, Posterior
+from geovary.inference.propagation import Propagated
 from geovary.inference.skewness import skewness
 from geovary.inference.system import System
 from geovary.inference.variances import row_variances
@@ -33,29 +33,33 @@ class Mixture(Posterior):
     """centre: the Laplace approximation at the best theta. central: the component there.
 
     doubt: (size, r). A further part doubt @ N(0, I) of x, which carries theta's uncertainty by the delta method.
+    at_modes: estimates are modes, not means.
     """
 
-    def __init__(
-        self, best: Trial, diagnostics: Diagnostics, log_marginal: float, thread_count: int | None
-    ) -> None:
-        centre = best.point
-        self.system, self.centre, self.diagnostics = centre.system, centre, diagnostics
+    at_modes = False
+
+    def __init__(self, centre: Point, thread_count: int | None) -> None:
+        self.system, self.centre, self.threads = centre.system, centre, thread_count
         self.model, self.method = self.system.model, self.system.method
-        self.log_marginal, self.threads = float(log_marginal), thread_count
         self.theta = centre.theta[: self.system.n_hypers]
-        self.central, self.propagated = best.approximation.component(), best.approximation is not centre
-        family = self.model.family
-        self._third = None if family.quadratic or family.coupled else best.approximation.third.ravel()
-        self.weights, self.components = np.ones(1), [self.central]
         self.doubt: Array | None = None
-        self.at_modes = False
+        self.diagnostics, self.log_marginal = Diagnostics(), np.nan
+        self.centred_on(centre)
+
+    def centred_on(self, approximation: Point | Propagated) -> None:
+        self.central, self.propagated = approximation.component(), approximation is not self.centre
+        self.weights, self.components = np.ones(1), [self.central]
+        skewed = not (self.model.family.quadratic or self.model.family.coupled)
+        self._third = approximation.third.ravel() if skewed else np.zeros(0)
 
     @abstractmethod
     def _theta_given(self, theta: Array, noise: Array) -> Array:
         """The theta of each draw from one component, given the noise (r, m) that multiplied `doubt`."""
 
     def _locations(self, modes: bool) -> Array:
-        return np.array([self.system.whole(c.mode if modes else c.mean, c.theta) for c in self.components])
+        if modes:
+            return self.system.whole(self.centre.mode.x, self.centre.theta)[None]
+        return np.array([self.system.whole(c.mean, c.theta) for c in self.components])
 
     @property
     def estimate(self) -> Array:  # type: ignore[override]
@@ -113,7 +117,7 @@ class Mixture(Posterior):
         return pairs.unstacked(variances, len(matrices), crossed)
 
     def _skewness(self, matrix: Sparse, covariances: Array) -> Array | None:
-        if self.at_modes or self._third is None:
+        if self.at_modes or not len(self._third):
             return None
         matrix, alone = self.system.inner(sparse.csr_array(matrix)), len(self.components) == 1
         variances = covariances[0, 0, 0] if alone else row_variances(self.system, [self.central], matrix)[0]
@@ -186,7 +190,9 @@ class Mixture(Posterior):
         with threads.using(self.threads), np.errstate(all="ignore"):
             new.system, new.model, new.central = system, model, self.central.extended(old, system, kept)
             new.components = threads.each(carried, self.components, affordable_threads(system.analysis))
-            mode = replace(self.centre.mode, x=new.central.mode, factor=new.central.factored(system))
+            factor = new.central.factored(system)
+            x = placed(self.centre.mode.x, self.centre.theta, old, system, kept, factor)
+            mode = replace(self.centre.mode, x=x, factor=factor)
             new.centre = Point(
                 system, self.centre.theta, system.prior(self.theta), self.centre.likelihood, mode
             )
@@ -197,18 +203,39 @@ class Mixture(Posterior):
         """Brings what depends on the centre up to date."""
 
     def state(self) -> dict[str, Array]:
+        """The central component comes first, and stands alone unless others follow."""
+        components = [self.central, *(c for c in self.components if c is not self.central)]
+        sites = [site for component in components if (site := component.sites(self.system))]
         return {
-            "theta": self.centre.theta,
+            "thetas": np.array([component.theta for component in components]),
+            "weights": self.weights,
+            "site_slopes": np.array([site[0] for site in sites]),
+            "site_curvatures": np.array([site[1] for site in sites]),
+            "third": self._third,
             "anchor": self.centre.mode.anchor.x,
-            "gap": np.array(self.centre.mode.gap),
+            "tolerance": np.array(self.centre.mode.tolerance),
             "propagated": np.array(self.propagated),
             "log_marginal": np.array(self.log_marginal),
             **self.diagnostics.state(),
         }
 
+    @classmethod
+    def restored(cls, system: System, state: dict[str, Array]) -> Self:
+        thetas, sites = (
+            state["thetas"],
+            list(zip(state["site_slopes"], state["site_curvatures"], strict=True)),
+        )
+        posterior = cls(evaluate(system, thetas[0], [state["anchor"]], float(state["tolerance"])), None)
+        keep = len(thetas) * system.analysis.factor_bytes < KEPT_FACTOR_BYTES
 
-def restored_centre(system: System, state: dict[str, Array]) -> tuple[Trial, Diagnostics, float, None]:
-    """The arguments of Mixture."""
-    centre = evaluate(system, state["theta"], [state["anchor"]], max(2 * float(state["gap"]), 1e-6))
-    best = Objective(system, bool(state["propagated"])).judge(centre)
-    return best, Diagnostics.from_state(state), float(state["log_marginal"]), None
+        def rebuilt(k: int) -> Component:
+            return Component.from_sites(system, thetas[k], sites[k] if sites else None).kept(keep or k == 0)
+
+        posterior.central, *others = threads.each(rebuilt, range(len(thetas)), system.side_by_side())
+        posterior.weights, posterior.components = state["weights"], others or [posterior.central]
+        posterior.diagnostics, posterior.log_marginal = (
+            Diagnostics.from_state(state),
+            float(state["log_marginal"]),
+        )
+        posterior._third, posterior.propagated = state["third"], bool(state["propagated"])
+        return posterior

@@ -1,11 +1,14 @@
 """Maximum likelihood, plain or restricted, with theta's uncertainty by the delta method."""
 
+from typing import Self
+
 import numpy as np
 from scipy.special import ndtri
 
 from geovary.arrays import Array
 from geovary.inference.accuracy import guessed_error
-from geovary.inference.mixture import Mixture, restored_centre
+from geovary.inference.laplace import Point
+from geovary.inference.mixture import Mixture
 from geovary.inference.objective import Objective, Trial
 from geovary.inference.posterior import Diagnostics
 from geovary.inference.profile import profile_bound
@@ -27,18 +30,16 @@ _NOT_A_PEAK = (
 class LikelihoodPeak(Mixture):
     """theta ~ N(estimate, root root'), with the entries on a plateau held where they are."""
 
-    def __init__(
-        self,
-        best: Trial,
-        diagnostics: Diagnostics,
-        log_marginal: float,
-        thread_count: int | None,
-        root: Array,
-    ) -> None:
-        super().__init__(best, diagnostics, log_marginal, thread_count)
-        self.root, self.at_modes = root, True
+    at_modes = True
+
+    def __init__(self, centre: Point, thread_count: int | None) -> None:
+        super().__init__(centre, thread_count)
         self._bounds: dict[tuple[int, float], tuple[float, float]] = {}
+
+    def with_root(self, root: Array) -> Self:
+        self.root = root
         self._recentred()
+        return self
 
     def _recentred(self) -> None:
         self.doubt = np.vstack([self.root[self.system.n_hypers :], self.centre.response()[1] @ self.root])
@@ -84,7 +85,7 @@ class LikelihoodPeak(Mixture):
 
 
 def restore(system: System, state: dict[str, Array]) -> LikelihoodPeak:
-    return LikelihoodPeak(*restored_centre(system, state), state["root"])
+    return LikelihoodPeak.restored(system, state).with_root(state["root"])
 
 
 def maximise(system: System, settings: Settings) -> LikelihoodPeak:
@@ -102,14 +103,16 @@ def maximise(system: System, settings: Settings) -> LikelihoodPeak:
     root[inside] = np.linalg.inv(np.linalg.cholesky(repaired)).T
 
     flat = np.setdiff1d(system.free, inside)
-    at_zero = flat[objective.is_sd[flat] & (best.theta[flat] < objective.typical[flat])]
+    at_zero = flat[objective.system.is_sd[flat] & (best.theta[flat] < objective.typical[flat])]
     figures = {
         "evaluations": objective.evaluations,
         "gradient": float(np.abs(best.gradient[inside] / scale).max(initial=0)),
         "laplace_error": guessed_error(best.point),
     }
-    diagnostics = Diagnostics(tuple(problems), tuple(at_zero.tolist()), figures)
-    return LikelihoodPeak(best, diagnostics, -best.value, settings.threads, root)
+    posterior = LikelihoodPeak(best.point, settings.threads).with_root(root)
+    posterior.diagnostics = Diagnostics(tuple(problems), tuple(at_zero.tolist()), figures)
+    posterior.log_marginal = -float(best.value)
+    return posterior
 
 
 def _hessian(objective: Objective, best: Trial, optimum: Optimum, settings: Settings) -> tuple[Array, Array]:

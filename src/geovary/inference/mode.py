@@ -1,5 +1,6 @@
 """The mode of the latent vector for one theta, by Newton's method."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,17 +33,22 @@ class Expansion:
 
 @dataclass(eq=False)
 class Mode:
-    """The factor belongs to the `anchor`, which is `gap` standard deviations from the mode."""
+    """slope: the likelihood's gradient. The factor belongs to the `anchor`, a little way off.
+
+    gap: about how far, in sds, that leaves any result from its exact value. It is under the `tolerance` asked for.
+    """
 
     x: Array
     eta: Array
     value: float
+    slope: Array
     anchor: Expansion
     factor: Factor
     gap: float
+    tolerance: float
 
 
-def expand(system: System, prior: Prior, likelihood: Likelihood, x: Array, eta: Array) -> Expansion:
+def expand(prior: Prior, likelihood: Likelihood, x: Array, eta: Array) -> Expansion:
     total, gradient, weight = likelihood.expand(eta)
     pull_back = prior.times(x)
     return Expansion(x, eta, x @ pull_back / 2 - total, gradient, weight, pull_back)
@@ -62,44 +68,62 @@ def first_guess(system: System, theta: Array) -> Array:
 def find_mode(
     system: System, prior: Prior, likelihood: Likelihood, theta: Array, starts: list[Array], tolerance: float
 ) -> Mode:
-    """Sets out from the best of `starts`, and ends once a fresh factor's step is under `tolerance` sds."""
-    tried = [expand(system, prior, likelihood, x, system.predictor(x, theta)) for x in starts]
-    here = min(tried, key=lambda expansion: np.nan_to_num(expansion.value, nan=np.inf))
-    if not np.isfinite(here.value):
+    """Sets out from the best of `starts`. Given only a mode's anchor and tolerance, it finds that mode again."""
+    tried = [expand(prior, likelihood, x, system.predictor(x, theta)) for x in starts]
+    tried = [expansion for expansion in tried if math.isfinite(expansion.value)]
+    if not tried:
         raise NoMode
+    here = anchor = min(tried, key=lambda expansion: expansion.value)
     # A step on an old factor is worth taking where a solve is much cheaper than a factorisation.
     reusing = system.analysis.operations > 5e6
-    factor, exact, previous = None, False, np.inf
+    factor, exact, previous, drift = None, False, math.inf, 0.0
     for _ in range(_MOST_STEPS):
         fresh = factor is None
         if factor is None:
+            anchor, drift = here, 0.0
             factor, exact = _factor(system, prior, here.weight)
         residual = system.pull(here.gradient) - here.pull_back
         step = factor.solve(residual)
-        gap, change = np.sqrt(abs(residual @ step)), system.push(step)
-        stalled = previous / 2 < gap < 1e-4
-        if fresh and (gap <= tolerance or stalled or system.model.family.quadratic):
-            if not exact:
+        length, change = math.sqrt(abs(residual @ step)), system.push(step)
+        stalled = fresh and previous / 2 < length < 1e-4
+        if max(length, drift) <= tolerance or stalled or system.model.family.quadratic:
+            if exact:
+                slope = here.gradient - pairs.weighted(anchor.weight, change)
+                moved = here.x + step, here.eta + change, here.value - length**2 / 2, slope
+                gap = 0.0 if system.model.family.quadratic else max(length, drift)
+                return Mode(*moved, anchor, factor, gap, max(tolerance, length))
+            if fresh:
                 break
-            return Mode(here.x + step, here.eta + change, here.value - gap**2 / 2, here, factor, gap)
-        if not fresh and gap > previous / 2:
+        if not fresh and length > previous / 2:
             factor = None
             continue
-        length = 1.0
-        while True:
-            there = expand(system, prior, likelihood, here.x + length * step, here.eta + length * change)
-            if there.value <= here.value - 1e-4 * length * gap**2 or (
-                gap < 1e-2 and there.value < here.value + 1e-3
-            ):
-                break
-            length /= 3
-            if length < 1e-12:
-                raise NoMode
-        contraction = 1.0 if fresh else gap / previous
-        if not reusing or length < 1 or gap * contraction < tolerance / 2:
+        here, whole = _descend(prior, likelihood, here, step, change, length)
+        drift = _drift(anchor.weight, here.weight) if exact and whole else math.inf
+        nearly_there = length * (1.0 if fresh else length / previous) < tolerance / 2
+        if drift > tolerance and (not reusing or not whole or nearly_there):
             factor = None
-        here, previous = there, gap
+        previous = length
     raise NoMode
+
+
+def _descend(
+    prior: Prior, likelihood: Likelihood, here: Expansion, step: Array, change: Array, length: float
+) -> tuple[Expansion, bool]:
+    """The first of ever shorter steps that goes down, and whether it was the whole one."""
+    share = 1.0
+    while share > 1e-12:
+        there = expand(prior, likelihood, here.x + share * step, here.eta + share * change)
+        # A very short step changes f by less than its rounding error.
+        if there.value <= here.value + (1e-3 if length < 1e-2 else -1e-4 * share * length**2):
+            return there, share == 1
+        share /= 3
+    raise NoMode
+
+
+def _drift(old: Array, new: Array) -> float:
+    """How stale a factor is: the rows' relative changes in W bound those in every variance and trace."""
+    change = ((new - old) / (np.abs(old) + 1e-300)).ravel()
+    return max(math.sqrt(change @ change), 3 * np.abs(change).max(initial=0))
 
 
 def _factor(system: System, prior: Prior, weight: Array) -> tuple[Factor, bool]:

@@ -18,7 +18,7 @@ class Moments:
     rows: which of the rows asked for these are.
     weights: (K,), non-negative, summing to 1. thetas: (K, d), the hyperparameters of each component.
     means: (K, P, n). covariances: (K, P, P, n), or None when the components are the draws of a sampler.
-    modes: (K, P, n), each component's mode; None for draws.
+    modes: (1, P, n), the values at the mode of x given the central theta; None for draws.
     skewness: (n,), that of each component, when P is 1 and it was asked for.
     sites: for the model's own rows, unless the family is quadratic, the slope at the mean (K, P, n) and the
         curvature (K, P, P, n) of the quadratic through which each component saw each row's likelihood.

@@ -37,7 +37,6 @@ class Objective:
         self._priors = [(i, hypers[i]) for i in system.model.free.tolist() if self.bayes or hypers[i].penalty]
         self.typical = np.concatenate([system.model.initial_theta(), np.zeros(system.n_outer)])
         self.is_hyper = np.arange(len(self.typical)) < system.n_hypers
-        self.is_sd = np.array([h.parameter.startswith("sd") for h in hypers] + [False] * system.n_outer, bool)
         reach = np.where(self.is_hyper, REACH, np.inf)
         self.lower, self.upper = self.typical - reach, self.typical + reach
         self._visits: list[None] = []
@@ -88,6 +87,6 @@ class Objective:
             own = np.maximum(slope - self.log_prior(trial.theta + 1e-3)[1], 0) / 1e-3
             if self.bayes:
                 # A likelihood that is linear in a variance has twice its slope as curvature in the log sd.
-                own += self.is_sd * np.clip(2 * (trial.gradient + slope), 0, 2)
+                own += self.system.is_sd * np.clip(2 * (trial.gradient + slope), 0, 2)
             curvature += np.diag(own)
         return curvature

@@ -69,9 +69,7 @@ class Propagated:
         self._eta, self._sd, self.third = eta, sd, -skew / sd**3
         self.value = system.laplace(mean @ prior.times(mean) / 2 - log_mass, factor, prior)
         slope = slope + pull - pairs.weighted(weight, system.push(step))
-        self._component = Component(
-            point.theta, start.mode, mean + step, weight, slope, inverse, leverage, factor
-        )
+        self._component = Component(point.theta, mean + step, weight, slope, inverse, leverage, factor)
 
     def _tilted(self, eta: Array, sd: Array, slope: Array, weight: Array) -> tuple[float, Array, Array]:
         """With each site swapped for its likelihood: the log of the mass, the nodes' shares of it, and the
