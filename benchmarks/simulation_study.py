@@ -6,6 +6,7 @@ The `mgwr` study needs that package, which is not one of geovary's dependencies.
 """
 
 import argparse
+import os
 import sys
 import time
 from importlib.util import find_spec
@@ -35,7 +36,7 @@ def coverage(scaled):
         {
             "truth": shape,
             "family": family,
-            **rates(truths.coverage, scaled(1000 if shape == "model" else 150), family, shape),
+            **rates(truths.coverage, scaled(1000 if shape == "model" else 100), family, shape),
         }
         for shape in ("model", "smooth", "stepped")
         for family in truths.FAMILIES
@@ -45,8 +46,16 @@ def coverage(scaled):
 def false_verdicts(scaled):
     """Baselines cluster and slopes are shared."""
     return [
-        {"family": family, **rates(truths.verdicts, scaled(300), family, baseline=1.0)}
+        {"family": family, **rates(truths.verdicts, scaled(200), family, baseline=1.0)}
         for family in truths.FAMILIES
+    ]
+
+
+def other_faults(scaled):
+    """Slopes are shared, but the effect is curved, or the noise differs with the covariate or by area."""
+    return [
+        {"fault": fault, **rates(truths.verdicts, scaled(100), fault=fault)}
+        for fault in ("curve", "funnel", "uneven areas")
     ]
 
 
@@ -122,6 +131,7 @@ def mgwr(scaled):
     """400 areas and one period, with a varying baseline, one varying slope and one shared; seconds of CPU."""
     if find_spec("mgwr") is None:
         return [{"skipped": "pip install mgwr"}]
+    os.environ["TQDM_DISABLE"] = "1"
     from mgwr.sel_bw import Sel_BW
 
     rows = []
@@ -145,7 +155,7 @@ def mgwr(scaled):
 
 STUDIES = {
     study.__name__: study
-    for study in (coverage, false_verdicts, power, overdispersion, covid, importance, mgwr)
+    for study in (coverage, false_verdicts, other_faults, power, overdispersion, covid, importance, mgwr)
 }
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from support.cases import BSTVC, BstvcCase
 from support.truths import fitted, shares
 
 import geovary as gv
@@ -89,4 +90,20 @@ def test_the_level_of_a_matern_slope_counts_as_global(survey, mesh):
     assert table.estimate["x", "global"] < 0.01
     assert table.estimate["x", "space"] == pytest.approx(
         (survey.slope * survey.x).var() / survey.y.var(), abs=0.04
+    )
+
+
+@pytest.mark.parametrize(("name", "tolerance"), [(BSTVC[0], 0.005), (BSTVC[1], 0.02)])
+def test_stvpi_is_that_of_bstvc(name, tolerance, request):
+    """On the continuous panel BSTVC stops short of the mode, as reference/test_bstvc.py shows by dense algebra."""
+    case = BstvcCase.of(request, name)
+    theirs = pd.DataFrame(case.expected["outputs"]["STVPI"]).set_index("random effects")
+    ours = case.model().fit(integrate=False).importance().dropna(subset="stvpi")
+    labels = ours.part.replace("total", "space.time") + "." + ours.covariate
+    ours = ours.set_index(labels.replace("space.time.Residual", "residual"))
+    both = ours.join(theirs, how="inner")
+    assert len(both) == len(theirs) - theirs.index.str.endswith(".all").sum()
+    np.testing.assert_allclose(both.stvpi, both.STVPI_mean, atol=tolerance)
+    np.testing.assert_allclose(
+        both[["stvpi_lower", "stvpi_upper"]], both[["STVPI_2.5%", "STVPI_97.5%"]], atol=2 * tolerance
     )

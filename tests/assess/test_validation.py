@@ -147,3 +147,16 @@ def test_models_of_different_things_are_not_compared(data):
 def test_a_covariate_that_only_the_held_out_rows_inform_fails_its_fold(data):
     validation = gv.cross_validate(model(data.assign(w=(data.area == 5) * data.z), "y ~ w + x"), "space", 3)
     assert len(validation.failures) == 1 and 5 not in set(validation.rows.area)
+
+
+def test_the_ladder_of_correlated_fields(data):
+    assert len(gv.ladder(model(data, "y ~ space(1 + x, model='iid', correlated=True)"), method="ml")) == 3
+
+
+def test_a_sampled_fit_is_assessed_like_any_other(data):
+    nested = fitted(data, "y ~ z + space(1 + x)")
+    sampled = fitted(data, "y ~ z + space(1 + x)", method="mcmc", draws=200, chains=1)
+    np.testing.assert_allclose(sampled.varies().evidence, nested.varies().evidence, rtol=0.1)
+    np.testing.assert_allclose(sampled.importance().estimate, nested.importance().estimate, atol=0.015)
+    first, second = (gv.cross_validate(fit, folds=2).scores.estimate for fit in (nested, sampled))
+    np.testing.assert_allclose(first, second, atol=0.02)

@@ -1,9 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support.truths import FAMILIES, coverage, fitted, panel, verdicts
+from support.truths import FAMILIES, coverage, fitted, misspecified, panel, verdicts
 
 import geovary as gv
+from geovary.assess.evidence import evidence
 
 
 def indexed(fit):
@@ -31,7 +32,9 @@ def test_the_evidence_is_the_likelihood_ratio_of_two_fits(family, method):
         fitted(data, f, family, method=method) for f in ("y ~ z + space(1 + x)", "y ~ z + x + space(1)")
     )
     ratio = 2 * (full.loglik - shared.loglik)
-    assert 2 < ratio < 30 and indexed(full).evidence["x", "space"] == pytest.approx(ratio, abs=0.1)
+    [found] = evidence(full, [list(full.design.find("space(x)"))])
+    assert 2 < ratio < 30 and found.plain.statistic == pytest.approx(ratio, abs=0.1)
+    assert indexed(full).evidence["x", "space"] == found.statistic <= found.plain.statistic
 
 
 def test_a_field_that_another_can_replace_has_no_evidence():
@@ -70,6 +73,17 @@ def test_a_slope_that_stands_in_for_a_missing_baseline_is_not_said_to_vary():
     assert indexed(fit).verdict["x", "space"] != "varies"
     truly = panel(np.random.default_rng(0), 10, 6, slope=0.5)
     assert indexed(fitted(truly, "y ~ space(0 + x)")).verdict["x", "space"] == "varies"
+
+
+@pytest.mark.parametrize(("fault", "advice"), [("curve", "Add s(x)"), ("funnel", "noise that is larger")])
+def test_a_curve_or_a_funnel_is_not_taken_for_a_varying_slope(fault, advice):
+    def row(seed, slope=0):
+        rng = np.random.default_rng(seed)
+        return indexed(fitted(misspecified(rng, panel(rng, 10, 8, slope=slope), fault))).loc["x", "space"]
+
+    rows = [row(seed) for seed in range(4)]
+    assert all(r.verdict != "varies" for r in rows) and any(advice in r.explanation for r in rows)
+    assert row(0, slope=0.5).verdict == "varies"
 
 
 def test_overdispersion_is_named_as_the_cause():

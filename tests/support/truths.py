@@ -93,6 +93,12 @@ def panel(
     return data.assign(y=draw[family]())
 
 
+def misspecified(rng, data, fault):
+    """Gaussian responses that break an assumption of the model, with the slopes left as they are."""
+    sd = {"funnel": 0.5 + 0.6 * abs(data.x), "uneven areas": rng.lognormal(0, 0.6, len(data))[data.area]}
+    return data.assign(y=rng.normal(data.eta + 0.3 * data.x**2 * (fault == "curve"), sd.get(fault, 1)))
+
+
 def fitted(data, formula="y ~ z + vary(x)", family="gaussian", **options):
     time = "period" if data.period.nunique() > 1 else None
     side = round((data.area.max() + 1) ** 0.5)
@@ -119,10 +125,11 @@ def coverage(seed, family, shape):
     }
 
 
-def verdicts(seed, family="gaussian", periods=8, **truth):
+def verdicts(seed, family="gaussian", periods=8, fault=None, **truth):
     """On 100 areas, with both covariates allowed to vary."""
     rng = np.random.default_rng([seed, FAMILIES.index(family), periods])
-    fit = fitted(panel(rng, 10, periods, family, **truth), "y ~ vary(x + z)", family)
+    data = panel(rng, 10, periods, family, **truth)
+    fit = fitted(misspecified(rng, data, fault) if fault else data, "y ~ vary(x + z)", family)
     table, checks = fit.varies(), fit.check()
     found = table[(table.coefficient != "Intercept") & (table.verdict == "varies")]
     return {

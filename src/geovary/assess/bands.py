@@ -26,13 +26,15 @@ def bands(
     deviation: bool = False,
     draws: int = 4000,
     seed: int = 0,
-    **options: Any,
+    *,
+    per: str = "unit",
+    part: str | int | None = None,
 ) -> pd.DataFrame:
     """The table of `coef`, with intervals that hold the coefficient everywhere at once with probability `level`.
 
     Every pointwise interval is stretched about its estimate by one factor, so a skewed one stays skewed.
     """
-    linear = local_coefficient(fit, name, average=average, at=at, deviation=deviation, **options)
+    linear = local_coefficient(fit, name, average=average, at=at, deviation=deviation, per=per, part=part)
     columns = _summaries(linear, level)
     estimate, lower, upper = (columns[column] for column in ("estimate", "lower", "upper"))
     # A level below about 0.3 can leave a skewed interval on one side of its mean.
@@ -57,7 +59,9 @@ def excursions(
     deviation: bool = False,
     draws: int = 4000,
     seed: int = 0,
-    **options: Any,
+    *,
+    per: str = "unit",
+    part: str | int | None = None,
 ) -> pd.DataFrame:
     """The table of `coef`, with the places that are jointly above or below the threshold.
 
@@ -65,7 +69,7 @@ def excursions(
     all lie on their likelier side; `side` names that side while `joint` is at least `level`.
     """
     threshold = arguments.number("threshold", threshold)
-    linear = local_coefficient(fit, name, average=average, at=at, deviation=deviation, **options)
+    linear = local_coefficient(fit, name, average=average, at=at, deviation=deviation, per=per, part=part)
     columns = _summaries(linear, level, threshold)
     p_above = columns.get("p_above", columns["p_positive"])
     certainty, sign = np.maximum(p_above, 1 - p_above), np.where(p_above > 0.5, 1.0, -1.0)

@@ -86,9 +86,10 @@ _TEMPLATES = {
     ),
     "varies": (
         "The standard deviation of each local coefficient over space or time, in {link_unit} per unit of its "
-        "covariate, with {percent} intervals. The verdict tests the model against the same one with that coefficient "
-        "shared, allowing for overdispersion and for the number of slopes tested. No sign of variation is not proof "
-        "of none, and a missing covariate or a curved effect can look like a varying slope."
+        "covariate, with {percent} intervals. The verdict tests the model against the same one with that "
+        "coefficient shared, allowing for overdispersion, a curved effect and the number of slopes tested. No "
+        "sign of variation is not proof of none, and a missing covariate or interaction can look like a varying "
+        "slope."
     ),
     "check": (
         "Checks of the fit of {response}. A failure is a reason to doubt the results, and a note is something to "

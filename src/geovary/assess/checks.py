@@ -1,6 +1,5 @@
 """Whether a fit can be trusted: a line per check, with advice."""
 
-import numpy as np
 import pandas as pd
 
 from geovary.assess.autocorrelation import outcome_autocorrelation, residual_autocorrelation
@@ -22,14 +21,6 @@ def check(fit: Fit) -> pd.DataFrame:
     """One row per check that applies to this model, failures first."""
     lines = sorted(_lines(fit), key=lambda line: line.verdict != "fail")
     return pd.DataFrame(lines)[["check", "verdict", "value", "finding", "advice"]]
-
-
-def check_lines(table: pd.DataFrame) -> list[str]:
-    """The table as lines of text."""
-    return [
-        f"{'FAIL' if row.verdict == 'fail' else row.verdict}  {row.check}: {row.finding} {row.advice}".rstrip()
-        for row in table.itertuples()
-    ]
 
 
 def failed(fit: Fit) -> dict[str, Line]:
@@ -101,23 +92,24 @@ def mesh(fit: Fit) -> Line | None:
     edge, extent, shortest, longest = space.edge_near(points), extent_of(points), min(ranges), max(ranges)
     finding = f"The range, {shortest:,.4g}{unit}, spans {shortest / edge:.1f} edges of the mesh"
     if shortest < _EDGES_PER_RANGE * edge:
-        advice = f"Use a finer mesh, with a cutoff of {shortest / 3:.2g} or less, or give no cutoff."
+        advice = (
+            f"Use a finer mesh, with a cutoff of {max(shortest, edge / 2) / 3:.2g} or less. If the range shrinks with "
+            "it, the field is only noise: drop it."
+        )
         return Line(
             "mesh", "fail", f"{finding}, which is too coarse to show the field.", advice, shortest / edge
         )
     if longest > _EXTENTS_PER_RANGE * extent:
         finding = f"The range, {longest:,.4g}{unit}, is {longest / extent:.1f} times the extent of the data."
         advice = (
-            "The field acts as a trend, and its range and sd are not identified. Add the coordinates as covariates, "
-            "or give the range a prior."
+            "The field acts as a trend, and its range and sd are not told apart by the data. Add the coordinates "
+            "as covariates, or give the range a prior."
         )
-        return Line("mesh", "fail", finding, advice, longest / edge)
+        return Line("mesh", "fail" if fit.plug_in else "note", finding, advice, longest / edge)
     if shortest < 2 * _EDGES_PER_RANGE * edge:
         advice = "A finer mesh may change the range and sd: see fit.sensitivity()."
         return Line("mesh", "note", f"{finding}, which is coarse.", advice, shortest / edge)
-    return Line(
-        "mesh", "pass", f"{finding}, and {np.round(longest / extent, 2)} of the extent.", "", shortest / edge
-    )
+    return Line("mesh", "pass", f"{finding}, and {longest / extent:.0%} of the extent.", "", shortest / edge)
 
 
 _CHECKS = (

@@ -119,7 +119,8 @@ def _rungs(formula: Formula, varying: str) -> tuple[Formula, Formula, Formula]:
     terms = [term for term in formula.terms if term.kind in AXES]
     if not terms and not formula.fixed and formula.response is None:  # the constant second part of a family
         return formula, formula, formula
-    shared, baseline = formula.without_fields(), formula.without_varying(kinds=AXES)
+    shared = formula.without_fields()
+    baseline = formula.without_varying(kinds=AXES).with_options(AXES, correlated=None)
     if not any(term.has_baseline for term in terms):
         kinds = dict.fromkeys(term.kind for term in terms) or [varying]
         baseline = shared.plus(" + ".join(f"{kind}(1)" for kind in kinds))

@@ -5,15 +5,19 @@ hyperparameters are then found again, so that the noise or another field can tak
 """
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 from scipy import sparse
 from scipy.special import chdtrc
 
-from geovary.arrays import Array, Sparse
+from geovary.arrays import Array
+from geovary.assess.information import column_of
+from geovary.assess.rivals import without_rivals
 from geovary.design.effects import Effect
 from geovary.fields.combine import scaled
 from geovary.fields.iid import iid
+from geovary.fields.structure import Structure
 from geovary.inference.laplace import Point
 from geovary.inference.mixture import Mixture
 from geovary.inference.model import LatentModel
@@ -25,7 +29,7 @@ from geovary.inference.system import System
 from geovary.parallel import own_threads
 from geovary.parameters.priors import sd_hyper
 from geovary.results.fit import Fit
-from geovary.sparse import Analysis, threads
+from geovary.sparse import threads
 
 # How far an sd is lowered on its internal scale, to about a ten-thousandth.
 _VANISHING = 9.0
@@ -35,10 +39,15 @@ _OVERWHELMING = 30.0
 
 @dataclass(frozen=True)
 class Evidence:
-    """statistic: twice the log likelihood ratio; NaN if it could not be found. parameters: those it frees."""
+    """statistic: twice the log likelihood ratio; NaN if it could not be found. parameters: those it frees.
+
+    rival: in words, another explanation that has been taken out of the statistic. plain: the test before that.
+    """
 
     statistic: float
     parameters: int
+    rival: str = ""
+    plain: "Evidence | None" = None
 
     @property
     def p_value(self) -> float:
@@ -99,15 +108,21 @@ def _test(fit: Fit, best: Point, effects: list[Effect]) -> Evidence:
     for effect in effects:
         x[effect.slice.start - system.n_outer : effect.slice.stop - system.n_outer] = 0
     null, value = objective(theta, [x], 0.5), objective.judge(best).value
-    statistic = (
-        np.nan if null is None else _profiled(objective, null, np.setdiff1d(system.free, tested + sds), value)
-    )
+    if null is None:
+        return Evidence(np.nan, 1)
+    statistic, null = _profiled(objective, null, np.setdiff1d(system.free, tested + sds), value)
     wald, flat = np.sum([_unpenalised(fit, effect) for effect in effects], axis=0)
-    parameters = max(len(np.intersect1d(tested + sds, system.free)), 1)
-    return Evidence(float(statistic + wald), parameters + int(flat))
+    parameters = max(len(np.intersect1d(tested + sds, system.free)), 1) + int(flat)
+    plain, effect = Evidence(float(statistic + wald), parameters), effects[0]
+    if effect.column == "Intercept" or plain.statistic == 0:
+        return plain
+    left, rival = without_rivals(
+        plain.statistic, best, null.point, effect.part, column_of(fit.design, effect), effect.column
+    )
+    return Evidence(left, parameters, rival, plain)
 
 
-def _profiled(objective: Objective, null: Trial, free: Array, best: float) -> float:
+def _profiled(objective: Objective, null: Trial, free: Array, best: float) -> tuple[float, Trial]:
     while (statistic := 2 * (null.value - best)) > 0 and len(free):
         tolerance = max((statistic - _OVERWHELMING) / 8, 0.02)
         optimum = minimise(objective, null, free, tolerance)
@@ -115,20 +130,17 @@ def _profiled(objective: Objective, null: Trial, free: Array, best: float) -> fl
         gain = max(-step @ (null.gradient[free] + optimum.curvature @ step / 2), 0) * optimum.converged
         statistic = 2 * (null.value - best)
         if tolerance == 0.02 or not optimum.converged or gain <= (statistic - _OVERWHELMING) / 8:
-            return max(statistic - 2 * gain, 0.0)
-    return max(statistic, 0.0)
+            return max(statistic - 2 * gain, 0.0), null
+    return max(statistic, 0.0), null
 
 
 def _unpenalised(fit: Fit, effect: Effect) -> tuple[float, int]:
     """The Wald statistic, and its rank, of what a field keeps at an sd of zero: a straight trend, or a season."""
     latent = fit.posterior.model
-    field = latent.fields[effect.field]
-    count = field.size - field.constraints.shape[0] - field.rank
-    if count == 0:
+    field = cast(Structure, latent.fields[effect.field])
+    if field.flat.shape[1] == 0:
         return 0.0, 0
-    weights = field.weights(fit.posterior.theta[latent.hyper_indices[effect.field]])[0]
-    precision: Sparse = sum(weight * matrix for weight, matrix in zip(weights, field.matrices, strict=True))
-    directions = _null_space(precision / precision.diagonal().max(), field.constraints, count)
+    directions = field.flat.toarray()
     # A level that is the same everywhere is no variation.
     values = field.basis @ directions
     _, sizes, axes = np.linalg.svd(values - values.mean(axis=0), full_matrices=False)
@@ -141,14 +153,3 @@ def _unpenalised(fit: Fit, effect: Effect) -> tuple[float, int]:
     return float(estimate @ np.linalg.solve(fit.posterior.conditional().covariance(matrix), estimate)), len(
         varying
     )
-
-
-def _null_space(precision: Sparse, constraints: Sparse, count: int) -> Array:
-    """An orthonormal basis of the `count` directions that meet the constraints and no penalty, by inverse iteration."""
-    shifted = (precision + 1e-11 * sparse.eye_array(precision.shape[0])).tocsr()
-    analysis = Analysis(shifted, constraints)
-    factor = analysis.factor(analysis.scatter(shifted))
-    directions = np.random.default_rng(0).standard_normal((precision.shape[0], count))
-    for _ in range(3):
-        directions = np.linalg.qr(factor.solve(np.ascontiguousarray(directions)))[0]
-    return directions

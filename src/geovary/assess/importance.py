@@ -10,6 +10,7 @@ from geovary.arrays import Array
 from geovary.assess.noise import noise_variance
 from geovary.assess.spread import AXES, Piece, contribution_of, default_draws, spread
 from geovary.errors import GeovaryError
+from geovary.inference.objective import REACH
 from geovary.results import arguments
 from geovary.results.fit import Fit
 from geovary.results.tables import sample_columns
@@ -35,11 +36,13 @@ def importance(
     draws = default_draws(fit) if draws is None else arguments.count("draws", draws, 20)
     variances = spread(fit, draws, arguments.count("seed", seed, 0))
     names = _renaming(groups or {}, (piece.name for piece in variances.contributions))
-    hypers = fit.posterior.hyper_draws(_INDEX_DRAWS, arguments.generator(seed))
+    hypers = _bounded(fit, fit.posterior.hyper_draws(_INDEX_DRAWS, arguments.generator(seed)))
     parts, rows = fit.design.family.parts, []
     for p, explained in enumerate(variances.predictors):
         own = {piece: value for piece, value in variances.contributions.items() if piece.predictor == p}
-        residual = 1 / (1 + explained / noise_variance(fit, p, variances.thetas))
+        if p and not own:  # a constant second part has no variance to share
+            continue
+        residual = 1 / (1 + explained / noise_variance(fit, p, _bounded(fit, variances.thetas)))
         whole = np.maximum(sum(own.values()), 1e-300)
         shares = {piece: (1 - residual) * value / whole for piece, value in own.items()}
         shares[Piece(p, "Residual", "residual")] = residual
@@ -57,6 +60,11 @@ def importance(
                 }
             )
     return pd.DataFrame(rows)
+
+
+def _bounded(fit: Fit, thetas: Array) -> Array:
+    """A normal draw of a hyperparameter that the likelihood hardly determines could overflow."""
+    return np.clip(thetas, fit.posterior.theta - REACH, fit.posterior.theta + REACH)
 
 
 def _renaming(groups: Mapping[str, Sequence[str] | str], covariates: Iterable[str]) -> dict[str, str]:

@@ -84,7 +84,7 @@ def local_information(fit: Fit) -> Line | None:
     own, around, labels = _neighbourhoods(fit)
     findings, worst, confounded = [], 0.0, []
     for name, effect in slopes.items():
-        column = _column(design, effect)
+        column = column_of(design, effect)
         column = (column - column.mean()) / max(column.std(), 1e-300)
         sums = own @ np.column_stack([np.ones(len(column)), column, column**2])
         flat, has_data = _is_flat(sums), sums[:, 0] > 0
@@ -108,7 +108,7 @@ def local_information(fit: Fit) -> Line | None:
     )
 
 
-def _column(design: Design, effect: Effect) -> Array:
+def column_of(design: Design, effect: Effect) -> Array:
     for j, column in enumerate(design.fixed):
         if (column.part, column.name) == (effect.part, effect.column):
             return design.latent.matrices[effect.part] @ np.eye(1, design.latent.size, j)[0]

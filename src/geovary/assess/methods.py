@@ -125,7 +125,7 @@ def _assessment(fit: Fit) -> str:
         text = (
             "Each varying coefficient was tested against a shared one by a likelihood ratio with the other "
             "hyperparameters re-estimated, referred to a mixture of chi-squared distributions, with Holm's "
-            "correction over the slopes. "
+            "correction over the slopes and allowance for overdispersion, curvature and unequal noise. "
         )
     failures = table.check[table.verdict == "fail"]
     outcome = f"these failed: {', '.join(failures)}" if len(failures) else "none failed"

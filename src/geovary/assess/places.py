@@ -9,6 +9,7 @@ from geovary.arrays import Array, Sparse
 from geovary.assess.memory import remembered
 from geovary.design import Design
 from geovary.domains.areas import Areas
+from geovary.domains.recipe import numbered_points
 from geovary.results.fit import Fit
 
 _NEAREST = 6
@@ -31,9 +32,8 @@ def places_of(design: Design) -> Places:
         return Places(nowhere, period, None)
     if isinstance(space, Areas):
         return Places(space.locate(table[design.place_columns[0]]), period, None)
-    planar = space.planar(table)
-    distinct, place = np.unique(planar[:, 0] + 1j * planar[:, 1], return_inverse=True)
-    return Places(place, period, np.column_stack([distinct.real, distinct.imag]))
+    distinct, place = numbered_points(space.planar(table))
+    return Places(place, period, distinct)
 
 
 @remembered

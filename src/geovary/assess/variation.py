@@ -161,6 +161,8 @@ def _verdict(fit: Fit, test: Evidence, p_value: float, level: float, cause: str)
     if fit.posterior.diagnostics.problems and fit.method != "mcmc":
         return UNCLEAR, "the fit did not converge."
     if p_value >= 1 - level:
+        if test.rival and test.plain is not None and test.plain.p_value < 1 - level <= test.p_value:
+            return UNCLEAR, test.rival
         hinted = test.p_value < max(_HINT, 1 - level)
         return (UNCLEAR, f"the evidence is weak (p = {p_value:.2g}).") if hinted else (NO_SIGN, "")
     return VARIES, ""
@@ -175,8 +177,8 @@ def _size(fit: Fit, piece: Piece, level: float) -> dict[str, float]:
     own = {hyper for effect in varying_coefficients(fit.design)[piece] for hyper in effect.hypers}
     for i in fit.posterior.diagnostics.at_zero:
         if hypers[i] in own:  # draws at an sd of zero would claim to know that nothing varies
-            size["upper"] = max(size["upper"], float(fit.hyper(level)["upper"].iloc[i]))
-            size["sd"] = max(size["sd"], float(fit.hyper(level)["sd"].iloc[i]))
+            _, sd, _, upper = fit.posterior.hyper_summary(level)[i] * fit.design.sd_factors[i]
+            size.update(sd=max(size["sd"], sd), upper=max(size["upper"], upper))
     return size
 
 
