@@ -10,7 +10,7 @@ from geovary.fields.besag import besag
 from geovary.fields.correlated import correlated, correlation_hypers
 from geovary.fields.graph import Graph
 from geovary.fields.iid import iid
-from geovary.fields.matern import range_hyper
+from geovary.fields.matern import anisotropy_hypers, range_hyper
 from geovary.fields.mixing import mixing_hyper
 from geovary.parameters.priors import PRIORS, invgamma, normal, pc, sd_hyper, uniform
 
@@ -45,6 +45,7 @@ def probability_below(hyper, value):
         (range_hyper("a", 200), 10, 0.05),
         (range_hyper("a", 200, pc(30, 0.5)), 30, 0.5),
         (range_hyper("a", 200, kappa_prior=uniform(0.001, 0.021)), np.sqrt(8) / 0.006, 0.75),
+        (anisotropy_hypers("a")[1], 0.7, stats.truncnorm(-3 / 0.7, 3 / 0.7).cdf(1)),
         (rho_hyper("a"), 0.5, 0.75),
         (rho_hyper("a", normal(0.5, 0.5)), 0, stats.truncnorm(-3, 1).cdf(-1)),
     ],

@@ -305,7 +305,7 @@ class StarCase(Case):
                 terms.append(f"space({f'0 + {by}' if by else 1}, model='besag', scale=False{options})")
                 space = self.areas(edges[0], table, over)
             else:
-                terms.append(f"space(1, model='iid'{options})" if options else f"(1 | {over})")
+                terms.append(f"(1 | {over}{options})")
         family = spec["family"]
         if family == "gaussian":
             family = gv.families.gaussian(**variance_options("residual", spec.get("residual_variance_prior")))
