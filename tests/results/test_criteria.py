@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy import sparse, stats
 from scipy.special import logsumexp
+from support.cases import InlaCase
 from support.fields import FIELDS
 from support.latent import small_model
 
@@ -118,3 +119,30 @@ def test_a_row_with_a_fixed_effect_of_its_own_has_a_finite_score(method, family)
     found = criteria(infer(replace(model, matrices=(matrix,), fixed_precision=np.zeros(3)), method))
     assert np.isfinite(list(found.values())).all()
     assert found["log_score"] < criteria(infer(model, method))["log_score"] + 0.15
+
+
+def test_maximum_likelihood_charges_for_its_fixed_effects():
+    model = small_model("gaussian", [])
+    x, y = model.matrices[0].toarray(), model.response.values - model.offset[0]
+    hat, posterior = x @ np.linalg.pinv(x), infer(model, "ml")
+    rest = 1 - np.diag(hat)
+    exact = stats.norm.logpdf((y - hat @ y) / rest, 0, np.exp(posterior.theta[0]) / np.sqrt(rest))
+    np.testing.assert_allclose(pointwise(posterior).loo, exact, atol=1e-6)
+    assert criteria(posterior)["p_dic"] == pytest.approx(2)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "simulated/panel/stvc_poisson",
+        "simulated/panel/stvc_binomial",
+        "inla/scotland_bym2",
+        "inla/germany_bym_rw2",
+    ],
+)
+def test_the_criteria_are_near_inlas(name, request):
+    """R-INLA's leave-one-out score lets each row inform the hyperparameters, so it is a little too good."""
+    case = InlaCase.of(request, name)
+    ours, theirs = criteria(case.model().fit(threads=1).posterior), case.expected["criteria"]
+    assert (ours["dic"], ours["waic"]) == pytest.approx((theirs["dic"], theirs["waic"]), abs=3)
+    assert 0 < ours["log_score"] - theirs["log_score_loo"] < 0.02

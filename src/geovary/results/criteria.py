@@ -7,10 +7,14 @@ import numpy as np
 from geovary.arrays import Array
 from geovary.families.base import Family, Response
 from geovary.inference.mcmc.posterior import Sampled
+from geovary.inference.ml import LikelihoodPeak
 from geovary.inference.model import LatentModel
 from geovary.inference.moments import Moments
+from geovary.inference.objective import Objective
 from geovary.inference.posterior import Posterior
+from geovary.inference.system import System
 from geovary.results.cavity import cavity_terms, log_sum, normalised, quadratic_terms
+from geovary.sparse import threads
 
 # Components times rows in one block: small enough to stay in the processor's cache.
 _BLOCK = 1 << 15
@@ -53,9 +57,9 @@ def criteria(posterior: Posterior) -> dict[str, float]:
 
 
 def pointwise(posterior: Posterior) -> Pointwise:
-    """Under "ml" and "reml", it is conditional on what they maximise over."""
+    """Under "ml" and "reml", it is conditional on the estimated hyperparameters."""
     if posterior.method in ("ml", "reml"):
-        posterior = posterior.conditional()
+        posterior = _given_hypers(posterior)
     model, blocks = posterior.model, []
     for moments in posterior.moments(model.matrices, model.offset):
         step = max(64, _BLOCK // len(moments.weights))
@@ -73,6 +77,16 @@ def pointwise(posterior: Posterior) -> Pointwise:
     nested = pointwise(posterior.approximation)
     names = "loo", "loo_mean", "loo_variance"
     return replace(rows, **{n: np.where(unreached, getattr(nested, n), getattr(rows, n)) for n in names})
+
+
+def _given_hypers(posterior: Posterior) -> Posterior:
+    """With the fixed effects left uncertain. Held as "ml" holds them, any useless covariate would score better."""
+    if posterior.method == "ml" and posterior.model.n_fixed:
+        with threads.using(1), np.errstate(all="ignore"):
+            trial = Objective(System(posterior.model, "reml"))(posterior.theta, [posterior.estimate], 1e-6)
+            if trial is not None:
+                posterior = LikelihoodPeak(trial.point, 1)
+    return posterior.conditional()
 
 
 def _arguments(model: LatentModel, moments: Moments, block: slice) -> tuple[Family, Response, Array, Array]:

@@ -3,6 +3,7 @@
 The posterior of a log standard deviation has a long left tail and a short right one, so no ellipse fits it.
 A copula straightens each margin first. In its white coordinates u, proposals leave a multivariate t
 distribution unchanged, whose heavy tails keep a chain from sticking where the copula is too narrow.
+Many are drawn at once, and a surrogate picks the one that is worth a factorisation.
 """
 
 from dataclasses import dataclass
