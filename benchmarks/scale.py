@@ -1,0 +1,69 @@
+"""The largest fits, each in a process of its own: wall time and peak memory.
+
+python benchmarks/scale.py [CASE ...]
+"""
+
+import json
+import sys
+import time
+from functools import partial
+
+import pandas as pd
+from processes import in_own_process, peak_megabytes
+from simulate import area_panel, point_survey
+
+import geovary as gv
+
+
+def timed(run):
+    start = time.perf_counter()
+    return run(), time.perf_counter() - start
+
+
+def panel(areas, periods, terms):
+    table, polygons = area_panel(areas, periods)
+    space = gv.Areas(polygons, id="id")
+    formula = f"cases ~ offset(log(pop)) + {terms}"
+    return timed(lambda: gv.fit(formula, table, space=space, time="year", family="nbinom2"))
+
+
+def survey(points):
+    table, grid = point_survey(points, 1, 1_000_000)
+    table["count"] = table["catch"].round()
+    mesh = gv.Mesh(table, coords=("X", "Y"), vertices=10_000)
+    formula = "count ~ depth + I(depth^2) + space(1 + heat)"
+    return *timed(lambda: gv.fit(formula, table, space=mesh, family="nbinom2")), grid.assign(heat=1.0)
+
+
+def prediction(points):
+    fit, _, grid = survey(points)
+    return fit, timed(lambda: fit.predict(grid))[1]
+
+
+CASES = {
+    "10,000 areas by 10": partial(panel, 10_000, 10, "vary(x1 + x2)"),
+    "100,000 areas by 10": partial(panel, 100_000, 10, "vary(x1 + x2)"),
+    "a million points": partial(survey, 1_000_000),
+    "a million cells": partial(prediction, 1_000_000),
+    "type IV, 8,000 by 25": partial(panel, 8_000, 25, "x1 + x2 + spacetime(1)"),
+}
+
+
+def measure(name):
+    fit, seconds, *_ = CASES[name]()
+    diagnostics = fit.posterior.diagnostics
+    return {
+        "seconds": round(seconds, 1),
+        "peak_mb": peak_megabytes(),
+        "unknowns": fit.design.latent.size,
+        "evaluations": diagnostics.figures["evaluations"],
+        "converged": not diagnostics.problems,
+    }
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--alone"]:
+        print(json.dumps(measure(sys.argv[2])))
+    else:
+        rows = {name: in_own_process(__file__, name) for name in sys.argv[1:] or CASES}
+        print(pd.DataFrame.from_dict(rows, orient="index").to_string())
