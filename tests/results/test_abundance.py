@@ -94,6 +94,7 @@ def test_repeating_a_grid_over_the_datas_own_periods(survey):
         (lambda fit, grid: fit.index(grid, area=[1, 2]), "192 rows"),
         (lambda fit, grid: fit.index(grid, area=-1), "negative"),
         (lambda fit, grid: fit.index(grid, area=0), "area 0"),
+        (lambda fit, grid: fit.index(grid, by=3), "by=3"),
         (lambda fit, grid: fit.index(grid, area="size"), "size"),
     ],
 )

@@ -169,3 +169,9 @@ def test_the_effect_of_an_ordinary_term(panel):
     levels = fit.effect("kind")
     assert list(levels.kind) == ["a", "b", "c"]
     assert_allclose(levels[BOTH], [[0, 0], *fit.fixed()[BOTH].to_numpy()[-2:]])
+
+
+def test_asking_for_some_areas_by_a_list_of_ids(held):
+    some = held.coef("x", "time", at=[12, "003"])
+    assert list(some.area) == ["012", "003"]
+    assert_allclose(some[BOTH], held.coef("x", "time").loc[[12, 3], BOTH])

@@ -218,3 +218,10 @@ def test_with_a_known_mean_a_counts_interval_is_the_familys_own(level):
     )
     exact = nbinom.interval(level, 0.7, 0.7 / (0.7 + found.estimate))
     assert_allclose(found[["lower", "upper"]].T, exact, rtol=2e-4)
+
+
+def test_a_covariate_in_the_wrong_unit_is_an_error_not_infinity(counts, panel):
+    wrong = panel.assign(x=panel.x.mask(panel.index == 7, 1e6))
+    for call in (counts.predict, lambda new: counts.simulate(new=new)):
+        with pytest.raises(gv.GeovaryError, match="overflows in rows 7"):
+            call(wrong)

@@ -125,7 +125,7 @@ def _cells(
         raise GeovaryError("Give a grid: a table with one row per cell and period. gv.repeat_grid makes one.")
     rows = predictors(fit, grid, offset=False)
     names = [design.time] if design.time else []
-    names += [] if by is None else [by] if isinstance(by, str) else list(by)
+    names += [] if by is None else arguments.names("by", by, "stratum")
     if design.time and match_column(rows.table.columns, design.time) is None:
         raise GeovaryError(
             f"The grid has no column {design.time!r}. Give it a row per cell and period, "
@@ -195,7 +195,7 @@ def _areas(grid: pd.DataFrame, area: Any) -> Array:
 def _coordinates(rows: Predictors, coords: Any) -> dict[str, Array]:
     space = rows.design.space
     if coords is not None:
-        names = [coords] if isinstance(coords, str) else list(coords)
+        names = arguments.names("coords", coords, "X")
         frame = rows.table[[find_column(rows.table.columns, name, "the grid") for name in names]]
     elif space is not None and not isinstance(space, Areas):
         frame = space.frame(rows.table)

@@ -59,3 +59,11 @@ def generator(seed: Any) -> np.random.Generator:
 def text(argument: str, value: Any, example: str) -> None:
     if not isinstance(value, str):
         raise GeovaryError(f"{argument}={value!r} must be one name, such as {example!r}.")
+
+
+def names(argument: str, value: Any, example: str) -> list[str]:
+    """One name, or several."""
+    listed = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    for name in listed:
+        text(argument, name, example)
+    return listed

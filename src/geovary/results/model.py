@@ -88,6 +88,10 @@ class Model:
         """The same design with other responses, one per row. A row with NaN is left out of the fit."""
         model = Model.__new__(Model)
         model.__dict__.update(self.__dict__)
+        try:
+            values = np.asarray(values, float)
+        except (TypeError, ValueError) as error:
+            raise GeovaryError(f"Responses must be numbers, with NaN for a row left out: {error}.") from None
         model.design = self.design.with_responses(values)
         model._responses = np.full(self.design.n_data, np.nan)
         model._responses[self.design.kept] = model.design.values

@@ -24,6 +24,8 @@ def points_at(design: Design, at: Any) -> pd.DataFrame | None:
         if xy.ndim != 2 or xy.shape[1] != 2:
             raise GeovaryError(f"at= must be a table, or pairs of {listing(design.place_columns)}.")
         points = pd.DataFrame(xy, columns=list(design.place_columns)).infer_objects()
+    elif isinstance(design.space, Areas) and isinstance(at, np.ndarray | list | tuple | pd.Series | pd.Index):
+        points = pd.DataFrame({design.place_columns[0]: list(at)})
     elif isinstance(at, Mapping):
         points = _crossed(at, design.place_columns if on_mesh else ())
     else:

@@ -33,7 +33,7 @@ def predict(
 ) -> pd.DataFrame:
     arguments.choice("scale", scale, ("response", "link"))
     arguments.choice("interval", interval, ("mean", "observation", None))
-    if not isinstance(terms, bool):
+    if not isinstance(terms, bool | np.bool_):
         arguments.choice("terms", terms, (True, False, "contributions"))
     tail = arguments.tail(level)
     number = part_number(fit.design, part)
@@ -50,7 +50,9 @@ def predict(
     if exclude is not None:
         whole = predictors_without(fit, whole.table, offset, exclude)
     for _, block in whole.blocks():
-        columns = joined(_chunks(fit, block, scale, interval, tail, number))
+        with np.errstate(over="ignore", invalid="ignore"):
+            columns = joined(_chunks(fit, block, scale, interval, tail, number))
+        block.require_finite(columns["estimate"])
         if interval is None:
             columns = {"estimate": columns["estimate"]}
         blocks.append(columns | (_terms(block, terms == "contributions", number) if terms else {}))

@@ -12,7 +12,7 @@ from geovary.arrays import Array, Sparse
 from geovary.design import Design
 from geovary.design.expressions import sources_of
 from geovary.domains.areas import Areas
-from geovary.errors import GeovaryError
+from geovary.errors import GeovaryError, listing
 from geovary.inference.moments import Moments
 from geovary.inference.posterior import Posterior
 from geovary.read.columns import match_column
@@ -90,6 +90,13 @@ class Predictors:
             rows = slice(start, start + BLOCK_ROWS)
             yield rows, replace(self, table=self.table.iloc[rows])
 
+    def require_finite(self, values: Array) -> None:
+        if np.any(bad := ~np.isfinite(values)):
+            raise GeovaryError(
+                f"The prediction overflows in rows {listing(self.table.index[bad], int(bad.sum()))}. Their "
+                "covariates or offset lie far outside the fitted data: check that the units are the same."
+            )
+
     def required_trials(self) -> Array | None:
         """The trials, for results that are counts."""
         if self.trials is None and self.design.latent.response.trials is not None:
@@ -113,9 +120,7 @@ def predictors(fit: "Fit", new: Any = None, offset: bool = True) -> Predictors:
 def predictors_without(fit: "Fit", table: pd.DataFrame, offset: bool, terms: Any) -> Predictors:
     """With some terms left out. The table need not have the columns that only those terms use."""
     design = fit.design
-    names = tuple(terms) if pd.api.types.is_list_like(terms) else (terms,)
-    for name in names:
-        arguments.text("exclude", name, "space")
+    names = tuple(arguments.names("exclude", terms, "space"))
     left_out = Predictors(design, fit.posterior, table, offset, names).left_out
     used = {name for column in design.fixed for name in column.variables}
     used |= {name for formula in design.formulas for node in formula.offsets for name in sources_of(node)}

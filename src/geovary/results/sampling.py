@@ -39,7 +39,7 @@ def parameter_draws(fit: "Fit", n: int, seed: Any) -> pd.DataFrame:
 
 def coefficient_draws(fit: "Fit", n: int, seed: Any, names: Any, **options: Any) -> pd.DataFrame:
     """A list of names puts the coefficient's name in the outer level of the columns."""
-    listed = list(names) if pd.api.types.is_list_like(names) else [names]
+    listed = arguments.names("coef", names, "Intercept")
     if not listed:
         raise GeovaryError("coef= is an empty list. Name at least one coefficient.")
     linears = [local_coefficient(fit, name, **options) for name in listed]
@@ -47,7 +47,7 @@ def coefficient_draws(fit: "Fit", n: int, seed: Any, names: Any, **options: Any)
     for into, x, _ in _shuffled(linears[0].posterior, n, arguments.generator(seed)):
         for linear, block in zip(linears, values, strict=True):
             block[into] = (linear.matrix @ x.T).T
-    if not pd.api.types.is_list_like(names):
+    if isinstance(names, str):
         keys = linears[0].keys
         labels = pd.MultiIndex.from_frame(keys) if keys.shape[1] > 1 else None
         if labels is None:
@@ -76,6 +76,8 @@ def simulate(fit: "Fit", n: int, seed: Any, new: Any) -> pd.DataFrame:
     rows, rng = predictors(fit, new), arguments.generator(seed)
     family, hypers = fit.design.family, len(fit.design.latent.family_hypers)
     values, trials = _empty(n, len(rows.table)), rows.required_trials()
+    with np.errstate(over="ignore"):
+        rows.require_finite(family.mean(rows.at(rows.posterior.estimate), rows.posterior.theta[:hypers]))
     for into, x, theta in _shuffled(rows.posterior, n, rng, len(rows.table)):
         values[into] = family.sample(rng, rows.at(x), theta.T[:hypers, :, None], trials)
     return pd.DataFrame(values.T, index=rows.table.index, columns=pd.RangeIndex(n, name="simulation"))
