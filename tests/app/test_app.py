@@ -105,6 +105,7 @@ def test_from_upload_to_download_with_wrong_files_on_the_way(app):
     expect(app.locator("#formula")).to_have_text(FORMULA)
     expect(app.locator("#family")).to_have_value("nbinom2")
     fit(app)
+    expect(app.frame_locator("#report").locator("#period")).to_contain_text("2005")
     expected = fitted("areas_bayes").coef("x")
     sheet = pd.read_excel(download(app, "workbook"), engine="calamine").query("coefficient == 'x'")
     assert_allclose(sheet["estimate"], expected["estimate"], atol=1e-5)

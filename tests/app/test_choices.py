@@ -40,3 +40,9 @@ def test_the_id_columns_are_found_though_their_names_and_types_differ():
         "code",
         "id",
     )
+    assert choices.likely_ids(panel(), counties().assign(tags=[[1, 2]] * 13)) == ("id", "id")
+
+
+def test_an_exposure_is_offered_only_where_it_makes_a_rate():
+    assert {"nbinom2", "tweedie", "delta_gamma"} <= set(choices.WITH_EXPOSURE)
+    assert not {"gaussian", "student", "binomial", "beta"} & set(choices.WITH_EXPOSURE)

@@ -78,11 +78,11 @@ def likely_ids(table: pd.DataFrame, shapes: pd.DataFrame) -> tuple[str, str]:
     keys = {
         name: set(map(loose_key, cells.tolist()))
         for name, cells in shapes.items()
-        if str(cells.dtype) != "geometry" and cells.is_unique
+        if str(cells.dtype) != "geometry" and cells.astype(str).is_unique
     }
     best, pair = (0.0, False, False), ("", "")
     for name, cells in table.items():
-        values = set(map(loose_key, cells.dropna().drop_duplicates()[:500].tolist()))
+        values = set(map(loose_key, cells.dropna().astype(str).drop_duplicates()[:500].tolist()))
         for key, ids in keys.items():
             share = len(values & ids) / max(len(values), min(len(ids), 500), 1)
             score = share, folded(name) == folded(key), all(value.isdigit() for value in values)

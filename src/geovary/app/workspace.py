@@ -157,14 +157,17 @@ class Workspace:
                 "report", lambda request: FileResponse(job.folder / exports.REPORT)
             )
             report = ui.tags.iframe(
-                id="report", title="The report", src=address, sandbox="allow-scripts allow-downloads"
+                id="report",
+                title="The report",
+                src=address,
+                sandbox="allow-scripts allow-downloads",
             )
             left_out = json.loads((job.folder / RECORD).read_bytes())["left_out"]
             lacking = [
                 views.notice(f"The results lack {name}. {why}", "warning") for name, why in left_out.items()
             ]
             return ui.navset_underline(
-                ui.nav_panel("Explore", *lacking, report),
+                ui.nav_panel("Findings and maps", *lacking, report),
                 ui.nav_panel("Repeat this analysis", self._recipe(job)),
                 ui.nav_spacer(),
                 ui.nav_control(

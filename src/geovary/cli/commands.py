@@ -8,7 +8,7 @@ import click
 
 from geovary import __version__
 from geovary.cli import options
-from geovary.cli.process import INTERRUPTED
+from geovary.cli.process import INTERRUPTED, importing
 from geovary.cli.progress import progress_display
 from geovary.errors import GeovaryError
 
@@ -78,9 +78,10 @@ def demo(out: str, quiet: bool) -> None:
     """
     with progress_display(quiet) as tell:
         tell("Reading the files", 0, None)
-        import geovary as gv
-        from geovary.io.exports import export, require_writable
-        from geovary.read import demo
+        with importing():
+            import geovary as gv
+            from geovary.io.exports import export, require_writable
+            from geovary.read import demo
 
         require_writable(out)
         table, counties = demo.demo_data()
@@ -119,9 +120,10 @@ def fit(out: str, quiet: bool, **given: Any) -> None:
     """
     with progress_display(quiet) as tell:
         tell("Reading the files", 0, None)
-        from geovary.io.analysis import Analysis
-        from geovary.io.exports import export, require_writable
-        from geovary.io.inspection import missing_crs
+        with importing():
+            from geovary.io.analysis import Analysis
+            from geovary.io.exports import export, require_writable
+            from geovary.io.inspection import missing_crs
 
         analysis = Analysis(**given)
         require_writable(out, [path for path in (analysis.table, analysis.map) if path])

@@ -1,5 +1,6 @@
 """How the process behaves: on any console, and when it is told to stop."""
 
+import atexit
 import gc
 import io
 import os
@@ -9,6 +10,8 @@ import sys
 import threading
 import time
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 INTERRUPTED = 130
 _GRACE_SECONDS = 2.5
@@ -20,11 +23,22 @@ def prepare_process() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     warnings.formatwarning = lambda message, *where, **more: f"Warning: {message}\n"
-    # Importing the libraries makes millions of objects, and none of them is garbage.
-    gc.set_threshold(100_000)
+    # Looking for garbage among the libraries' objects as the process ends takes longer than a small fit.
+    atexit.register(gc.freeze)
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         _stop_promptly()
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Importing the libraries makes a million objects that stay, and need not be searched for garbage."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _stop_promptly() -> None:

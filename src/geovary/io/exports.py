@@ -76,7 +76,7 @@ def export(
         writers[GEOPACKAGE] = lambda path: geopackage.write_geopackage(fit, quantities, path)
         captions[GEOPACKAGE] = geopackage.CAPTION
         if any(coefficient.over_space for coefficient in fit.design.coefficients):
-            writers[FIGURE] = lambda path: fit.plot.slopes().savefig(path, dpi=150)
+            writers[FIGURE] = lambda path: _write_figure(fit, path)
 
     with replacing(folder, FILES) as scratch:
         for name, sheet in sheets.items():
@@ -104,6 +104,13 @@ def _dispensable(name: str, left_out: dict[str, str]) -> Iterator[None]:
         if isinstance(error.__cause__, OSError):
             raise error.__cause__ from None
         left_out[name] = str(error)
+
+
+def _write_figure(fit: Fit, path: Path) -> None:
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+    # savefig would draw it twice.
+    FigureCanvasAgg(fit.plot.slopes()).print_png(path, pil_kwargs={"compress_level": 3})
 
 
 def _record(fit: Fit) -> dict[str, Any]:

@@ -62,7 +62,7 @@ def _stacked(design: Design, heading: str, quantities: Sequence[Quantity]) -> pd
         )
     frames = [quantity.keys for quantity in quantities]
     if len({frozenset(frame.columns) for frame in frames}) > 1:
-        frames = [frame.convert_dtypes(convert_floating=False, convert_string=False) for frame in frames]
+        frames = [frame.astype(dict.fromkeys(frame.select_dtypes("integer"), "Int64")) for frame in frames]
     keys = pd.concat(frames, ignore_index=True)
     statistics = pd.concat([quantity.statistics for quantity in quantities], ignore_index=True)
     table = keyed(keys, {**labels, **{name: cells.to_numpy() for name, cells in statistics.items()}})

@@ -1,0 +1,151 @@
+import io
+import json
+import pickle
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+from support.saved_models import FOLDER, FORMULA, KINDS, counties, fitted, panel, results
+
+import geovary as gv
+from geovary.io.saved import VERSION
+
+
+@pytest.fixture
+def saved(tmp_path):
+    return fitted("areas_bayes").save(tmp_path / "model.geovary")
+
+
+def rewrite(path, name, change):
+    with zipfile.ZipFile(path) as archive:
+        members = {member: archive.read(member) for member in archive.namelist()}
+    members[name] = change(members[name])
+    with zipfile.ZipFile(path, "w") as archive:
+        for member, content in members.items():
+            archive.writestr(member, content)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_loaded_fit_does_what_the_original_did(tmp_path, kind):
+    fit = fitted(kind)
+    loaded = gv.load(fit.save(tmp_path / "m.geovary"))
+    part = len(fit.design.family.parts) - 1
+    for call in (
+        lambda f: f.coef("x", part=part),
+        lambda f: f.hyper(),
+        lambda f: f.predict(),
+        lambda f: f.draws(5, seed=1),
+        lambda f: f.simulate(2, seed=1),
+        lambda f: f.criteria().to_frame(),
+        lambda f: f.check(),
+    ):
+        assert_frame_equal(call(loaded), call(fit), rtol=1e-6, atol=1e-9)
+    assert loaded.summary() == fit.summary()
+    assert_frame_equal(gv.load(loaded.save(tmp_path / "again.geovary")).fixed(), fit.fixed(), rtol=1e-6)
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_fit_saved_by_an_earlier_release_gives_its_results(version, kind):
+    path = FOLDER / f"v{version}_{kind}.geovary"
+    found = results(gv.load(path))
+    for name, expected in json.loads(path.with_suffix(".json").read_text()).items():
+        np.testing.assert_allclose(found[name], expected, rtol=1e-4, atol=1e-7, err_msg=name)
+
+
+AWKWARD = {
+    "dates": lambda t: t.assign(year=pd.to_datetime(t["year"].astype(str))),
+    "pandas periods": lambda t: t.assign(year=pd.PeriodIndex(t["year"].astype(str), freq="Y")),
+    "ordered periods": lambda t: t.assign(
+        year=pd.Categorical(t["year"], [2005, 2001, 2003, 2002], ordered=True)
+    ),
+    "numeric categories": lambda t: t.assign(g=pd.Categorical(t["pop"] % 3, [2, 0, 1])),
+    "mixed ids": lambda t: t.assign(id=[int(id) if i % 2 else id for i, id in enumerate(t["id"])]),
+    "an index of two levels": lambda t: t.set_index(["id", "year"], drop=False),
+    "missing values": lambda t: t.assign(
+        x=t["x"].mask(t.index == 3), cases=t["cases"].astype("Int64").mask(t.index == 5)
+    ),
+}
+
+
+@pytest.mark.parametrize("change", AWKWARD.values(), ids=AWKWARD)
+def test_any_table_that_can_be_fitted_can_be_saved(tmp_path, change):
+    areas = gv.Areas(counties(), id="id")
+    fit = gv.fit(
+        f"{FORMULA} + g",
+        change(panel()),
+        space=areas,
+        time="year",
+        family="poisson",
+        missing="drop",
+        method="reml",
+    )
+    loaded = gv.load(fit.save(tmp_path / "m"))
+    for call in (lambda f: f.coef("x"), lambda f: f.fixed(), lambda f: f.predict()):
+        assert_frame_equal(call(loaded), call(fit), rtol=1e-6)
+    assert loaded.design.notes == fit.design.notes
+
+
+def test_the_file_holds_data_only_and_no_column_that_the_model_does_not_use(tmp_path):
+    fit = gv.fit("cases ~ x", panel().assign(patient="Maria Silva"), family="poisson")
+    with zipfile.ZipFile(fit.save(tmp_path / "m")) as archive:
+        assert {name.rpartition(".")[2] for name in archive.namelist()} == {"json", "npy", "arrow"}
+        assert not any(b"Maria" in archive.read(name) for name in archive.namelist())
+
+
+def test_a_truncated_file_gets_a_clear_error(saved):
+    whole = saved.read_bytes()
+    for length in (0, 1, 40, len(whole) // 2, len(whole) - 5):
+        saved.write_bytes(whole[:length])
+        with pytest.raises(gv.GeovaryError, match="truncated or damaged"):
+            gv.load(saved)
+
+
+def test_a_flipped_bit_is_refused_or_harmless(saved):
+    whole, expected = saved.read_bytes(), fitted("areas_bayes").posterior.estimate
+    refused = 0
+    for at in np.random.default_rng(0).integers(len(whole), size=40):
+        saved.write_bytes(whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :])
+        try:
+            np.testing.assert_allclose(gv.load(saved).posterior.estimate, expected)
+        except gv.GeovaryError:
+            refused += 1
+    assert refused > 20
+
+
+def test_another_kind_of_file_is_not_taken_for_a_model(tmp_path):
+    (tmp_path / "pickle").write_bytes(pickle.dumps({"a": 1}))
+    zipfile.ZipFile(tmp_path / "zip", "w").close()
+    for name in ("pickle", "zip"):
+        with pytest.raises(gv.GeovaryError, match="not a geovary model"):
+            gv.load(tmp_path / name)
+
+
+def test_an_array_of_python_objects_is_never_unpickled(saved):
+    buffer = io.BytesIO()
+    np.save(buffer, np.array([{}], dtype=object))
+    rewrite(saved, "theta.npy", lambda _: buffer.getvalue())
+    with pytest.raises(gv.GeovaryError, match="allow_pickle=False"):
+        gv.load(saved)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"version": 1', '"version": 99', "newer geovary.*version 99.*Upgrade"),
+        ("vary(x)", "vary(x) + __import__('os').getcwd()", "__import__"),
+        ("vary(x)", "space(1 + x)", "differs from the saved one in its terms"),
+        # What a later release might change without changing the size of anything:
+        ("vary(x)", "space(1) + space(0 + x) + time(1 + x, scale=False)", "differs .* fields"),
+        ("vary(x)", "vary(x, prior=pc(2, 0.01))", "differs .* priors"),
+        ('"standardize": true', '"standardize": false', "differs .* covariates"),
+        ("log(pop)", "log(pop + 1)", "differs .* offsets"),
+        ('"nbinom2"', '"nbinom1"', "differs .* likelihood"),
+    ],
+)
+def test_a_file_that_would_be_read_as_another_model_is_refused(saved, old, new, message):
+    rewrite(saved, "model.json", lambda text: text.replace(old.encode(), new.encode()))
+    with pytest.raises(gv.GeovaryError, match=message):
+        gv.load(saved)
