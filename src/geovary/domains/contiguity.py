@@ -5,6 +5,7 @@ import shapely
 from scipy import sparse
 
 from geovary.arrays import Array
+from geovary.domains.recipe import numbered_points
 from geovary.errors import GeovaryError
 
 # A gap narrower than this share of the smaller area's width is a fault of drawing, and no strait.
@@ -55,7 +56,7 @@ def _sharing(shapes: Array, segments: bool) -> sparse.csr_array:
         owner = part_owner[ring_part[ring]]
     else:
         points, owner = shapely.get_coordinates(shapes, return_index=True)
-    distinct, item = np.unique(points[:, 0] + 1j * points[:, 1], return_inverse=True)
+    distinct, item = numbered_points(points)
     if segments:
         real = (ring[:-1] == ring[1:]) & (item[:-1] != item[1:])
         ends = np.minimum(item[:-1], item[1:]) * len(distinct) + np.maximum(item[:-1], item[1:])

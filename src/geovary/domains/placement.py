@@ -10,7 +10,7 @@ import shapely
 from scipy.spatial import KDTree
 
 from geovary.arrays import Array
-from geovary.domains.recipe import distinct_points
+from geovary.domains.recipe import distinct_points, numbered_points
 from geovary.domains.triangles import refuse_past_limit
 
 COARSER = "Use a larger cutoff or max_edge, or leave them out and let the fit choose."
@@ -69,6 +69,6 @@ def coastline(barrier: Any, within: Any, spacing: float) -> tuple[Array, Array]:
     parts = shapely.simplify(parts, np.minimum(spacing / 4, shapely.area(parts) / shapely.length(parts) / 2))
     lines = shapely.get_parts(shapely.line_merge(shapely.union_all(shapely.get_rings(parts))))
     points, line = shapely.get_coordinates(shapely.segmentize(lines, 1.5 * spacing), return_index=True)
-    distinct, which = np.unique(points[:, 0] + 1j * points[:, 1], return_inverse=True)
+    distinct, which = numbered_points(points)
     pairs = np.column_stack([which[:-1], which[1:]])[line[:-1] == line[1:]]
-    return np.column_stack([distinct.real, distinct.imag]), pairs[pairs[:, 0] != pairs[:, 1]]
+    return distinct, pairs[pairs[:, 0] != pairs[:, 1]]

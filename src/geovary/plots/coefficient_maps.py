@@ -54,7 +54,7 @@ def panel_maps(views: list[View], periods: Any, deviation: bool) -> Page:
     first = views[0]
     axis, average, when = first.fit.design.axis, None, ""
     if periods is not None or (len(views) == 1 and first.coefficient.over_time):
-        chosen = list(axis.labels) if periods is None else _listed(periods)
+        chosen = list(first.periods()) if periods is None else _listed(periods)
         labels = (
             text_of(axis.labels[[period_number(first.fit, period) for period in chosen]]) if chosen else []
         )
@@ -63,6 +63,8 @@ def panel_maps(views: list[View], periods: Any, deviation: bool) -> Page:
             for view in views
             for period, label in zip(chosen, labels, strict=True)
         ]
+    elif len(views) == 1:
+        return coefficient_maps(views, None, deviation)
     else:
         when, average = moment(views, None)
         cells = [(view, None, view.label) for view in views]
@@ -113,8 +115,7 @@ def joint_caption(views: list[View], **options: Any) -> str:
 
 
 def _panels(view: View, table: pd.DataFrame, deviation: bool) -> list[Panel]:
-    # Zero means nothing for a whole baseline, so it gets neither centred colours nor a sign.
-    signed = deviation or not view.baseline
+    signed = deviation or view.signed
     panels = [
         Panel("Estimate", table["estimate"].to_numpy(), "coefficient" if signed else "baseline", view.unit),
         Panel("Uncertainty", table["sd"].to_numpy(), "uncertainty", "standard deviation"),

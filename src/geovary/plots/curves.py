@@ -15,9 +15,9 @@ from geovary.plots.ground import space_of
 from geovary.plots.page import WIDTH, Page, add_legend, style_chart
 from geovary.plots.palette import BLUE, INK, MUTED
 from geovary.plots.views import LEVELS, View, area_labels, evenly, selection_note, text_of, varying, views_of
-from geovary.results.coefficients import points_at
 from geovary.results.fit import Fit
 from geovary.results.linear import Linear
+from geovary.results.points import points_at
 
 BANDS = " The dark band is the 50% interval and the light one the 95% interval."
 
@@ -36,7 +36,7 @@ def time_curves(views: list[View], place: Any, deviation: bool) -> Page:
     )
     for axes, view in zip(charts, shown, strict=True):
         linear = view.linear(at if view.coefficient.over_space else None, average, deviation)
-        over_time(axes, fit, linear, zero=deviation or not view.baseline)
+        over_time(axes, fit, linear, zero=deviation or view.signed)
         style_chart(axes, str(fit.design.time), view.unit, view.title)
     return page.finished()
 
@@ -58,12 +58,18 @@ def place_profile(fit: Fit, place: Any) -> Page:
         average = overall.matrix @ overall.posterior.estimate
         dashed: dict[str, Any] = {"color": INK, "linestyle": (0, (4, 2)), "linewidth": 0.9}
         if view.coefficient.over_time:
-            x = over_time(axes, fit, linear, zero=not view.baseline)
+            x = over_time(axes, fit, linear, zero=view.signed)
             axes.plot(x, average, **dashed)
         else:
-            intervals(axes, np.zeros(1), linear.tables(LEVELS), zero=not view.baseline)
+            intervals(axes, np.zeros(1), linear.tables(LEVELS), zero=view.signed)
             axes.axhline(average[0], **dashed)
             axes.set(xlim=(-1, 1), xticks=[])
+        first = next(
+            other for other, peer in zip(charts, shown, strict=True) if peer.coefficient is view.coefficient
+        )
+        if first is not axes:
+            axes.sharey(first)
+            axes.autoscale(axis="y")
         style_chart(axes, str(fit.design.time) if view.coefficient.over_time else "", view.unit, view.title)
     return page.finished()
 

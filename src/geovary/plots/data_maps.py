@@ -9,10 +9,11 @@ import pandas as pd
 from geovary.arrays import Array
 from geovary.assess.captions import link_unit
 from geovary.domains.areas import Areas
+from geovary.domains.recipe import numbered_points
 from geovary.errors import GeovaryError
 from geovary.plots.coefficient_maps import MOST_PANELS
 from geovary.plots.ground import ground, space_of
-from geovary.plots.layout import Layout, dots, given_cells
+from geovary.plots.layout import Layout, dots, given_cells, unit_of
 from geovary.plots.mapping import Panel, map_page, series_page
 from geovary.plots.page import Page
 from geovary.plots.rows import observed_rows, residuals
@@ -51,14 +52,7 @@ def residual_map(fit: Fit, period: Any) -> Page:
     pool, values = _Pool.of(fit, period), residuals(fit)
     with np.errstate(invalid="ignore"):
         scores = pool.total(values) / np.sqrt(pool.total(np.ones(len(values))))
-    # Against a scale of at least three, ordinary noise does not look alarming.
-    panel = Panel(
-        "",
-        scores,
-        "residual",
-        "quantile residual (standard normal)",
-        like=np.append(scores, [-3, 3] * len(scores)),
-    )
+    panel = Panel("", scores, "residual", "quantile residual (standard normal)")
     caption = (
         f"{fit.caption('residual')} A place's residuals are summed and divided by the root of their number."
     )
@@ -95,6 +89,8 @@ def prediction_maps(fit: Fit, new: Any, period: Any, scale: str, offset: bool, p
         scale == "response" and set(design.family.links) != {"identity"} and not design.family.takes_trials
     )
     spread = sd / np.maximum(estimate, 1e-300) if relative else sd
+    # Where the mean is next to nothing the ratio is huge, and would take the whole scale.
+    like = {"fitted": estimate, "uncertainty": np.minimum(spread, 3 * np.median(spread))}
     unit = design.response if scale == "response" else link_unit(fit, 0)
     blocks = []
     for name, values, scheme, label in (
@@ -108,7 +104,9 @@ def prediction_maps(fit: Fit, new: Any, period: Any, scale: str, offset: bool, p
             heading = text_of(table[column].iloc[rows[:1]])[0] if column else ""
             words = (name, label) if len(shown) == 1 else (heading, f"{name}: {label}")
             block.append(
-                Panel(words[0], on_map, scheme, words[1], scheme == "fitted" and _skewed(values), values)
+                Panel(
+                    words[0], on_map, scheme, words[1], scheme == "fitted" and _skewed(values), like[scheme]
+                )
             )
         blocks.append(block)
     title = f"Prediction: {design.response}"
@@ -175,12 +173,8 @@ def _places(fit: Fit, table: pd.DataFrame, cells: bool) -> tuple[Layout, Array]:
     space = space_of(fit)
     if isinstance(space, Areas):
         return ground(fit)[0], space.locate(space.column(table))
-    planar = space.planar(table)
-    distinct, place = np.unique(planar[:, 0] + 1j * planar[:, 1], return_inverse=True)
-    points = np.column_stack([distinct.real, distinct.imag])
-    return given_cells(points, space.geographic) if cells else dots(
-        points, kilometres=space.geographic
-    ), place
+    points, place = numbered_points(space.planar(table))
+    return given_cells(points, unit_of(space)) if cells else dots(points, unit=unit_of(space)), place
 
 
 def _skewed(values: Array) -> bool:

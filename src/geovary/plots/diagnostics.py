@@ -18,7 +18,9 @@ from geovary.results.fit import Fit
 
 def observed_against_fitted(fit: Fit) -> Page:
     rows, response = observed_rows(fit), fit.design.response
-    caption = f"{fit.caption('observed_fitted')} The red line joins the means of groups of rows with like fitted values."
+    caption = (
+        f"{fit.caption('observed_fitted')} The red line joins the means of rows with like fitted values."
+    )
     page = Page.of(f"Observed against fitted: {response}", caption, 3.9, 4.6)
     axes = page.add_subplot(box_aspect=1)
     _cloud(axes, rows.fitted, rows.observed)

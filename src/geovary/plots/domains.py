@@ -25,10 +25,11 @@ def neighbour_figure(areas: Areas, caption: str = "") -> Page:
     colours = np.array([BLUE, *CATEGORIES[1:5]])[np.where(areas.pieces, 1 + (areas.pieces - 1) % 4, 0)]
     links = np.stack([layout.centres[first], layout.centres[second]], axis=1)
     axes.add_collection(LineCollection(list(links), colors=colours[first].tolist(), linewidths=0.7 * fine))
-    axes.scatter(*layout.centres.T, s=12 * fine**2, c=colours, linewidths=0, zorder=3)
+    x, y = layout.centres.T
+    axes.scatter(x, y, s=12 * fine**2, c=colours, linewidths=0, zorder=3)
     if len(areas.islands):
         rings = axes.scatter(
-            *layout.centres[areas.islands].T, s=45, facecolors="none", edgecolors=RED, zorder=4
+            x[areas.islands], y[areas.islands], s=45, facecolors="none", edgecolors=RED, zorder=4
         )
         add_legend(axes, {"No neighbour": rings})
     add_scale_bar(axes, layout)

@@ -26,13 +26,13 @@ def effect_figure(fit: Fit, term: str | None, part: Part) -> Page:
     design = fit.design
     if term is None:
         effects = [e for e in design.effects if e.kind == "smooth" and len(e.over) == 1]
-        effects = effects or design.effects[:1]
+        effects = effects or list(design.effects[:1])
         if not effects:
             raise GeovaryError(
                 "This model has only fixed effects, so there is no term to draw. Use fit.fixed()."
             )
     else:
-        effects = design.find(term, part_number(design, part))
+        effects = list(design.find(term, part_number(design, part)))
     first = effects[0]
     if len({(effect.kind, len(effect.over or ())) for effect in effects}) > 1 or first.kind == "spacetime":
         raise GeovaryError(

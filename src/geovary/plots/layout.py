@@ -1,6 +1,6 @@
 """The shapes that a map is drawn with: one per place."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -25,7 +25,7 @@ class Layout:
     """points: the corners of every ring, each ring closed. rings: where each ring starts, and the last ends.
     starts: the first ring of each place, and the end of the last.
     style: "areas", "cells" (drawn without borders), "dots" or "schematic".
-    kilometres: whether lengths are known to be in km.
+    unit: of the scale bar, if there is to be one. outline: a line around cells, which have no borders.
     """
 
     points: Array
@@ -33,25 +33,24 @@ class Layout:
     starts: Array
     centres: Array
     style: str
-    kilometres: bool = False
+    unit: str = ""
+    outline: Array | None = None
 
     @classmethod
-    def of_shapes(cls, shapes: Array, style: str = "areas", kilometres: bool = False) -> Self:
+    def of_shapes(cls, shapes: Array, style: str = "areas", unit: str = "") -> Self:
         parts, owner = shapely.get_parts(shapes, return_index=True)
         rings, part = shapely.get_rings(shapely.orient_polygons(parts), return_index=True)
         points, ring = shapely.get_coordinates(rings, return_index=True)
         starts = np.searchsorted(owner[part], np.arange(len(shapes) + 1))
         centres = shapely.get_coordinates(shapely.point_on_surface(shapes))
-        return cls(
-            points, np.searchsorted(ring, np.arange(len(rings) + 1)), starts, centres, style, kilometres
-        )
+        return cls(points, np.searchsorted(ring, np.arange(len(rings) + 1)), starts, centres, style, unit)
 
     @classmethod
-    def of_stamps(cls, centres: Array, stamp: Array, style: str, kilometres: bool = False) -> Self:
+    def of_stamps(cls, centres: Array, stamp: Array, style: str, unit: str = "") -> Self:
         """The same small ring at every centre."""
         starts = np.arange(len(centres) + 1)
         return cls(
-            (centres[:, None] + stamp).reshape(-1, 2), starts * len(stamp), starts, centres, style, kilometres
+            (centres[:, None] + stamp).reshape(-1, 2), starts * len(stamp), starts, centres, style, unit
         )
 
     @property
@@ -68,35 +67,33 @@ class Layout:
 def area_layout(areas: Areas) -> Layout:
     if areas.geometry is None:
         return dots(graph_positions(areas.adjacency, areas.pieces), "schematic", crowding=0.45)
-    shapes, kilometres = areas.geometry, False
+    shapes, unit = areas.geometry, ""
     if areas.geographic:
         corners = shapely.bounds(shapes).reshape(-1, 2)
         projection = Projection.around(corners)
         # A map of the whole world stays in degrees.
-        if kilometres := bool(np.hypot(*projection.forward(corners).T).max() < 8000):
-            shapes = shapely.transform(shapes, projection.forward)
+        if np.hypot(*projection.forward(corners).T).max() < 8000:
+            shapes, unit = shapely.transform(shapes, projection.forward), "km"
     extent = extent_of(shapely.total_bounds(shapes).reshape(2, 2)) or 1.0
     flat = shapely.area(shapes) == 0
     shapes = np.where(flat, shapely.buffer(shapely.centroid(shapes), extent / 8 / len(shapes) ** 0.5), shapes)
     if shapely.get_num_coordinates(shapes).sum() > 150_000:
         shapes = shapely.simplify(shapes, extent / 5000)
-    return Layout.of_shapes(shapes, "areas", kilometres)
+    return Layout.of_shapes(shapes, "areas", unit)
 
 
-def dots(points: Array, style: str = "dots", kilometres: bool = False, crowding: float = 0.7) -> Layout:
+def dots(points: Array, style: str = "dots", unit: str = "", crowding: float = 0.7) -> Layout:
     extent = extent_of(points) or 1.0
     radius = np.clip(crowding * _spacing(points), extent / 500, extent / (25 if style == "schematic" else 90))
     angles = np.linspace(0, 2 * np.pi, 17 if len(points) < 5000 else 7)
-    return Layout.of_stamps(
-        points, radius * np.column_stack([np.cos(angles), np.sin(angles)]), style, kilometres
-    )
+    return Layout.of_stamps(points, radius * np.column_stack([np.cos(angles), np.sin(angles)]), style, unit)
 
 
-def given_cells(points: Array, kilometres: bool) -> Layout:
+def given_cells(points: Array, unit: str) -> Layout:
     """Squares for a prediction grid, and dots for scattered points."""
     apart = _nearest(points)
     if len(points) < 9 or np.quantile(apart, 0.8) > 1.25 * np.quantile(apart, 0.2):
-        return dots(points, kilometres=kilometres)
+        return dots(points, unit=unit)
     # A grid may be oblong, or turned by the projection: its commonest step to a farther neighbour covers both.
     steps = (
         points[KDTree(points).query(points[:: len(points) // 500 + 1], 9)[1]]
@@ -107,8 +104,8 @@ def given_cells(points: Array, kilometres: bool) -> Layout:
     typical = np.argsort(areas[np.arange(len(steps)), across])[len(steps) // 2]
     sides = steps[typical, [0, across[typical]]]
     if across[typical] == 0:
-        return dots(points, kilometres=kilometres)
-    return Layout.of_stamps(points, 1.04 * _SQUARE @ sides, "cells", kilometres)
+        return dots(points, unit=unit)
+    return Layout.of_stamps(points, 1.04 * _SQUARE @ sides, "cells", unit)
 
 
 def raster(mesh: Mesh, data: Array) -> tuple[Layout, pd.DataFrame]:
@@ -120,7 +117,10 @@ def raster(mesh: Mesh, data: Array) -> tuple[Layout, pd.DataFrame]:
     points = np.column_stack([x.ravel(), y.ravel()])
     points = points[shapely.contains_xy(region, *points.T)]
     points = points[mesh.contains(user_coordinates(mesh, points))]
-    return Layout.of_stamps(points, side * _SQUARE, "cells", mesh.geographic), user_coordinates(mesh, points)
+    layout = Layout.of_stamps(points, side * _SQUARE, "cells", unit_of(mesh))
+    return replace(layout, outline=shapely.get_rings(shapely.get_parts(region))), user_coordinates(
+        mesh, points
+    )
 
 
 def vertex_cells(mesh: Mesh, data: Array) -> tuple[Layout, pd.DataFrame]:
@@ -133,7 +133,7 @@ def vertex_cells(mesh: Mesh, data: Array) -> tuple[Layout, pd.DataFrame]:
     edge = ~shapely.contains(region, cells)
     cells[edge] = cells[edge] & region
     solid = shapely.area(cells) > 0
-    layout = Layout.of_shapes(cells[solid], "areas", mesh.geographic)
+    layout = Layout.of_shapes(cells[solid], "areas", unit_of(mesh))
     return layout, user_coordinates(mesh, mesh.vertices[kept[solid]])
 
 
@@ -143,10 +143,18 @@ def footprint(mesh: Mesh, data: Array) -> Any:
     step = extent / 150
     points = distinct_points(np.rint(data / step)) * step
     reach = float(np.clip(2 * _spacing(points), extent / 50, extent / 8))
-    region = shapely.union_all(shapely.buffer(shapely.points(points), 2 * reach, quad_segs=3)).buffer(-reach)
+    # Growing and then shrinking closes the gaps between points.
+    region = shapely.union_all(shapely.buffer(shapely.points(points), 3.5 * reach, quad_segs=5)).buffer(
+        -2.5 * reach
+    )
+    region &= shapely.multipoints(mesh.vertices).convex_hull
     if mesh.barrier is not None:
         region -= shapely.union_all(shapely.polygons(mesh.vertices[mesh.triangles[mesh.barrier]]))
     return region
+
+
+def unit_of(mesh: Mesh) -> str:
+    return mesh.unit or f"units of {mesh.coords[0]}"
 
 
 def user_coordinates(mesh: Mesh, planar: Array) -> pd.DataFrame:

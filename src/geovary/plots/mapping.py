@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.collections import Collection, PathCollection, PolyCollection
+from matplotlib.collections import Collection, LineCollection, PathCollection, PolyCollection
 from matplotlib.colors import BoundaryNorm, LinearSegmentedColormap, ListedColormap, Normalize
 from matplotlib.path import Path
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from geovary.arrays import Array
 from geovary.plots.layout import SCHEMATIC, Layout
-from geovary.plots.page import SMALL, WIDTH, Page, set_title, shortened, style_chart
+from geovary.plots.page import SMALL, WIDTH, Page, set_title, shortened, style_chart, wrapped
 from geovary.plots.palette import INK, MUTED, NO_DATA, SCHEMES
 
+_DECADES = 3
 _BAR = 0.72  # inches of height for a panel's title and colour bar
 
 
@@ -81,7 +82,7 @@ def surface_page(x: Array, y: Array, data: Any, title: str, caption: str, panels
             x, y, panel.values.reshape(len(y), -1), cmap=colours.cmap, norm=colours.norm, rasterized=True
         )
         axes.plot(*data.to_numpy(float)[:: len(data) // 3000 + 1].T, ".", color=INK, markersize=1, alpha=0.5)
-        style_chart(axes, *map(str, data.columns), title=panel.title)
+        style_chart(axes, str(data.columns[0]), str(data.columns[1]), panel.title)
         _colour_bar(page, [axes], panel, WIDTH / len(panels))
     return page.finished()
 
@@ -96,7 +97,7 @@ def plain_page(layout: Layout, title: str, caption: str) -> tuple[Page, Axes]:
 def frame(axes: Axes, layout: Layout) -> None:
     low, high = layout.points.min(axis=0), layout.points.max(axis=0)
     pad = 0.015 * (high - low).max()
-    below = 4 * pad if layout.kilometres else pad  # room for the scale bar
+    below = 4 * pad if layout.unit else pad  # room for the scale bar
     axes.set(xlim=(low[0] - pad, high[0] + pad), ylim=(low[1] - below, high[1] + pad), aspect="equal")
     axes.set_axis_off()
 
@@ -112,7 +113,7 @@ def shapes(layout: Layout, **style: Any) -> Collection:
 
 
 def add_scale_bar(axes: Axes, layout: Layout) -> None:
-    if not layout.kilometres:
+    if not layout.unit:
         return
     (west, south), (width, height) = layout.points.min(axis=0), np.ptp(layout.points, axis=0)
     decade = 10 ** np.floor(np.log10(width / 4))
@@ -120,7 +121,12 @@ def add_scale_bar(axes: Axes, layout: Layout) -> None:
     y = south - 0.03 * max(width, height)
     axes.plot([west, west + length], [y, y], color=MUTED, linewidth=1, solid_capstyle="butt")
     label = axes.annotate(
-        f"{length:,g} km", (west + length, y), (3, 0), textcoords="offset points", va="center", color=MUTED
+        f"{length:,.10g} {layout.unit}",
+        (west + length, y),
+        (3, 0),
+        textcoords="offset points",
+        va="center",
+        color=MUTED,
     )
     label.set(fontsize=SMALL - 1, in_layout=False)
 
@@ -141,10 +147,14 @@ def _on_scale(panel: Panel, values: Array) -> Array:
 
 def _scale_values(panel: Panel) -> Array:
     values = panel.values if panel.like is None else panel.like
-    return _on_scale(panel, values[values > 0] if panel.log else values)
+    if not panel.log:
+        return values
+    # Values near zero would stretch the scale over decades that nobody cares about.
+    logs = _on_scale(panel, values[values > 0])
+    return np.maximum(logs, np.quantile(logs, 0.995) - _DECADES)
 
 
-def _colours(panel: Panel) -> ScalarMappable:
+def _colours(panel: Panel) -> Any:
     scheme = SCHEMES[panel.scheme]
     if scheme.cuts:
         norm = BoundaryNorm(scheme.cuts, len(scheme.colours), clip=True)
@@ -163,12 +173,15 @@ def _draw(axes: Axes, layout: Layout, panel: Panel) -> None:
             "rasterized": True,
         }
     else:
-        border = float(np.clip(3 / layout.size**0.5, 0.05, 0.35))
+        border = float(np.clip(3 / layout.size**0.5, 0.05, 0.35) if layout.style == "areas" else 0.25)
         style = {"linewidths": border, "edgecolors": "#737373", "rasterized": layout.size > 5000}
     values = np.ma.masked_invalid(_on_scale(panel, panel.values))
     axes.add_collection(
         shapes(layout, array=values, cmap=colours.cmap, norm=colours.norm, **style), autolim=False
     )
+    if layout.outline is not None:
+        rings = [np.asarray(ring.coords) for ring in layout.outline]
+        axes.add_collection(LineCollection(rings, colors="#8a8a8a", linewidths=0.5), autolim=False)
     frame(axes, layout)
     set_title(axes, panel.title)
 
@@ -176,7 +189,8 @@ def _draw(axes: Axes, layout: Layout, panel: Panel) -> None:
 def _colour_bar(page: Page, parents: list[Axes], panel: Panel, room: float) -> None:
     scheme, values = SCHEMES[panel.scheme], _scale_values(panel)
     low, high = scheme.limits(values)
-    beyond = [not scheme.cuts and side.any() for side in (values < low, values > high)]
+    drawn = np.append(values, _on_scale(panel, panel.values))
+    beyond = [not scheme.cuts and side.any() for side in (drawn < low, drawn > high)]
     length = min(0.88 * room, 3.0)
     bar = page.colorbar(
         _colours(panel),
@@ -189,9 +203,12 @@ def _colour_bar(page: Page, parents: list[Axes], panel: Panel, room: float) -> N
         extend=("neither", "min", "max", "both")[beyond[0] + 2 * beyond[1]],
     )
     if scheme.cuts:
-        bar.set_ticks(scheme.cuts[1:-1], labels=[f"{100 * cut:g}" for cut in scheme.cuts[1:-1]])
+        times = 100 if panel.scheme == "probability" else 1
+        bar.set_ticks(
+            scheme.cuts[1:-1], labels=[f"{times * cut:g}".replace("-", "−") for cut in scheme.cuts[1:-1]]
+        )
     elif panel.log:
-        bar.set_ticks(np.log10(_ratio_ticks(*scheme.limits(values))))
+        bar.set_ticks(np.log10(_ratio_ticks(*scheme.limits(values))).tolist())
         bar.ax.xaxis.set_major_formatter(FuncFormatter(_power_of_ten))
     else:
         bar.ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
@@ -199,7 +216,7 @@ def _colour_bar(page: Page, parents: list[Axes], panel: Panel, room: float) -> N
     bar.minorticks_off()
     bar.outline.set(linewidth=0.4, edgecolor=MUTED)  # type: ignore[operator]
     bar.ax.tick_params(labelsize=SMALL, length=2, width=0.4, colors=MUTED, labelcolor=INK, pad=2)
-    bar.set_label(shortened(panel.label, int(room * 18)), fontsize=SMALL, color=INK, labelpad=2)
+    bar.set_label(wrapped(shortened(panel.label, 120), room, SMALL), fontsize=SMALL, color=INK, labelpad=2)
 
 
 def _ratio_ticks(low: float, high: float) -> Array:

@@ -33,7 +33,7 @@ class Page(Figure):
         page = cls(
             figsize=(width, height + text / 72 + 0.25), dpi=150, layout="constrained", facecolor="white"
         )
-        page.get_layout_engine().set(w_pad=0.06, h_pad=0.06)  # type: ignore[union-attr, call-arg]
+        page.get_layout_engine().set(w_pad=0.06, h_pad=0.06, wspace=0.05, hspace=0.05)  # type: ignore[union-attr, call-arg]
         page.caption = caption
         left: dict[str, Any] = {"x": 0.06 / width, "ha": "left"}
         page.suptitle(heading, **left, fontsize=LARGE, fontweight="bold", color=INK)
@@ -67,8 +67,8 @@ def style_chart(axes: Axes, xlabel: str = "", ylabel: str = "", title: str = "")
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[["left", "bottom"]].set(color=MUTED, linewidth=0.6)
     axes.tick_params(labelsize=SMALL, colors=MUTED, labelcolor=INK, width=0.6, length=3)
-    for axis, label in ((axes.xaxis, xlabel), (axes.yaxis, ylabel)):
-        axis.set_label_text(shortened(label, 60), fontsize=NORMAL, color=INK)
+    for axis, label, inches in ((axes.xaxis, xlabel, 3.2), (axes.yaxis, ylabel, 2.1)):
+        axis.set_label_text(wrapped(shortened(label, 80), inches, NORMAL), fontsize=NORMAL, color=INK)
         axis.get_offset_text().set_fontsize(SMALL)
     set_title(axes, title)
 

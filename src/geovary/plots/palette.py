@@ -1,6 +1,6 @@
 """Colours. Each kind of map has its own, and all are safe for colour-blind readers.
 
-The ramps are ColorBrewer's, by Cynthia Brewer, and cividis; the categories are Okabe and Ito's.
+The ramps are ColorBrewer's, by Cynthia Brewer; the categories are Okabe and Ito's.
 """
 
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import numpy as np
 
 from geovary.arrays import Array
 
-INK, MUTED, FAINT, NO_DATA = "#1f2933", "#5f6b76", "#d5dade", "#e3e3e3"
+INK, MUTED, FAINT, NO_DATA = "#1f2933", "#5f6b76", "#d5dade", "#d0d0d0"
 BLUE, RED = "#2166ac", "#b2182b"
 CATEGORIES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#999999", "#f0e442")
 
@@ -45,7 +45,7 @@ def _ramp(text: str) -> tuple[str, ...]:
 
 SCHEMES = {
     "coefficient": Scheme(_ramp("2166ac 4393c3 92c5de d1e5f0 f7f7f7 fddbc7 f4a582 d6604d b2182b"), True),
-    "baseline": Scheme(_ramp("00224e 35456c 666970 948e77 c8b866 fee838")),
+    "baseline": Scheme(_ramp("ffffe5 fff7bc fee391 fec44f fe9929 d95f0e 8c2d04")),
     "uncertainty": Scheme(_ramp("f7f7f7 d9d9d9 bdbdbd 969696 636363 252525")),
     "probability": Scheme(
         _ramp("542788 998ec3 d8daeb f7f7f7 fee0b6 f1a340 b35806"),
@@ -53,8 +53,10 @@ SCHEMES = {
     ),
     "observed": Scheme(_ramp("feebe2 fcc5c0 fa9fb5 f768a1 c51b8a 7a0177")),
     "fitted": Scheme(_ramp("ffffcc c7e9b4 7fcdbb 41b6c4 2c7fb8 253494")),
-    "residual": Scheme(_ramp("01665e 35978f 80cdc1 c7eae5 f5f5f5 f6e8c3 dfc27d bf812d 8c510a"), True),
-    "risk": Scheme(_ramp("4d9221 7fbc41 b8e186 e6f5d0 f7f7f7 fde0ef f1b6da de77ae c51b7d"), True),
+    "residual": Scheme(
+        _ramp("1b7837 7fbf7b d9f0d3 f7f7f7 e7d4e8 af8dc3 762a83"), cuts=(-9, -3, -2, -1, 1, 2, 3, 9)
+    ),
+    "risk": Scheme(_ramp("01665e 35978f 80cdc1 c7eae5 f5f5f5 f6e8c3 dfc27d bf812d 8c510a"), True),
 }
 
 

@@ -13,7 +13,7 @@ from geovary.plots.curves import BANDS, chart_grid
 from geovary.plots.page import SMALL, Page, add_legend, shortened, style_chart
 from geovary.plots.palette import BLUE, INK, MUTED, PARTS, RED
 from geovary.plots.shares import share_rows
-from geovary.plots.views import LEVELS, View, area_labels, period_number, selection_note, text_of
+from geovary.plots.views import LEVELS, View, area_labels, selection_note
 from geovary.results.fit import Fit
 
 _MOST_NAMED = 90
@@ -25,7 +25,7 @@ def ranked_figure(views: list[View], period: Any, deviation: bool) -> Page:
     design = fit.design
     when, average = moment(shown, period)
     caption = joint_caption(shown, average=average, deviation=deviation) + BANDS.replace("band", "bar")
-    if deviation or not shown[0].baseline:
+    if deviation or shown[0].signed:
         caption += " Coloured intervals exclude zero."
     caption += " The order itself is uncertain." + selection_note(len(shown), len(views), "coefficients")
     labels = area_labels(design.space) if isinstance(design.space, Areas) else []
@@ -39,7 +39,7 @@ def ranked_figure(views: list[View], period: Any, deviation: bool) -> Page:
         linear = view.in_period(period, deviation=deviation)
         tables, own = linear.tables(LEVELS), [labels[place] for place in view.positions(linear) if labels]
         named = _MOST_NAMED if len(shown) == 1 else 0
-        caterpillar(axes, tables, own, view.unit, view.title, named, signed=deviation or not view.baseline)
+        caterpillar(axes, tables, own, view.unit, view.title, named, signed=deviation or view.signed)
     return page.finished()
 
 

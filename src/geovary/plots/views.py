@@ -34,11 +34,20 @@ class View:
         return self.coefficient.name == "Intercept"
 
     @property
+    def signed(self) -> bool:
+        """Zero means nothing for a baseline, nor for the levels of a factor that stand in for one."""
+        part = self.coefficient.part
+        based = any(c.name == "Intercept" and c.part == part for c in self.fit.design.fixed)
+        return not self.baseline and (based or not self.coefficient.factor)
+
+    @property
     def label(self) -> str:
         """As in "UE", "Baseline", "gear = trawl" or "depth (presence)"."""
         name, parts = self.coefficient.name, self.fit.design.family.parts
         words = [] if name in self.keys.columns else ["Baseline" if self.baseline else name]
-        words += [f"{key} = {text_of(self.keys[key])[0]}" for key in self.keys.columns]
+        # A spline's covariate has values of any length.
+        keys = self.keys.map(lambda value: float(f"{value:.6g}") if isinstance(value, float) else value)
+        words += [f"{key} = {text_of(keys[key])[0]}" for key in keys.columns]
         return ", ".join(words) + (f" ({parts[self.coefficient.part]})" if len(parts) > 1 else "")
 
     @property
@@ -73,6 +82,11 @@ class View:
         axis = self.fit.design.axis
         when = pd.DataFrame({axis.column: axis.labels[[period_number(self.fit, period)]]})
         return self.linear(when if places is None else places.merge(when, how="cross"), None, deviation)
+
+    def periods(self) -> pd.Series:
+        """Those with a value. A period can lack one, if it has no data to say which `per=` level it is in."""
+        design = self.fit.design
+        return self.linear(design.table[list(design.place_columns)].iloc[:1]).keys[design.time]
 
     def positions(self, linear: Linear) -> Array:
         """The place of each row. An area can lack one, if it has no data to say which `per=` level it is in."""

@@ -18,6 +18,7 @@ from geovary.arrays import Array, Sparse
 from geovary.sparse.ordering import elimination_order
 
 _AT_ONCE = 1 << 22
+_HUB_ENTRIES = 15_000
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,10 @@ class Pattern:
         order = elimination_order(graph, sparse.csr_array((0, size)))
         upper = sparse.triu(graph[order][:, order], 1, format="csr")
         joined = [set(row.tolist()) for row in np.split(upper.indices, upper.indptr[1:-1])]
+        # The last places are joined to all. They carry what the graph misses, such as the global slope.
+        hubs = max(4, _HUB_ENTRIES // size)
         for place, others in enumerate(joined):
-            # The last places of separate pieces are joined too, which relates the pieces' levels.
-            others.update(range(place + 1, size)[-1:])
+            others.update(range(place + 1, size)[-hubs:])
             if others:
                 joined[min(others)] |= others - {min(others)}
         later = np.array([other for others in joined for other in sorted(others)], dtype=np.intp)

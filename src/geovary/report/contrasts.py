@@ -101,30 +101,43 @@ def _factors(fit: Fit, matrices: list[Sparse], pattern: Pattern) -> list[dict[st
     if not matrices:
         return []
     whole = fit.method == "mcmc" or fit.posterior.model.size <= _LARGEST_INTEGRATED
+    first, second = pattern.earlier, pattern.later
     matrices = [matrix[pattern.order] for matrix in matrices]
-    rows = [part for m in matrices for part in (m, m[pattern.earlier] - m[pattern.later])]
+    rows = sparse.vstack([part for m in matrices for part in (m, m[first] - m[second])], format="csr")
     posterior = fit.posterior if whole else fit.posterior.conditional()
-    variances = np.concatenate(
-        [chunk.sd**2 for chunk in posterior.moments([sparse.vstack(rows, format="csr")])]
-    )
+    variances = np.concatenate([chunk.sd**2 for chunk in posterior.moments([rows])])
     entries = []
     for matrix, found in zip(matrices, np.split(variances, len(matrices)), strict=True):
         own, apart = np.split(found, [matrix.shape[0]])
-        shared = (own[pattern.earlier] + own[pattern.later] - apart) / 2
-        loadings = np.zeros((len(own), 0))
-        if not whole:
-            within, loadings = _over_hyperparameters(fit, matrix)
+        shared = (own[first] + own[second] - apart) / 2
+        within, loadings, mixture = _over_hyperparameters(fit, matrix)
+        if whole:
+            shared -= (loadings[first] * loadings[second]).sum(axis=1)
+        else:
             scale = np.sqrt(within / np.maximum(own, 1e-300))
-            own, shared = within, shared * scale[pattern.earlier] * scale[pattern.later]
-        weights, sds = pattern.complete(own, shared)
-        entries.append({"weights": floats(weights), "sds": floats(sds), "loadings": floats(loadings)})
+            shared *= scale[first] * scale[second]
+        weights, sds = pattern.complete(within, shared)
+        packed = {"weights": floats(weights), "sds": floats(sds), "loadings": floats(loadings)}
+        entries.append({**packed, "mixture": mixture})
     return entries
 
 
-def _over_hyperparameters(fit: Fit, matrix: Sparse) -> tuple[Array, Array]:
-    """Each row's variance, as a part of its own and a part that moves with the hyperparameters, (rows, few)."""
+def _over_hyperparameters(fit: Fit, matrix: Sparse) -> tuple[Array, Array, list[dict[str, Any]]]:
+    """Each row's variance at given hyperparameters, and the few directions in which they move its mean.
+
+    The mixture gives each of their values a weight, a step in those directions and a factor on the sd.
+    It is what skews a contrast when a field's sd is poorly known.
+    """
     chunks = list(fit.posterior.moments([matrix]))
-    moves = np.hstack([(c.means[:, 0] - c.mean) * np.sqrt(c.weights)[:, None] for c in chunks])
-    loadings = moves.T @ np.linalg.eigh(moves @ moves.T)[1][:, -_LOADINGS:]
-    total = np.concatenate([chunk.sd**2 for chunk in chunks])
-    return np.maximum(total - (loadings**2).sum(axis=1), 0), loadings
+    total, weights = np.concatenate([chunk.sd**2 for chunk in chunks]), chunks[0].weights
+    spreads = [chunk.covariances[:, 0, 0].sum(axis=1) for chunk in chunks if chunk.covariances is not None]
+    if not spreads or len(weights) == 1:
+        return total, np.zeros((len(total), 0)), [{"weight": 1, "scale": 1, "steps": []}]
+    moves = np.hstack([chunk.means[:, 0] - chunk.mean for chunk in chunks])
+    _, sizes, directions = np.linalg.svd(moves * np.sqrt(weights)[:, None], full_matrices=False)
+    sizes, directions = sizes[:_LOADINGS] + 1e-150, directions[:_LOADINGS].T
+    spread = np.sum(spreads, axis=0) + 1e-300
+    parts = zip(weights, np.sqrt(spread / (weights @ spread)), moves @ directions / sizes, strict=True)
+    mixture = [{"weight": weight, "scale": scale, "steps": steps.tolist()} for weight, scale, steps in parts]
+    loadings = directions * sizes
+    return np.maximum(total - (loadings**2).sum(axis=1), 0), loadings, mixture

@@ -1,7 +1,9 @@
 """Putting the page together. Jinja escapes every value, so users' text stays text."""
 
+import operator
 from collections.abc import Callable
-from functools import cache
+from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Any
 
 import pandas as pd
@@ -16,6 +18,7 @@ from geovary.report.tables import Table, table_of
 from geovary.report.typeface import embedded_font
 from geovary.results.fit import Fit
 from geovary.results.summary import description
+from geovary.sparse import threads
 
 _FONT_MARK = "/* embedded font */"
 
@@ -26,28 +29,18 @@ def report_html(fit: Fit, comparison: pd.DataFrame | None = None) -> str:
         raise GeovaryError(
             f"comparison= takes the table that gv.compare returns, not a {type(comparison).__name__}."
         )
-    left_out: list[str] = []
-
-    def attempt(what: str, make: Callable[[], Any]) -> Any:
-        """A section that this model cannot have is named, and costs the reader none of the others."""
-        try:
-            return make()
-        except GeovaryError as error:
-            left_out.append(f"{what} left out: {error}")
-            return None
-
+    # The verdicts and the maps each take a good part of a fit's time, and need nothing of each other.
+    with threads.using(fit.settings.threads):
+        both: list[Any] = threads.each(operator.call, [partial(_assessment, fit), partial(_maps, fit)])
+    assessed, maps = both
     page = (
         _templates()
         .get_template("report.html")
         .render(
-            **_overview(fit),
-            findings=attempt("Findings", fit.findings) or [],
-            varies=attempt("Verdicts", lambda: _verdicts(fit)),
-            shares=attempt("Importance", lambda: share_rows(fit.importance())),
+            **assessed.values,
+            data=maps.values,
             comparison=None if comparison is None else table_of(comparison),
-            data={"explorer": attempt("Maps", lambda: explorer_data(fit)), "charts": spline_charts(fit)},
-            notes=[*fit.design.notes, *fit.notes, *left_out],
-            methods=fit.methods_text(),
+            notes=[*fit.design.notes, *fit.notes, *assessed.left_out, *maps.left_out],
             caption=fit.caption,
             parts=PARTS,
             version=__version__,
@@ -59,6 +52,35 @@ def report_html(fit: Fit, comparison: pd.DataFrame | None = None) -> str:
 def notebook_html(fit: Fit) -> str:
     """No script and no refit: a notebook shows this whenever a cell ends in a fit."""
     return _templates().get_template("notebook.html").render(**_overview(fit), varying=fit.coefficients)
+
+
+@dataclass
+class _Sections:
+    values: dict[str, Any]
+    left_out: list[str] = field(default_factory=list)
+
+    def attempt(self, name: str, heading: str, make: Callable[[], Any]) -> None:
+        """A section that this model cannot have is named, and costs the reader none of the others."""
+        try:
+            self.values[name] = make()
+        except GeovaryError as error:
+            self.values[name] = []
+            self.left_out.append(f"{heading} left out: {error}")
+
+
+def _assessment(fit: Fit) -> _Sections:
+    sections = _Sections({**_overview(fit), "methods": fit.methods_text()})
+    sections.attempt("findings", "Findings", fit.findings)
+    sections.attempt("varies", "Verdicts", lambda: _verdicts(fit))
+    sections.attempt("shares", "Importance", lambda: share_rows(fit.importance()))
+    return sections
+
+
+def _maps(fit: Fit) -> _Sections:
+    sections = _Sections({})
+    sections.attempt("explorer", "Maps", lambda: explorer_data(fit))
+    sections.attempt("charts", "Curves", lambda: spline_charts(fit))
+    return sections
 
 
 def _overview(fit: Fit) -> dict[str, Any]:

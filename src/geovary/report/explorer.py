@@ -75,7 +75,7 @@ def spline_charts(fit: Fit) -> list[dict[str, Any]]:
                     **chart,
                     "x": design.axis.locate(periods).tolist(),
                     "labels": text_of(periods),
-                    "zero": not view.baseline,
+                    "zero": view.signed,
                 }
             )
     for effect in (e for e in design.effects if e.kind == "smooth" and len(e.over) == 1):
@@ -118,8 +118,7 @@ def _surface(
     average = view.linear(places, "time")
     known, layers, periods = view.positions(average), [average.matrix], []
     if coefficient.over_time:
-        first = average.keys[list(design.place_columns)].iloc[:1]
-        labels = view.linear(first).keys[design.time]
+        labels = view.periods()
         kept = labels.iloc[evenly(len(labels), most_periods)].to_frame()
         note += selection_note(len(kept), len(labels), "periods")
         periods = design.axis.locate(kept[design.time]).tolist()
@@ -134,7 +133,7 @@ def _surface(
         full = np.full((len(layers), size), np.nan)
         full[:, known] = column.reshape(len(layers), -1) - (0 if name in ("sd", "p_positive") else level)
         values[name] = floats(full)
-    scheme = "baseline" if view.baseline else "coefficient"
+    scheme = "coefficient" if view.signed else "baseline"
     entry = {
         "label": view.label,
         "title": view.title,

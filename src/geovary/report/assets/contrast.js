@@ -8,32 +8,43 @@ function contrastOf(packed, pattern, a, b, estimate) {
     if (a > b) return { estimate, sd, lower, upper, p_positive: p };
     return { estimate, sd, lower: -upper, upper: -lower, p_positive: 1 - p };
   }
-  const sd = Math.sqrt(contrastVariance(packed, pattern, a, b));
-  const [lower, upper] = [estimate - 1.959964 * sd, estimate + 1.959964 * sd];
-  return { estimate, sd, lower, upper, p_positive: sd > 0 ? normalBelow(estimate / sd) : 0.5 };
+  const [i, j] = [unpack(pattern.rank)[a], unpack(pattern.rank)[b]];
+  const within = Math.sqrt(contrastVariance(packed, pattern, i, j)) || 1e-150;
+  const loadings = unpack(packed.loadings);
+  const parts = packed.mixture.map(({ weight, scale, steps }) => {
+    const shift = sum(steps.map((step, k) => step * (loadings[i * steps.length + k] - loadings[j * steps.length + k])));
+    return { weight, shift, sd: scale * within };
+  });
+  const sd = Math.sqrt(sum(parts.map((part) => part.weight * (part.sd ** 2 + part.shift ** 2))));
+  const below = (value) => sum(parts.map((part) => part.weight * normalBelow((value - estimate - part.shift) / part.sd)));
+  const quantile = (probability) => {
+    let value = estimate;
+    for (let step = 4 * sd; step > 1e-7 * sd; step /= 2) value += below(value) < probability ? step : -step;
+    return value;
+  };
+  return { estimate, sd, lower: quantile(0.025), upper: quantile(0.975), p_positive: 1 - below(0) };
 }
 
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+
 // Substitutes each place's regression on the later ones, as completion.py defines it.
-function contrastVariance(packed, pattern, a, b) {
-  const [rank, starts, later] = [pattern.rank, pattern.starts, pattern.later].map(unpack);
-  const [weights, sds, loadings] = [packed.weights, packed.sds, packed.loadings].map(unpack);
+function contrastVariance(packed, pattern, first, second) {
+  const [starts, later, weights, sds] = [pattern.starts, pattern.later, packed.weights, packed.sds].map(unpack);
   const share = new Float64Array(sds.length);
-  [share[rank[a]], share[rank[b]]] = [1, -1];
+  [share[first], share[second]] = [1, -1];
   let variance = 0;
   for (let i = 0; i < sds.length; i++) {
     if (share[i] === 0) continue;
     variance += (share[i] * sds[i]) ** 2;
     for (let k = starts[i]; k < starts[i + 1]; k++) share[later[k]] += share[i] * weights[k];
   }
-  const count = loadings.length / sds.length;
-  for (let k = 0; k < count; k++) variance += (loadings[rank[a] * count + k] - loadings[rank[b] * count + k]) ** 2;
   return variance;
 }
 
 // The standard normal distribution function, by its series, whose terms all have one sign.
 function normalBelow(z) {
   if (Math.abs(z) > 7) return z > 0 ? 1 : 0;
-  let [term, sum] = [z, z];
-  for (let n = 3; n < 300; n += 2) sum += term *= (z * z) / n;
-  return 0.5 + (sum * Math.exp((-z * z) / 2)) / Math.sqrt(2 * Math.PI);
+  let [term, series] = [z, z];
+  for (let n = 3; n < 300; n += 2) series += term *= (z * z) / n;
+  return 0.5 + (series * Math.exp((-z * z) / 2)) / Math.sqrt(2 * Math.PI);
 }

@@ -94,7 +94,7 @@ class Explorer {
       if (contrast) {
         lines.push(line("difference", "td", ["A − B"], cells(contrast)));
         reading = contrast.lower > 0 ? "A is clearly above B." : contrast.upper < 0 ? "A is clearly below B." : "The data do not settle which is higher.";
-        caption = view.captions.contrast + (data.pattern ? " The interval is a normal approximation to that of fit.contrast." : "");
+        caption = view.captions.contrast + (data.pattern ? " On a map this large the interval is a close approximation to that of fit.contrast." : "");
       }
     }
     const head = html("thead", {}, line("headings", "th", [], ["estimate", "95% interval", "P(above 0)"]));

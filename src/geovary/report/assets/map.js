@@ -36,6 +36,20 @@ class Atlas {
     );
   }
 
+  // Borders take longer to draw than colours, and change only with the window.
+  borders({ width, height }, ratio, transform) {
+    const key = String([width, height, transform]);
+    if (this.drawn?.key !== key) {
+      this.drawn = { key, canvas: html("canvas", { width, height }) };
+      const context = this.drawn.canvas.getContext("2d");
+      context.setTransform(...transform.map((value) => ratio * value));
+      const lineWidth = Math.min(0.6, (5 * this.zoom) / Math.sqrt(this.paths.length)) / transform[0];
+      Object.assign(context, { lineJoin: "round", strokeStyle: "#666", lineWidth });
+      for (const path of this.paths) context.stroke(path);
+    }
+    return this.drawn.canvas;
+  }
+
   centreOf = (place) => [this.centres[2 * place], this.centres[2 * place + 1]];
 
   lookAt(x, y) {
@@ -68,20 +82,22 @@ class MapCanvas {
   // marks: a letter, a place and a colour for each place to outline.
   draw(colourOf, marks) {
     const { canvas, atlas } = this;
+    if (!canvas.clientWidth) return; // in a hidden frame; showing it fires a resize
     const ratio = window.devicePixelRatio;
-    const height = Math.round(Math.min(Math.max((canvas.clientWidth * atlas.height) / atlas.width, 240), 540));
+    const height = Math.round(Math.min(Math.max((canvas.clientWidth * atlas.height) / atlas.width, 240), 480));
     canvas.style.height = `${height}px`;
     [canvas.width, canvas.height] = [canvas.clientWidth * ratio, height * ratio];
     const [context, scale, [x, y]] = [canvas.getContext("2d"), this.scale, this.toScreen(0, 0)];
     context.setTransform(ratio * scale, 0, 0, ratio * scale, ratio * x, ratio * y);
     context.lineJoin = "round";
-    context.strokeStyle = "#666";
-    context.lineWidth = Math.min(0.6, (5 * atlas.zoom) / Math.sqrt(atlas.paths.length)) / scale;
     atlas.paths.forEach((path, place) => {
       context.fillStyle = colourOf(place);
       context.fill(path, "evenodd");
-      context.stroke(path);
     });
+    context.save();
+    context.resetTransform();
+    context.drawImage(atlas.borders(canvas, ratio, [scale, 0, 0, scale, x, y]), 0, 0);
+    context.restore();
     for (const [, place, colour] of marks) {
       for (const [style, width] of [["#fff", 4], [colour, 2]]) {
         Object.assign(context, { strokeStyle: style, lineWidth: width / scale });

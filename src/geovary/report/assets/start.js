@@ -1,5 +1,5 @@
 const data = JSON.parse(byId("data").textContent);
-const explorer = data.explorer && new Explorer(data.explorer);
+const explorer = byId("explorer") && new Explorer(data.explorer);
 
 for (const chart of data.charts) {
   const curve = drawCurves(chart, [{ ...chart, colour: "#2166ac" }]);
