@@ -171,6 +171,7 @@ def main():
     if unknown := set(options.studies) - set(STUDIES):
         parser.error(f"no such study: {', '.join(unknown)}")
     truths.coverage(0, "poisson", "model")  # loads the kernels before anything is timed
+    truths.verdicts(0)
     for name in options.studies or STUDIES:
         began = time.process_time()
         table = pd.DataFrame(STUDIES[name](lambda count: max(round(count * options.scale), 1)))

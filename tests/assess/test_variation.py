@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from support.truths import FAMILIES, coverage, fitted, misspecified, panel, verdicts
 
 import geovary as gv
@@ -102,6 +103,12 @@ def test_real_covid_counts_fitted_as_poisson_give_no_confident_verdict(shared):
     for family, verdict in ("poisson", "unclear"), ("nbinom2", "no sign of variation"):
         fit = gv.fit("cases ~ offset(log(pop)) + vary(x)", data, space=areas, time="fortnight", family=family)
         assert indexed(fit).verdict["x", "space"] == verdict
+
+
+def test_p_values_are_corrected_for_the_slopes_tested(fit):
+    slopes = fit.varies().query("coefficient != 'Intercept'").sort_values("evidence", ascending=False)
+    expected = np.maximum.accumulate(stats.chi2.sf(slopes.evidence, 1) * [4, 3, 2, 1])
+    np.testing.assert_allclose(slopes.p_value, np.minimum(expected, 1))
 
 
 def test_nothing_varies_in_a_plain_regression(data):

@@ -36,10 +36,8 @@ def outcome_autocorrelation(fit: Fit) -> Line | None:
     if not _testable(fit):
         return None
     latent, period, (cell, graph) = fit.posterior.model, places(fit).period, cells(fit)
-    part = latent.family.offset_part
-    outcome = latent.response.values
-    if latent.response.trials is not None or latent.offset.any():  # as a rate or a share
-        outcome = latent.family.start(latent.response)[part] - latent.offset[part]
+    # On the link scale and as a rate, so that neither a few large values nor the exposures decide it.
+    outcome = latent.family.start(latent.response)[0] - latent.offset[0]
     outcome = outcome - (np.bincount(period, outcome) / np.maximum(np.bincount(period), 1))[period]
     index, p_value = moran(np.bincount(cell, outcome) / np.bincount(cell), graph)
     name, finding = "outcome autocorrelation", f"Moran's I of the outcome is {index:.2f}"

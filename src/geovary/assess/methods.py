@@ -124,7 +124,7 @@ def _assessment(fit: Fit) -> str:
     if varying_coefficients(fit.design) and not (has_fixed_dispersion(fit) and dispersion(fit).excessive):
         text = (
             "Each varying coefficient was tested against a shared one by a likelihood ratio with the other "
-            "hyperparameters re-estimated, referred to a mixture of chi-squared distributions, with Holm's "
+            "hyperparameters re-estimated, referred to a chi-squared distribution, with Holm's "
             "correction over the slopes and allowance for overdispersion, curvature and unequal noise. "
         )
     failures = table.check[table.verdict == "fail"]

@@ -34,7 +34,7 @@ _COLUMNS = [
     "explanation",
 ]
 # Evidence whose own p-value is above this is no sign at all.
-_HINT = 0.1
+_HINT = 0.2
 _UNKNOWN = Evidence(np.nan, 1)
 
 
