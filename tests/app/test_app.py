@@ -69,6 +69,14 @@ def load_areas(app, table):
     expect(app.locator("#map_view")).to_contain_text("13 areas")
 
 
+def choose_model(app):
+    go(app, "model")
+    app.select_option("#response", "cases")
+    app.select_option("#exposure", "pop")
+    pick(app, "covariates", "x")
+    expect(app.locator("#formula")).to_have_text(FORMULA)
+
+
 def fit(app):
     app.click("#fit")
     expect(app.frame_locator("#report").locator("h1")).to_be_visible()
@@ -87,11 +95,7 @@ def test_from_upload_to_download_with_wrong_files_on_the_way(app):
     expect(app.locator("#check_view")).to_contain_text("The data are ready")
     go(app, "space")
     expect(app.locator("#space_view img")).to_be_visible()
-    go(app, "model")
-    app.select_option("#response", "cases")
-    app.select_option("#exposure", "pop")
-    pick(app, "covariates", "x")
-    expect(app.locator("#formula")).to_have_text(FORMULA)
+    choose_model(app)
 
     go(app, "data")
     app.set_input_files(
@@ -128,11 +132,7 @@ def test_from_upload_to_download_with_wrong_files_on_the_way(app):
 
 def test_a_table_with_other_columns_loaded_by_mistake_costs_no_choice(app):
     load_areas(app, panel())
-    go(app, "model")
-    app.select_option("#response", "cases")
-    app.select_option("#exposure", "pop")
-    pick(app, "covariates", "x")
-    expect(app.locator("#formula")).to_have_text(FORMULA)
+    choose_model(app)
     go(app, "data")
     app.set_input_files("#table_file", {"name": "other.csv", "mimeType": "text/csv", "buffer": b"a,b\n1,2\n"})
     expect(app.locator("#table_view")).to_contain_text("other.csv")

@@ -8,7 +8,7 @@ import click
 
 from geovary import __version__
 from geovary.cli import options
-from geovary.cli.process import INTERRUPTED, importing
+from geovary.cli.process import INTERRUPTED, importing, stopping
 from geovary.cli.progress import progress_display
 from geovary.errors import GeovaryError
 
@@ -39,8 +39,10 @@ class _Commands(click.Group):
             raise click.ClickException(message) from error
         except MemoryError as error:
             raise click.ClickException("Out of memory. Use fewer varying terms or a coarser mesh.") from error
-        except KeyboardInterrupt:
-            click.echo("Stopped. Earlier results are as they were.", err=True)
+        except (KeyboardInterrupt, Exception) as error:
+            if not (isinstance(error, KeyboardInterrupt) or stopping.is_set()):
+                raise
+            click.echo("Stopped.", err=True)
             ctx.exit(INTERRUPTED)
 
 

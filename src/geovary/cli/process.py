@@ -16,6 +16,9 @@ from contextlib import contextmanager
 INTERRUPTED = 130
 _GRACE_SECONDS = 2.5
 
+# Set on Ctrl-C, which a library that is being imported may turn into an error of its own.
+stopping = threading.Event()
+
 
 def prepare_process() -> None:
     for stream in (sys.stdout, sys.stderr):
@@ -26,7 +29,8 @@ def prepare_process() -> None:
     # Looking for garbage among the libraries' objects as the process ends takes longer than a small fit.
     atexit.register(gc.freeze)
     if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, _interrupt)
         _stop_promptly()
 
 
@@ -39,6 +43,11 @@ def importing() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def _interrupt(number: int, frame: object) -> None:
+    stopping.set()
+    raise KeyboardInterrupt
 
 
 def _stop_promptly() -> None:
