@@ -96,11 +96,15 @@ def _ids(table: pd.DataFrame, areas: Areas) -> Iterator[Line]:
             "fail",
             f"{len(unknown):,} of the table's ids {'is' if len(unknown) == 1 else 'are'} not on the map: "
             f"{', '.join(shown)}{more}. The map's ids look like {listing(areas.ids[:3].tolist())}. "
-            "Correct them, or remove their rows.",
+            + (
+                "Correct them, or remove their rows."
+                if used.any()
+                else "None matches: is it the right column?"
+            ),
         )
     elif not blank.any():
         yield Line("ids", "pass", f"Every row's {areas.id!r} is on the map, in {used.sum():,} areas.")
-    if not used.all():
+    if used.any() and not used.all():
         yield Line(
             "areas without data",
             "note",
