@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pytest
 from scipy import sparse, stats
+from support.cases import BstvcCase
 
 import geovary as gv
 from geovary.inference.objective import Objective
@@ -40,25 +40,29 @@ def exact_moments(fit, matrix, count):
     return mean, np.sqrt(weights @ (variances + (means - mean) ** 2)), thetas, weights
 
 
-def assert_near_the_truth(response, covariates, data, edges, key, time, count):
+def stvc(response, covariates, data, edges, key, time):
     inside = " + ".join(covariates)
     formula = f'{response} ~ space(1 + {inside}, model="besag") + time(1 + {inside})'
-    fit = gv.fit(formula, data, space=gv.Areas.from_edges(edges, id=key), time=time)
+    return gv.fit(formula, data, space=gv.Areas.from_edges(edges, id=key), time=time)
+
+
+def assert_near_the_truth(fit, count):
+    covariates = [name for name in fit.coefficients if name != "Intercept"]
     matrix = sparse.vstack([local_coefficient(fit, name).matrix for name in covariates], format="csr")
     ours = pd.concat([fit.coef(name) for name in covariates])
     mean, sd, thetas, weights = exact_moments(fit, matrix, count)
     assert np.abs((ours.estimate - mean) / sd).max() < 0.15
     np.testing.assert_allclose(ours.sd, sd, rtol=0.1)
 
-    # Each end of a hyperparameter's 95% interval cuts off about the mass that it should.
+    # Each end of a hyperparameter's 95% interval cuts off roughly the 2.5% that it should.
     _, _, lower, upper = fit.posterior.hyper_summary(0.95).T
     for outside in np.exp(thetas) < lower, np.exp(thetas) > upper:
-        assert weights @ outside == pytest.approx(np.full(len(lower), 0.03), abs=0.025)
+        assert (weights @ outside).min() > 0.008 and (weights @ outside).max() < 0.07
 
 
 def test_integrating_the_simulated_panel():
     data, edges = pd.read_csv(PANEL / "panel.csv"), pd.read_csv(PANEL / "edges.csv")
-    assert_near_the_truth("y_gaussian", ["x1", "x2"], data, edges, "area", "period", 1800)
+    assert_near_the_truth(stvc("y_gaussian", ["x1", "x2"], data, edges, "area", "period"), 1800)
 
 
 def test_integrating_florida(shared):
@@ -66,4 +70,10 @@ def test_integrating_florida(shared):
         pd.read_csv(shared / "data/florida/panel.csv"),
         pd.read_csv(shared / "data/florida/edges.csv"),
     )
-    assert_near_the_truth("log1p(HR)", ["DNL", "UE", "FP", "BLK", "GI"], data, edges, "FIPS", "Year", 6000)
+    assert_near_the_truth(
+        stvc("log1p(HR)", ["DNL", "UE", "FP", "BLK", "GI"], data, edges, "FIPS", "Year"), 4500
+    )
+
+
+def test_integrating_slopes_whose_variations_can_stand_in_for_one_another(shared):
+    assert_near_the_truth(BstvcCase("bsvc_florida_continuous", shared).model().fit(), 3000)

@@ -120,12 +120,12 @@ def _mix(posterior: Integrated, objective: Objective, best: Trial, progress: Pro
     """
     system, d = objective.system, len(objective.system.free)
     cheap = system.analysis.operations + 50 * system.matrix.nnz < 3e7
-    least, most = (2 if cheap and d > 2 else 1), (8 if cheap else 3)
+    least, most = (2 if cheap and d > 2 else 1), (16 if cheap else 3)
     batches: list[Batch] = []
     components: list[Component | None] = []
     while len(batches) < most:
         copula = posterior.copula
-        noise, rule = normal_rule(d, max(2 * d, 16 if cheap else 10), len(batches))
+        noise, rule = normal_rule(d, max(2 * d, 24 if cheap else 12), len(batches))
         scores = copula.scores(noise)
         thetas = np.clip(posterior.thetas_at(scores), objective.lower, objective.upper)
         found = _visit(objective, best, thetas, progress, len(components))

@@ -7,7 +7,7 @@ import numpy as np
 from geovary.arrays import Array
 from geovary.inference.margins import SCORES, Copula, tabulate
 from geovary.inference.objective import Objective, Trial
-from geovary.inference.search import Optimum, positive_definite
+from geovary.inference.search import Optimum, minimise, positive_definite
 from geovary.inference.settings import Progress
 from geovary.parameters.hyper import LogPrior
 from geovary.sparse import threads
@@ -15,6 +15,9 @@ from geovary.sparse import threads
 # Each walk aims to end where the log density has fallen by 2, and accepts a fall within these limits.
 _LEAST_FALL, _MOST_FALL = 1.0, 6.0
 _ACCURACY = 0.5
+# A walk that is further than this below the ridge, in log density, climbs back to it.
+_OFF_RIDGE = 0.6
+_LEAST_CURVATURE = 0.02
 
 # A distance from the mode, the fall of the log density there, and its slope.
 Knot: TypeAlias = tuple[float, float, float]
@@ -22,7 +25,7 @@ Knot: TypeAlias = tuple[float, float, float]
 
 def explore(objective: Objective, optimum: Optimum, progress: Progress) -> Copula:
     best, free = optimum.trial, objective.system.free
-    covariance = np.linalg.inv(optimum.curvature + 0.02 * np.eye(len(free)))
+    covariance = np.linalg.inv(optimum.curvature + _LEAST_CURVATURE * np.eye(len(free)))
     best.point.response()
     done: list[None] = []
 
@@ -71,34 +74,58 @@ def _towards_zero(prior: LogPrior, mode: float, inner: Knot, outer: Knot) -> lis
 def _walk(objective: Objective, best: Trial, covariance: Array, j: int, side: int) -> list[Knot]:
     """Knots on one side of margin j, with the other entries at their conditional best."""
     free, variance = objective.system.free, covariance[j, j]
-    direction = covariance[j] / variance
+    is_sd, direction = objective.system.is_sd[free], covariance[j] / variance
     others = covariance - variance * np.outer(direction, direction)
     distance = 2 * np.sqrt(variance)
-    if objective.system.is_sd[free[j]]:
+    if is_sd[j]:
         # The log of a weakly determined sd has a long left tail and a short right one.
         distance = np.log1p(0.7 * distance) / 0.7 if side > 0 else distance * (1 + 0.25 * min(distance, 2))
     knots: list[Knot] = []
-    move, reached, limit = np.zeros(len(free)), 0.0, np.inf
+    last, reached, limit = best, 0.0, np.inf
     for _ in range(6):
-        step = move + side * (distance - reached) * direction * (np.arange(len(free)) == j if knots else 1)
-        theta = best.theta.copy()
+        move = side * (distance - reached)
+        step, tangent = _along_ridge(direction * (last is best), is_sd, j, move)
+        theta = last.theta.copy()
         theta[free] += step
-        trial = objective.near(best, np.clip(theta, objective.lower, objective.upper), _ACCURACY)
-        fall = np.inf
+        trial, fall = (
+            objective.near(last, np.clip(theta, objective.lower, objective.upper), _ACCURACY),
+            np.inf,
+        )
         if trial is not None:
             gradient = trial.gradient[free]
-            back = -others @ gradient
-            rise = trial.value - best.value
-            fall = rise - min(-gradient @ back / 2, max(rise, 0) * 0.7)
-        if fall > _MOST_FALL:
+            gain, slope = gradient @ others @ gradient / 2, gradient @ tangent
+            if gain > _OFF_RIDGE:
+                trial = minimise(objective, trial, np.delete(free, j), _OFF_RIDGE / 2).trial
+                gain, slope = _back_on_ridge(objective, trial, j)
+            fall = trial.value - best.value - min(gain, _OFF_RIDGE)
+        if trial is None or fall > _MOST_FALL:
             limit, distance = distance, reached + (distance - reached) * np.clip(np.sqrt(2 / fall), 0.25, 0.6)
             continue
-        slope = side * gradient @ direction
-        knots.append((side * distance, fall, side * slope))
+        knots.append((side * distance, fall, slope))
         if fall >= _LEAST_FALL:
             break
-        move, reached = step + np.clip(back, -0.5, 0.5), distance
-        distance = min(
-            distance + min((2.2 - fall) / max(slope, 1e-9), 1.5 * distance), (distance + limit) / 2
-        )
+        last, reached = trial, distance
+        further = min((2.2 - fall) / max(side * slope, 1e-9), 1.5 * distance)
+        distance = min(distance + further, (distance + limit) / 2)
     return knots or [(side * distance, 2.0, side * 4 / distance)]
+
+
+def _along_ridge(direction: Array, is_sd: Array, j: int, move: float) -> tuple[Array, Array]:
+    """The step when entry j moves, and its derivative. Sds trade off nearer to a straight line than their logs do."""
+    pace = np.exp(move) if is_sd[j] and move < 0 else 1.0
+    step = direction * (np.expm1(move) if is_sd[j] and move < 0 else move)
+    growth = np.where(is_sd, np.maximum(step, 0), 0)
+    step, tangent = np.where(growth > 0, np.log1p(growth), step), direction * pace / (1 + growth)
+    step[j], tangent[j] = move, 1
+    return step, tangent
+
+
+def _back_on_ridge(objective: Objective, trial: Trial, j: int) -> tuple[float, float]:
+    """What is left to gain over the other entries, and the slope in entry j once it has been."""
+    free = objective.system.free
+    curvature = positive_definite(objective.curvature(trial)[np.ix_(free, free)]) + _LEAST_CURVATURE * np.eye(
+        len(free)
+    )
+    gradient, rest = trial.gradient[free], np.arange(len(free)) != j
+    back = np.linalg.solve(curvature[rest][:, rest], -gradient[rest])
+    return -gradient[rest] @ back / 2, gradient[j] + curvature[j, rest] @ back

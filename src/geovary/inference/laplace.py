@@ -86,6 +86,13 @@ class Point:
         """Each predictor's dW / d eta."""
         return np.einsum("pppn->pn", self.likelihood.third(self.mode.eta))
 
+    def rounding(self) -> Array:
+        """The rounding error in each entry of the gradient. A stiff field with a small sd makes it large."""
+        system, variances = self.system, np.zeros_like(self.inverse)
+        variances[system.analysis.diagonal] = self.inverse[system.analysis.diagonal] + self.mode.x**2
+        error = np.finfo(float).eps * np.abs(self.prior.slopes) @ np.abs(system.traces(variances))
+        return np.concatenate([error, np.zeros(system.n_outer)]) + 1e-300
+
     def response(self) -> tuple[Array, Array]:
         """B = d(grad f) / d theta, and the mode's own derivative -S B, each (size, len(theta))."""
         if self._response is None:

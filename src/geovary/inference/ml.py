@@ -119,10 +119,12 @@ def _hessian(objective: Objective, best: Trial, optimum: Optimum, settings: Sett
     """Differences of the exact gradient, over the entries of theta that are not on a plateau."""
     free, guess = objective.system.free, np.diag(optimum.curvature)
     done: list[int] = []
-    best.point.response()
+    information = np.diag(objective.curvature(best))[free]
+    # In standard errors: short, but long enough to stand clear of the gradient's rounding.
+    length = float(np.clip(2 * np.sqrt(best.point.rounding().sum()), 3e-3, 0.1))
 
     def column(j: int) -> Array:
-        step = 3e-3 / np.sqrt(max(guess[j], 1) if objective.is_hyper[free[j]] else guess[j])
+        step = length / np.sqrt(max(guess[j], 1) if objective.is_hyper[free[j]] else guess[j])
         theta = best.theta.copy()
         theta[free[j]] += step
         trial = objective.near(best, theta, 1e-5)
@@ -134,5 +136,7 @@ def _hessian(objective: Objective, best: Trial, optimum: Optimum, settings: Sett
     hessian = np.reshape(threads.each(column, range(len(free)), most), (len(free), len(free)))
     hessian = (hessian + hessian.T) / 2
     at_bound = np.minimum(best.theta - objective.lower, objective.upper - best.theta)[free] < 1e-6
-    inside = ~objective.is_hyper[free] | ((np.abs(np.diag(hessian)) > _FLAT) & ~at_bound)
+    inside = ~objective.is_hyper[free] | (
+        (np.minimum(np.abs(np.diag(hessian)), 4 * np.abs(information)) > _FLAT) & ~at_bound
+    )
     return hessian[np.ix_(inside, inside)], free[inside]

@@ -92,7 +92,7 @@ def find_mode(
                 moved = here.x + step, here.eta + change, here.value - length**2 / 2, slope
                 gap = 0.0 if system.model.family.quadratic else max(length, drift)
                 return Mode(*moved, anchor, factor, gap, max(tolerance, length))
-            if fresh:
+            if fresh and length < 1e-6:
                 break
         if not fresh and length > previous / 2:
             factor = None

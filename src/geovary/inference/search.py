@@ -36,13 +36,23 @@ def minimise(
     for _ in range(_MOST_ITERATIONS):
         theta, gradient = here.theta[free], here.gradient[free]
         near = [(s, y) for at, s, y in secants[-6:] if np.abs(at - theta)[bounded].max(initial=0) < _NEARBY]
-        curvature = _with_secants(positive_definite(objective.curvature(here)[block]), near)
+        information, rounding = objective.curvature(here)[block], here.point.rounding()[free]
+        curvature = _with_secants(positive_definite(information), near)
         room = objective.lower[free] - theta, objective.upper[free] - theta
+        # An sd on its way to zero stops where rounding would begin to drown its slope.
+        fading = (
+            objective.system.is_sd[free] & (np.diag(information) < 0.1) & (np.abs(gradient) < 1e5 * rounding)
+        )
+        room[0][fading] = -np.log(np.maximum(gradient / (30 * rounding), 1))[fading] / 4
         step = _boxed_step(curvature, gradient, room, np.where(bounded, _LONGEST_STEP, np.inf))
         gain = -step @ (gradient + curvature @ step / 2)
         # On a plateau the gradient vanishes too; a long step back towards the typical value is still worth taking.
         returning = bounded & (np.abs(step) > 0.9) & (step * (objective.typical[free] - theta) > 4)
-        if gain < tolerance and not (returning & (gradient * step < -1e-9)).any():
+        floor = max(floor, min(rounding.sum(), 1e-2))
+        if (
+            gain < tolerance + rounding.sum()
+            and not (returning & (gradient * step < -1e-9 - 30 * rounding)).any()
+        ):
             if here.point.mode.gap <= 10 * floor:
                 return Optimum(here, curvature, step, True)
             here = objective(here.theta, [here.point.mode.x], floor) or here
@@ -51,7 +61,7 @@ def minimise(
         if radius < _LONGEST_STEP:
             step = _boxed_step(curvature, gradient, room, np.where(bounded, radius, np.inf))
         accuracy = float(np.clip(0.03 * np.sqrt(max(gain, 0)), floor, 1.0))
-        there, length = _line_search(objective, here, free, step, accuracy)
+        there, length = _line_search(objective, here, free, step, accuracy, rounding.sum())
         tick()
         if there is None:
             if here.point.mode.gap > floor:
@@ -69,7 +79,7 @@ def minimise(
 
 
 def _line_search(
-    objective: Objective, here: Trial, free: Array, step: Array, accuracy: float
+    objective: Objective, here: Trial, free: Array, step: Array, accuracy: float, rounding: float
 ) -> tuple[Trial | None, float]:
     length, slope = 1.0, here.gradient[free] @ step
     for _ in range(12):
@@ -80,7 +90,7 @@ def _line_search(
             length /= 4
             continue
         change = there.value - here.value
-        noise = 0.03 if objective.propagate else 1e-5
+        noise = (0.03 if objective.propagate else 1e-5) + 10 * rounding
         if abs(change) < noise + (here.point.mode.gap**2 + there.point.mode.gap**2) / 10:
             # Too small to tell from the values' own error; the slopes still measure it.
             change = length * (slope + there.gradient[free] @ step) / 2
