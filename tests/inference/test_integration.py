@@ -76,4 +76,4 @@ def test_integrating_florida(shared):
 
 
 def test_integrating_slopes_whose_variations_can_stand_in_for_one_another(shared):
-    assert_near_the_truth(BstvcCase("bsvc_florida_continuous", shared).model().fit(), 3000)
+    assert_near_the_truth(BstvcCase("inla/bsvc_florida_continuous", shared).model().fit(), 3000)
