@@ -119,7 +119,9 @@ def _mix(posterior: Integrated, objective: Objective, best: Trial, progress: Pro
     Gives the number of equally weighted points that they are worth.
     """
     system, d = objective.system, len(objective.system.free)
-    cheap = system.analysis.operations + 50 * system.matrix.nnz < 3e7
+    cost = system.analysis.operations + 50 * system.matrix.nnz
+    # The cheaper a point, the more of them an uneven posterior is given.
+    cheap, wanted = cost < 3e7, _UNEVENNESS * np.clip(cost / 2.5e6, 0.15, 1)
     least, most = (2 if cheap and d > 2 else 1), (16 if cheap else 3)
     batches: list[Batch] = []
     components: list[Component | None] = []
@@ -138,7 +140,7 @@ def _mix(posterior: Integrated, objective: Objective, best: Trial, progress: Pro
         except (FloatingPointError, np.linalg.LinAlgError):
             return 1.0
         posterior.copula, posterior.log_marginal = weighting.copula, weighting.log_evidence
-        if len(batches) >= least and 1 / weighting.efficiency - 1 < _UNEVENNESS * len(components):
+        if len(batches) >= least and 1 / weighting.efficiency - 1 < wanted * len(components):
             break
     kept = {k: c for k, c in enumerate(components) if c is not None and weighting.weights[k] > 1e-5}
     weights = weighting.weights[list(kept)]
