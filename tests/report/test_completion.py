@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from geovary.report import completion
 from geovary.report.completion import Pattern
 
 
@@ -15,12 +14,6 @@ def completed(pattern, covariance):
     return root @ root.T, ordered
 
 
-@pytest.fixture(autouse=True)
-def few_hubs(monkeypatch):
-    """Or a graph this small would be joined throughout."""
-    monkeypatch.setattr(completion, "_HUB_ENTRIES", 0)
-
-
 def random_graph(seed):
     graph = sparse.random_array((80, 80), density=0.015, rng=seed, format="csr")
     return graph + graph.T
@@ -30,11 +23,11 @@ def random_graph(seed):
 def test_a_markov_field_is_reproduced_for_every_pair(seed):
     graph = random_graph(seed)
     precision = np.diag(graph.sum(axis=1) + 0.1) - graph.toarray()
-    np.testing.assert_allclose(*completed(Pattern.of(graph), np.linalg.inv(precision)), atol=1e-6)
+    np.testing.assert_allclose(*completed(Pattern.of(graph, 1), np.linalg.inv(precision)), atol=1e-6)
 
 
 def test_any_covariance_is_reproduced_on_the_joined_pairs():
-    pattern = Pattern.of(random_graph(0))
+    pattern = Pattern.of(random_graph(0), 3)
     found, wanted = completed(pattern, np.cov(np.random.default_rng(0).normal(size=(80, 300))))
     joined = pattern.earlier, pattern.later
     np.testing.assert_allclose(found[joined], wanted[joined], atol=1e-7)
@@ -42,4 +35,4 @@ def test_any_covariance_is_reproduced_on_the_joined_pairs():
 
 
 def test_a_field_at_zero_has_no_variance():
-    assert not completed(Pattern.of(random_graph(0)), np.zeros((80, 80)))[0].any()
+    assert not completed(Pattern.of(random_graph(0), 3), np.zeros((80, 80)))[0].any()

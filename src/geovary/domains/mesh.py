@@ -132,11 +132,6 @@ class Mesh:
         return self._coordinates.projection is not None
 
     @property
-    def latitude_first(self) -> bool:
-        """Whether `coords` are latitude and then longitude."""
-        return self._coordinates.latitude_first
-
-    @property
     def unit(self) -> str | None:
         """Of every length: None for the unit of the user's coordinates."""
         return "km" if self.geographic else None

@@ -1,9 +1,9 @@
 """The rules that make two areas neighbours."""
 
 from numbers import Integral
+from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from geovary.arrays import Array, Sparse
 from geovary.domains.adjacency import refuse_too_many, symmetric_adjacency
@@ -29,6 +29,8 @@ def find_neighbours(
         raise GeovaryError("Give the neighbours either k= or distance=, not both.")
     if rule in ("queen", "rook"):
         return symmetric_adjacency(len(shapes), *touching(shapes, geographic, rook=rule == "rook"))
+
+    from scipy.spatial import KDTree
 
     # On the Earth, distances are chords until they are reported.
     points = centres(shapes, geographic)
@@ -60,7 +62,7 @@ def _checked_k(k: int | None, size: int) -> int:
     return k
 
 
-def _within(tree: KDTree, reach: Array | float) -> tuple[Array, Array]:
+def _within(tree: Any, reach: Array | float) -> tuple[Array, Array]:
     if np.ndim(reach) == 0:
         refuse_too_many((int(tree.count_neighbors(tree, reach)) - tree.n) // 2)
         first, second = tree.query_pairs(reach, output_type="ndarray").T

@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import shapely
-from scipy.spatial import KDTree
 
 from geovary.arrays import Array
 from geovary.domains.areas import Areas
@@ -96,7 +95,7 @@ def given_cells(points: Array, unit: str) -> Layout:
         return dots(points, unit=unit)
     # A grid may be oblong, or turned by the projection: its commonest step to a farther neighbour covers both.
     steps = (
-        points[KDTree(points).query(points[:: len(points) // 500 + 1], 9)[1]]
+        points[_tree(points).query(points[:: len(points) // 500 + 1], 9)[1]]
         - points[:: len(points) // 500 + 1, None]
     )[:, 1:]
     areas = np.abs(steps[:, :1, 0] * steps[..., 1] - steps[:, :1, 1] * steps[..., 0])
@@ -164,8 +163,14 @@ def user_coordinates(mesh: Mesh, planar: Array) -> pd.DataFrame:
 _SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)]) / 2
 
 
+def _tree(points: Array) -> Any:
+    from scipy.spatial import KDTree  # slow to import, and maps of areas never need it
+
+    return KDTree(points)
+
+
 def _nearest(points: Array) -> Array:
-    return KDTree(points).query(points[:: len(points) // 2000 + 1], [2])[0][:, 0]
+    return _tree(points).query(points[:: len(points) // 2000 + 1], [2])[0][:, 0]
 
 
 def _spacing(points: Array) -> float:

@@ -99,6 +99,7 @@ def frame(axes: Axes, layout: Layout) -> None:
     pad = 0.015 * (high - low).max()
     below = 4 * pad if layout.unit else pad  # room for the scale bar
     axes.set(xlim=(low[0] - pad, high[0] + pad), ylim=(low[1] - below, high[1] + pad), aspect="equal")
+    axes.set(xticks=[], yticks=[])  # hidden ticks would still be built and measured
     axes.set_axis_off()
 
 

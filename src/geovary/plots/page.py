@@ -74,7 +74,7 @@ def style_chart(axes: Axes, xlabel: str = "", ylabel: str = "", title: str = "")
 
 
 def set_title(axes: Axes, title: str) -> None:
-    axes.set_title(shortened(title, 48), loc="left", fontsize=NORMAL, color=INK, pad=4)
+    axes.set_title(shortened(title, 48), loc="left", fontsize=NORMAL, color=INK, pad=4, y=1)
 
 
 def add_legend(axes: Axes, entries: dict[str, Any], **options: Any) -> None:

@@ -18,7 +18,6 @@ from geovary.arrays import Array, Sparse
 from geovary.sparse.ordering import elimination_order
 
 _AT_ONCE = 1 << 22
-_HUB_ENTRIES = 15_000
 
 
 @dataclass(frozen=True)
@@ -30,14 +29,13 @@ class Pattern:
     later: Array
 
     @classmethod
-    def of(cls, graph: Sparse) -> Self:
+    def of(cls, graph: Sparse, hubs: int) -> Self:
+        """The last `hubs` places are joined to all. They carry what the graph misses, such as a link between pieces."""
         size = graph.shape[0]
         graph = sparse.csr_array(graph + sparse.eye_array(size))
         order = elimination_order(graph, sparse.csr_array((0, size)))
         upper = sparse.triu(graph[order][:, order], 1, format="csr")
         joined = [set(row.tolist()) for row in np.split(upper.indices, upper.indptr[1:-1])]
-        # The last places are joined to all. They carry what the graph misses, such as the global slope.
-        hubs = max(4, _HUB_ENTRIES // size)
         for place, others in enumerate(joined):
             others.update(range(place + 1, size)[-hubs:])
             if others:

@@ -25,6 +25,7 @@ MOST_ENTRIES = 4_000_000
 # In a larger model the hyperparameters are well known, and one factorisation at their centre gives the shape.
 _LARGEST_INTEGRATED = 4_000
 _LOADINGS = 4
+_HUB_ENTRIES = 30_000
 
 # The places that have a value, and the matrix that gives those values.
 Layer: TypeAlias = tuple[Array, Sparse]
@@ -38,9 +39,11 @@ def pack_contrasts(
     entries: list[Any] = [None] * len(matrices)
     shared = None
     if len(matrices) * layout.size * (layout.size - 1) // 2 <= MOST_PAIRS:
-        entries = [_pairs(fit, matrix) for matrix in matrices]
+        entries = _pairs(fit, matrices)
     elif 20 * layout.size <= MOST_ENTRIES:
-        pattern = Pattern.of(_graph(fit, layout, on_areas))
+        pattern = Pattern.of(
+            _graph(fit, layout, on_areas), max(4, _HUB_ENTRIES // (layout.size * len(matrices)))
+        )
         # Every view's average over time comes before any view's single periods.
         rank = np.argsort([depth for layers in views for depth in range(len(layers))], kind="stable")
         chosen = rank[: MOST_ENTRIES // max(len(pattern.later), 1)]
@@ -59,31 +62,28 @@ def pack_contrasts(
 
 
 def _every_place(known: Array, matrix: Sparse, size: int) -> Sparse:
-    """A row per place, without the columns that all places share: those cancel from a contrast."""
-    matrix = sparse.csc_array(matrix)
+    """A row per place, less the global slope and any trend that all share, which cancel from a contrast."""
+    matrix = sparse.csc_array(matrix, copy=True)
+    lengths = np.diff(matrix.indptr)
+    high, low = (ends.toarray().ravel() for ends in (matrix.max(axis=0), matrix.min(axis=0)))
+    largest = np.maximum(high, -low)
+    shared = high - low <= 1e-12 * largest
     # A vertex that went to longitude and latitude and back is a rounding error away from itself.
-    matrix.data[
-        np.abs(matrix.data)
-        < 1e-6 * np.repeat(abs(matrix).max(axis=0).toarray().ravel(), np.diff(matrix.indptr))
-    ] = 0
-    matrix.eliminate_zeros()
-    full = np.flatnonzero(np.diff(matrix.indptr) == len(known))
-    common = full[
-        np.ptp(matrix[:, full].toarray(), axis=0)
-        <= 1e-12 * np.abs(matrix[:, full].toarray()).max(axis=0, initial=0)
-    ]
-    keep = sparse.diags_array(1.0 * ~np.isin(np.arange(matrix.shape[1]), common))
+    matrix.data[np.repeat(shared, lengths) | (np.abs(matrix.data) < 1e-6 * np.repeat(largest, lengths))] = 0
     spread = sparse.csr_array((np.ones(len(known)), (known, np.arange(len(known)))), shape=(size, len(known)))
-    return sparse.csr_array(spread @ matrix @ keep)
+    return sparse.csr_array(spread @ matrix)
 
 
-def _pairs(fit: Fit, matrix: Sparse) -> dict[str, Any]:
+def _pairs(fit: Fit, matrices: list[Sparse]) -> list[dict[str, Any]]:
     """Pair (a, b), for b < a, is at a (a - 1) / 2 + b."""
-    first, second = np.tril_indices(matrix.shape[0], -1)
-    table = Linear(
-        pd.DataFrame(index=range(len(first))), matrix[first] - matrix[second], fit.posterior
-    ).table()
-    return {name: floats(table[name].to_numpy()) for name in ("sd", "lower", "upper", "p_positive")}
+    first, second = np.tril_indices(matrices[0].shape[0], -1)
+    rows = sparse.vstack([matrix[first] - matrix[second] for matrix in matrices], format="csr")
+    table = Linear(pd.DataFrame(index=range(rows.shape[0])), rows, fit.posterior).table()
+    columns = {
+        name: np.split(table[name].to_numpy(), len(matrices))
+        for name in ("sd", "lower", "upper", "p_positive")
+    }
+    return [{name: floats(parts[layer]) for name, parts in columns.items()} for layer in range(len(matrices))]
 
 
 def _graph(fit: Fit, layout: Layout, on_areas: bool) -> Sparse:
@@ -116,7 +116,10 @@ def _factors(fit: Fit, matrices: list[Sparse], pattern: Pattern) -> list[dict[st
         else:
             scale = np.sqrt(within / np.maximum(own, 1e-300))
             shared *= scale[first] * scale[second]
-        weights, sds = pattern.complete(within, shared)
+        # Summing to zero gives far places a negative covariance, which no Markov field has. A level that all
+        # places share takes it away, and changes no contrast.
+        level = max(0.0, -float(np.median(shared[second == len(own) - 1])))
+        weights, sds = pattern.complete(within + level, shared + level)
         packed = {"weights": floats(weights), "sds": floats(sds), "loadings": floats(loadings)}
         entries.append({**packed, "mixture": mixture})
     return entries
