@@ -26,7 +26,7 @@ SURVEY = "catch ~ 0 + factor(year) + s(depth) + space(1 + heat) + spacetime(1)"
 
 def command(*words):
     program = [sys.executable, "-c", "from geovary.cli import main; main()"]
-    return lambda: subprocess.run([*program, *map(str, words)], check=True, capture_output=True)
+    return lambda: subprocess.run([*program, *map(str, words)], check=True, stdout=subprocess.DEVNULL)
 
 
 def drawn(figure, folder):

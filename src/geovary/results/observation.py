@@ -15,6 +15,8 @@ from geovary.results.tables import Columns, moment_columns
 # (largest ratio of the mean's sd to the noise's, nodes). The sharper the noise, the closer the nodes must lie.
 _RULES = ((0.7, 7), (2.5, 25), (8.0, 81), (np.inf, 321))
 _BATCH = 2_000_000
+# A hyperparameter whose log has a smaller sd than this widens an interval by under 0.3%.
+_KNOWN = 0.05
 # Under a log link, the mean's square stays finite up to this predictor.
 _LARGEST = 150.0
 
@@ -53,12 +55,12 @@ def observation_columns(
 
 
 def _two_thetas(moments: Moments, hypers: int) -> Array:
-    """The family's hyperparameters one sd to either side, (k, 2), or (k, 1) when they are not uncertain."""
+    """The family's hyperparameters one sd to either side, (k, 2), or (k, 1) when they are as good as known."""
     thetas = moments.thetas[:, :hypers]
     mean = moments.weights @ thetas
     covariance = (moments.weights * (thetas - mean).T) @ (thetas - mean)
     step = np.sqrt(np.diag(covariance))
-    if not np.any(step > 1e-8):
+    if not np.any(step > _KNOWN):
         return mean[:, None]
     step *= np.where(covariance[0] < 0, -1, 1)
     return np.column_stack([mean - step, mean + step])
