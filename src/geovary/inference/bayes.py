@@ -121,7 +121,7 @@ def _mix(posterior: Integrated, objective: Objective, best: Trial, progress: Pro
     system, d = objective.system, len(objective.system.free)
     cost = system.analysis.operations + 50 * system.matrix.nnz
     # The cheaper a point, the more of them an uneven posterior is given.
-    cheap, wanted = cost < 3e7, _UNEVENNESS * np.clip(cost / 2.5e6, 0.15, 1)
+    cheap, wanted = cost < 3e7, _UNEVENNESS * np.clip(cost / 2e6, 0.15, 1)
     least, most = (2 if cheap and d > 2 else 1), (16 if cheap else 3)
     batches: list[Batch] = []
     components: list[Component | None] = []

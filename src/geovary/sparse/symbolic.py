@@ -8,9 +8,9 @@ from geovary.sparse.blas import at
 from geovary.sparse.kernel import Floats, FloatsOut, Ints, IntsOut, SlotsOut, kernel, routine
 
 # What a supernode costs beyond its arithmetic, in floating-point operations.
-_PER_SUPERNODE = 12_000.0
-_PER_UPDATE_ENTRY = 12.0
-_PER_STORED_ENTRY = 60.0
+_PER_SUPERNODE = 4_000.0
+_PER_UPDATE_ENTRY = 5.0
+_PER_STORED_ENTRY = 100.0
 
 
 @kernel
