@@ -41,19 +41,20 @@ def fit_until_settled(model: "Model", method: str, settings: Settings) -> Fit:
     mesh.automatic = False
     model = model.replace(space=mesh)
     posterior = infer(model.design.latent, trial_method, trial_settings)
-    sizes, shift = [model.space.size], np.inf
-    while shift > SETTLED and (mesh := model.space.refined(STEP, budget=budget)) is not None:
+    sizes, shift, settled = [model.space.size], np.inf, False
+    while not settled and (mesh := model.space.refined(STEP, budget=budget)) is not None:
         settings.progress(f"Refining the mesh to {mesh.size:,} vertices", len(sizes), None)
         # A step that the budget cut short moves the results less, and is judged as if it had been whole.
         share = np.clip((1 - mesh.edge / model.space.edge) / (1 - STEP), 0.5, 1)
         model, coarse = model.replace(space=mesh), posterior
         posterior = infer(model.design.latent, trial_method, replace(trial_settings, start=coarse.theta))
         sizes.append(mesh.size)
-        shift = _shift(coarse, posterior) / (share if mesh.size > 0.9 * budget else 1)
+        shift = _shift(coarse, posterior)
+        settled = shift <= SETTLED * (share if mesh.size > 0.9 * budget else 1)
 
     if (trial_method, trial_settings) != (method, settings):
         posterior = infer(model.design.latent, method, replace(settings, start=posterior.theta))
-    return Fit(model, posterior, settings, notes=(_account(sizes, shift, budget),))
+    return Fit(model, posterior, settings, notes=(_account(sizes, shift, settled, budget),))
 
 
 def _shift(coarse: Posterior, fine: Posterior) -> float:
@@ -73,10 +74,10 @@ def _shift(coarse: Posterior, fine: Posterior) -> float:
     return float(np.max(moves))
 
 
-def _account(sizes: list[int], shift: float, budget: int) -> str:
+def _account(sizes: list[int], shift: float, settled: bool, budget: int) -> str:
     path = " to ".join(f"{size:,}" for size in sizes)
     moved = f"the last step moved them by {shift:.2f} sd"
-    if shift <= SETTLED:
+    if settled:
         return f"The mesh was refined from {path} vertices, and the results settled: {moved}."
     advice = "To go finer, give Mesh a cutoff."
     if len(sizes) == 1:
