@@ -100,10 +100,13 @@ def test_panels_share_one_scale_and_keep_periods_in_order():
 
 def test_a_map_on_a_mesh_shows_the_coefficient_at_each_cell():
     fit = fitted("mesh")
-    cells = fit.plot.map("x").axes[0].collections[0]
-    centres = np.array([path.vertices[:4].mean(axis=0) for path in cells.get_paths()[::500]])
+    image = fit.plot.map("x").axes[0].images[0]
+    values, (west, east, south, _) = image.get_array(), image.get_extent()
+    row, column = np.argwhere(~values.mask)[::500].T
+    centres = (np.column_stack([column, row]) + 0.5) * (east - west) / values.shape[1] + [west, south]
     expected = fit.coef("x", at=fit.design.space.unproject(centres))["estimate"]
-    np.testing.assert_allclose(cells.get_array()[::500], expected, atol=1e-6)
+    assert image.origin == "lower"
+    np.testing.assert_allclose(values[row, column], expected, atol=1e-6)
 
 
 def test_an_area_whose_stratum_is_unknown_is_left_blank():

@@ -23,7 +23,8 @@ _CELLS = 14_000
 class Layout:
     """points: the corners of every ring, each ring closed. rings: where each ring starts, and the last ends.
     starts: the first ring of each place, and the end of the last.
-    style: "areas", "cells" (drawn without borders), "dots" or "schematic".
+    style: "areas", "cells" (drawn without borders), "raster" (cells that are upright squares),
+        "dots" or "schematic".
     unit: of the scale bar, if there is to be one. outline: a line around cells, which have no borders.
     """
 
@@ -116,7 +117,7 @@ def raster(mesh: Mesh, data: Array) -> tuple[Layout, pd.DataFrame]:
     points = np.column_stack([x.ravel(), y.ravel()])
     points = points[shapely.contains_xy(region, *points.T)]
     points = points[mesh.contains(user_coordinates(mesh, points))]
-    layout = Layout.of_stamps(points, side * _SQUARE, "cells", unit_of(mesh))
+    layout = Layout.of_stamps(points, side * _SQUARE, "raster", unit_of(mesh))
     return replace(layout, outline=shapely.get_rings(shapely.get_parts(region))), user_coordinates(
         mesh, points
     )

@@ -18,6 +18,7 @@ from geovary.plots.page import SMALL, WIDTH, Page, set_title, shortened, style_c
 from geovary.plots.palette import INK, MUTED, NO_DATA, SCHEMES
 
 _DECADES = 3
+_PAGE_HEIGHT = 9.0  # inches
 _BAR = 0.72  # inches of height for a panel's title and colour bar
 
 
@@ -38,7 +39,8 @@ class Panel:
 
 def map_page(layout: Layout, title: str, caption: str, rows: Sequence[Sequence[Panel]]) -> Page:
     """Rows of maps, each with its own colour bar."""
-    heights = [_height(layout, len(row)) + _BAR for row in rows]
+    tallest = max(_PAGE_HEIGHT / len(rows), 1.2 + _BAR)
+    heights = [min(_height(layout, len(row)) + _BAR, tallest if len(rows) > 2 else np.inf) for row in rows]
     page = _page(layout, title, caption, sum(heights), max(map(len, rows)))
     columns = int(np.lcm.reduce([len(row) for row in rows]))
     grid = page.add_gridspec(len(rows), columns, height_ratios=[height - _BAR for height in heights])
@@ -166,6 +168,29 @@ def _colours(panel: Panel) -> Any:
 
 def _draw(axes: Axes, layout: Layout, panel: Panel) -> None:
     colours = _colours(panel)
+    values = np.ma.masked_invalid(_on_scale(panel, panel.values))
+    if layout.style == "raster":
+        _draw_raster(axes, layout, values, colours)
+    else:
+        _draw_shapes(axes, layout, values, colours)
+    frame(axes, layout)
+    set_title(axes, panel.title)
+
+
+def _draw_raster(axes: Axes, layout: Layout, values: Array, colours: Any) -> None:
+    """As one image, which is far quicker than its cells as polygons."""
+    low, high, side = layout.points.min(axis=0), layout.points.max(axis=0), np.ptp(layout.points[:4, 0])
+    column, row = ((layout.centres - low) // side).astype(int).T
+    image = np.ma.masked_all((row.max() + 1, column.max() + 1))
+    image[row, column] = values
+    extent, ramp = (low[0], high[0], low[1], high[1]), colours.cmap.with_extremes(bad="none")
+    axes.imshow(image, ramp, colours.norm, origin="lower", extent=extent, interpolation="none")
+    if layout.outline is not None:
+        rings = [np.asarray(ring.coords) for ring in layout.outline]
+        axes.add_collection(LineCollection(rings, colors="#8a8a8a", linewidths=0.5), autolim=False)
+
+
+def _draw_shapes(axes: Axes, layout: Layout, values: Array, colours: Any) -> None:
     if layout.style == "cells":
         style: dict[str, Any] = {
             "linewidths": 0.1,
@@ -176,15 +201,9 @@ def _draw(axes: Axes, layout: Layout, panel: Panel) -> None:
     else:
         border = float(np.clip(3 / layout.size**0.5, 0.05, 0.35) if layout.style == "areas" else 0.25)
         style = {"linewidths": border, "edgecolors": "#737373", "rasterized": layout.size > 5000}
-    values = np.ma.masked_invalid(_on_scale(panel, panel.values))
     axes.add_collection(
         shapes(layout, array=values, cmap=colours.cmap, norm=colours.norm, **style), autolim=False
     )
-    if layout.outline is not None:
-        rings = [np.asarray(ring.coords) for ring in layout.outline]
-        axes.add_collection(LineCollection(rings, colors="#8a8a8a", linewidths=0.5), autolim=False)
-    frame(axes, layout)
-    set_title(axes, panel.title)
 
 
 def _colour_bar(page: Page, parents: list[Axes], panel: Panel, room: float) -> None:
