@@ -26,12 +26,18 @@ DRAWS = 3000
 
 def on_areas(folder, key, time, formula, family, **columns):
     space = gv.Areas.from_edges(table(f"{folder}/edges.csv"), id=key)
-    data = table(f"{folder}/{'lip' if folder == 'scotland' else 'panel'}.csv").assign(**columns)
+    data = table(f"{folder}/panel.csv").assign(**columns)
     return gv.Model(formula, data, space=space, time=time, family=family)
 
 
 def florida(formula, family, **columns):
     return on_areas("florida", "FIPS", "Year", formula, family, **columns)
+
+
+def scotland():
+    data = table("scotland/lip.csv")
+    space = gv.Areas.from_edges(table("scotland/edges.csv"), id="id", ids=data.id)
+    return gv.Model("cases ~ offset(log(expected)) + space(1 + AFF)", data, space=space, family="poisson")
 
 
 def thinned(column, share):
@@ -63,9 +69,7 @@ MODELS = {
         "few ~ offset(log(PO)) + vary(UE + FP)", "poisson", few=thinned("HC3", 0.02)
     ),
     "florida_student": lambda: florida("HR ~ vary(BLK)", "student"),
-    "scotland_poisson": lambda: on_areas(
-        "scotland", "id", None, "cases ~ offset(log(expected)) + space(1 + AFF)", "poisson"
-    ),
+    "scotland_poisson": scotland,
     "ohio_rare": lambda: on_areas(
         "ohio_lung",
         "FIPS",
