@@ -8,7 +8,7 @@ import pandas as pd
 from geovary.arrays import Array
 from geovary.assess.memory import remembered
 from geovary.results.fit import Fit
-from geovary.results.risk import _exposure as exposure_of
+from geovary.results.risk import exposure_of
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ def risk(
     _require_risk_model(design)
 
     rows = predictors(fit, offset=False)
-    exposure = _exposure(design)
+    exposure = exposure_of(design)
     if reference is None:
         reference = _reference(design, exposure)
     reference = arguments.number("reference", reference, positive=True)
@@ -92,7 +92,7 @@ def _require_risk_model(design: Design) -> None:
         )
 
 
-def _exposure(design: Design) -> Array:
+def exposure_of(design: Design) -> Array:
     """What multiplies each row's rate: exp of its offset, or its trials."""
     rows = design.rows()
     if design.family.takes_trials or "log" not in design.family.links:
