@@ -69,10 +69,14 @@ def test_the_mode_moves_as_its_derivative_says():
         np.testing.assert_allclose(trial.point.response()[1][:, j], (up - down) / 2e-5, atol=1e-6)
 
 
-@pytest.mark.parametrize("family", ["binomial", "nbinom2", "tweedie", "delta_gamma"])
+@pytest.mark.parametrize(
+    "family", ["binomial", "tweedie", "student", "delta_gamma", "zi_nbinom2", "poisson_link"]
+)
 def test_the_gradient_under_expectation_propagation(family, monkeypatch):
-    monkeypatch.setattr(propagation, "_TOLERANCE", 1e-9)
-    objective, trial = somewhere(small_model(family, [FIELDS["bym2"], FIELDS["rw1"]]), "bayes")
+    monkeypatch.setattr(propagation, "_TOLERANCE", 1e-8)
+    objective, trial = somewhere(
+        small_model(FAMILIES[family], [FIELDS["bym2"], FIELDS["rw1"]], rows=300), "bayes"
+    )
     objective.propagate = True
     assert_exact_gradient(objective, objective.at(trial.point), np.eye(len(trial.theta)))
 

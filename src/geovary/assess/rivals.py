@@ -6,7 +6,7 @@ Both are taken out of the likelihood ratio from the two fits at hand, with no fu
 import numpy as np
 
 from geovary.arrays import Array
-from geovary.inference import pairs
+from geovary.inference import stacks
 from geovary.inference.laplace import Point
 
 # A rival is allowed for when it shows at about the 5% level.
@@ -75,4 +75,4 @@ def _variances(point: Point) -> Array:
 
 def _slope_at_mode(point: Point) -> Array:
     anchor = point.mode.anchor
-    return anchor.gradient - pairs.weighted(anchor.weight, point.mode.eta - anchor.eta)
+    return anchor.gradient - stacks.times(anchor.weight, point.mode.eta - anchor.eta)

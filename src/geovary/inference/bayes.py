@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import ndtri
 
 from geovary.arrays import Array
-from geovary.inference import propagation
 from geovary.inference.accuracy import guessed_error, measured_error
 from geovary.inference.component import Component
 from geovary.inference.explore import explore
@@ -80,7 +79,7 @@ def integrate(system: System, settings: Settings) -> Integrated:
     integrating = settings.integrate and d > 0
     optimum = optimise(objective, settings, 1e-3 if integrating else 1e-8)
     error = guessed_error(optimum.trial.point)
-    if integrating and propagation.applies(system):
+    if integrating and not system.model.family.quadratic:
         optimum, error = _refined(objective, optimum, error)
     best, problems = optimum.trial, [] if optimum.converged else [UNSETTLED]
     copula = explore(objective, optimum, settings.progress)
@@ -145,7 +144,9 @@ def _mix(posterior: Integrated, objective: Objective, best: Trial, progress: Pro
     kept = {k: c for k, c in enumerate(components) if c is not None and weighting.weights[k] > 1e-5}
     weights = weighting.weights[list(kept)]
     posterior.weights, posterior.components = weights / weights.sum(), list(kept.values())
-    return weighting.efficiency * len(components)
+    # Where the approximation fails there may be mass that no weight stands for.
+    failed = sum(component is None for component in components)
+    return weighting.efficiency * len(components) if failed <= len(components) / 8 else 1.0
 
 
 class Visit(NamedTuple):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from geovary.arrays import Array
-from geovary.inference import pairs
+from geovary.inference import stacks
 from geovary.inference.system import System
 from geovary.sparse import Factor
 
@@ -39,14 +39,14 @@ class Component:
         mean, inverse = factor.solve(system.pull(pull)), factor.inverse()
         if sites is None:
             return cls(theta, mean, weight, None, inverse, None, factor)
-        slope = pull - pairs.weighted(weight, system.push(mean))
+        slope = pull - stacks.times(weight, system.push(mean))
         return cls(theta, mean, weight, slope, inverse, system.leverage(inverse), factor)
 
     def sites(self, system: System) -> tuple[Array, Array] | None:
         """Their slope at x = 0 and their curvature, which fix the component however it was found."""
         if self.slope is None:
             return None
-        return self.slope + pairs.weighted(self.weight, system.push(self.mean)), self.weight
+        return self.slope + stacks.times(self.weight, system.push(self.mean)), self.weight
 
     def kept(self, with_factor: bool) -> "Component":
         return self if with_factor else replace(self, factor=None)

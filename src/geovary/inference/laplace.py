@@ -12,7 +12,7 @@ import numpy as np
 
 from geovary.arrays import Array
 from geovary.families.base import Likelihood
-from geovary.inference import pairs
+from geovary.inference import stacks
 from geovary.inference.component import Component
 from geovary.inference.mode import Mode, find_mode
 from geovary.inference.prior import Prior
@@ -69,7 +69,7 @@ class Point:
 
     def _slope(self) -> Array:
         """That of each row's site, at the mean."""
-        return self.mode.slope - self.tilt + pairs.weighted(self.mode.anchor.weight, self._moved)
+        return self.mode.slope - self.tilt + stacks.times(self.mode.anchor.weight, self._moved)
 
     def component(self) -> Component:
         mode, weight, slope = self.mode, self.mode.anchor.weight, None

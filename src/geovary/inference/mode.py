@@ -7,7 +7,7 @@ import numpy as np
 
 from geovary.arrays import Array
 from geovary.families.base import Likelihood
-from geovary.inference import pairs
+from geovary.inference import pairs, stacks
 from geovary.inference.prior import Prior
 from geovary.inference.system import System
 from geovary.sparse import Factor, NotPositiveDefinite
@@ -61,7 +61,7 @@ def first_guess(system: System, theta: Array) -> Array:
     weight = pairs.made_positive(weight)
     target = rough - system.predictor(np.zeros(system.size), theta)
     return system.factor(system.prior(theta), weight).solve(
-        system.pull(pairs.weighted(weight, target) + gradient)
+        system.pull(stacks.times(weight, target) + gradient)
     )
 
 
@@ -88,7 +88,7 @@ def find_mode(
         stalled = fresh and previous / 2 < length < 1e-4
         if max(length, drift) <= tolerance or stalled or system.model.family.quadratic:
             if exact:
-                slope = here.gradient - pairs.weighted(anchor.weight, change)
+                slope = here.gradient - stacks.times(anchor.weight, change)
                 moved = here.x + step, here.eta + change, here.value - length**2 / 2, slope
                 gap = 0.0 if system.model.family.quadratic else max(length, drift)
                 return Mode(*moved, anchor, factor, gap, max(tolerance, length))

@@ -45,11 +45,6 @@ def unstacked(variances: Array, count: int, crossed: bool) -> Array:
     return covariance
 
 
-def weighted(weight: Array, eta: Array) -> Array:
-    """W eta, row by row."""
-    return weight[0] * eta if len(weight) == 1 else np.einsum("pqn,qn->pn", weight, eta)
-
-
 def made_positive(weight: Array) -> Array:
     """W with each row's negative curvature turned round, so that a Newton step goes downhill."""
     if len(weight) == 1:

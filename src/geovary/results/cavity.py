@@ -13,10 +13,11 @@ from functools import cache
 from itertools import product
 
 import numpy as np
-from numpy.polynomial.hermite_e import hermegauss
 
 from geovary.arrays import Array
 from geovary.families.base import Family, Response
+from geovary.inference import stacks
+from geovary.inference.rules import gauss_hermite
 
 # Where the other rows say nothing of a row's predictor, the cavity keeps this share of the precision.
 _LEAST_PRECISION = 1e-10
@@ -70,21 +71,21 @@ def cavity_terms(
 ) -> Terms:
     """By quadrature, with more nodes for the rows that need them."""
     skew = np.einsum("pq...,pqr...->r...", covariances, family.likelihood(response, thetas).third(means)) / 2
-    root = _root(covariances)
-    a = _times(root.swapaxes(0, 1), slope)
-    b = np.einsum("pr...,ps...->rs...", root, np.einsum("pq...,qs...->ps...", curvature, root))
-    largest = _largest_eigenvalue(b)
+    root = stacks.root(covariances)
+    a = stacks.times(root.swapaxes(0, 1), slope)
+    b = stacks.product(root.swapaxes(0, 1), stacks.product(curvature, root))
+    largest = stacks.largest_eigenvalue(b)
     if (alone := largest > 1 - _LEAST_PRECISION).any():
         a[:, alone] = 0
         b[:, :, alone] *= (1 - _LEAST_PRECISION) / largest[alone]
-    spread, determinant = _inverse(np.eye(len(b))[..., None, None] - b)
-    away = _times(spread, a)
+    spread, determinant = stacks.inverse(np.eye(len(b))[..., None, None] - b)
+    away = stacks.times(spread, a)
 
     # How far from a low polynomial the integrands are, on a scale on which 1 is still near.
     width = np.einsum("pp...->...", covariances)
     if family.links[0] == "identity":
         width = width * np.abs(curvature[0, 0]).max(axis=1, keepdims=True) * 4
-    skewness = np.abs(_times(root.swapaxes(0, 1), skew)).sum(axis=0)
+    skewness = np.abs(stacks.times(root.swapaxes(0, 1), skew)).sum(axis=0)
     parts = width / 0.15, np.abs(largest) / 0.35, (a * a).sum(axis=0) / 2, skewness / 0.03
     tiers = np.digitize(np.max([part.max(axis=0) for part in parts], axis=0), (1, 5))
 
@@ -102,8 +103,8 @@ def cavity_terms(
         sums[1],
         sums[2],
         sums[3] + (np.log(determinant) - (a * away).sum(axis=0)) / 2,
-        means + _times(root, sums[4:]),
-        means - _times(root, away),
+        means + stacks.times(root, sums[4:]),
+        means - stacks.times(root, away),
         np.einsum("pr...,rs...,ps...->p...", root, spread, root),
     )
 
@@ -165,8 +166,8 @@ def _rule(count: int, tier: int) -> tuple[Array, Array]:
     The last tier is a trapezoid rule that reaches far out: the cavity's tail, or a cliff, may lie anywhere.
     """
     if tier < 2:
-        z, weights = hermegauss((5, 13 if count == 1 else 9)[tier])
-        logs = np.log(weights / weights.sum())
+        nodes, weights = gauss_hermite((5, 13 if count == 1 else 9)[tier], 1)
+        z, logs = nodes[:, 0], np.log(weights)
     else:
         u, step = (
             np.linspace(-3, 3, 61, retstep=True) if count == 1 else np.linspace(-2.2, 2.2, 21, retstep=True)
@@ -175,33 +176,3 @@ def _rule(count: int, tier: int) -> tuple[Array, Array]:
         logs = np.log(2 * step * np.cosh(u) / np.sqrt(2 * np.pi)) - z**2 / 2
     index = np.array(list(product(range(len(z)), repeat=count))).T
     return z[index], logs[index].sum(axis=0)
-
-
-# Matrices of size 1 or 2, stacked along their last axes. LAPACK's stacked forms take fifty times as long.
-
-
-def _times(matrix: Array, vector: Array) -> Array:
-    return np.einsum("pq...,q...->p...", matrix, vector)
-
-
-def _root(covariance: Array) -> Array:
-    root = np.zeros_like(covariance)
-    root[0, 0] = np.sqrt(np.maximum(covariance[0, 0], 0))
-    if len(root) == 2:
-        np.divide(covariance[1, 0], root[0, 0], out=root[1, 0], where=root[0, 0] > 0)
-        root[1, 1] = np.sqrt(np.maximum(covariance[1, 1] - root[1, 0] ** 2, 0))
-    return root
-
-
-def _largest_eigenvalue(m: Array) -> Array:
-    if len(m) == 1:
-        return m[0, 0].copy()
-    return (m[0, 0] + m[1, 1]) / 2 + np.hypot((m[0, 0] - m[1, 1]) / 2, m[0, 1])
-
-
-def _inverse(m: Array) -> tuple[Array, Array]:
-    """With the determinant."""
-    if len(m) == 1:
-        return 1 / m, m[0, 0]
-    determinant = np.maximum(m[0, 0] * m[1, 1] - m[0, 1] ** 2, _LEAST_PRECISION**2)
-    return np.array([[m[1, 1], -m[0, 1]], [-m[0, 1], m[0, 0]]]) / determinant, determinant

@@ -14,7 +14,7 @@ import numpy as np
 
 from geovary.arrays import Array
 from geovary.families.base import Likelihood
-from geovary.inference import pairs
+from geovary.inference import pairs, stacks
 from geovary.inference.system import System
 from geovary.sparse import Factor
 
@@ -83,7 +83,7 @@ class Target:
             weight = weight + self._extra_weight
             if not self.system.model.family.concave or self.system.n_family:
                 weight = (weight + pairs.made_positive(weight)) / 2
-            slope = slope + self._extra_slope + pairs.weighted(weight, self._eta - self._origin_eta)
+            slope = slope + self._extra_slope + stacks.times(weight, self._eta - self._origin_eta)
         return Sites(likelihood, slope, weight, self.system.pull(slope), total if self.quadratic else 0.0)
 
     def given(self, theta: Array) -> Given | None:
@@ -116,12 +116,12 @@ class Target:
             return 0.0
         sites, e = given.sites, self.system.push(given.mean + given.factor.colour(z))
         total = sites.likelihood.log_density(self._origin_eta + e).sum()
-        return float(total - np.vdot(e, sites.slope - pairs.weighted(sites.weight, e) / 2))
+        return float(total - np.vdot(e, sites.slope - stacks.times(sites.weight, e) / 2))
 
     def force(self, given: Given, z: Array) -> Array:
         """dR / dz"""
         sites, e = given.sites, self.system.push(given.mean + given.factor.colour(z))
         slope = sites.likelihood.gradient(self._origin_eta + e)[1]
         return given.factor.colour_adjoint(
-            self.system.pull(slope - sites.slope + pairs.weighted(sites.weight, e))
+            self.system.pull(slope - sites.slope + stacks.times(sites.weight, e))
         )
