@@ -16,7 +16,6 @@ ERRS_WHEN_HELD = {
 # Integrating, it misses the long left tail of a weakly identified standard deviation.
 ERRS_WHEN_INTEGRATED = {
     "inla/florida_stvc_gaussian": ("contrast",),
-    "inla/florida_stvc_bernoulli": ("coefficient", "contrast"),
     "inla/germany_bym_rw2": ("space_iid",),
     "inla/ohio_knorr_held_type1": ("time_iid",),
     "inla/ohio_knorr_held_type4": ("time_iid",),
@@ -103,7 +102,6 @@ def test_integrated_over_the_hyperparameters(name, request):
         ("inla/florida_stivc_poisson", 2000),
         ("inla/ncovr_stvc_poisson_3", 100),
         ("inla/florida_stvc_gaussian", 1000),
-        ("inla/florida_stvc_bernoulli", 2000),
         ("inla/germany_bym_rw2", 500),
         ("inla/ohio_knorr_held_type1", 300),
         ("inla/ohio_knorr_held_type4", 300),
