@@ -23,7 +23,7 @@ def measured_error(optimum: Optimum, refined: Trial) -> float:
     system = refined.point.system
     rough, better = optimum.trial.approximation.component(), refined.approximation.component()
     assert rough.leverage is not None and better.leverage is not None
-    sds = [np.sqrt(np.maximum(np.einsum("ppn->pn", c.leverage), 1e-10)) for c in (rough, better)]
+    sds = [np.sqrt(np.maximum(np.einsum("ppn->pn", h), 1e-10)) for h in (rough.leverage, better.leverage)]
     moved = np.abs(system.push(better.mean - rough.mean)) / sds[1]
     covariance = np.linalg.inv(optimum.curvature)
     pull = (refined.gradient - optimum.trial.gradient)[system.free]

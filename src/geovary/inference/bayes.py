@@ -166,8 +166,8 @@ def _visit(
     def one(theta: Array) -> Visit | None:
         trial = objective.near(best, theta, _ACCURACY)
         progress("Integrating", objective.evaluations - before, held + len(thetas))
-        return trial and Visit(
-            trial.approximation.component().kept(keep), trial.value, trial.gradient[system.free]
-        )
+        if trial is None:
+            return None
+        return Visit(trial.approximation.component().kept(keep), trial.value, trial.gradient[system.free])
 
     return threads.each(one, list(thetas), system.side_by_side())

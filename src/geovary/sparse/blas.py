@@ -15,7 +15,7 @@ RIGHT, PLAIN, TRANSPOSED = map(ord, "RNT")
 
 
 @intrinsic
-def at(context: Any, array: Any, offset: Any) -> Any:
+def _pointer(context: Any, array: Any, offset: Any) -> Any:
     """A pointer to array[offset]. Indexing it skips the test for a negative index, so loops vectorise."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -25,6 +25,9 @@ def at(context: Any, array: Any, offset: Any) -> Any:
         return builder.gep(start, [context.cast(builder, arguments[1], offset, types.intp)])
 
     return types.CPointer(array.dtype)(array, offset), generate
+
+
+at: Any = _pointer
 
 
 def _bind(module: str, name: str) -> Any:

@@ -13,7 +13,8 @@ from threadpoolctl import ThreadpoolController
 
 from geovary.arrays import Array
 
-_Job, _Result = TypeVar("_Job"), TypeVar("_Result")
+_Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
 
 
 class _Local(threading.local):
