@@ -103,19 +103,21 @@ def test_integrated_over_the_hyperparameters(name, request):
         ("inla/ncovr_stvc_poisson_3", 100),
         ("inla/florida_stvc_gaussian", 1000),
         ("inla/germany_bym_rw2", 500),
-        ("inla/ohio_knorr_held_type1", 300),
-        ("inla/ohio_knorr_held_type4", 300),
+        ("inla/ohio_knorr_held_type1", 1000),
+        ("inla/ohio_knorr_held_type4", 1500),
     ],
 )
 def test_where_we_differ_the_sampler_is_nearer_to_us(name, draws, request):
     case, held = InlaCase.of(request, name), name in ERRS_WHEN_HELD
     model, block = case.model(held), case.expected["given_hyperparameters"] if held else case.expected
+    chain = model.fit("mcmc", draws=draws, chains=2, seed=1)
+    assert held or chain.posterior.diagnostics.figures["r_hat"] < 1.03, "too short a run to judge by"
     ours, sampled = (
         split(
             latent_terms(case, fit, block) | combinations(case, fit, block),
             (ERRS_WHEN_HELD | ERRS_WHEN_INTEGRATED)[name],
         )[1]
-        for fit in (model.fit(), model.fit("mcmc", draws=draws, chains=2, seed=1))
+        for fit in (model.fit(), chain)
     )
     our_error = their_error = 0
     for label, (truth, means, sds) in sampled.items():
