@@ -10,7 +10,6 @@ from geovary.inference.accuracy import guessed_error, measured_error
 from geovary.inference.component import Component
 from geovary.inference.explore import explore
 from geovary.inference.margins import Copula
-from geovary.inference.memory import KEPT_FACTOR_BYTES
 from geovary.inference.mixture import Mixture
 from geovary.inference.objective import Objective, Trial
 from geovary.inference.posterior import Diagnostics
@@ -159,15 +158,17 @@ def _visit(
     objective: Objective, best: Trial, thetas: Array, progress: Progress, held: int
 ) -> list[Visit | None]:
     system = objective.system
-    keep = (held + len(thetas)) * system.analysis.factor_bytes < KEPT_FACTOR_BYTES
+    total = held + len(thetas)
     before = objective.evaluations - held
     best.point.response()
 
     def one(theta: Array) -> Visit | None:
         trial = objective.near(best, theta, _ACCURACY)
-        progress("Integrating", objective.evaluations - before, held + len(thetas))
+        progress("Integrating", objective.evaluations - before, total)
         if trial is None:
             return None
-        return Visit(trial.approximation.component().kept(keep), trial.value, trial.gradient[system.free])
+        return Visit(
+            trial.approximation.component().kept(system, total), trial.value, trial.gradient[system.free]
+        )
 
     return threads.each(one, list(thetas), system.side_by_side())

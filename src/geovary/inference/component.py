@@ -9,6 +9,11 @@ from geovary.inference import stacks
 from geovary.inference.system import System
 from geovary.sparse import Factor
 
+# Factors are kept for later questions up to this total; past it they are made again when needed.
+_KEPT_FACTOR_BYTES = 300e6
+# Larger covariances are kept to seven digits.
+_LARGE_INVERSE_BYTES = 40e6
+
 
 @dataclass(frozen=True, eq=False)
 class Component:
@@ -48,8 +53,13 @@ class Component:
             return None
         return self.slope + stacks.times(self.weight, system.push(self.mean)), self.weight
 
-    def kept(self, with_factor: bool) -> "Component":
-        return self if with_factor else replace(self, factor=None)
+    def kept(self, system: System, among: int) -> "Component":
+        """As it is stored when it is one of so many."""
+        factor = self.factor if among * system.analysis.factor_bytes < _KEPT_FACTOR_BYTES else None
+        inverse = (
+            self.inverse.astype(np.float32) if self.inverse.nbytes > _LARGE_INVERSE_BYTES else self.inverse
+        )
+        return replace(self, factor=factor, inverse=inverse)
 
     def hessian(self, system: System) -> Array:
         return system.hessian(system.prior(self.theta), self.weight)

@@ -8,9 +8,6 @@ import psutil
 from geovary.errors import GeovaryError
 from geovary.sparse import Analysis
 
-# Factors are kept for later questions up to this total; past it they are made again when needed.
-KEPT_FACTOR_BYTES = 300e6
-
 
 def available() -> float:
     """The least of the machine's free memory, this process's address-space cap and its container's limit."""

@@ -14,7 +14,7 @@ from geovary.arrays import Array, Sparse
 from geovary.inference import pairs
 from geovary.inference.component import Component, placed
 from geovary.inference.laplace import Point, evaluate
-from geovary.inference.memory import KEPT_FACTOR_BYTES, affordable_threads
+from geovary.inference.memory import affordable_threads
 from geovary.inference.model import LatentModel
 from geovary.inference.moments import Moments
 from geovary.inference.posterior import Diagnostics, Posterior
@@ -180,11 +180,12 @@ class Mixture(Posterior):
     def extended(self, model: LatentModel, kept: Array) -> Self:
         old, new, system = self.system, copy(self), System(model, self.method)
         kept = kept[old.n_outer :] - old.n_outer
-        keep = len(self.components) * system.analysis.factor_bytes < KEPT_FACTOR_BYTES
 
         def carried(component: Component) -> Component:
             return (
-                new.central if component is self.central else component.extended(old, system, kept).kept(keep)
+                new.central
+                if component is self.central
+                else component.extended(old, system, kept).kept(system, len(self.components))
             )
 
         with threads.using(self.threads), np.errstate(all="ignore"):
@@ -226,10 +227,10 @@ class Mixture(Posterior):
             list(zip(state["site_slopes"], state["site_curvatures"], strict=True)),
         )
         posterior = cls(evaluate(system, thetas[0], [state["anchor"]], float(state["tolerance"])), None)
-        keep = len(thetas) * system.analysis.factor_bytes < KEPT_FACTOR_BYTES
 
         def rebuilt(k: int) -> Component:
-            return Component.from_sites(system, thetas[k], sites[k] if sites else None).kept(keep or k == 0)
+            component = Component.from_sites(system, thetas[k], sites[k] if sites else None)
+            return component.kept(system, len(thetas)) if k else component
 
         posterior.central, *others = threads.each(rebuilt, range(len(thetas)), system.side_by_side())
         posterior.weights, posterior.components = state["weights"], others or [posterior.central]

@@ -11,7 +11,6 @@ from geovary.arrays import Array, Sparse
 from geovary.inference.component import Component
 from geovary.inference.system import System
 from geovary.inference.variances import solved_blocks
-from geovary.sparse.ordering import dense_nodes
 
 _SMALL = 150_000
 _MOST_NEIGHBOURS = 120
@@ -24,7 +23,7 @@ def skewness(system: System, centre: Component, third: Array, matrix: Sparse, va
     """The route depends on the model and on the row alone, so a row has one answer whatever is asked with it."""
     cumulant, exact = np.zeros(matrix.shape[0]), np.ones(matrix.shape[0], bool)
     if system.analysis.factor_bytes / 8 + system.matrix.nnz > _SMALL:
-        local = ~dense_nodes(system.pattern)
+        local = ~system.dense
         exact = (abs(matrix) @ local == 0) | (np.diff(matrix.indptr) > _LONGEST_LOCAL)
         if exact.sum() > 500:
             exact[:] = False

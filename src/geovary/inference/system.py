@@ -39,16 +39,18 @@ class System:
         self._transposed = self.matrix.T
         self._crossed = model.family.coupled
         rows = self.inner(pairs.stacked(model.matrices, crossed=True)) if self._crossed else self.matrix
-        self.pattern = self._pattern(rows)
-        self.analysis = Analysis(self.pattern, self.pieces.constraints)
+        pattern = self._pattern(rows)
+        self.dense, self.analysis = dense_nodes(pattern), Analysis(pattern, self.pieces.constraints)
+        del pattern
         stored = 1 if method in ("ml", "reml") else 2 * len(self.free) + 4
         need = memory.evaluation_bytes(self.analysis) + self.analysis.factor_bytes + 30 * rows.nnz
         memory.require(
-            need + 8 * stored * (self.analysis.n_entries + 3 * self.size + rows.shape[0]), self.size
+            need + stored * (4 * self.analysis.n_entries + 8 * self.size + 24 * rows.shape[0]), self.size
         )
         self._gram = Gram(rows, self.analysis)
         self._pieces = self.pieces.on_pattern(self.analysis)
-        self._pieces_transposed = self._pieces.T
+        self._whole_pieces = self._pieces.T.copy()
+        self._whole_pieces.data *= self.analysis.multiplicity[self._whole_pieces.indices]
         self.dimension = self.size - self.analysis.n_constraints
 
         # With one W for all rows, A'A is summed once and no later step visits the rows' pairs.
@@ -79,7 +81,7 @@ class System:
 
     def independent(self, matrices: Sequence[Sparse]) -> bool:
         """Whether no two of these matrices reach the same connected part of H."""
-        parts = connected_components(self.pattern, directed=False)[1]
+        parts = connected_components(self.analysis.pattern(), directed=False)[1]
         reached = np.concatenate([np.flatnonzero(np.bincount(parts[matrix.indices])) for matrix in matrices])
         return len(np.unique(reached)) == len(reached)
 
@@ -139,4 +141,4 @@ class System:
 
     def traces(self, inverse: Array) -> Array:
         """tr(H^-1 M_j) for each piece of Q."""
-        return self._pieces_transposed @ (self.analysis.multiplicity * inverse)
+        return self._whole_pieces @ inverse

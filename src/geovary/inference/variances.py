@@ -34,7 +34,7 @@ def row_variances(system: System, components: Sequence[Component], matrix: Spars
 
     per_solve = analysis.factor_bytes / 2 + 100 * system.size
     if len(left) * per_solve > 4 * analysis.operations + 1e8 / len(components):
-        wide = Analysis(system.pattern + pairs_pattern(matrix[left]), system.pieces.constraints)
+        wide = Analysis(analysis.pattern() + pairs_pattern(matrix[left]), system.pieces.constraints)
         if len(left) * per_solve > 3 * wide.operations:
             held, rows, columns = analysis.entries()
             places, wide_gram = wide.positions(rows, columns), Gram(matrix[left], wide)

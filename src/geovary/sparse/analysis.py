@@ -1,5 +1,6 @@
 """What can be known of a factorisation from the pattern alone."""
 
+import threading
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +12,8 @@ from geovary.sparse.factor import Factor, Layout
 from geovary.sparse.ordering import elimination_order
 from geovary.sparse.patterns import compressed, coordinates, ones_at
 from geovary.sparse.tree import Tree
+
+_LAYING_OUT = threading.Lock()
 
 
 class Analysis:
@@ -39,6 +42,7 @@ class Analysis:
         lower = ones_at(columns[rows >= columns], rows[rows >= columns], n + m)
         self._starts, self._indices = compressed(lower)
         self.n_entries = len(self._indices)
+        self._layout: Layout | None = None
         self.diagonal = self.positions(nodes, nodes)
         self._border = self.positions(n + owners, members)
         # Rows of length 1 make the determinant that of H in an orthonormal basis of the constrained space.
@@ -60,7 +64,7 @@ class Analysis:
     @cached_property
     def multiplicity(self) -> Array:
         """How often each stored entry stands in the whole matrix."""
-        count = np.full(self.n_entries, 2.0)
+        count = np.full(self.n_entries, 2, np.int8)
         count[self.diagonal], count[self._border] = 1, 0
         return count
 
@@ -77,6 +81,11 @@ class Analysis:
         held = np.flatnonzero(self.multiplicity)
         columns = np.repeat(self.tree.order, np.diff(self._starts))
         return held, self.tree.order[self._indices[held]], columns[held]
+
+    def pattern(self) -> Sparse:
+        """H's, in both triangles."""
+        _, rows, columns = self.entries()
+        return ones_at(np.concatenate([rows, columns]), np.concatenate([columns, rows]), self.size)
 
     def bilinear(self, values: Array, left: Sparse, i: Array, right: Sparse, j: Array) -> Array:
         """left[i] M right[j]' for each pair of rows; NaN where that needs an entry of M that is not stored."""
@@ -99,15 +108,17 @@ class Analysis:
         """Raises NotPositiveDefinite. `overwrite` lets the constraints be written into `values`."""
         values = values if overwrite else np.array(values, float)
         values[self._border] = self._border_values
+        with _LAYING_OUT:
+            self._layout = self._layout or self._laid_out()
         return Factor(self._layout, values)
 
-    @cached_property
-    def _layout(self) -> Layout:
+    def _laid_out(self) -> Layout:
         """Built on first use, so that a model too large for memory can be refused before it."""
         tree = self.tree
         rows = np.empty(tree.row_start[-1], np.int64)
         owner = np.repeat(np.arange(len(tree.width)), tree.width)[tree.place]
         symbolic.front_rows(*self._graph, tree.order, owner, tree.parent, tree.row_start, rows)
+        del self._graph
         in_parent, in_panel = np.empty(len(rows), np.uint32), np.empty(self.n_entries, np.uint32)
         family = tree.child_start, tree.children
         symbolic.front_places(

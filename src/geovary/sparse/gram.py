@@ -44,7 +44,9 @@ class Gram:
     def quadratic(self, values: Array) -> Array:
         """a' M a for each row a."""
         out = np.empty(len(self._table_start))
-        _quadratic(self._starts, self._values, self._table_start, self._tables, values, out)
+        _quadratic(
+            self._starts, self._values, self._table_start, self._tables, np.asarray(values, float), out
+        )
         return out
 
 

@@ -58,5 +58,5 @@ def summing_kernel(function: _Function) -> _Function:
 
 def routine(function: _Function) -> _Function:
     """A function that only kernels call."""
-    jit = numba.njit(nogil=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
-    return cast(_Function, jit(function))
+    options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(_Function, numba.njit(nogil=True, error_model="numpy", **options)(function))

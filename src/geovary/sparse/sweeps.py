@@ -6,8 +6,6 @@ That is the projection which turns white noise into a draw that meets the constr
 
 from typing import Any
 
-import numpy as np
-
 from geovary.sparse.blas import LOWER, PLAIN, RIGHT, TRANSPOSED, at, gemm, gemv, trmm, trmv
 from geovary.sparse.kernel import Floats, FloatsOut, Ints, kernel, routine
 
@@ -43,7 +41,7 @@ def forward(
             for e in range(w * k):
                 own[e] = given[e]
         else:
-            _triangle(panel, w, m, own, k, np.bool_(False))
+            _triangle(panel, w, m, own, k, False)
         under = at(rows, row_start[s])
         if k == 1:
             gemv(PLAIN, r, w, 1.0, at(panel, w), m, own, 1, 0.0, product, 1)
@@ -94,4 +92,4 @@ def backward(
             for e in range(w * k):
                 taken[e], own[e] = own[e], 0.0
         else:
-            _triangle(panel, w, m, own, k, np.bool_(True))
+            _triangle(panel, w, m, own, k, True)
