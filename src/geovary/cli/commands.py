@@ -11,6 +11,7 @@ from geovary.cli import options
 from geovary.cli.process import INTERRUPTED, importing, stopping
 from geovary.cli.progress import progress_display
 from geovary.errors import GeovaryError
+from geovary.plots.painter import open_painter
 
 # The library's advice names its Python options. These are the same things on the command line.
 _SPELLINGS = {
@@ -78,7 +79,7 @@ def demo(out: str, quiet: bool) -> None:
 
     The table and map are also written to DIR/data, to try the other commands on.
     """
-    with progress_display(quiet) as tell:
+    with open_painter(True) as painter, progress_display(quiet) as tell:
         tell("Reading the files", 0, None)
         with importing():
             import geovary as gv
@@ -89,7 +90,7 @@ def demo(out: str, quiet: bool) -> None:
         table, counties = demo.demo_data()
         space = gv.Areas(counties, id=demo.ID)
         fit = gv.fit(demo.FORMULA, table, space=space, time=demo.TIME, family=demo.FAMILY, progress=tell)
-        written = export(fit, out, {"command": "geovary demo"}, tell)
+        written = export(fit, out, {"command": "geovary demo"}, tell, painter)
         demo.write_files(Path(out).expanduser() / "data")
     _show(fit, written, quiet)
 
@@ -120,7 +121,8 @@ def fit(out: str, quiet: bool, **given: Any) -> None:
       geovary fit tows.csv --coords lon lat --family tweedie
         --formula "density ~ space(1 + depth)" --out results
     """
-    with progress_display(quiet) as tell:
+    apart = given["threads"] != 1 and bool(given["map"] or given["coords"])
+    with open_painter(apart) as painter, progress_display(quiet) as tell:
         tell("Reading the files", 0, None)
         with importing():
             from geovary.io.analysis import Analysis
@@ -132,7 +134,7 @@ def fit(out: str, quiet: bool, **given: Any) -> None:
         table = analysis.read()
         space = analysis.space(table)
         fit = analysis.fit(table, space, tell)
-        written = export(fit, out, analysis.record(out), tell)
+        written = export(fit, out, analysis.record(out), tell, painter)
     if not quiet and (note := missing_crs(space)):
         click.echo(f"Note: {note}", err=True)
     _show(fit, written, quiet)

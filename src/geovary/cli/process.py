@@ -25,6 +25,8 @@ def prepare_process() -> None:
         # A console that is not UTF-8 shows an escape in place of a letter that it lacks.
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    # The engine holds BLAS to one thread, and its idle ones would spin while the libraries load.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     warnings.formatwarning = lambda message, *where, **more: f"Warning: {message}\n"
     # Looking for garbage among the libraries' objects as the process ends takes longer than a small fit.
     atexit.register(gc.freeze)

@@ -19,6 +19,8 @@ from geovary.io.folder import RECORD, replacing, require_free
 from geovary.io.saved import SETTINGS, save
 from geovary.io.spreadsheets import write_csv
 from geovary.io.workbook import EXCEL_ROWS, fits_a_sheet, write_workbook
+from geovary.plots.local import slope_maps
+from geovary.plots.painter import Painter, here
 from geovary.results.fit import Fit
 
 REPORT, MODEL, SUMMARY = "report.html", "model.geovary", "summary.txt"
@@ -41,7 +43,11 @@ def require_writable(folder: PathLike, inputs: Iterable[PathLike] = ()) -> None:
 
 
 def export(
-    fit: Fit, folder: PathLike, record: Mapping[str, Any] | None = None, progress: Progress | None = None
+    fit: Fit,
+    folder: PathLike,
+    record: Mapping[str, Any] | None = None,
+    progress: Progress | None = None,
+    painter: Painter = here,
 ) -> list[Path]:
     """Writes the report, the tables, a workbook, a GeoPackage, a figure, the model and a record of the run.
 
@@ -52,7 +58,10 @@ def export(
     require_writable(folder)
     left_out: dict[str, str] = {}
     tell("Summarising the coefficients", 0, None)
-    quantities, sheets = [], {}
+    quantities, sheets, figure = [], {}, None
+    if geopackage.has_places(fit) and any(coefficient.over_space for coefficient in fit.design.coefficients):
+        with _dispensable(FIGURE, left_out):
+            figure = painter(slope_maps(fit))
     for chosen in tables.chosen_coefficients(fit):
         with _dispensable(f"the coefficient {chosen.name}", left_out):
             quantities.append(tables.coefficient(fit, chosen.name, chosen.part))
@@ -75,8 +84,8 @@ def export(
     if geopackage.has_places(fit):
         writers[GEOPACKAGE] = lambda path: geopackage.write_geopackage(fit, quantities, path)
         captions[GEOPACKAGE] = geopackage.CAPTION
-        if any(coefficient.over_space for coefficient in fit.design.coefficients):
-            writers[FIGURE] = lambda path: _write_figure(fit, path)
+    if figure is not None:
+        writers[FIGURE] = lambda path: path.write_bytes(figure())
 
     with replacing(folder, FILES) as scratch:
         for name, sheet in sheets.items():
@@ -104,13 +113,6 @@ def _dispensable(name: str, left_out: dict[str, str]) -> Iterator[None]:
         if isinstance(error.__cause__, OSError):
             raise error.__cause__ from None
         left_out[name] = str(error)
-
-
-def _write_figure(fit: Fit, path: Path) -> None:
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
-
-    # savefig would draw it twice.
-    FigureCanvasAgg(fit.plot.slopes()).print_png(path, pil_kwargs={"compress_level": 3})
 
 
 def _record(fit: Fit) -> dict[str, Any]:

@@ -10,8 +10,9 @@ from matplotlib.ticker import MaxNLocator
 
 from geovary.domains.areas import Areas
 from geovary.errors import GeovaryError
-from geovary.plots.coefficient_maps import MOST_PANELS, joint_caption
+from geovary.plots.coefficient_maps import MOST_PANELS
 from geovary.plots.ground import space_of
+from geovary.plots.local import joint_caption
 from geovary.plots.page import WIDTH, Page, add_legend, style_chart
 from geovary.plots.palette import BLUE, INK, MUTED
 from geovary.plots.views import LEVELS, View, area_labels, evenly, selection_note, text_of, varying, views_of

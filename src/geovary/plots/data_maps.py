@@ -13,10 +13,11 @@ from geovary.domains.recipe import numbered_points
 from geovary.errors import GeovaryError
 from geovary.plots.coefficient_maps import MOST_PANELS
 from geovary.plots.ground import ground, space_of
-from geovary.plots.layout import Layout, dots, given_cells, unit_of
-from geovary.plots.mapping import Panel, map_page, series_page
+from geovary.plots.layout import dots, given_cells, unit_of
+from geovary.plots.mapping import map_page, series_page
 from geovary.plots.page import Page
 from geovary.plots.rows import observed_rows, residuals
+from geovary.plots.shapes import Layout, Panel
 from geovary.plots.views import evenly, period_number, selection_note, text_of
 from geovary.read.columns import match_column
 from geovary.results.fit import Fit

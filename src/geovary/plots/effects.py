@@ -8,13 +8,15 @@ from matplotlib.axes import Axes
 
 from geovary.assess.captions import link_unit
 from geovary.errors import GeovaryError
-from geovary.plots.coefficient_maps import MOST_PANELS, MOST_ROWS
+from geovary.plots.coefficient_maps import MOST_PANELS
 from geovary.plots.curves import BANDS, bands, chart_grid, over_time
 from geovary.plots.ground import ground
-from geovary.plots.mapping import Panel, map_page, surface_page
+from geovary.plots.local import MOST_ROWS
+from geovary.plots.mapping import map_page, surface_page
 from geovary.plots.page import Page, style_chart
 from geovary.plots.palette import MUTED
 from geovary.plots.ranks import caterpillar
+from geovary.plots.shapes import Panel
 from geovary.plots.terms import curves_of
 from geovary.plots.views import LEVELS, evenly, selection_note, text_of
 from geovary.results.fit import Fit, Part

@@ -6,8 +6,10 @@ from geovary.domains.areas import Areas
 from geovary.domains.mesh import Mesh
 from geovary.plots import coefficient_maps, curves, data_maps, diagnostics, domains, effects, ranks
 from geovary.plots.ground import space_of
+from geovary.plots.local import slope_maps
+from geovary.plots.mapping import map_page
 from geovary.plots.page import Page
-from geovary.plots.views import choose, varying, views_of
+from geovary.plots.views import choose
 from geovary.results.fit import Fit, Part
 
 
@@ -32,11 +34,7 @@ class Plots:
 
     def slopes(self, period: Any = None) -> Page:
         """As `map`, with a row for each slope that varies in space."""
-        spatial = [c for c in varying(self._fit) if c.over_space and c.name != "Intercept"]
-        views = [view for coefficient in spatial for view in views_of(self._fit, coefficient)]
-        return coefficient_maps.coefficient_maps(
-            views or choose(self._fit, None, None, "space"), period, False
-        )
+        return map_page(*slope_maps(self._fit, period))
 
     def sign(
         self,

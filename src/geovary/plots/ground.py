@@ -4,12 +4,12 @@ from typing import Any
 
 import pandas as pd
 
-from geovary.arrays import Array
 from geovary.assess.memory import remembered
 from geovary.domains.areas import Areas
 from geovary.domains.recipe import distinct_points
 from geovary.errors import GeovaryError
-from geovary.plots.layout import Layout, area_layout, raster
+from geovary.plots.layout import area_layout, footprint, raster
+from geovary.plots.shapes import Layout
 from geovary.results.fit import Fit
 
 
@@ -17,11 +17,14 @@ from geovary.results.fit import Fit
 def ground(fit: Fit) -> tuple[Layout, pd.DataFrame | None]:
     """The shapes, and their `at` table: None for every area of the map."""
     space = space_of(fit)
-    return (area_layout(space), None) if isinstance(space, Areas) else raster(space, data_points(fit))
+    return (area_layout(space), None) if isinstance(space, Areas) else raster(space, surveyed(fit))
 
 
-def data_points(fit: Fit) -> Array:
-    return distinct_points(fit.design.space.planar(fit.design.table))
+@remembered
+def surveyed(fit: Fit) -> Any:
+    """The part of a mesh that the data cover."""
+    mesh = fit.design.space
+    return footprint(mesh, distinct_points(mesh.planar(fit.design.table)))
 
 
 def space_of(fit: Fit, kind: type | None = None) -> Any:

@@ -1,7 +1,7 @@
 """The shapes that a map is drawn with: one per place."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,55 +13,9 @@ from geovary.domains.mesh import Mesh
 from geovary.domains.projection import Projection
 from geovary.domains.recipe import distinct_points, extent_of
 from geovary.plots.schematic import graph_positions
-
-SCHEMATIC = "The areas have no outlines, so this is a diagram of their neighbours and not a map."
+from geovary.plots.shapes import Layout
 
 _CELLS = 14_000
-
-
-@dataclass(frozen=True)
-class Layout:
-    """points: the corners of every ring, each ring closed. rings: where each ring starts, and the last ends.
-    starts: the first ring of each place, and the end of the last.
-    style: "areas", "cells" (drawn without borders), "raster" (cells that are upright squares),
-        "dots" or "schematic".
-    unit: of the scale bar, if there is to be one. outline: a line around cells, which have no borders.
-    """
-
-    points: Array
-    rings: Array
-    starts: Array
-    centres: Array
-    style: str
-    unit: str = ""
-    outline: Array | None = None
-
-    @classmethod
-    def of_shapes(cls, shapes: Array, style: str = "areas", unit: str = "") -> Self:
-        parts, owner = shapely.get_parts(shapes, return_index=True)
-        rings, part = shapely.get_rings(shapely.orient_polygons(parts), return_index=True)
-        points, ring = shapely.get_coordinates(rings, return_index=True)
-        starts = np.searchsorted(owner[part], np.arange(len(shapes) + 1))
-        centres = shapely.get_coordinates(shapely.point_on_surface(shapes))
-        return cls(points, np.searchsorted(ring, np.arange(len(rings) + 1)), starts, centres, style, unit)
-
-    @classmethod
-    def of_stamps(cls, centres: Array, stamp: Array, style: str, unit: str = "") -> Self:
-        """The same small ring at every centre."""
-        starts = np.arange(len(centres) + 1)
-        return cls(
-            (centres[:, None] + stamp).reshape(-1, 2), starts * len(stamp), starts, centres, style, unit
-        )
-
-    @property
-    def size(self) -> int:
-        return len(self.centres)
-
-    @property
-    def aspect(self) -> float:
-        """Width over height."""
-        width, height = np.ptp(self.points, axis=0)
-        return float(width / height)
 
 
 def area_layout(areas: Areas) -> Layout:
@@ -108,9 +62,8 @@ def given_cells(points: Array, unit: str) -> Layout:
     return Layout.of_stamps(points, 1.04 * _SQUARE @ sides, "cells", unit)
 
 
-def raster(mesh: Mesh, data: Array) -> tuple[Layout, pd.DataFrame]:
+def raster(mesh: Mesh, region: Any) -> tuple[Layout, pd.DataFrame]:
     """Fine cells over the ground that the data cover, and their centres in the user's coordinates."""
-    region = footprint(mesh, data)
     west, south, east, north = region.bounds
     side = max((region.area / _CELLS) ** 0.5, max(east - west, north - south) / 1500)
     x, y = np.meshgrid(np.arange(west + side / 2, east, side), np.arange(south + side / 2, north, side))
@@ -123,11 +76,9 @@ def raster(mesh: Mesh, data: Array) -> tuple[Layout, pd.DataFrame]:
     )
 
 
-def vertex_cells(mesh: Mesh, data: Array) -> tuple[Layout, pd.DataFrame]:
+def vertex_cells(mesh: Mesh, region: Any) -> tuple[Layout, pd.DataFrame]:
     """The ground nearest to each vertex among the data, and those vertices in the user's coordinates."""
     cells = shapely.get_parts(shapely.voronoi_polygons(shapely.multipoints(mesh.vertices), ordered=True))
-    region = footprint(mesh, data)
-    shapely.prepare(region)
     kept = np.flatnonzero(shapely.intersects(region, cells))
     cells = cells[kept]
     edge = ~shapely.contains(region, cells)
@@ -150,6 +101,7 @@ def footprint(mesh: Mesh, data: Array) -> Any:
     region &= shapely.multipoints(mesh.vertices).convex_hull
     if mesh.barrier is not None:
         region -= shapely.union_all(shapely.polygons(mesh.vertices[mesh.triangles[mesh.barrier]]))
+    shapely.prepare(region)
     return region
 
 

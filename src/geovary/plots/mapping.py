@@ -1,7 +1,6 @@
 """Drawing values on a layout."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,28 +12,13 @@ from matplotlib.path import Path
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from geovary.arrays import Array
-from geovary.plots.layout import SCHEMATIC, Layout
 from geovary.plots.page import SMALL, WIDTH, Page, set_title, shortened, style_chart, wrapped
 from geovary.plots.palette import INK, MUTED, NO_DATA, SCHEMES
+from geovary.plots.shapes import SCHEMATIC, Layout, Panel
 
 _DECADES = 3
 _PAGE_HEIGHT = 9.0  # inches
 _BAR = 0.72  # inches of height for a panel's title and colour bar
-
-
-@dataclass(frozen=True)
-class Panel:
-    """One map. `label` goes under its colour bar. With `log`, colours follow the logarithm.
-
-    like: the values that set the colour scale, if not its own.
-    """
-
-    title: str
-    values: Array
-    scheme: str
-    label: str = ""
-    log: bool = False
-    like: Array | None = None
 
 
 def map_page(layout: Layout, title: str, caption: str, rows: Sequence[Sequence[Panel]]) -> Page:
@@ -97,7 +81,7 @@ def plain_page(layout: Layout, title: str, caption: str) -> tuple[Page, Axes]:
 
 
 def frame(axes: Axes, layout: Layout) -> None:
-    low, high = layout.points.min(axis=0), layout.points.max(axis=0)
+    low, high = layout.corners
     pad = 0.015 * (high - low).max()
     below = 4 * pad if layout.unit else pad  # room for the scale bar
     axes.set(xlim=(low[0] - pad, high[0] + pad), ylim=(low[1] - below, high[1] + pad), aspect="equal")
@@ -118,7 +102,7 @@ def shapes(layout: Layout, **style: Any) -> Collection:
 def add_scale_bar(axes: Axes, layout: Layout) -> None:
     if not layout.unit:
         return
-    (west, south), (width, height) = layout.points.min(axis=0), np.ptp(layout.points, axis=0)
+    (west, south), (width, height) = layout.corners[0], np.ptp(layout.corners, axis=0)
     decade = 10 ** np.floor(np.log10(width / 4))
     length = decade * max(step for step in (1, 2, 5) if step * decade <= width / 4 * 1.001)
     y = south - 0.03 * max(width, height)
@@ -179,7 +163,7 @@ def _draw(axes: Axes, layout: Layout, panel: Panel) -> None:
 
 def _draw_raster(axes: Axes, layout: Layout, values: Array, colours: Any) -> None:
     """As one image, which is far quicker than its cells as polygons."""
-    low, high, side = layout.points.min(axis=0), layout.points.max(axis=0), np.ptp(layout.points[:4, 0])
+    (low, high), side = layout.corners, np.ptp(layout.points[:4, 0])
     column, row = ((layout.centres - low) // side).astype(int).T
     image = np.ma.masked_all((row.max() + 1, column.max() + 1))
     image[row, column] = values
@@ -234,6 +218,7 @@ def _colour_bar(page: Page, parents: list[Axes], panel: Panel, room: float) -> N
         bar.ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
         bar.ax.xaxis.set_major_formatter("{x:,.6g}")
     bar.minorticks_off()
+    bar.ax.yaxis.set_visible(False)  # it is empty, and would still be measured and drawn
     bar.outline.set(linewidth=0.4, edgecolor=MUTED)  # type: ignore[operator]
     bar.ax.tick_params(labelsize=SMALL, length=2, width=0.4, colors=MUTED, labelcolor=INK, pad=2)
     bar.set_label(wrapped(shortened(panel.label, 120), room, SMALL), fontsize=SMALL, color=INK, labelpad=2)

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from geovary.domains.areas import Areas
-from geovary.plots.coefficient_maps import joint_caption, moment
 from geovary.plots.curves import BANDS, chart_grid
+from geovary.plots.local import joint_caption, moment
 from geovary.plots.page import SMALL, Page, add_legend, shortened, style_chart
 from geovary.plots.palette import BLUE, INK, MUTED, PARTS, RED
 from geovary.plots.shares import share_rows

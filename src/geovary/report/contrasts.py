@@ -12,7 +12,7 @@ from scipy import sparse
 
 from geovary.arrays import Array, Sparse
 from geovary.assess.places import nearest_pairs
-from geovary.plots.layout import Layout
+from geovary.plots.shapes import Layout
 from geovary.report.completion import Pattern
 from geovary.report.packing import counts, floats
 from geovary.results.fit import Fit

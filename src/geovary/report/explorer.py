@@ -10,9 +10,10 @@ from scipy.sparse import vstack
 from geovary.arrays import Array, Sparse
 from geovary.assess.captions import link_unit
 from geovary.domains.areas import Areas
-from geovary.plots.ground import data_points, ground
-from geovary.plots.layout import SCHEMATIC, Layout, vertex_cells
+from geovary.plots.ground import ground, surveyed
+from geovary.plots.layout import vertex_cells
 from geovary.plots.palette import NO_DATA, SCHEMES, shown_range
+from geovary.plots.shapes import SCHEMATIC, Layout
 from geovary.plots.terms import curves_of
 from geovary.plots.views import LEVELS, View, area_labels, evenly, selection_note, text_of, varying, views_of
 from geovary.report.contrasts import pack_contrasts
@@ -36,7 +37,7 @@ def explorer_data(fit: Fit) -> dict[str, Any] | None:
         (layout, places), labels = ground(fit), area_labels(space)
         note = SCHEMATIC if layout.style == "schematic" else ""
     else:
-        (layout, places), note = vertex_cells(space, data_points(fit)), _VERTICES
+        (layout, places), note = vertex_cells(space, surveyed(fit)), _VERTICES
         labels = [f"{space.coords[0]} {x:.7g}, {space.coords[1]} {y:.7g}" for x, y in places.to_numpy()]
     chosen = [
         (views[position], selection_note(min(len(views), MOST_LEVELS), len(views), "levels"))
@@ -157,7 +158,7 @@ def _surface(
 
 def _shapes(layout: Layout) -> dict[str, Any]:
     """On a grid of 65,536 steps along the longer side, with y running down."""
-    low, extent = layout.points.min(axis=0), np.ptp(layout.points, axis=0)
+    low, extent = layout.corners[0], np.ptp(layout.corners, axis=0)
     scale = 65_535 / extent.max()
 
     def placed(points: Array) -> Array:
