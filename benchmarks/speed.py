@@ -15,7 +15,7 @@ import time
 
 import pandas as pd
 from processes import in_own_process, peak_megabytes
-from workloads import SHARED, WORKLOADS
+from workloads import WORKLOADS, peer_script, recorded
 
 
 def measure(name):
@@ -36,11 +36,10 @@ def measure(name):
 
 def peer(name, rscript):
     if rscript:
-        done = subprocess.run([rscript, SHARED / "peers" / WORKLOADS[name][0], name], capture_output=True)
+        done = subprocess.run([rscript, peer_script(name), name], capture_output=True)
         if done.returncode == 0:
             return {"peer_seconds": json.loads(done.stdout.splitlines()[-1])["seconds"], "peer": "run now"}
-    recorded = pd.read_csv(SHARED / "peers/timings.csv", index_col="workload")
-    return {"peer_seconds": recorded.seconds[name], "peer": "recorded"}
+    return {"peer_seconds": recorded(name).seconds, "peer": "recorded"}
 
 
 def main():

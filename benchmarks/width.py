@@ -8,14 +8,12 @@ usual one's, and `of_fit` is the call's time over the fit's, at the last size ru
 """
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pandas as pd
+from processes import GEOVARY, cpu_seconds, run_quietly
 from simulate import area_panel, point_survey
 
 import geovary as gv
@@ -25,8 +23,7 @@ SURVEY = "catch ~ 0 + factor(year) + s(depth) + space(1 + heat) + spacetime(1)"
 
 
 def command(*words):
-    program = [sys.executable, "-c", "from geovary.cli import main; main()"]
-    return lambda: subprocess.run([*program, *map(str, words)], check=True, stdout=subprocess.DEVNULL)
+    return lambda: run_quietly([*GEOVARY, *words])
 
 
 def drawn(figure, folder):
@@ -119,12 +116,6 @@ def on_mesh(scale, folder):
         "area_occupied": lambda: fit.area_occupied(grid),
         **shared_calls(fit, "heat", folder),
     }
-
-
-def cpu_seconds():
-    """Ours, and that of the commands that have ended."""
-    times = os.times()
-    return time.process_time() + times.children_user + times.children_system
 
 
 def measure(study, scale, words):

@@ -16,8 +16,19 @@ def table(path):
     return pd.read_csv(SHARED / "data" / path)
 
 
+def peer_script(name):
+    return SHARED / "peers" / WORKLOADS[name][0]
+
+
+def recorded(name):
+    """The peer's times."""
+    return pd.read_csv(SHARED / "peers/timings.csv", index_col="workload").loc[name]
+
+
 def mesh(stem, coords=("X", "Y")):
-    return gv.Mesh.from_triangles(table(f"{stem}_vertices.csv"), table(f"{stem}_triangles.csv"), coords=coords)
+    return gv.Mesh.from_triangles(
+        table(f"{stem}_vertices.csv"), table(f"{stem}_triangles.csv"), coords=coords
+    )
 
 
 def on_areas(folder, file, key, formula, method, **options):
@@ -30,11 +41,17 @@ def on_areas(folder, file, key, formula, method, **options):
     return run
 
 
-def stvc(folder, covariates, family="poisson"):
+def stvc_formula(covariates, family="poisson"):
     inside = " + ".join(covariates)
     fields = f'space(1 + {inside}, model="besag", piece_levels=False) + time(1 + {inside})'
     head = "HC3 ~ offset(log(PO)) + " if family == "poisson" else "log1p(HR) ~ "
-    return on_areas(folder, "panel.csv", "FIPS", head + fields, "bayes", time="Year", family=family)
+    return head + fields
+
+
+def stvc(folder, covariates, family="poisson"):
+    return on_areas(
+        folder, "panel.csv", "FIPS", stvc_formula(covariates, family), "bayes", time="Year", family=family
+    )
 
 
 def on_mesh(data, triangles, formula, family, grid=None, **options):
@@ -58,7 +75,9 @@ def cod(model, family, index=False):
     if index:
         grid = gv.repeat_grid(table("pcod/qcs_grid.csv"), "year", np.unique(data.year))
         grid = grid.assign(fyear=pd.Categorical(grid.year), step=pd.Categorical(grid.year, ordered=True))
-    formula = f'density ~ 0 + fyear + depth_scaled + depth_scaled2 + space(1) + spacetime(1, time_model="{model}")'
+    formula = (
+        f'density ~ 0 + fyear + depth_scaled + depth_scaled2 + space(1) + spacetime(1, time_model="{model}")'
+    )
     return on_mesh(data, mesh("pcod/pcod_cutoff10"), formula, family, grid, time="step")
 
 
