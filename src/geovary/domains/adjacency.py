@@ -18,8 +18,10 @@ def symmetric_adjacency(size: int, first: Array, second: Array, weights: Array |
     refuse_too_many(len(pairs))
     largest = np.zeros(len(pairs))
     np.maximum.at(largest, which, weights[keep])
-    upper = sparse.csr_array((largest, np.divmod(pairs, size)), shape=(size, size))
-    return (upper + upper.T).tocsr()
+    low, high = np.divmod(pairs, size)
+    return sparse.csr_array(
+        (np.tile(largest, 2), (np.append(low, high), np.append(high, low))), shape=(size, size)
+    )
 
 
 def refuse_too_many(pairs: int) -> None:

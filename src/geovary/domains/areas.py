@@ -10,7 +10,7 @@ from scipy import sparse
 
 from geovary.arrays import Array, Sparse
 from geovary.domains.adjacency import label_pieces, symmetric_adjacency
-from geovary.domains.edges import adjacency_from_edges, edge_table
+from geovary.domains.edges import adjacency_from_edges, read_edges
 from geovary.domains.ids import IdIndex, canonical_ids, ids_in_pairs
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import find_column
@@ -72,11 +72,11 @@ class Areas:
     @classmethod
     def from_edges(cls, edges: Any, id: str, ids: Any = None) -> Self:
         """From a two-column table of neighbouring ids. `ids` lists every area, islands included."""
-        table = edge_table(edges)
+        pairs = read_edges(edges)
         areas = cls.__new__(cls)
-        every = ids_in_pairs(table["from"], table["to"]) if ids is None else ids
+        every = ids_in_pairs(pairs.first, pairs.second) if ids is None else ids
         areas._index = IdIndex(canonical_ids(every, id)[0])
-        areas.adjacency = adjacency_from_edges(table, areas._index)
+        areas.adjacency = adjacency_from_edges(pairs, areas._index)
         return areas
 
     @classmethod
@@ -229,7 +229,7 @@ class Areas:
         if isinstance(neighbours, str) and "." not in neighbours and not is_graph(neighbours):
             raise GeovaryError(f"neighbours={neighbours!r} is not known. Use {listing(RULES)}, or a graph.")
         edges = read_graph(neighbours)[1] if is_graph(neighbours) else neighbours
-        self.adjacency = adjacency_from_edges(edge_table(edges), self._index)
+        self.adjacency = adjacency_from_edges(read_edges(edges), self._index)
         self.rule = "given"
 
 

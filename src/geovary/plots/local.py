@@ -48,11 +48,12 @@ def local_maps(views: list[View], period: Any, deviation: bool) -> Maps:
     return Maps(layout, title, caption + selection_note(len(shown), len(views), "maps"), rows)
 
 
-def table_at(view: View, period: Any, deviation: bool, **options: Any) -> pd.DataFrame:
+def table_at(view: View, period: Any, deviation: bool, threshold: float | None = None) -> pd.DataFrame:
     """A row per place of the fit's ground, in one period or averaged over all."""
     layout, places = ground(view.fit)
     linear = view.in_period(period, places, deviation)
-    return linear.table(**options).set_axis(view.positions(linear)).reindex(range(layout.size))
+    table = linear.outline(threshold, signed=deviation or view.signed or threshold is not None)
+    return table.set_axis(view.positions(linear)).reindex(range(layout.size))
 
 
 def moment(views: list[View], period: Any) -> tuple[str, str | None]:

@@ -30,17 +30,24 @@ class Linear:
     ) -> list[pd.DataFrame]:
         """One table per level, from a single pass over the posterior."""
         tails = [arguments.tail(level) for level in levels]
-        if threshold is not None:
-            threshold = arguments.number("threshold", threshold, positive=ratio)
-            threshold = float(np.log(threshold)) if ratio else threshold
+        threshold = _on_link_scale(threshold, ratio)
         if self.matrix.shape[0] == 0:
             names = ["estimate", "sd", "lower", "upper", "p_positive"]
             return [keyed(self.keys, dict.fromkeys(names, np.empty(0))) for _ in tails]
-        chunks = [
-            [_columns(chunk, tail, threshold, ratio) for tail in tails]
-            for chunk in self.posterior.moments([self.matrix], skew=True)
-        ]
+        chunks = []
+        for moments in self.posterior.moments([self.matrix], skew=True):
+            chances = _chances(moments, threshold)
+            chunks.append([_columns(moments, tail, ratio) | chances for tail in tails])
         return [keyed(self.keys, joined(level)) for level in zip(*chunks, strict=True)]
+
+    def outline(self, threshold: float | None = None, signed: bool = True) -> pd.DataFrame:
+        """`table` without its interval and, unless `signed`, its probabilities, which are most of its cost."""
+        threshold = _on_link_scale(threshold, False)
+        chunks = (
+            {"estimate": moments.mean, "sd": moments.sd} | (_chances(moments, threshold) if signed else {})
+            for moments in self.posterior.moments([self.matrix], skew=signed)
+        )
+        return keyed(self.keys, joined(chunks))
 
     def draws(self, n: int, rng: np.random.Generator) -> Array:
         """Joint draws, (n, rows)."""
@@ -50,13 +57,24 @@ class Linear:
         return Linear(self.keys.iloc[rows].reset_index(drop=True), self.matrix[rows], self.posterior)
 
 
-def _columns(moments: Moments, tail: float, threshold: float | None, ratio: bool) -> Columns:
+def _on_link_scale(threshold: float | None, ratio: bool) -> float | None:
+    if threshold is None:
+        return None
+    threshold = arguments.number("threshold", threshold, positive=ratio)
+    return float(np.log(threshold)) if ratio else threshold
+
+
+def _columns(moments: Moments, tail: float, ratio: bool) -> Columns:
     columns = moment_columns(moments, tail)
     if ratio:
         with np.errstate(over="ignore"):
             columns = {name: np.exp(values) for name, values in columns.items()}
         columns["sd"] = columns["estimate"] * moments.sd
-    columns["p_positive"] = moments.exceedance(0.0)
+    return columns
+
+
+def _chances(moments: Moments, threshold: float | None) -> Columns:
+    columns = {"p_positive": moments.exceedance(0.0)}
     if threshold is not None:
         columns["p_above"] = moments.exceedance(threshold)
     return columns
