@@ -114,3 +114,15 @@ def test_a_cell_far_outside_the_data_does_not_blow_up_the_bayes_index(survey, me
     index = fit.index(far)
     assert_allclose(index.estimate, fit.index(grid).estimate, rtol=0.1)
     assert (index.sd < 0.2 * index.estimate).all()
+
+
+@pytest.mark.parametrize("coords", [("lon", "lat"), ("lat", "lon")])
+@pytest.mark.parametrize("west", [-130.3, -61.7, 179.0])
+def test_a_centre_of_gravity_in_degrees_lies_among_the_cells(coords, west):
+    rng = np.random.default_rng(0)
+    lon, lat = west + rng.uniform(0, 2, 40), rng.uniform(-42, -40, 40)
+    table = pd.DataFrame({"lon": (lon + 180) % 360 - 180, "lat": lat, "count": rng.poisson(5, 40)})
+    fit = gv.fit("count ~ 1", table, space=gv.Mesh(table, coords, cutoff=60), family="poisson", method="ml")
+    for cells in np.split(np.arange(40), 4):
+        centre = fit.center_of_gravity(table.iloc[cells]).set_index("coordinate").estimate
+        assert_allclose(centre[["lon", "lat"]], [lon[cells].mean(), lat[cells].mean()])

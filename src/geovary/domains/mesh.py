@@ -132,6 +132,11 @@ class Mesh:
         return self._coordinates.projection is not None
 
     @property
+    def longitude(self) -> str | None:
+        """Which of `coords` it is, on a geographic mesh."""
+        return self.coords[self._coordinates.latitude_first] if self.geographic else None
+
+    @property
     def unit(self) -> str | None:
         """Of every length: None for the unit of the user's coordinates."""
         return "km" if self.geographic else None

@@ -10,7 +10,6 @@ import pandas as pd
 
 from geovary.arrays import Array
 from geovary.domains.areas import Areas
-from geovary.domains.projection import named_axes
 from geovary.io.labels import labels
 from geovary.io.tables import STATISTICS, Quantity, coefficient
 from geovary.results.fit import Fit
@@ -38,7 +37,7 @@ def _places(fit: Fit) -> tuple[pd.DataFrame, Array]:
 
     places = fit.design.table[list(space.coords)].drop_duplicates(ignore_index=True)
     xy = places.to_numpy(dtype=float)
-    latitude_first = space.geographic and named_axes(space.coords) == "yx"
+    latitude_first = space.longitude == space.coords[1]
     return places, shapely.points(xy[:, ::-1] if latitude_first else xy)
 
 

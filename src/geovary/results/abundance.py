@@ -209,6 +209,7 @@ def _coordinates(rows: Predictors, coords: Any) -> dict[str, Array]:
     values = {name: numbers[name].to_numpy() for name in numbers.columns}
     if coords is None and space.geographic:
         # Longitudes on both sides of the date line are averaged on 0 to 360.
-        name = space.coords[0]
-        values[name] = min(values[name], values[name] % 360, key=np.ptp)
+        east = values[space.longitude]
+        if np.ptp(east) > 180 > np.ptp(east % 360):
+            values[space.longitude] = east % 360
     return values
