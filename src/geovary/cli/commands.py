@@ -276,7 +276,7 @@ def app(port: int, no_browser: bool) -> None:
     from importlib.util import find_spec
 
     if find_spec("shiny") is None:
-        raise GeovaryError('The app is an extra. Install it: pip install "geovary[app]"')
+        raise GeovaryError('The app is an extra. Install it from the source folder: pip install ".[app]"')
     from geovary.app import serve
 
     serve(
