@@ -64,15 +64,19 @@ class Likelihood(ABC):
 
     @quiet
     def information(self, eta: Array) -> Array:
-        """A stand-in for W that is never negative: W with the signs of its eigenvalues dropped."""
-        curvature = self.by_row(eta)[2]
-        if len(curvature) == 1:
-            return np.abs(curvature)
-        size = np.abs(curvature).max(axis=(0, 1)) + np.finfo(float).tiny
-        (a, b), (_, c) = curvature / size
-        det = np.abs(a * c - b * b)
-        square = np.array([[a * a + b * b + det, b * (a + c)], [b * (a + c), c * c + b * b + det]])
-        return square * (size / np.sqrt(square[0, 0] + square[1, 1] + np.finfo(float).tiny))
+        """A stand-in for W that is never negative."""
+        return made_positive(self.by_row(eta)[2])
+
+
+def made_positive(weight: Array) -> Array:
+    """W (P, P, n) with the signs of each row's eigenvalues dropped, so that a Newton step goes downhill."""
+    if len(weight) == 1:
+        return np.abs(weight)
+    size = np.abs(weight).max(axis=(0, 1)) + np.finfo(float).tiny
+    (a, b), (_, c) = weight / size
+    det = np.abs(a * c - b * b)
+    square = np.array([[a * a + b * b + det, b * (a + c)], [b * (a + c), c * c + b * b + det]])
+    return square * (size / np.sqrt(square[0, 0] + square[1, 1] + np.finfo(float).tiny))
 
 
 @quiet

@@ -7,7 +7,8 @@ import numpy as np
 
 from geovary.arrays import Array
 from geovary.families.base import Likelihood
-from geovary.inference import pairs, stacks
+from geovary.families.likelihood import made_positive
+from geovary.inference import stacks
 from geovary.inference.prior import Prior
 from geovary.inference.system import System
 from geovary.sparse import Factor, NotPositiveDefinite
@@ -58,7 +59,7 @@ def first_guess(system: System, theta: Array) -> Array:
     """One penalised least-squares step from the family's rough predictor."""
     rough = system.model.family.start(system.model.response)
     _, gradient, weight = system.likelihood(theta).expand(rough)
-    weight = pairs.made_positive(weight)
+    weight = made_positive(weight)
     target = rough - system.predictor(np.zeros(system.size), theta)
     return system.factor(system.prior(theta), weight).solve(
         system.pull(stacks.times(weight, target) + gradient)
@@ -132,4 +133,4 @@ def _factor(system: System, prior: Prior, weight: Array) -> tuple[Factor, bool]:
     except NotPositiveDefinite:
         if not np.isfinite(weight).all():
             raise
-        return system.factor(prior, pairs.made_positive(weight)), False
+        return system.factor(prior, made_positive(weight)), False

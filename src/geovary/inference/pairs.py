@@ -43,11 +43,3 @@ def unstacked(variances: Array, count: int, crossed: bool) -> Array:
     for (p, q), total in zip(crosses, blocks[count:], strict=True):
         covariance[..., p, q, :] = covariance[..., q, p, :] = (total - blocks[p] - blocks[q]) / 2
     return covariance
-
-
-def made_positive(weight: Array) -> Array:
-    """W with each row's negative curvature turned round, so that a Newton step goes downhill."""
-    if len(weight) == 1:
-        return np.abs(weight)
-    values, vectors = np.linalg.eigh(weight.transpose(2, 0, 1))
-    return np.einsum("npk,nk,nqk->pqn", vectors, np.abs(values), vectors)

@@ -14,7 +14,8 @@ import numpy as np
 
 from geovary.arrays import Array
 from geovary.families.base import Likelihood
-from geovary.inference import pairs, stacks
+from geovary.families.likelihood import made_positive
+from geovary.inference import stacks
 from geovary.inference.system import System
 from geovary.sparse import Factor
 
@@ -82,7 +83,7 @@ class Target:
             # Without its negative part, W leaves H positive definite at every theta.
             weight = weight + self._extra_weight
             if not self.system.model.family.concave or self.system.n_family:
-                weight = (weight + pairs.made_positive(weight)) / 2
+                weight = (weight + made_positive(weight)) / 2
             slope = slope + self._extra_slope + stacks.times(weight, self._eta - self._origin_eta)
         return Sites(likelihood, slope, weight, self.system.pull(slope), total if self.quadratic else 0.0)
 
