@@ -82,7 +82,7 @@ def check_size(plans: Sequence[Plan], setting: Setting, rows: int) -> None:
             f"{largest.label}, with {' x '.join(f'{n:,}' for n in largest.shape(setting))}. Use fewer places, "
             "periods or levels, or let fewer coefficients vary."
         )
-    memory.require(_ENTRY_BYTES * sum(_entries(plan, setting, rows) for plan in plans), sum(sizes))
+    memory.require_for_fit(_ENTRY_BYTES * sum(_entries(plan, setting, rows) for plan in plans), sum(sizes))
 
 
 def _entries(plan: Plan, setting: Setting, rows: int) -> float:

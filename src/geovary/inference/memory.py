@@ -35,10 +35,17 @@ def affordable_threads(analysis: Analysis, threads: int = 1024) -> int:
     return threads if need < 2e7 else max(1, min(threads, int(available() / 2 // need)))
 
 
-def require(need: float, size: int) -> None:
+def require(need: float, what: str, advice: str) -> None:
     if need > 3e7 and need > (free := available()):
         raise GeovaryError(
-            f"This fit would need about {need / 1e9:.1f} GB of memory for its {size:,} unknowns, and "
-            f"{max(free, 0) / 1e9:.1f} GB is free. Let fewer coefficients vary, or use fewer factor levels, "
-            "fewer periods in a spacetime term, or a coarser mesh."
+            f"{what} would need about {need / 1e9:,.1f} GB of memory, and {max(free, 0) / 1e9:,.1f} GB is free. "
+            f"{advice}"
         )
+
+
+def require_for_fit(need: float, size: int) -> None:
+    advice = (
+        "Let fewer coefficients vary, or use fewer factor levels, fewer periods in a spacetime term, "
+        "or a coarser mesh."
+    )
+    require(need, f"A fit of {size:,} unknowns", advice)

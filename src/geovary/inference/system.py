@@ -44,7 +44,7 @@ class System:
         del pattern
         stored = 1 if method in ("ml", "reml") else 2 * len(self.free) + 4
         need = memory.evaluation_bytes(self.analysis) + self.analysis.factor_bytes + 30 * rows.nnz
-        memory.require(
+        memory.require_for_fit(
             need + stored * (4 * self.analysis.n_entries + 8 * self.size + 24 * rows.shape[0]), self.size
         )
         self._gram = Gram(rows, self.analysis)

@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from geovary.arrays import Array
 from geovary.errors import GeovaryError
+from geovary.inference import memory
 from geovary.inference.posterior import Posterior
 from geovary.results import arguments
 from geovary.results.coefficients import local_coefficient
@@ -145,14 +146,9 @@ def _spread(points: Array, continuous: Array) -> Array:
 
 
 def _empty(n: Any, width: int) -> Array:
-    import psutil
-
-    needed, available = 8 * arguments.count("n", n) * max(width, 2), psutil.virtual_memory().available
-    if needed > available / 2:
-        raise GeovaryError(
-            f"n={n:,} draws of {width:,} values need {needed / 1e9:,.1f} GB, and {available / 1e9:,.1f} GB of "
-            "memory is free. Ask for fewer draws or fewer rows."
-        )
+    # The table and one copy of it.
+    need = 16 * arguments.count("n", n) * max(width, 2)
+    memory.require(need, f"n={n:,} draws of {width:,} values", "Ask for fewer draws or fewer rows.")
     return np.empty((n, width))
 
 

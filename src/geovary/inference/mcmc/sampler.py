@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from geovary.arrays import Array
-from geovary.errors import GeovaryError
 from geovary.inference import bayes, memory
 from geovary.inference.mcmc.chain import Job, Run, State, run
 from geovary.inference.mcmc.convergence import diagnose, slowness
@@ -29,12 +28,8 @@ _SITE_DRAWS = 100
 
 def sample(model: LatentModel, settings: Settings) -> Sampled:
     total = settings.chains * settings.draws
-    need = 16 * total * model.size
-    if need > 3e7 and need > (free := memory.available()):
-        raise GeovaryError(
-            f"{total:,} draws of {model.size:,} unknowns would need about {need / 1e9:.1f} GB of memory, and "
-            f'{max(free, 0) / 1e9:.1f} GB is free. Ask for fewer draws= or chains=, or use method="bayes".'
-        )
+    advice = 'Ask for fewer draws= or chains=, or use method="bayes".'
+    memory.require(16 * total * model.size, f"{total:,} draws of {model.size:,} unknowns", advice)
     approximation = bayes.integrate(System(model), replace(settings, integrate=True))
     sampler = Sampler(approximation, settings)
     # A few draws, asked for as a trial, do not repay a whole warm-up.
