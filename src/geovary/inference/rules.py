@@ -18,6 +18,12 @@ def gauss_hermite(order: int, dimensions: int) -> tuple[Array, Array]:
     return nodes[picks], (weights / weights.sum())[picks].prod(axis=1)
 
 
+def hermite_line(order: int) -> tuple[Array, Array]:
+    """The same in one dimension, with the points as a vector."""
+    nodes, weights = gauss_hermite(order, 1)
+    return nodes[:, 0], weights
+
+
 @cache
 def normal_rule(dimensions: int, count: int, variant: int = 0) -> tuple[Array, Array]:
     """A product rule in one or two dimensions; in more, mirrored pairs that are exact for cubics."""

@@ -17,7 +17,7 @@ import numpy as np
 from geovary.arrays import Array
 from geovary.families.base import Family, Response
 from geovary.inference import stacks
-from geovary.inference.rules import gauss_hermite
+from geovary.inference.rules import hermite_line
 
 # Where the other rows say nothing of a row's predictor, the cavity keeps this share of the precision.
 _LEAST_PRECISION = 1e-10
@@ -166,8 +166,8 @@ def _rule(count: int, tier: int) -> tuple[Array, Array]:
     The last tier is a trapezoid rule that reaches far out: the cavity's tail, or a cliff, may lie anywhere.
     """
     if tier < 2:
-        nodes, weights = gauss_hermite((5, 13 if count == 1 else 9)[tier], 1)
-        z, logs = nodes[:, 0], np.log(weights)
+        z, weights = hermite_line((5, 13 if count == 1 else 9)[tier])
+        logs = np.log(weights)
     else:
         u, step = (
             np.linspace(-3, 3, 61, retstep=True) if count == 1 else np.linspace(-2.2, 2.2, 21, retstep=True)

@@ -14,7 +14,7 @@ from geovary.arrays import Array
 from geovary.families.base import Family
 from geovary.families.links import LINKS
 from geovary.inference.moments import Moments
-from geovary.inference.rules import gauss_hermite
+from geovary.inference.rules import hermite_line
 from geovary.results.tables import Columns, lognormal_columns, moment_columns, normal_columns
 
 
@@ -54,7 +54,7 @@ class Mean:
         if b is None:
             eta, weights = moments.nodes(2 if self.links == ("identity",) else 21)
             return np.tensordot(weights, self.function(eta, theta) ** power, 2)
-        z, weights = normal_rule(1 if a is None else 15)
+        z, weights = hermite_line(1 if a is None else 15)
         eta = np.repeat(eta, len(z), axis=2)
         if a is not None:
             # Weighting by exp(power b) shifts a by its covariance with b.
@@ -65,9 +65,7 @@ class Mean:
 
     def at_centre(self, moments: Moments) -> Array:
         """The plug-in value."""
-        return self.function(
-            np.tensordot(moments.weights, moments.means, 1), moments.weights @ moments.thetas
-        )
+        return self.function(*_centre(moments))
 
     def estimate(self, moments: Moments, logarithm: Moments | None = None) -> tuple[Array, Array]:
         """The posterior mean and sd; or the median and the delta method's sd, where the far tail decides those.
@@ -101,7 +99,7 @@ class Mean:
 
     def plug_in_columns(self, moments: Moments, tail: float) -> Columns:
         """The value at the mode, with the delta method's sd and an interval made on the link scale."""
-        eta, theta = np.tensordot(moments.weights, moments.means, 1), moments.weights @ moments.thetas
+        eta, theta = _centre(moments)
         estimate = self.function(eta, theta)
         if len(self.links) == 2:
             return lognormal_columns(estimate, self.log_sd(moments), tail)
@@ -125,7 +123,7 @@ class Mean:
             return replace(moments, means=values[:, None], modes=None)
 
         # Given a, the log of the mean is normal. So its first three cumulants need quadrature over a alone.
-        z, weights = normal_rule(9)
+        z, weights = hermite_line(9)
         sd = np.sqrt(moments.covariances[:, a, a, None])
         slope = moments.covariances[:, a, b, None] / np.maximum(sd, np.finfo(float).tiny)
         eta = np.empty((2, len(moments.weights), len(z), sd.shape[-1]))
@@ -154,6 +152,10 @@ class Mean:
         return eta[b] + np.log(np.maximum(self.function(rest, theta), np.finfo(float).tiny))
 
 
+def _centre(moments: Moments) -> tuple[Array, Array]:
+    return np.tensordot(moments.weights, moments.means, 1), moments.weights @ moments.thetas
+
+
 def pooled(moments: Moments) -> tuple[Array, Array]:
     """The mean (P, n) and covariance (P, P, n) of the whole mixture."""
     mean = np.tensordot(moments.weights, moments.means, 1)
@@ -162,11 +164,6 @@ def pooled(moments: Moments) -> tuple[Array, Array]:
     if moments.covariances is not None:
         covariance += np.tensordot(moments.weights, moments.covariances, 1)
     return mean, covariance
-
-
-def normal_rule(order: int) -> tuple[Array, Array]:
-    nodes, weights = gauss_hermite(order, 1)
-    return nodes[:, 0], weights
 
 
 def _log_moment(sd: Array, skewness: Array | None) -> Array:

@@ -9,7 +9,8 @@ from scipy.special import expit, gammaincinv, logit, ndtri
 from geovary.arrays import Array
 from geovary.families.base import Family
 from geovary.inference.moments import Moments
-from geovary.results.mean import Mean, normal_rule, pooled
+from geovary.inference.rules import hermite_line
+from geovary.results.mean import Mean, pooled
 from geovary.results.tables import Columns, moment_columns
 
 # (largest ratio of the mean's sd to the noise's, nodes). The sharper the noise, the closer the nodes must lie.
@@ -96,7 +97,7 @@ def _marginal(moments: Moments, part: int, rows: Array) -> Moments:
 def _rule(marginal: Moments, order: int) -> tuple[Array, Array]:
     """Nodes (M,) in sds from the mean, and weights (M, n). Past a few nodes they follow the mixture's own shape."""
     if order < 10:
-        z, weights = normal_rule(order)
+        z, weights = hermite_line(order)
         return z, np.repeat(weights[:, None], len(marginal.mean), axis=1)
     z = np.linspace(-4.8, 4.8, order)
     above = [marginal.exceedance(marginal.mean + edge * marginal.sd) for edge in (z[1:] + z[:-1]) / 2]
@@ -110,7 +111,7 @@ def _nodes(mean: Array, covariance: Array, main: int, z: Array, weights: Array) 
     if len(mean) == 1:
         return (mean[0] + sd * z[:, None])[None], weights
 
-    other, (u, across) = 1 - main, normal_rule(7)
+    other, (u, across) = 1 - main, hermite_line(7)
     slope = covariance[0, 1] / np.maximum(sd, np.finfo(float).tiny)
     rest = np.sqrt(np.maximum(covariance[other, other] - slope**2, 0))
     z, u = np.repeat(z, len(u))[:, None], np.tile(u, len(z))[:, None]
