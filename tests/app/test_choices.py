@@ -4,7 +4,7 @@ from support.saved_models import counties, panel
 
 import geovary as gv
 from geovary import families
-from geovary.app import choices
+from geovary.app import choices, views
 
 
 @pytest.mark.parametrize(
@@ -46,3 +46,13 @@ def test_the_id_columns_are_found_though_their_names_and_types_differ():
 def test_an_exposure_is_offered_only_where_it_makes_a_rate():
     assert {"nbinom2", "tweedie", "delta_gamma"} <= set(choices.WITH_EXPOSURE)
     assert not {"gaussian", "student", "binomial", "beta"} & set(choices.WITH_EXPOSURE)
+
+
+def test_the_box_for_missing_rows_is_offered_only_for_missing_values():
+    def advice(table):
+        with pytest.raises(gv.GeovaryError) as refusal:
+            gv.Model("y ~ x", table)
+        return views.advised(str(refusal.value))
+
+    assert "Leave out rows" in advice(pd.DataFrame({"y": [1.0, 2, 4], "x": [1, None, 2]}))
+    assert "Leave out rows" not in advice(pd.DataFrame([[1, 2, 3], [2, 1, 5]], columns=["y", "x", "x"]))

@@ -17,15 +17,15 @@ _VERDICTS = {"pass": "OK", "note": "Note", "fail": "Problem"}
 _CONTROLS = {
     "read_table(": "Here, that choice is under Reading options on the Data screen.",
     "read_map(": "Here, that choice is under Reading options on the Data screen.",
-    "drop": "Here, tick “Leave out rows with a missing covariate” under More options on the Model screen.",
-    "ordered": "Here, give the order under “Change a column's type” on the Check screen.",
+    "missing=": "Here, tick “Leave out rows with a missing covariate” under More options on the Model screen.",
+    "ordered=True": "Here, give the order under “Change a column's type” on the Check screen.",
     "--number": "Here, that is under “Change a column's type”.",
     "--crs": "Here, that is under “Coordinate system” on the Neighbours screen.",
 }
 
 
 def advised(message: str) -> str:
-    return " ".join([message, *{text for sign, text in _CONTROLS.items() if sign in message}])
+    return " ".join([message, *dict.fromkeys(text for sign, text in _CONTROLS.items() if sign in message)])
 
 
 def problem(message: str) -> Any:
