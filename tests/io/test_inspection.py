@@ -42,3 +42,9 @@ def test_one_fault_does_not_hide_the_others():
     mesh = gv.Mesh(tows(), coords=("lon", "lat"), cutoff=25)
     found = gv.check_data(tows().assign(lon=20, year=["spring", "autumn"] * 75), mesh, time="year")
     assert [line.check for line in found.lines if line.verdict == "fail"] == ["points", "time"]
+
+
+def test_ids_and_periods_may_be_the_index():
+    areas = gv.Areas(counties(), id="id")
+    indexed = gv.check_data(panel().set_index(["id", "year"]), areas, time="year")
+    assert indexed.ok and indexed.lines == gv.check_data(panel(), areas, time="year").lines

@@ -13,7 +13,7 @@ from geovary.domains.areas import Areas
 from geovary.domains.time import TimeAxis
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import find_column, match_column, stray_text
-from geovary.read.tables import read_table
+from geovary.results.predictors import read_rows
 
 _SHOWN = 10
 
@@ -53,7 +53,7 @@ class Inspection:
 
 def check_data(data: Any, space: Any = None, *, time: str | None = None) -> Inspection:
     """How a table meets its map or mesh, and what is missing or mistyped in it. Failures come first."""
-    table = read_table(data, text=[space.id] if isinstance(space, Areas) else [])
+    table = read_rows(data, space)
     keys = [] if space is None else [space.id] if isinstance(space, Areas) else list(space.coords)
     lines = [Line("table", "pass", f"{len(table):,} rows and {table.shape[1]:,} columns.")]
     checks = {}
