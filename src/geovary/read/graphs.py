@@ -52,7 +52,9 @@ def parse_lines(path: Any, kind: str, parse: Callable[[Iterator[str]], Any]) -> 
     file = existing(path, f"{kind} file")
     try:
         raw = file.read_bytes()
-        lines = raw.decode(encoding_of(raw) or "utf-8").removeprefix("\ufeff").splitlines()
+        if (encoding := encoding_of(raw)) is None:
+            raise ValueError("it is not text")
+        lines = raw.decode(encoding).removeprefix("\ufeff").splitlines()
         return parse(filter(None, map(str.strip, lines)))
     except (OSError, ValueError, LookupError, StopIteration) as error:
         reason = "it ends too soon" if isinstance(error, StopIteration) else str(error).rstrip(".")
