@@ -23,6 +23,7 @@ class Coefficient:
     own: for a factor, that factor. level: one of its codes, if only that level is meant.
     shown, looked_up, optional: the factors that are keys, that the area or period settles, and the groups
     that count only for a table that has their column.
+    trend: the positions and weights in x of a global slope that other terms give.
     """
 
     name: str
@@ -38,6 +39,7 @@ class Coefficient:
     looked_up: tuple[FactorKey, ...] = field(repr=False)
     optional: tuple[FactorKey, ...] = field(repr=False)
     level: int | None = None
+    trend: tuple[tuple[int, float], ...] = field(default=(), repr=False)
 
     @property
     def varies(self) -> bool:
@@ -50,7 +52,9 @@ class Coefficient:
     @property
     def kinds(self) -> tuple[str, ...]:
         return tuple(
-            dict.fromkeys(["global"] * bool(self.fixed) + [_kind(effect) for effect in self.effects])
+            dict.fromkeys(
+                ["global"] * bool(self.fixed or self.trend) + [_kind(effect) for effect in self.effects]
+            )
         )
 
     def codes(self, node: Node) -> list[int]:
@@ -97,6 +101,7 @@ class Coefficient:
         means = [(j, c) for j, c in self.fixed if c.factors and set(c.factors) <= per]
         if "global" in kinds:
             blocks += ColumnSet((pair for pair in self.fixed if pair not in means), frame).blocks(frame, True)
+            blocks += [Block(Entries.at(np.full(frame.size, j)).times(weight)) for j, weight in self.trend]
         if "per" in kinds:
             blocks += ColumnSet(means, frame).blocks(frame, True)
         if means and ("global" in kinds) != ("per" in kinds):
@@ -143,9 +148,11 @@ def find_coefficients(
             return own <= factors if measures or own else factors <= (baseline_per if fixed else set())
 
         ours = [effect for effect in effects if multiplies(effect.plan.column, False)]
-        found.append(
-            _coefficient(example, part, [(j, c) for j, c in placed if multiplies(c, True)], ours, setting)
+        coefficient = _coefficient(
+            example, part, [(j, c) for j, c in placed if multiplies(c, True)], ours, setting
         )
+        trend = [(j, w) for j, _ in placed for column, w in fixed[j].stands_for if multiplies(column, True)]
+        found.append(replace(coefficient, trend=tuple(trend)))
     return sorted(found, key=lambda coefficient: coefficient.name != INTERCEPT)
 
 

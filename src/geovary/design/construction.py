@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from geovary.arrays import Array
 from geovary.design.frame import Setting
 from geovary.design.plans import Plan, label_of
 from geovary.design.spelling import start_of, term_error
 from geovary.fields.ar1 import ar1, rho_hyper
 from geovary.fields.autoregressive import car, dependence_hyper, sar
 from geovary.fields.besag import besag
+from geovary.fields.bridge import bridge
 from geovary.fields.bym import bym, bym2, mixing_hyper
 from geovary.fields.combine import copies, kronecker, scaled
 from geovary.fields.correlated import correlated, correlation_hypers
@@ -75,11 +77,14 @@ class Builder:
             self._made[key] = make(*arguments, **options)
         return self._made[key]
 
-    def build(self, bundle: list[Plan], setting: Setting) -> Structure:
+    def build(self, bundle: list[Plan], setting: Setting, between: Array | None = None) -> Structure:
+        """With `between`, the field's departures at those times from the line between two periods."""
         plan = bundle[0]
         if plan.splines:
             return self._once((plan, "spline"), self._spline, plan)
         space, time = self._space(plan), self._time(plan, setting)
+        if time and between is not None:
+            time = bridge(time, between)
         structure = kronecker(time, space) if time and space else time or space
         if plan.copies is not None:
             count = setting.factors[plan.copies].size

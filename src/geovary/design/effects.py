@@ -19,12 +19,17 @@ from geovary.parameters.hyper import Hyper
 
 @dataclass(frozen=True, eq=False)
 class FixedColumn:
-    """implied: it came with a varying term. The model holds (value - centre) / scale; spread is the value's sd."""
+    """implied: it came with a varying term. The model holds (value - centre) / scale; spread is the value's sd.
+
+    stands_for: each covariate whose global effect it helps to give, as poly(x, 2) does for x, and its own slope
+    on that covariate.
+    """
 
     column: Column = field(repr=False)
     name: str
     part: int
     implied: bool = False
+    stands_for: tuple[tuple[Column, float], ...] = field(default=(), repr=False)
 
     @property
     def term(self) -> str:
@@ -63,6 +68,7 @@ class Effect:
 
     size: its number of levels. field, slice: its field, which correlated effects share, and that field's part of x.
     first: where its levels start among the rows of that field's basis. basis: None if x holds the levels themselves.
+    bridge: its departures from the line between two periods, as an effect whose `between` holds the times.
     """
 
     plan: Plan = field(repr=False)
@@ -73,6 +79,8 @@ class Effect:
     first: int
     field: int
     slice: slice
+    between: Array | None = None
+    bridge: "Effect | None" = None
 
     @property
     def kind(self) -> str:
@@ -117,11 +125,13 @@ class Effect:
 
     def level(self, frame: Frame, rows: Array | None = None, basis: Sparse | None = None) -> Block:
         """The field's own value, per standardised unit; `basis` gives a part of it."""
-        entries = self.plan.entries(frame, rows)
+        entries = self.plan.entries(frame, rows, self.between)
         through = self.basis if basis is None else Entries.of(basis[self.first : self.first + self.size])
         if through is None:
-            return Block(entries, self.slice.start + self.first, rows)
-        return Block(entries.through(through), self.slice.start, rows)
+            block = Block(entries, self.slice.start + self.first, rows)
+        else:
+            block = Block(entries.through(through), self.slice.start, rows)
+        return block.plus(self.bridge.level(frame, rows)) if self.bridge and basis is None else block
 
     def block(self, frame: Frame, coefficient: bool = False) -> Block:
         """Its term of the predictor; or of its coefficient, per original unit."""
@@ -134,7 +144,11 @@ class Effect:
 
 
 def place_effects(
-    bundles: Sequence[list[Plan]], fields: Sequence[Structure], start: int, setting: Setting
+    bundles: Sequence[list[Plan]],
+    fields: Sequence[Structure],
+    start: int,
+    setting: Setting,
+    between: Array | None = None,
 ) -> tuple[Effect, ...]:
     effects = []
     bases: dict[int, Entries | None] = {}
@@ -144,13 +158,15 @@ def place_effects(
         basis, where = bases[id(structure.basis)], slice(start, start + structure.size)
         for k, plan in enumerate(bundle):
             size = plan.size(setting)
+            if between is not None:
+                size = size // setting.axis.size * len(between)
             own = (
                 basis
                 if basis is None or len(bundle) == 1
                 else basis.take(np.arange(k * size, (k + 1) * size))
             )
             hypers = tuple(h for j, h in enumerate(structure.hypers) if j == k or j >= len(bundle))
-            effects.append(Effect(plan, hypers, own, plan.label, size, k * size, index, where))
+            effects.append(Effect(plan, hypers, own, plan.label, size, k * size, index, where, between))
         start = where.stop
     return tuple(effects)
 

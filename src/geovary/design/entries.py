@@ -84,6 +84,13 @@ class Block:
     def times(self, factor: Array | float | None) -> "Block":
         return Block(self.entries.times(factor), self.start, self.rows)
 
+    def plus(self, other: "Block") -> "Block":
+        """For the same rows."""
+        pairs = [(block.entries, block.start) for block in (self, other)]
+        columns = [np.where(e.columns < 0, -1, e.columns.astype(np.intp) + start) for e, start in pairs]
+        values = [np.ones(e.columns.shape) if e.values is None else e.values for e, _ in pairs]
+        return Block(Entries(np.hstack(columns), np.hstack(values)), 0, self.rows)
+
 
 def assemble(blocks: Sequence[Block], shape: tuple[int, int]) -> Sparse:
     """The sum of the blocks."""

@@ -124,6 +124,11 @@ class Frame(Evaluator):
         return self.setting.axis.locate(self.column(self.setting.axis.column))
 
     @cached_property
+    def times(self) -> Array:
+        """Counted in periods, and fractional between two of them."""
+        return self.setting.axis.positions(self.column(self.setting.axis.column))
+
+    @cached_property
     def period_entries(self) -> Entries:
         if "period_positions" in vars(self):
             return Entries.at(self.period_positions)

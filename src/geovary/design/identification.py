@@ -8,7 +8,8 @@ from scipy import sparse
 
 from geovary import limits
 from geovary.arrays import Array, Sparse
-from geovary.design.dependence import compact, dependent_columns
+from geovary.design.columns import Column
+from geovary.design.dependence import compact, dependent_columns, gram_of
 from geovary.design.effects import FixedColumn
 from geovary.design.separation import separation
 from geovary.errors import GeovaryError, listing
@@ -27,10 +28,14 @@ class Free:
 
 @dataclass
 class Findings:
-    """dropped: positions of redundant fixed columns. pinned: each field's redundant directions, orthonormal."""
+    """dropped: positions of redundant fixed columns. pinned: each field's redundant directions, orthonormal.
+
+    stands_for: that of the fixed columns, by position.
+    """
 
     dropped: list[int] = field(default_factory=list)
     pinned: dict[int, Array] = field(default_factory=dict)
+    stands_for: dict[int, list[tuple[Column, float]]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -60,7 +65,11 @@ def identify(
                 fixed[j], [fixed[i] for i in np.flatnonzero(vector[:j]).tolist()], len(response.values)
             )
             found.dropped.append(j)
-    if brought := [fixed[j].name for j in found.dropped]:
+    slopes = [j for j in found.dropped if fixed[j].implied and not fixed[j].column.dummies]
+    for j in slopes:
+        if fixed[j].column.measures:
+            _hand_over(j, fixed, matrix, found)
+    if brought := [fixed[j].name for j in found.dropped if j not in slopes]:
         found.notes.append(
             f"Other fixed effects already give {listing(brought)}. It is left out, so a local coefficient that it "
             "would be part of is measured from those others."
@@ -85,7 +94,13 @@ def _drop_or_refuse(column: FixedColumn, others: list[FixedColumn], rows: int) -
     if (
         others
         and column.implied
-        and (column.column.dummies or any(set(column.variables) & set(o.variables) for o in others))
+        and (
+            column.column.dummies
+            or (
+                any(o.variables for o in others)
+                and all(set(o.variables) <= set(column.variables) for o in others)
+            )
+        )
     ):
         return
     # The cells of a:b sum to the intercept, whatever the data.
@@ -104,9 +119,40 @@ def _drop_or_refuse(column: FixedColumn, others: list[FixedColumn], rows: int) -
             f"{column.name!r} is constant over the rows that have a response, so it repeats the intercept. {advice}"
         )
     few = f" There are only {rows} rows with a response." if rows <= len(others) else ""
+    own = f", or give the varying term of {column.name!r} mean=False" * column.implied
     raise GeovaryError(
         f"{column.name!r} is collinear with {listing([other.name for other in others], most=8)}: it is an exact, or "
-        f"all but exact, combination of them, so their effects cannot be told apart.{few} Remove one of them."
+        f"all but exact, combination of them, so their effects cannot be told apart.{few} Remove one of them{own}."
+    )
+
+
+def _hand_over(j: int, fixed: Sequence[FixedColumn], matrix: Sparse | Array, found: Findings) -> None:
+    """The global slope of x beside poly(x, 2) or factor(x) is the least-squares line through their curve."""
+    covariate = fixed[j]
+    curve = [
+        i
+        for i, other in enumerate(fixed)
+        if i not in found.dropped and other.variables and set(other.variables) <= set(covariate.variables)
+    ]
+    nodes = {node for i in curve for node in fixed[i].column.product}
+    if crossed := [
+        f.term
+        for i, f in enumerate(fixed)
+        if nodes & set(f.column.product) and i not in (*curve, *found.dropped)
+    ]:
+        raise GeovaryError(
+            f"{covariate.name!r} has no one global slope, since other terms give it and it changes with "
+            f"{listing(dict.fromkeys(crossed))}. Write those terms with {covariate.name} itself, or give its varying "
+            "term mean=False."
+        )
+    columns = matrix[:, [j, *curve]]
+    sums = np.asarray(columns.sum(axis=0)).ravel()
+    products = gram_of(columns)[0] - sums[0] * sums / columns.shape[0]
+    for i, slope in zip(curve, products[1:] / products[0] / covariate.scale, strict=True):
+        found.stands_for.setdefault(i, []).append((covariate.column, float(slope)))
+    found.notes.append(
+        f"The global slope of {covariate.name} is the straight line through the effect of "
+        f"{listing(dict.fromkeys(fixed[i].term for i in curve))}, and its local coefficient includes that slope."
     )
 
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from geovary.design.columns import Column
+from geovary.design.expressions import sources_of
+from geovary.design.formula import product_name
 from geovary.design.frame import Setting
 from geovary.design.plans import Plan
 from geovary.design.predictor import Draft
@@ -17,6 +19,7 @@ def predictor_notes(draft: Draft, setting: Setting) -> list[str]:
         *draft.notes,
         *_pivots(draft),
         *_interactions(draft),
+        *_curves(draft),
         *_means(draft, setting),
         *_cycles(draft.plans),
     ]
@@ -47,6 +50,27 @@ def _interactions(draft: Draft) -> list[str]:
     return [
         f"Interactions use centred covariates, so the other effects in them hold at the mean ({centres})."
     ] * bool(centres)
+
+
+def _curves(draft: Draft) -> list[str]:
+    """x + I(x^2) + vary(x) has no one slope in a place, so the reader must know which is shown."""
+    terms = [(f.term, f.column.product) for f in draft.fixed if not f.stands_for]
+    terms += [(plan.label, (plan.splines[0].node,)) for plan in draft.plans if len(plan.splines) == 1]
+    notes = []
+    for column in (plan.column for plan in draft.plans if plan.column.measures and not plan.column.dummies):
+        others = [
+            name
+            for name, product in terms
+            if len(product) == 1
+            and name != product_name(column.product)
+            and tuple(sources_of(product[0])) == column.variables
+        ]
+        if others:
+            notes.append(
+                f"The local coefficient of {column.name} is what multiplies that column. It leaves out the curve "
+                f"that {listing(dict.fromkeys(others))} adds."
+            )
+    return list(dict.fromkeys(notes))
 
 
 def _means(draft: Draft, setting: Setting) -> list[str]:

@@ -5,6 +5,8 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from geovary import limits
 from geovary.arrays import Array
 from geovary.design.columns import Coder, Column, Spanned, plain
@@ -60,14 +62,22 @@ class Plan:
     def size(self, setting: Setting) -> int:
         return math.prod(self.shape(setting))
 
-    def entries(self, frame: Frame, rows: Array | None = None) -> Entries:
-        """From the rows to its levels."""
+    @property
+    def continuous(self) -> bool:
+        """Independent periods and a seasonal pattern say nothing of the time between two periods."""
+        return self.models[1] in ("rw1", "rw2", "ar1")
+
+    def entries(self, frame: Frame, rows: Array | None = None, between: Array | None = None) -> Entries:
+        """From the rows to its levels; or to those of its bridge, which has these times in place of periods."""
+        shape = self.shape(frame.setting)
         axes = [] if self.copies is None else [Entries.at(frame.codes(self.copies, look_up=True))]
-        if self.models[1] == "iid":
-            # Independent periods say nothing of the time between them.
-            axes.append(Entries.at(frame.period_positions))
+        if between is not None:
+            shape[len(axes)] = len(between)
+            axes.append(
+                Entries.at(np.where(np.isin(frame.times, between), np.searchsorted(between, frame.times), -1))
+            )
         elif self.models[1]:
-            axes.append(frame.period_entries)
+            axes.append(frame.period_entries if self.continuous else Entries.at(frame.period_positions))
         if self.models[0]:
             axes.append(frame.place_entries)
         for spline in self.splines:
@@ -75,7 +85,7 @@ class Plan:
                 frame.cache[spline] = spline.at(frame.finite(spline.node))
             axes.append(frame.cache[spline])
         entries = axes[0].take(rows)
-        for inner, size in zip(axes[1:], self.shape(frame.setting)[1:], strict=True):
+        for inner, size in zip(axes[1:], shape[1:], strict=True):
             entries = entries.kron(inner.take(rows), size)
         return entries
 

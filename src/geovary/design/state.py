@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from geovary import limits
 from geovary.arrays import Array
 from geovary.design.construction import Builder, bundles
 from geovary.design.effects import Effect, FixedColumn, place_effects
@@ -17,6 +18,7 @@ from geovary.design.pinned import Pinned
 from geovary.design.plans import Plan
 from geovary.design.predictor import check_size, draft_predictor, predictor_matrix
 from geovary.domains.mesh import extent_of
+from geovary.errors import GeovaryError
 from geovary.families.base import Family, Response
 from geovary.fields.structure import Structure
 
@@ -43,10 +45,31 @@ class State:
         return len(self.fixed) + sum(field.size for field in self.fields)
 
     def extended(self, frame: Frame) -> tuple["State", Array] | None:
-        """The state that reaches this table's periods and groups, and where our x lies in its x."""
+        """The state that reaches this table's times and groups, and where our x lies in its x."""
         setting = _grown(self.setting, frame, any(effect.plan.models[1] for effect in self.effects))
-        if setting is None:
-            return None
+        state, kept = (self, np.arange(self.size)) if setting is None else self._reaching(setting)
+        if frame.has_period() and any(effect.plan.continuous for effect in self.effects):
+            times = np.unique(Frame(frame.table, state.setting).times)
+            if len(between := times[times % 1 != 0]):
+                state = state._bridged(between)
+        return None if state is self else (state, kept)
+
+    def _bridged(self, between: Array) -> "State":
+        """Interpolation alone would be surer between two periods than at either of them."""
+        setting = self.setting
+        chosen = [bundle for bundle in self.bundles if bundle[0].continuous]
+        each = sum(plan.size(setting) for bundle in chosen for plan in bundle) // setting.axis.size
+        if self.size + each * len(between) > limits.MAX_LATENT:
+            raise GeovaryError(
+                f"Column {setting.axis.column!r} holds {len(between):,} times that lie between the model's periods, "
+                f"which takes it past the limit of {limits.MAX_LATENT:,} latent values. Ask for fewer at once."
+            )
+        fields = [self.builder.build(bundle, setting, between) for bundle in chosen]
+        bridges = {e.plan: e for e in place_effects(chosen, fields, self.size, setting, between)}
+        effects = tuple(replace(effect, bridge=bridges.get(effect.plan)) for effect in self.effects)
+        return replace(self, fields=(*self.fields, *fields), effects=effects)
+
+    def _reaching(self, setting: Setting) -> tuple["State", Array]:
         check_size(self.builder.plans, setting, 0)
         fields, kept, start = [], [np.arange(len(self.fixed))], len(self.fixed)
         for bundle, old in zip(self.bundles, self.fields, strict=True):
@@ -137,6 +160,8 @@ def freeze(
             fields[index] = Pinned(
                 fields[index], directions, _PIN * (column.spread / column.scale / unit) ** 2
             )
+        for j, slopes in found.stands_for.items():
+            draft.fixed[j] = replace(draft.fixed[j], stands_for=tuple(slopes))
         drafts[part] = draft.without(found.dropped)
         drafts[part].notes += found.notes
         warnings += found.warnings
