@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from support import studies
 from support.saved_models import FOLDER, FORMULA, KINDS, counties, fitted, panel, results
 
 import geovary as gv
@@ -149,3 +150,22 @@ def test_a_file_that_would_be_read_as_another_model_is_refused(saved, old, new, 
     rewrite(saved, "model.json", lambda text: text.replace(old.encode(), new.encode()))
     with pytest.raises(gv.GeovaryError, match=message):
         gv.load(saved)
+
+
+def test_other_columns_stay_out_of_the_file_unless_they_are_kept(tmp_path):
+    table = studies.panel().assign(patient="Ana Silva", expected=lambda t: t["pop"] / 1000)
+    table.loc[3, "x"] = np.nan
+    formula = "cases ~ offset(log(expected)) + space(1 + x)"
+    fit = gv.fit(formula, table, space=studies.lattice(), family="poisson", missing="drop", integrate=False)
+    calls = {
+        "region": lambda f: f.contrast("x", {"region": "north"}, {"region": "south"}),
+        "pop": lambda f: f.risk(population="pop"),
+    }
+    bare = gv.load(fit.save(tmp_path / "bare.geovary"))
+    fuller = gv.load(fit.save(tmp_path / "fuller.geovary", keep=list(calls)))
+    for name, call in calls.items():
+        with pytest.raises(gv.GeovaryError, match=rf"keep=\['{name}'\]"):
+            call(bare)
+        assert_frame_equal(call(fuller), call(fit))
+    with zipfile.ZipFile(tmp_path / "fuller.geovary") as archive:
+        assert not any(b"patient" in archive.read(member) for member in archive.namelist())

@@ -175,3 +175,63 @@ def test_asking_for_some_areas_by_a_list_of_ids(held):
     some = held.coef("x", "time", at=[12, "003"])
     assert list(some.area) == ["012", "003"]
     assert_allclose(some[BOTH], held.coef("x", "time").loc[[12, 3], BOTH])
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+@pytest.mark.parametrize("curve", ["poly(x, 2)", "poly(x, 2, raw=TRUE)", "scale(x)", "I(3 - 2 * x)"])
+def test_a_slope_whose_global_part_another_term_gives_is_still_whole(curve, standardize, panel, areas):
+    table = panel.dropna(subset="y")
+    options = {"space": areas, "method": "reml", "standardize": standardize}
+    fit = gv.fit(f"y ~ {curve} + space(1 + x, sd=0.2)", table, **options)
+    shared = fit.predict(exclude="space", scale="link").estimate
+    whole, deviation = fit.coef("x"), fit.coef("x", deviation=True)
+    assert_allclose(whole.estimate - deviation.estimate, np.polyfit(table.x, shared, 1)[0], rtol=1e-8)
+    assert "straight line" in fit.summary()
+
+
+def test_local_trends_beside_year_effects_include_the_common_trend(panel, areas):
+    table = panel.dropna(subset="y")
+    fit = gv.fit("y ~ 0 + factor(year) + space(0 + year, sd=0.001)", table, space=areas, method="reml")
+    trend = np.polyfit(table.year, fit.predict(exclude="space").estimate, 1)[0]
+    assert_allclose(fit.coef("year", average="space").estimate, trend, rtol=1e-6)
+
+
+@pytest.mark.parametrize("others", ["I(x - pop) + pop", "poly(x, 2) * pop"])
+def test_a_slope_with_no_one_global_part_is_refused(others, panel, areas):
+    with pytest.raises(gv.GeovaryError, match="mean=False"):
+        gv.Model(f"y ~ {others} + space(1 + x)", panel.assign(pop=panel["pop"] / 1e4), space=areas)
+
+
+def test_the_summary_says_that_a_local_slope_leaves_out_a_curve(panel, areas):
+    notes = gv.Model("y ~ x + I(x^2) + space(1 + x)", panel, space=areas).design.notes
+    assert any("leaves out the curve that 'I(x^2)' adds" in note for note in notes)
+
+
+def test_a_factor_of_the_time_column_can_be_averaged_over_space(panel, areas):
+    fit = gv.fit("y ~ space(0 + factor(year), sd=0.3)", panel, space=areas, time="year", method="reml")
+    expected = fit.coef("year").groupby("year").estimate.mean()
+    assert_allclose(fit.coef("year", average="space").estimate, expected, atol=1e-10)
+
+
+def test_a_two_part_fit_gives_the_coefficient_of_each_part(delta):
+    fit, sides = delta["ml"], ({"X": 20, "Y": 20}, {"X": 40, "Y": 30})
+    for call in (lambda **k: fit.coef("Intercept", **k), lambda **k: fit.contrast("Intercept", *sides, **k)):
+        both = call()
+        assert list(both.part.unique()) == ["presence", "positive"]
+        for part, rows in both.groupby("part"):
+            assert_allclose(rows[BOTH], call(part=part)[BOTH])
+
+
+def test_a_contrast_takes_dates_as_text_on_one_side_and_as_dates_on_the_other(panel, areas):
+    fit = gv.fit("y ~ time(1)", panel.assign(year=panel.year.astype(str) + "-07-01"), time="year")
+    first, last = fit.coef("Intercept").year.iloc[[0, -1]]
+    mixed = fit.contrast("Intercept", {"year": first}, {"year": pd.Timestamp(last)})
+    assert_allclose(mixed, fit.contrast("Intercept", {"year": first}, {"year": last}))
+
+
+def test_a_shared_zero_inflation_is_repeated_for_each_area(panel, areas):
+    table = panel.assign(cases=panel.cases * (panel.index % 4 > 0))
+    fit = gv.fit("cases ~ offset(log(pop)) + space(1)", table, space=areas, family="zi_poisson")
+    both = fit.coef("Intercept").set_index("part")
+    assert list(both.area["zero"]) == list(both.area["count"])
+    assert_allclose(both.estimate["zero"], fit.coef("Intercept", part="zero").estimate[0])

@@ -154,3 +154,18 @@ def test_a_spline_that_comes_out_straight_costs_one_parameter_in_any_unit(unit):
     line, spline = (gv.fit(formula, table, method="ml") for formula in ("y ~ x", "y ~ s(x)"))
     assert spline.df == line.df + 1
     assert spline.loglik == pytest.approx(line.loglik, abs=0.02)
+
+
+def test_a_panel_indexed_by_area_and_year_fits_as_the_flat_one_does(counts, panel, areas):
+    indexed = panel.set_index(["area", "year"])
+    fit = gv.fit("cases ~ offset(log(pop)) + vary(x)", indexed, space=areas, time="year", family="nbinom2")
+    for call in (
+        lambda f, t: f.predict(t),
+        lambda f, t: f.coef("x", at=t, average="time"),
+        lambda f, t: f.index(t, area="pop"),
+        lambda f, t: f.risk(),
+        lambda f, t: f.contrast("x", {"region": "north"}, {"region": "south"}),
+    ):
+        np.testing.assert_allclose(call(fit, indexed).estimate, call(counts, panel).estimate)
+    assert fit.predict().index.equals(indexed.index)
+    assert fit.summary() == counts.summary()

@@ -20,7 +20,7 @@ from geovary.design.expressions import sources_of
 from geovary.design.fixed import fixed_precision
 from geovary.design.formula import Formula
 from geovary.design.frame import Frame, rows_of
-from geovary.design.lookup import find_coefficient, find_effects, part_index
+from geovary.design.lookup import find_coefficient, find_effects, named_coefficients, part_index
 from geovary.design.predictor import Rows, offsets, predictor_matrix
 from geovary.design.state import State, freeze
 from geovary.errors import GeovaryError
@@ -241,6 +241,11 @@ class Design:
 
     def coefficient(self, name: str, part: int | str | None = None) -> Coefficient:
         return find_coefficient(name, self.coefficients, self.family, part, self._state.setting)
+
+    def parts_with(self, name: str) -> list[str]:
+        """The parts of the family that have this coefficient."""
+        found = named_coefficients(name, self.coefficients, self._state.setting)
+        return list(dict.fromkeys(self.family.parts[coefficient.part] for coefficient in found))
 
     def coefficient_grid(self, coefficient: Coefficient, at: pd.DataFrame | None = None) -> pd.DataFrame:
         """Every place, period and level that it depends on; or `at`, crossed with those that it lacks."""

@@ -43,11 +43,7 @@ def _aliases(coefficient: Coefficient) -> set[str]:
     }
 
 
-def find_coefficient(
-    name: str, coefficients: Sequence[Coefficient], family: Family, part: int | str | None, setting: Setting
-) -> Coefficient:
-    index = part_index(family, part)
-    pool = [c for c in coefficients if index in (None, c.part)]
+def named_coefficients(name: str, pool: Sequence[Coefficient], setting: Setting) -> list[Coefficient]:
     found = [c for c in pool if c.name == name] or [c for c in pool if _loose(name) in _aliases(c)]
     for coefficient in pool if not found else ():
         if len(coefficient.own) == 1:
@@ -60,6 +56,15 @@ def find_coefficient(
                 for text, code in named
                 if _loose(text) == _loose(name)
             ]
+    return found
+
+
+def find_coefficient(
+    name: str, coefficients: Sequence[Coefficient], family: Family, part: int | str | None, setting: Setting
+) -> Coefficient:
+    index = part_index(family, part)
+    pool = [c for c in coefficients if index in (None, c.part)]
+    found = named_coefficients(name, pool, setting)
     if not found:
         raise GeovaryError(
             f"The model has no coefficient {name!r}. {suggestion(str(name), (c.name for c in pool), 'coefficients')}"

@@ -140,8 +140,8 @@ def canonical_ids(values: Any, column: str) -> tuple[pd.Index, Array]:
     if ids.has_duplicates:
         raise GeovaryError(
             f"The map's {column!r} has duplicate ids: {listing(ids[ids.duplicated()].unique().tolist())}. "
-            f"Each area must appear once: choose another id column, or merge the parts of an area with "
-            f"GeoDataFrame.dissolve({column!r})."
+            "Each area must appear once: leave out the repeats, choose another id column, or merge the parts of an "
+            f"area with GeoDataFrame.dissolve({column!r})."
         )
     order = np.asarray(ids.argsort())
     if not numeric and ids.str.fullmatch(r"\s*[0-9]{1,18}\s*").all():

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 import geovary
@@ -17,6 +18,7 @@ from geovary.inference.methods import restore
 from geovary.inference.settings import Settings
 from geovary.io.archive import DOCUMENT, read_document, resolved, write_archive
 from geovary.io.fingerprint import differences, fingerprint
+from geovary.results import arguments
 from geovary.results.fit import Fit
 from geovary.results.model import Model
 
@@ -31,7 +33,7 @@ _DAMAGE = (
 )
 
 
-def save(fit: Fit, path: PathLike) -> Path:
+def save(fit: Fit, path: PathLike, keep: Any = ()) -> Path:
     """Writes the formula, the options, the columns used, the map or mesh, and the posterior."""
     design, posterior = fit.design, fit.posterior
     document = {
@@ -51,6 +53,9 @@ def save(fit: Fit, path: PathLike) -> Path:
         "estimate": posterior.estimate,
         "fingerprint": fingerprint(design, posterior.theta, posterior.estimate),
     }
+    others = [fit.model.column(name) for name in arguments.names("keep", keep, "state")]
+    if others := [column for column in others if column.name not in design.table.columns]:
+        document["other_columns"] = pd.DataFrame({column.name: column.array for column in others})
     with atomic(path) as scratch:
         write_archive(scratch, document)
     return Path(path)
@@ -120,4 +125,6 @@ def _rebuild(document: dict[str, Any], file: Path) -> Fit:
         if np.linalg.norm(saved - restored) > 1e-6 * np.linalg.norm(saved):
             raise refusal(["posterior"])
     settings = Settings(**{name: document["settings"][name] for name in SETTINGS})
-    return Fit(Model.from_design(design), posterior, settings, document["notes"])
+    return Fit(
+        Model.from_design(design, document.get("other_columns")), posterior, settings, document["notes"]
+    )

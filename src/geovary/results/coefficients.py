@@ -1,6 +1,9 @@
 """Whole local coefficients."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
+
+import pandas as pd
 
 from geovary.design import Design
 from geovary.errors import GeovaryError
@@ -44,7 +47,7 @@ def local_coefficient(
         keys = with_known_keys(design, keys, points, coefficient.keys)
     if average is not None:
         left = {"space": [design.time], "time": design.place_columns, "both": []}[average]
-        named = (match_column(keys.columns, key) for key in (*left, *coefficient.keys) if key)
+        named = (match_column(keys.columns, key) for key in dict.fromkeys((*left, *coefficient.keys)) if key)
         keys, matrix = mean_within(keys[[column for column in named if column is not None]], matrix)
     return Linear(keys.reset_index(drop=True), matrix, posterior)
 
@@ -52,6 +55,22 @@ def local_coefficient(
 def find_coefficient(design: Design, name: str, part: str | int | None) -> Any:
     arguments.text("name", name, "Intercept")
     return design.coefficient(name, part_number(design, part))
+
+
+def of_each_part(
+    design: Design, name: str, part: str | int | None, table: Callable[[Any], pd.DataFrame]
+) -> pd.DataFrame:
+    """The table of a coefficient. One that is in both parts of a family has the rows of each."""
+    arguments.text("name", name, "Intercept")
+    parts = design.parts_with(name) if part is None else []
+    if len(parts) < 2:
+        return table(part)
+    tables = [table(one).rename(columns={"part": "part_"}) for one in parts]
+    # A part that is shared along one of the other's keys has the same value at each.
+    for k, other in enumerate(tables[::-1]):
+        if lacking := [column for column in other.columns if column not in tables[k].columns]:
+            tables[k] = other[lacking].drop_duplicates().merge(tables[k], how="cross")
+    return pd.concat(tables, keys=parts, names=["part"]).reset_index("part").reset_index(drop=True)
 
 
 def require_ratio(design: Design, name: str, part: str | int | None, ratio: bool) -> None:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from geovary.domains.areas import Areas
 from geovary.errors import GeovaryError, listing
-from geovary.read.columns import find_column, match_column
+from geovary.read.columns import match_column
 from geovary.results import arguments
 from geovary.results.coefficients import find_coefficient
 from geovary.results.grouping import mean_within
@@ -68,8 +68,7 @@ def _side(fit: "Fit", side: Any, label: str, name: str, needed: tuple[str, ...])
 def _members(fit: "Fit", column: str, values: pd.Series) -> pd.DataFrame:
     """The places, or else the periods, that another column of the data puts in a group, such as a state."""
     design = fit.design
-    data = fit.model.data.iloc[design.kept]
-    grouping = data[find_column(data.columns, column)].reset_index(drop=True)
+    grouping = fit.model.column(column).reset_index(drop=True)
     if absent := list(values[~values.isin(grouping)].unique()):
         present = listing(grouping.dropna().unique())
         raise GeovaryError(f"No row has {column!r} equal to {listing(absent)}. It holds {present}.")

@@ -122,10 +122,13 @@ class Fit:
             threshold: add `p_above`, the probability of exceeding it, on the scale shown.
         """
 
-        def table() -> pd.DataFrame:
+        def one(part: Part) -> pd.DataFrame:
             coefficients.require_ratio(self.design, name, part, ratio)
             linear = coefficients.local_coefficient(self, name, average, at, deviation, per, part)
             return linear.table(level, threshold, ratio)
+
+        def table() -> pd.DataFrame:
+            return coefficients.of_each_part(self.design, name, part, one)
 
         key = ("coef", name, average, deviation, level, per, ratio, threshold, part)
         return self._kept(key, table) if at is None else table()
@@ -148,8 +151,12 @@ class Fit:
         over its members, an axis left out is averaged whole, and another column of the data, as in
         {"state": "Ohio"}, stands for the places in that group.
         """
-        coefficients.require_ratio(self.design, name, part, ratio)
-        return contrasts.contrast(self, name, a, b, per, part).table(level, threshold, ratio)
+
+        def one(part: Part) -> pd.DataFrame:
+            coefficients.require_ratio(self.design, name, part, ratio)
+            return contrasts.contrast(self, name, a, b, per, part).table(level, threshold, ratio)
+
+        return coefficients.of_each_part(self.design, name, part, one)
 
     def effect(self, term: str, at: Any = None, *, level: float = 0.95, part: Part = None) -> pd.DataFrame:
         """One term on the link scale, such as "s(depth)" or "(1 | vessel)", at its own levels or at `at`."""
@@ -361,11 +368,15 @@ class Fit:
 
         return write_report(self, path, comparison)
 
-    def save(self, path: str | Path) -> Path:
-        """Writes a versioned file of data only, which `geovary.load` reads."""
+    def save(self, path: str | Path, *, keep: Any = ()) -> Path:
+        """Writes a versioned file of data only, which `geovary.load` reads.
+
+        Of the table it holds only the columns that the model uses, so that sharing it gives away no others.
+        `keep` names more, such as a state for `contrast` or a population for `risk`.
+        """
         from geovary.io.saved import save
 
-        return save(self, path)
+        return save(self, path, keep)
 
     def export(self, folder: str | Path) -> list[Path]:
         """Writes all that `geovary fit` does: tables, workbook, GeoPackage, model and report."""

@@ -11,6 +11,7 @@ def groups(keys: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
     """The distinct rows in order of first appearance, and which of them each row is."""
     if keys.columns.empty:
         return pd.DataFrame(index=range(1)), np.zeros(len(keys), dtype=np.intp)
+    keys = keys.reset_index(drop=True)  # an index level may have the name of a column
     group = keys.groupby(list(keys.columns), sort=False, observed=True, dropna=False).ngroup().to_numpy()
     return keys.iloc[np.unique(group, return_index=True)[1]].reset_index(drop=True), group
 

@@ -9,9 +9,10 @@ import pandas as pd
 
 from geovary.arrays import Array
 from geovary.design import Design
-from geovary.errors import GeovaryError
+from geovary.errors import GeovaryError, listing
 from geovary.inference.methods import METHODS, infer
 from geovary.inference.settings import Progress, Settings
+from geovary.read.columns import find_column, match_column
 from geovary.results import arguments, refinement
 from geovary.results.fit import Fit
 from geovary.results.predictors import read_rows
@@ -30,6 +31,8 @@ class Model:
         trials: for the binomial, the column with the number of trials.
         missing: "drop" leaves out rows that lack a covariate, offset, place or period.
     """
+
+    _loaded = False
 
     def __init__(
         self,
@@ -57,15 +60,26 @@ class Model:
         self._responses: Array | None = None
 
     @classmethod
-    def from_design(cls, design: Design) -> "Model":
-        """The model of a design that is already built, as when a saved fit is loaded."""
+    def from_design(cls, design: Design, others: pd.DataFrame | None = None) -> "Model":
+        """The model of a design that is already built, as when a saved fit is loaded with `others` columns."""
         model = cls.__new__(cls)
         spec = design.specification
         model.formula, model.space, model.time = spec["formula"], design.space, spec["time"]
         model.family, model.data, model.design = design.family, design.table, design
         model.options = {name: spec[name] for name in ("standardize", "trials", "missing")}
-        model._responses = None
+        if others is not None:
+            model.data = design.table.assign(**{str(name): column.array for name, column in others.items()})
+        model._responses, model._loaded = None, True
         return model
+
+    def column(self, name: str) -> pd.Series:
+        """Any column of the data, for the rows that the model kept."""
+        if self._loaded and match_column(self.data.columns, name) is None:
+            raise GeovaryError(
+                f"There is no column {name!r} in the saved model, which holds only {listing(self.data.columns)}. "
+                f"To take it along, save the fit with keep=[{name!r}]."
+            )
+        return self.data[find_column(self.data.columns, name)].iloc[self.design.kept]
 
     @property
     def fields(self) -> pd.DataFrame:

@@ -166,8 +166,10 @@ def row_keys(design: Design, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def read_rows(source: Any, space: Any) -> pd.DataFrame:
-    """Any table that a user may pass. From a file, ids keep their spelling."""
-    return read_table(source, text=[space.id] if isinstance(space, Areas) else [])
+    """Any table that a user may pass. From a file, ids keep their spelling. A named index counts as columns."""
+    table = read_table(source, text=[space.id] if isinstance(space, Areas) else [])
+    named = [n for n in table.index.names if isinstance(n, str) and match_column(table.columns, n) is None]
+    return table.assign(**{name: table.index.get_level_values(name) for name in named}) if named else table
 
 
 def part_number(design: Design, part: str | int | None) -> int | None:

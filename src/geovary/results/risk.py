@@ -12,7 +12,6 @@ from geovary.design.expressions import sources_of
 from geovary.domains.areas import Areas
 from geovary.errors import GeovaryError, listing
 from geovary.families.links import LINKS
-from geovary.read.columns import find_column
 from geovary.results import arguments
 from geovary.results.grouping import summing
 from geovary.results.mean import Mean
@@ -116,8 +115,7 @@ def _people(fit: "Fit", exposure: Array, population: str | None) -> Array | None
     """The population of each row: as named, or the trials, or the one column that the offset is the log of."""
     design = fit.design
     if population is not None:
-        data = fit.model.data
-        column = data[find_column(data.columns, population)].iloc[design.kept]
+        column = fit.model.column(population)
         people = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
         if np.any(bad := ~(np.isfinite(people) & (people >= 0))) or not people.any():
             raise GeovaryError(

@@ -115,9 +115,12 @@ class Dates(Notation):
             return values.to_timestamp()
         if isinstance(values, pd.DatetimeIndex):
             stamps = values
-        elif all(isinstance(value, date | np.datetime64) for value in values):
+        elif (dated := np.array([isinstance(value, date | np.datetime64) for value in values], bool)).all():
             zoned = any(getattr(value, "tzinfo", None) for value in values)
             stamps = pd.DatetimeIndex(pd.to_datetime(values, utc=zoned))
+        elif dated.any():
+            both = self._stamps(values[dated]).append(self._stamps(values[~dated]))
+            return pd.DatetimeIndex(both[np.argsort(np.argsort(~dated, kind="stable"))])
         else:
             stamps = self._parse(values)
         if self.zone and stamps.tz is not None:
