@@ -4,7 +4,6 @@ import math
 from dataclasses import astuple, dataclass
 from functools import partial
 from numbers import Real
-from typing import TypeAlias
 
 from geovary.errors import GeovaryError
 from geovary.parameters.hyper import Hyper, LogPrior
@@ -98,7 +97,6 @@ class uniform(Prior):
         self._require(self.lower < self.upper, "the lower bound must come first and be below the upper one")
 
 
-PriorSpec: TypeAlias = pc | invgamma | normal | uniform
 PRIORS: dict[str, type[Prior]] = {kind.__name__: kind for kind in (pc, invgamma, normal, uniform)}
 
 
@@ -208,7 +206,6 @@ def sd_hyper(
     unit: float = 1.0,
     fixed: float | None = None,
     default: pc = _DEFAULT_SD,
-    parameter: str = "sd",
     start: float | None = None,
 ) -> Hyper:
     """A standard deviation.
@@ -222,16 +219,14 @@ def sd_hyper(
         start = 0.3 * default.limit * unit
     if isinstance(prior, pc):
         density = partial(exponential_density, prior.rate, 1.0)
-        return positive_hyper(term, parameter, min(start, 2 / prior.rate), density, chosen, fixed)
+        return positive_hyper(term, "sd", min(start, 2 / prior.rate), density, chosen, fixed)
     if isinstance(prior, invgamma):
         density = partial(gamma_density, prior.shape, prior.scale, -2.0)
         mode = math.sqrt(prior.scale / prior.shape)
-        return positive_hyper(term, parameter, mode if prior.shape >= 1 else start, density, chosen, fixed)
+        return positive_hyper(term, "sd", mode if prior.shape >= 1 else start, density, chosen, fixed)
     if not isinstance(prior, Prior):
         raise GeovaryError(
-            f"The prior {prior!r} on the {parameter} of {term} is not a prior. Write pc(1, 0.01), "
+            f"The prior {prior!r} on the sd of {term} is not a prior. Write pc(1, 0.01), "
             "invgamma(0.001, 0.001), normal(0, 1) or uniform(0, 10)."
         )
-    return make_hyper(
-        term, parameter, Log(), start, partial(exponential_density, 1 / start, 1.0), prior, fixed
-    )
+    return make_hyper(term, "sd", Log(), start, partial(exponential_density, 1 / start, 1.0), prior, fixed)

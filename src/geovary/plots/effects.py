@@ -36,7 +36,7 @@ def effect_figure(fit: Fit, term: str | None, part: Part) -> Page:
     else:
         effects = list(design.find(term, part_number(design, part)))
     first = effects[0]
-    if len({(effect.kind, len(effect.over or ())) for effect in effects}) > 1 or first.kind == "spacetime":
+    if len({(effect.kind, len(effect.over)) for effect in effects}) > 1 or first.kind == "spacetime":
         raise GeovaryError(
             f"{term or first.term!r} varies over more than one thing. Name one term of fit.model.fields, or draw "
             "the whole coefficient with fit.plot.panels."

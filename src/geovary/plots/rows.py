@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from geovary.arrays import Array
@@ -35,6 +34,4 @@ def observed_rows(fit: Fit) -> Rows:
 
 def residuals(fit: Fit) -> Array:
     """Quantile residuals of the observed rows."""
-    values = fit.residuals().to_numpy()
-    values = values if len(values) == len(fit.design.table) else values[fit.design.kept]
-    return np.asarray(values[fit.design.observed])
+    return fit.residuals().to_numpy()[fit.design.observed]

@@ -86,7 +86,6 @@ def _maps(fit: Fit) -> _Sections:
 def _overview(fit: Fit) -> dict[str, Any]:
     checks = list(fit.check().itertuples())
     alarms = [f"{row.finding} {row.advice}" for row in checks if row.verdict == "fail"]
-    alarms += [text for text in fit.design.warnings if not any(text in alarm for alarm in alarms)]
     return {
         "response": fit.design.response,
         "description": description(fit),

@@ -36,7 +36,6 @@ class Page(str):
 def summary(fit: "Fit", checks: pd.DataFrame) -> Page:
     failed = checks[checks["verdict"] == "fail"]
     alarms = [f"{row.check}: {row.finding} {row.advice}".strip() for row in failed.itertuples()]
-    alarms += [text for text in fit.design.warnings if not any(text in alarm for alarm in alarms)]
     sections = {
         "READ THIS FIRST: a check failed": _bullets(alarms),
         "Model": [_wrapped(f"{name:<8} {value}", 9) for name, value in description(fit).items()],
