@@ -101,7 +101,8 @@ class Point:
             if system.n_family:
                 forcing[:, : system.n_family] -= system.pull(self.sensitivities()[1].transpose(1, 2, 0))
             if system.n_outer:
-                forcing = np.hstack([forcing, system.pull(self._weighted_outer())])
+                crossed, self._outer_curvature = system.outer_curvature(self.mode.anchor.weight)
+                forcing = np.hstack([forcing, crossed])
             self._response = forcing, -self.mode.factor.solve(forcing)
         return self._response
 
@@ -120,13 +121,9 @@ class Point:
                 information[:k, :k] += 2 * score @ score.T
         information[:d, :d] /= 2
         if system.n_outer:
-            information[d:, d:] += system.outer.T @ self._weighted_outer().reshape(system.outer.shape)
+            information[d:, d:] += self._outer_curvature
             information[d:, :d] = information[:d, d:] = 0
         return (information + information.T) / 2
-
-    def _weighted_outer(self) -> Array:
-        outer = self.system.outer.reshape(*self.mode.eta.shape, -1)
-        return np.einsum("pqn,qnk->pnk", self.mode.anchor.weight, outer)
 
     def starts_for(self, theta: Array) -> list[Array]:
         """Guesses at the mode for another theta.

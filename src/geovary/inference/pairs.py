@@ -31,6 +31,14 @@ def row_weights(weight: Array, crossed: bool) -> Array:
     return np.concatenate([weight[0, 0] - weight[0, 1], weight[1, 1] - weight[0, 1], weight[0, 1]])
 
 
+def block_diagonal(weight: Array) -> Sparse:
+    """W as a matrix over the stacked rows."""
+    count, _, n = weight.shape
+    columns = np.tile(np.arange(count * n).reshape(count, n).T.ravel(), count)
+    arrays = weight.transpose(0, 2, 1).ravel(), columns, count * np.arange(count * n + 1)
+    return sparse.csr_array(arrays, shape=(count * n, count * n))
+
+
 def unstacked(variances: Array, count: int, crossed: bool) -> Array:
     """From the stacked rows' variances (..., rows) to covariances (..., P, P, n)."""
     if count == 1:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.sparse import issparse
 from scipy.sparse.csgraph import connected_components
 
 from geovary.arrays import Array, Sparse
@@ -34,7 +35,10 @@ class System:
         self.pieces = Pieces(precision, model.fields, model.hyper_indices)
 
         whole = pairs.stacked(model.matrices, crossed=False)
-        self.outer = whole[:, : self.n_outer].toarray() if self.n_outer else np.zeros((whole.shape[0], 0))
+        self.outer = whole[:, : self.n_outer] if self.n_outer else np.zeros((whole.shape[0], 0))
+        # Dense is quicker, unless a factor with many levels leaves it mostly empty.
+        if self.n_outer and self.n_outer * whole.shape[0] < 8 * self.outer.nnz:
+            self.outer = self.outer.toarray()
         self.matrix = self.inner(whole)
         self._transposed = self.matrix.T
         self._crossed = model.family.coupled
@@ -44,6 +48,7 @@ class System:
         del pattern
         stored = 1 if method in ("ml", "reml") else 2 * len(self.free) + 4
         need = memory.evaluation_bytes(self.analysis) + self.analysis.factor_bytes + 30 * rows.nnz
+        need += 32 * self.n_outer * model.size
         memory.require_for_fit(
             need + stored * (4 * self.analysis.n_entries + 8 * self.size + 24 * rows.shape[0]), self.size
         )
@@ -102,6 +107,12 @@ class System:
     def pull(self, rows: Array) -> Array:
         """A' times (P, n) or (P, n, k)."""
         return self._transposed @ rows.reshape(self.matrix.shape[0], *rows.shape[2:])
+
+    def outer_curvature(self, weight: Array) -> tuple[Array, Array]:
+        """A'WX and X'WX, where X holds the outer columns."""
+        weighted = pairs.block_diagonal(weight) @ self.outer
+        inner, own = self._transposed @ weighted, self.outer.T @ weighted
+        return (inner.toarray(), own.toarray()) if issparse(weighted) else (inner, own)
 
     def predictor(self, x: Array, theta: Array) -> Array:
         eta = self.push(x) + self.model.offset
