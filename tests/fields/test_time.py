@@ -95,7 +95,6 @@ def test_one_period_leaves_a_centred_walk_empty():
         (lambda: random_walk(4, start="zero"), "start='zero'"),
         (lambda: seasonal(12, 12), "season of 12"),
         (lambda: seasonal(12, 2.5), "whole number"),
-        (lambda: copies(scaled(random_walk(5, 2), sd_hyper("time(x)")), 2, after=1), "for a new level"),
     ],
 )
 def test_an_impossible_field_is_refused(build, message):
@@ -157,8 +156,7 @@ def test_forecasting_and_backcasting_leave_the_fitted_field_as_it_was(time, wrap
     np.testing.assert_array_equal(new.basis.toarray()[fitted], expected)
 
 
-def test_a_new_stratum_gets_a_fresh_copy():
+def test_each_stratum_has_an_independent_copy():
     walk = scaled(random_walk(4), sd_hyper("a"))
-    assert_marginal(copies(walk, 2), copies(walk, 2, after=1))
     expected = np.kron(np.eye(3), covariance(walk, [0.2]))
-    np.testing.assert_allclose(covariance(copies(walk, 2, after=1), [0.2]), expected, atol=1e-12)
+    np.testing.assert_allclose(covariance(copies(walk, 3), [0.2]), expected, atol=1e-12)

@@ -23,7 +23,7 @@ class Pinned(Structure):
         self._hold(
             (*field.matrices, sparse.csr_array(precision * along @ along.T)), field.constraints, field.basis
         )
-        self.rank, self.sums_to_zero = field.rank + directions.shape[1], field.sums_to_zero
+        self.rank = field.rank + directions.shape[1]
         self._log_precision = directions.shape[1] * math.log(precision)
 
     @cached_property

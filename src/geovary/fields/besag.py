@@ -30,8 +30,4 @@ def _build(graph: Graph, scale: bool, piece_levels: bool) -> Structure:
         matrix = sparse.block_diag([matrix, sparse.eye_array(len(levelled))], format="csr")
         constraints.resize(constraints.shape[0], matrix.shape[0])
         basis = sparse.hstack([sparse.eye_array(graph.size), graph.members(levelled).T], format="csr")
-    field = Constant(matrix, log_determinant, constraints=constraints, basis=basis)
-    field.sums_to_zero = (
-        True  # also on a map of islands alone, so that a formula's meaning does not depend on it
-    )
-    return field
+    return Constant(matrix, log_determinant, constraints=constraints, basis=basis)

@@ -20,8 +20,6 @@ __all__ = ["bym", "bym2", "mixing_hyper"]
 class Convolution(Structure):
     """x = (structured, unstructured), each with a variance of its own; the field is their sum."""
 
-    sums_to_zero = True
-
     def __init__(self, structured: Structure, hypers: tuple[Hyper, ...]) -> None:
         self.hypers = hypers
         areas, self._split = structured.basis.shape

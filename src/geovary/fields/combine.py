@@ -7,7 +7,6 @@ import numpy as np
 from scipy import sparse
 
 from geovary.arrays import Array, Sparse
-from geovary.errors import GeovaryError
 from geovary.fields.iid import iid
 from geovary.fields.structure import Constant, Structure, kron, log_and_slope
 from geovary.parameters.hyper import Hyper
@@ -20,7 +19,7 @@ class Scaled(Structure):
         self.unit = unit
         self.hypers = (sd, *unit.hypers)
         self._hold(unit.matrices, unit.constraints, unit.basis)
-        self.rank, self.sums_to_zero = unit.rank, unit.sums_to_zero
+        self.rank = unit.rank
 
     @cached_property
     def kept(self) -> Array:
@@ -72,7 +71,6 @@ class Kronecker(Structure):
             kron(outer.basis, inner.basis),
         )
         self.rank = outer.rank * inner.rank
-        self.sums_to_zero = outer.sums_to_zero or inner.sums_to_zero
 
     @cached_property
     def kept(self) -> Array:
@@ -125,12 +123,6 @@ def kronecker(time: Structure, space: Structure) -> Structure:
     return Kronecker(time.for_product(), space)
 
 
-def copies(field: Structure, count: int, after: int = 0) -> Structure:
-    """Independent copies that share the hyperparameters, `after` of them new since the fit."""
-    if after and field.flat.shape[1]:
-        raise GeovaryError(
-            "A term with per= and model='rw2', model='seasonal' or start='flat' cannot be predicted for a new "
-            "level, because each level's trend is left to its own data. Predict at the fitted levels, or use "
-            "model='rw1'."
-        )
-    return Kronecker(iid(count, after=after), field)
+def copies(field: Structure, count: int) -> Structure:
+    """Independent copies that share the hyperparameters."""
+    return Kronecker(iid(count), field)

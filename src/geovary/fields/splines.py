@@ -108,7 +108,6 @@ class Tensor(Structure):
         self.spectrum, self.hypers = spectrum, tuple(sds)
         self._hold(spectrum.matrices, spectrum.constraints)
         self.flat, self.rank = sparse.csr_array(spectrum.flat), self.rank - spectrum.flat.shape[1]
-        self.sums_to_zero = spectrum.constraints is not None
         self._values = spectrum.values[:, ~spectrum.free]
 
     def weights(self, theta: Array) -> tuple[Array, Array]:
@@ -133,7 +132,7 @@ class Tensor(Structure):
         rates[:, ~spectrum.free] = self._rates(theta)
         amplitudes = _along_axes([v.T for v in spectrum.vectors], x.reshape(*spectrum.free.shape, -1))
         flows = [_along_axes(spectrum.vectors, -r[..., None] * amplitudes).reshape(x.shape) for r in rates]
-        if self.sums_to_zero:
+        if spectrum.constraints is not None:
             flows = [u - np.multiply.outer(spectrum.shift, (self.constraints @ u)[0]) for u in flows]
         return np.array(flows)
 

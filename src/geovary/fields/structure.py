@@ -15,13 +15,9 @@ _LOG = Log()
 
 
 class Structure(Field):
-    """A field that can be a factor of another. Its `flow` also takes x as (size, m), giving (k, size, m).
-
-    sums_to_zero: it carries no level of its own, so a global effect belongs beside it.
-    """
+    """A field that can be a factor of another. Its `flow` also takes x as (size, m), giving (k, size, m)."""
 
     hypers: tuple[Hyper, ...] = ()
-    sums_to_zero = False
 
     def _hold(
         self, matrices: tuple[Sparse, ...], constraints: Sparse | None = None, basis: Sparse | None = None
@@ -72,7 +68,6 @@ class Constant(Structure):
         self._hold((matrix,), constraints, basis)
         if flat is not None and flat.size:
             self.flat, self.rank = sparse.csr_array(flat), self.rank - flat.shape[1]
-        self.sums_to_zero = self.constraints.shape[0] > 0
         self._log_determinant = float(log_determinant)
 
     def weights(self, theta: Array) -> tuple[Array, Array]:

@@ -117,7 +117,6 @@ class Walk(Constant):
         matrix = sparse.csr_array(noise.T @ noise)
         super().__init__(matrix, log_determinant, constraints=constraints, basis=basis, flat=flat)
         self.kept = kept
-        self.sums_to_zero = centred or sum(r.coefficients) != 0
 
     def for_product(self) -> Structure:
         """A flat trend in every place would leave one without data undetermined, so it is anchored."""
