@@ -11,7 +11,7 @@ from geovary.plots.ground import ground
 from geovary.plots.local import joint_caption, local_maps, moment, panels_of, sign_panel, subject_of, table_at
 from geovary.plots.mapping import map_page, series_page
 from geovary.plots.page import Page
-from geovary.plots.views import View, evenly, period_number, selection_note, text_of
+from geovary.plots.views import View, period_number, selection_note, some_of, text_of
 
 MOST_PANELS = 12
 
@@ -21,7 +21,7 @@ def coefficient_maps(views: list[View], period: Any, deviation: bool) -> Page:
 
 
 def sign_maps(views: list[View], period: Any, threshold: float, deviation: bool) -> Page:
-    shown = [views[position] for position in evenly(len(views), MOST_PANELS)]
+    shown = some_of(views, MOST_PANELS)
     when, average = moment(shown, period)
     panels = [
         sign_panel(
@@ -56,7 +56,7 @@ def panel_maps(views: list[View], periods: Any, deviation: bool) -> Page:
         cells = [(view, None, view.label) for view in views]
     if not cells:
         raise GeovaryError("periods= is empty. Name at least one period, or leave it out.")
-    shown = [cells[position] for position in evenly(len(cells), MOST_PANELS)]
+    shown = some_of(cells, MOST_PANELS)
     columns = [panels_of(view, table_at(view, period, deviation), deviation) for view, period, _ in shown]
     blocks = []
     for which in (0, len(columns[0]) - 1):

@@ -15,7 +15,16 @@ from geovary.plots.ground import space_of
 from geovary.plots.local import joint_caption
 from geovary.plots.page import WIDTH, Page, add_legend, style_chart
 from geovary.plots.palette import BLUE, INK, MUTED
-from geovary.plots.views import LEVELS, View, area_labels, evenly, selection_note, text_of, varying, views_of
+from geovary.plots.views import (
+    LEVELS,
+    View,
+    area_labels,
+    selection_note,
+    some_of,
+    text_of,
+    varying,
+    views_of,
+)
 from geovary.results.fit import Fit
 from geovary.results.linear import Linear
 from geovary.results.points import points_at
@@ -25,7 +34,7 @@ BANDS = " The dark band is the 50% interval and the light one the 95% interval."
 
 def time_curves(views: list[View], place: Any, deviation: bool) -> Page:
     """At one place, or averaged over space."""
-    fit, shown = views[0].fit, [views[position] for position in evenly(len(views), MOST_PANELS)]
+    fit, shown = views[0].fit, some_of(views, MOST_PANELS)
     spatial = any(view.coefficient.over_space for view in shown)
     at, where = (None, ", averaged over space" * spatial) if place is None else _place(fit, place)
     average = "space" if place is None and spatial else None

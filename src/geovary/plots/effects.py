@@ -18,7 +18,7 @@ from geovary.plots.palette import MUTED
 from geovary.plots.ranks import caterpillar
 from geovary.plots.shapes import Panel
 from geovary.plots.terms import curves_of
-from geovary.plots.views import LEVELS, evenly, selection_note, text_of
+from geovary.plots.views import LEVELS, evenly, selection_note, some_of, text_of
 from geovary.results.fit import Fit, Part
 from geovary.results.linear import Linear
 from geovary.results.predictors import part_number
@@ -50,7 +50,7 @@ def effect_figure(fit: Fit, term: str | None, part: Part) -> Page:
             fit, first, f"Term: {first.term}", caption + selection_note(1, len(effects), "surfaces")
         )
     pieces = [piece for effect in effects for piece in curves_of(fit, effect)]
-    shown = [pieces[position] for position in evenly(len(pieces), MOST_PANELS)]
+    shown = some_of(pieces, MOST_PANELS)
     caption += BANDS.replace("band", "bar") if first.kind == "group" else BANDS
     page, charts = chart_grid(
         f"Term: {name}", caption + selection_note(len(shown), len(pieces), "curves"), len(shown)
@@ -81,7 +81,7 @@ def _chart(axes: Axes, fit: Fit, effect: Any, title: str, linear: Linear) -> Non
 def _field_maps(fit: Fit, effects: Any, title: str, caption: str) -> Page:
     layout, places = ground(fit)
     pieces = [piece for effect in effects for piece in curves_of(fit, effect, places)]
-    shown = [pieces[position] for position in evenly(len(pieces), MOST_ROWS)]
+    shown = some_of(pieces, MOST_ROWS)
     rows = [_pair(fit, effect, label, linear) for effect, label, linear in shown]
     return map_page(layout, title, caption + selection_note(len(shown), len(pieces), "maps"), rows)
 

@@ -11,9 +11,9 @@ from geovary.plots.shapes import Maps, Panel
 from geovary.plots.views import (
     View,
     choose,
-    evenly,
     period_number,
     selection_note,
+    some_of,
     text_of,
     varying,
     views_of,
@@ -32,7 +32,7 @@ def slope_maps(fit: Fit, period: Any = None) -> Maps:
 
 def local_maps(views: list[View], period: Any, deviation: bool) -> Maps:
     """Each view's estimate, beside its sd and the probability of its sign."""
-    shown = [views[position] for position in evenly(len(views), MOST_ROWS)]
+    shown = some_of(views, MOST_ROWS)
     first, layout = shown[0], ground(shown[0].fit)[0]
     when, average = moment(shown, period)
     rows = [panels_of(view, table_at(view, period, deviation), deviation) for view in shown]

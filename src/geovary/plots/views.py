@@ -163,5 +163,9 @@ def evenly(count: int, most: int) -> list[int]:
     return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int)).tolist()
 
 
+def some_of(items: list[Any], most: int) -> list[Any]:
+    return [items[position] for position in evenly(len(items), most)]
+
+
 def selection_note(shown: int, count: int, things: str) -> str:
     return "" if shown == count else f" {shown:,} of the {count:,} {things} are shown."
