@@ -9,7 +9,7 @@ from geovary.arrays import Array, Sparse
 from geovary.assess.memory import remembered
 from geovary.design import Design
 from geovary.domains.areas import Areas
-from geovary.domains.recipe import numbered_points
+from geovary.domains.points import numbered_points
 from geovary.results.fit import Fit
 
 _NEAREST = 6

@@ -13,6 +13,7 @@ from geovary.design.frame import FactorKey, Frame, Setting
 from geovary.design.plans import Plan
 from geovary.design.splines import Spline
 from geovary.design.values import is_categorical, type_of
+from geovary.domains.points import distinct_points
 from geovary.errors import GeovaryError
 
 # Past this many distinct values, a curve or surface is given on a regular grid.
@@ -22,9 +23,8 @@ _CURVE_POINTS, _SURFACE_POINTS = 200, 1_600
 def places(setting: Setting, fitted: pd.DataFrame, looked_up: Iterable[Factor] = ()) -> pd.DataFrame:
     """Every area whose levels of those factors are known; on a mesh, the distinct locations of the data."""
     if setting.areas is None:
-        x, y = setting.place_columns
-        points = np.unique(fitted[x].to_numpy(float) + 1j * fitted[y].to_numpy(float))
-        return pd.DataFrame({x: points.real, y: points.imag})
+        columns = list(setting.place_columns)
+        return pd.DataFrame(distinct_points(fitted[columns].to_numpy(float)), columns=columns)
     return _known(setting.areas.ids, setting.areas.id, [factor.by_area for factor in looked_up])
 
 

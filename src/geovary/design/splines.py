@@ -13,6 +13,7 @@ from geovary.design.formula import Term
 from geovary.design.frame import Frame
 from geovary.design.spelling import term_error
 from geovary.design.syntax import Node
+from geovary.domains.points import distinct_points
 from geovary.domains.time.lattice import common_step
 
 # Whole numbers that count this many steps, such as months 1 to 12, end one step short of their cycle.
@@ -73,8 +74,8 @@ def learn_splines(term: Term, frame: Frame, observed: Array) -> tuple[tuple[Spli
     if len(splines) == 1:
         entries = splines[0].at(np.unique(values[0]))
     else:
-        points = np.unique(values[0] + 1j * values[1])
-        entries = splines[0].at(points.real).kron(splines[1].at(points.imag), splines[1].size)
+        x, y = distinct_points(np.column_stack(values)).T
+        entries = splines[0].at(x).kron(splines[1].at(y), splines[1].size)
     assert entries.values is not None
     return splines, np.bincount(entries.columns.ravel(), entries.values.ravel(), size) / len(entries.columns)
 

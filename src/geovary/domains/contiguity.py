@@ -5,7 +5,7 @@ import shapely
 from scipy import sparse
 
 from geovary.arrays import Array
-from geovary.domains.recipe import numbered_points
+from geovary.domains.points import numbered_points
 from geovary.errors import GeovaryError
 
 # A gap narrower than this share of the smaller area's width is a fault of drawing, and no strait.

@@ -13,7 +13,8 @@ from geovary.arrays import Array, Sparse
 from geovary.domains.columns import as_table
 from geovary.domains.coordinates import Coordinates
 from geovary.domains.locator import Locator
-from geovary.domains.recipe import Recipe, extent_of, positive
+from geovary.domains.points import extent_of
+from geovary.domains.recipe import Recipe, positive
 from geovary.domains.triangles import checked_triangles, edge_lengths, vertex_table
 from geovary.errors import GeovaryError, listing
 

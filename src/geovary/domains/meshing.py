@@ -11,7 +11,8 @@ from scipy.spatial import KDTree
 from geovary import limits
 from geovary.arrays import Array
 from geovary.domains import placement
-from geovary.domains.recipe import Recipe, distinct_points, extent_of
+from geovary.domains.points import distinct_points, extent_of
+from geovary.domains.recipe import Recipe
 from geovary.domains.regions import shape_of
 from geovary.domains.triangles import refuse_past_limit
 from geovary.errors import GeovaryError

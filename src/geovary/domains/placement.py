@@ -10,7 +10,7 @@ import shapely
 from scipy.spatial import KDTree
 
 from geovary.arrays import Array
-from geovary.domains.recipe import distinct_points, numbered_points
+from geovary.domains.points import distinct_points, numbered_points
 from geovary.domains.triangles import refuse_past_limit
 
 COARSER = "Use a larger cutoff or max_edge, or leave them out and let the fit choose."

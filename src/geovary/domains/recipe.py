@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from geovary.arrays import Array
+from geovary.domains.points import distinct_points
 from geovary.domains.triangles import refuse_past_limit
 from geovary.errors import GeovaryError, listing
 
@@ -42,24 +43,6 @@ class Recipe:
             key: positive(value, key) for key, value in lengths.items() if value is not None
         }
         return cls(distinct, **given)
-
-
-def distinct_points(points: Array) -> Array:
-    """Sorted by x and then y."""
-    distinct = np.sort(points[:, 0] + 1j * points[:, 1])
-    distinct = distinct[np.append(True, distinct[1:] != distinct[:-1])[: len(distinct)]]
-    return np.column_stack([distinct.real, distinct.imag])
-
-
-def numbered_points(points: Array) -> tuple[Array, Array]:
-    """The `distinct_points`, and which of them each point is."""
-    distinct, which = np.unique(points[:, 0] + 1j * points[:, 1], return_inverse=True)
-    return np.column_stack([distinct.real, distinct.imag]), which
-
-
-def extent_of(points: Array) -> float:
-    """The diagonal of the box around the points."""
-    return float(np.hypot(*np.ptp(points, axis=0)))
 
 
 def positive(value: Any, option: str) -> float:

@@ -10,7 +10,7 @@ import shapely
 from geovary.arrays import Array
 from geovary.domains.coordinates import Coordinates
 from geovary.domains.outlines import repaired
-from geovary.domains.recipe import extent_of
+from geovary.domains.points import extent_of
 from geovary.domains.triangles import numeric_table
 from geovary.errors import GeovaryError
 

@@ -9,7 +9,7 @@ import pandas as pd
 from geovary.arrays import Array
 from geovary.assess.captions import link_unit
 from geovary.domains.areas import Areas
-from geovary.domains.recipe import numbered_points
+from geovary.domains.points import numbered_points
 from geovary.errors import GeovaryError
 from geovary.plots.coefficient_maps import MOST_PANELS
 from geovary.plots.ground import ground, space_of

@@ -6,7 +6,7 @@ import pandas as pd
 
 from geovary.assess.memory import remembered
 from geovary.domains.areas import Areas
-from geovary.domains.recipe import distinct_points
+from geovary.domains.points import distinct_points
 from geovary.errors import GeovaryError
 from geovary.plots.layout import area_layout, footprint, raster
 from geovary.plots.shapes import Layout

@@ -10,8 +10,8 @@ import shapely
 from geovary.arrays import Array
 from geovary.domains.areas import Areas
 from geovary.domains.mesh import Mesh
+from geovary.domains.points import distinct_points, extent_of
 from geovary.domains.projection import Projection
-from geovary.domains.recipe import distinct_points, extent_of
 from geovary.plots.schematic import graph_positions
 from geovary.plots.shapes import Layout
 
