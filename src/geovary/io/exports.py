@@ -58,15 +58,18 @@ def export(
     require_writable(folder)
     left_out: dict[str, str] = {}
     tell("Summarising the coefficients", 0, None)
-    quantities, sheets, figure = [], {}, None
+    wanted, quantities, sheets, figure = [], [], {}, None
     if geopackage.has_places(fit) and any(coefficient.over_space for coefficient in fit.design.coefficients):
         with _dispensable(FIGURE, left_out):
             figure = painter(slope_maps(fit))
     for chosen in tables.chosen_coefficients(fit):
         with _dispensable(f"the coefficient {chosen.name}", left_out):
-            quantities.append(tables.coefficient(fit, chosen.name, chosen.part))
-    if quantities:
-        sheets["coefficients"] = tables.coefficient_sheet(fit, quantities)
+            wanted += tables.coefficient_rows(fit, chosen.name, chosen.part, geopackage.has_places(fit))
+    with _dispensable("coefficients.csv", left_out):
+        quantities = tables.summarised(wanted)
+    # Of each coefficient's quantities, the whole one comes last.
+    if whole_ones := list({(quantity.name, quantity.part): quantity for quantity in quantities}.values()):
+        sheets["coefficients"] = tables.coefficient_sheet(fit, whole_ones)
     for done, (name, make) in enumerate(tables.OTHER_SHEETS.items()):
         tell("Checking and summarising the fit", done, len(tables.OTHER_SHEETS))
         with _dispensable(f"{name}.csv", left_out):

@@ -11,7 +11,7 @@ import pandas as pd
 from geovary.arrays import Array
 from geovary.domains.areas import Areas
 from geovary.io.labels import labels
-from geovary.io.tables import STATISTICS, Quantity, coefficient
+from geovary.io.tables import STATISTICS, Quantity
 from geovary.results.fit import Fit
 from geovary.results.grouping import groups
 
@@ -79,12 +79,9 @@ def write_geopackage(fit: Fit, quantities: Sequence[Quantity], path: Path) -> No
     keys = {_unique(name, taken): cells.to_numpy() for name, cells in places.items()}
     if getattr(space, "names", None) and space.id.lower() != "name":
         keys[_unique("name", taken)] = np.array(space.names, dtype=object)
-    columns: list[tuple[str, Array]] = []
-    for quantity in quantities:
-        if fit.design.time in quantity.keys:
-            columns += _columns(fit, coefficient(fit, quantity.name, quantity.part, "time"), places)
-        columns += _columns(fit, quantity, places)
-    columns = [(_unique(name, taken), values) for name, values in columns]
+    columns = [
+        (_unique(name, taken), values) for q in quantities for name, values in _columns(fit, q, places)
+    ]
 
     kinds = set(shapely.get_type_id(shapes).tolist())
     kind = "Point" if kinds == {0} else "MultiPolygon" if kinds <= {3, 6} else "Unknown"

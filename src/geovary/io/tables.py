@@ -12,7 +12,7 @@ from geovary.read.columns import match_column
 from geovary.results.coefficients import local_coefficient
 from geovary.results.effects import term_effect
 from geovary.results.fit import Fit
-from geovary.results.linear import Linear
+from geovary.results.linear import Linear, tables_of
 from geovary.results.tables import keyed
 
 STATISTICS = ("estimate", "sd", "lower", "upper", "p_positive", "lower_50", "upper_50")
@@ -33,13 +33,16 @@ class Quantity:
     keys: pd.DataFrame
     statistics: pd.DataFrame
 
-    @classmethod
-    def of(cls, name: str, part: int, linear: Linear) -> "Quantity":
-        wide, narrow = linear.tables([0.95, 0.5])
+
+def summarised(wanted: Sequence[tuple[str, int, Linear]]) -> list[Quantity]:
+    """From each one's name, part and rows."""
+    quantities, tables = [], tables_of([linear for _, _, linear in wanted], [0.95, 0.5])
+    for (name, part, linear), (wide, narrow) in zip(wanted, tables, strict=True):
         statistics = wide.assign(lower_50=narrow["lower"], upper_50=narrow["upper"])
         # The last of each name: a key called like one of ours comes earlier.
         statistics = statistics.loc[:, ~statistics.columns.duplicated(keep="last")]
-        return cls(name, part, linear.keys, statistics[list(STATISTICS)])
+        quantities.append(Quantity(name, part, linear.keys, statistics[list(STATISTICS)]))
+    return quantities
 
 
 def chosen_coefficients(fit: Fit) -> list[Any]:
@@ -48,8 +51,12 @@ def chosen_coefficients(fit: Fit) -> list[Any]:
     return [c for c in every if c.varies] or list(every)
 
 
-def coefficient(fit: Fit, name: str, part: int, average: str | None = None) -> Quantity:
-    return Quantity.of(name, part, local_coefficient(fit, name, average, part=part))
+def coefficient_rows(fit: Fit, name: str, part: int, averaged: bool) -> list[tuple[str, int, Linear]]:
+    """The whole coefficient, and before it, if it has one and that is wanted, its average over time."""
+    whole = local_coefficient(fit, name, part=part)
+    if averaged and fit.design.time in whole.keys:
+        return [(name, part, local_coefficient(fit, name, "time", part=part)), (name, part, whole)]
+    return [(name, part, whole)]
 
 
 def _stacked(design: Design, heading: str, quantities: Sequence[Quantity]) -> pd.DataFrame:
@@ -109,7 +116,7 @@ def _fitted(fit: Fit) -> Sheet:
 
 def _effects(fit: Fit) -> Sheet | None:
     terms = [effect for effect in fit.design.effects if effect.kind in ("smooth", "group")]
-    quantities = [Quantity.of(e.term, e.part, term_effect(fit, e.term, part=e.part)) for e in terms]
+    quantities = summarised([(e.term, e.part, term_effect(fit, e.term, part=e.part)) for e in terms])
     if not quantities:
         return None
     captions = [fit.caption("effect", effect.term, part=effect.part) for effect in terms]

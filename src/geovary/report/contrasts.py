@@ -4,6 +4,8 @@ A small map carries the answer for every pair. A large one has too many pairs, a
 the places' covariance, from which the page works out the one pair that is asked for.
 """
 
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,11 +14,12 @@ from scipy import sparse
 
 from geovary.arrays import Array, Sparse
 from geovary.assess.places import nearest_pairs
+from geovary.inference.moments import Moments
 from geovary.plots.shapes import Layout
 from geovary.report.completion import Pattern
 from geovary.report.packing import counts, floats
 from geovary.results.fit import Fit
-from geovary.results.linear import Linear
+from geovary.results.linear import Linear, moments_of
 
 # In all the maps of one report.
 MOST_PAIRS = 40_000
@@ -107,10 +110,11 @@ def _factors(fit: Fit, matrices: list[Sparse], pattern: Pattern) -> list[dict[st
     posterior = fit.posterior if whole else fit.posterior.conditional()
     variances = np.concatenate([chunk.sd**2 for chunk in posterior.moments([rows])])
     entries = []
-    for matrix, found in zip(matrices, np.split(variances, len(matrices)), strict=True):
-        own, apart = np.split(found, [matrix.shape[0]])
+    layers = groupby(moments_of(fit.posterior, matrices), itemgetter(0))
+    for (_, chunks), found in zip(layers, np.split(variances, len(matrices)), strict=True):
+        own, apart = np.split(found, [len(pattern.order)])
         shared = (own[first] + own[second] - apart) / 2
-        within, loadings, mixture = _over_hyperparameters(fit, matrix)
+        within, loadings, mixture = _over_hyperparameters([chunk for _, chunk in chunks])
         if whole:
             shared -= (loadings[first] * loadings[second]).sum(axis=1)
         else:
@@ -125,13 +129,12 @@ def _factors(fit: Fit, matrices: list[Sparse], pattern: Pattern) -> list[dict[st
     return entries
 
 
-def _over_hyperparameters(fit: Fit, matrix: Sparse) -> tuple[Array, Array, list[dict[str, Any]]]:
+def _over_hyperparameters(chunks: list[Moments]) -> tuple[Array, Array, list[dict[str, Any]]]:
     """Each row's variance at given hyperparameters, and the few directions in which they move its mean.
 
     The mixture gives each of their values a weight, a step in those directions and a factor on the sd.
     It is what skews a contrast when a field's sd is poorly known.
     """
-    chunks = list(fit.posterior.moments([matrix]))
     total, weights = np.concatenate([chunk.sd**2 for chunk in chunks]), chunks[0].weights
     spreads = [chunk.covariances[:, 0, 0].sum(axis=1) for chunk in chunks if chunk.covariances is not None]
     if not spreads or len(weights) == 1:

@@ -1,6 +1,6 @@
 """The numbers behind the report's maps and curves."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -16,10 +16,10 @@ from geovary.plots.palette import NO_DATA, SCHEMES, shown_range
 from geovary.plots.shapes import SCHEMATIC, Layout
 from geovary.plots.terms import curves_of
 from geovary.plots.views import LEVELS, View, area_labels, evenly, selection_note, text_of, varying, views_of
-from geovary.report.contrasts import pack_contrasts
+from geovary.report.contrasts import Layer, pack_contrasts
 from geovary.report.packing import counts, floats
 from geovary.results.fit import Fit
-from geovary.results.linear import Linear
+from geovary.results.linear import Linear, tables_of
 
 # Past these, evenly spaced levels and periods are shown, and the caption says so.
 MOST_LEVELS = 24
@@ -45,16 +45,18 @@ def explorer_data(fit: Fit) -> dict[str, Any] | None:
         for position in evenly(len(views), MOST_LEVELS)
     ]
     most_periods = max(2, MOST_CELLS // (layout.size * len(chosen)) - 1)
-    surfaces = [
-        _surface(view, places, layout.size, most_periods, f" {note}{levels}") for view, levels in chosen
-    ]
-    contrasts, shared = pack_contrasts(fit, [matrices for _, matrices in surfaces], layout, places is None)
+    surfaces = [_surface(view, places, most_periods, f" {note}{levels}") for view, levels in chosen]
+    tables = tables_of([surface.linear() for surface in surfaces], LEVELS)
+    contrasts, shared = pack_contrasts(fit, [s.distinct_layers() for s in surfaces], layout, places is None)
     return {
         "shapes": _shapes(layout),
         "places": labels,
         "noun": "area" if places is None else "cell",
         "time": None if axis is None else {"name": str(axis.column), "labels": text_of(axis.labels)},
-        "views": [{**entry, "contrasts": own} for (entry, _), own in zip(surfaces, contrasts, strict=True)],
+        "views": [
+            {**surface.entry(_columns(*pair), layout.size), "contrasts": own}
+            for surface, pair, own in zip(surfaces, tables, contrasts, strict=True)
+        ],
         "pattern": shared,
         "schemes": {
             name: asdict(SCHEMES[name]) for name in ("coefficient", "baseline", "uncertainty", "probability")
@@ -95,12 +97,11 @@ def spline_charts(fit: Fit) -> list[dict[str, Any]]:
 
 
 def _chart(linear: Linear, title: str, unit: str, across: Any, caption: str) -> dict[str, Any]:
-    columns = {name: values.tolist() for name, values in _columns(linear).items()}
+    columns = {name: values.tolist() for name, values in _columns(*linear.tables(LEVELS)).items()}
     return {"title": title, "unit": unit, "across": str(across), "caption": caption, **columns}
 
 
-def _columns(linear: Linear) -> dict[str, Array]:
-    inner, outer = linear.tables(LEVELS)
+def _columns(inner: pd.DataFrame, outer: pd.DataFrame) -> dict[str, Array]:
     columns = {name: outer[name] for name in ("estimate", "sd", "lower", "upper", "p_positive")}
     return {
         name: v.to_numpy()
@@ -108,52 +109,64 @@ def _columns(linear: Linear) -> dict[str, Array]:
     }
 
 
-def _surface(
-    view: View, places: pd.DataFrame | None, size: int, most_periods: int, note: str
-) -> tuple[dict[str, Any], list[tuple[Array, Sparse]]]:
-    """A view's entry; and the places and matrix of each layer whose contrasts are its own.
+@dataclass(frozen=True, eq=False)
+class _Surface:
+    """known: the places that have a value. layers: its matrix for the average over time, then for each period."""
 
-    Layer 0 is the average over time, and the others are the periods.
-    """
-    design, coefficient = view.fit.design, view.coefficient
-    average = view.linear(places, "time")
+    view: View
+    known: Array
+    layers: list[Sparse]
+    periods: list[int]
+    note: str
+
+    def linear(self) -> Linear:
+        stacked = vstack(self.layers, format="csr")
+        return Linear(pd.DataFrame(index=range(stacked.shape[0])), stacked, self.view.fit.posterior)
+
+    def distinct_layers(self) -> list[Layer]:
+        """A trend that all places share cancels from every contrast between them."""
+        apart = any(e.kind == "spacetime" or e.per for e in self.view.coefficient.effects)
+        return [(self.known, layer) for layer in (self.layers if apart else self.layers[:1])]
+
+    def entry(self, columns: dict[str, Array], size: int) -> dict[str, Any]:
+        view, count = self.view, len(self.layers)
+        # Single precision must hold the differences between places, however large their common level.
+        level = float(np.median(columns["estimate"]))
+        values = {}
+        for name, column in columns.items():
+            full = np.full((count, size), np.nan)
+            full[:, self.known] = column.reshape(count, -1) - (0 if name in ("sd", "p_positive") else level)
+            values[name] = floats(full)
+        scheme = "coefficient" if view.signed else "baseline"
+        return {
+            "label": view.label,
+            "title": view.title,
+            "unit": view.unit,
+            "scheme": scheme,
+            "limits": SCHEMES[scheme].limits(columns["estimate"]),
+            "sdLimits": shown_range(columns["sd"]),
+            "periods": self.periods,
+            "level": level,
+            "values": values,
+            "captions": {
+                "average": view.caption("coefficient", average="time" if self.periods else None) + self.note,
+                "period": view.caption("coefficient") + self.note,
+                "contrast": view.caption("contrast"),
+            },
+        }
+
+
+def _surface(view: View, places: pd.DataFrame | None, most_periods: int, note: str) -> _Surface:
+    design, average = view.fit.design, view.linear(places, "time")
     known, layers, periods = view.positions(average), [average.matrix], []
-    if coefficient.over_time:
+    if view.coefficient.over_time:
         labels = view.periods()
         kept = labels.iloc[evenly(len(labels), most_periods)].to_frame()
         note += selection_note(len(kept), len(labels), "periods")
         periods = design.axis.locate(kept[design.time]).tolist()
         whole = view.linear(kept.merge(average.keys[list(design.place_columns)], how="cross")).matrix
         layers += [whole[start : start + len(known)] for start in range(0, whole.shape[0], len(known))]
-    stacked = vstack(layers, format="csr")
-    columns = _columns(Linear(pd.DataFrame(index=range(stacked.shape[0])), stacked, view.fit.posterior))
-    # Single precision must hold the differences between places, however large their common level.
-    level = float(np.median(columns["estimate"]))
-    values = {}
-    for name, column in columns.items():
-        full = np.full((len(layers), size), np.nan)
-        full[:, known] = column.reshape(len(layers), -1) - (0 if name in ("sd", "p_positive") else level)
-        values[name] = floats(full)
-    scheme = "coefficient" if view.signed else "baseline"
-    entry = {
-        "label": view.label,
-        "title": view.title,
-        "unit": view.unit,
-        "scheme": scheme,
-        "limits": SCHEMES[scheme].limits(columns["estimate"]),
-        "sdLimits": shown_range(columns["sd"]),
-        "periods": periods,
-        "level": level,
-        "values": values,
-        "captions": {
-            "average": view.caption("coefficient", average="time" if periods else None) + note,
-            "period": view.caption("coefficient") + note,
-            "contrast": view.caption("contrast"),
-        },
-    }
-    # A trend that all places share cancels from every contrast between them.
-    apart = any(e.kind == "spacetime" or e.per for e in coefficient.effects)
-    return entry, [(known, layer) for layer in (layers if apart else layers[:1])]
+    return _Surface(view, known, layers, periods, note)
 
 
 def _shapes(layout: Layout) -> dict[str, Any]:

@@ -1,10 +1,11 @@
 """Quantities that are linear in the latent vector: coefficients, contrasts and effects."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import vstack
 
 from geovary.arrays import Array, Sparse
 from geovary.inference.moments import Moments
@@ -29,16 +30,7 @@ class Linear:
         self, levels: Sequence[float], threshold: float | None = None, ratio: bool = False
     ) -> list[pd.DataFrame]:
         """One table per level, from a single pass over the posterior."""
-        tails = [arguments.tail(level) for level in levels]
-        threshold = _on_link_scale(threshold, ratio)
-        if self.matrix.shape[0] == 0:
-            names = ["estimate", "sd", "lower", "upper", "p_positive"]
-            return [keyed(self.keys, dict.fromkeys(names, np.empty(0))) for _ in tails]
-        chunks = []
-        for moments in self.posterior.moments([self.matrix], skew=True):
-            chances = _chances(moments, threshold)
-            chunks.append([_columns(moments, tail, ratio) | chances for tail in tails])
-        return [keyed(self.keys, joined(level)) for level in zip(*chunks, strict=True)]
+        return tables_of([self], levels, threshold, ratio)[0]
 
     def outline(self, threshold: float | None = None, signed: bool = True) -> pd.DataFrame:
         """`table` without its interval and, unless `signed`, its probabilities, which are most of its cost."""
@@ -55,6 +47,45 @@ class Linear:
 
     def take(self, rows: Array | slice) -> "Linear":
         return Linear(self.keys.iloc[rows].reset_index(drop=True), self.matrix[rows], self.posterior)
+
+
+def tables_of(
+    linears: Sequence[Linear], levels: Sequence[float], threshold: float | None = None, ratio: bool = False
+) -> list[list[pd.DataFrame]]:
+    """`tables` for each of several that share a posterior."""
+    tails, threshold = [arguments.tail(level) for level in levels], _on_link_scale(threshold, ratio)
+    found: list[list[list[Columns]]] = [[[] for _ in tails] for _ in linears]
+    if linears:
+        for i, moments in moments_of(linears[0].posterior, [linear.matrix for linear in linears], skew=True):
+            chances = _chances(moments, threshold)
+            for chunks, tail in zip(found[i], tails, strict=True):
+                chunks.append(_columns(moments, tail, ratio) | chances)
+    nothing = dict.fromkeys(["estimate", "sd", "lower", "upper", "p_positive"], np.empty(0))
+    return [
+        [keyed(linear.keys, joined(chunks or [nothing])) for chunks in own]
+        for linear, own in zip(linears, found, strict=True)
+    ]
+
+
+def moments_of(
+    posterior: Posterior, matrices: Sequence[Sparse], skew: bool = False
+) -> Iterator[tuple[int, Moments]]:
+    """Runs of rows in order, each with its matrix's number.
+
+    All are asked for at once, since on a mesh each request can cost a factorisation for every component.
+    """
+    edges = np.cumsum([0, *(matrix.shape[0] for matrix in matrices)])
+    if not edges[-1]:
+        return
+    for chunk in posterior.moments(
+        [vstack(matrices, format="csr") if matrices[1:] else matrices[0]], skew=skew
+    ):
+        cuts = np.clip(edges - chunk.rows.start, 0, chunk.means.shape[-1])
+        for i in np.flatnonzero(np.diff(cuts)).tolist():
+            arrays = {name: getattr(chunk, name) for name in ("means", "covariances", "modes", "skewness")}
+            own = {name: a[..., cuts[i] : cuts[i + 1]] for name, a in arrays.items() if a is not None}
+            rows = slice(*(cuts[i : i + 2] + chunk.rows.start - edges[i]))
+            yield i, replace(chunk, rows=rows, sites=None, **own)
 
 
 def _on_link_scale(threshold: float | None, ratio: bool) -> float | None:
