@@ -6,8 +6,9 @@ from support.fields import broken_map, covariance, dense_precision, laplacian, l
 
 from geovary.fields.autoregressive import car, dependence_hyper, sar
 from geovary.fields.besag import besag
-from geovary.fields.bym import bym, bym2, mixing_hyper
+from geovary.fields.bym import bym, bym2
 from geovary.fields.graph import Graph
+from geovary.fields.mixing import mixing_hyper
 from geovary.parameters.priors import sd_hyper
 
 MAPS = {

@@ -8,7 +8,8 @@ from geovary.assess.information import collinearity, local_information
 from geovary.assess.lines import Line
 from geovary.assess.memory import remembered
 from geovary.assess.places import places
-from geovary.domains.mesh import Mesh, extent_of
+from geovary.domains.mesh import Mesh
+from geovary.domains.points import extent_of
 from geovary.errors import listing
 from geovary.results.fit import Fit
 

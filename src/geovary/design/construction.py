@@ -13,12 +13,14 @@ from geovary.fields.ar1 import ar1, rho_hyper
 from geovary.fields.autoregressive import car, dependence_hyper, sar
 from geovary.fields.besag import besag
 from geovary.fields.bridge import bridge
-from geovary.fields.bym import bym, bym2, mixing_hyper
+from geovary.fields.bym import bym, bym2
 from geovary.fields.combine import copies, kronecker, scaled
 from geovary.fields.correlated import correlated, correlation_hypers
+from geovary.fields.elements import Elements
 from geovary.fields.graph import Graph
 from geovary.fields.iid import iid
-from geovary.fields.matern import Elements, anisotropy_hypers, matern, range_hyper
+from geovary.fields.matern import anisotropy_hypers, matern, range_hyper
+from geovary.fields.mixing import mixing_hyper
 from geovary.fields.splines import difference_penalty, tensor_penalty
 from geovary.fields.structure import Structure
 from geovary.fields.walks import random_walk, seasonal

@@ -14,12 +14,12 @@ from geovary.design.formula import Formula
 from geovary.design.frame import Frame, Setting, every_cell
 from geovary.design.identification import Free, identify
 from geovary.design.notes import map_notes, predictor_notes
-from geovary.design.pinned import Pinned
 from geovary.design.plans import Plan
 from geovary.design.predictor import check_size, draft_predictor, predictor_matrix
-from geovary.domains.mesh import extent_of
+from geovary.domains.points import extent_of
 from geovary.errors import GeovaryError
 from geovary.families.base import Family, Response
+from geovary.fields.pinned import Pinned
 from geovary.fields.structure import Structure
 
 # How tightly a redundant direction is held, as a precision in the unit of the predictor.

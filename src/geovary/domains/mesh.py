@@ -18,8 +18,6 @@ from geovary.domains.recipe import Recipe, positive
 from geovary.domains.triangles import checked_triangles, edge_lengths, vertex_table
 from geovary.errors import GeovaryError, listing
 
-__all__ = ["Mesh", "extent_of"]
-
 
 class Mesh:
     """Fine triangles around the data, and coarser ones beyond, which keep the field's edge away from it.

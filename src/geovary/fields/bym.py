@@ -10,11 +10,8 @@ from scipy import sparse
 from geovary.arrays import Array, Sparse
 from geovary.fields.besag import besag
 from geovary.fields.graph import Graph
-from geovary.fields.mixing import mixing_hyper
 from geovary.fields.structure import Structure, diagonal, log_and_slope, value_and_slope
 from geovary.parameters.hyper import Hyper
-
-__all__ = ["bym", "bym2", "mixing_hyper"]
 
 
 class Convolution(Structure):

@@ -26,8 +26,6 @@ from geovary.parameters.priors import (
 )
 from geovary.parameters.scales import Log, Logit, Scale
 
-__all__ = ["Elements", "anisotropy_hypers", "matern", "range_hyper"]
-
 ROOT_8 = math.sqrt(8)
 # Puts the prior median of the ratio of the two ranges near 2.3.
 ANISOTROPY_SD = 0.7
