@@ -74,3 +74,17 @@ def test_risk_needs_areas_and_counts(held, delta):
         held.risk()
     with pytest.raises(gv.GeovaryError, match="per area"):
         delta["ml"].risk()
+
+
+def test_a_population_in_thousands_is_not_taken_for_expected_counts(section, areas):
+    table = section.assign(pop_1000=section["pop"] / 1000)
+    assert 0.5 < table.cases.sum() / table.pop_1000.sum() < 2
+    fit = gv.fit("cases ~ offset(log(pop_1000)) + space(1)", table, space=areas, family="poisson")
+    assert np.average(fit.risk().estimate, weights=table["pop"]) == pytest.approx(1, abs=0.01)
+    assert "rate" not in fit.risk()
+
+
+def test_expected_counts_from_another_standard_stay_the_reference(section, areas):
+    table = section.assign(expected=section.E / 4)
+    fit = gv.fit("cases ~ offset(log(expected)) + space(1)", table, space=areas, family="poisson")
+    assert_allclose(fit.risk().estimate, fit.predict(offset=False).estimate, rtol=1e-5)

@@ -1,5 +1,6 @@
 """Disease mapping: relative risks, rates and the parts of the spatial effect."""
 
+import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
 
 LEVELS = ("low", "probably low", "uncertain", "probably high", "high")
 _CUTS = (0.05, 0.2, 0.8, 0.95)
+# Totals alone cannot tell expected counts from thousands of people with about one case each.
+_EXPECTED = re.compile(r"expect|esperad|期望|^(log[_.]?)?e$")
+_PEOPLE = re.compile(r"(?<![a-z])(log)?pop|person|people|habitant|resident|人口")
 
 
 def risk(
@@ -105,10 +109,15 @@ def _reference(design: Design, exposure: Array) -> float:
 
 
 def _holds_expected_counts(design: Design, overall: float) -> bool:
-    """The offset is the log of one column, whose total is within a factor of two of the cases'."""
+    """The offset is the log of one column that is named so, or else totals within a factor of two of the cases."""
     offsets = design.formulas[design.family.offset_part].offsets
     plain = len(offsets) == 1 and all(node.kind in ("name", "call") for node in offsets[0].walk())
-    return plain and "log" in design.family.links and 0.5 <= overall <= 2
+    if not (plain and "log" in design.family.links):
+        return False
+    name = " ".join(sources_of(offsets[0])).casefold()
+    if _PEOPLE.search(name) and not _EXPECTED.search(name):
+        return False
+    return bool(_EXPECTED.search(name)) or 0.5 <= overall <= 2
 
 
 def _people(fit: "Fit", exposure: Array, population: str | None) -> Array | None:
@@ -131,6 +140,8 @@ def _people(fit: "Fit", exposure: Array, population: str | None) -> Array | None
     if len(sources) != 1 or _reference(design, exposure) == 1.0:
         return None
     people = pd.to_numeric(design.table[sources.pop()], errors="coerce").to_numpy(float, na_value=np.nan)
+    if design.values[design.observed].sum() >= 0.5 * people[design.observed].sum():
+        return None  # with a case for every other one, the column counts hundreds or thousands of people
     return (
         people if np.allclose(people * exposure.sum(), exposure * people.sum(), rtol=1e-8, atol=0) else None
     )
