@@ -107,3 +107,13 @@ def test_stvpi_is_that_of_bstvc(name, tolerance, request):
     np.testing.assert_allclose(
         both[["stvpi_lower", "stvpi_upper"]], both[["STVPI_2.5%", "STVPI_97.5%"]], atol=2 * tolerance
     )
+
+
+def test_a_curve_has_one_share_however_its_columns_are_written(data):
+    tables = [
+        gv.fit(f"y ~ {curve} + z", data.assign(x=data.x + 50), method="reml").importance()
+        for curve in ("poly(x, 2)", "x + I(x^2)")
+    ]
+    first, second = (table[table.part == "total"].set_index("covariate").estimate for table in tables)
+    assert set(first.index) == {"x", "z", "Residual"}
+    np.testing.assert_allclose(first, second[first.index], atol=0.01)

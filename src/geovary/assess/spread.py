@@ -11,7 +11,7 @@ from geovary.arrays import Array, Sparse
 from geovary.assess.information import multiplier
 from geovary.assess.memory import remembered
 from geovary.design import Design
-from geovary.design.effects import Effect
+from geovary.design.effects import Effect, FixedColumn
 from geovary.results import arguments
 from geovary.results.fit import Fit
 
@@ -47,8 +47,19 @@ def kind_of(design: Design, effect: Effect) -> str:
     return effect.kind
 
 
+def covariate_of(design: Design, term: Effect | FixedColumn) -> str:
+    """x, I(x^2) and the columns of poly(x, 2) are all one covariate."""
+    if len(term.variables) != 1 or term.coefficient == "Intercept":
+        return term.coefficient
+    terms: tuple[Effect | FixedColumn, ...] = (*design.fixed, *design.effects)
+    several = any(
+        other.variables == term.variables and other.coefficient != term.coefficient for other in terms
+    )
+    return term.variables[0] if several else term.coefficient
+
+
 def contribution_of(design: Design, effect: Effect) -> Piece:
-    name = effect.coefficient
+    name = covariate_of(design, effect)
     if effect.column == "Intercept" and effect.kind not in AXES:
         name = ", ".join(effect.over) if effect.kind == "smooth" else effect.term
     return Piece(effect.part, name, kind_of(design, effect))
@@ -104,9 +115,10 @@ def _matrices(design: Design) -> tuple[dict[Piece, Sparse], dict[Piece, Sparse],
     contributions: dict[Piece, Sparse] = defaultdict(lambda: sparse.csr_array((n, width)))
     coefficients: dict[Piece, Sparse] = defaultdict(lambda: sparse.csr_array((n, size)))
     fixed = defaultdict(list)
+    names = {name: covariate_of(design, c) for name, c in {c.coefficient: c for c in design.fixed}.items()}
     for j, column in enumerate(design.fixed):
         if column.name != "Intercept":
-            fixed[Piece(column.part, column.coefficient, "global")].append(j)
+            fixed[Piece(column.part, names[column.coefficient], "global")].append(j)
     for piece, columns in fixed.items():
         chosen = sparse.csr_array((np.ones(len(columns)), (columns, columns)), shape=(size, width))
         contributions[piece] = latent.matrices[piece.predictor] @ chosen
