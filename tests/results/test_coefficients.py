@@ -235,3 +235,8 @@ def test_a_shared_zero_inflation_is_repeated_for_each_area(panel, areas):
     both = fit.coef("Intercept").set_index("part")
     assert list(both.area["zero"]) == list(both.area["count"])
     assert_allclose(both.estimate["zero"], fit.coef("Intercept", part="zero").estimate[0])
+
+
+def test_the_summary_says_that_slopes_pivot_at_zero_without_an_intercept(panel, areas):
+    notes = gv.Model("y ~ 0 + kind + space(1 + x)", panel, space=areas).design.notes
+    assert any("'space(x)' pivot at 0" in note for note in notes)

@@ -225,3 +225,8 @@ def test_a_covariate_in_the_wrong_unit_is_an_error_not_infinity(counts, panel):
     for call in (counts.predict, lambda new: counts.simulate(new=new)):
         with pytest.raises(gv.GeovaryError, match="overflows in rows 7"):
             call(wrong)
+
+
+def test_one_row_can_be_given_as_a_dict_of_values(counts, panel):
+    row = panel.iloc[7].to_dict()
+    assert counts.predict(row).estimate.item() == pytest.approx(counts.predict().estimate[7])

@@ -36,6 +36,12 @@ def _pivots(draft: Draft) -> list[str]:
 
     baselines = {axes(plan) for plan in draft.plans if not plan.column.measures}
     alone = [plan for plan in draft.plans if axes(plan) not in baselines and _centres([plan.column])]
+    if all(fixed.column.product for fixed in draft.fixed):
+        slopes = [p.label for p in draft.plans if any(not m.binary for m in p.column.measures)]
+        return [
+            f"With no fixed intercept, covariates are not centred, so the local lines of {listing(slopes)} pivot at 0 "
+            "and depend on the covariate's origin. If 0 is far from the data, centre it or keep the intercept."
+        ] * bool(slopes)
     if not alone:
         return []
     return [

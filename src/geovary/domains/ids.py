@@ -105,7 +105,8 @@ class IdIndex:
             f"row(s): {listing(distinct, most=10)}. "
             + (f"Likely matches: {'; '.join(hints)}. " if hints else "")
             + f"The map's ids look like {listing(self.ids[:3].tolist())}. "
-            "Correct these ids, remove their rows, or add the areas to the map."
+            "Correct these ids, remove their rows, or add the areas to the map. "
+            "With Areas.from_edges, an area that has no neighbour must be listed in ids=."
         )
 
 

@@ -134,7 +134,8 @@ def _from_object(source: Any) -> pd.DataFrame:
         return _from_arrow(source)
     if isinstance(source, Mapping):
         try:
-            return pd.DataFrame(source)
+            one_row = bool(source) and not any(map(pd.api.types.is_list_like, source.values()))
+            return pd.DataFrame([source] if one_row else source)
         except ValueError as error:
             raise GeovaryError(f"The columns given do not make a table: {error}.") from error
     raise GeovaryError(
