@@ -7,7 +7,7 @@ import pandas as pd
 from geovary.design.syntax import quote
 from geovary.domains.ids import loose_key
 from geovary.families import resolve
-from geovary.read.columns import folded
+from geovary.names import folded
 
 FAMILIES = {
     "nbinom2": "Counts (negative binomial)",

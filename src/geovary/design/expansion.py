@@ -7,9 +7,9 @@ from geovary import limits
 from geovary.design.expressions import arguments_of, constant, sources_of
 from geovary.design.formula import Formula, Product, Term
 from geovary.design.functions import FUNCTIONS
-from geovary.design.names import suggestion
 from geovary.design.options import read_options
 from geovary.design.syntax import Node, parse, quote, require_columns
+from geovary.names import suggestion
 
 _CALLS = {"space": "space", "time": "time", "spacetime": "spacetime", "vary": "vary", "s": "smooth"}
 _FORMULA_OPERATORS = ("+", "negative", "*", ":", "/", "^")

@@ -18,7 +18,6 @@ from geovary.design.functions import (
     fit_polynomials,
     polynomials,
 )
-from geovary.design.names import suggestion
 from geovary.design.syntax import Node
 from geovary.design.values import (
     Labels,
@@ -30,6 +29,7 @@ from geovary.design.values import (
     type_of,
 )
 from geovary.errors import GeovaryError, listing
+from geovary.names import suggestion
 from geovary.read.columns import find_column, match_column
 
 Value: TypeAlias = Array | Labels

@@ -10,11 +10,10 @@ from geovary.design.expansion import parse_formula
 from geovary.design.factors import key_of
 from geovary.design.formula import INTERCEPT
 from geovary.design.frame import Setting
-from geovary.design.names import suggestion
 from geovary.design.plans import products_of
 from geovary.errors import GeovaryError, listing
 from geovary.families.base import Family
-from geovary.read.columns import folded
+from geovary.names import folded, suggestion
 
 
 def part_index(family: Family, part: int | str | None) -> int | None:

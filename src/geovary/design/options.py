@@ -5,8 +5,8 @@ from dataclasses import fields
 from typing import Any
 
 from geovary.design.expressions import constant
-from geovary.design.names import suggestion
 from geovary.design.syntax import Node
+from geovary.names import suggestion
 from geovary.parameters.priors import PRIORS, is_number
 
 AREA_MODELS = ("besag", "bym", "bym2", "car", "sar", "iid")

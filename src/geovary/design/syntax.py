@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from geovary import limits
 from geovary.design.functions import FUNCTIONS
-from geovary.design.names import suggestion
 from geovary.errors import GeovaryError
-from geovary.read.columns import folded, match_column
+from geovary.names import folded, suggestion
+from geovary.read.columns import match_column
 
 CONSTANTS = {"TRUE": True, "True": True, "FALSE": False, "False": False, "NULL": None, "None": None}
 

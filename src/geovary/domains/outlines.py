@@ -10,7 +10,8 @@ import shapely
 from geovary.arrays import Array
 from geovary.domains.projection import PLANAR, look_like_degrees, parse_crs, within_degrees
 from geovary.errors import GeovaryError, listing
-from geovary.read.columns import find_column, folded
+from geovary.names import folded
+from geovary.read.columns import find_column
 
 
 def open_map(source: Any, id: str) -> Any:

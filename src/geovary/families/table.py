@@ -1,7 +1,6 @@
 """Families by name."""
 
 import re
-from difflib import get_close_matches
 from typing import Any
 
 from geovary.errors import GeovaryError
@@ -18,6 +17,7 @@ from geovary.families.distributions.poisson import Poisson
 from geovary.families.distributions.student import Student
 from geovary.families.distributions.tweedie import Tweedie
 from geovary.families.distributions.zero_inflated import ZiNbinom2, ZiPoisson
+from geovary.names import did_you_mean, nearest
 from geovary.parameters.priors import PRIORS
 
 # Each family, and the other names that it answers to.
@@ -51,10 +51,9 @@ def _kind(name: object) -> type[Family]:
     key = _key(name) if isinstance(name, str) else ""
     if key in _KINDS:
         return _KINDS[key]
-    close = get_close_matches(key, _KINDS, 1)
-    hint = f" Did you mean {_KINDS[close[0]].name!r}?" if close else ""
+    hint = did_you_mean(_KINDS[close].name for close in nearest(key, _KINDS)[:1])
     raise GeovaryError(
-        f"There is no family {name!r}.{hint} Choose from {', '.join(NAMES)}; "
+        f"There is no family {name!r}. {hint}Choose from {', '.join(NAMES)}; "
         "or, for options, pass an object such as gv.families.binomial(link='probit')."
     )
 

@@ -1,19 +1,12 @@
 """Finding the column that a user means."""
 
-import difflib
-import re
-import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 
 from geovary.errors import GeovaryError, listing
-
-
-def folded(name: object) -> str:
-    """A name without its letter case, and with spaces and underscores alike."""
-    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", str(name))).strip().casefold()
+from geovary.names import did_you_mean, folded, nearest
 
 
 def match_column(names: Iterable[Any], wanted: str) -> str | None:
@@ -31,11 +24,9 @@ def find_column(names: Iterable[Any], wanted: str, where: str = "the table") -> 
     found = match_column(names, wanted)
     if found is not None:
         return found
-    close = difflib.get_close_matches(folded(wanted), [folded(name) for name in names], cutoff=0.7)
-    near = [name for name in names if folded(name) in close]
-    hint = f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
+    hint = did_you_mean(nearest(wanted, names))
     raise GeovaryError(
-        f"There is no column {wanted!r} in {where}.{hint} Its columns are {listing(names, most=25)}."
+        f"There is no column {wanted!r} in {where}. {hint}Its columns are {listing(names, most=25)}."
     )
 
 

@@ -8,8 +8,9 @@ from typing import Any
 import pandas as pd
 
 from geovary.errors import GeovaryError, listing
+from geovary.names import folded
 from geovary.read.cells import numbers_among_text
-from geovary.read.columns import find_column, folded
+from geovary.read.columns import find_column
 from geovary.read.tables import read_table
 
 _PERIOD = r"\d+(?:[-/_.]\d+|[-_ ]?[QM]\d+)*"

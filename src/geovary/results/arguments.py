@@ -1,7 +1,6 @@
 """Checks of the arguments that users pass to a fit and its methods."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 from math import isfinite
 from numbers import Integral, Real
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from geovary.errors import GeovaryError, listing
+from geovary.names import did_you_mean, nearest
 
 
 def choice(name: str, value: Any, allowed: Iterable[Any]) -> None:
@@ -19,8 +19,7 @@ def choice(name: str, value: Any, allowed: Iterable[Any]) -> None:
 
 def suggestion(value: object, allowed: Iterable[object]) -> str:
     allowed = list(allowed)
-    close = get_close_matches(str(value), [str(a) for a in allowed], n=1)
-    return (f"Did you mean {close[0]!r}? " if close else "") + f"Use one of {listing(allowed, most=20)}."
+    return f"{did_you_mean(nearest(value, allowed))}Use one of {listing(allowed, most=20)}."
 
 
 def number(name: str, value: Any, *, positive: bool = False) -> float:
