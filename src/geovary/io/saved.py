@@ -99,7 +99,7 @@ def _require_known(document: Any, file: Path) -> None:
         raise GeovaryError(
             f"{file.name!r} was written by a newer geovary ({document.get('written_by')}), in version "
             f"{document['version']} of the format; this one ({geovary.__version__}) reads up to version "
-            f"{VERSION}. Upgrade: pip install --upgrade geovary"
+            f"{VERSION}. Upgrade geovary to open it."
         )
 
 
