@@ -7,41 +7,29 @@ from typing import Any
 
 from geovary.arrays import Array
 from geovary.design.frame import Setting
+from geovary.design.models import SPACE_MODELS, TIME_MODELS, field_models
 from geovary.design.plans import Plan, label_of
-from geovary.design.spelling import start_of, term_error
-from geovary.fields.ar1 import ar1, rho_hyper
-from geovary.fields.autoregressive import car, dependence_hyper, sar
-from geovary.fields.besag import besag
+from geovary.design.spelling import term_error
 from geovary.fields.bridge import bridge
-from geovary.fields.bym import bym, bym2
 from geovary.fields.combine import copies, kronecker, scaled
 from geovary.fields.correlated import correlated, correlation_hypers
 from geovary.fields.elements import Elements
 from geovary.fields.graph import Graph
 from geovary.fields.iid import iid
-from geovary.fields.matern import anisotropy_hypers, matern, range_hyper
-from geovary.fields.mixing import mixing_hyper
 from geovary.fields.splines import difference_penalty, tensor_penalty
 from geovary.fields.structure import Structure
-from geovary.fields.walks import random_walk, seasonal
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import is_number, pc, sd_hyper
 
 _NARROW, _WIDE = pc(1, 0.01), pc(3, 0.05)
-_COMPANIONS = {
-    "range": ("range_prior", "kappa_prior", "anisotropy"),
-    "dependence": ("dependence_prior",),
-    "rho": ("rho_prior",),
-}
 
 
 def bundles(plans: Sequence[Plan]) -> list[list[Plan]]:
     """The plans that make up each field: one, or a term's correlated ones."""
     found: dict[Any, list[Plan]] = {}
     for plan in plans:
-        found.setdefault((plan.part, id(plan.source)) if plan.options.get("correlated") else plan, []).append(
-            plan
-        )
+        key = (plan.part, id(plan.source)) if plan.options.get("correlated") else plan
+        found.setdefault(key, []).append(plan)
     return list(found.values())
 
 
@@ -74,7 +62,7 @@ class Builder:
         mesh: Any = self.fitted.mesh
         return Elements(mesh.vertices, mesh.triangles, mesh.barrier, mesh.barrier_fraction)
 
-    def _once(self, key: Any, make: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    def once(self, key: Any, make: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         if key not in self._made:
             self._made[key] = make(*arguments, **options)
         return self._made[key]
@@ -83,7 +71,7 @@ class Builder:
         """With `between`, the field's departures at those times from the line between two periods."""
         plan = bundle[0]
         if plan.splines:
-            return self._once((plan, "spline"), self._spline, plan)
+            return self.once((plan, "spline"), self._spline, plan)
         space, time = self._space(plan), self._time(plan, setting)
         if time and between is not None:
             time = bridge(time, between)
@@ -95,21 +83,22 @@ class Builder:
         if len(bundle) > 1:
             names = [other.column.name for other in bundle]
             label = self.prefixes[plan.part] + _joint_label(bundle)
-            hypers = self._once(
+            hypers = self.once(
                 (plan, "correlation"), correlation_hypers, label, names, plan.options.get("correlation")
             )
-            return correlated(structure, [self._sd(other) for other in bundle], hypers)
-        return structure if plan.models[0] == "bym" else scaled(structure, self._sd(plan))
+            return correlated(structure, [self.sd(other) for other in bundle], hypers)
+        own_sds = any(model.own_sds for model in field_models(plan.models))
+        return structure if own_sds else scaled(structure, self.sd(plan))
 
     def place_size(self, plan: Plan) -> int:
         """The length of x for one period and copy."""
         space = self._space(plan)
         return 1 if space is None else space.size
 
-    def _label(self, plan: Plan) -> str:
+    def label(self, plan: Plan) -> str:
         return self.prefixes[plan.part] + plan.label
 
-    def _sd(self, plan: Plan, suffix: str = "", option: str = "") -> Hyper:
+    def sd(self, plan: Plan, suffix: str = "", option: str = "") -> Hyper:
         column, unit = plan.column, self.unit
         default = _WIDE if plan.models[0] == "matern" and not column.measures else _NARROW
         start = 0.3 * default.limit * unit * column.scale / column.spread
@@ -117,10 +106,10 @@ class Builder:
             plan.options.get(f"prior{option}", plan.options.get("prior")),
             plan.options.get(f"sd{option}"),
         )
-        return self._once(
+        return self.once(
             (plan, "sd", suffix),
             sd_hyper,
-            self._label(plan) + suffix,
+            self.label(plan) + suffix,
             prior,
             unit,
             fixed,
@@ -141,12 +130,13 @@ class Builder:
             plan if choice == "own" and not plan.options.get("correlated") else id(plan.source),
         )
 
-    def _shared(self, plan: Plan, name: str) -> tuple[Any, str, dict[str, Any]]:
+    def shared(self, plan: Plan, name: str) -> tuple[Any, str, dict[str, Any]]:
         """The key, label and options of a parameter that fields may share."""
         circle = self._circle(plan, name)
         members = [other for other in self.plans if self._circle(other, name) == circle]
         options = {"fixed": plan.options[name] if is_number(plan.options.get(name)) else None}
-        for option in _COMPANIONS[name]:
+        model = next(model for model in field_models(plan.models) if name in model.options)
+        for option in (option for option in model.options if option != name):
             given = {other.options[option] for other in members if option in other.options}
             if len(given) > 1:
                 raise term_error(
@@ -162,69 +152,12 @@ class Builder:
         return (members[0], name), self.prefixes[plan.part] + label, options
 
     def _space(self, plan: Plan) -> Structure | None:
-        model, options = plan.models[0], plan.options
-        scale, levels = options.get("scale", True), options.get("piece_levels", True)
-        if model == "matern":
-            key, label, shared = self._shared(plan, "range")
-            reach = self._once(
-                key,
-                range_hyper,
-                label,
-                self.extent,
-                shared["range_prior"],
-                shared["fixed"],
-                shared["kappa_prior"],
-            )
-            return matern(
-                self.elements,
-                reach,
-                self._once((key, "H"), anisotropy_hypers, label) if shared["anisotropy"] else None,
-            )
-        if model in ("car", "sar"):
-            key, label, shared = self._shared(plan, "dependence")
-            rho = self._once(key, dependence_hyper, label, model, shared["dependence_prior"], shared["fixed"])
-            return self._once(rho, car if model == "car" else sar, self.graph, rho)
-        if model == "bym":
-            sds = self._sd(plan, " structured"), self._sd(plan, " unstructured", "_iid")
-            return bym(self.graph, *sds, scale, levels)
-        if model == "bym2":
-            mixing = self._once(
-                (plan, "mixing"),
-                mixing_hyper,
-                self._label(plan),
-                self.graph,
-                options.get("mixing_prior"),
-                options.get("mixing"),
-                levels,
-            )
-            return bym2(self.graph, mixing, levels)
-        if model == "besag":
-            return besag(self.graph, scale, levels)
-        return None if model is None else self._once("iid", iid, self.fitted.places)
+        model = plan.models[0]
+        return SPACE_MODELS[model].build(self, plan, self.fitted) if model else None
 
     def _time(self, plan: Plan, setting: Setting) -> Structure | None:
-        model, scale = plan.models[1], plan.options.get("scale", True)
-        if model is None:
-            return None
-        periods, reach = setting.periods, {"before": setting.before, "after": setting.after}
-        if model == "ar1":
-            key, label, shared = self._shared(plan, "rho")
-            return ar1(
-                periods, self._once(key, rho_hyper, label, shared["rho_prior"], shared["fixed"]), **reach
-            )
-        if model == "iid":
-            return iid(periods, **reach)
-        if model == "seasonal":
-            return seasonal(periods, plan.options["period"], scale, **reach)
-        arguments = (
-            periods,
-            int(model[-1]),
-            start_of(plan.source, setting),
-            scale,
-            setting.before,
-            setting.after,
-        )
-        return self._once(arguments, random_walk, *arguments)
+        model = plan.models[1]
+        return TIME_MODELS[model].build(self, plan, setting) if model else None
 
     def _spline(self, plan: Plan) -> Structure:
         splines, scale = plan.splines, plan.options.get("scale", True)
@@ -234,6 +167,6 @@ class Builder:
         arguments: tuple[Any, ...] = (order, cyclic, plan.centre, scale)
         sizes: Any = shape
         if len(splines) == 1 or plan.options.get("isotropic"):
-            return scaled(difference_penalty(sizes, *arguments), self._sd(plan))
-        first, second = (self._sd(plan, f" along {spline.node.label}") for spline in splines)
+            return scaled(difference_penalty(sizes, *arguments), self.sd(plan))
+        first, second = (self.sd(plan, f" along {spline.node.label}") for spline in splines)
         return tensor_penalty(sizes, (first, second), *arguments)

@@ -8,6 +8,7 @@ from geovary.design.columns import Column
 from geovary.design.expressions import sources_of
 from geovary.design.formula import product_name
 from geovary.design.frame import Setting
+from geovary.design.models import SPACE_MODELS
 from geovary.design.plans import Plan
 from geovary.design.predictor import Draft
 from geovary.design.spelling import sums_to_zero
@@ -117,7 +118,7 @@ def _cycles(plans: Sequence[Plan]) -> list[str]:
 
 def map_notes(plans: Sequence[Plan], setting: Setting) -> list[str]:
     areas = setting.areas
-    intrinsic = [plan for plan in plans if plan.models[0] in ("besag", "bym", "bym2")]
+    intrinsic = [plan for plan in plans if plan.models[0] and SPACE_MODELS[plan.models[0]].centred]
     if areas is None or not intrinsic:
         return []
     notes = []

@@ -5,13 +5,10 @@ from dataclasses import fields
 from typing import Any
 
 from geovary.design.expressions import constant
+from geovary.design.models import SPACE_MODELS, TIME_MODELS
 from geovary.design.syntax import Node
 from geovary.names import suggestion
 from geovary.parameters.priors import PRIORS, is_number
-
-AREA_MODELS = ("besag", "bym", "bym2", "car", "sar", "iid")
-SPACE_MODELS = (*AREA_MODELS, "matern")
-TIME_MODELS = ("rw1", "rw2", "ar1", "iid", "seasonal")
 
 
 def _word_or_constant(node: Node) -> Any:
@@ -120,7 +117,7 @@ _TIME = {
     "start": _one_of("centred", "flat", "proper"),
 }
 _BOTH = {"space_model": _one_of(*SPACE_MODELS), "time_model": _one_of(*TIME_MODELS)}
-_EITHER = {"model": _one_of(*dict.fromkeys(SPACE_MODELS + TIME_MODELS))}
+_EITHER = {"model": _one_of(*(SPACE_MODELS | TIME_MODELS))}
 
 OPTIONS: dict[str, dict[str, Callable[[str, Node], Any]]] = {
     "space": {"model": _one_of(*SPACE_MODELS), **_FIELD, **_SPACE, "rho": _SHARING, "rho_prior": _prior},

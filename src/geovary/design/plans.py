@@ -13,7 +13,8 @@ from geovary.design.columns import Coder, Column, Spanned, plain
 from geovary.design.entries import Entries
 from geovary.design.formula import Product, Term, product_name
 from geovary.design.frame import FactorKey, Frame, Setting
-from geovary.design.spelling import applicable, models_of, term_error
+from geovary.design.models import field_models
+from geovary.design.spelling import applicable, models_of, start_of, term_error
 from geovary.design.splines import Spline, learn_splines
 
 # Options that leave the field itself as it is, or that restate a default.
@@ -65,7 +66,10 @@ class Plan:
     @property
     def continuous(self) -> bool:
         """Independent periods and a seasonal pattern say nothing of the time between two periods."""
-        return self.models[1] in ("rw1", "rw2", "ar1")
+        return any(model.continuous for model in field_models(self.models))
+
+    def start(self, setting: Setting) -> str:
+        return start_of(self.source, setting)
 
     def entries(self, frame: Frame, rows: Array | None = None, between: Array | None = None) -> Entries:
         """From the rows to its levels; or to those of its bridge, which has these times in place of periods."""

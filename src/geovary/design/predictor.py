@@ -15,6 +15,7 @@ from geovary.design.entries import assemble
 from geovary.design.fixed import fixed_columns, has_intercept
 from geovary.design.formula import Formula
 from geovary.design.frame import Frame, Setting
+from geovary.design.models import MESH_MODELS, field_models
 from geovary.design.plans import Plan, plan_terms
 from geovary.design.spelling import spell_out
 from geovary.errors import GeovaryError
@@ -74,7 +75,7 @@ def draft_predictor(formula: Formula, frame: Frame, observed: Array, standardize
 
 def check_size(plans: Sequence[Plan], setting: Setting, rows: int) -> None:
     """Before any field is built. The engine reckons the memory of the factorisation itself."""
-    sizes = [plan.size(setting) * (2 if plan.models[0] in ("bym", "bym2") else 1) for plan in plans]
+    sizes = [plan.size(setting) * math.prod(m.values for m in field_models(plan.models)) for plan in plans]
     if sum(sizes) > limits.MAX_LATENT:
         largest = plans[int(np.argmax(sizes))]
         raise GeovaryError(
@@ -87,10 +88,11 @@ def check_size(plans: Sequence[Plan], setting: Setting, rows: int) -> None:
 
 def _entries(plan: Plan, setting: Setting, rows: int) -> float:
     """Roughly, in its columns of the predictor and in a precision matrix that it shares with no other field."""
-    space, time = plan.models
-    in_row = (3 if space == "matern" else 1) * math.prod(spline.degree + 1 for spline in plan.splines)
+    in_row = (3 if plan.models[0] in MESH_MODELS else 1) * math.prod(
+        spline.degree + 1 for spline in plan.splines
+    )
     levels = math.prod(setting.factors[plain(node)].size for node in plan.column.factors)
-    neighbours = {None: 1, "iid": 1, "matern": 30}.get(space, 7) * (1 if time in (None, "iid") else 3)
+    neighbours = math.prod(model.neighbours for model in field_models(plan.models))
     return rows * in_row / levels + plan.size(setting) * neighbours * (len(plan.shape(setting)) > 1)
 
 

@@ -5,18 +5,16 @@ from typing import Any
 
 from geovary.design.formula import Formula, Term
 from geovary.design.frame import Setting
-from geovary.design.options import AREA_MODELS, OPTIONS, SPACE_MODELS, TIME_MODELS
+from geovary.design.models import AREA_MODELS, MESH_MODELS, SPACE_MODELS, TIME_MODELS, field_models
+from geovary.design.options import OPTIONS
 from geovary.errors import GeovaryError
 
+_MODELS = [*SPACE_MODELS.items(), *TIME_MODELS.items()]
 # The models to which each option applies. Any other option applies to all.
 _APPLIES = {
-    **dict.fromkeys(("range", "range_prior", "kappa_prior", "anisotropy"), ("matern",)),
-    **dict.fromkeys(("mixing", "mixing_prior"), ("bym2",)),
-    **dict.fromkeys(("dependence", "dependence_prior"), ("car", "sar")),
-    **dict.fromkeys(("rho", "rho_prior"), ("ar1",)),
-    **dict.fromkeys(("sd_iid", "prior_iid"), ("bym",)),
-    "period": ("seasonal",),
-    "start": ("rw1", "rw2"),
+    option: [name for name, other in _MODELS if option in other.options]
+    for _, model in _MODELS
+    for option in model.options
 }
 _PASSED_ON = ("prior", "mean", "scale", "piece_levels", "period", "baseline", "per")
 
@@ -29,16 +27,13 @@ def models_of(term: Term, setting: Setting, baseline: bool) -> tuple[str | None,
     """The model over space and the model over time of one of a term's columns."""
     options, on_mesh = term.options, setting.mesh is not None
     if term.kind == "space":
-        return options.get(
-            "model",
-            "matern" if on_mesh else "bym2" if baseline and not options.get("correlated") else "besag",
-        ), None
+        on_areas = "bym2" if baseline and not options.get("correlated") else "besag"
+        return options.get("model", "matern" if on_mesh else on_areas), None
     if term.kind == "time":
         return None, options.get("model", "rw1")
     if term.kind == "spacetime":
-        return options.get("space_model", "matern" if on_mesh else "besag"), options.get(
-            "time_model", "iid" if on_mesh else "rw1"
-        )
+        space, time = ("matern", "iid") if on_mesh else ("besag", "rw1")
+        return options.get("space_model", space), options.get("time_model", time)
     return None, None
 
 
@@ -51,8 +46,10 @@ def start_of(term: Term, setting: Setting) -> Any:
 
 def sums_to_zero(term: Term, setting: Setting, models: tuple[str | None, str | None]) -> bool:
     """Such a field has no level of its own, and needs a global effect beside it."""
-    walk = models[1] in ("rw1", "rw2") and start_of(term, setting) == "centred"
-    return term.kind == "smooth" or models[0] in ("besag", "bym", "bym2") or models[1] == "seasonal" or walk
+    centred = start_of(term, setting) == "centred"
+    return term.kind == "smooth" or any(
+        model.centred and (centred or "start" not in model.options) for model in field_models(models)
+    )
 
 
 def applicable(term: Term, models: tuple[str | None, str | None]) -> dict[str, Any]:
@@ -137,11 +134,9 @@ def _check_domain(term: Term, setting: Setting) -> None:
         )
     if time_model and setting.axis is None:
         raise term_error(term, f"{term.kind}() needs a time column. Name it, as in time='Year'.")
-    if space_model and (space_model == "matern") != (setting.mesh is not None):
-        where, allowed = (
-            ("a mesh", "matern") if setting.mesh is not None else ("areas", ", ".join(AREA_MODELS))
-        )
-        raise term_error(term, f"The model {space_model!r} is not one for {where}. Use {allowed}.")
+    where, allowed = ("areas", AREA_MODELS) if setting.mesh is None else ("a mesh", MESH_MODELS)
+    if space_model and space_model not in allowed:
+        raise term_error(term, f"The model {space_model!r} is not one for {where}. Use {', '.join(allowed)}.")
     if time_model and setting.periods == 1:
         raise term_error(
             term,
