@@ -1,6 +1,6 @@
 """Times `geovary fit` as a whole process, start-up and every output file included, beside the peer's R script.
 
-    python benchmarks/commands.py [NAME ...] [--rscript PATH] [--runs N]
+    python benchmarks/commands.py [NAME ...] [--rscript PATH] [--runs N] [--figure]
 
 With --rscript, a peer that is installed there runs now; any other peer's time is the recorded one.
 Each figure is the best of the runs. `cpu` counts every process, so on two free cores `wall` is below it.
@@ -86,6 +86,9 @@ def main():
     parser.add_argument("names", nargs="*", default=[*START_UP, *FITS])
     parser.add_argument("--rscript")
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument(
+        "--figure", action="append_const", const="--figure", default=[], help="draw slopes.png too"
+    )
     arguments = parser.parse_args()
     # As pip does for an installed package.
     compileall.compile_dir(Path(geovary.__file__).parent, quiet=1)
@@ -95,7 +98,7 @@ def main():
             rows[name] = best(START_UP[name], arguments.runs)
             continue
         with tempfile.TemporaryDirectory() as folder:
-            ours = best([*GEOVARY, "fit", *FITS[name], "--out", folder], arguments.runs)
+            ours = best([*GEOVARY, "fit", *FITS[name], *arguments.figure, "--out", folder], arguments.runs)
         rows[name] = ours | peer(name, arguments.rscript, arguments.runs)
     print(pd.DataFrame.from_dict(rows, orient="index").round(2).to_string(na_rep=""))
 

@@ -41,6 +41,13 @@ def slopes(folder):
     return pd.read_csv(f"{folder}/coefficients.csv").query("coefficient in ('x', 'X')")["estimate"]
 
 
+def test_the_figure_is_drawn_when_asked_for_and_never_left_over_from_an_earlier_run():
+    run(f"{FIT} --out out --figure")
+    assert Path("out/slopes.png").read_bytes().startswith(b"\x89PNG")
+    run(f"{FIT} --out out")
+    assert not Path("out/slopes.png").exists()
+
+
 def test_a_european_spreadsheet_gives_the_librarys_numbers_and_its_model_predicts():
     table = panel().sample(frac=1, random_state=0).assign(name="São").rename(columns=str.upper)
     table.assign(ID=table["ID"].astype(int)).to_csv(

@@ -98,6 +98,7 @@ def demo(out: str, quiet: bool) -> None:
 @geovary.command()
 @click.argument("table")
 @click.option("--out", metavar="DIR", required=True, help="The folder for the results.")
+@click.option("--figure", is_flag=True, help="Also draw the slopes' maps as slopes.png.")
 @options.quiet
 @options.model
 @options.areas
@@ -106,7 +107,7 @@ def demo(out: str, quiet: bool) -> None:
 @options.reading
 @options.typing
 @options.stacking
-def fit(out: str, quiet: bool, **given: Any) -> None:
+def fit(out: str, figure: bool, quiet: bool, **given: Any) -> None:
     """Fit a model, and write its report, tables and maps.
 
     TABLE is a CSV, TSV, Excel or Parquet file. The results replace those of an earlier run in DIR, all or
@@ -121,8 +122,7 @@ def fit(out: str, quiet: bool, **given: Any) -> None:
       geovary fit tows.csv --coords lon lat --family tweedie
         --formula "density ~ space(1 + depth)" --out results
     """
-    apart = given["threads"] != 1 and bool(given["map"] or given["coords"])
-    with open_painter(apart) as painter, progress_display(quiet) as tell:
+    with open_painter(figure and given["threads"] != 1) as painter, progress_display(quiet) as tell:
         tell("Reading the files", 0, None)
         with importing():
             from geovary.io.analysis import Analysis
@@ -134,7 +134,7 @@ def fit(out: str, quiet: bool, **given: Any) -> None:
         table = analysis.read()
         space = analysis.space(table)
         fit = analysis.fit(table, space, tell)
-        written = export(fit, out, analysis.record(out), tell, painter)
+        written = export(fit, out, analysis.record(out), tell, painter if figure else None)
     if not quiet and (note := missing_crs(space)):
         click.echo(f"Note: {note}", err=True)
     _show(fit, written, quiet)

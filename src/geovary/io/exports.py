@@ -47,11 +47,12 @@ def export(
     folder: PathLike,
     record: Mapping[str, Any] | None = None,
     progress: Progress | None = None,
-    painter: Painter = here,
+    painter: Painter | None = here,
 ) -> list[Path]:
     """Writes the report, the tables, a workbook, a GeoPackage, a figure, the model and a record of the run.
 
     They replace an earlier run's files together or not at all. `record` adds entries to run.json.
+    With no `painter` there is no figure.
     """
     folder = Path(folder).expanduser()
     tell = progress or Settings().progress
@@ -59,7 +60,7 @@ def export(
     left_out: dict[str, str] = {}
     tell("Summarising the coefficients", 0, None)
     wanted, quantities, sheets, figure = [], [], {}, None
-    if geopackage.has_places(fit) and any(coefficient.over_space for coefficient in fit.design.coefficients):
+    if painter and geopackage.has_places(fit) and any(c.over_space for c in fit.design.coefficients):
         with _dispensable(FIGURE, left_out):
             figure = painter(slope_maps(fit))
     for chosen in tables.chosen_coefficients(fit):

@@ -10,10 +10,10 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
     from geovary.plots.shapes import Maps
@@ -52,20 +52,23 @@ def open_painter(apart: bool) -> Iterator[Painter]:
     )
 
     def order(maps: "Maps") -> Callable[[], bytes]:
-        answer = courier.submit(process.communicate, pickle.dumps(maps))
-
-        def collect() -> bytes:
-            image = answer.result()[0]
-            # Drawing it again here shows what went wrong, if it goes wrong again.
-            return png(maps) if process.returncode else image
-
-        return collect
+        answer = courier.submit(_exchange, process, pickle.dumps(maps))
+        # Drawing it again here shows what went wrong, if it goes wrong again.
+        return lambda: answer.result() or png(maps)
 
     with process, ThreadPoolExecutor(1) as courier:
         try:
             yield order
         finally:
             process.kill()
+
+
+def _exchange(process: Any, order: bytes) -> bytes | None:
+    """Not `communicate`, which writes a few kilobytes at a time and would wait for the GIL after each."""
+    with suppress(OSError), process.stdin:
+        process.stdin.write(order)
+    image = process.stdout.read()
+    return None if process.wait() else image
 
 
 def _serve() -> None:
