@@ -10,6 +10,7 @@ from geovary.design.frame import Setting
 from geovary.design.models import SPACE_MODELS, TIME_MODELS, field_models
 from geovary.design.plans import Plan, label_of
 from geovary.design.spelling import term_error
+from geovary.families.base import Family
 from geovary.fields.bridge import bridge
 from geovary.fields.combine import copies, kronecker, scaled
 from geovary.fields.correlated import correlated, correlation_hypers
@@ -41,13 +42,13 @@ def _joint_label(plans: Sequence[Plan]) -> str:
 class Builder:
     """Builds the same fields again, with the same hyperparameters, when periods or groups are added.
 
-    fitted: the setting of the fit. prefixes: what starts each part's labels. unit: that of the default priors.
+    fitted: the setting of the fit.  unit: that of the default priors.
     extent: the diagonal of the data on a mesh.
     """
 
     plans: Sequence[Plan]
     fitted: Setting
-    prefixes: Sequence[str]
+    family: Family
     unit: float
     extent: float
     _made: dict[Any, Any] = field(default_factory=dict)
@@ -82,7 +83,7 @@ class Builder:
         assert structure is not None
         if len(bundle) > 1:
             names = [other.column.name for other in bundle]
-            label = self.prefixes[plan.part] + _joint_label(bundle)
+            label = self.family.labelled(plan.part, _joint_label(bundle))
             hypers = self.once(
                 (plan, "correlation"), correlation_hypers, label, names, plan.options.get("correlation")
             )
@@ -96,7 +97,7 @@ class Builder:
         return 1 if space is None else space.size
 
     def label(self, plan: Plan) -> str:
-        return self.prefixes[plan.part] + plan.label
+        return self.family.labelled(plan.part, plan.label)
 
     def sd(self, plan: Plan, suffix: str = "", option: str = "") -> Hyper:
         column, unit = plan.column, self.unit
@@ -149,7 +150,7 @@ class Builder:
         else:
             label = _joint_label(members)
             label += " in space" * (name == "dependence" and plan.models[1] == "ar1")
-        return (members[0], name), self.prefixes[plan.part] + label, options
+        return (members[0], name), self.family.labelled(plan.part, label), options
 
     def _space(self, plan: Plan) -> Structure | None:
         model = plan.models[0]

@@ -20,7 +20,7 @@ from geovary.design.expressions import sources_of
 from geovary.design.fixed import fixed_precision
 from geovary.design.formula import Formula
 from geovary.design.frame import Frame, rows_of
-from geovary.design.lookup import find_coefficient, find_effects, named_coefficients, part_index
+from geovary.design.lookup import find_coefficient, find_effects, named_coefficients
 from geovary.design.predictor import Rows, offsets, predictor_matrix
 from geovary.design.state import State, freeze
 from geovary.errors import GeovaryError
@@ -217,7 +217,7 @@ class Design:
 
     def find(self, term: str, part: int | str | None = None) -> tuple[Effect, ...]:
         """The effects with this label, or from this term of the formula."""
-        return find_effects(term, self.effects, part_index(self.family, part), list(self.table.columns))
+        return find_effects(term, self.effects, self.family.part_index(part), list(self.table.columns))
 
     def effect_grid(self, effect: Effect, at: pd.DataFrame | None = None) -> pd.DataFrame:
         return grids.levels_of(

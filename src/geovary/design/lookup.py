@@ -1,4 +1,4 @@
-"""Finding a coefficient, an effect or a part of the family by the name that a user gives."""
+"""Finding a coefficient or an effect by the name that a user gives."""
 
 import re
 from collections.abc import Sequence
@@ -14,18 +14,6 @@ from geovary.design.plans import products_of
 from geovary.errors import GeovaryError, listing
 from geovary.families.base import Family
 from geovary.names import folded, suggestion
-
-
-def part_index(family: Family, part: int | str | None) -> int | None:
-    if part is None:
-        return None
-    if part in family.parts:
-        return family.parts.index(part)
-    if part in range(len(family.parts)):
-        return int(part)
-    raise GeovaryError(
-        f"The {family.name} family has no part {part!r}. Its parts are {listing(family.parts)}."
-    )
 
 
 def _loose(name: object) -> str:
@@ -61,7 +49,7 @@ def named_coefficients(name: str, pool: Sequence[Coefficient], setting: Setting)
 def find_coefficient(
     name: str, coefficients: Sequence[Coefficient], family: Family, part: int | str | None, setting: Setting
 ) -> Coefficient:
-    index = part_index(family, part)
+    index = family.part_index(part)
     pool = [c for c in coefficients if index in (None, c.part)]
     found = named_coefficients(name, pool, setting)
     if not found:

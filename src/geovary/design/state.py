@@ -139,13 +139,12 @@ def freeze(
     standardize: bool,
 ) -> State:
     setting, unit = frame.setting, family.unit(response)
-    prefixes = [f"{part}: " if len(family.parts) > 1 else "" for part in family.parts]
     drafts = [
         draft_predictor(formula, frame, observed, standardize, part) for part, formula in enumerate(formulas)
     ]
     plans = [plan for draft in drafts for plan in draft.plans]
     check_size(plans, setting, frame.size)
-    builder = Builder(plans, setting, prefixes, unit, _extent(frame, observed))
+    builder = Builder(plans, setting, family, unit, _extent(frame, observed))
     grouped = bundles(plans)
     fields = [builder.build(bundle, setting) for bundle in grouped]
     warnings, rows = [], np.flatnonzero(observed)

@@ -71,6 +71,20 @@ class Family(ABC):
     def parameters(self) -> tuple[Parameter, ...]:
         return ()
 
+    def part_index(self, part: int | str | None) -> int | None:
+        """The position of the part that a user gives by name or position."""
+        if part is None:
+            return None
+        if isinstance(part, str) and part in self.parts:
+            return self.parts.index(part)
+        if isinstance(part, int | np.integer) and 0 <= part < len(self.parts):
+            return int(part)
+        raise GeovaryError(f"The {self.name} family has no part={part!r}. Use one of {listing(self.parts)}.")
+
+    def labelled(self, part: int, label: str) -> str:
+        """The label, after the name of its part if there are two."""
+        return f"{self.parts[part]}: {label}" if len(self.parts) > 1 else label
+
     def __new__(cls, *values: Any, **options: Any) -> Self:
         known = [f.name for f in fields(cls)]
         if wrong := [*values, *(name for name in options if name not in known)]:

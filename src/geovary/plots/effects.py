@@ -21,7 +21,6 @@ from geovary.plots.terms import curves_of
 from geovary.plots.views import LEVELS, evenly, selection_note, some_of, text_of
 from geovary.results.fit import Fit, Part
 from geovary.results.linear import Linear
-from geovary.results.predictors import part_number
 
 
 def effect_figure(fit: Fit, term: str | None, part: Part) -> Page:
@@ -34,7 +33,7 @@ def effect_figure(fit: Fit, term: str | None, part: Part) -> Page:
                 "This model has only fixed effects, so there is no term to draw. Use fit.fixed()."
             )
     else:
-        effects = list(design.find(term, part_number(design, part)))
+        effects = list(design.find(term, part))
     first = effects[0]
     if len({(effect.kind, len(effect.over)) for effect in effects}) > 1 or first.kind == "spacetime":
         raise GeovaryError(

@@ -8,7 +8,6 @@ import pandas as pd
 from geovary.plots.views import text_of
 from geovary.results.fit import Fit
 from geovary.results.linear import Linear
-from geovary.results.parameters import part_label
 
 
 def curves_of(fit: Fit, effect: Any, at: pd.DataFrame | None = None) -> list[tuple[Any, str, Linear]]:
@@ -17,7 +16,7 @@ def curves_of(fit: Fit, effect: Any, at: pd.DataFrame | None = None) -> list[tup
     grid = design.effect_grid(effect, at).reset_index(drop=True)
     whole, label = (
         Linear(grid, design.effect_matrix(effect, grid), fit.posterior),
-        part_label(design, effect.part, effect.term),
+        design.family.labelled(effect.part, effect.term),
     )
     if effect.per is None or effect.per not in grid:
         return [(effect, label, whole)]

@@ -115,9 +115,8 @@ def varying(fit: Fit) -> list[Any]:
 def choose(fit: Fit, name: str | None, part: Part, over: str) -> list[View]:
     """The views of `name`, or of the first coefficient that varies over "space" or "time", in every part."""
     able = [coefficient for coefficient in varying(fit) if getattr(coefficient, f"over_{over}")]
-    if part is not None:
-        parts = fit.design.family.parts
-        able = [c for c in able if part in (c.part, parts[c.part])]
+    if (index := fit.design.family.part_index(part)) is not None:
+        able = [c for c in able if c.part == index]
     chosen = [c for c in able if c.name == (able[0].name if name is None else name)]
     if not chosen and name is not None:
         named = find_coefficient(fit.design, name, part)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from geovary.results.parameters import fixed_labels, hyper_labels, natural_hypers, part_label
+from geovary.results.parameters import fixed_labels, hyper_labels, natural_hypers
 
 if TYPE_CHECKING:
     from geovary.results.fit import Fit
@@ -21,6 +21,6 @@ def to_arviz(fit: "Fit") -> Any:
         grid = design.effect_grid(effect)
         levels = [", ".join(map(str, row)) for row in grid.itertuples(index=False)]
         # To xarray a slash is a path.
-        name = part_label(design, effect.part, effect.term).replace("/", "÷")
+        name = design.family.labelled(effect.part, effect.term).replace("/", "÷")
         variables[name] = (design.effect_matrix(effect, grid) @ posterior.latent).T, f"{name} level", levels
     return posterior.to_arviz({name: value for name, value in variables.items() if value[2]})

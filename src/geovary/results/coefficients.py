@@ -12,7 +12,7 @@ from geovary.results import arguments
 from geovary.results.grouping import mean_within
 from geovary.results.linear import Linear
 from geovary.results.points import points_at, with_known_keys
-from geovary.results.predictors import part_number, reaching
+from geovary.results.predictors import reaching
 
 if TYPE_CHECKING:
     from geovary.results.fit import Fit
@@ -54,7 +54,7 @@ def local_coefficient(
 
 def find_coefficient(design: Design, name: str, part: str | int | None) -> Any:
     arguments.text("name", name, "Intercept")
-    return design.coefficient(name, part_number(design, part))
+    return design.coefficient(name, part)
 
 
 def of_each_part(

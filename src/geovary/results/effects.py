@@ -12,7 +12,7 @@ from geovary.read.columns import find_column
 from geovary.results import arguments
 from geovary.results.linear import Linear
 from geovary.results.points import points_at, with_known_keys
-from geovary.results.predictors import padded, part_number, reaching
+from geovary.results.predictors import padded, reaching
 
 if TYPE_CHECKING:
     from geovary.results.fit import Fit
@@ -24,7 +24,7 @@ def term_effect(fit: "Fit", term: str, at: Any = None, part: str | int | None = 
     """A term with several fields, as for a factor, has them stacked under their labels."""
     arguments.text("term", term, "s(depth)")
     points = points_at(fit.design, at)
-    number, wanted = part_number(fit.design, part), "".join(term.split())
+    number, wanted = fit.design.family.part_index(part), "".join(term.split())
     fixed = [
         j
         for j, column in enumerate(fit.design.fixed)

@@ -98,18 +98,13 @@ def effective_df(fit: "Fit") -> pd.DataFrame:
     design = fit.design
     labels: list[list[str]] = [[] for _ in design.latent.fields]
     for effect in design.effects:
-        labels[effect.field].append(part_label(design, effect.part, effect.term))
+        labels[effect.field].append(design.family.labelled(effect.part, effect.term))
     terms = ["fixed effects", *(" + ".join(names) for names in labels)]
     return pd.DataFrame({"term": terms, "edf": np.asarray(fit.posterior.effective_df(), float)})
 
 
-def part_label(design: Design, part: int, label: str) -> str:
-    parts = design.family.parts
-    return f"{parts[part]}: {label}" if len(parts) > 1 else label
-
-
 def fixed_labels(design: Design) -> list[str]:
-    return [part_label(design, column.part, column.name) for column in design.fixed]
+    return [design.family.labelled(column.part, column.name) for column in design.fixed]
 
 
 def hyper_labels(design: Design) -> list[str]:

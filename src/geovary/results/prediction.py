@@ -12,8 +12,7 @@ from geovary.inference.moments import Moments
 from geovary.results import arguments
 from geovary.results.mean import Mean
 from geovary.results.observation import observation_columns
-from geovary.results.parameters import part_label
-from geovary.results.predictors import Predictors, part_number, predictors, predictors_without
+from geovary.results.predictors import Predictors, predictors, predictors_without
 from geovary.results.tables import Columns, joined, keyed, moment_columns, normal_columns
 
 if TYPE_CHECKING:
@@ -36,7 +35,7 @@ def predict(
     if not isinstance(terms, bool | np.bool_):
         arguments.choice("terms", terms, (True, False, "contributions"))
     tail = arguments.tail(level)
-    number = part_number(fit.design, part)
+    number = fit.design.family.part_index(part)
     if len(fit.design.family.parts) == 1:
         number = None
     if interval == "observation" and (scale == "link" or number is not None):
@@ -106,9 +105,9 @@ def _terms(rows: Predictors, contributions: bool, part: int | None) -> Columns:
     for p in parts:
         if contributions:
             k = design.latent.n_fixed
-            columns[part_label(design, p, "offset")] = rows.offset[p]
-            columns[part_label(design, p, "fixed")] = rows.matrices[p][:, :k] @ x[:k]
+            columns[design.family.labelled(p, "offset")] = rows.offset[p]
+            columns[design.family.labelled(p, "fixed")] = rows.matrices[p][:, :k] @ x[:k]
         matrix = design.contribution if contributions else design.effect_matrix
         for effect in (effect for effect in design.effects if effect.part == p and effect not in left_out):
-            columns[part_label(design, p, effect.term)] = matrix(effect, rows.table) @ x
+            columns[design.family.labelled(p, effect.term)] = matrix(effect, rows.table) @ x
     return columns

@@ -170,12 +170,3 @@ def read_rows(source: Any, space: Any) -> pd.DataFrame:
     table = read_table(source, text=[space.id] if isinstance(space, Areas) else [])
     named = [n for n in table.index.names if isinstance(n, str) and match_column(table.columns, n) is None]
     return table.assign(**{name: table.index.get_level_values(name) for name in named}) if named else table
-
-
-def part_number(design: Design, part: str | int | None) -> int | None:
-    """The position of a part of the family, given by name or position."""
-    parts = design.family.parts
-    if part is None or (isinstance(part, int) and 0 <= part < len(parts)):
-        return part
-    arguments.choice("part", part, parts)
-    return int(parts.index(str(part)))

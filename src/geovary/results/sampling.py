@@ -15,7 +15,7 @@ from geovary.results import arguments
 from geovary.results.coefficients import local_coefficient
 from geovary.results.mean import Mean
 from geovary.results.parameters import fixed_labels, hyper_labels, natural_hypers
-from geovary.results.predictors import part_number, predictors
+from geovary.results.predictors import predictors
 
 if TYPE_CHECKING:
     from geovary.results.fit import Fit
@@ -63,7 +63,7 @@ def prediction_draws(
     fit: "Fit", n: int, seed: Any, new: Any, scale: str, offset: bool, part: str | int | None
 ) -> pd.DataFrame:
     arguments.choice("scale", scale, ("response", "link"))
-    number = part_number(fit.design, part)
+    number = fit.design.family.part_index(part)
     rows = predictors(fit, new, offset)
     mean = Mean.of(fit.design.family, len(fit.design.latent.family_hypers), number)
     values = _empty(n, len(rows.table))

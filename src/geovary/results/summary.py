@@ -8,7 +8,7 @@ import pandas as pd
 
 from geovary.design.formula import formula_text
 from geovary.results.coefficients import local_coefficient
-from geovary.results.parameters import AT_ZERO, HELD, part_label
+from geovary.results.parameters import AT_ZERO, HELD
 
 if TYPE_CHECKING:
     from geovary.results.fit import Fit
@@ -86,7 +86,7 @@ def _local(fit: "Fit") -> pd.DataFrame:
             spread = np.quantile(values, [0, 0.25, 0.5, 0.75, 1])
             rows.append(
                 [
-                    part_label(design, c.part, c.name),
+                    design.family.labelled(c.part, c.name),
                     over,
                     *np.where(abs(spread) > 1e-6 * abs(spread).max(), spread, 0.0),
                 ]
