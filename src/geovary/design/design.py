@@ -128,6 +128,10 @@ class Design:
         return self._state.setting.place_columns
 
     @property
+    def time_columns(self) -> tuple[str, ...]:
+        return (self.time,) if self.time else ()
+
+    @property
     def formulas(self) -> tuple[Formula, ...]:
         """One for each part, with every implied term written out."""
         return self._state.formulas

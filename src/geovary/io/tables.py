@@ -79,7 +79,7 @@ def _stacked(design: Design, heading: str, quantities: Sequence[Quantity]) -> pd
 def _everywhere(design: Design, quantities: Sequence[Quantity]) -> list[Quantity]:
     """Each at every place and period that any varies over, so that all rows join to the map alike."""
     result = list(quantities)
-    for axis in (list(design.place_columns), [design.time] if design.time else []):
+    for axis in (list(design.place_columns), list(design.time_columns)):
         holders = [q.keys[axis] for q in quantities if axis and axis[0] in q.keys]
         for i, quantity in enumerate(result):
             if holders and axis[0] not in quantity.keys:

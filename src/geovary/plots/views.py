@@ -100,7 +100,7 @@ def views_of(fit: Fit, coefficient: Any) -> list[View]:
     design = fit.design
     if not coefficient.keys:
         return [View(fit, coefficient, pd.DataFrame(index=[0]))]
-    axes = [*design.place_columns, *([design.time] if design.time else [])]
+    axes = [*design.place_columns, *design.time_columns]
     grid = design.coefficient_grid(coefficient, design.table[axes].iloc[:1] if axes else None)
     keys = grid[list(coefficient.keys)].drop_duplicates()
     return [View(fit, coefficient, keys.iloc[[row]]) for row in range(len(keys))]

@@ -124,7 +124,7 @@ def _cells(
     if grid is None:
         raise GeovaryError("Give a grid: a table with one row per cell and period. gv.repeat_grid makes one.")
     rows = predictors(fit, grid, offset=False)
-    names = [design.time] if design.time else []
+    names = list(design.time_columns)
     names += [] if by is None else arguments.names("by", by, "stratum")
     if design.time and match_column(rows.table.columns, design.time) is None:
         raise GeovaryError(

@@ -40,7 +40,7 @@ def contrast(
 def _side(fit: "Fit", side: Any, label: str, name: str, needed: tuple[str, ...]) -> pd.DataFrame:
     """The points that one side averages over. An axis that it leaves out is averaged over whole."""
     design = fit.design
-    axes = [*design.place_columns, *([design.time] if design.time else [])]
+    axes = [*design.place_columns, *design.time_columns]
     if not isinstance(side, Mapping | pd.DataFrame):
         example = dict.fromkeys(axes, "...")
         raise GeovaryError(f"{label}={side!r} must be a dict such as {example}, or a table of such rows.")
@@ -72,7 +72,7 @@ def _members(fit: "Fit", column: str, values: pd.Series) -> pd.DataFrame:
     if absent := list(values[~values.isin(grouping)].unique()):
         present = listing(grouping.dropna().unique())
         raise GeovaryError(f"No row has {column!r} equal to {listing(absent)}. It holds {present}.")
-    for axis in (list(design.place_columns), [design.time] if design.time else []):
+    for axis in (list(design.place_columns), list(design.time_columns)):
         keys = design.table[axis].reset_index(drop=True)
         if axis and (grouping.groupby([keys[c] for c in axis], observed=True).nunique() <= 1).all():
             return keys[grouping.isin(values)].drop_duplicates()

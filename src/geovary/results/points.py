@@ -39,7 +39,7 @@ def with_known_keys(
     design: Design, grid: pd.DataFrame, points: pd.DataFrame, others: Sequence[str]
 ) -> pd.DataFrame:
     """The grid with its places as the map spells them. A misspelt key in `at` must not pass for "everywhere"."""
-    wanted = [*design.place_columns, *([design.time] if design.time else []), *others]
+    wanted = [*design.place_columns, *design.time_columns, *others]
     keyless = row_keys(design, points).columns.empty and not any(
         match_column(points.columns, k) for k in others
     )

@@ -131,7 +131,7 @@ def predictors_without(fit: "Fit", table: pd.DataFrame, offset: bool, terms: Any
 
 def _columns(design: Design, effect: Any) -> list[str]:
     places = design.place_columns if "space" in effect.kind else ()
-    periods = [design.time] if "time" in effect.kind and design.time else []
+    periods = design.time_columns if "time" in effect.kind else ()
     return [*places, *periods, *(name for node in effect.source.nodes() for name in sources_of(node))]
 
 
