@@ -9,6 +9,7 @@ import pandas as pd
 from shiny import ui
 
 from geovary.io.inspection import Line
+from geovary.read.columns import without_geometry
 
 _PREVIEW_ROWS, _PREVIEW_COLUMNS = 6, 80
 _VERDICTS = {"pass": "OK", "note": "Note", "fail": "Problem"}
@@ -73,7 +74,7 @@ def _kind(cells: pd.Series) -> str:
 
 
 def preview(table: pd.DataFrame) -> Any:
-    head = table.loc[:, table.dtypes.astype(str) != "geometry"].iloc[:_PREVIEW_ROWS, :_PREVIEW_COLUMNS]
+    head = without_geometry(table).iloc[:_PREVIEW_ROWS, :_PREVIEW_COLUMNS]
     names = ui.tags.tr(
         ui.TagList(*(ui.tags.th(str(name), ui.tags.small(_kind(c))) for name, c in head.items()))
     )

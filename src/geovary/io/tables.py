@@ -8,7 +8,7 @@ import pandas as pd
 
 from geovary.design import Design
 from geovary.domains.areas import Areas
-from geovary.read.columns import match_column
+from geovary.read.columns import match_column, without_geometry
 from geovary.results.coefficients import local_coefficient
 from geovary.results.effects import term_effect
 from geovary.results.fit import Fit
@@ -39,8 +39,6 @@ def summarised(wanted: Sequence[tuple[str, int, Linear]]) -> list[Quantity]:
     quantities, tables = [], tables_of([linear for _, _, linear in wanted], [0.95, 0.5])
     for (name, part, linear), (wide, narrow) in zip(wanted, tables, strict=True):
         statistics = wide.assign(lower_50=narrow["lower"], upper_50=narrow["upper"])
-        # The last of each name: a key called like one of ours comes earlier.
-        statistics = statistics.loc[:, ~statistics.columns.duplicated(keep="last")]
         quantities.append(Quantity(name, part, linear.keys, statistics[list(STATISTICS)]))
     return quantities
 
@@ -161,7 +159,7 @@ def text_columns(fit: Fit) -> list[str]:
 
 def beside(table: pd.DataFrame, predicted: pd.DataFrame) -> pd.DataFrame:
     """The user's own columns, with ids as the map spells them, and then the predictions."""
-    own = pd.DataFrame(table.loc[:, table.dtypes.astype(str) != "geometry"])
+    own = without_geometry(table)
     keys = predicted.columns[: predicted.columns.get_loc("estimate")]
     own = own.drop(columns=[name for key in keys if (name := match_column(own.columns, key))])
     ours = {name: cells.to_numpy() for name, cells in predicted.drop(columns=keys).items()}

@@ -42,3 +42,7 @@ def stray_text(column: pd.Series) -> list[str]:
     numeric = cells.str.fullmatch(r"[-+(<>≤≥~ ]*(R?[$€£¥] ?)?-?[.,]?\d[\d.,]*([eE][-+]?\d+)? ?[-)%‰*$€]*")
     plain = cells.str.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
     return list(counts.index[~plain]) if 2 * counts[numeric].sum() > counts.sum() else []
+
+
+def without_geometry(table: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(table.loc[:, table.dtypes.astype(str) != "geometry"])

@@ -10,7 +10,7 @@ import pandas as pd
 from geovary.errors import GeovaryError, listing
 from geovary.names import folded
 from geovary.read.cells import numbers_among_text
-from geovary.read.columns import find_column
+from geovary.read.columns import find_column, without_geometry
 from geovary.read.tables import read_table
 
 _PERIOD = r"\d+(?:[-/_.]\d+|[-_ ]?[QM]\d+)*"
@@ -98,7 +98,7 @@ def to_panel(
     """
     wide = read_table(table, text=[id])
     id = find_column(wide.columns, id)
-    wide = pd.DataFrame(wide.loc[:, wide.dtypes.astype(str) != "geometry"]).reset_index(drop=True)
+    wide = without_geometry(wide).reset_index(drop=True)
     repeated = wide[id][wide[id].duplicated()].unique()
     if len(repeated):
         raise GeovaryError(
