@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy import sparse, special, stats
+from scipy import linalg, sparse, special, stats
 from support.fields import FIELDS
 from support.latent import Dense, small_model
 
@@ -96,3 +96,19 @@ def test_propagation_finds_the_likelihood_of_binary_pairs_where_laplace_misses_i
     trial = first_trial(objective, objective.typical)
     assert abs(trial.point.value - exact) > 4
     assert abs(trial.value - exact) < abs(trial.point.value - exact) / 10
+
+
+def test_the_information_is_the_average_of_observed_and_expected_for_gaussian_data():
+    model = small_model("gaussian", [FIELDS["matern"], FIELDS["iid"]])
+    _, trial = somewhere(model, "reml")
+    rows, target = model.matrices[0].toarray(), model.response.values - model.offset[0]
+
+    def covariance(theta):
+        random = rows[:, 2:] @ np.linalg.solve(Dense(model, theta).precision[2:, 2:], rows[:, 2:].T)
+        return np.exp(2 * theta[0]) * np.eye(len(rows)) + random
+
+    contrasts = linalg.null_space(rows[:, :2].T)
+    projection = contrasts @ np.linalg.solve(contrasts.T @ covariance(trial.theta) @ contrasts, contrasts.T)
+    slopes = [(covariance(trial.theta + s) - covariance(trial.theta - s)) / 2e-5 for s in 1e-5 * np.eye(4)]
+    variates = np.array(slopes) @ projection @ target
+    np.testing.assert_allclose(trial.point.information(), variates @ projection @ variates.T / 2, 1e-5, 1e-7)

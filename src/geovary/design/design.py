@@ -71,7 +71,7 @@ class Design:
         frame = Frame(self.table, setting)
         self.values = intake.response_values(frame, self._response)
         response = self._observed_response(frame)
-        frame = intake.located(frame, self.time, self.observed)
+        frame = intake.located(frame, self.time, self.observed, self.family)
 
         self._state = freeze(formulas, frame, self.observed, self.family, response, self.standardize)
         self.unit = self.family.unit(response)

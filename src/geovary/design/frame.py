@@ -31,6 +31,7 @@ class Setting:
     """All that is needed to read a table. At most one of areas and mesh is set.
 
     before, after: the periods at each end of the axis that lie beyond every response.
+    noise_per_area: the family adds noise to the predictor, and no area has two responses.
     """
 
     areas: "Areas | None"
@@ -38,6 +39,7 @@ class Setting:
     axis: Any
     before: int = 0
     after: int = 0
+    noise_per_area: bool = False
     memory: Memory = field(default_factory=Memory)
     factors: dict[FactorKey, Factor] = field(default_factory=dict)
 

@@ -193,7 +193,7 @@ def setting_of(space: Any) -> Setting:
     )
 
 
-def located(frame: Frame, time: str | None, observed: Array) -> Frame:
+def located(frame: Frame, time: str | None, observed: Array, family: Family) -> Frame:
     """With its time axis. Every row must lie on the map, whether or not a term needs it to."""
     if time is not None:
         axis = TimeAxis(frame.column(time), time)
@@ -202,4 +202,7 @@ def located(frame: Frame, time: str | None, observed: Array) -> Frame:
         frame.setting = replace(frame.setting, before=int(seen.min()), after=axis.size - 1 - int(seen.max()))
     if frame.setting.place_columns:
         _ = frame.place_entries
+    if frame.setting.areas is not None and (family.quadratic or family.links == ("identity",)):
+        single = np.bincount(frame.area_positions[observed]).max() == 1
+        frame.setting = replace(frame.setting, noise_per_area=bool(single))
     return frame

@@ -138,3 +138,16 @@ def map_notes(plans: Sequence[Plan], setting: Setting) -> list[str]:
             f"The map is in {pieces:,} pieces, not counting islands. Each is scaled on its own, and {levels}."
         )
     return notes
+
+
+def baseline_notes(plans: Sequence[Plan], setting: Setting) -> list[str]:
+    changed = setting.noise_per_area and any(
+        plan.source.kind == "space"
+        and not plan.column.product
+        and "model" not in plan.source.options
+        and plan.models[0] == "besag"
+        for plan in plans
+    )
+    return [
+        "With one response per area, an area's own effect cannot be told from the noise, so the baseline is besag and not bym2."
+    ] * changed

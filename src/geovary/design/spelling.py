@@ -27,7 +27,9 @@ def models_of(term: Term, setting: Setting, baseline: bool) -> tuple[str | None,
     """The model over space and the model over time of one of a term's columns."""
     options, on_mesh = term.options, setting.mesh is not None
     if term.kind == "space":
-        on_areas = "bym2" if baseline and not options.get("correlated") else "besag"
+        # An independent effect per area would be the noise over again.
+        repeats_noise = setting.noise_per_area and not {"mixing", "mixing_prior"} & options.keys()
+        on_areas = "bym2" if baseline and not options.get("correlated") and not repeats_noise else "besag"
         return options.get("model", "matern" if on_mesh else on_areas), None
     if term.kind == "time":
         return None, options.get("model", "rw1")

@@ -13,7 +13,7 @@ from geovary.design.entries import assemble
 from geovary.design.formula import Formula
 from geovary.design.frame import Frame, Setting, every_cell
 from geovary.design.identification import Free, identify
-from geovary.design.notes import map_notes, predictor_notes
+from geovary.design.notes import baseline_notes, map_notes, predictor_notes
 from geovary.design.plans import Plan
 from geovary.design.predictor import check_size, draft_predictor, predictor_matrix
 from geovary.domains.points import extent_of
@@ -174,7 +174,7 @@ def freeze(
         tuple(fields),
         grouped,
         builder,
-        (*notes, *map_notes(plans, setting)),
+        (*notes, *map_notes(plans, setting), *baseline_notes(plans, setting)),
         tuple(warnings),
     )
 

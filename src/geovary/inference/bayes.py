@@ -3,15 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from geovary.arrays import Array
 from geovary.inference.accuracy import guessed_error, measured_error
+from geovary.inference.chart import Chart, straightening
 from geovary.inference.component import Component
-from geovary.inference.explore import explore
+from geovary.inference.explore import explore, rough_covariance
 from geovary.inference.margins import Copula
 from geovary.inference.mixture import Mixture
-from geovary.inference.objective import Objective, Trial
+from geovary.inference.objective import Charted, Objective, Trial
 from geovary.inference.posterior import Diagnostics
 from geovary.inference.rules import gauss_hermite, normal_rule
 from geovary.inference.search import Optimum, minimise
@@ -33,51 +34,60 @@ _UNEVEN = (
 
 
 class Integrated(Mixture):
-    """copula: the continuous distribution of the free hyperparameters."""
+    """copula: the continuous distribution of the free hyperparameters, in the coordinates of `chart`."""
 
     copula: Copula
+    chart: Chart
 
     def _theta_given(self, theta: Array, noise: Array) -> Array:
         return np.tile(theta, (noise.shape[1], 1))
 
-    def thetas_at(self, scores: Array) -> Array:
+    def _thetas_at(self, scores: Array) -> Array:
         thetas = np.tile(self.theta, (len(scores), 1))
-        thetas[:, self.model.free] = self.copula.at(scores)[0]
+        thetas[:, self.model.free] = self.chart.backward(self.copula.at(scores)[0])
         return thetas
 
     def hyper_draws(self, n: int, rng: np.random.Generator) -> Array:
-        return self.thetas_at(self.copula.scores(rng.standard_normal((n, len(self.model.free)))))
+        return self._thetas_at(self.copula.scores(rng.standard_normal((n, len(self.model.free)))))
 
     def hyper_summary(self, level: float) -> Array:
         nodes, weights = gauss_hermite(15, 1)
         z = ndtri(0.5 + level / 2)
-        thetas = self.thetas_at(
+        thetas = self._thetas_at(
             self.copula.shift + np.vstack([nodes, -z, z]) * np.linalg.norm(self.copula.root, axis=1)
         )
-        table = np.empty((len(self.theta), 4))
+        table, mixed = np.empty((len(self.theta), 4)), self.model.free[self.chart.touched]
+        # Where the chart mixes entries, their quantiles are no longer those of a margin.
+        draws = self.hyper_draws(40_000 if len(mixed) else 0, np.random.default_rng(0))
         for i, hyper in enumerate(self.model.hypers):
-            values = hyper.scale.natural(thetas[:, i])
-            mean = weights @ values[:-2]
-            table[i] = mean, np.sqrt(weights @ (values[:-2] - mean) ** 2), *values[-2:]
+            values = hyper.scale.natural((draws if i in mixed else thetas)[:, i])
             if hyper.fixed is not None:
                 table[i] = hyper.fixed, 0, hyper.fixed, hyper.fixed
+            elif i in mixed:
+                table[i] = values.mean(), values.std(), *np.quantile(values, ndtr([-z, z]))
+            else:
+                mean = weights @ values[:-2]
+                table[i] = mean, np.sqrt(weights @ (values[:-2] - mean) ** 2), *values[-2:]
         return table
 
     def state(self) -> dict[str, Array]:
-        return {**super().state(), **vars(self.copula)}
+        return {**super().state(), **vars(self.copula), "chart": self.chart.steps}
 
 
 def restore(system: System, state: dict[str, Array]) -> Integrated:
     posterior = Integrated.restored(system, state)
     posterior.copula = Copula(state["quantiles"], state["shift"], state["root"])
+    posterior.chart = Chart(state["chart"])
     return posterior
 
 
 def integrate(system: System, settings: Settings) -> Integrated:
     objective, d = Objective(system), len(system.free)
     integrating = settings.integrate and d > 0
-    optimum = optimise(objective, settings, 1e-3 if integrating else 1e-8)
+    tolerance = 1e-3 if integrating else 1e-8
+    optimum = optimise(objective, settings, tolerance)
     error = guessed_error(optimum.trial.point)
+    objective, optimum, chart = _straightened(objective, optimum, tolerance)
     if integrating and not system.model.family.quadratic:
         optimum, error = _refined(objective, optimum, error)
     best, problems = optimum.trial, [] if optimum.converged else [UNSETTLED]
@@ -88,7 +98,7 @@ def integrate(system: System, settings: Settings) -> Integrated:
     posterior.log_marginal = float(
         np.log(copula.at(middle)[1]).sum() - copula.log_density(middle)[0] - best.value
     )
-    posterior.copula, figures = copula, {"laplace_error": error}
+    posterior.copula, posterior.chart, figures = copula, chart, {"laplace_error": error}
     if integrating:
         worth = _mix(posterior, objective, best, settings.progress)
         figures["effective_points"] = worth
@@ -97,6 +107,17 @@ def integrate(system: System, settings: Settings) -> Integrated:
     figures["evaluations"] = objective.evaluations
     posterior.diagnostics = Diagnostics(tuple(problems), (), figures)
     return posterior
+
+
+def _straightened(
+    objective: Objective, optimum: Optimum, tolerance: float
+) -> tuple[Objective, Optimum, Chart]:
+    model, theta = objective.system.model, optimum.trial.theta
+    chart = straightening([model.hypers[i] for i in model.free], theta[model.free], rough_covariance(optimum))
+    if not len(chart.steps):
+        return objective, optimum, chart
+    charted = Charted(objective, chart)
+    return charted, minimise(charted, charted.charted(optimum.trial), model.free, tolerance), chart
 
 
 def _refined(objective: Objective, optimum: Optimum, error: float) -> tuple[Optimum, float]:
@@ -127,7 +148,9 @@ def _mix(posterior: Integrated, objective: Objective, best: Trial, progress: Pro
         copula = posterior.copula
         noise, rule = normal_rule(d, max(2 * d, 24 if cheap else 12), len(batches))
         scores = copula.scores(noise)
-        thetas = np.clip(posterior.thetas_at(scores), objective.lower, objective.upper)
+        thetas = np.tile(best.theta, (len(scores), 1))
+        thetas[:, system.free] = copula.at(scores)[0]
+        thetas = np.clip(thetas, objective.lower, objective.upper)
         found = _visit(objective, best, thetas, progress, len(components))
         components += [visit and visit.component for visit in found]
         logs = np.array([-visit.value if visit else -np.inf for visit in found])

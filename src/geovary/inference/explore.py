@@ -23,9 +23,13 @@ _LEAST_CURVATURE = 0.02
 Knot: TypeAlias = tuple[float, float, float]
 
 
+def rough_covariance(optimum: Optimum) -> Array:
+    return np.linalg.inv(optimum.curvature + _LEAST_CURVATURE * np.eye(len(optimum.curvature)))
+
+
 def explore(objective: Objective, optimum: Optimum, progress: Progress) -> Copula:
     best, free = optimum.trial, objective.system.free
-    covariance = np.linalg.inv(optimum.curvature + _LEAST_CURVATURE * np.eye(len(free)))
+    covariance = rough_covariance(optimum)
     best.point.response()
     done: list[None] = []
 
@@ -40,7 +44,7 @@ def explore(objective: Objective, optimum: Optimum, progress: Progress) -> Copul
     quantiles = []
     for j in range(len(free)):
         below, hyper = [(0.0, 0.0, 0.0), *walks[2 * j]], objective.system.model.hypers[free[j]]
-        if objective.system.is_sd[free[j]]:
+        if objective.is_sd[free[j]]:
             below += _towards_zero(hyper.prior, best.theta[free[j]], *below[-2:])
         knots, falls, slopes = np.array(sorted(below + walks[2 * j + 1])).T
         quantiles.append(best.theta[free[j]] + tabulate(knots, falls, slopes))
@@ -74,7 +78,7 @@ def _towards_zero(prior: LogPrior, mode: float, inner: Knot, outer: Knot) -> lis
 def _walk(objective: Objective, best: Trial, covariance: Array, j: int, side: int) -> list[Knot]:
     """Knots on one side of margin j, with the other entries at their conditional best."""
     free, variance = objective.system.free, covariance[j, j]
-    is_sd, direction = objective.system.is_sd[free], covariance[j] / variance
+    is_sd, direction = objective.is_sd[free], covariance[j] / variance
     others = covariance - variance * np.outer(direction, direction)
     distance = 2 * np.sqrt(variance)
     if is_sd[j]:

@@ -111,7 +111,7 @@ class Point:
         system, k, d = self.system, self.system.n_family, self.system.n_hypers
         forcing, tangent = self.response()
         information = forcing.T @ tangent
-        information[:d, :d] -= self.prior.flow(self.mode.x) @ forcing[:, :d]
+        information[k:d, k:d] -= self.prior.flow(self.mode.x)[k:] @ forcing[:, k:d]
         if k:
             score, d_gradient, _ = self.sensitivities()
             if self.leverage is None:

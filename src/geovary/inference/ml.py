@@ -97,7 +97,9 @@ def maximise(system: System, settings: Settings) -> LikelihoodPeak:
     hessian, inside = _hessian(objective, best, optimum, settings)
     repaired = positive_definite(hessian)
     scale = np.sqrt(np.diag(repaired))
-    if len(inside) and np.linalg.eigvalsh(hessian / np.outer(scale, scale))[0] < 1e-7:
+    # Differences are too rough to show that two hyperparameters are one; the information shows it exactly.
+    hypers = inside[objective.is_hyper[inside]]
+    if _singular(hessian) or _singular(objective.curvature(best)[np.ix_(hypers, hypers)]):
         problems.append(_NOT_A_PEAK)
     root = np.zeros((len(best.theta), len(inside)))
     root[inside] = np.linalg.inv(np.linalg.cholesky(repaired)).T
@@ -113,6 +115,11 @@ def maximise(system: System, settings: Settings) -> LikelihoodPeak:
     posterior.diagnostics = Diagnostics(tuple(problems), tuple(at_zero.tolist()), figures)
     posterior.log_marginal = -float(best.value)
     return posterior
+
+
+def _singular(matrix: Array) -> bool:
+    scale = np.sqrt(np.abs(np.diag(matrix))) + 1e-150
+    return bool(len(matrix) and np.linalg.eigvalsh(matrix / np.outer(scale, scale))[0] < 1e-7)
 
 
 def _hessian(objective: Objective, best: Trial, optimum: Optimum, settings: Settings) -> tuple[Array, Array]:

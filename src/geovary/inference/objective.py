@@ -1,10 +1,12 @@
 """What the search over theta minimises: the Laplace objective, less the log priors that apply."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from geovary.arrays import Array
+from geovary.inference.chart import Chart
 from geovary.inference.laplace import Point, evaluate
 from geovary.inference.propagation import Propagated
 from geovary.inference.system import System
@@ -15,16 +17,13 @@ REACH = 12.0
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """gradient: over all of theta."""
+    """theta, gradient: in the objective's own coordinates, over held entries too."""
 
     point: Point
     approximation: Point | Propagated
     value: float
+    theta: Array
     gradient: Array
-
-    @property
-    def theta(self) -> Array:
-        return self.point.theta
 
 
 class Objective:
@@ -39,6 +38,7 @@ class Objective:
         self.is_hyper = np.arange(len(self.typical)) < system.n_hypers
         reach = np.where(self.is_hyper, REACH, np.inf)
         self.lower, self.upper = self.typical - reach, self.typical + reach
+        self.is_sd = system.is_sd
         self._visits: list[None] = []
 
     @property
@@ -74,7 +74,7 @@ class Objective:
     def judge(self, point: Point) -> Trial:
         log_prior, slope = self.log_prior(point.theta)
         best = Propagated(point) if self.propagate else point
-        return Trial(point, best, best.value - log_prior, best.gradient() - slope)
+        return Trial(point, best, best.value - log_prior, point.theta, best.gradient() - slope)
 
     def near(self, trial: Trial, theta: Array, tolerance: float) -> Trial | None:
         return self(theta, trial.point.starts_for(theta), tolerance)
@@ -83,10 +83,52 @@ class Objective:
         """A stand-in for the Hessian that needs no further evaluation."""
         curvature = trial.point.information()
         if self._priors:
-            slope = self.log_prior(trial.theta)[1]
-            own = np.maximum(slope - self.log_prior(trial.theta + 1e-3)[1], 0) / 1e-3
+            slope = self.log_prior(trial.point.theta)[1]
+            own = np.maximum(slope - self.log_prior(trial.point.theta + 1e-3)[1], 0) / 1e-3
             if self.bayes:
                 # A likelihood that is linear in a variance has twice its slope as curvature in the log sd.
                 own += self.system.is_sd * np.clip(2 * (trial.gradient + slope), 0, 2)
             curvature += np.diag(own)
         return curvature
+
+
+class Charted(Objective):
+    """Another objective in a chart's coordinates."""
+
+    def __init__(self, plain: Objective, chart: Chart) -> None:
+        vars(self).update(vars(plain))
+        self.chart, self._free = chart, plain.system.free
+        self.typical = self._mapped(chart.forward, plain.typical)
+        self.lower, self.upper = self.typical - REACH, self.typical + REACH
+        self.is_sd = plain.is_sd.copy()
+        self.is_sd[self._free[chart.touched]] = False
+
+    def _mapped(self, function: Callable[[Array], Array], theta: Array) -> Array:
+        mapped = theta.copy()
+        mapped[self._free] = function(theta[self._free])
+        return mapped
+
+    def _jacobian(self, trial: Trial) -> Array:
+        jacobian = np.eye(len(trial.theta))
+        jacobian[np.ix_(self._free, self._free)] = self.chart.inverse_jacobian(trial.point.theta[self._free])
+        return jacobian
+
+    def charted(self, trial: Trial) -> Trial:
+        theta, value = self._mapped(self.chart.forward, trial.theta), trial.value + self.chart.log_determinant
+        return replace(
+            trial, value=value, theta=theta, gradient=np.nan_to_num(trial.gradient) @ self._jacobian(trial)
+        )
+
+    def judge(self, point: Point) -> Trial:
+        return self.charted(super().judge(point))
+
+    def __call__(self, theta: Array, starts: list[Array], tolerance: float) -> Trial | None:
+        return super().__call__(self._mapped(self.chart.backward, theta), starts, tolerance)
+
+    def near(self, trial: Trial, theta: Array, tolerance: float) -> Trial | None:
+        return self(theta, trial.point.starts_for(self._mapped(self.chart.backward, theta)), tolerance)
+
+    def curvature(self, trial: Trial) -> Array:
+        jacobian = self._jacobian(trial)
+        plain = replace(trial, gradient=np.linalg.solve(jacobian.T, trial.gradient))
+        return jacobian.T @ super().curvature(plain) @ jacobian

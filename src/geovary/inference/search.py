@@ -40,9 +40,7 @@ def minimise(
         curvature = _with_secants(positive_definite(information), near)
         room = objective.lower[free] - theta, objective.upper[free] - theta
         # An sd on its way to zero stops where rounding would begin to drown its slope.
-        fading = (
-            objective.system.is_sd[free] & (np.diag(information) < 0.1) & (np.abs(gradient) < 1e5 * rounding)
-        )
+        fading = objective.is_sd[free] & (np.diag(information) < 0.1) & (np.abs(gradient) < 1e5 * rounding)
         room[0][fading] = -np.log(np.maximum(gradient / (30 * rounding), 1))[fading] / 4
         step = _boxed_step(curvature, gradient, room, np.where(bounded, _LONGEST_STEP, np.inf))
         gain = -step @ (gradient + curvature @ step / 2)

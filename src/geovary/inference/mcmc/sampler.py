@@ -77,7 +77,10 @@ class Sampler:
     def __init__(self, approximation: bayes.Integrated, settings: Settings) -> None:
         self.settings, self.system = settings, approximation.system
         self.target = Target(self.system, approximation.centre.mode.x[None], approximation.theta[None])
-        self.copula, self.proposal = approximation.copula, Proposal.of(approximation.copula)
+        self.copula, self.proposal = (
+            approximation.copula,
+            Proposal.of(approximation.copula, approximation.chart),
+        )
         rngs = np.random.default_rng(settings.seed).spawn(settings.chains)
         self.states = [self._start(approximation.theta, rng) for rng in rngs]
         self.seen: list[Array] = []
@@ -89,7 +92,7 @@ class Sampler:
         free, theta = self.system.model.free, centre.copy()
         u, z = rng.standard_normal(len(free)), rng.standard_normal(self.system.size)
         for spread in (1.5, 0.5):
-            theta[free] = self.proposal.place(spread * u[None])[1][0]
+            theta[free] = self.proposal.chart.backward(self.proposal.place(spread * u[None])[1][0])
             given = self.target.given(theta)
             # A start far down a cliff of the likelihood would reject every path.
             if (
@@ -145,5 +148,7 @@ class Sampler:
             self.seen += draws
             self.worth += sum(map(len, draws)) / max(float(slowness(_by_chain(draws)).mean()), 1.0)
             self.tried += [move for r in runs for move in r.tried]
-            proposal = Proposal.of(corrected(self.copula, np.concatenate(self.seen), self.worth))
+            chart = self.proposal.chart
+            seen = chart.forward(np.concatenate(self.seen))
+            proposal = Proposal.of(corrected(self.copula, seen, self.worth), chart)
             self.proposal = proposal.guided(np.reshape(self.tried, (-1, 2 * len(free) + 1)))
