@@ -358,7 +358,7 @@ class Fit:
     @property
     def plot(self) -> Any:
         """Matplotlib figures, as in `fit.plot.map("x")`."""
-        from geovary.plots import Plots
+        from geovary.plots.front import Plots
 
         return Plots(self)
 
