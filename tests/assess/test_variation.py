@@ -132,3 +132,15 @@ def test_a_small_study_of_verdicts():
         verdicts(seed, baseline=0, slope=0.25, shape="stepped")["x varies over space"] for seed in range(5)
     )
     assert not any(verdicts(seed, "poisson", extra=0.15)["any slope varies"] for seed in range(5))
+
+
+def test_a_factor_of_many_levels_gives_the_same_verdict_under_any_coding():
+    rng = np.random.default_rng(3)
+    data = misspecified(rng, panel(rng, periods=12, slope=0.4), "curve")
+    data["f"] = rng.integers(0, 30, len(data))
+    steps = {f"from{k}": data.f >= k for k in range(1, 30)}
+    sparse, dense = (
+        indexed(fitted(data.assign(**steps), f"y ~ {terms} + space(1 + x)", method="ml")).evidence
+        for terms in ("factor(f)", " + ".join(f"I({name} + 1)" for name in steps))
+    )
+    np.testing.assert_allclose(sparse["x"], dense["x"], rtol=1e-2)

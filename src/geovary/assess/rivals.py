@@ -42,14 +42,20 @@ def _gain(point: Point, part: int, columns: Array) -> float:
     system, anchor = point.system, point.mode.anchor
     added = np.zeros((*anchor.eta.shape, columns.shape[1]))
     added[part] = columns
-    added = np.concatenate([added, system.outer.reshape(*anchor.eta.shape, system.n_outer)], axis=-1)
     weighted = np.einsum("pqn,qnk->pnk", anchor.weight, added)
     pulled, alone = system.pull(weighted), np.einsum("pnj,pnk->jk", added, weighted)
+    slope = _slope_at_mode(point)
+    scores = np.einsum("pn,pnk->k", slope, added)
+    if system.n_outer:  # the fixed effects would move too
+        inner, own = system.outer_curvature(anchor.weight)
+        across = system.outer.T @ weighted.reshape(-1, columns.shape[1])
+        pulled, alone = np.hstack([pulled, inner]), np.block([[alone, across.T], [across, own]])
+        scores = np.append(scores, system.outer.T @ slope.ravel())
     scale = np.sqrt(np.maximum(np.abs(np.diag(alone)), 1e-300))
     values, vectors = np.linalg.eigh(
         (alone - pulled.T @ point.mode.factor.solve(pulled)) / np.outer(scale, scale)
     )
-    score = vectors.T @ (np.einsum("pn,pnk->k", _slope_at_mode(point), added) / scale)
+    score = vectors.T @ (scores / scale)
     new = values > 1e-6  # the model may hold these columns already
     return float(np.sum(score[new] ** 2 / values[new]))
 

@@ -35,7 +35,7 @@ class System:
         self.pieces = Pieces(precision, model.fields, model.hyper_indices)
 
         whole = pairs.stacked(model.matrices, crossed=False)
-        self.outer = whole[:, : self.n_outer] if self.n_outer else np.zeros((whole.shape[0], 0))
+        self.outer: Sparse = whole[:, : self.n_outer] if self.n_outer else np.zeros((whole.shape[0], 0))
         # Dense is quicker, unless a factor with many levels leaves it mostly empty.
         if self.n_outer and self.n_outer * whole.shape[0] < 8 * self.outer.nnz:
             self.outer = self.outer.toarray()
