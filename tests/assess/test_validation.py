@@ -160,3 +160,13 @@ def test_a_sampled_fit_is_assessed_like_any_other(data):
     np.testing.assert_allclose(sampled.importance().estimate, nested.importance().estimate, atol=0.015)
     first, second = (gv.cross_validate(fit, folds=2).scores.estimate for fit in (nested, sampled))
     np.testing.assert_allclose(first, second, atol=0.02)
+
+
+def test_the_ladder_leaves_the_extra_zeros_constant():
+    rng = np.random.default_rng(0)
+    data = panel(rng, family="poisson", slope=0.3)
+    data["y"] *= rng.random(len(data)) < 0.7
+    options = {"family": "zi_poisson", "method": "ml"}
+    table = gv.ladder(fitted(data, "y ~ space(1 + x)", **options)).set_index("model")
+    for rung, formula in ("varying slopes", "y ~ space(1 + x)"), ("varying baseline", "y ~ x + space(1)"):
+        assert table.aic[rung] == pytest.approx(fitted(data, formula, **options).criteria().aic)

@@ -93,7 +93,10 @@ def ladder(
         raise GeovaryError("The ladder needs something to vary over. Give the model space= or time=.")
     varying = "vary" if design.space is not None else "time"
     rungs: dict[str, Any] = {}
-    steps = [_rungs(formula, varying) for formula in design.formulas]
+    steps = [
+        (formula,) * 3 if part and _second_is_constant(design) else _rungs(formula, varying)
+        for part, formula in enumerate(design.formulas)
+    ]
     earlier = None
     for name, formulas in zip(
         ("shared slopes", "varying baseline", "varying slopes"), zip(*steps, strict=True), strict=True
@@ -115,10 +118,14 @@ def ladder(
     return table
 
 
+def _second_is_constant(design: Design) -> bool:
+    """Such as the chance of an extra zero. A bare formula that serves both parts grows in both."""
+    first, second = (bool(formula.fixed or formula.terms) for formula in design.formulas)
+    return not second and (first or not design.family.shares_formula)
+
+
 def _rungs(formula: Formula, varying: str) -> tuple[Formula, Formula, Formula]:
     terms = [term for term in formula.terms if term.kind in AXES]
-    if not terms and not formula.fixed and formula.response is None:  # the constant second part of a family
-        return formula, formula, formula
     shared = formula.without_fields()
     baseline = formula.without_varying(kinds=AXES).with_options(AXES, correlated=None)
     if not any(term.has_baseline for term in terms):
