@@ -216,3 +216,15 @@ def test_a_figure_shows_in_a_notebook_and_can_drop_its_caption():
 def test_a_figure_that_cannot_be_drawn_says_why(kind, draw, message):
     with pytest.raises(gv.GeovaryError, match=message):
         draw(fitted(kind).plot)
+
+
+@pytest.mark.parametrize(
+    ("part", "unit"),
+    [
+        (None, "log mean of catch,"),
+        ("presence", "log odds of catch being above zero,"),
+        ("positive", "log mean of catch where it is above zero,"),
+    ],
+)
+def test_a_two_part_prediction_on_the_link_scale_names_its_unit(part, unit):
+    assert unit in fitted("delta").plot.prediction(grid(), 2004, scale="link", part=part).caption

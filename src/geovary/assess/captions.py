@@ -151,9 +151,9 @@ def caption(
         raise GeovaryError(
             f'The caption of a {kind} needs its name, as in fit.caption("{kind}", "Intercept").'
         )
-    design, parts = fit.design, fit.design.family.parts
+    design = fit.design
     words: dict[str, Any] = {}
-    index = parts.index(part) if part in parts else part if isinstance(part, int) else 0
+    index = design.family.part_index(part)
     if kind in _OF_A_COEFFICIENT:
         index = design.coefficient(str(name), part).part
         words = _coefficient_words(fit, str(name), index, average, deviation, per, ratio)
@@ -161,14 +161,14 @@ def caption(
         name=name,
         response=design.response,
         link=" and ".join(dict.fromkeys(design.family.links)),
-        link_unit=link_unit(fit, index),
+        link_unit=link_unit(fit, index or 0),
         scale_unit=link_unit(fit, index)
         if scale == "link"
         else "probability per trial"
         if design.family.takes_trials
         else "its own unit",
         percent=percent(level),
-        Intervals=f"{percent(level)} {'confidence' if fit.method in ('ml', 'reml') else 'credible'} intervals",
+        Intervals=f"{percent(level)} {'confidence' if fit.plug_in else 'credible'} intervals",
         given="given the other terms of the model",
         threshold=(1 if kind == "risk" or ratio else 0) if threshold is None else threshold,
     )
@@ -179,9 +179,12 @@ def percent(level: float) -> str:
     return f"{100 * level:.4g}%"
 
 
-def link_unit(fit: Fit, part: int) -> str:
-    """What one unit of a linear predictor is."""
+def link_unit(fit: Fit, part: int | None) -> str:
+    """What one unit of a linear predictor is; with no part, of a prediction on the link scale."""
     family, response = fit.design.family, fit.design.response
+    if part is None and len(family.parts) > 1:
+        return f"log mean of {response}"
+    part = part or 0
     subject = {"presence": f"{response} being above zero", "zero": f"an extra zero in {response}"}.get(
         family.parts[part], response
     )

@@ -92,7 +92,7 @@ def prediction_maps(fit: Fit, new: Any, period: Any, scale: str, offset: bool, p
     spread = sd / np.maximum(estimate, 1e-300) if relative else sd
     # Where the mean is next to nothing the ratio is huge, and would take the whole scale.
     like = {"fitted": estimate, "uncertainty": np.minimum(spread, 3 * np.median(spread))}
-    unit = design.response if scale == "response" else link_unit(fit, 0)
+    unit = design.response if scale == "response" else link_unit(fit, design.family.part_index(part))
     blocks = []
     for name, values, scheme, label in (
         ("Predicted mean", estimate, "fitted", unit),
@@ -111,7 +111,9 @@ def prediction_maps(fit: Fit, new: Any, period: Any, scale: str, offset: bool, p
             )
         blocks.append(block)
     title = f"Prediction: {design.response}"
-    caption = fit.caption("prediction", scale=scale) + selection_note(len(shown), len(periods), "periods")
+    caption = fit.caption("prediction", scale=scale, part=part) + selection_note(
+        len(shown), len(periods), "periods"
+    )
     caption += "" if offset else " The offset is 0."
     if len(shown) > 1:
         return series_page(layout, title, caption, blocks)
