@@ -9,6 +9,7 @@ from geovary.design.syntax import quote
 from geovary.errors import GeovaryError, listing
 from geovary.inference.settings import Progress
 from geovary.parallel import own_threads, run_all
+from geovary.read.columns import find_column
 from geovary.results import arguments, model
 from geovary.results.fit import Fit
 from geovary.results.predictors import read_rows
@@ -118,7 +119,8 @@ def _by_outcome(
     response, tilde, terms = str(formula).partition("~")
     if not isinstance(formula, str) or not tilde or (response.strip() and "{}" not in response):
         raise GeovaryError(f'With outcomes=, write the formula as "~ x" or "log({{}}) ~ x", not {formula!r}.')
-    _require(table, outcomes)
+    for name in outcomes:
+        find_column(table.columns, name)
     return {
         name: (f"{(response.strip() or '{}').replace('{}', quote(name))} ~{terms}", table)
         for name in outcomes
@@ -126,20 +128,12 @@ def _by_outcome(
 
 
 def _by_group(formula: str, table: pd.DataFrame, by: str) -> dict[Hashable, tuple[str, pd.DataFrame]]:
-    _require(table, [by])
+    by = find_column(table.columns, by)
     if table[by].isna().any():
         raise GeovaryError(
             f"Column {by!r} is missing in rows {listing(table.index[table[by].isna()])}. Fill it in or drop them."
         )
     return {name: (formula, rows) for name, rows in table.groupby(by, observed=True)}
-
-
-def _require(table: pd.DataFrame, columns: Sequence[str]) -> None:
-    for column in columns:
-        if column not in table.columns:
-            raise GeovaryError(
-                f"The table has no column {column!r}. {arguments.suggestion(column, table.columns)}"
-            )
 
 
 def _fit(job: tuple[str, pd.DataFrame, int | None, dict[str, Any]]) -> Fit:
