@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, TypeAlias, TypeVar
 
+from geovary import arguments
 from geovary.errors import GeovaryError
 
 T = TypeVar("T")
@@ -62,10 +63,7 @@ def run_all(
     seconds: what one job is expected to take. Without it the first jobs are run here and timed,
         and processes are started only if they would save more than they cost.
     """
-    if threads is not None and (not isinstance(threads, int) or threads < 1):
-        raise GeovaryError(
-            f"threads={threads!r} is not a whole number above 0. Leave it out to use every core."
-        )
+    threads = threads if threads is None else arguments.count("threads", threads)
     tasks = [(i, function, job) for i, job in enumerate(jobs)]
     outcomes: dict[int, Outcome[T]] = {}
     for index, outcome in _dispatch(tasks, own_threads(threads), seconds):

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from geovary import arguments
 from geovary.arrays import Array
 from geovary.errors import GeovaryError
-from geovary.results import arguments
 from geovary.results.coefficients import local_coefficient
 from geovary.results.fit import Fit
 from geovary.results.linear import Linear

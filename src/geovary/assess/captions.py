@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from geovary import arguments
 from geovary.errors import GeovaryError
-from geovary.results import arguments
 from geovary.results.fit import Fit
 
 _ASSOCIATION = "It shows association, not cause"

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geovary import arguments
 from geovary.arrays import Array, Sparse
 from geovary.assess.places import places_of
 from geovary.design import Design
 from geovary.errors import GeovaryError
-from geovary.results import arguments
 
 SCHEMES = ("random", "space", "forecast")
 _FOLDS = 5

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from geovary import arguments
 from geovary.arrays import Array
 from geovary.assess.noise import noise_variance
 from geovary.assess.spread import AXES, Piece, contribution_of, default_draws, spread
 from geovary.errors import GeovaryError
 from geovary.inference.objective import REACH
-from geovary.results import arguments
 from geovary.results.fit import Fit
 from geovary.results.tables import sample_columns
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from geovary import arguments
 from geovary.arrays import Array
 from geovary.assess.refits import Recipe, recipe_of
 from geovary.assess.variation import WHERE, subject_of, varies
@@ -16,7 +17,6 @@ from geovary.domains.mesh import Mesh
 from geovary.errors import GeovaryError
 from geovary.parallel import run_all
 from geovary.parameters.priors import pc
-from geovary.results import arguments
 from geovary.results.fit import Fit
 
 _PRIOR_STEP = 3

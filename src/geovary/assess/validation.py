@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from geovary import arguments
 from geovary.arrays import Array
 from geovary.assess.folds import Fold, make_folds
 from geovary.assess.refits import Recipe, recipe_of
@@ -14,7 +15,6 @@ from geovary.design import Design
 from geovary.errors import GeovaryError
 from geovary.inference.settings import Progress
 from geovary.parallel import run_all
-from geovary.results import arguments
 from geovary.results.fit import Fit
 from geovary.results.model import Model
 from geovary.results.predictors import predictors

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from geovary import arguments
 from geovary.arrays import Array
 from geovary.assess.dispersion import dispersion, has_fixed_dispersion, remedy
 from geovary.assess.evidence import Evidence, evidence
@@ -15,7 +16,6 @@ from geovary.assess.spread import Piece, default_draws, spread, varying_coeffici
 from geovary.design.effects import Effect
 from geovary.errors import GeovaryError
 from geovary.inference.settings import Settings
-from geovary.results import arguments
 from geovary.results.fit import Fit
 from geovary.results.tables import sample_columns
 

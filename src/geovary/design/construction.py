@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from geovary.arguments import is_number
 from geovary.arrays import Array
 from geovary.design.frame import Setting
 from geovary.design.models import SPACE_MODELS, TIME_MODELS, field_models
@@ -20,7 +21,7 @@ from geovary.fields.iid import iid
 from geovary.fields.splines import difference_penalty, tensor_penalty
 from geovary.fields.structure import Structure
 from geovary.parameters.hyper import Hyper
-from geovary.parameters.priors import is_number, pc, sd_hyper
+from geovary.parameters.priors import pc, sd_hyper
 
 _NARROW, _WIDE = pc(1, 0.01), pc(3, 0.05)
 

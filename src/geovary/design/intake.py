@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from geovary import arguments
 from geovary.arrays import Array
 from geovary.design.expansion import parse_formula
 from geovary.design.expressions import Evaluator, Memory, sources_of
@@ -177,10 +178,8 @@ def check_arguments(data: Any, time: Any, standardize: Any, missing: Any) -> Non
         raise GeovaryError("The table has no rows. Check any filter that was applied to it.")
     if not (time is None or isinstance(time, str)):
         raise GeovaryError(f"time= takes the name of a column, not {type(time).__name__}.")
-    if not isinstance(standardize, bool | np.bool_):
-        raise GeovaryError(f"standardize= takes True or False, not {standardize!r}.")
-    if missing not in ("error", "drop"):
-        raise GeovaryError(f"missing= takes 'error' or 'drop', not {missing!r}.")
+    arguments.flag("standardize", standardize)
+    arguments.choice("missing", missing, ("error", "drop"))
 
 
 def setting_of(space: Any) -> Setting:

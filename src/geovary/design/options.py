@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
+from geovary.arguments import is_number
 from geovary.design.expressions import constant
 from geovary.design.models import SPACE_MODELS, TIME_MODELS
 from geovary.design.syntax import Node
 from geovary.names import suggestion
-from geovary.parameters.priors import PRIORS, is_number
+from geovary.parameters.priors import PRIORS
 
 
 def _word_or_constant(node: Node) -> Any:

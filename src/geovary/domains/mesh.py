@@ -9,12 +9,13 @@ import pandas as pd
 from scipy import sparse
 
 from geovary import limits
+from geovary.arguments import positive
 from geovary.arrays import Array, Sparse
 from geovary.domains.columns import as_table
 from geovary.domains.coordinates import Coordinates
 from geovary.domains.locator import Locator
 from geovary.domains.points import extent_of
-from geovary.domains.recipe import Recipe, positive
+from geovary.domains.recipe import Recipe
 from geovary.domains.triangles import checked_triangles, edge_lengths, vertex_table
 from geovary.errors import GeovaryError, listing
 
@@ -108,7 +109,7 @@ class Mesh:
             return None
         from geovary.domains import meshing
 
-        factor = positive(factor if edge is None else edge / self.edge, "factor")
+        factor = positive("factor", factor if edge is None else edge / self.edge)
         built = meshing.rescaled(self._recipe, factor, self.size, budget)
         if built is None:
             return None
@@ -251,6 +252,6 @@ _STORED = ("vertices", "triangles", "inner", "barrier", "barrier_fraction", "aut
 
 
 def _fraction(value: float) -> float:
-    if positive(value, "barrier_fraction") > 1:
+    if positive("barrier_fraction", value) > 1:
         raise GeovaryError(f"barrier_fraction must be above 0 and at most 1, not {value!r}.")
     return float(value)

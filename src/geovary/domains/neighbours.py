@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from geovary.arguments import positive
 from geovary.arrays import Array, Sparse
 from geovary.domains.adjacency import refuse_too_many, symmetric_adjacency
 from geovary.domains.contiguity import touching
 from geovary.domains.outlines import centres
 from geovary.domains.projection import EARTH_RADIUS, unit_vectors
-from geovary.domains.recipe import positive
 from geovary.errors import GeovaryError
 
 _OPTIONS = {"k": ("knn", "inverse_distance"), "distance": ("distance", "inverse_distance")}
@@ -40,7 +40,7 @@ def find_neighbours(
     elif distance is None:
         reach = tree.query(tree.data, [min(2, len(shapes))])[0].max()
     else:
-        reach = positive(distance, "distance")
+        reach = positive("distance", distance)
         reach = 2 * EARTH_RADIUS * np.sin(min(reach / EARTH_RADIUS, np.pi) / 2) if geographic else reach
     first, second = _within(tree, reach * _TIE)
     if rule != "inverse_distance" or len(first) == 0:
@@ -48,7 +48,7 @@ def find_neighbours(
     apart = np.linalg.norm(tree.data[first] - tree.data[second], axis=1)
     if geographic:
         apart = np.arcsin(np.minimum(apart / (2 * EARTH_RADIUS), 1))
-    return symmetric_adjacency(len(shapes), first, second, _inverse(apart, positive(power, "power")))
+    return symmetric_adjacency(len(shapes), first, second, _inverse(apart, positive("power", power)))
 
 
 def _checked_k(k: int | None, size: int) -> int:

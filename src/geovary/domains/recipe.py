@@ -1,11 +1,9 @@
 """All that is needed to build a mesh again, finer or coarser."""
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, Self
 
-import numpy as np
-
+from geovary.arguments import positive
 from geovary.arrays import Array
 from geovary.domains.points import distinct_points
 from geovary.domains.triangles import refuse_past_limit
@@ -37,15 +35,9 @@ class Recipe:
         if vertices is not None:
             if cutoff is not None or max_edge is not None:
                 raise GeovaryError("Give the mesh either vertices=, or cutoff= and max_edge=, but not both.")
-            refuse_past_limit(positive(vertices, "vertices"), "Ask for fewer.")
+            refuse_past_limit(positive("vertices", vertices), "Ask for fewer.")
         lengths = {"cutoff": cutoff, "max_edge": max_edge, "margin": margin}
         given: dict[str, Any] = {
-            key: positive(value, key) for key, value in lengths.items() if value is not None
+            key: positive(key, value) for key, value in lengths.items() if value is not None
         }
         return cls(distinct, **given)
-
-
-def positive(value: Any, option: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < np.inf:
-        raise GeovaryError(f"{option} must be a number above 0, not {value!r}.")
-    return float(value)

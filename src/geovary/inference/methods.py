@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from geovary import arguments
 from geovary.arrays import Array
-from geovary.errors import GeovaryError, listing
 from geovary.inference import bayes, ml
 from geovary.inference.model import LatentModel
 from geovary.inference.posterior import Posterior
@@ -15,8 +15,7 @@ METHODS = ("bayes", "ml", "reml", "mcmc")
 
 
 def infer(model: LatentModel, method: str = "bayes", settings: Settings = Settings()) -> Posterior:  # noqa: B008
-    if method not in METHODS:
-        raise GeovaryError(f"There is no method {method!r}. Choose from {listing(METHODS)}.")
+    arguments.choice("method", method, METHODS)
     # Trial steps may overflow; each result is tested for being finite instead.
     with threads.using(settings.threads), np.errstate(all="ignore"):
         if method == "mcmc":

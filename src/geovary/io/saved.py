@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 import geovary
+from geovary import arguments
 from geovary.design import Design
 from geovary.domains.restore import space_from_state
 from geovary.errors import GeovaryError
@@ -18,7 +19,6 @@ from geovary.inference.methods import restore
 from geovary.inference.settings import Settings
 from geovary.io.archive import DOCUMENT, read_document, resolved, write_archive
 from geovary.io.fingerprint import differences, fingerprint
-from geovary.results import arguments
 from geovary.results.fit import Fit
 from geovary.results.model import Model
 

@@ -3,8 +3,8 @@
 import math
 from dataclasses import astuple, dataclass
 from functools import partial
-from numbers import Real
 
+from geovary.arguments import is_number
 from geovary.errors import GeovaryError
 from geovary.parameters.hyper import Hyper, LogPrior
 from geovary.parameters.scales import Log, Logit, Scale
@@ -13,10 +13,6 @@ from geovary.parameters.scales import Log, Logit, Scale
 def _exp(t: float) -> float:
     """exp that a wild step of the search cannot overflow."""
     return math.exp(min(t, 300.0))
-
-
-def is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
 class Prior:

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from geovary import arguments
 from geovary.arrays import Array
 from geovary.domains.areas import Areas
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import find_column, match_column
-from geovary.results import arguments
 from geovary.results.grouping import groups
 from geovary.results.predictors import Predictors, predictors
 from geovary.results.tables import Columns, keyed, lognormal_columns, normal_columns, sample_columns

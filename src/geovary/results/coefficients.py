@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from geovary import arguments
 from geovary.design import Design
 from geovary.errors import GeovaryError
 from geovary.read.columns import match_column
-from geovary.results import arguments
 from geovary.results.grouping import mean_within
 from geovary.results.linear import Linear
 from geovary.results.points import points_at, with_known_keys

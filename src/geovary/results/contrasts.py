@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from geovary import arguments
 from geovary.domains.areas import Areas
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import match_column
-from geovary.results import arguments
 from geovary.results.coefficients import find_coefficient
 from geovary.results.grouping import mean_within
 from geovary.results.linear import Linear

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import diags_array, vstack
 
+from geovary import arguments
 from geovary.design import Design
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import find_column
-from geovary.results import arguments
 from geovary.results.linear import Linear
 from geovary.results.points import points_at, with_known_keys
 from geovary.results.predictors import padded, reaching

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import vstack
 
+from geovary import arguments
 from geovary.arrays import Array, Sparse
 from geovary.inference.moments import Moments
 from geovary.inference.posterior import Posterior
-from geovary.results import arguments
 from geovary.results.tables import Columns, joined, keyed, moment_columns
 
 
@@ -91,7 +91,7 @@ def moments_of(
 def _on_link_scale(threshold: float | None, ratio: bool) -> float | None:
     if threshold is None:
         return None
-    threshold = arguments.number("threshold", threshold, positive=ratio)
+    threshold = (arguments.positive if ratio else arguments.number)("threshold", threshold)
     return float(np.log(threshold)) if ratio else threshold
 
 

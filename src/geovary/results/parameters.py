@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import eye_array, vstack
 
+from geovary import arguments
 from geovary.arrays import Array, Sparse
 from geovary.design import Design
-from geovary.results import arguments
 from geovary.results.linear import Linear
 from geovary.results.tables import sample_columns
 

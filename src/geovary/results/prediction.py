@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from geovary import arguments
 from geovary.arrays import Array
 from geovary.errors import GeovaryError
 from geovary.inference.moments import Moments
-from geovary.results import arguments
 from geovary.results.mean import Mean
 from geovary.results.observation import observation_columns
 from geovary.results.predictors import Predictors, predictors, predictors_without

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from geovary import arguments
 from geovary.arrays import Array, Sparse
 from geovary.design import Design
 from geovary.design.expressions import sources_of
@@ -17,7 +18,6 @@ from geovary.inference.moments import Moments
 from geovary.inference.posterior import Posterior
 from geovary.read.columns import match_column
 from geovary.read.tables import read_table
-from geovary.results import arguments
 
 if TYPE_CHECKING:
     from geovary.results.fit import Fit

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, diags_array
 
+from geovary import arguments
 from geovary.arrays import Array, Sparse
 from geovary.design import Design
 from geovary.design.expressions import sources_of
 from geovary.domains.areas import Areas
 from geovary.errors import GeovaryError, listing
 from geovary.families.links import LINKS
-from geovary.results import arguments
 from geovary.results.grouping import summing
 from geovary.results.mean import Mean
 from geovary.results.predictors import Predictors, predictors
@@ -39,8 +39,8 @@ def risk(
     level: float,
 ) -> pd.DataFrame:
     design, tail = fit.design, arguments.tail(level)
-    threshold = arguments.number("threshold", threshold, positive=True)
-    per = arguments.number("per", per, positive=True)
+    threshold = arguments.positive("threshold", threshold)
+    per = arguments.positive("per", per)
     arguments.choice("average", average, (None, "time"))
     _require_risk_model(design)
 
@@ -48,7 +48,7 @@ def risk(
     exposure = exposure_of(design)
     if reference is None:
         reference = _reference(design, exposure)
-    reference = arguments.number("reference", reference, positive=True)
+    reference = arguments.positive("reference", reference)
     keys, cell = _cells(design, by_period=design.axis is not None and average is None)
     link = design.family.links[0] if len(design.family.parts) == 1 else "log"
     matrix, shift = _pooled(rows, exposure, cell, keys, link)

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from geovary import arguments
 from geovary.arrays import Array
 from geovary.errors import GeovaryError
 from geovary.inference import memory
 from geovary.inference.posterior import Posterior
-from geovary.results import arguments
 from geovary.results.coefficients import local_coefficient
 from geovary.results.mean import Mean
 from geovary.results.parameters import fixed_labels, hyper_labels, natural_hypers

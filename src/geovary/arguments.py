@@ -1,4 +1,4 @@
-"""Checks of the arguments that users pass to a fit and its methods."""
+"""Checks of the arguments that users pass."""
 
 from collections.abc import Iterable
 from math import isfinite
@@ -22,11 +22,19 @@ def suggestion(value: object, allowed: Iterable[object]) -> str:
     return f"{did_you_mean(nearest(value, allowed))}Use one of {listing(allowed, most=20)}."
 
 
-def number(name: str, value: Any, *, positive: bool = False) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not isfinite(value):
+def is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and isfinite(value)
+
+
+def number(name: str, value: Any) -> float:
+    if not is_number(value):
         raise GeovaryError(f"{name}={value!r} is not a finite number. Give one.")
-    if positive and value <= 0:
-        raise GeovaryError(f"{name}={value!r} must be above zero.")
+    return float(value)
+
+
+def positive(name: str, value: Any) -> float:
+    if not (is_number(value) and value > 0):
+        raise GeovaryError(f"{name}={value!r} must be a number above 0.")
     return float(value)
 
 
