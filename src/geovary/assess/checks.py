@@ -6,11 +6,11 @@ from geovary.assess.autocorrelation import outcome_autocorrelation, residual_aut
 from geovary.assess.dispersion import excess_zeros, overdispersion
 from geovary.assess.information import collinearity, local_information
 from geovary.assess.lines import Line
-from geovary.assess.memory import remembered
 from geovary.assess.places import places
 from geovary.domains.mesh import Mesh
 from geovary.domains.points import extent_of
 from geovary.errors import listing
+from geovary.results.cache import remembered
 from geovary.results.fit import Fit
 
 _LAPLACE_ERROR_THAT_MATTERS = 0.15

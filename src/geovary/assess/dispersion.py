@@ -7,7 +7,7 @@ from scipy.special import gammaincc, ndtr
 
 from geovary.assess.fitted import fitted_rows
 from geovary.assess.lines import Line
-from geovary.assess.memory import remembered
+from geovary.results.cache import remembered
 from geovary.results.fit import Fit
 
 # A check fails when its departure is both beyond chance and large enough to matter.

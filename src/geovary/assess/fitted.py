@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from geovary.arrays import Array
-from geovary.assess.memory import remembered
 from geovary.inference.moments import Moments
 from geovary.inference.posterior import Posterior
+from geovary.results.cache import remembered
 from geovary.results.fit import Fit
 from geovary.results.mean import pooled
 from geovary.results.tables import Columns, joined

@@ -6,10 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from geovary.arrays import Array, Sparse
-from geovary.assess.memory import remembered
 from geovary.design import Design
 from geovary.domains.areas import Areas
 from geovary.domains.points import numbered_points
+from geovary.results.cache import remembered
 from geovary.results.fit import Fit
 
 _NEAREST = 6

@@ -10,9 +10,9 @@ from scipy import sparse
 from geovary import arguments
 from geovary.arrays import Array, Sparse
 from geovary.assess.information import multiplier
-from geovary.assess.memory import remembered
 from geovary.design import Design
 from geovary.design.effects import Effect, FixedColumn
+from geovary.results.cache import remembered
 from geovary.results.fit import Fit
 
 AXES = ("space", "time", "spacetime")

@@ -10,12 +10,12 @@ from geovary.arrays import Array
 from geovary.assess.dispersion import dispersion, has_fixed_dispersion, remedy
 from geovary.assess.evidence import Evidence, evidence
 from geovary.assess.fitted import fitted_rows
-from geovary.assess.memory import remembered
 from geovary.assess.refits import Recipe
 from geovary.assess.spread import Piece, default_draws, spread, varying_coefficients
 from geovary.design.effects import Effect
 from geovary.errors import GeovaryError
 from geovary.inference.settings import Settings
+from geovary.results.cache import remembered
 from geovary.results.fit import Fit
 from geovary.results.tables import sample_columns
 

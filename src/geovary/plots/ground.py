@@ -4,12 +4,12 @@ from typing import Any
 
 import pandas as pd
 
-from geovary.assess.memory import remembered
 from geovary.domains.areas import Areas
 from geovary.domains.points import distinct_points
 from geovary.errors import GeovaryError
 from geovary.plots.layout import area_layout, footprint, raster
 from geovary.plots.shapes import Layout
+from geovary.results.cache import remembered
 from geovary.results.fit import Fit
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from geovary.arrays import Array
-from geovary.assess.memory import remembered
+from geovary.results.cache import remembered
 from geovary.results.fit import Fit
 from geovary.results.risk import exposure_of
 
