@@ -4,7 +4,8 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pytest
-from support.designs import AREAS, grid_areas, names, on_areas, on_mesh, panel, survey, terms
+from support.designs import AREAS, names, on_areas, on_mesh, panel, survey, terms
+from support.grids import grid_areas
 
 import geovary as gv
 from geovary.design import Design

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from support.grids import grid_areas
 
 import geovary as gv
 from geovary.design import Design
@@ -9,15 +10,7 @@ from geovary.design import Design
 YEARS = [2001, 2002, 2003, 2004, 2005, 2006]
 
 
-def grid_areas(rows=3, columns=4):
-    ids = np.array([f"a{i:02}" for i in range(rows * columns)]).reshape(rows, columns)
-    edges = pd.DataFrame(
-        {"from": [*ids[:-1].flat, *ids[:, :-1].flat], "to": [*ids[1:].flat, *ids[:, 1:].flat]}
-    )
-    return gv.Areas.from_edges(edges, id="area", ids=ids.ravel())
-
-
-AREAS = grid_areas()
+AREAS = grid_areas(3, 4, [f"a{i:02}" for i in range(12)])
 
 
 def panel(seed=0):

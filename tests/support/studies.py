@@ -2,16 +2,15 @@
 
 import numpy as np
 import pandas as pd
-
-import geovary as gv
+from support.grids import grid_areas, grid_pairs
 
 SIDE, YEARS = 4, np.arange(2001, 2006)
 IDS = [f"{i:03d}" for i in range(SIDE * SIDE)]
-PAIRS = [(i, j) for i in range(SIDE**2) for j in (i + 1, i + SIDE) if j < SIDE**2 and (j - i > 1 or j % SIDE)]
+PAIRS = grid_pairs(SIDE, SIDE)
 
 
 def lattice(id="area"):
-    return gv.Areas.from_edges(pd.DataFrame([(IDS[i], IDS[j]) for i, j in PAIRS]), id=id)
+    return grid_areas(SIDE, SIDE, IDS, id)
 
 
 def panel(seed=0):

@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+from support.grids import grid_areas
 
 import geovary as gv
 
@@ -17,9 +18,7 @@ PRIOR_MEAN_SD = 1 / np.log(100)  # P(sd > 1) = 0.01
 
 @cache
 def lattice(side):
-    index = np.arange(side * side).reshape(side, side)
-    edges = {"from": np.append(index[:, :-1], index[:-1]), "to": np.append(index[:, 1:], index[1:])}
-    return gv.Areas.from_edges(pd.DataFrame(edges), id="area")
+    return grid_areas(side, side)
 
 
 @cache
