@@ -101,7 +101,7 @@ def _test(fit: Fit, best: Point, effects: list[Effect]) -> Evidence:
         h for effect in fit.design.effects if all(effect is not e for e in effects) for h in effect.hypers
     }
     tested = [i for i, hyper in enumerate(hypers) if hyper in ours - others]
-    sds = [i for i, hyper in enumerate(hypers) if hyper in ours and hyper.parameter.startswith("sd")]
+    sds = [i for i, hyper in enumerate(hypers) if hyper in ours and hyper.parameter == "sd"]
     objective = _Without(system, tested + sds)
     theta, x = best.theta.copy(), best.mode.x.copy()
     theta[sds] = np.minimum(theta[sds], objective.typical[sds] - _VANISHING)

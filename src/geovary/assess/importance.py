@@ -110,9 +110,7 @@ def _ranked(shares: dict[tuple[str, str], Array]) -> list[tuple[tuple[str, str],
 def _stvpi(fit: Fit, predictor: int, thetas: Array) -> dict[Piece, Array]:
     """Each term's sd over the sum of all the sds, that of the noise included where the family has one."""
     latent = fit.posterior.model
-    sds = {
-        h: h.scale.natural(thetas[:, j]) for j, h in enumerate(latent.hypers) if h.parameter.startswith("sd")
-    }
+    sds = {h: h.scale.natural(thetas[:, j]) for j, h in enumerate(latent.hypers) if h.parameter == "sd"}
     pieces: dict[Piece, Any] = {}
     for effect in fit.design.effects:
         if effect.part == predictor and effect.kind != "smooth":

@@ -82,7 +82,7 @@ def _priors(fit: Fit) -> str:
     chosen = [f"the {h.parameter} of {h.term}" for h in hypers if h.penalty and h.fixed is None]
     held = [f"the {h.parameter} of {h.term} at {h.fixed:.4g}" for h in hypers if h.fixed is not None]
     text = f"We held {', '.join(held)}. " if held else ""
-    if fit.method in ("ml", "reml"):
+    if fit.plug_in:
         return (
             text + (f"The stated priors on {', '.join(chosen)} acted as penalties." if chosen else "")
         ).strip()
@@ -92,7 +92,7 @@ def _priors(fit: Fit) -> str:
     defaults = [
         e
         for e in fit.design.effects
-        if any(h.fixed is None and not h.penalty and h.parameter.startswith("sd") for h in e.hypers)
+        if any(h.fixed is None and not h.penalty and h.parameter == "sd" for h in e.hypers)
     ]
     if defaults:
         unit = "" if fit.design.unit == 1 else ", in standard deviations of the response"

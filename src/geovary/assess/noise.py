@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import polygamma
 
 from geovary.arrays import Array
+from geovary.assess.dispersion import is_binary
 from geovary.assess.fitted import fitted_rows
 from geovary.results.fit import Fit
 
@@ -17,7 +18,7 @@ def noise_variance(fit: Fit, predictor: int, thetas: Array) -> Array:
     latent = fit.posterior.model
     family, trials = latent.family, latent.response.trials
     part, link = family.parts[predictor], family.links[predictor]
-    if part in ("presence", "zero") or (family.takes_trials and (trials is None or (trials <= 1).all())):
+    if part in ("presence", "zero") or is_binary(fit):
         return np.full(len(thetas), _HIDDEN[link])
     eta = fitted_rows(fit).predictor
     order = np.argsort(eta[predictor] if trials is None else fitted_rows(fit).variance)

@@ -66,7 +66,7 @@ def sensitivity(
 
 def _other_priors(fit: Fit) -> dict[str, dict[str, Any]]:
     design = fit.design
-    if not any(h.fixed is None and h.parameter.startswith("sd") for e in design.effects for h in e.hypers):
+    if not any(h.fixed is None and h.parameter == "sd" for e in design.effects for h in e.hypers):
         return {}
     if fit.plug_in:
         return {"with priors": {"method": "bayes"}}

@@ -103,7 +103,7 @@ def validate(
         order = np.argsort(positions)
         table = pd.concat([rows.assign(fold=k) for k, (rows, _) in done.items()]).iloc[order]
         keys = design.table[design.observed].iloc[positions[order]][
-            [*design.place_columns, *filter(None, [design.time])]
+            [*design.place_columns, *design.time_columns]
         ]
         rows = keyed(keys, {name: table[name].to_numpy() for name in ("fold", *table.columns[:-1])})
         doubts = {k: doubt for k, (_, doubt) in done.items() if doubt}

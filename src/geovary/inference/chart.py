@@ -15,7 +15,7 @@ from geovary.arrays import Array
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.scales import Log, Logit
 
-# A ridge is straightened when its two sds are this strongly anticorrelated, and it bends by this many times its own width.
+# A ridge is straightened when its two sds are this strongly anticorrelated, and it bends by this many widths.
 _OPPOSED, _BENT = 0.6, 3.0
 
 
@@ -77,9 +77,9 @@ def straightening(hypers: list[Hyper], x: Array, covariance: Array) -> Chart:
     """From the free hyperparameters, their mode, and their covariance there."""
     # The powers that may make a log sd of each entry. A dispersion is a variance or its inverse.
     powers = {
-        i: (1.0,) if hyper.parameter.startswith("sd") else (0.5, -0.5)
+        i: (1.0,) if hyper.parameter == "sd" else (0.5, -0.5)
         for i, hyper in enumerate(hypers)
-        if hyper.scale == Log() and (hyper.parameter.startswith("sd") or hyper.parameter == "phi")
+        if hyper.scale == Log() and (hyper.parameter == "sd" or hyper.parameter == "phi")
     }
     partings = [
         (0, i, j, 1, 1, 0)

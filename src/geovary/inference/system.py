@@ -28,9 +28,7 @@ class System:
         self.n_hypers, self.n_family = len(model.hypers), len(model.family_hypers)
         self.size = model.size - self.n_outer
         self.free = np.concatenate([model.free, self.n_hypers + np.arange(self.n_outer)])
-        self.is_sd = np.array(
-            [h.parameter.startswith("sd") for h in model.hypers] + [False] * self.n_outer, bool
-        )
+        self.is_sd = np.array([h.parameter == "sd" for h in model.hypers] + [False] * self.n_outer, bool)
         precision = model.fixed_precision[self.n_outer :] * (method not in ("ml", "reml"))
         self.pieces = Pieces(precision, model.fields, model.hyper_indices)
 
