@@ -41,9 +41,10 @@ def test_variances_equal_dense_algebra_by_every_route(count, entries):
         )
     asked = sparse.vstack([asked, model.matrices[0][:5]], format="csr")
     covariance = Dense(model, posterior.theta).covariance
-    np.testing.assert_allclose(
-        one(posterior, asked).sd ** 2, (asked @ covariance * asked.toarray()).sum(1), 1e-5
-    )
+    for _ in range(2):  # the second time, from whatever the first has kept
+        np.testing.assert_allclose(
+            one(posterior, asked).sd ** 2, (asked @ covariance * asked.toarray()).sum(1), 1e-5
+        )
     np.testing.assert_allclose(
         posterior.covariance(asked[:9]), asked[:9] @ covariance @ asked[:9].T, 1e-4, 1e-8
     )
@@ -78,7 +79,7 @@ def test_a_restored_or_pickled_posterior_is_the_same(method):
 
 @pytest.mark.parametrize("method", ["bayes", "ml"])
 def test_the_number_of_threads_changes_no_bit(method):
-    model = small_model("poisson", [big_map], rows=16000)
+    model = small_model("poisson", [big_map], rows=25000)
     assert System(model).side_by_side() > 1
     alone, together = (infer(model, method, Settings(threads=count)) for count in (1, 2))
     assert np.array_equal(alone.estimate, together.estimate)

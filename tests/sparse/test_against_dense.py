@@ -57,6 +57,10 @@ def test_every_routine_equals_dense_algebra(case, constrained):
     gram, weights, values = Gram(design, analysis), rng.normal(size=design.shape[0]), np.zeros(len(inverse))
     gram.add(weights, values)
     assert gram.covered.all()
+    same = np.arange(design.shape[0])
+    np.testing.assert_allclose(
+        analysis.bilinear(inverse, design, same, 2 * design, same), 2 * gram.quadratic(inverse), **close
+    )
     np.testing.assert_allclose(
         values, analysis.scatter(design.T @ sparse.diags_array(weights) @ design), **close
     )

@@ -149,5 +149,6 @@ def baseline_notes(plans: Sequence[Plan], setting: Setting) -> list[str]:
         for plan in plans
     )
     return [
-        "With one response per area, an area's own effect cannot be told from the noise, so the baseline is besag and not bym2."
+        "With one response per area, an area's own effect cannot be told from the noise, "
+        "so the baseline is besag and not bym2."
     ] * changed

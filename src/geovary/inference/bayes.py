@@ -23,7 +23,10 @@ from geovary.inference.weighting import Batch, weigh
 from geovary.sparse import threads
 
 _ACCURACY = 0.3
-_NEGLIGIBLE = 0.07
+# A model is cheap when an evaluation takes a few milliseconds at most.
+_CHEAP = 3e7
+# The error, in sds, that is put up with before turning to expectation propagation, which trebles the time.
+_TOLERATED_IF_CHEAP, _TOLERATED = 0.07, 0.14
 _LEFT_BY_PROPAGATION = 0.1
 # The variance of the points' relative weights, over their number, at which to stop adding more.
 _UNEVENNESS = 0.016
@@ -126,7 +129,7 @@ def _refined(objective: Objective, optimum: Optimum, error: float) -> tuple[Opti
     refined = objective.at(optimum.trial.point)
     if refined is not None:
         error = measured_error(optimum, refined)
-    if refined is None or error < _NEGLIGIBLE:
+    if refined is None or error < (_TOLERATED_IF_CHEAP if objective.system.cost < _CHEAP else _TOLERATED):
         objective.propagate = False
         return optimum, error
     return minimise(objective, refined, objective.system.free, 1e-2), _LEFT_BY_PROPAGATION * error
@@ -138,9 +141,8 @@ def _mix(posterior: Integrated, objective: Objective, best: Trial, progress: Pro
     Gives the number of equally weighted points that they are worth.
     """
     system, d = objective.system, len(objective.system.free)
-    cost = system.analysis.operations + 50 * system.matrix.nnz
     # The cheaper a point, the more of them an uneven posterior is given.
-    cheap, wanted = cost < 3e7, _UNEVENNESS * np.clip(cost / 2e6, 0.15, 1)
+    cheap, wanted = system.cost < _CHEAP, _UNEVENNESS * np.clip(system.cost / 2e6, 0.15, 1)
     least, most = (2 if cheap and d > 2 else 1), (16 if cheap else 3)
     batches: list[Batch] = []
     components: list[Component | None] = []
@@ -165,7 +167,7 @@ def _mix(posterior: Integrated, objective: Objective, best: Trial, progress: Pro
             break
     kept = {k: c for k, c in enumerate(components) if c is not None and weighting.weights[k] > 1e-5}
     weights = weighting.weights[list(kept)]
-    posterior.weights, posterior.components = weights / weights.sum(), list(kept.values())
+    posterior.mix(weights / weights.sum(), list(kept.values()))
     # Where the approximation fails there may be mass that no weight stands for.
     failed = sum(component is None for component in components)
     return weighting.efficiency * len(components) if failed <= len(components) / 8 else 1.0

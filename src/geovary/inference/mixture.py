@@ -21,7 +21,7 @@ from geovary.inference.posterior import Diagnostics, Posterior
 from geovary.inference.propagation import Propagated
 from geovary.inference.skewness import skewness
 from geovary.inference.system import System
-from geovary.inference.variances import row_variances
+from geovary.inference.variances import Variances
 from geovary.sparse import threads
 
 _VARIANCES_AT_ONCE = 1 << 24
@@ -48,9 +48,16 @@ class Mixture(Posterior):
 
     def centred_on(self, approximation: Point | Propagated) -> None:
         self.central, self.propagated = approximation.component(), approximation is not self.centre
-        self.weights, self.components = np.ones(1), [self.central]
+        self.mix(np.ones(1), [self.central])
         skewed = not (self.model.family.quadratic or self.model.family.coupled)
         self._third = approximation.third.ravel() if skewed else np.zeros(0)
+
+    def mix(self, weights: Array, components: list[Component]) -> None:
+        self.weights, self.components = weights, components
+        self._variances = Variances(self.system, components)
+        self._central_variances = (
+            self._variances if len(components) == 1 else Variances(self.system, [self.central])
+        )
 
     @abstractmethod
     def _theta_given(self, theta: Array, noise: Array) -> Array:
@@ -113,14 +120,14 @@ class Mixture(Posterior):
         system = self.system
         matrices = [system.inner(sparse.csr_array(m)) for m in matrices]
         crossed = len(matrices) > 1 and not system.independent(matrices)
-        variances = row_variances(system, self.components, pairs.stacked(matrices, crossed))
+        variances = self._variances.of(pairs.stacked(matrices, crossed))
         return pairs.unstacked(variances, len(matrices), crossed)
 
     def _skewness(self, matrix: Sparse, covariances: Array) -> Array | None:
         if self.at_modes or not len(self._third):
             return None
         matrix, alone = self.system.inner(sparse.csr_array(matrix)), len(self.components) == 1
-        variances = covariances[0, 0, 0] if alone else row_variances(self.system, [self.central], matrix)[0]
+        variances = covariances[0, 0, 0] if alone else self._central_variances.of(matrix)[0]
         return skewness(self.system, self.central, self._third, matrix, variances)
 
     def covariance(self, matrix: Sparse | Array) -> Array:
@@ -173,7 +180,11 @@ class Mixture(Posterior):
 
     def conditional(self) -> Self:
         given = copy(self)
-        given.weights, given.components = np.ones(1), [self.central]
+        given.weights, given.components, given._variances = (
+            np.ones(1),
+            [self.central],
+            self._central_variances,
+        )
         given.doubt, given.at_modes = None, False
         return given
 
@@ -190,7 +201,7 @@ class Mixture(Posterior):
 
         with threads.using(self.threads), np.errstate(all="ignore"):
             new.system, new.model, new.central = system, model, self.central.extended(old, system, kept)
-            new.components = threads.each(carried, self.components, affordable_threads(system.analysis))
+            new.mix(self.weights, threads.each(carried, self.components, affordable_threads(system.analysis)))
             factor = new.central.factored(system)
             x = placed(self.centre.mode.x, self.centre.theta, old, system, kept, factor)
             mode = replace(self.centre.mode, x=x, factor=factor)
@@ -233,7 +244,7 @@ class Mixture(Posterior):
             return component.kept(system, len(thetas)) if k else component
 
         posterior.central, *others = threads.each(rebuilt, range(len(thetas)), system.side_by_side())
-        posterior.weights, posterior.components = state["weights"], others or [posterior.central]
+        posterior.mix(state["weights"], others or [posterior.central])
         posterior.diagnostics, posterior.log_marginal = (
             Diagnostics.from_state(state),
             float(state["log_marginal"]),

@@ -15,6 +15,8 @@ from geovary.sparse import Analysis, Factor, Gram
 from geovary.sparse.ordering import dense_nodes
 from geovary.sparse.patterns import ones_at, pairs_pattern
 
+_WORTH_THREADS = 3e6
+
 
 class System:
     """Under "ml" the fixed effects are `outer`: they leave x and follow the hyperparameters in theta.
@@ -65,18 +67,27 @@ class System:
     def _pattern(self, rows: Sparse) -> Sparse:
         pattern = pairs_pattern(rows) + ones_at(self.pieces.rows, self.pieces.columns, self.size)
 
-        # Dense rows that are nearly full are made so: every local coefficient's variance is then at hand.
+        # Dense rows are made full within their connected part, if that is cheap: a local coefficient's variance
+        # is then at hand even where there are no data.
         dense = np.flatnonzero(dense_nodes(pattern))
         held, full = np.diff(pattern.indptr)[dense].sum(), len(dense) * self.size
-        if len(self.model.matrices) == 1 and 0.4 * full < held < full:
+        if 0 < full - held < pattern.nnz * len(self.model.matrices):
             ends = np.repeat(dense, self.size), np.tile(np.arange(self.size), len(dense))
+            if len(self.model.matrices) > 1:
+                parts = connected_components(pattern, directed=False)[1]
+                joined = parts[ends[0]] == parts[ends[1]]
+                ends = ends[0][joined], ends[1][joined]
             pattern = pattern + ones_at(np.concatenate(ends), np.concatenate(ends[::-1]), self.size)
         return pattern
 
+    @property
+    def cost(self) -> float:
+        """Of one evaluation, in floating-point operations or their worth."""
+        return self.analysis.operations + 50 * self.matrix.nnz
+
     def side_by_side(self) -> int:
         """How many evaluations to run at once. Small ones spend their time in Python, where threads only queue."""
-        small = self.analysis.operations + 200 * self.matrix.nnz < 8e6
-        return 1 if small else memory.affordable_threads(self.analysis)
+        return 1 if self.cost < _WORTH_THREADS else memory.affordable_threads(self.analysis)
 
     def inner(self, matrix: Sparse) -> Sparse:
         """The columns that belong to x."""

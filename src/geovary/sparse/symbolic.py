@@ -205,12 +205,17 @@ def bilinear(
     right_rows: Ints,
     out: FloatsOut,
 ) -> None:
+    # Each entry of left[i] M is worked out once, for all the pairs that follow with the same i.
+    product, known_for = np.empty(len(starts), np.float64), np.empty(len(starts), np.int64)
+    known_for[:] = -1
     for pair in range(len(out)):
-        total = 0.0
-        for i in range(left_starts[left_rows[pair]], left_starts[left_rows[pair] + 1]):
-            for j in range(right_starts[right_rows[pair]], right_starts[right_rows[pair] + 1]):
-                e = _find(at(starts, 0), at(indices, 0), left_indices[i], right_indices[j])
-                total += left[i] * right[j] * values[e] if e >= 0 else np.nan
-            if np.isnan(total):
-                break
+        row, total = left_rows[pair], 0.0
+        for j in range(right_starts[right_rows[pair]], right_starts[right_rows[pair] + 1]):
+            node = right_indices[j]
+            if known_for[node] != row:
+                known_for[node], product[node] = row, 0.0
+                for i in range(left_starts[row], left_starts[row + 1]):
+                    e = _find(at(starts, 0), at(indices, 0), left_indices[i], node)
+                    product[node] += left[i] * values[e] if e >= 0 else np.nan
+            total += right[j] * product[node]
         out[pair] = total
