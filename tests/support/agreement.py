@@ -22,4 +22,6 @@ def assert_agree(pairs, estimates=np.inf, sds=np.inf, summary=np.max):
 
 def rows_at(table, **keys):
     """The table's rows with these key values, in their order."""
-    return table.set_index(list(keys)).loc[list(zip(*keys.values(), strict=True)) if len(keys) > 1 else list(*keys.values())]
+    return table.set_index(list(keys)).loc[
+        list(zip(*keys.values(), strict=True)) if len(keys) > 1 else list(*keys.values())
+    ]

@@ -76,10 +76,10 @@ def _part(x: Array, i: float, j: float, first: float, second: float, shift: floa
 def straightening(hypers: list[Hyper], x: Array, covariance: Array) -> Chart:
     """From the free hyperparameters, their mode, and their covariance there."""
     # The powers that may make a log sd of each entry. A dispersion is a variance or its inverse.
-    powers = {
+    powers: dict[int, tuple[float, ...]] = {
         i: (1.0,) if hyper.parameter == "sd" else (0.5, -0.5)
         for i, hyper in enumerate(hypers)
-        if hyper.scale == Log() and (hyper.parameter == "sd" or hyper.parameter == "phi")
+        if hyper.scale == Log() and hyper.parameter in ("sd", "phi")
     }
     partings = [
         (0, i, j, 1, 1, 0)

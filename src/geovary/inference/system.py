@@ -35,10 +35,11 @@ class System:
         self.pieces = Pieces(precision, model.fields, model.hyper_indices)
 
         whole = pairs.stacked(model.matrices, crossed=False)
-        self.outer: Sparse = whole[:, : self.n_outer] if self.n_outer else np.zeros((whole.shape[0], 0))
+        outer = whole[:, : self.n_outer] if self.n_outer else None
         # Dense is quicker, unless a factor with many levels leaves it mostly empty.
-        if self.n_outer and self.n_outer * whole.shape[0] < 8 * self.outer.nnz:
-            self.outer = self.outer.toarray()
+        self.outer: Sparse = np.zeros((whole.shape[0], 0))
+        if outer is not None:
+            self.outer = outer.toarray() if self.n_outer * whole.shape[0] < 8 * outer.nnz else outer
         self.matrix = self.inner(whole)
         self._transposed = self.matrix.T
         self._crossed = model.family.coupled
