@@ -99,9 +99,11 @@ def _evidence(fit: Fit, level: float) -> tuple[list[Evidence], str]:
 
 
 def _allowing_for_noise(fit: Fit, level: float) -> dict[Piece, Evidence]:
-    found = _tested(fit, False)
-    if _noise_in_question(fit) and any(test.p_value < 1 - level for test in found):
-        found = _tested(fit, True)
+    # The first test alone mostly shows that all must be made with the noise.
+    noisy = _noise_in_question(fit) and any(
+        test.p_value < 1 - level for count in (1, None) for test in _tested(fit, False, count)
+    )
+    found = _tested(fit, noisy, None)
     return dict(zip(varying_coefficients(fit.design), found, strict=True))
 
 
@@ -134,8 +136,8 @@ def _with_baselines(fit: Fit) -> Fit | None:
 
 
 @remembered
-def _tested(fit: Fit, extra_noise: bool) -> list[Evidence]:
-    return evidence(fit, list(varying_coefficients(fit.design).values()), extra_noise)
+def _tested(fit: Fit, extra_noise: bool, count: int | None) -> list[Evidence]:
+    return evidence(fit, list(varying_coefficients(fit.design).values())[:count], extra_noise)
 
 
 def _noise_in_question(fit: Fit) -> bool:

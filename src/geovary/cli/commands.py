@@ -158,8 +158,9 @@ def check(quiet: bool, **given: Any) -> None:
     \b
       geovary check cases.csv --map counties.shp --id FIPS --time year
     """
-    from geovary.io.analysis import Analysis
-    from geovary.io.inspection import Inspection, check_data
+    with importing():
+        from geovary.io.analysis import Analysis
+        from geovary.io.inspection import Inspection, check_data
 
     analysis = Analysis(**given)
     table = analysis.read()
@@ -222,9 +223,10 @@ def predict(
     \b
       geovary predict results/model.geovary new.csv --out predicted.csv
     """
-    import geovary as gv
-    from geovary.io.analysis import Analysis
-    from geovary.io.tables import beside, text_columns
+    with importing():
+        import geovary as gv
+        from geovary.io.analysis import Analysis
+        from geovary.io.tables import beside, text_columns
 
     _require_output(out, model, given["table"])
     fit = gv.load(model)
@@ -253,8 +255,9 @@ def reshape(out: str, quiet: bool, **given: Any) -> None:
     \b
       geovary reshape wide.csv --id FIPS --time year --stack HC --stack PO --out panel.csv
     """
-    import geovary as gv
-    from geovary.io.analysis import Analysis, period_labels
+    with importing():
+        import geovary as gv
+        from geovary.io.analysis import Analysis, period_labels
 
     wanted = Analysis(**given)
     _require_output(out, wanted.table)

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import betaincc
 
 from geovary.arrays import Array
 from geovary.families.calculus import Jet, softplus
 from geovary.families.checks import Checks
-from geovary.families.distributions.counts import Counts
+from geovary.families.distributions.counts import Counts, beta_above
 from geovary.families.likelihood import Univariate
 from geovary.families.links import LINKS, PROBABILITY_LINKS, Probability
 from geovary.families.response import Response
@@ -96,7 +95,7 @@ class Binomial(Counts):
 
     def _at_most(self, count: Array, eta: Array, theta: Array, trials: Array | None) -> Array:
         rest = _trials(trials) - count
-        return np.where(rest > 0, betaincc(count + 1, np.maximum(rest, 1), self.mean(eta, theta)), 1.0)
+        return np.where(rest > 0, beta_above(count + 1, np.maximum(rest, 1), self.mean(eta, theta)), 1.0)
 
     def sample(
         self, rng: np.random.Generator, eta: Array, theta: Array, trials: Array | None = None

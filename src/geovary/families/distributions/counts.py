@@ -4,6 +4,7 @@ from abc import abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import betainc, betaincc
 
 from geovary.arrays import Array
 from geovary.families.base import Family
@@ -33,6 +34,14 @@ class Counts(Family):
             for count in (np.ceil(values) - 1, np.floor(values))
         )
         return below, up_to_value
+
+
+def beta_above(a: Array, b: Array, x: Array) -> Array:
+    """SciPy's `betaincc` takes ten times as long as `betainc`, and is needed only to keep a small tail's digits."""
+    above = np.asarray(1 - betainc(a, b, x))
+    small = above < 1e-4
+    above[small] = betaincc(*(values[small] for values in np.broadcast_arrays(a, b, x)))
+    return above
 
 
 def poisson_draws(rng: np.random.Generator, mean: Array) -> Array:

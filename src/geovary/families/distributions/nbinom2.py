@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import betaincc
 
 from geovary.arrays import Array
 from geovary.families.calculus import Jet, log_rising, softplus
-from geovary.families.distributions.counts import Counts, poisson_draws
+from geovary.families.distributions.counts import Counts, beta_above, poisson_draws
 from geovary.families.likelihood import Univariate
 from geovary.families.parameter import Parameter, towards_none
 from geovary.families.response import Response
@@ -64,7 +63,7 @@ class NegativeBinomial(Counts):
 
     def _at_most(self, count: Array, eta: Array, theta: Array, trials: Array | None) -> Array:
         mean, size = self._mean_and_size(eta, theta)
-        return betaincc(count + 1, size, mean / (mean + size))
+        return beta_above(count + 1, size, mean / (mean + size))
 
     def sample(
         self, rng: np.random.Generator, eta: Array, theta: Array, trials: Array | None = None
