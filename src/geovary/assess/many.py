@@ -7,13 +7,13 @@ import pandas as pd
 
 from geovary import arguments
 from geovary.design.syntax import quote
+from geovary.domains.rows import read_rows
 from geovary.errors import GeovaryError, listing
 from geovary.inference.settings import Progress
 from geovary.parallel import own_threads, run_all
 from geovary.read.columns import find_column
 from geovary.results import model
 from geovary.results.fit import Fit
-from geovary.results.predictors import read_rows
 from geovary.results.tables import keyed
 
 _TABLES = (

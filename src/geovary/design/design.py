@@ -19,10 +19,11 @@ from geovary.design.entries import assemble
 from geovary.design.expressions import sources_of
 from geovary.design.fixed import fixed_precision
 from geovary.design.formula import Formula
-from geovary.design.frame import Frame, rows_of
+from geovary.design.frame import Frame
 from geovary.design.lookup import find_coefficient, find_effects, named_coefficients
 from geovary.design.predictor import Rows, offsets, predictor_matrix
 from geovary.design.state import State, freeze
+from geovary.domains.rows import rows_of
 from geovary.errors import GeovaryError
 from geovary.families.base import Family, Response
 from geovary.inference.model import LatentModel

@@ -9,10 +9,10 @@ from geovary.arrays import Array
 from geovary.design.columns import Coder, Spanned, plain
 from geovary.design.effects import FixedColumn
 from geovary.design.formula import Formula, Product, Term
-from geovary.design.frame import rows_of
 from geovary.design.plans import products_of
 from geovary.design.spelling import models_of, start_of, sums_to_zero
 from geovary.design.syntax import Node
+from geovary.domains.rows import rows_of
 from geovary.errors import GeovaryError, listing
 from geovary.families.base import Family, Response
 

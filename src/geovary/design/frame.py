@@ -16,6 +16,7 @@ from geovary.design.factors import Factor, key_of, settled_by
 from geovary.design.formula import Product
 from geovary.design.syntax import Node
 from geovary.design.values import Labels, as_labels, is_missing
+from geovary.domains.rows import rows_of
 from geovary.errors import GeovaryError, listing
 
 if TYPE_CHECKING:
@@ -65,12 +66,6 @@ class Setting:
             if self.mesh is not None
             else ()
         )
-
-
-def rows_of(table: pd.DataFrame, mask: Array) -> str:
-    """Such as "2 rows (4, 17)", by the table's own labels."""
-    count = int(mask.sum())
-    return f"{count:,} row{'s' * (count != 1)} ({listing(table.index[np.flatnonzero(mask)[:5]], count)})"
 
 
 class Frame(Evaluator):

@@ -13,11 +13,12 @@ from geovary.arrays import Array
 from geovary.design.expansion import parse_formula
 from geovary.design.expressions import Evaluator, Memory, sources_of
 from geovary.design.formula import Formula
-from geovary.design.frame import Frame, Setting, rows_of
+from geovary.design.frame import Frame, Setting
 from geovary.design.syntax import Node, quote
 from geovary.design.values import is_missing
 from geovary.domains.areas import Areas
 from geovary.domains.mesh import Mesh
+from geovary.domains.rows import rows_of
 from geovary.domains.time import TimeAxis
 from geovary.errors import GeovaryError, listing
 from geovary.families.base import Family

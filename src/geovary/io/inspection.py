@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from geovary.design.frame import rows_of
 from geovary.domains.areas import Areas
+from geovary.domains.rows import read_rows, rows_of
 from geovary.domains.time import TimeAxis
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import find_column, match_column, stray_text
-from geovary.results.predictors import read_rows
 
 _SHOWN = 10
 

@@ -10,6 +10,7 @@ from geovary.arrays import Array
 from geovary.assess.captions import link_unit
 from geovary.domains.areas import Areas
 from geovary.domains.points import numbered_points
+from geovary.domains.rows import read_rows
 from geovary.errors import GeovaryError
 from geovary.plots.coefficient_maps import MOST_PANELS
 from geovary.plots.ground import ground, space_of
@@ -21,7 +22,6 @@ from geovary.plots.shapes import Layout, Panel
 from geovary.plots.views import evenly, period_number, selection_note, text_of
 from geovary.read.columns import match_column
 from geovary.results.fit import Fit
-from geovary.results.predictors import read_rows
 
 _GREY = " Grey marks no data."
 

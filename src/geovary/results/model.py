@@ -10,13 +10,13 @@ import pandas as pd
 from geovary import arguments
 from geovary.arrays import Array
 from geovary.design import Design
+from geovary.domains.rows import read_rows
 from geovary.errors import GeovaryError, listing
 from geovary.inference.methods import METHODS, infer
 from geovary.inference.settings import Progress, Settings
 from geovary.read.columns import find_column, match_column
 from geovary.results import refinement
 from geovary.results.fit import Fit
-from geovary.results.predictors import read_rows
 
 
 class Model:

@@ -9,9 +9,10 @@ import pandas as pd
 
 from geovary.design import Design
 from geovary.domains.areas import Areas
+from geovary.domains.rows import read_rows
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import match_column
-from geovary.results.predictors import read_rows, row_keys
+from geovary.results.predictors import row_keys
 
 
 def points_at(design: Design, at: Any) -> pd.DataFrame | None:

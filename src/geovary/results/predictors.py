@@ -13,11 +13,11 @@ from geovary.arrays import Array, Sparse
 from geovary.design import Design
 from geovary.design.expressions import sources_of
 from geovary.domains.areas import Areas
+from geovary.domains.rows import read_rows
 from geovary.errors import GeovaryError, listing
 from geovary.inference.moments import Moments
 from geovary.inference.posterior import Posterior
 from geovary.read.columns import match_column
-from geovary.read.tables import read_table
 
 if TYPE_CHECKING:
     from geovary.results.fit import Fit
@@ -163,10 +163,3 @@ def row_keys(design: Design, table: pd.DataFrame) -> pd.DataFrame:
     if design.time and (column := match_column(table.columns, design.time)) is not None:
         keys[design.time] = table[column].array
     return pd.DataFrame(keys, index=table.index)
-
-
-def read_rows(source: Any, space: Any) -> pd.DataFrame:
-    """Any table that a user may pass. From a file, ids keep their spelling. A named index counts as columns."""
-    table = read_table(source, text=[space.id] if isinstance(space, Areas) else [])
-    named = [n for n in table.index.names if isinstance(n, str) and match_column(table.columns, n) is None]
-    return table.assign(**{name: table.index.get_level_values(name) for name in named}) if named else table
