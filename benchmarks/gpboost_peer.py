@@ -2,8 +2,8 @@
 
     python benchmarks/gpboost_peer.py [NEIGHBOURS ...]
 
-GPBoost fits the same three Matern fields by a Vecchia approximation. Accuracy is the root mean square error of
-each side's linear predictor against the true one, at the first 5,000 points.
+GPBoost fits three Matern fields, of smoothness 1.5, by a Vecchia approximation: its inducing-point ones refuse
+varying slopes. The error is that of each side's linear predictor against the true one, at the first 5,000 points.
 """
 
 import sys
@@ -24,20 +24,20 @@ truth, shown = ((fields + [0.5, 0.3, -0.2]) * columns).sum(axis=1), slice(5000)
 
 def report(name, seconds, predictor):
     print(
-        f"{name:32} {seconds:8.2f} s   error {np.sqrt(np.mean((predictor - truth[shown]) ** 2)):.4f}",
+        f"{name:32} {seconds:8.2f} CPU s   error {np.sqrt(np.mean((predictor - truth[shown]) ** 2)):.4f}",
         flush=True,
     )
 
 
 run = large_points()
 run()
-start = time.perf_counter()
+start = time.process_time()
 fit = run()[0]
-report("geovary", time.perf_counter() - start, fit.predict(data[shown], "link", None).estimate)
+report("geovary", time.process_time() - start, fit.predict(data[shown], "link", None).estimate)
 
 places = data[["x", "y"]].to_numpy()
-for neighbours in map(int, sys.argv[1:] or [10, 20]):
-    start = time.perf_counter()
+for neighbours in map(int, sys.argv[1:] or [10]):
+    start = time.process_time()
     peer = gpboost.GPModel(
         gp_coords=places,
         gp_rand_coef_data=columns[:, 1:],
@@ -48,7 +48,7 @@ for neighbours in map(int, sys.argv[1:] or [10, 20]):
         likelihood="poisson",
     )
     peer.fit(y=data["count"].to_numpy(float), X=columns)
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     predicted = peer.predict(
         gp_coords_pred=places[shown],
         gp_rand_coef_data_pred=columns[shown, 1:],

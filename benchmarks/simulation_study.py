@@ -130,13 +130,13 @@ def importance(scaled):
 def mgwr(scaled):
     """400 areas and one period, with a varying baseline, one varying slope and one shared; seconds of CPU."""
     if find_spec("mgwr") is None:
-        return [{"skipped": "pip install mgwr"}]
+        return [{"skipped": "needs the mgwr package"}]
     os.environ["TQDM_DISABLE"] = "1"
     from mgwr.sel_bw import Sel_BW
 
     rows = []
     for shape in "model", "smooth", "stepped":
-        for seed in range(scaled(5)):
+        for seed in range(scaled(10)):
             data = truths.panel(np.random.default_rng(seed), 20, 1, slope=0.5, shape=shape)
             truth = np.column_stack([data.slope, np.full(len(data), -0.2)])
             began = time.process_time()
@@ -148,8 +148,16 @@ def mgwr(scaled):
             search.search()  # its back-fitting gives the surfaces; their standard errors would take longer still
             ended = time.process_time()
             errors = [np.sqrt(np.mean((estimate - truth) ** 2)) for estimate in (ours, search.params[:, 1:])]
-            rows.append((shape, *errors, between - began, ended - between))
-    columns = ["truth", "rmse", "rmse of MGWR", "seconds", "seconds of MGWR"]
+            placed = data.assign(row=points[:, 0], column=points[:, 1])
+            mesh = gv.Mesh(placed, coords=("row", "column"), cutoff=1, crs="planar")
+            smooth = gv.fit("y ~ vary(x + z)", placed, space=mesh, threads=1)
+            on_mesh = np.column_stack(
+                [smooth.coef(name, at=placed[["row", "column"]]).estimate for name in "xz"]
+            )
+            rows.append(
+                (shape, *errors, np.sqrt(np.mean((on_mesh - truth) ** 2)), between - began, ended - between)
+            )
+    columns = ["truth", "rmse", "rmse of MGWR", "rmse on a mesh", "seconds", "seconds of MGWR"]
     return pd.DataFrame(rows, columns=columns).groupby("truth", sort=False).mean().reset_index()
 
 
