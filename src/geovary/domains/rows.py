@@ -8,6 +8,7 @@ import pandas as pd
 from geovary.arrays import Array
 from geovary.domains.areas import Areas
 from geovary.errors import listing
+from geovary.read.columns import match_column
 from geovary.read.tables import read_table
 
 
