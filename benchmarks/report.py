@@ -6,6 +6,7 @@ Run: python benchmarks/report.py    (needs ../shared, Playwright and Chromium)
 import shutil
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -45,11 +46,14 @@ def contrast_errors(page, fit, name):
     return np.max(errors, axis=0)
 
 
-def measure(covariates, page, folder):
-    print(f"{len(covariates)} covariates")
+def measure(family, covariates, page, folder):
+    print(f"{family}, {len(covariates)} covariates")
     areas, panel = gv.Areas(DATA / "counties.geojson", "FIPS"), gv.read_table(DATA / "panel.csv")
     formula = f"HC3 ~ offset(log(PO)) + vary({' + '.join(covariates)})"
-    fit = timed("fit", lambda: gv.fit(formula, panel, space=areas, time="Year", family="nbinom2"))
+    fit = timed("fit", lambda: gv.fit(formula, panel, space=areas, time="Year", family=family))
+    for name in ("check", "importance"):
+        timed(name, getattr(fit, name))
+        fit.cache.clear()
     path = timed("report", lambda: fit.report(folder / "report.html"))
     timed("report, with checks, verdicts and importance at hand", lambda: fit.report(path))
     page.goto(path.as_uri())
@@ -61,5 +65,5 @@ def measure(covariates, page, folder):
 if __name__ == "__main__":
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        for covariates in (["RD", "UE", "PS"], ["RD", "UE", "PS", "DV", "MA"]):
-            measure(covariates, page, Path(folder))
+        for family, count in product(("nbinom2", "poisson"), (3, 5)):
+            measure(family, ["RD", "UE", "PS", "DV", "MA"][:count], page, Path(folder))

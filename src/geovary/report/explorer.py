@@ -1,6 +1,8 @@
 """The numbers behind the report's maps and curves."""
 
+import operator
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,7 @@ from geovary.report.contrasts import Layer, pack_contrasts
 from geovary.report.packing import counts, floats
 from geovary.results.fit import Fit
 from geovary.results.linear import Linear, tables_of
+from geovary.sparse import threads
 
 # Past these, evenly spaced levels and periods are shown, and the caption says so.
 MOST_LEVELS = 24
@@ -46,8 +49,16 @@ def explorer_data(fit: Fit) -> dict[str, Any] | None:
     ]
     most_periods = max(2, MOST_CELLS // (layout.size * len(chosen)) - 1)
     surfaces = [_surface(view, places, most_periods, f" {note}{levels}") for view, levels in chosen]
-    tables = tables_of([surface.linear() for surface in surfaces], LEVELS)
-    contrasts, shared = pack_contrasts(fit, [s.distinct_layers() for s in surfaces], layout, places is None)
+    layers = [surface.distinct_layers() for surface in surfaces]
+    jobs: list[Any] = [
+        partial(tables_of, [surface.linear() for surface in surfaces], LEVELS),
+        partial(pack_contrasts, fit, layers, layout, places is None),
+    ]
+    # On a mesh, or with an interaction, the contrasts reuse factorisations that the values need, so they wait.
+    apart = places is None and all(len(own) == 1 for own in layers)
+    with threads.using(fit.settings.threads):
+        both: list[Any] = threads.each(operator.call, jobs, None if apart else 1)
+    tables, (contrasts, shared) = both
     return {
         "shapes": _shapes(layout),
         "places": labels,
