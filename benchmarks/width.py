@@ -128,6 +128,7 @@ def measure(study, scale, words):
             # The first run at the usual size pays for imports, so there the second one counts.
             for _ in range(2 if scale == 1 else 1):
                 fit.cache.clear()
+                fit.posterior.mix(fit.posterior.weights, fit.posterior.components)  # forgets widened inverses
                 start = cpu_seconds()
                 call()
                 seconds[name] = cpu_seconds() - start
