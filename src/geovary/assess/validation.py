@@ -19,6 +19,7 @@ from geovary.results.fit import Fit
 from geovary.results.model import Model
 from geovary.results.predictors import predictors
 from geovary.results.tables import keyed
+from geovary.sparse.threads import serial_blas
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +112,7 @@ def validate(
     return validations
 
 
+@serial_blas()
 def _predict_fold(job: tuple[Recipe, Fold, float, int | None]) -> tuple[pd.DataFrame, str]:
     recipe, fold, level, threads = job
     design = recipe.model.design

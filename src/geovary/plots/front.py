@@ -11,8 +11,10 @@ from geovary.plots.mapping import map_page
 from geovary.plots.page import Page
 from geovary.plots.views import choose
 from geovary.results.fit import Fit, Part
+from geovary.sparse.threads import with_serial_blas
 
 
+@with_serial_blas
 class Plots:
     """Every method returns a Matplotlib figure, with its text in `.caption`.
 

@@ -22,6 +22,7 @@ from geovary.results import (
     sampling,
     summary,
 )
+from geovary.sparse.threads import with_serial_blas
 
 if TYPE_CHECKING:
     from geovary.results.model import Model
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 Part = str | int | None
 
 
+@with_serial_blas
 class Fit:
     """A fitted model, whatever the method.
 

@@ -17,8 +17,10 @@ from geovary.inference.settings import Progress, Settings
 from geovary.read.columns import find_column, match_column
 from geovary.results import refinement
 from geovary.results.fit import Fit
+from geovary.sparse.threads import with_serial_blas
 
 
+@with_serial_blas
 class Model:
     """A formula, its data, and the space and time that they lie in.
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from inspect import isfunction
 from typing import Any, TypeVar
 
 import numpy as np
@@ -23,6 +24,8 @@ class _Local(threading.local):
 
 
 _local = _Local()
+_lock, _holders = threading.Lock(), 0
+_limit: Any = None
 
 
 def cores() -> int:
@@ -35,13 +38,37 @@ def allowed() -> int:
 
 
 @contextmanager
+def serial_blas() -> Iterator[None]:
+    """BLAS's own threads slow small blocks and change the rounding. The last to leave gives them back."""
+    global _holders, _limit
+    with _lock:
+        _limit = _limit if _holders else _libraries().limit(limits=1)
+        _holders += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _holders -= 1
+            if not _holders:
+                _limit.restore_original_limits()
+
+
+def with_serial_blas(cls: type[_Result]) -> type[_Result]:
+    """Runs each public method of a class under `serial_blas`."""
+    for name, method in list(vars(cls).items()):
+        if isfunction(method) and (name == "__init__" or not name.startswith("_")):
+            setattr(cls, name, serial_blas()(method))
+    return cls
+
+
+@contextmanager
 def using(count: int | None) -> Iterator[None]:
-    """Lets `each` use this many threads, or every core. BLAS keeps to one: its threads only slow small blocks."""
+    """Lets `each` use this many threads, or every core."""
     before, _local.count = _local.count, count or cores()
     kept = _local.workspace
     _local.workspace = np.empty(0) if kept is None else kept
     try:
-        with _libraries().limit(limits=1):
+        with serial_blas():
             yield
     finally:
         _local.count, _local.workspace = before, kept
