@@ -15,7 +15,11 @@ from geovary.inference.system import System
 
 @pytest.fixture(scope="module")
 def cross_section():
-    rng, side = np.random.default_rng(0), 30
+    return simulated(0)
+
+
+def simulated(seed):
+    rng, side = np.random.default_rng(seed), 30
     row, column = np.divmod(np.arange(side**2), side)
     x = rng.normal(size=side**2)
     y = np.sin(row / 5) + (1 + 0.4 * np.cos(column / 6)) * x + 0.5 * rng.normal(size=side**2)
@@ -36,7 +40,9 @@ def test_with_one_response_per_area_the_default_baseline_leaves_the_noise_alone(
 
 
 @pytest.mark.parametrize("baseline", ['space(1, model="bym2")', 'space(1, model="besag") + (1 | id)'])
-def test_a_second_copy_of_the_noise_changes_no_slope(cross_section, baseline):
+@pytest.mark.parametrize("seed", [0, 3, 6])
+def test_a_second_copy_of_the_noise_changes_no_slope(seed, baseline):
+    cross_section = simulated(seed)
     once, twice = (gv.fit(f"y ~ {terms} + space(0 + x)", **cross_section) for terms in ("space(1)", baseline))
     assert not twice.posterior.diagnostics.problems
     expected, found = once.coef("x"), twice.coef("x")

@@ -82,7 +82,7 @@ def _optimum(fit: Fit, extra_noise: bool) -> Point:
     elif isinstance(posterior, Mixture):
         return posterior.centre
     system = System(latent, "bayes" if fit.method == "mcmc" else fit.method)
-    return optimise(Objective(system), Settings(start=start), 1e-2).trial.point
+    return optimise(Objective(system), Settings(start=start), 1e-2)[0].trial.point
 
 
 def _with_row_effects(latent: LatentModel) -> LatentModel:

@@ -9,7 +9,7 @@ from geovary.arrays import Array
 from geovary.inference.accuracy import guessed_error, measured_error
 from geovary.inference.chart import Chart, straightening
 from geovary.inference.component import Component
-from geovary.inference.explore import explore, rough_covariance
+from geovary.inference.explore import explore, information, rough_covariance
 from geovary.inference.margins import Copula
 from geovary.inference.mixture import Mixture
 from geovary.inference.objective import Charted, Objective, Trial
@@ -88,12 +88,12 @@ def integrate(system: System, settings: Settings) -> Integrated:
     objective, d = Objective(system), len(system.free)
     integrating = settings.integrate and d > 0
     tolerance = 1e-3 if integrating else 1e-8
-    optimum = optimise(objective, settings, tolerance)
+    optimum, rivals = optimise(objective, settings, tolerance)
     error = guessed_error(optimum.trial.point)
     objective, optimum, chart = _straightened(objective, optimum, tolerance)
     if integrating and not system.model.family.quadratic:
         optimum, error = _refined(objective, optimum, error)
-    best, problems = optimum.trial, [] if optimum.converged else [UNSETTLED]
+    best, problems = optimum.trial, rivals + ([] if optimum.converged else [UNSETTLED])
     copula = explore(objective, optimum, settings.progress)
     middle = np.zeros((1, d))
     posterior = Integrated(best.point, settings.threads)
@@ -116,7 +116,9 @@ def _straightened(
     objective: Objective, optimum: Optimum, tolerance: float
 ) -> tuple[Objective, Optimum, Chart]:
     model, theta = objective.system.model, optimum.trial.theta
-    chart = straightening([model.hypers[i] for i in model.free], theta[model.free], rough_covariance(optimum))
+    # Not the search's own curvature: its secants cut across a bent ridge, and so hide it.
+    covariance = rough_covariance(information(objective, optimum.trial))
+    chart = straightening([model.hypers[i] for i in model.free], theta[model.free], covariance)
     if not len(chart.steps):
         return objective, optimum, chart
     charted = Charted(objective, chart)

@@ -23,13 +23,18 @@ _LEAST_CURVATURE = 0.02
 Knot: TypeAlias = tuple[float, float, float]
 
 
-def rough_covariance(optimum: Optimum) -> Array:
-    return np.linalg.inv(optimum.curvature + _LEAST_CURVATURE * np.eye(len(optimum.curvature)))
+def rough_covariance(curvature: Array) -> Array:
+    return np.linalg.inv(curvature + _LEAST_CURVATURE * np.eye(len(curvature)))
+
+
+def information(objective: Objective, trial: Trial) -> Array:
+    free = objective.system.free
+    return positive_definite(objective.curvature(trial)[np.ix_(free, free)])
 
 
 def explore(objective: Objective, optimum: Optimum, progress: Progress) -> Copula:
     best, free = optimum.trial, objective.system.free
-    covariance = rough_covariance(optimum)
+    covariance = rough_covariance(optimum.curvature)
     best.point.response()
     done: list[None] = []
 
@@ -127,9 +132,7 @@ def _along_ridge(direction: Array, is_sd: Array, j: int, move: float) -> tuple[A
 def _back_on_ridge(objective: Objective, trial: Trial, j: int) -> tuple[float, float]:
     """What is left to gain over the other entries, and the slope in entry j once it has been."""
     free = objective.system.free
-    curvature = positive_definite(objective.curvature(trial)[np.ix_(free, free)]) + _LEAST_CURVATURE * np.eye(
-        len(free)
-    )
+    curvature = information(objective, trial) + _LEAST_CURVATURE * np.eye(len(free))
     gradient, rest = trial.gradient[free], np.arange(len(free)) != j
     back = np.linalg.solve(curvature[rest][:, rest], -gradient[rest])
     return -gradient[rest] @ back / 2, gradient[j] + curvature[j, rest] @ back

@@ -90,7 +90,7 @@ def restore(system: System, state: dict[str, Array]) -> LikelihoodPeak:
 
 def maximise(system: System, settings: Settings) -> LikelihoodPeak:
     objective = Objective(system)
-    optimum = optimise(objective, settings, 1e-6)
+    optimum, _ = optimise(objective, settings, 1e-6)
     best, problems = optimum.trial, [] if optimum.converged else [UNSETTLED]
     if best.point.mode.gap > 2e-6:
         best = objective(best.theta, [best.point.mode.x], 1e-6) or best

@@ -11,7 +11,7 @@ from geovary.inference.laplace import Point, evaluate
 from geovary.inference.propagation import Propagated
 from geovary.inference.system import System
 
-# How far a hyperparameter may go from its typical value, on the internal scale.
+# How far a hyperparameter may go from its typical value or its prior's peak, on the internal scale.
 REACH = 12.0
 
 
@@ -37,7 +37,10 @@ class Objective:
         self.typical = np.concatenate([system.model.initial_theta(), np.zeros(system.n_outer)])
         self.is_hyper = np.arange(len(self.typical)) < system.n_hypers
         reach = np.where(self.is_hyper, REACH, np.inf)
-        self.lower, self.upper = self.typical - reach, self.typical + reach
+        self.favoured = self.typical.copy()
+        self.favoured[system.model.free] = [hypers[i].favoured() for i in system.model.free]
+        self.lower = np.minimum(self.typical, self.favoured) - reach
+        self.upper = np.maximum(self.typical, self.favoured) + reach
         self.is_sd = system.is_sd
         self._visits: list[None] = []
 
@@ -99,7 +102,9 @@ class Charted(Objective):
         vars(self).update(vars(plain))
         self.chart, self._free = chart, plain.system.free
         self.typical = self._mapped(chart.forward, plain.typical)
-        self.lower, self.upper = self.typical - REACH, self.typical + REACH
+        favoured = self._mapped(chart.forward, plain.favoured)
+        self.lower = np.minimum(self.typical, favoured) - REACH
+        self.upper = np.maximum(self.typical, favoured) + REACH
         self.is_sd = plain.is_sd.copy()
         self.is_sd[self._free[chart.touched]] = False
 

@@ -6,19 +6,26 @@ import numpy as np
 
 from geovary.arrays import Array
 from geovary.errors import GeovaryError
+from geovary.inference.explore import rough_covariance
 from geovary.inference.mode import find_mode, first_guess
 from geovary.inference.objective import Objective, Trial
 from geovary.inference.search import Optimum, minimise
 from geovary.inference.settings import Settings
 from geovary.inference.system import System
 
+_APART, _PULL = 1.5, 2.0
+TWO_PEAKS = (
+    "has two separate peaks, one where its prior peaks and one where the data lead, "
+    "and the results describe only one. Give it a prior that does not pile up, such as pc(1, 0.01)."
+)
 UNSETTLED = (
     "The search for the hyperparameters did not converge, so the results are not reliable. "
     "Remove the terms that the data can hardly inform, or give them a tighter prior."
 )
 
 
-def optimise(objective: Objective, settings: Settings, tolerance: float) -> Optimum:
+def optimise(objective: Objective, settings: Settings, tolerance: float) -> tuple[Optimum, list[str]]:
+    """The best optimum found, and a problem for each rival to it."""
     system = objective.system
 
     def tick() -> None:
@@ -30,7 +37,30 @@ def optimise(objective: Objective, settings: Settings, tolerance: float) -> Opti
         # A start far out on a plateau would take longer to leave than to find again.
         free = system.model.free
         theta[free] = np.clip(settings.start[free], theta[free] - 4, theta[free] + 4)
-    return minimise(objective, first_trial(objective, theta), system.free, tolerance, tick)
+    best = minimise(objective, first_trial(objective, theta), system.free, tolerance, tick)
+
+    # A prior that the user chose can make a peak of its own, as invgamma(1, 5e-5) does near zero.
+    problems = []
+    for i in system.model.free:
+        hyper, theta = system.model.hypers[i], best.trial.theta.copy()
+        found, theta[i] = theta[i], objective.favoured[i]
+        pull = hyper.prior(theta[i])[0] - hyper.prior(found)[0]
+        if not hyper.penalty or abs(theta[i] - found) < _APART or pull < _PULL:
+            continue
+        if trial := objective(theta, [best.trial.point.mode.x], 0.3):
+            other = minimise(objective, trial, system.free, tolerance, tick)
+            if other.converged and abs(other.trial.theta[i] - found) > _APART:
+                odds = _log_mass(objective, other) - _log_mass(objective, best)
+                best = other if odds > 0 else best
+                if objective.bayes and abs(odds) < np.log(19):
+                    problems.append(f"The {hyper.parameter} of {hyper.term} {TWO_PEAKS}")
+    return best, problems
+
+
+def _log_mass(objective: Objective, optimum: Optimum) -> float:
+    """A likelihood's peaks are ranked by their height alone."""
+    width = np.linalg.slogdet(rough_covariance(optimum.curvature))[1] / 2 if objective.bayes else 0.0
+    return float(width - optimum.trial.value)
 
 
 def first_trial(objective: Objective, theta: Array) -> Trial:

@@ -180,7 +180,6 @@ def make_hyper(
                 f"Put its mean between {lower:g} and {upper:g}."
             )
         density = partial(_cut_normal_density, prior, scale, math.log(below - above))
-        start = prior.mean if lower < prior.mean < upper else start
     return Hyper(term, parameter, scale, start, density, penalty=prior is not None)
 
 
@@ -214,12 +213,10 @@ def sd_hyper(
     if start is None:
         start = 0.3 * default.limit * unit
     if isinstance(prior, pc):
-        density = partial(exponential_density, prior.rate, 1.0)
-        return positive_hyper(term, "sd", min(start, 2 / prior.rate), density, chosen, fixed)
+        return positive_hyper(term, "sd", start, partial(exponential_density, prior.rate, 1.0), chosen, fixed)
     if isinstance(prior, invgamma):
         density = partial(gamma_density, prior.shape, prior.scale, -2.0)
-        mode = math.sqrt(prior.scale / prior.shape)
-        return positive_hyper(term, "sd", mode if prior.shape >= 1 else start, density, chosen, fixed)
+        return positive_hyper(term, "sd", start, density, chosen, fixed)
     if not isinstance(prior, Prior):
         raise GeovaryError(
             f"The prior {prior!r} on the sd of {term} is not a prior. Write pc(1, 0.01), "

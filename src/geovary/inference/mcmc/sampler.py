@@ -14,6 +14,7 @@ from geovary.inference.mcmc.proposal import Proposal, corrected
 from geovary.inference.mcmc.target import Target
 from geovary.inference.model import LatentModel
 from geovary.inference.settings import Settings
+from geovary.inference.start import TWO_PEAKS
 from geovary.inference.system import System
 from geovary.parallel import run_all
 
@@ -49,6 +50,9 @@ def sample(model: LatentModel, settings: Settings) -> Sampled:
         sampler.warm_up(100)
         thin = _thin(thin / min(worth, _WORTH / 2))
     diagnostics.figures["thin"] = thin
+    # Chains that all start on one peak agree with one another, so R-hat cannot show the other.
+    rivals = tuple(problem for problem in approximation.diagnostics.problems if TWO_PEAKS in problem)
+    diagnostics = replace(diagnostics, problems=diagnostics.problems + rivals)
     return Sampled(
         approximation,
         latent.reshape(model.size, total),
