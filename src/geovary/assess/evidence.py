@@ -71,7 +71,7 @@ def evidence(fit: Fit, tests: list[list[Effect]], extra_noise: bool = False) -> 
     with threads.using(own_threads(fit.settings.threads)), np.errstate(all="ignore"):
         best = _optimum(fit, extra_noise)
         best.response()
-        return threads.each(lambda effects: _test(fit, best, effects), tests, best.system.side_by_side())
+        return best.system.each(lambda effects: _test(fit, best, effects), tests)
 
 
 def _optimum(fit: Fit, extra_noise: bool) -> Point:

@@ -20,7 +20,6 @@ from geovary.inference.settings import Progress, Settings
 from geovary.inference.start import UNSETTLED, optimise
 from geovary.inference.system import System
 from geovary.inference.weighting import Batch, weigh
-from geovary.sparse import threads
 
 _ACCURACY = 0.3
 # A model is cheap when an evaluation takes a few milliseconds at most.
@@ -198,4 +197,4 @@ def _visit(
             trial.approximation.component().kept(system, total), trial.value, trial.gradient[system.free]
         )
 
-    return threads.each(one, list(thetas), system.side_by_side())
+    return system.each(one, list(thetas))

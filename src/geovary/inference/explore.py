@@ -10,7 +10,6 @@ from geovary.inference.objective import Objective, Trial
 from geovary.inference.search import Optimum, minimise, positive_definite
 from geovary.inference.settings import Progress
 from geovary.parameters.hyper import LogPrior
-from geovary.sparse import threads
 
 # Each walk aims to end where the log density has fallen by 2, and accepts a fall within these limits.
 _LEAST_FALL, _MOST_FALL = 1.0, 6.0
@@ -45,7 +44,7 @@ def explore(objective: Objective, optimum: Optimum, progress: Progress) -> Copul
         return found
 
     jobs = [(j, side) for j in range(len(free)) for side in (-1, 1)]
-    walks = threads.each(walk, jobs, objective.system.side_by_side())
+    walks = objective.system.each(walk, jobs)
     quantiles = []
     for j in range(len(free)):
         below, hyper = [(0.0, 0.0, 0.0), *walks[2 * j]], objective.system.model.hypers[free[j]]

@@ -243,7 +243,7 @@ class Mixture(Posterior):
             component = Component.from_sites(system, thetas[k], sites[k] if sites else None)
             return component.kept(system, len(thetas)) if k else component
 
-        posterior.central, *others = threads.each(rebuilt, range(len(thetas)), system.side_by_side())
+        posterior.central, *others = system.each(rebuilt, range(len(thetas)))
         posterior.mix(state["weights"], others or [posterior.central])
         posterior.diagnostics, posterior.log_marginal = (
             Diagnostics.from_state(state),

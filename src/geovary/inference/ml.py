@@ -139,8 +139,7 @@ def _hessian(objective: Objective, best: Trial, optimum: Optimum, settings: Sett
         settings.progress("Measuring uncertainty", len(done), len(free))
         return optimum.curvature[j] if trial is None else (trial.gradient - best.gradient)[free] / step
 
-    most = objective.system.side_by_side()
-    hessian: Array = np.reshape(threads.each(column, range(len(free)), most), (len(free), len(free)))
+    hessian: Array = np.reshape(objective.system.each(column, range(len(free))), (len(free), len(free)))
     hessian = (hessian + hessian.T) / 2
     at_bound = np.minimum(best.theta - objective.lower, objective.upper - best.theta)[free] < 1e-6
     inside = ~objective.is_hyper[free] | (

@@ -1,6 +1,7 @@
 """A model's sparse algebra, analysed once: H = Q + A'WA."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 from scipy.sparse import issparse
@@ -11,11 +12,13 @@ from geovary.families.base import Likelihood
 from geovary.inference import memory, pairs
 from geovary.inference.model import LatentModel
 from geovary.inference.prior import Pieces, Prior
-from geovary.sparse import Analysis, Factor, Gram
+from geovary.sparse import Analysis, Factor, Gram, threads
 from geovary.sparse.ordering import dense_nodes
 from geovary.sparse.patterns import ones_at, pairs_pattern
 
-_WORTH_THREADS = 3e6
+_WORTH_THREADS = 2e6
+_Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
 
 
 class System:
@@ -86,9 +89,10 @@ class System:
         """Of one evaluation, in floating-point operations or their worth."""
         return self.analysis.operations + 50 * self.matrix.nnz
 
-    def side_by_side(self) -> int:
-        """How many evaluations to run at once. Small ones spend their time in Python, where threads only queue."""
-        return 1 if self.cost < _WORTH_THREADS else memory.affordable_threads(self.analysis)
+    def each(self, evaluation: Callable[[_Job], _Result], jobs: Sequence[_Job]) -> list[_Result]:
+        """Runs as many at once as fit in memory. Small ones spend their time in Python, where threads only queue."""
+        most = 1 if self.cost < _WORTH_THREADS else memory.affordable_threads(self.analysis)
+        return threads.each(evaluation, jobs, most)
 
     def inner(self, matrix: Sparse) -> Sparse:
         """The columns that belong to x."""

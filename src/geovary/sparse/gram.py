@@ -5,11 +5,9 @@ import numpy as np
 from geovary.arrays import Array, Sparse
 from geovary.sparse.analysis import Analysis
 from geovary.sparse.blas import at
-from geovary.sparse.kernel import Floats, FloatsOut, Ints, IntsOut, Slots, kernel, summing_kernel
+from geovary.sparse.kernel import Floats, FloatsOut, Ints, Slots, summing_kernel
 from geovary.sparse.patterns import compressed, shared_patterns
 from geovary.sparse.tree import running_total
-
-_PAIRS_AT_ONCE = 1 << 18
 
 
 class Gram:
@@ -24,16 +22,7 @@ class Gram:
         group, leaders = shared_patterns(self._starts, indices)
         lengths = np.diff(self._starts)[leaders]
         table_start = running_total(lengths * (lengths + 1) // 2)
-        self._tables = np.empty(table_start[-1], np.uint32)
-        complete = np.ones(len(leaders), bool)
-        cuts = np.unique(np.searchsorted(table_start, np.arange(0, table_start[-1], _PAIRS_AT_ONCE)))
-        for low, high in zip(cuts, [*cuts[1:], len(leaders)], strict=False):
-            rows, columns = np.empty((2, table_start[high] - table_start[low]), np.int64)
-            _list_pairs(self._starts, indices, leaders[low:high], rows, columns)
-            found = analysis.positions(rows, columns)
-            absent = table_start[low] + np.flatnonzero(found < 0)
-            complete[np.searchsorted(table_start, absent, "right") - 1] = False
-            self._tables[table_start[low] : table_start[high]] = np.maximum(found, 0)
+        self._tables, complete = analysis.pair_positions(self._starts, indices, leaders, table_start[-1])
         self._table_start = table_start[group]
         self.covered = complete[group]
 
@@ -48,16 +37,6 @@ class Gram:
             self._starts, self._values, self._table_start, self._tables, np.asarray(values, float), out
         )
         return out
-
-
-@kernel
-def _list_pairs(starts: Ints, indices: Ints, leaders: Ints, rows: IntsOut, columns: IntsOut) -> None:
-    pair = 0
-    for leader in leaders:
-        for i in range(starts[leader], starts[leader + 1]):
-            for j in range(starts[leader], i + 1):
-                rows[pair], columns[pair] = indices[i], indices[j]
-                pair += 1
 
 
 @summing_kernel

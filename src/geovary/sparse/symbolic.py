@@ -10,6 +10,7 @@ from geovary.sparse.kernel import Floats, FloatsOut, Ints, IntsOut, SlotsOut, ke
 # What a supernode costs beyond its arithmetic, in floating-point operations.
 _PER_SUPERNODE = 4_000.0
 _PER_UPDATE_ENTRY = 5.0
+_REMEMBERED = 1 << 14
 _PER_STORED_ENTRY = 100.0
 
 
@@ -188,6 +189,27 @@ def find_entries(starts: Ints, indices: Ints, rows: Ints, columns: Ints, found: 
     """The position of each pair in a sorted lower triangle, or -1."""
     for e in range(len(rows)):
         found[e] = _find(at(starts, 0), at(indices, 0), rows[e], columns[e])
+
+
+@kernel
+def find_pairs(
+    starts: Ints, indices: Ints, row_starts: Ints, nodes: Ints, rows: Ints, found: SlotsOut, missing: IntsOut
+) -> None:
+    """The positions of every pair of each row's nodes, and how many of a row's pairs have none."""
+    # Rows repeat their pairs, and a small table of the latest ones saves most searches.
+    keys, known = np.empty(_REMEMBERED, np.int64), np.empty(_REMEMBERED, np.int64)
+    keys[:] = -1
+    pair = 0
+    for k in range(len(rows)):
+        own = at(nodes, row_starts[rows[k]])
+        for i in range(row_starts[rows[k] + 1] - row_starts[rows[k]]):
+            for j in range(i + 1):
+                key, slot = (own[i] << 32) + own[j], (own[i] * 389 + own[j]) & (_REMEMBERED - 1)
+                if keys[slot] != key:
+                    keys[slot], known[slot] = key, _find(at(starts, 0), at(indices, 0), own[i], own[j])
+                found[pair] = max(known[slot], 0)
+                missing[k] += known[slot] < 0
+                pair += 1
 
 
 @kernel
