@@ -27,7 +27,10 @@ def skewness(system: System, centre: Component, third: Array, matrix: Sparse, va
         exact = (abs(matrix) @ local == 0) | (np.diff(matrix.indptr) > _LONGEST_LOCAL)
         if exact.sum() > 500:
             exact[:] = False
-        cumulant = _nearby(system, centre, matrix, local, third)
+        if not exact.all():
+            cumulant[~exact] = _nearby(
+                system, centre, matrix[~exact] if exact.any() else matrix, local, third
+            )
     if exact.any():
         blocks = solved_blocks(centre.factored(system), matrix if exact.all() else matrix[exact], len(third))
         shared = (system.matrix @ solved for _, solved in blocks)
