@@ -1,19 +1,23 @@
 """The large Poisson workload against GPBoost, which is installed apart from the project.
 
-    python benchmarks/gpboost_peer.py [NEIGHBOURS ...]
+    python benchmarks/gpboost_peer.py [NEIGHBOURS ...] [--rows N]
 
 GPBoost fits three Matern fields, of smoothness 1.5, by a Vecchia approximation: its inducing-point ones refuse
 varying slopes. The error is that of each side's linear predictor against the true one, at the first 5,000 points.
 """
 
-import sys
+import argparse
 import time
 
 import gpboost
 import numpy as np
 from workloads import large_points, mesh, table
 
-data = table("sim_large_points/points.csv.gz")
+parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+parser.add_argument("neighbours", nargs="*", type=int, default=[10])
+parser.add_argument("--rows", type=int, help="fit only the first rows")
+options = parser.parse_args()
+data = table("sim_large_points/points.csv.gz")[: options.rows]
 columns = np.c_[np.ones(len(data)), data.z1, data.z2]
 fields = (
     mesh("sim_large_points/mesh", ("x", "y")).project(data)
@@ -24,20 +28,20 @@ truth, shown = ((fields + [0.5, 0.3, -0.2]) * columns).sum(axis=1), slice(5000)
 
 def report(name, seconds, predictor):
     print(
-        f"{name:32} {seconds:8.2f} CPU s   error {np.sqrt(np.mean((predictor - truth[shown]) ** 2)):.4f}",
+        f"{name:32} {seconds:8.2f} s   error {np.sqrt(np.mean((predictor - truth[shown]) ** 2)):.4f}",
         flush=True,
     )
 
 
-run = large_points()
+run = large_points(options.rows)
 run()
-start = time.process_time()
+start = time.perf_counter()
 fit = run()[0]
-report("geovary", time.process_time() - start, fit.predict(data[shown], "link", None).estimate)
+report("geovary", time.perf_counter() - start, fit.predict(data[shown], "link", None).estimate)
 
 places = data[["x", "y"]].to_numpy()
-for neighbours in map(int, sys.argv[1:] or [10]):
-    start = time.process_time()
+for neighbours in options.neighbours:
+    start = time.perf_counter()
     peer = gpboost.GPModel(
         gp_coords=places,
         gp_rand_coef_data=columns[:, 1:],
@@ -48,7 +52,7 @@ for neighbours in map(int, sys.argv[1:] or [10]):
         likelihood="poisson",
     )
     peer.fit(y=data["count"].to_numpy(float), X=columns)
-    seconds = time.process_time() - start
+    seconds = time.perf_counter() - start
     predicted = peer.predict(
         gp_coords_pred=places[shown],
         gp_rand_coef_data_pred=columns[shown, 1:],

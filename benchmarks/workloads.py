@@ -81,9 +81,9 @@ def cod(model, family, index=False):
     return on_mesh(data, mesh("pcod/pcod_cutoff10"), formula, family, grid, time="step")
 
 
-def large_points():
+def large_points(rows=None):
     data, triangles = table("sim_large_points/points.csv.gz"), mesh("sim_large_points/mesh", ("x", "y"))
-    return on_mesh(data, triangles, "count ~ space(1 + z1 + z2)", "poisson")
+    return on_mesh(data[:rows], triangles, "count ~ space(1 + z1 + z2)", "poisson")
 
 
 TYPE_4 = (
