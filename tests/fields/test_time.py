@@ -123,18 +123,18 @@ WRAPPERS = {
 }
 
 
-def assert_marginal(old, new):
+def assert_marginal(old, new, kept):
     """Integrating the new entries out, within the constraints, leaves the old precision and constraints."""
     theta = np.linspace(0.3, 0.6, len(new.hypers))
     precision, constraints = dense_precision(new, theta), new.constraints.toarray()
-    added = np.setdiff1d(np.arange(new.size), new.kept)
-    ours = constraints[:, new.kept].any(axis=1)
+    added = np.setdiff1d(np.arange(new.size), kept)
+    ours = constraints[:, kept].any(axis=1)
     assert not constraints[ours][:, added].any()
-    np.testing.assert_array_equal(constraints[ours][:, new.kept], old.constraints.toarray())
+    np.testing.assert_array_equal(constraints[ours][:, kept], old.constraints.toarray())
     inside = null_space(constraints[:, added])
-    across = precision[np.ix_(new.kept, added)] @ inside
+    across = precision[np.ix_(kept, added)] @ inside
     within = inside.T @ precision[np.ix_(added, added)] @ inside
-    marginal = precision[np.ix_(new.kept, new.kept)] - across @ np.linalg.solve(within, across.T)
+    marginal = precision[np.ix_(kept, kept)] - across @ np.linalg.solve(within, across.T)
     np.testing.assert_allclose(marginal, dense_precision(old, theta), atol=1e-8)
 
     inside = null_space(constraints)
@@ -147,12 +147,15 @@ def assert_marginal(old, new):
 @pytest.mark.parametrize("time", TIMES)
 def test_forecasting_and_backcasting_leave_the_fitted_field_as_it_was(time, wrapper):
     old, new = (WRAPPERS[wrapper](TIMES[time](**reach)) for reach in ({}, {"before": 2, "after": 3}))
-    assert_marginal(old, new)
+    blocks, places = 1 + (wrapper in ("copies", "correlated")), besag(Graph(broken_map())).size
+    shape = blocks, -1, places if wrapper == "by space" else 1
+    kept = np.arange(new.size).reshape(shape)[:, 2:-3].ravel()
+    assert_marginal(old, new, kept)
     periods = TIMES[time]().basis.shape[0]
     shape = (1, periods + 5, -1) if wrapper == "by space" else (-1, periods + 5, 1)
     fitted = np.arange(new.basis.shape[0]).reshape(shape)[:, 2:-3].ravel()
     expected = np.zeros((len(fitted), new.size))
-    expected[:, new.kept] = old.basis.toarray()
+    expected[:, kept] = old.basis.toarray()
     np.testing.assert_array_equal(new.basis.toarray()[fitted], expected)
 
 

@@ -6,6 +6,7 @@ from geovary import __version__
 from geovary.assess.checks import check
 from geovary.assess.dispersion import dispersion, has_fixed_dispersion
 from geovary.assess.spread import varying_coefficients
+from geovary.parameters.priors import NARROW_SD, WIDE_SD
 from geovary.results.fit import Fit
 
 _FIELDS = {
@@ -98,10 +99,10 @@ def _priors(fit: Fit) -> str:
         unit = "" if fit.design.unit == 1 else ", in standard deviations of the response"
         text += (
             f" {'Other s' if chosen else 'S'}tandard deviations of fields had penalised-complexity priors with P(sd > "
-            "1) = 0.01"
+            f"{NARROW_SD.limit:g}) = {NARROW_SD.probability:g}"
         )
         if any("matern" in effect.model for effect in defaults):
-            text += " (P(sd > 3) = 0.05 for Matern baseline and factor fields)"
+            text += f" (P(sd > {WIDE_SD.limit:g}) = {WIDE_SD.probability:g} for Matern baseline and factor fields)"
         text += f"{unit}."
     return text
 

@@ -16,7 +16,7 @@ from geovary.domains.areas import Areas
 from geovary.domains.mesh import Mesh
 from geovary.errors import GeovaryError
 from geovary.parallel import run_all
-from geovary.parameters.priors import pc
+from geovary.parameters.priors import NARROW_SD, WIDE_SD, pc
 from geovary.results.fit import Fit
 
 _PRIOR_STEP = 3
@@ -77,7 +77,8 @@ def _other_priors(fit: Fit) -> dict[str, dict[str, Any]]:
         prior = term.options.get("prior")
         if not isinstance(prior, pc):
             is_matern = isinstance(design.space, Mesh) and term.kind in ("space", "spacetime")
-            prior = pc(3 * design.unit, 0.05) if is_matern and factor > 1 else pc(design.unit, 0.01)
+            default = WIDE_SD if is_matern and factor > 1 else NARROW_SD
+            prior = pc(default.limit * design.unit, default.probability)
         return replace(term, options={**term.options, "prior": pc(prior.limit * factor, prior.probability)})
 
     return {

@@ -21,9 +21,7 @@ from geovary.fields.iid import iid
 from geovary.fields.splines import difference_penalty, tensor_penalty
 from geovary.fields.structure import Structure
 from geovary.parameters.hyper import Hyper
-from geovary.parameters.priors import pc, sd_hyper
-
-_NARROW, _WIDE = pc(1, 0.01), pc(3, 0.05)
+from geovary.parameters.priors import NARROW_SD, WIDE_SD, sd_hyper
 
 
 def bundles(plans: Sequence[Plan]) -> list[list[Plan]]:
@@ -102,7 +100,7 @@ class Builder:
 
     def sd(self, plan: Plan, suffix: str = "", option: str = "") -> Hyper:
         column, unit = plan.column, self.unit
-        default = _WIDE if plan.models[0] == "matern" and not column.measures else _NARROW
+        default = WIDE_SD if plan.models[0] == "matern" and not column.measures else NARROW_SD
         start = 0.3 * default.limit * unit * column.scale / column.spread
         prior, fixed = (
             plan.options.get(f"prior{option}", plan.options.get("prior")),

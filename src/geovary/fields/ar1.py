@@ -51,6 +51,4 @@ class Ar1(Structure):
 
 
 def ar1(periods: int, rho: Hyper, before: int = 0, after: int = 0) -> Structure:
-    field = Ar1(before + periods + after, rho)
-    field.kept = before + np.arange(periods)
-    return field
+    return Ar1(before + periods + after, rho)

@@ -22,10 +22,6 @@ class Scaled(Structure):
         self.rank = unit.rank
 
     @cached_property
-    def kept(self) -> Array:
-        return self.unit.kept
-
-    @cached_property
     def flat(self) -> Sparse:
         return self.unit.flat
 
@@ -71,10 +67,6 @@ class Kronecker(Structure):
             kron(outer.basis, inner.basis),
         )
         self.rank = outer.rank * inner.rank
-
-    @cached_property
-    def kept(self) -> Array:
-        return np.add.outer(self.outer.kept * self.inner.size, self.inner.kept).ravel()
 
     @cached_property
     def flat(self) -> Sparse:

@@ -7,6 +7,4 @@ from geovary.fields.structure import Constant, Structure, diagonal
 
 def iid(levels: int, before: int = 0, after: int = 0) -> Structure:
     """N(0, 1) at each fitted level, and at the new ones `before` and `after` them."""
-    field = Constant(diagonal(np.ones(before + levels + after)), 0.0)
-    field.kept = before + np.arange(levels)
-    return field
+    return Constant(diagonal(np.ones(before + levels + after)), 0.0)

@@ -27,10 +27,6 @@ class Pinned(Structure):
         self._log_precision = directions.shape[1] * math.log(precision)
 
     @cached_property
-    def kept(self) -> Array:
-        return self.field.kept
-
-    @cached_property
     def flat(self) -> Sparse:
         free = self.field.flat
         return sparse.csr_array(free @ null_space(self.directions.T @ free))

@@ -30,11 +30,6 @@ class Structure(Field):
         self.rank = self.size - self.constraints.shape[0]
 
     @cached_property
-    def kept(self) -> Array:
-        """Where the fitted field's x lies in this one, which may reach further."""
-        return np.arange(self.size)
-
-    @cached_property
     def flat(self) -> Sparse:
         """The directions with a flat prior, such as a spline's straight line: orthonormal columns, (size, count)."""
         return sparse.csr_array((self.size, 0))

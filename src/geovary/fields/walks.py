@@ -86,9 +86,8 @@ class Walk(Constant):
     def __init__(self, recursion: Recursion, in_basis: bool = False) -> None:
         self.recursion = r = recursion
         centred = r.start == "centred"
-        kept = r.before + np.arange(r.periods)
         total = np.zeros((int(centred), r.length))
-        total[:, kept] = 1
+        total[:, r.before : r.before + r.periods] = 1
         anchors, variance = r.anchors(), r.typical_variance()
 
         noise = math.sqrt(variance) * r.noise_matrix()
@@ -103,7 +102,7 @@ class Walk(Constant):
         if centred and (in_basis or r.periods == 1):
             inner, log_volume = zero_sum_basis(r.periods)
             basis = sparse.block_diag([sparse.eye_array(r.before), inner, sparse.eye_array(r.after)], "csr")
-            kept, log_determinant = kept[:-1], log_determinant + log_volume
+            log_determinant += log_volume
         elif centred:
             constraints = sparse.csr_array(total)
         elif not r.anchored and r.coefficients == (1.0, -1.0):
@@ -116,7 +115,6 @@ class Walk(Constant):
             noise = noise @ basis
         matrix = sparse.csr_array(noise.T @ noise)
         super().__init__(matrix, log_determinant, constraints=constraints, basis=basis, flat=flat)
-        self.kept = kept
 
     def for_product(self) -> Structure:
         """A flat trend in every place would leave one without data undetermined, so it is anchored."""

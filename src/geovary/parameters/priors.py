@@ -192,7 +192,8 @@ def positive_hyper(
     return make_hyper(term, parameter, Log(), start, density, fixed=fixed)
 
 
-_DEFAULT_SD = pc(1, 0.01)
+# The defaults for a standard deviation. The wide one is for Matern baselines and factor fields.
+NARROW_SD, WIDE_SD = pc(1, 0.01), pc(3, 0.05)
 
 
 def sd_hyper(
@@ -200,7 +201,7 @@ def sd_hyper(
     prior: Prior | None = None,
     unit: float = 1.0,
     fixed: float | None = None,
-    default: pc = _DEFAULT_SD,
+    default: pc = NARROW_SD,
     start: float | None = None,
 ) -> Hyper:
     """A standard deviation.
