@@ -16,7 +16,7 @@ from geovary.sparse import Analysis, Factor, Gram, threads
 from geovary.sparse.ordering import dense_nodes
 from geovary.sparse.patterns import ones_at, pairs_pattern
 
-_WORTH_THREADS = 2e6
+_WORTH_THREADS = 3e6
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 
