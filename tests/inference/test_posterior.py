@@ -1,4 +1,5 @@
 import pickle
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +17,7 @@ from geovary.inference.moments import Moments
 from geovary.inference.settings import Settings
 from geovary.inference.system import System
 from geovary.parameters.priors import sd_hyper
+from geovary.sparse import threads
 
 TERMS = [FIELDS[name] for name in ("besag_pieces", "rw1", "iid")]
 
@@ -80,7 +82,11 @@ def test_a_restored_or_pickled_posterior_is_the_same(method):
 @pytest.mark.parametrize("method", ["bayes", "ml"])
 def test_the_number_of_threads_changes_no_bit(method):
     model = small_model("poisson", [big_map], rows=25000)
-    assert System(model).side_by_side() > 1
+    meeting = threading.Barrier(2, timeout=30)
+    with threads.using(2):
+        assert sorted(System(model).each(lambda _: meeting.wait(), "ab")) == [0, 1], (
+            "large enough for threads"
+        )
     alone, together = (infer(model, method, Settings(threads=count)) for count in (1, 2))
     assert np.array_equal(alone.estimate, together.estimate)
     assert np.array_equal(alone.hyper_summary(0.95), together.hyper_summary(0.95))
