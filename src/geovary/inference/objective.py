@@ -36,13 +36,17 @@ class Objective:
         self._priors = [(i, hypers[i]) for i in system.model.free.tolist() if self.bayes or hypers[i].penalty]
         self.typical = np.concatenate([system.model.initial_theta(), np.zeros(system.n_outer)])
         self.is_hyper = np.arange(len(self.typical)) < system.n_hypers
-        reach = np.where(self.is_hyper, REACH, np.inf)
         self.favoured = self.typical.copy()
         self.favoured[system.model.free] = [hypers[i].favoured() for i in system.model.free]
-        self.lower = np.minimum(self.typical, self.favoured) - reach
-        self.upper = np.maximum(self.typical, self.favoured) + reach
+        self.lower, self.upper = self._bounds()
         self.is_sd = system.is_sd
         self._visits: list[None] = []
+
+    def _bounds(self) -> tuple[Array, Array]:
+        reach = np.where(self.is_hyper, REACH, np.inf)
+        return np.minimum(self.typical, self.favoured) - reach, np.maximum(
+            self.typical, self.favoured
+        ) + reach
 
     @property
     def evaluations(self) -> int:
@@ -102,9 +106,8 @@ class Charted(Objective):
         vars(self).update(vars(plain))
         self.chart, self._free = chart, plain.system.free
         self.typical = self._mapped(chart.forward, plain.typical)
-        favoured = self._mapped(chart.forward, plain.favoured)
-        self.lower = np.minimum(self.typical, favoured) - REACH
-        self.upper = np.maximum(self.typical, favoured) + REACH
+        self.favoured = self._mapped(chart.forward, plain.favoured)
+        self.lower, self.upper = self._bounds()
         self.is_sd = plain.is_sd.copy()
         self.is_sd[self._free[chart.touched]] = False
 

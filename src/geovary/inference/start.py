@@ -1,5 +1,6 @@
 """From a model to the optimum of its objective."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -38,22 +39,28 @@ def optimise(objective: Objective, settings: Settings, tolerance: float) -> tupl
         free = system.model.free
         theta[free] = np.clip(settings.start[free], theta[free] - 4, theta[free] + 4)
     best = minimise(objective, first_trial(objective, theta), system.free, tolerance, tick)
+    return _heaviest_peak(objective, best, tolerance, tick)
 
-    # A prior that the user chose can make a peak of its own, as invgamma(1, 5e-5) does near zero.
-    problems = []
+
+def _heaviest_peak(
+    objective: Objective, best: Optimum, tolerance: float, tick: Callable[[], None]
+) -> tuple[Optimum, list[str]]:
+    """A prior that the user chose can make a peak of its own, as invgamma(1, 5e-5) does near zero."""
+    system, problems = objective.system, []
     for i in system.model.free:
         hyper, theta = system.model.hypers[i], best.trial.theta.copy()
         found, theta[i] = theta[i], objective.favoured[i]
-        pull = hyper.prior(theta[i])[0] - hyper.prior(found)[0]
-        if not hyper.penalty or abs(theta[i] - found) < _APART or pull < _PULL:
+        if not hyper.penalty or abs(theta[i] - found) < _APART:
             continue
-        if trial := objective(theta, [best.trial.point.mode.x], 0.3):
-            other = minimise(objective, trial, system.free, tolerance, tick)
-            if other.converged and abs(other.trial.theta[i] - found) > _APART:
-                odds = _log_mass(objective, other) - _log_mass(objective, best)
-                best = other if odds > 0 else best
-                if objective.bayes and abs(odds) < np.log(19):
-                    problems.append(f"The {hyper.parameter} of {hyper.term} {TWO_PEAKS}")
+        pull = hyper.prior(theta[i])[0] - hyper.prior(found)[0]
+        if pull < _PULL or (trial := objective(theta, [best.trial.point.mode.x], 0.3)) is None:
+            continue
+        other = minimise(objective, trial, system.free, tolerance, tick)
+        if other.converged and abs(other.trial.theta[i] - found) > _APART:
+            odds = _log_mass(objective, other) - _log_mass(objective, best)
+            best = other if odds > 0 else best
+            if objective.bayes and abs(odds) < np.log(19):
+                problems.append(f"The {hyper.parameter} of {hyper.term} {TWO_PEAKS}")
     return best, problems
 
 

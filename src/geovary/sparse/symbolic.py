@@ -10,8 +10,9 @@ from geovary.sparse.kernel import Floats, FloatsOut, Ints, IntsOut, SlotsOut, ke
 # What a supernode costs beyond its arithmetic, in floating-point operations.
 _PER_SUPERNODE = 4_000.0
 _PER_UPDATE_ENTRY = 5.0
-_REMEMBERED = 1 << 14
 _PER_STORED_ENTRY = 100.0
+
+_REMEMBERED = 1 << 14
 
 
 @kernel
