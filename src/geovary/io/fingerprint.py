@@ -8,12 +8,16 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from geovary.arrays import Array
 from geovary.design import Design
+from geovary.inference.posterior import Posterior
 
 # Well above the rounding that differs between machines, and well below any change that shows in a result.
 _TOLERANCE = 1e-6
+# In posterior sds: how far rounding may move an estimate of an ill-conditioned fit.
+_ROUNDING_SDS = 0.05
 
 
 def _probe(size: int) -> Array:
@@ -75,3 +79,20 @@ def _alike(saved: Any, rebuilt: Any) -> bool:
     if a.shape != b.shape or (a[:, 0] != b[:, 0]).any():
         return False
     return bool(np.isclose(a, b, rtol=0, atol=_TOLERANCE * np.nan_to_num(a[:, 1:2]), equal_nan=True).all())
+
+
+def same_posterior(theta: Array, estimate: Array, restored: Posterior) -> bool:
+    """Whether the restored posterior has the saved hyperparameters and estimates.
+
+    Estimates are solved for again on loading. A noise sd near zero magnifies the rounding in that solve, so an
+    estimate that has moved is judged against its own posterior sd.
+    """
+    if not np.allclose(theta, restored.theta, rtol=_TOLERANCE, atol=_TOLERANCE):
+        return False
+    gaps = np.abs(estimate - restored.estimate)
+    moved = np.flatnonzero(~(gaps <= _TOLERANCE * np.linalg.norm(estimate) / np.sqrt(len(estimate))))
+    if not len(moved):
+        return True
+    rows = sparse.eye_array(len(estimate), format="csr")[moved]
+    sds = np.concatenate([chunk.sd for chunk in restored.moments([rows])])
+    return bool((gaps[moved] <= _ROUNDING_SDS * sds).all())

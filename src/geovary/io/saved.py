@@ -18,7 +18,7 @@ from geovary.files import PathLike, atomic, existing
 from geovary.inference.methods import restore
 from geovary.inference.settings import Settings
 from geovary.io.archive import DOCUMENT, read_document, resolved, write_archive
-from geovary.io.fingerprint import differences, fingerprint
+from geovary.io.fingerprint import differences, fingerprint, same_posterior
 from geovary.results.fit import Fit
 from geovary.results.model import Model
 
@@ -121,9 +121,8 @@ def _rebuild(document: dict[str, Any], file: Path) -> Fit:
     if parts := differences(document["fingerprint"], design, theta, estimate):
         raise refusal(parts)
     posterior = restore(design.latent, document["method"], document["posterior"])
-    for saved, restored in ((theta, posterior.theta), (estimate, posterior.estimate)):
-        if np.linalg.norm(saved - restored) > 1e-6 * np.linalg.norm(saved):
-            raise refusal(["posterior"])
+    if not same_posterior(theta, estimate, posterior):
+        raise refusal(["posterior"])
     settings = Settings(**{name: document["settings"][name] for name in SETTINGS})
     return Fit(
         Model.from_design(design, document.get("other_columns")), posterior, settings, document["notes"]
