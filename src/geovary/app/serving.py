@@ -40,8 +40,13 @@ class LocalOnly:
         return host in self.hosts and headers.get(b"origin") in (None, b"http://" + host)
 
 
-def serve(port: int = 0, open_browser: bool = True, announce: Callable[[str], None] = print) -> None:
-    """Runs until Ctrl-C. Port 0 takes any free one."""
+def serve(
+    port: int = 0,
+    open_browser: bool = True,
+    announce: Callable[[str], None] = print,
+    folder: str | None = None,
+) -> None:
+    """Runs until Ctrl-C. Port 0 takes any free one. `folder` holds the users' files."""
     import matplotlib
     import uvicorn
     from shiny import App
@@ -58,7 +63,9 @@ def serve(port: int = 0, open_browser: bool = True, announce: Callable[[str], No
             f"Cannot listen on port {port}: {reason}. Leave out --port, or give another."
         ) from error
     port = listener.getsockname()[1]
-    app = LocalOnly(App(page(), lambda input, output, session: Workspace(input, session).connect()), port)
+    app = LocalOnly(
+        App(page(), lambda input, output, session: Workspace(input, session, folder).connect()), port
+    )
     # No pings: reading a large file keeps the server too busy to answer them.
     config = uvicorn.Config(app, log_level="warning", ws_ping_interval=None, timeout_graceful_shutdown=1)
     address = f"http://{HOST}:{port}/"

@@ -37,9 +37,9 @@ def close_all() -> None:
 
 
 class Workspace:
-    def __init__(self, input: Any, session: Any) -> None:
+    def __init__(self, input: Any, session: Any, folder: str | None) -> None:
         self.input, self.session = input, session
-        self.folder = Path(tempfile.mkdtemp(prefix="geovary-app-"))
+        self.folder = Path(tempfile.mkdtemp(prefix="geovary-app-", dir=folder))
         self.inputs = Inputs(input, self.folder)
         self.modelling = Modelling(input, self.inputs)
         self.job: Job | None = None
