@@ -23,7 +23,8 @@ class Coefficient:
     own: for a factor, that factor. level: one of its codes, if only that level is meant.
     shown, looked_up, optional: the factors that are keys, that the area or period settles, and the groups
     that count only for a table that has their column.
-    trend: the positions and weights in x of a global slope that other terms give.
+    trend: the positions and weights in x of a global value that other terms give.
+    reference: for a factor, the level that its rows are compared with; None if each row is a level's own baseline.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Coefficient:
     optional: tuple[FactorKey, ...] = field(repr=False)
     level: int | None = None
     trend: tuple[tuple[int, float], ...] = field(default=(), repr=False)
+    reference: str | None = None
 
     @property
     def varies(self) -> bool:
@@ -107,7 +109,7 @@ class Coefficient:
         if means and ("global" in kinds) != ("per" in kinds):
             # The global effect is the average of the copies' means, whichever level is the reference.
             sizes = [
-                np.prod([frame.setting.factors[plain(node)].size for node in c.factors]) for _, c in means
+                np.prod([frame.setting.factors[plain(node)].fitted for node in c.factors]) for _, c in means
             ]
             weights = np.array([1 / c.scale for _, c in means]) / sizes * (1 if "global" in kinds else -1)
             shape = frame.size, len(means)
@@ -152,8 +154,32 @@ def find_coefficients(
             example, part, [(j, c) for j, c in placed if multiplies(c, True)], ours, setting
         )
         trend = [(j, w) for j, _ in placed for column, w in fixed[j].stands_for if multiplies(column, True)]
-        found.append(replace(coefficient, trend=tuple(trend)))
+        found.append(_with_reference(replace(coefficient, trend=tuple(trend)), placed, setting))
     return sorted(found, key=lambda coefficient: coefficient.name != INTERCEPT)
+
+
+def _with_reference(
+    coefficient: Coefficient, placed: list[tuple[int, Column]], setting: Setting
+) -> Coefficient:
+    """Settles what the rows of a factor are measured from.
+
+    If the first level has no row, the others are differences from it. Under space(0 + f) it has one, while the
+    fixed effects are still differences from it. Each row then gains the intercept, which makes it the level's
+    own baseline whichever level comes first.
+    """
+    own = coefficient.own
+    if firsts := [node for node in own if 0 not in coefficient.codes(node)]:
+        names = (setting.factors[plain(node)].level_names()[0] for node in firsts)
+        return replace(coefficient, reference=":".join(names))
+    if not (own and coefficient.fixed and coefficient.effects):
+        return coefficient
+    columns = [column for _, column in coefficient.fixed] + [e.plan.column for e in coefficient.effects]
+    involved = {node for column in columns for node in column.factors}
+    others = [(j, c) for j, c in placed if not c.measures and not set(own) <= set(c.factors)]
+    by_level = [(j, c) for j, c in others if set(c.factors) <= involved]
+    # Without an intercept, the first level of another factor stands in for it.
+    first = [(j, 1.0) for j, c in others if (j, c) not in by_level and not any(code for _, code in c.dummies)]
+    return replace(coefficient, fixed=(*coefficient.fixed, *by_level), trend=(*coefficient.trend, *first))
 
 
 def _coefficient(

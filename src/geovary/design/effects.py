@@ -133,14 +133,14 @@ class Effect:
             block = Block(entries.through(through), self.slice.start, rows)
         return block.plus(self.bridge.level(frame, rows)) if self.bridge and basis is None else block
 
-    def block(self, frame: Frame, coefficient: bool = False) -> Block:
-        """Its term of the predictor; or of its coefficient, per original unit."""
+    def block(self, frame: Frame, coefficient: bool = False, basis: Sparse | None = None) -> Block:
+        """Its term of the predictor; or of its coefficient, per original unit. `basis` gives a part of it."""
         column = self.plan.column
         rows = column.rows(frame, look_up=coefficient)
         values = self.sd_factor if coefficient else column.values(frame)
         if rows is not None and isinstance(values, np.ndarray):
             values = values[rows]
-        return self.level(frame, rows).times(values)
+        return self.level(frame, rows, basis).times(values)
 
 
 def place_effects(

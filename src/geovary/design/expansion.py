@@ -12,6 +12,7 @@ from geovary.design.syntax import Node, parse, quote, require_columns
 from geovary.names import suggestion
 
 _CALLS = {"space": "space", "time": "time", "spacetime": "spacetime", "vary": "vary", "s": "smooth"}
+_OFFSETS = {"offset": "offset(log(population))", "expected": "expected(E)"}
 _FORMULA_OPERATORS = ("+", "negative", "*", ":", "/", "^")
 
 
@@ -21,7 +22,13 @@ def parse_formula(text: str, columns: Collection[str], check: bool = True) -> Fo
     found = _Sum(columns)
     found.add(right)
     formula = Formula(
-        response, found.intercept, found.sorted(), tuple(found.offsets), tuple(found.terms), tuple(columns)
+        response,
+        found.intercept,
+        found.sorted(),
+        tuple(found.offsets),
+        tuple(found.terms),
+        tuple(columns),
+        found.expected,
     )
     counted = response is not None and response.kind == "call" and response.value == "cbind"
     if response is not None and counted and (len(response.operands) != 2 or response.keywords):
@@ -39,7 +46,7 @@ def _check_calls(node: Node) -> None:
         if _is_special(node):
             raise node.error(f"{node.value}() is a term of its own. Add it to the formula with '+'.")
         if node.value not in FUNCTIONS:
-            advice = suggestion(node.value, [*_CALLS, "offset", *FUNCTIONS], "functions")
+            advice = suggestion(node.value, [*_CALLS, *_OFFSETS, *FUNCTIONS], "functions")
             raise node.error(
                 f"A formula cannot use {node.value}(). {advice} Compute anything else as a column of the table."
             )
@@ -51,7 +58,7 @@ def _check_calls(node: Node) -> None:
 def _is_special(node: Node) -> bool:
     if node.kind == "(":
         return node.operands[0].kind in ("|", "||")
-    return node.kind == "call" and (node.value in _CALLS or node.value == "offset")
+    return node.kind == "call" and (node.value in _CALLS or node.value in _OFFSETS)
 
 
 def _needless_brackets(node: Node) -> bool:
@@ -139,6 +146,7 @@ class _Sum:
     products: list[Product] = field(default_factory=list)
     offsets: list[Node] = field(default_factory=list)
     terms: list[Term] = field(default_factory=list)
+    expected: tuple[Node, ...] = ()
 
     def add(self, node: Node, keep: bool = True) -> None:
         if node.kind == "+" and keep:
@@ -181,11 +189,8 @@ class _Sum:
                 for g in _products(over)
             ]
             return
-        if node.value == "offset":
-            if len(node.operands) != 1 or node.keywords:
-                raise node.error("offset() takes one expression, as in offset(log(population)).")
-            if node.operands[0] not in self.offsets:
-                self.offsets.append(node.operands[0])
+        if node.value in _OFFSETS:
+            self._offset(node)
             return
         kind = _CALLS[node.value]
         options = read_options(kind, node)
@@ -204,6 +209,20 @@ class _Sum:
             )
         else:
             self.terms.append(replace(self._varying(kind, node.operands[0], node), options=options))
+
+    def _offset(self, node: Node) -> None:
+        if len(node.operands) != 1 or node.keywords:
+            raise node.error(f"{node.value}() takes one expression, as in {_OFFSETS[node.value]}.")
+        offset = inside = node.operands[0]
+        if node.value == "expected":
+            if inside.kind == "call" and inside.value == "log" and inside.operands:
+                raise node.error(f"expected() takes the log itself. Write expected({inside.operands[0]}).")
+            offset = replace(node, text=f"log({inside})", value="log")
+            if self.expected not in ((), (offset,)):
+                raise node.error("A formula has one set of expected counts. Keep one expected().")
+            self.expected = (offset,)
+        if offset not in self.offsets:
+            self.offsets.append(offset)
 
     def _varying(self, kind: str, inside: Node, node: Node) -> Term:
         found = _Sum((), nested=True)

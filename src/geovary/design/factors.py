@@ -26,6 +26,7 @@ class Factor:
     codes: the number of each level. by_area, by_period: the code of each area or period, -1 where it is
     unknown; None unless the fitted table shows that the area or period settles the level.
     size: how many codes there are. A group has one more for each area or period whose level is unknown.
+    added: how many of the levels, the last ones, are new since the fit.
     """
 
     nodes: Product
@@ -35,6 +36,12 @@ class Factor:
     by_area: Array | None = None
     by_period: Array | None = None
     group: bool = False
+    added: int = 0
+
+    @property
+    def fitted(self) -> int:
+        """The number of levels in the fitted table."""
+        return len(self.levels) - self.added
 
     @property
     def name(self) -> str:
@@ -66,7 +73,8 @@ class Factor:
         factor = self
         if new is not None and len(new):
             codes = np.concatenate([self.codes, self.size + np.arange(len(new))])
-            factor = replace(self, levels=self.levels.append(new), codes=codes, size=self.size + len(new))
+            size, added = self.size + len(new), self.added + len(new)
+            factor = replace(self, levels=self.levels.append(new), codes=codes, size=size, added=added)
         if self.by_period is not None and (before or after):
             factor = replace(factor, by_period=np.pad(self.by_period, (before, after), constant_values=-1))
         return factor.completed()

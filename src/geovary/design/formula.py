@@ -65,7 +65,10 @@ class Term:
 
 @dataclass(frozen=True)
 class Formula:
-    """`str` gives text that parses back to an equal formula."""
+    """`str` gives text that parses back to an equal formula.
+
+    expected: the offset log(E), if it was written expected(E).
+    """
 
     response: Node | None
     intercept: bool = True
@@ -73,6 +76,11 @@ class Formula:
     offsets: tuple[Node, ...] = ()
     terms: tuple[Term, ...] = ()
     columns: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    expected: tuple[Node, ...] = ()
+
+    def offset_text(self, node: Node) -> str:
+        """One of the offsets, as the formula spells it."""
+        return f"expected({node.operands[0]})" if node in self.expected else f"offset({node})"
 
     def nodes(self) -> Iterator[Node]:
         """Every expression on the right-hand side."""
@@ -84,7 +92,7 @@ class Formula:
     def __str__(self) -> str:
         words = [
             *_sum(self.intercept, self.fixed),
-            *(f"offset({node})" for node in self.offsets),
+            *map(self.offset_text, self.offsets),
             *map(str, self.terms),
         ]
         if self.intercept and len(words) > 1:

@@ -57,7 +57,7 @@ def read_formulas(texts: Sequence[str], family: Family, columns: Sequence[str]) 
         shared = formulas[0]
         if family.shares_formula:
             formulas = [
-                shared if p == family.offset_part else replace(shared, offsets=())
+                shared if p == family.offset_part else replace(shared, offsets=(), expected=())
                 for p in range(len(family.parts))
             ]
         else:
@@ -71,6 +71,12 @@ def read_formulas(texts: Sequence[str], family: Family, columns: Sequence[str]) 
             f"Under the Poisson link the first formula's offset enters both parts, so offset({twice.pop()}) "
             "would count twice. Remove it from the second."
         )
+    for part, formula in enumerate(formulas):
+        if formula.expected and (part != family.offset_part or family.links[part] != "log"):
+            raise formula.expected[0].error(
+                f"expected() multiplies a mean that has a log link, and the {family.parts[part]} of {family.name} "
+                "is not one. Move it to the formula of such a mean, as with family='poisson' or 'nbinom2', or remove it."
+            )
     response = responses[0]
     for node in (node for formula in formulas for node in formula.nodes()):
         if node == response:
@@ -90,10 +96,43 @@ def with_place_columns(data: pd.DataFrame, setting: Setting) -> pd.DataFrame:
     return data.assign(**{name: found[name].to_numpy() for name in names})
 
 
+def unexposed_rows(data: pd.DataFrame, formulas: Sequence[Formula], family: Family, trials: Any) -> Array:
+    """Marks the rows with no exposure or no trials, and no cases. Their likelihood is 1 whatever the model."""
+    frame, formula = Frame(data, Setting(None, None, None)), formulas[family.offset_part]
+    assert formula.response is not None
+    unexposed = np.zeros(len(data), bool)
+    if family.links[family.offset_part] != "identity":
+        for node in formula.offsets:
+            if isinstance(values := frame.value(node), np.ndarray) and values.ndim == 1:
+                unexposed |= np.isneginf(values)
+    counted = trials_of(frame, trials, formula.response)
+    untried = np.zeros(len(data), bool) if counted is None else counted == 0
+    if not (unexposed | untried).any():
+        return unexposed
+    cases = frame.numbers(counts_of(formula.response)[0])
+    empty = ((unexposed | untried) & (cases == 0)) | (unexposed & np.isnan(cases))
+    if empty.all():
+        raise GeovaryError(
+            "Every row has an exposure or trials of zero. Check that it is the column you meant."
+        )
+    return empty
+
+
 def used_table(
-    data: pd.DataFrame, needed: Sequence[str], response: Sequence[str], trials: Any, missing: str
+    data: pd.DataFrame,
+    needed: Sequence[str],
+    response: Sequence[str],
+    trials: Any,
+    missing: str,
+    unexposed: Array | None = None,
 ) -> tuple[pd.DataFrame, Array, list[str]]:
-    """A copy of the columns used, the positions of the rows kept, and a note on any dropped."""
+    """A copy of the columns used, the positions of the rows kept, and notes on any dropped."""
+    if unexposed is not None and unexposed.any():
+        table, kept, notes = used_table(data[~unexposed], needed, response, trials, missing)
+        note = (
+            f"Left out as holding no information, with no exposure and no cases: {rows_of(data, unexposed)}."
+        )
+        return table, np.flatnonzero(~unexposed)[kept], [note, *notes]
     reader = Evaluator(data, Memory())
     counted = [trials] if isinstance(trials, str) else []
     columns = {name: reader.column(name) for name in dict.fromkeys([*needed, *response, *counted])}

@@ -107,16 +107,28 @@ def predictor_matrix(
 
 
 def offsets(frame: Frame, formulas: Sequence[Formula]) -> Array:
+    """Each part's offset, (parts, rows). It is minus infinity in a row with no exposure."""
     total = np.zeros((len(formulas), frame.size))
-    advice = "No family can use an exposure of zero or less, not even poisson or nbinom2. Remove those rows."
     for part, formula in enumerate(formulas):
         for node in formula.offsets:
             if not frame.shows((node,)):
                 raise GeovaryError(
-                    f"The table lacks the columns of offset({node}). Add them, or ask for rates with offset=False."
+                    f"The table lacks the columns of {formula.offset_text(node)}. Add them, or ask for rates "
+                    "with offset=False."
                 )
-            values = frame.finite(node, advice)
-            if values.ndim > 1:
-                raise node.error(f"{node} has several columns, and an offset needs one.")
+            values = frame.numbers(node)
+            advice = "An exposure must be zero or more. Correct or remove those rows."
+            frame.require_finite(node, np.where(np.isneginf(values), 0, values), advice)
             total[part] += values
     return total
+
+
+def require_exposure(frame: Frame, formulas: Sequence[Formula]) -> None:
+    """For the fitted table, from which the rows with neither exposure nor cases are already gone."""
+    offsets(frame, formulas)
+    advice = (
+        "No family can give a response above zero where the exposure is zero, not even poisson or nbinom2. "
+        "Correct the exposure, or remove those rows."
+    )
+    for node in (node for formula in formulas for node in formula.offsets):
+        frame.finite(node, advice)

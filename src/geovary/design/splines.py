@@ -16,9 +16,6 @@ from geovary.design.syntax import Node
 from geovary.domains.points import distinct_points
 from geovary.domains.time.lattice import common_step
 
-# Whole numbers that count this many steps, such as months 1 to 12, end one step short of their cycle.
-_CALENDAR = (4, 7, 12, 24, 52, 53, 60, 360, 365, 366)
-
 
 @dataclass(frozen=True)
 class Spline:
@@ -113,7 +110,8 @@ def _spline(term: Term, j: int, distinct: Array) -> Spline:
             )
         lower, upper = ends[2 * j : 2 * j + 2]
     elif cyclic:
-        upper += int(upper - lower + 1 in _CALENDAR and not (distinct % 1).any())
+        # The least value follows the greatest, as January does December, and is not the same point.
+        upper += common_step(distinct)[0]
     elif model == "pspline":
         lower, upper = lower - 0.01 * (upper - lower), upper + 0.01 * (upper - lower)
     knots = (

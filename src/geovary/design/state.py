@@ -8,14 +8,15 @@ import numpy as np
 from geovary import limits
 from geovary.arrays import Array
 from geovary.design.construction import Builder, bundles
+from geovary.design.copies import new_means, period_factors
 from geovary.design.effects import Effect, FixedColumn, place_effects
 from geovary.design.entries import assemble
 from geovary.design.formula import Formula
-from geovary.design.frame import Frame, Setting, every_cell
+from geovary.design.frame import FactorKey, Frame, Setting, every_cell
 from geovary.design.identification import Free, identify
 from geovary.design.notes import baseline_notes, map_notes, predictor_notes
 from geovary.design.plans import Plan
-from geovary.design.predictor import check_size, draft_predictor, predictor_matrix
+from geovary.design.predictor import check_size, draft_predictor, predictor_matrix, require_exposure
 from geovary.domains.points import extent_of
 from geovary.errors import GeovaryError
 from geovary.families.base import Family, Response
@@ -44,14 +45,23 @@ class State:
     def size(self) -> int:
         return len(self.fixed) + sum(field.size for field in self.fields)
 
-    def extended(self, frame: Frame) -> tuple["State", Array] | None:
-        """The state that reaches this table's times and groups, and where our x lies in its x."""
-        setting = _grown(self.setting, frame, any(effect.plan.models[1] for effect in self.effects))
+    def extended(self, frame: Frame, estimate: Array | None = None) -> tuple["State", Array] | None:
+        """The state that reaches this table's times and groups, and where our x lies in its x.
+
+        Given the fitted x, from which their means are predicted, it also reaches new periods of `per=`.
+        """
+        copied = set() if estimate is None else period_factors(self.effects, self.formulas, self.setting)
+        setting = _grown(self.setting, frame, any(effect.plan.models[1] for effect in self.effects), copied)
         state, kept = (self, np.arange(self.size)) if setting is None else self._reaching(setting)
         if frame.has_period() and any(effect.plan.continuous for effect in self.effects):
             times = np.unique(Frame(frame.table, state.setting).times)
             if len(between := times[times % 1 != 0]):
                 state = state._bridged(between)
+        if estimate is not None and setting is not None:
+            fields, means = new_means(
+                self.fixed, state.effects, setting, estimate, len(state.fields), state.size
+            )
+            state = replace(state, fields=(*state.fields, *fields), effects=(*state.effects, *means))
         return None if state is self else (state, kept)
 
     def _bridged(self, between: Array) -> "State":
@@ -104,7 +114,7 @@ class State:
         return new, places
 
 
-def _grown(setting: Setting, frame: Frame, over_time: bool) -> Setting | None:
+def _grown(setting: Setting, frame: Frame, over_time: bool, copied: set[FactorKey]) -> Setting | None:
     groups = {
         key: factor
         for key, factor in setting.factors.items()
@@ -115,8 +125,9 @@ def _grown(setting: Setting, frame: Frame, over_time: bool) -> Setting | None:
     if over_time and frame.has_period() and frame.size:
         axis, before, after = axis.extended(frame.column(axis.column))
     new = {}
-    for key, factor in groups.items():
-        cells = every_cell(replace(setting, axis=axis), factor.nodes) if before or after else None
+    for key, factor in (groups | {key: setting.factors[key] for key in copied}).items():
+        longer = factor.group and (before or after)
+        cells = every_cell(replace(setting, axis=axis), factor.nodes) if longer else None
         found = [f.levels_of(factor.nodes).levels for f in (frame, cells) if f and f.shows(factor.nodes)]
         if found:
             levels = found[0].append(found[1:]).unique()
@@ -139,6 +150,7 @@ def freeze(
     standardize: bool,
 ) -> State:
     setting, unit = frame.setting, family.unit(response)
+    require_exposure(frame, formulas)
     drafts = [
         draft_predictor(formula, frame, observed, standardize, part) for part, formula in enumerate(formulas)
     ]
