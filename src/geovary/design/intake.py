@@ -235,7 +235,7 @@ def setting_of(space: Any) -> Setting:
 def located(frame: Frame, time: str | None, observed: Array, family: Family) -> Frame:
     """With its time axis. Every row must lie on the map, whether or not a term needs it to."""
     if time is not None:
-        axis = TimeAxis(frame.column(time), time)
+        axis = TimeAxis(frame.column(time), time) if frame.setting.axis is None else frame.setting.axis
         frame.setting = replace(frame.setting, axis=axis)
         seen = frame.period_positions[observed]
         frame.setting = replace(frame.setting, before=int(seen.min()), after=axis.size - 1 - int(seen.max()))
