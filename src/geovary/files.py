@@ -1,8 +1,8 @@
 """Finding a user's file, and writing files so that an interruption leaves earlier results whole."""
 
 import os
+import secrets
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +23,16 @@ def existing(path: PathLike, what: str = "file") -> Path:
     return found
 
 
+def new_folder(parent: Path, prefix: str) -> Path:
+    """An empty folder with an unused name, and the permissions that `parent` gives to anything new.
+
+    On Windows, files made in a folder from `tempfile` are their owner's alone, even after they are moved out.
+    """
+    folder = parent / f"{prefix}{secrets.token_hex(4)}"
+    folder.mkdir(parents=True)
+    return folder
+
+
 @contextmanager
 def staging(folder: PathLike, target: PathLike) -> Iterator[Path]:
     """A hidden scratch folder inside `folder`, so that a move out of it is one rename.
@@ -31,8 +41,7 @@ def staging(folder: PathLike, target: PathLike) -> Iterator[Path]:
     """
     scratch = None
     try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        scratch = Path(tempfile.mkdtemp(prefix=".geovary-", dir=folder))
+        scratch = new_folder(Path(folder), ".geovary-")
         yield scratch
     except OSError as error:
         raise GeovaryError(

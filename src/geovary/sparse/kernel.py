@@ -10,6 +10,7 @@ from numba import types
 from numba.core import event
 
 from geovary.arrays import Array
+from geovary.sparse.kernel_cache import cache_for
 
 # Contiguous vectors. A kernel may write to the Out kinds only.
 Floats: TypeAlias = Annotated[Array, types.Array(types.float64, 1, "C", readonly=True)]
@@ -47,8 +48,11 @@ def kernel(function: _Function, fastmath: bool | set[str] = False) -> _Function:
     """
     annotations = [parameter.annotation for parameter in inspect.signature(function).parameters.values()]
     signature = tuple(_SCALARS.get(a) or get_args(a)[1] for a in annotations)
-    jit = numba.njit(signature, cache=True, nogil=True, error_model="numpy", fastmath=fastmath)
-    return cast(_Function, jit(function))
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
+    compiled._cache = cache_for(function)
+    compiled.compile(signature)
+    compiled.disable_compile()
+    return cast(_Function, compiled)
 
 
 def summing_kernel(function: _Function) -> _Function:
