@@ -1,6 +1,8 @@
 """Work shared among threads. How a job is cut never depends on their number, so neither does any result."""
 
+import ctypes
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +18,8 @@ from geovary.arrays import Array
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
+
+_ACCELERATE_SINGLE_THREADED = 1
 
 
 class _Local(threading.local):
@@ -45,7 +49,8 @@ def serial_blas() -> Iterator[None]:
         _limit = _limit if _holders else _libraries().limit(limits=1)
         _holders += 1
     try:
-        yield
+        with _serial_accelerate():
+            yield
     finally:
         with _lock:
             _holders -= 1
@@ -86,7 +91,7 @@ def each(function: Callable[[_Job], _Result], jobs: Sequence[_Job], most: int | 
     def work() -> None:
         before, _local.count = _local.count, 1
         try:
-            with np.errstate(**errors):
+            with np.errstate(**errors), _serial_accelerate():
                 while waiting:
                     try:
                         i, job = waiting.pop()
@@ -113,6 +118,29 @@ def workspace(size: int) -> Array:
     if len(_local.workspace) < size:
         _local.workspace = np.empty(size)
     return _local.workspace
+
+
+@contextmanager
+def _serial_accelerate() -> Iterator[None]:
+    """threadpoolctl does not reach Apple's BLAS, whose own switch holds for the calling thread alone."""
+    if (library := _accelerate()) is None:
+        yield
+        return
+    before = library.BLASGetThreading()
+    library.BLASSetThreading(_ACCELERATE_SINGLE_THREADED)
+    try:
+        yield
+    finally:
+        library.BLASSetThreading(before)
+
+
+@cache
+def _accelerate() -> Any:
+    """Apple's library, if this is macOS 15 or later. Earlier versions have no switch."""
+    if sys.platform != "darwin":
+        return None
+    library = ctypes.CDLL("/System/Library/Frameworks/Accelerate.framework/Accelerate")
+    return library if hasattr(library, "BLASSetThreading") else None
 
 
 @cache
