@@ -2,16 +2,23 @@ import io
 import json
 import pickle
 import zipfile
+from functools import reduce
+from operator import getitem
 
 import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 from support import studies
-from support.saved_models import FOLDER, FORMULA, KINDS, counties, fitted, panel, results
+from support.saved_models import FOLDER, FORMULA, KINDS, counties, fitted, panel, results, tows
 
 import geovary as gv
+from geovary.design import fixed
+from geovary.fields import mixing
+from geovary.io.archive import read_document, with_members, write_archive
+from geovary.io.priors import default_priors
 from geovary.io.saved import VERSION
+from geovary.parameters import priors
 
 
 @pytest.fixture
@@ -47,10 +54,8 @@ def test_a_loaded_fit_does_what_the_original_did(tmp_path, kind):
     assert_frame_equal(gv.load(loaded.save(tmp_path / "again.geovary")).fixed(), fit.fixed(), rtol=1e-6)
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_fit_saved_by_an_earlier_release_gives_its_results(version, kind):
-    path = FOLDER / f"v{version}_{kind}.geovary"
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("v*.geovary")), ids=lambda path: path.stem)
+def test_a_fit_saved_by_an_earlier_release_gives_its_results(path):
     found = results(gv.load(path))
     for name, expected in json.loads(path.with_suffix(".json").read_text()).items():
         np.testing.assert_allclose(found[name], expected, rtol=1e-4, atol=1e-7, err_msg=name)
@@ -135,21 +140,99 @@ def test_an_array_of_python_objects_is_never_unpickled(saved):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 99', "newer geovary.*version 99.*Upgrade"),
+        (f'"version": {VERSION}', '"version": 99', "newer geovary.*version 99.*Upgrade"),
         ("vary(x)", "vary(x) + __import__('os').getcwd()", "__import__"),
         ("vary(x)", "space(1 + x)", "differs from the saved one in its terms"),
+        ('"geographic": true', '"geographic": false', "damaged.*has been edited"),
         # What a later release might change without changing the size of anything:
-        ("vary(x)", "space(1) + space(0 + x) + time(1 + x, scale=False)", "differs .* fields"),
-        ("vary(x)", "vary(x, prior=pc(2, 0.01))", "differs .* priors"),
         ('"standardize": true', '"standardize": false', "differs .* covariates"),
         ("log(pop)", "log(pop + 1)", "differs .* offsets"),
         ('"nbinom2"', '"nbinom1"', "differs .* likelihood"),
+        ('"exponential"', '"beta"', "differs .* priors"),
     ],
 )
 def test_a_file_that_would_be_read_as_another_model_is_refused(saved, old, new, message):
     rewrite(saved, "model.json", lambda text: text.replace(old.encode(), new.encode()))
     with pytest.raises(gv.GeovaryError, match=message):
         gv.load(saved)
+
+
+def test_other_estimates_are_refused(saved):
+    buffer = io.BytesIO()
+    np.save(
+        buffer, np.roll(np.load(io.BytesIO(zipfile.ZipFile(saved).read("posterior/weights.npy"))), 7) * 1.1
+    )
+    rewrite(saved, "posterior/weights.npy", lambda _: buffer.getvalue())
+    with pytest.raises(gv.GeovaryError, match="differs .* posterior"):
+        gv.load(saved)
+
+
+@pytest.mark.parametrize("level", [0, 1e6])
+def test_a_fit_with_hardly_any_noise_opens(tmp_path, level):
+    table = panel().drop_duplicates("id").assign(y=lambda t: level + t["x"])
+    areas, noise = gv.Areas(counties(), id="id"), gv.families.gaussian(sd=3e-6)
+    fit = gv.fit('y ~ space(1, model="bym2")', table, space=areas, family=noise)
+    found = gv.load(fit.save(tmp_path / "m")).effect("space")
+    assert_frame_equal(found, fit.effect("space"), rtol=0, atol=1e-3)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_later_default_terms_and_priors_do_not_change_a_saved_model(tmp_path, monkeypatch, kind):
+    fit = fitted(kind)
+    path = fit.save(tmp_path / "m")
+
+    with zipfile.ZipFile(path) as archive:
+        document = with_members(archive, read_document(archive))
+    # As if the formula had come to mean more.
+    document["specification"]["formula"] += " + time(1, model='iid')"
+    write_archive(path, document)
+    monkeypatch.setitem(vars(priors.NARROW_SD), "limit", 7.0)
+    monkeypatch.setitem(vars(priors.WIDE_SD), "limit", 7.0)
+    monkeypatch.setitem(vars(mixing.DEFAULT), "limit", 0.2)
+    monkeypatch.setattr(fixed, "_SLOPE_VARIANCE", 1.0)
+    loaded = gv.load(path)
+    for name, expected in results(fit).items():
+        np.testing.assert_allclose(results(loaded)[name], expected, rtol=1e-5, atol=1e-8, err_msg=name)
+    assert loaded.model.formula == fit.design.resolved_formula
+
+
+@pytest.mark.parametrize("family", gv.families.NAMES)
+def test_every_default_prior_is_written_out(family):
+    responses = {"beta": "plogis(lat - 40)", "binomial": "I(catch > 0)"}
+    formula = "space(1, anisotropy=True) + time(1, model='ar1') + (1 + x | year, correlated=True)"
+    table = tows().assign(n=lambda t: t["catch"].round() + (family in ("gamma", "lognormal")))
+    left = responses.get(family, "n")
+    mesh = gv.Mesh(table, coords=("lon", "lat"), cutoff=25)
+    latent = gv.Model(f"{left} ~ {formula}", table, space=mesh, time="year", family=family).design.latent
+    assert len(default_priors(latent)["hyperparameters"]) == len(latent.free)
+
+
+def _places(value, place=()):
+    """The path to every value of a JSON document, and to the first item of each list."""
+    items = (
+        value.items() if isinstance(value, dict) else enumerate(value[:1] if isinstance(value, list) else ())
+    )
+    for key, item in items:
+        yield (*place, key)
+        yield from _places(item, (*place, key))
+
+
+@pytest.mark.parametrize("name", ["v1_areas_reml", "v1_mesh_ml", "new"])
+def test_a_null_anywhere_in_the_file_is_refused_or_harmless(tmp_path, name):
+    source = fitted("areas_reml").save(tmp_path / name) if name == "new" else FOLDER / f"{name}.geovary"
+    path, expected = tmp_path / "m", gv.load(source).predict()
+    whole, text = source.read_bytes(), zipfile.ZipFile(source).read("model.json")
+    for *parents, last in _places(json.loads(text)):
+        document = json.loads(text)
+        reduce(getitem, parents, document)[last] = None
+        path.write_bytes(whole)
+        rewrite(path, "model.json", lambda _, document=document: json.dumps(document))
+        try:
+            loaded = gv.load(path)
+        except gv.GeovaryError:
+            continue
+        assert_frame_equal(loaded.predict()[["estimate", "sd"]], expected[["estimate", "sd"]], obj=str(last))
+        assert loaded.design.space.describe()
 
 
 def test_other_columns_stay_out_of_the_file_unless_they_are_kept(tmp_path):

@@ -142,6 +142,15 @@ CASES = {
         panel().assign(month=lambda t: t.index % 12 + 1, E=lambda t: t.z + t.index % 5),
         **MODE,
     ),
+    "cycles": lambda: gv.fit(
+        'y ~ s(hour, cyclic=True, model="rw1") + s(x, z, cyclic=c(True, False), knots=5)',
+        panel().assign(hour=lambda t: t.index % 25),
+        **MODE,
+    ),
+    "logged_expected_counts": lambda: on_areas(
+        "cases ~ offset(logE) + vary(1)", panel().assign(logE=lambda t: np.log(t.E)), **COUNTS
+    ),
+    "people_at_risk": lambda: on_areas("cases ~ offset(log(people)) + space(1)", **COUNTS),
     "one_per_area": lambda: one_per_area("y ~ space(1 + x)"),
     "one_per_area_mixing": lambda: one_per_area("y ~ vary(x, mixing=0.5)", method="reml"),
     "one_per_area_counts": lambda: on_areas(
@@ -240,6 +249,8 @@ def results(fit):
     for part in range(len(design.family.parts)):
         rows = fit.predict(design.table.iloc[:_MOST_ROWS], scale="link", part=part)
         numbers[f"predictor {part}"] = _sample(rows, statistics)
+    if isinstance(design.space, gv.Areas) and design.family.name == "poisson" and "x" not in design.table:
+        numbers["risk"] = _sample(fit.risk(), ["estimate"])
     return {"names": names, "numbers": numbers}
 
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -16,12 +17,13 @@ from geovary.design import grids, intake
 from geovary.design.coefficients import Coefficient, find_coefficients
 from geovary.design.effects import Effect, FixedColumn
 from geovary.design.entries import assemble
-from geovary.design.expressions import sources_of
+from geovary.design.expressions import Memory, sources_of
 from geovary.design.fixed import fixed_precision
-from geovary.design.formula import Formula
+from geovary.design.formula import Formula, formula_text
 from geovary.design.frame import Frame
 from geovary.design.lookup import find_coefficient, find_effects, named_coefficients
 from geovary.design.predictor import Rows, offsets, predictor_matrix
+from geovary.design.resolved import Reading, written_out
 from geovary.design.state import State, freeze
 from geovary.domains.rows import rows_of
 from geovary.errors import GeovaryError
@@ -36,7 +38,11 @@ class Design:
     table: the columns used, for the rows kept; `kept` gives their positions among the `n_data` rows given.
     values: the response of each of those rows, NaN where it is missing. latent: the model of the others.
     notes: how the formula was understood. warnings: why some fixed effects cannot be trusted.
+    reading: for a saved model, its periods and factors, which are then not worked out from the table.
+    other_responses: `values` came from `with_responses`, and not from the table.
     """
+
+    other_responses = False
 
     def __init__(
         self,
@@ -49,11 +55,14 @@ class Design:
         standardize: bool = True,
         trials: str | int | None = None,
         missing: str = "error",
+        reading: Reading | None = None,
     ) -> None:
         self.family = families.resolve(family)
         self._texts = intake.formula_texts(formula, self.family)
         intake.check_arguments(data, time, standardize, missing)
-        setting = intake.setting_of(space)
+        self.reading, setting = reading, intake.setting_of(space)
+        if reading is not None:
+            setting = replace(setting, axis=reading.axis, memory=Memory(categorical=set(reading.factors)))
         data = intake.with_place_columns(data, setting)
         columns = [str(name) for name in data.columns.tolist()]
         formulas = intake.read_formulas(self._texts, self.family, columns)
@@ -67,7 +76,10 @@ class Design:
         needed = [*setting.place_columns, *([] if self.time is None else [self.time])]
         needed += [name for formula in formulas for node in formula.nodes() for name in sources_of(node)]
         outcome = sources_of(self._response)
-        self.table, self.kept, dropped = intake.used_table(data, needed, outcome, self._trials, missing)
+        empty = intake.unexposed_rows(data, formulas, self.family, self._trials)
+        self.table, self.kept, dropped = intake.used_table(
+            data, needed, outcome, self._trials, missing, empty
+        )
         self.n_data = len(data)
         frame = Frame(self.table, setting)
         self.values = intake.response_values(frame, self._response)
@@ -86,7 +98,12 @@ class Design:
 
     @classmethod
     def from_specification(
-        cls, specification: Mapping[str, Any], table: pd.DataFrame, space: Any, values: Array | None = None
+        cls,
+        specification: Mapping[str, Any],
+        table: pd.DataFrame,
+        space: Any,
+        values: Array | None = None,
+        reading: Reading | None = None,
     ) -> Self:
         options = {name: specification[name] for name in ("time", "standardize", "trials", "missing")}
         design = cls(
@@ -94,6 +111,7 @@ class Design:
             table,
             space=space,
             family=families.from_dict(specification["family"]),
+            reading=reading,
             **options,
         )
         if values is None or np.array_equal(values, design.values, equal_nan=True):
@@ -111,6 +129,18 @@ class Design:
             "trials": self._trials,
             "missing": self._missing,
         }
+
+    @property
+    def resolved_formula(self) -> str | list[str]:
+        """The formula of each part with every default term, model and option written out."""
+        splines = {id(effect.source): effect.plan.splines for effect in self.effects}
+        written = intake.read_formulas(self._texts, self.family, self.formulas[0].columns)
+        resolved = []
+        for formula, spelled in zip(written, self.formulas, strict=True):
+            terms = (written_out(t, self._state.setting, splines.get(id(t), ())) for t in spelled.terms)
+            # Fixed effects stay as they were written: listing the implied ones would reorder x.
+            resolved.append(replace(formula, terms=tuple(chain.from_iterable(terms))))
+        return formula_text(resolved)
 
     @property
     def response(self) -> str:
@@ -193,9 +223,12 @@ class Design:
         frame = self._frame(table)
         return assemble([effect.block(frame)], (frame.size, self._state.size))
 
-    def extended(self, table: pd.DataFrame) -> tuple[Self, Array | None]:
-        """A design whose fields reach this table's periods and groups, and where our x lies in its x."""
-        grown = self._state.extended(self._frame(table))
+    def extended(self, table: pd.DataFrame, estimate: Array | None = None) -> tuple[Self, Array | None]:
+        """A design whose fields reach this table's periods and groups, and where our x lies in its x.
+
+        New periods of a `per=` term also need `estimate`, the fitted x.
+        """
+        grown = self._state.extended(self._frame(table), estimate)
         if grown is None:
             return self, None
         design = self._with_state(grown[0])
@@ -214,6 +247,7 @@ class Design:
                 f"Give one response for each of the {self.n_data:,} rows, not {values.size:,}."
             )
         design = copy(self)
+        design.other_responses = True
         design.values = values if len(values) == len(self.table) else values[self.kept]
         response = design._observed_response(self._frame(None))
         matrices, offset, _ = design._observed_rows(self.rows())
@@ -231,13 +265,15 @@ class Design:
 
     def effect_matrix(self, effect: Effect, table: pd.DataFrame) -> Sparse:
         """The field's own value, per original unit of the column that it multiplies."""
-        return self._level_matrix(effect, table, None)
+        block = effect.level(self._frame(table)).times(effect.sd_factor)
+        return assemble([block], (len(table), self._state.size))
 
     def effect_parts(self, effect: Effect, table: pd.DataFrame) -> dict[str, Sparse]:
-        """The same, split into its structured and unstructured parts."""
-        whole = {"unstructured" if effect.model == "iid" else "structured": None}
+        """Its term of the predictor, split into the parts that are structured and unstructured over space."""
+        whole = {"unstructured" if effect.plan.models[0] in (None, "iid") else "structured": None}
         parts = self._state.fields[effect.field].parts or whole
-        return {name: self._level_matrix(effect, table, basis) for name, basis in parts.items()}
+        frame, shape = self._frame(table), (len(table), self._state.size)
+        return {name: assemble([effect.block(frame, basis=basis)], shape) for name, basis in parts.items()}
 
     @cached_property
     def coefficients(self) -> tuple[Coefficient, ...]:
@@ -271,10 +307,6 @@ class Design:
         design._state = state
         vars(design).pop("coefficients", None)
         return design
-
-    def _level_matrix(self, effect: Effect, table: pd.DataFrame, basis: Sparse | None) -> Sparse:
-        block = effect.level(self._frame(table), basis=basis).times(effect.sd_factor)
-        return assemble([block], (len(table), self._state.size))
 
     def _rows(self, frame: Frame, offset: bool) -> Rows:
         parts = range(len(self.formulas))

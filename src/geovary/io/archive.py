@@ -1,5 +1,6 @@
 """A zip of one JSON document, with its arrays and tables stored beside it. Nothing in it is code."""
 
+import hashlib
 import io
 import json
 import zipfile
@@ -14,6 +15,7 @@ import pyarrow as pa
 
 DOCUMENT = "model.json"
 _LINK = "$file"
+_CHECKSUM = "checksum"
 
 
 def write_archive(path: Path, document: dict[str, Any]) -> None:
@@ -37,10 +39,23 @@ def write_archive(path: Path, document: dict[str, Any]) -> None:
                 return store(f"{name}.npy", buffer.getvalue())
             return value
 
-        text = json.dumps(
-            plain(document, ""), indent=1, ensure_ascii=False, default=lambda value: value.item()
-        )
-        store(DOCUMENT, text.encode())
+        linked = plain(document, "")
+        store(DOCUMENT, _text({**linked, _CHECKSUM: _checksum(linked)}))
+
+
+def _text(document: dict[str, Any]) -> bytes:
+    return json.dumps(document, indent=1, ensure_ascii=False, default=lambda value: value.item()).encode()
+
+
+def _checksum(document: dict[str, Any]) -> str:
+    return hashlib.sha256(
+        _text({key: value for key, value in document.items() if key != _CHECKSUM})
+    ).hexdigest()
+
+
+def is_as_written(document: dict[str, Any]) -> bool:
+    """Whether the JSON still has the checksum that it was written with."""
+    return document.get(_CHECKSUM) == _checksum(document)
 
 
 def _shrinks(content: bytes) -> bool:
@@ -50,17 +65,17 @@ def _shrinks(content: bytes) -> bool:
 
 
 def read_document(archive: zipfile.ZipFile) -> Any:
-    """The JSON alone, whose links `resolved` follows."""
+    """The JSON alone, whose links `with_members` follows."""
     if sum(member.file_size for member in archive.infolist()) > psutil.virtual_memory().total:
         raise MemoryError
     return json.loads(archive.read(DOCUMENT))
 
 
-def resolved(archive: zipfile.ZipFile, value: Any) -> Any:
+def with_members(archive: zipfile.ZipFile, value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     if _LINK not in value:
-        return {key: resolved(archive, item) for key, item in value.items()}
+        return {key: with_members(archive, item) for key, item in value.items()}
     content = archive.read(value[_LINK])
     if value[_LINK].endswith(".npy"):
         return np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)

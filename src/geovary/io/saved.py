@@ -2,6 +2,8 @@
 
 import zipfile
 import zlib
+from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +14,26 @@ import pyarrow as pa
 import geovary
 from geovary import arguments
 from geovary.design import Design
+from geovary.design.resolved import Reading
+from geovary.design.values import type_of
 from geovary.domains.restore import space_from_state
+from geovary.domains.time import TimeAxis
 from geovary.errors import GeovaryError
 from geovary.files import PathLike, atomic, existing
 from geovary.inference.methods import restore
 from geovary.inference.settings import Settings
-from geovary.io.archive import DOCUMENT, read_document, resolved, write_archive
+from geovary.io import version1
+from geovary.io.archive import DOCUMENT, is_as_written, read_document, with_members, write_archive
 from geovary.io.fingerprint import differences, fingerprint, same_posterior
+from geovary.io.priors import default_priors, restore_priors
 from geovary.results.fit import Fit
 from geovary.results.model import Model
 
 FORMAT = "geovary model"
-VERSION = 1
+VERSION = 2
 SETTINGS = ("integrate", "draws", "chains", "seed")
+# From each earlier version to the next.
+_MIGRATIONS = {1: version1.to_version_2}
 
 # What a file that has been cut short or edited can raise, wherever it is first found wanting.
 _DAMAGE = (
@@ -41,6 +50,7 @@ def save(fit: Fit, path: PathLike, keep: Any = ()) -> Path:
         "version": VERSION,
         "written_by": geovary.__version__,
         "specification": design.specification,
+        "resolved": _resolved(design),
         "method": fit.method,
         "settings": {name: getattr(fit.settings, name) for name in SETTINGS},
         "notes": list(fit.notes),
@@ -61,6 +71,19 @@ def save(fit: Fit, path: PathLike, keep: Any = ()) -> Path:
     return Path(path)
 
 
+def _resolved(design: Design) -> dict[str, Any]:
+    """All that the defaults of this release decided."""
+    family = design.family
+    options = {name: value for name, value in asdict(family).items() if isinstance(value, str | int | float)}
+    return {
+        "formula": design.resolved_formula,
+        "family": {**options, **family.to_dict()},
+        "periods": None if design.axis is None else design.axis.state(),
+        "factors": [name for name, cells in design.table.items() if type_of(cells) == "text"],
+        "priors": default_priors(design.latent),
+    }
+
+
 def load(path: PathLike) -> Fit:
     """The fit that `fit.save` wrote. It needs none of the original files, and runs no code from this one."""
     file = existing(path, "model file")
@@ -71,7 +94,11 @@ def load(path: PathLike) -> Fit:
         with zipfile.ZipFile(file) as archive:
             document = read_document(archive) if DOCUMENT in archive.namelist() else None
             _require_known(document, file)
-            return _rebuild(resolved(archive, document), file)
+            check = version1.is_complete if document["version"] == 1 else is_as_written
+            edited, document = not check(document), with_members(archive, document)
+        for version in range(document["version"], VERSION):
+            document = _MIGRATIONS[version](document)
+        return _rebuild(document, file, edited)
     except GeovaryError:
         raise
     except MemoryError as error:
@@ -103,27 +130,48 @@ def _require_known(document: Any, file: Path) -> None:
         )
 
 
-def _rebuild(document: dict[str, Any], file: Path) -> Fit:
-    def refusal(parts: list[str]) -> GeovaryError:
-        return GeovaryError(
-            f"The model rebuilt from {file.name!r} differs from the saved one in its {' and '.join(parts)}, so "
-            f"its results would be wrong. Open it with geovary {document['written_by']}, which wrote it, "
-            "or fit the model again."
-        )
-
+def _rebuild(document: dict[str, Any], file: Path, edited: bool) -> Fit:
     space = None if document["space"] is None else space_from_state(document["space"])
-    design = Design.from_specification(
-        document["specification"], document["table"], space, document["responses"]
-    )
+    if edited:
+        # This names the part of the model that an edit has changed, where it can.
+        _design(document, document["specification"]["formula"], space, file)
+        raise ValueError(f"its {DOCUMENT} has been edited")
+    design = None
+    # The user's own formula reads better in summaries, and serves for as long as its defaults hold.
+    with suppress(GeovaryError):
+        design = _design(document, document["specification"]["formula"], space, file)
+    design = design or _design(document, document["resolved"]["formula"], space, file)
     # The rows that were dropped are not in the file, but the note that says so must stay.
     design.notes = tuple(document["design_notes"])
-    theta, estimate = document["theta"], document["estimate"]
-    if parts := differences(document["fingerprint"], design, theta, estimate):
-        raise refusal(parts)
     posterior = restore(design.latent, document["method"], document["posterior"])
-    if not same_posterior(theta, estimate, posterior):
-        raise refusal(["posterior"])
+    if not same_posterior(document["theta"], document["estimate"], posterior):
+        raise _differs(document, file, ["posterior"])
     settings = Settings(**{name: document["settings"][name] for name in SETTINGS})
-    return Fit(
-        Model.from_design(design, document.get("other_columns")), posterior, settings, document["notes"]
+    model = Model.from_design(design, document.get("other_columns"))
+    return Fit(model, posterior, settings, document["notes"])
+
+
+def _design(document: dict[str, Any], formula: Any, space: Any, file: Path) -> Design:
+    """The design of this formula, if it is the one that was saved."""
+    resolved = document["resolved"]
+    axis = None if resolved["periods"] is None else TimeAxis.from_state(resolved["periods"])
+    design = Design.from_specification(
+        {**document["specification"], "formula": formula, "family": resolved["family"]},
+        document["table"],
+        space,
+        document["responses"],
+        Reading(axis, tuple(resolved["factors"])),
+    )
+    if resolved["priors"] is not None:
+        restore_priors(design.latent, resolved["priors"])
+    if parts := differences(document["fingerprint"], design, document["theta"], document["estimate"]):
+        raise _differs(document, file, parts)
+    return design
+
+
+def _differs(document: dict[str, Any], file: Path, parts: list[str]) -> GeovaryError:
+    return GeovaryError(
+        f"The model rebuilt from {file.name!r} differs from the saved one in its {' and '.join(parts)}, so "
+        f"its results would be wrong. Open it with geovary {document['written_by']}, which wrote it, "
+        "or fit the model again."
     )

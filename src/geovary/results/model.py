@@ -36,6 +36,7 @@ class Model:
     """
 
     _loaded = False
+    _source: Design | None = None
 
     def __init__(
         self,
@@ -59,8 +60,12 @@ class Model:
         }
         # Later edits of the user's table must not reach us. From pandas 3 a shallow copy sees to that.
         self.data = read_rows(data, space).copy(deep=pd.__version__.startswith("2."))
-        self.design = Design(formula, self.data, space=space, time=time, family=family, **self.options)
-        self._responses: Array | None = None
+        # A variant of a saved model must read its table as that model did.
+        source = vars(self).pop("_source", None)
+        reading = source and source.reading and source.reading.carried_to(source.table, self.data, time)
+        self.design = Design(
+            formula, self.data, space=space, time=time, family=family, reading=reading, **self.options
+        )
 
     @classmethod
     def from_design(cls, design: Design, others: pd.DataFrame | None = None) -> "Model":
@@ -72,7 +77,7 @@ class Model:
         model.options = {name: spec[name] for name in ("standardize", "trials", "missing")}
         if others is not None:
             model.data = design.table.assign(**{str(name): column.array for name, column in others.items()})
-        model._responses, model._loaded = None, True
+        model._loaded = True
         return model
 
     def column(self, name: str) -> pd.Series:
@@ -92,14 +97,20 @@ class Model:
     @property
     def refinable(self) -> bool:
         """Whether `fit` will move to finer meshes. The model of the fit that it returns keeps the last one."""
-        return self._responses is None and refinement.applies(self.design)
+        return not self.design.other_responses and refinement.applies(self.design)
 
     def replace(self, **changes: Any) -> "Model":
         """A model with some of the arguments changed."""
         given = {"formula": self.formula, "data": self.data, "space": self.space, "time": self.time}
-        model = Model(**{**given, "family": self.family, **self.options, **changes})
+        model = Model.__new__(Model)
+        model._source = self.design
+        Model.__init__(model, **{**given, "family": self.family, **self.options, **changes})
         same_rows = "data" not in changes and model.design.response == self.design.response
-        return model.with_responses(self._responses) if same_rows and self._responses is not None else model
+        if not (same_rows and self.design.other_responses):
+            return model
+        responses = np.full(self.design.n_data, np.nan)
+        responses[self.design.kept] = self.design.values
+        return model.with_responses(responses)
 
     def with_responses(self, values: Any) -> "Model":
         """The same design with other responses, one per row. A row with NaN is left out of the fit."""
@@ -110,8 +121,6 @@ class Model:
         except (TypeError, ValueError) as error:
             raise GeovaryError(f"Responses must be numbers, with NaN for a row left out: {error}.") from None
         model.design = self.design.with_responses(values)
-        model._responses = np.full(self.design.n_data, np.nan)
-        model._responses[self.design.kept] = model.design.values
         return model
 
     def fit(
@@ -198,7 +207,7 @@ _BUILDING, _FITTING = _options(Model.__init__), _options(Model.fit)
 # What users of other tools pass as an argument, and we take elsewhere.
 _ADVICE: Mapping[str, str] = {
     "offset": "Write it in the formula, as offset(log(pop)).",
-    "E": "Write it in the formula, as offset(log(E)).",
+    "E": "Write it in the formula, as expected(E).",
     "mesh": "Pass the mesh as space=.",
     "reml": 'Use method="reml".',
     "prior": "A prior goes inside its term, as space(1, prior=pc(1, 0.01)).",
