@@ -3,13 +3,12 @@
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from geovary.errors import GeovaryError, listing
-from geovary.files import flush, staging
+from geovary.files import flush, new_folder, staging
 
 RECORD = "run.json"
 
@@ -56,7 +55,7 @@ def _swap(folder: Path, scratch: Path, old: list[str], new: list[str]) -> None:
 
     A kill during these few renames leaves the old ones in plain sight, in a folder of their own.
     """
-    aside = Path(tempfile.mkdtemp(prefix="earlier-results-", dir=folder))
+    aside = new_folder(folder, "earlier-results-")
     moves = [(folder / name, aside / name) for name in old] + [
         (scratch / name, folder / name) for name in new
     ]

@@ -2,15 +2,13 @@
 
 import io
 import unicodedata
-from functools import cache
 from typing import Any, Self
 
-from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from geovary.plots.fonts import east_asian, font_file
+from geovary.plots.fonts import cover_text
 from geovary.plots.palette import FAINT, INK, MUTED
 
 WIDTH = 7.2  # inches: two columns of a journal
@@ -46,9 +44,7 @@ class Page(Figure):
         for text in texts:
             text.set_parse_math(False)
             text.set_usetex(False)
-            if east_asian([text.get_text()]):
-                text.set_fontfamily([*text.get_fontfamily(), _east_asian_family()])
-                text.set_fontweight("normal")
+        cover_text(texts)
         return self
 
     def without_caption(self) -> Self:
@@ -100,11 +96,3 @@ def wrapped(text: str, inches: float, size: float) -> str:
         lines[-1] += " "
         used += 1
     return "\n".join(line.rstrip() for line in lines)
-
-
-@cache
-def _east_asian_family() -> str:
-    font_manager.fontManager.addfont(font_file())
-    # Before version 3.11, Matplotlib reads only the first font of a collection, which has the same characters.
-    known = font_manager.get_font_names()
-    return "Noto Sans CJK SC" if "Noto Sans CJK SC" in known else "Noto Sans CJK JP"
