@@ -40,8 +40,13 @@ class Component:
             weight = weight[..., :1].copy()
         else:
             pull, weight = sites
-        factor = system.factor(system.prior(theta), weight)
+        prior = system.prior(theta)
+        factor = system.factor(prior, weight)
         mean, inverse = factor.solve(system.pull(pull)), factor.inverse()
+        # Iterative refinement: with a noise sd near zero, one solve keeps only five digits.
+        for _ in range(2):
+            residual = system.pull(pull - stacks.times(weight, system.push(mean))) - prior.times(mean)
+            mean = mean + factor.solve(residual)
         if sites is None:
             return cls(theta, mean, weight, None, inverse, None, factor)
         slope = pull - stacks.times(weight, system.push(mean))
