@@ -14,10 +14,11 @@ from geovary.inference.margins import Copula
 from geovary.inference.mixture import Mixture
 from geovary.inference.objective import Charted, Objective, Trial
 from geovary.inference.posterior import Diagnostics
+from geovary.inference.problems import UNEVEN, UNSETTLED, runaway
 from geovary.inference.rules import gauss_hermite, normal_rule
 from geovary.inference.search import Optimum, minimise
 from geovary.inference.settings import Progress, Settings
-from geovary.inference.start import UNSETTLED, optimise
+from geovary.inference.start import optimise
 from geovary.inference.system import System
 from geovary.inference.weighting import Batch, weigh
 
@@ -29,10 +30,6 @@ _TOLERATED_IF_CHEAP, _TOLERATED = 0.07, 0.14
 _LEFT_BY_PROPAGATION = 0.1
 # The variance of the points' relative weights, over their number, at which to stop adding more.
 _UNEVENNESS = 0.016
-_UNEVEN = (
-    "The hyperparameters' posterior is too irregular to integrate over, so the intervals may be too narrow. "
-    'Use method="mcmc", or remove the terms that the data can hardly inform.'
-)
 
 
 class Integrated(Mixture):
@@ -93,7 +90,8 @@ def integrate(system: System, settings: Settings) -> Integrated:
     if integrating and not system.model.family.quadratic:
         optimum, error = _refined(objective, optimum, error)
     best, problems = optimum.trial, rivals + ([] if optimum.converged else [UNSETTLED])
-    copula = explore(objective, optimum, settings.progress)
+    copula, ends = explore(objective, optimum, settings.progress)
+    problems += [runaway(system.model.hypers[i], side, i < system.n_family) for i, side in ends.items()]
     middle = np.zeros((1, d))
     posterior = Integrated(best.point, settings.threads)
     posterior.centred_on(best.approximation)
@@ -105,9 +103,9 @@ def integrate(system: System, settings: Settings) -> Integrated:
         worth = _mix(posterior, objective, best, settings.progress)
         figures["effective_points"] = worth
         if worth < min(d, 8) + 1:
-            problems.append(_UNEVEN)
+            problems.append(UNEVEN)
     figures["evaluations"] = objective.evaluations
-    posterior.diagnostics = Diagnostics(tuple(problems), (), figures)
+    posterior.diagnostics = Diagnostics(tuple(problems), (), figures, tuple(ends))
     return posterior
 
 

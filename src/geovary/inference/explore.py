@@ -1,6 +1,6 @@
 """Learns the shape of theta's posterior by walking out from its mode along each margin."""
 
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -22,6 +22,13 @@ _LEAST_CURVATURE = 0.02
 Knot: TypeAlias = tuple[float, float, float]
 
 
+class Walk(NamedTuple):
+    """end: the hyperparameters at the search's bound, if the walk reached it before the density had fallen."""
+
+    knots: list[Knot]
+    end: Array | None = None
+
+
 def rough_covariance(curvature: Array) -> Array:
     return np.linalg.inv(curvature + _LEAST_CURVATURE * np.eye(len(curvature)))
 
@@ -31,13 +38,14 @@ def information(objective: Objective, trial: Trial) -> Array:
     return positive_definite(objective.curvature(trial)[np.ix_(free, free)])
 
 
-def explore(objective: Objective, optimum: Optimum, progress: Progress) -> Copula:
+def explore(objective: Objective, optimum: Optimum, progress: Progress) -> tuple[Copula, dict[int, int]]:
+    """The copula, and for each hyperparameter that runs to a bound, its position in theta and the side, -1 or 1."""
     best, free = optimum.trial, objective.system.free
     covariance = rough_covariance(optimum.curvature)
     best.point.response()
     done: list[None] = []
 
-    def walk(job: tuple[int, int]) -> list[Knot]:
+    def walk(job: tuple[int, int]) -> Walk:
         found = _walk(objective, best, covariance, *job)
         done.append(None)
         progress("Exploring the hyperparameters", len(done), 2 * len(free))
@@ -47,17 +55,21 @@ def explore(objective: Objective, optimum: Optimum, progress: Progress) -> Copul
     walks = objective.system.each(walk, jobs)
     quantiles = []
     for j in range(len(free)):
-        below, hyper = [(0.0, 0.0, 0.0), *walks[2 * j]], objective.system.model.hypers[free[j]]
-        if objective.is_sd[free[j]]:
+        below, hyper = [(0.0, 0.0, 0.0), *walks[2 * j].knots], objective.system.model.hypers[free[j]]
+        closed = walks[2 * j].end is not None, walks[2 * j + 1].end is not None
+        if objective.is_sd[free[j]] and not closed[0]:
             below += _towards_zero(hyper.prior, best.theta[free[j]], *below[-2:])
-        knots, falls, slopes = np.array(sorted(below + walks[2 * j + 1])).T
-        quantiles.append(best.theta[free[j]] + tabulate(knots, falls, slopes))
+        knots, falls, slopes = np.array(sorted(below + walks[2 * j + 1].knots)).T
+        quantiles.append(best.theta[free[j]] + tabulate(knots, falls, slopes, closed))
 
     errors = np.sqrt(np.diag(covariance))
     correlation = positive_definite(covariance / np.outer(errors, errors))
-    return Copula(
+    copula = Copula(
         np.reshape(quantiles, (len(free), len(SCORES))), np.zeros(len(free)), np.linalg.cholesky(correlation)
     )
+    # A chart mixes the entries, so the one at fault is the one that has gone furthest.
+    gone = [walk.end - objective.system.model.initial_theta() for walk in walks if walk.end is not None]
+    return copula, {(i := int(np.abs(away).argmax())): int(np.sign(away[i])) for away in gone}
 
 
 def _towards_zero(prior: LogPrior, mode: float, inner: Knot, outer: Knot) -> list[Knot]:
@@ -79,7 +91,7 @@ def _towards_zero(prior: LogPrior, mode: float, inner: Knot, outer: Knot) -> lis
     return knots
 
 
-def _walk(objective: Objective, best: Trial, covariance: Array, j: int, side: int) -> list[Knot]:
+def _walk(objective: Objective, best: Trial, covariance: Array, j: int, side: int) -> Walk:
     """Knots on one side of margin j, with the other entries at their conditional best."""
     free, variance = objective.system.free, covariance[j, j]
     is_sd, direction = objective.is_sd[free], covariance[j] / variance
@@ -90,7 +102,11 @@ def _walk(objective: Objective, best: Trial, covariance: Array, j: int, side: in
         distance = np.log1p(0.7 * distance) / 0.7 if side > 0 else distance * (1 + 0.25 * min(distance, 2))
     knots: list[Knot] = []
     last, reached, limit = best, 0.0, np.inf
-    for _ in range(6):
+    room = side * ((objective.upper if side > 0 else objective.lower) - best.theta)[free[j]]
+    if room < 1e-3:
+        return Walk([(side * 1e-3, 0.0, best.gradient[free[j]])], best.point.theta)
+    for _ in range(8):
+        distance = min(distance, room)
         move = side * (distance - reached)
         step, tangent = _along_ridge(direction * (last is best), is_sd, j, move)
         theta = last.theta.copy()
@@ -112,10 +128,12 @@ def _walk(objective: Objective, best: Trial, covariance: Array, j: int, side: in
         knots.append((side * distance, fall, slope))
         if fall >= _LEAST_FALL:
             break
+        if distance == room:
+            return Walk(knots, trial.point.theta)
         last, reached = trial, distance
         further = min((2.2 - fall) / max(side * slope, 1e-9), 1.5 * distance)
         distance = min(distance + further, (distance + limit) / 2)
-    return knots or [(side * distance, 2.0, side * 4 / distance)]
+    return Walk(knots or [(side * distance, 2.0, side * 4 / distance)])
 
 
 def _along_ridge(direction: Array, is_sd: Array, j: int, move: float) -> tuple[Array, Array]:

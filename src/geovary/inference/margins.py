@@ -10,10 +10,11 @@ from geovary.arrays import Array
 SCORES = np.linspace(-5, 5, 101)
 
 
-def tabulate(knots: Array, falls: Array, slopes: Array) -> Array:
+def tabulate(knots: Array, falls: Array, slopes: Array, closed: tuple[bool, bool] = (False, False)) -> Array:
     """The quantiles at SCORES of the density exp(-fall), from its values and slopes at a few ascending knots.
 
     Cubics join the knots. Each tail goes on at the last slope, steepening as it did between the last two knots.
+    An end that is `closed`, the lower or the upper, has no tail.
     """
     share = np.linspace(0, 1, 24, endpoint=False)
     width, rise = np.diff(knots)[:, None], np.diff(falls)[:, None]
@@ -29,6 +30,7 @@ def tabulate(knots: Array, falls: Array, slopes: Array) -> Array:
         )
         slope, bend = max(side * slopes[end], 0.7 / span), bend / span**2
         reach = 32 / (slope + np.sqrt(slope**2 + 32 * bend)) * np.linspace(0, 1, 60)
+        reach *= not closed[end]
         tails.append((knots[end] + side * reach, falls[end] + reach * (slope + bend * reach / 2)))
     t = np.concatenate([tails[0][0][:0:-1], (knots[:-1, None] + width * share).ravel(), tails[1][0]])
     fall = np.concatenate([tails[0][1][:0:-1], middle.ravel(), tails[1][1]])

@@ -9,6 +9,7 @@ import numpy as np
 from geovary.arrays import Array, Sparse
 from geovary.inference.model import LatentModel
 from geovary.inference.moments import Moments
+from geovary.inference.problems import Kind, Problem
 
 
 @dataclass(frozen=True)
@@ -17,15 +18,19 @@ class Diagnostics:
 
     at_zero: the positions in theta of standard deviations that the data put at zero.
     figures: numbers particular to the method, such as "evaluations", "laplace_error", "r_hat" and "ess".
+    runaway: the positions in theta of hyperparameters that run to an end of their range, and so have no estimate.
     """
 
-    problems: tuple[str, ...] = ()
+    problems: tuple[Problem, ...] = ()
     at_zero: tuple[int, ...] = ()
     figures: dict[str, float] = field(default_factory=dict)
+    runaway: tuple[int, ...] = ()
 
     def state(self) -> dict[str, Array]:
         return {
             "problems": np.array(self.problems, str),
+            "problem_kinds": np.array([problem.kind.value for problem in self.problems], str),
+            "runaway": np.array(self.runaway, np.int64),
             "at_zero": np.array(self.at_zero, np.int64),
             "figure_names": np.array(list(self.figures), str),
             "figures": np.array(list(self.figures.values()), float),
@@ -34,7 +39,11 @@ class Diagnostics:
     @classmethod
     def from_state(cls, state: dict[str, Array]) -> "Diagnostics":
         figures = dict(zip(state["figure_names"].tolist(), state["figures"].tolist(), strict=True))
-        return cls(tuple(state["problems"].tolist()), tuple(state["at_zero"].tolist()), figures)
+        texts = state["problems"].tolist()
+        kinds = state.get("problem_kinds", [Kind.UNRECORDED] * len(texts))
+        problems = tuple(Problem(Kind(kind), text) for kind, text in zip(kinds, texts, strict=True))
+        runaway = tuple(map(int, state.get("runaway", ())))
+        return cls(problems, tuple(state["at_zero"].tolist()), figures, runaway)
 
 
 class Posterior(ABC):

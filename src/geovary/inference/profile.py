@@ -1,4 +1,4 @@
-"""Profile-likelihood limits, for a hyperparameter whose estimate lies on a plateau."""
+"""Profile-likelihood limits, for a hyperparameter that the data determine too weakly for a normal interval."""
 
 import numpy as np
 
@@ -10,7 +10,11 @@ from geovary.inference.search import minimise
 def profile_bound(objective: Objective, best: Trial, others: Array, i: int, side: int, drop: float) -> float:
     """Where, going up (side 1) or down, the likelihood maximised over `others` has fallen by `drop`; or infinity."""
     typical, inside, outside = objective.typical[i], best.theta[i], None
-    if side * (inside - typical) > 3:
+    # The likelihood has levelled off by this distance from both the estimate and the typical value.
+    far = min(
+        max(side * typical, side * inside) + 7, side * (objective.upper if side > 0 else objective.lower)[i]
+    )
+    if side * (inside - typical) > 7:
         return side * np.inf
     t, here = side * max(side * typical, side * inside + 0.5), best
     for _ in range(30):
@@ -36,6 +40,6 @@ def profile_bound(objective: Objective, best: Trial, others: Array, i: int, side
                 if side > 0
                 else min(inside, outside + 2) / 2 + outside / 2
             )
-        if outside is None and side * (t - typical) > 7:
+        if outside is None and side * t > far:
             return side * np.inf
     return t

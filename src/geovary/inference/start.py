@@ -10,22 +10,15 @@ from geovary.errors import GeovaryError
 from geovary.inference.explore import rough_covariance
 from geovary.inference.mode import find_mode, first_guess
 from geovary.inference.objective import Objective, Trial
+from geovary.inference.problems import Problem, two_peaks
 from geovary.inference.search import Optimum, minimise
 from geovary.inference.settings import Settings
 from geovary.inference.system import System
 
 _APART, _PULL = 1.5, 2.0
-TWO_PEAKS = (
-    "has two separate peaks, one where its prior peaks and one where the data lead, "
-    "and the results describe only one. Give it a prior that does not pile up, such as pc(1, 0.01)."
-)
-UNSETTLED = (
-    "The search for the hyperparameters did not converge, so the results are not reliable. "
-    "Remove the terms that the data can hardly inform, or give them a tighter prior."
-)
 
 
-def optimise(objective: Objective, settings: Settings, tolerance: float) -> tuple[Optimum, list[str]]:
+def optimise(objective: Objective, settings: Settings, tolerance: float) -> tuple[Optimum, list[Problem]]:
     """The best optimum found, and a problem for each rival to it."""
     system = objective.system
 
@@ -44,7 +37,7 @@ def optimise(objective: Objective, settings: Settings, tolerance: float) -> tupl
 
 def _heaviest_peak(
     objective: Objective, best: Optimum, tolerance: float, tick: Callable[[], None]
-) -> tuple[Optimum, list[str]]:
+) -> tuple[Optimum, list[Problem]]:
     """A prior that the user chose can make a peak of its own, as invgamma(1, 5e-5) does near zero."""
     system, problems = objective.system, []
     for i in system.model.free:
@@ -60,7 +53,7 @@ def _heaviest_peak(
             odds = _log_mass(objective, other) - _log_mass(objective, best)
             best = other if odds > 0 else best
             if objective.bayes and abs(odds) < np.log(19):
-                problems.append(f"The {hyper.parameter} of {hyper.term} {TWO_PEAKS}")
+                problems.append(two_peaks(hyper))
     return best, problems
 
 

@@ -59,7 +59,7 @@ def criteria(posterior: Posterior) -> dict[str, float]:
 def pointwise(posterior: Posterior) -> Pointwise:
     """Under "ml" and "reml", it is conditional on the estimated hyperparameters."""
     if posterior.method in ("ml", "reml"):
-        posterior = _given_hypers(posterior)
+        posterior = given_hypers(posterior)
     model, blocks = posterior.model, []
     for moments in posterior.moments(model.matrices, model.offset):
         step = max(64, _BLOCK // len(moments.weights))
@@ -79,7 +79,7 @@ def pointwise(posterior: Posterior) -> Pointwise:
     return replace(rows, **{n: np.where(unreached, getattr(nested, n), getattr(rows, n)) for n in names})
 
 
-def _given_hypers(posterior: Posterior) -> Posterior:
+def given_hypers(posterior: Posterior) -> Posterior:
     """With the fixed effects left uncertain. Held as "ml" holds them, any useless covariate would score better."""
     if posterior.method == "ml" and posterior.model.n_fixed:
         with threads.using(1), np.errstate(all="ignore"):

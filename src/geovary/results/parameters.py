@@ -9,6 +9,8 @@ from scipy.sparse import eye_array, vstack
 from geovary import arguments
 from geovary.arrays import Array, Sparse
 from geovary.design import Design
+from geovary.inference.ml import LikelihoodPeak
+from geovary.parameters.priors import bounds_of
 from geovary.results.linear import Linear
 from geovary.results.tables import sample_columns
 
@@ -17,6 +19,9 @@ if TYPE_CHECKING:
 
 AT_ZERO = "no sign of variation"
 HELD = "held fixed"
+RUNAWAY = "runs to the end of its range"
+UNDETERMINED = "not determined by the data"
+UNLIMITED = "the data set no upper limit"
 
 
 def fixed_effects(fit: "Fit") -> Linear:
@@ -34,33 +39,52 @@ def hyperparameters(fit: "Fit", level: float) -> pd.DataFrame:
     table = pd.DataFrame(values, columns=["estimate", "sd", "lower", "upper"])
     table.insert(0, "term", pd.Series([hyper.term for hyper in hypers], dtype=str))
     table.insert(1, "parameter", pd.Series([hyper.parameter for hyper in hypers], dtype=str))
-    at_zero = posterior.diagnostics.at_zero
-    notes = [HELD if h.fixed is not None else AT_ZERO if i in at_zero else "" for i, h in enumerate(hypers)]
+    notes = [_note(fit, i, *values[i, 2:]) for i in range(len(hypers))]
     table["note"] = pd.Series(notes, dtype=str)
-    derived = _derived(fit, tail)
+    derived = _derived(fit, level, tail, notes)
     return table if derived.empty else pd.concat([table, derived], ignore_index=True)
 
 
-def _derived(fit: "Fit", tail: float) -> pd.DataFrame:
+def _note(fit: "Fit", i: int, lower: float, upper: float) -> str:
+    hyper, diagnostics = fit.design.latent.hypers[i], fit.posterior.diagnostics
+    if hyper.fixed is not None:
+        return HELD
+    if i in diagnostics.runaway:
+        return RUNAWAY
+    if i in diagnostics.at_zero:
+        return AT_ZERO
+    if np.allclose((lower, upper), bounds_of(hyper.scale)):
+        return UNDETERMINED
+    return UNLIMITED if np.isinf(upper) else ""
+
+
+def _derived(fit: "Fit", level: float, tail: float, notes: list[str]) -> pd.DataFrame:
     """Functions of several hyperparameters, such as the two ranges of an anisotropic field."""
-    model, posterior = fit.design.latent, fit.posterior
-
-    def values(thetas: Array) -> dict[tuple[str, str], Array]:
-        fields: Any = zip(model.fields, model.hyper_indices, strict=True)
-        return {key: v for field, own in fields for key, v in field.derived(thetas[:, own]).items()}
-
-    if not values(posterior.theta[None]):
+    model, posterior, rng = fit.design.latent, fit.posterior, np.random.default_rng(0)
+    fields: Any = zip(model.fields, model.hyper_indices, strict=True)
+    fields = [(field, own) for field, own in fields if field.derived(posterior.theta[None, own])]
+    if not fields:
         return pd.DataFrame()
-    thetas = np.vstack([posterior.theta, posterior.hyper_draws(20_000, np.random.default_rng(0))])
-    # A range that the data hardly bound has draws that overflow.
-    found = values(np.clip(thetas, posterior.theta - 50, posterior.theta + 50))
+    if isinstance(posterior, LikelihoodPeak):
+        among = np.unique(np.concatenate([own for _, own in fields]))
+        thetas = posterior.interval_draws(20_000, rng, level, among)
+    else:
+        thetas = posterior.hyper_draws(20_000, rng)
+    thetas, found, remarks = np.vstack([posterior.theta, thetas]), {}, {}
+    for field, own in fields:
+        for key, values in field.derived(thetas[:, own]).items():
+            found[key], remarks[key] = values, UNDETERMINED * any(notes[i] == UNDETERMINED for i in own)
     draws = np.column_stack(list(found.values()))
-    columns = sample_columns(draws[1:], tail)
     if fit.plug_in:
         # Half the central 68% stands for the standard error, as it does not follow the long tail.
-        low, high = np.quantile(draws[1:], [0.1587, 0.8413], axis=0)
-        columns |= {"estimate": draws[0], "sd": (high - low) / 2}
-    return pd.DataFrame(list(found), columns=["term", "parameter"]).assign(**columns, note="")
+        lower, low, high, upper = np.quantile(
+            draws[1:], [tail, 0.1587, 0.8413, 1 - tail], 0, method="nearest"
+        )
+        columns = {"estimate": draws[0], "sd": (high - low) / 2, "lower": lower, "upper": upper}
+    else:
+        columns = sample_columns(draws[1:], tail)
+    keys = pd.DataFrame(list(found), columns=["term", "parameter"])
+    return keys.assign(**columns, note=list(remarks.values()))
 
 
 def log_likelihood(fit: "Fit") -> float:

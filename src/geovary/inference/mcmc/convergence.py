@@ -5,6 +5,7 @@ import numpy as np
 from geovary.arrays import Array
 from geovary.inference.model import LatentModel
 from geovary.inference.posterior import Diagnostics
+from geovary.inference.problems import Kind, Problem
 
 MOST_R_HAT, LEAST_ESS = 1.01, 400
 _MOST_DIVERGENT = 0.01
@@ -51,22 +52,22 @@ def diagnose(model: LatentModel, latent: Array, thetas: Array, rates: Array) -> 
     least = np.minimum(bulk, tail)
     acceptance, latent_acceptance, divergent = rates.mean(axis=0)
 
-    problems, n = [], draws.shape[2]
+    problems, n = {}, draws.shape[2]
     enough = int(-(-n * max(2.0, 2 * LEAST_ESS / least.min()) // 500) * 500)
     advice = f"Run it again with draws={min(enough, max(10 * n, 1000))}"
     if r_hat.max() > MOST_R_HAT:
-        problems.append(
+        problems[Kind.R_HAT] = (
             f"The chains disagree about {names[r_hat.argmax()]} (R-hat {r_hat.max():.3f}, where at most "
             f"{MOST_R_HAT} is wanted), so do not trust this run. {advice}; if they still disagree, simplify the "
             "model or tighten its priors."
         )
     if least.min() < LEAST_ESS:
-        problems.append(
+        problems[Kind.FEW_DRAWS] = (
             f"The draws of {names[least.argmin()]} are worth only {least.min():.0f} independent ones (the "
             f"effective sample size; at least {LEAST_ESS} are wanted), so do not trust the intervals. {advice}."
         )
     if divergent > _MOST_DIVERGENT:
-        problems.append(
+        problems[Kind.DIVERGENT] = (
             f"{divergent:.0%} of the sampler's paths broke down, so it may have missed part of the posterior; do "
             "not trust the tails. Look for groups whose responses are all zero or all alike, or tighten the priors."
         )
@@ -78,7 +79,8 @@ def diagnose(model: LatentModel, latent: Array, thetas: Array, rates: Array) -> 
         "latent_acceptance": latent_acceptance,
         "divergent": divergent,
     }
-    return Diagnostics(tuple(problems), (), {name: float(value) for name, value in figures.items()})
+    found = tuple(Problem(kind, text) for kind, text in problems.items())
+    return Diagnostics(found, (), {name: float(value) for name, value in figures.items()})
 
 
 def _name(model: LatentModel, entry: int) -> str:

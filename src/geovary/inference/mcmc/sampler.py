@@ -13,8 +13,8 @@ from geovary.inference.mcmc.posterior import Sampled
 from geovary.inference.mcmc.proposal import Proposal, corrected
 from geovary.inference.mcmc.target import Target
 from geovary.inference.model import LatentModel
+from geovary.inference.problems import Kind
 from geovary.inference.settings import Settings
-from geovary.inference.start import TWO_PEAKS
 from geovary.inference.system import System
 from geovary.parallel import run_all
 
@@ -50,9 +50,10 @@ def sample(model: LatentModel, settings: Settings) -> Sampled:
         sampler.warm_up(100)
         thin = _thin(thin / min(worth, _WORTH / 2))
     diagnostics.figures["thin"] = thin
-    # Chains that all start on one peak agree with one another, so R-hat cannot show the other.
-    rivals = tuple(problem for problem in approximation.diagnostics.problems if TWO_PEAKS in problem)
-    diagnostics = replace(diagnostics, problems=diagnostics.problems + rivals)
+    # Chains that all start on one peak agree with one another, so R-hat shows neither a second peak nor a pole.
+    nested = approximation.diagnostics
+    unseen = tuple(problem for problem in nested.problems if problem.kind in (Kind.TWO_PEAKS, Kind.RUNAWAY))
+    diagnostics = replace(diagnostics, problems=unseen + diagnostics.problems, runaway=nested.runaway)
     return Sampled(
         approximation,
         latent.reshape(model.size, total),

@@ -1,0 +1,76 @@
+"""Reasons not to trust a fit. Code tells them apart by kind, and users read their text."""
+
+from enum import StrEnum
+from typing import Self
+
+from geovary.parameters.hyper import Hyper
+
+
+class Kind(StrEnum):
+    UNSETTLED = "unsettled"
+    TWO_PEAKS = "two peaks"
+    UNEVEN = "uneven"
+    NOT_A_PEAK = "not a peak"
+    RUNAWAY = "runaway"
+    SEPARATION = "separation"
+    R_HAT = "r-hat"
+    FEW_DRAWS = "few draws"
+    DIVERGENT = "divergent"
+    # Read from a file that stored only the text.
+    UNRECORDED = "unrecorded"
+
+
+class Problem(str):
+    """Plain sentences that say what is wrong and what to do, with the `kind` of the problem."""
+
+    kind: Kind
+
+    def __new__(cls, kind: Kind, text: str) -> Self:
+        problem = super().__new__(cls, text)
+        problem.kind = kind
+        return problem
+
+    def __getnewargs__(self) -> tuple[Kind, str]:  # type: ignore[override]
+        return self.kind, str(self)
+
+
+UNSETTLED = Problem(
+    Kind.UNSETTLED,
+    "The search for the hyperparameters did not converge, so the results are not reliable. "
+    "Remove the terms that the data can hardly inform, or give them a tighter prior.",
+)
+UNEVEN = Problem(
+    Kind.UNEVEN,
+    "The hyperparameters' posterior is too irregular to integrate over, so the intervals may be too narrow. "
+    'Use method="mcmc", or remove the terms that the data can hardly inform.',
+)
+NOT_A_PEAK = Problem(
+    Kind.NOT_A_PEAK,
+    "The likelihood is flat or still rising in some direction at the estimates, so the standard errors are not "
+    'reliable. Two terms may be doing one job: remove one, or use method="bayes".',
+)
+
+
+def two_peaks(hyper: Hyper) -> Problem:
+    return Problem(
+        Kind.TWO_PEAKS,
+        f"The {hyper.parameter} of {hyper.term} has two separate peaks, one where its prior peaks and one where "
+        "the data lead, and the results describe only one. Give it a prior that does not pile up, such as "
+        "pc(1, 0.01).",
+    )
+
+
+def runaway(hyper: Hyper, side: int, of_family: bool) -> Problem:
+    """For a hyperparameter that nothing stops from falling (side -1) or rising (side 1) to the end of its range."""
+    if of_family:
+        advice = (
+            "The model reproduces some responses exactly, and leaves no noise. Remove rows that are repeated, or the "
+            "term that gives each row a value of its own, or hold that parameter at a known value in the family."
+        )
+    else:
+        advice = "Remove that term, or hold that parameter at a known value."
+    return Problem(
+        Kind.RUNAWAY,
+        f"The {hyper.parameter} of {hyper.term} runs to the {'upper' if side > 0 else 'lower'} end of its range, so "
+        f"it has no estimate and the intervals are not reliable. {advice}",
+    )

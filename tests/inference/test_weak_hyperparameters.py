@@ -1,0 +1,67 @@
+"""Hyperparameters that the data hardly determine, or that run to the end of their range."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import geovary as gv
+from geovary.inference.problems import Kind
+
+
+@pytest.fixture(scope="module")
+def survey():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"east": rng.uniform(400, 500, 300), "north": rng.uniform(5600, 5700, 300)})
+    return data.assign(z=rng.normal(size=300)), gv.Mesh(data, coords=("east", "north"), cutoff=10)
+
+
+def noise(seed, size=300):
+    return np.random.default_rng(seed).normal(size=size)
+
+
+@pytest.mark.parametrize("seed", [1, 3, 4])
+def test_a_field_at_zero_has_a_sensible_bound(survey, seed):
+    data, mesh = survey
+    fit = gv.fit("y ~ space(1 + z)", data.assign(y=noise(seed)), space=mesh, method="ml", threads=1)
+    hyper = fit.hyper()
+    assert fit.varies().upper.max() < 1
+    assert hyper[hyper.term != "gaussian"].query("parameter == 'sd'").upper.between(0.1, 1).all()
+    assert hyper.set_index("parameter").note["range"] == "not determined by the data"
+
+
+def test_an_angle_has_an_interval_that_agrees_with_its_sd(survey):
+    data, mesh = survey
+    y = np.sin((data.east + data.north) / 11) + 0.7 * noise(0)
+    fit = gv.fit("y ~ space(1, anisotropy=True)", data.assign(y=y), space=mesh, method="ml", threads=1)
+    angle = fit.hyper().set_index("parameter").loc["angle"]
+    assert angle.lower < -45 < angle.upper
+    assert angle.upper - angle.lower == pytest.approx(2 * 1.96 * angle.sd, rel=0.2)
+
+
+def test_the_angle_of_a_field_at_zero_could_be_any(survey):
+    data, mesh = survey
+    fit = gv.fit("y ~ space(1, anisotropy=True)", data.assign(y=noise(3)), space=mesh, method="ml", threads=1)
+    angle = fit.hyper().set_index("parameter").loc["angle"]
+    assert angle.upper - angle.lower > 160 and angle.note == "not determined by the data"
+
+
+@pytest.mark.parametrize("method", ["bayes", "ml", "reml", "mcmc"])
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_noise_that_repeated_rows_take_away_fails_the_check(method, repeats, tmp_path):
+    data = pd.DataFrame({"g": range(60), "y": noise(1, 60)})
+    options = {"draws": 50, "chains": 2} if method == "mcmc" else {}
+    fit = gv.fit("y ~ (1 | g)", pd.concat([data, data.head(repeats)]), method=method, threads=1, **options)
+    row = fit.hyper().iloc[0]
+    assert row.note == "runs to the end of its range" and 0 <= row.lower <= row.estimate < 2
+    assert fit.check().set_index("check").verdict["convergence"] == "fail"
+    for again in fit, gv.load(fit.save(tmp_path / "fit.geovary")):
+        problems = pickle.loads(pickle.dumps(again.posterior.diagnostics.problems))
+        assert Kind.RUNAWAY in [problem.kind for problem in problems]
+
+
+def test_a_dispersion_without_an_upper_limit_says_so():
+    data = pd.DataFrame({"y": np.random.default_rng(0).binomial(10, 0.5, 100)})
+    fit = gv.fit("y ~ 1", data, family="nbinom2", method="ml")
+    assert fit.hyper().note[0] == "the data set no upper limit" and not fit.posterior.diagnostics.problems
