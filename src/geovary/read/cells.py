@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from geovary.arrays import Array
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import match_column
+from geovary.read.dates import DAY_AND_MONTH, from_day_and_month
 
 # Missing among words as well as numbers. "None", "Nan" and "-" are real labels, so they are not here.
 _NEVER_A_LABEL = ["", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", r"\N"]
@@ -21,7 +22,7 @@ _SPACES = "[ \u00a0\u202f\u2009'’]"
 _GROUPING = {".": ",", ",": "."}
 _SWAP = bytes.maketrans(b".,", b",.")
 _CODE = r"^0\d+$|^\d{19,}$"
-_DATE = r"^\d{1,2}[-/.]\d{1,2}[-/.](\d{2}|\d{4})( .*)?$"
+_DOTTED_PERIOD = r"(1[89]|2[01])\d\d\.([1-9]|[1-4]\d|5[0-3])"
 _TRUTH = ["false", "true"]
 
 
@@ -68,9 +69,17 @@ def _swap_marks(values: pa.ChunkedArray) -> pa.ChunkedArray:
     return pa.chunked_array(chunks, pa.string())
 
 
+def has_dotted_periods(text: pd.Series) -> bool:
+    """Whether these are labels such as 2019.9 and 2019.10, of which the second is not the number 2019.1."""
+    parts = text.str.extract(f"^{_DOTTED_PERIOD}$")[1]
+    return bool(parts.notna().all() and parts.str.endswith("0").any() and (parts.str.len() == 1).any())
+
+
 def _is_code(values: pa.Array, numbers: pa.Array) -> bool:
     """Whether digits would be lost by reading these as numbers, as in 06037."""
     floating = pa.types.is_floating(numbers.type)
+    if floating and _matches(values, f"^{_DOTTED_PERIOD}$"):
+        return has_dotted_periods(pc.unique(values).drop_null().to_pandas())
     if floating and not all(_all(pc.equal(pc.floor(part), part)) for part in (numbers[:200], numbers)):
         return False
     suspects = pc.starts_with(values, "0")
@@ -140,21 +149,13 @@ class _Column:
             if _matches(self.filled, "^(?i:true|false)$"):
                 truth = pc.index_in(pc.ascii_lower(self.filled), pa.array(_TRUTH))
                 return truth.cast(pa.float64() if truth.null_count else pa.bool_())
-            if dayfirst is not None and _matches(self.filled, _DATE):
+            if dayfirst is not None and _matches(self.filled, DAY_AND_MONTH):
                 return self._dates(dayfirst)
         return self._labels()
 
     def _dates(self, dayfirst: bool) -> pa.Array:
         distinct = pc.unique(self.filled).drop_null()
-        text = distinct.to_pandas()
-        dates = pd.to_datetime(text, dayfirst=dayfirst, format="mixed", errors="coerce")
-        # pandas takes dayfirst as a preference, and swaps day and month where it does not fit.
-        wrong = (dates.dt.day if dayfirst else dates.dt.month) != text.str.extract(r"(\d+)")[0].astype(int)
-        if wrong.any():
-            raise GeovaryError(
-                f"Column {self.name!r} holds {listing(text[wrong])}, which cannot be dates with the "
-                f"{'day' if dayfirst else 'month'} first. Correct them, or choose the other order."
-            )
+        dates = from_day_and_month(distinct.to_pandas(), dayfirst, self.name)
         return pa.array(dates).take(pc.index_in(self.filled, distinct))
 
 

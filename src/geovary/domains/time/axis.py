@@ -1,5 +1,6 @@
 """The periods of a model, and where any value falls among them."""
 
+from collections.abc import Callable
 from copy import copy
 from dataclasses import asdict
 from typing import Any, Self
@@ -31,7 +32,9 @@ class TimeAxis:
     _step: float
     _slack: float
 
-    def __init__(self, values: Any, column: str) -> None:
+    def __init__(
+        self, values: Any, column: str, recognise: Callable[[pd.Index], Notation] = recognise
+    ) -> None:
         self.column = column
         values = as_series(values)
         distinct = self._distinct(values)[1]
@@ -40,7 +43,7 @@ class TimeAxis:
         # More distinct values than periods allowed can be refused before they are read.
         self._refuse_past_limit(len(distinct), "")
         levels = _ordered_levels(values)
-        self._notation: Notation = Categories(levels) if levels else recognise(distinct)
+        self._notation: Notation = Categories(levels) if levels else recognise(distinct).fitted_to(distinct)
         numbers = self._numbers(distinct)
         ordered = np.unique(numbers)
         self._origin = ordered[0].item()
@@ -95,7 +98,7 @@ class TimeAxis:
 
     def extended(self, values: Any) -> tuple[Self, int, int]:
         """An axis that also covers these values, and how many periods it adds before and after."""
-        axis = self._with_levels(_ordered_levels(as_series(values)))
+        axis = self._with_levels(_ordered_levels(as_series(values)))._with_calendar(as_series(values))
         positions = axis.positions(values)
         before = -int(np.floor(positions.min(initial=0)))
         after = int(np.ceil(positions.max(initial=self.size - 1))) - self.size + 1
@@ -109,6 +112,16 @@ class TimeAxis:
         if self._spelled:
             axis._respell(before + np.arange(self.size), self.labels)
         return axis, before, after
+
+    def following(self, count: int) -> pd.Index:
+        """The labels of the next `count` periods."""
+        if isinstance(self._notation, Categories):
+            raise GeovaryError(
+                f"The periods of {self.column!r} are ordered categories, so the next ones have no names. "
+                "Use numbers or dates to forecast."
+            )
+        self._refuse_past_limit(self.size + count, " for this forecast")
+        return self._label(np.arange(self.size, self.size + count))
 
     def describe(self) -> str:
         text = f"{self.size:,} period{'s' * (self.size > 1)} of {self.column}, {self._span()}"
@@ -169,6 +182,18 @@ class TimeAxis:
         axis = copy(self)
         axis._notation, axis._origin = Categories(levels), float(start)
         return axis
+
+    def _with_calendar(self, values: pd.Series) -> Self:
+        """The fitted weeks may suit several calendars, of which only some have a week 53 that is asked for."""
+        if not (others := self._notation.alternatives()):
+            return self
+        distinct = self._distinct(values)[1]
+        for notation in (self._notation, *others):
+            if np.isfinite(notation.read(distinct)).all():
+                axis = copy(self)
+                axis._notation, axis._origin = notation, notation.read(self.labels[:1]).item()
+                return axis
+        return self
 
     def _distinct(self, values: pd.Series) -> tuple[Array, pd.Index]:
         codes, distinct = pd.factorize(values)

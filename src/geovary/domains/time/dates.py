@@ -11,6 +11,7 @@ import pandas as pd
 from geovary.arrays import Array
 from geovary.domains.time.notation import Notation, counted
 from geovary.errors import GeovaryError
+from geovary.read.dates import EXCEL_EPOCH, from_serials
 
 _SECOND = 10**6
 _DAY = 86_400 * _SECOND
@@ -39,7 +40,8 @@ _CLOCKS = (" %H:%M", " %H:%M:%S", "T%H:%M", "T%H:%M:%S", "T%H:%M:%SZ", " %H:%M:%
 
 @dataclass(frozen=True)
 class Dates(Notation):
-    """kind: "date", "text", "integer" (202001), "period", or the name of a datetime64 type.
+    """kind: "date", "text", "integer" (202001), "serial" (Excel's day numbers), "period", or the name of a
+        datetime64 type.
     formats: for text and integers, every strptime format that fits the fitted values; for periods, the frequency.
     day, clock: for months, the day (31 is the last) and the microsecond of it on which each period falls.
     universal: count in UTC, so that hours stay even when the clocks change.
@@ -53,7 +55,7 @@ class Dates(Notation):
     universal: bool = False
 
     def fitted_to(self, values: pd.Index) -> Self:
-        stamps = self._stamps(values)
+        stamps = self.stamps(values)
         clocks = _ticks(stamps) % _DAY
         if np.ptp(clocks) > 0:
             return replace(self, universal=self.zone is not None)
@@ -63,7 +65,7 @@ class Dates(Notation):
         return self
 
     def read(self, values: pd.Index) -> Array:
-        stamps = self._stamps(values)
+        stamps = self.stamps(values)
         known = np.asarray(stamps.notna())
         ticks = _ticks(stamps[known])
         numbers = np.full(len(values), np.nan)
@@ -80,6 +82,8 @@ class Dates(Notation):
         stamps = self.coordinates(numbers)
         if self.kind == "date":
             return pd.Index(stamps.date)
+        if self.kind == "serial":
+            return (stamps - EXCEL_EPOCH).days.astype("int64")
         if self.kind == "period":
             return stamps.to_period(self.formats[0])
         if self.kind in ("text", "integer"):
@@ -109,8 +113,8 @@ class Dates(Notation):
         )
         return (np.minimum(first + (self.day or 1), following) - 1) * _DAY + self.clock
 
-    def _stamps(self, values: pd.Index) -> pd.DatetimeIndex:
-        """Without a time zone, and NaT for what is no date."""
+    def stamps(self, values: pd.Index) -> pd.DatetimeIndex:
+        """The values as timestamps without a time zone, and NaT for what is no date."""
         if isinstance(values, pd.PeriodIndex):
             return values.to_timestamp()
         if isinstance(values, pd.DatetimeIndex):
@@ -119,7 +123,7 @@ class Dates(Notation):
             zoned = any(getattr(value, "tzinfo", None) for value in values)
             stamps = pd.DatetimeIndex(pd.to_datetime(values, utc=zoned))
         elif dated.any():
-            both = self._stamps(values[dated]).append(self._stamps(values[~dated]))
+            both = self.stamps(values[dated]).append(self.stamps(values[~dated]))
             return pd.DatetimeIndex(both[np.argsort(np.argsort(~dated, kind="stable"))])
         else:
             stamps = self._parse(values)
@@ -134,6 +138,8 @@ class Dates(Notation):
         if self.kind == "period":
             with suppress(ValueError):
                 return pd.PeriodIndex(text, freq=self.formats[0]).to_timestamp()
+        if self.kind == "serial" and (serials := pd.to_numeric(text, errors="coerce")).notna().all():
+            return pd.DatetimeIndex(from_serials(pd.Series(serials)))
         own = self.formats if self.kind in ("text", "integer") else []
         formats = _fitting(text, own) or date_formats(text)
         if formats:
@@ -149,7 +155,7 @@ def date_formats(text: pd.Index) -> list[str]:
 
 
 def as_text(values: pd.Index) -> pd.Index:
-    return pd.Index([str(value).strip().removesuffix(".0") for value in values])
+    return pd.Index([str(value).strip().removesuffix(".0") for value in values], name=values.name)
 
 
 def _fitting(text: pd.Index, formats: list[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,14 @@ class Notation(ABC):
     @abstractmethod
     def write(self, numbers: Array) -> pd.Index:
         """The labels of these numbers, in the user's type."""
+
+    def fitted_to(self, values: pd.Index) -> Self:
+        """This notation, with whatever it must learn from the values of the fitted table."""
+        return self
+
+    def alternatives(self) -> list[Self]:
+        """Notations that place the fitted values as this one does, but know other periods beyond them."""
+        return []
 
     def describe_step(self, step: float) -> str:
         return f"{step:.10g}"

@@ -5,26 +5,30 @@ from datetime import date, datetime
 import numpy as np
 import pandas as pd
 
-from geovary.arrays import Array
+from geovary.domains.time.codes import number_codes, separated_codes, short_years
 from geovary.domains.time.dates import Dates, as_text, date_formats
 from geovary.domains.time.labels import Labels, label_notation
 from geovary.domains.time.notation import Notation, Numbers
 from geovary.errors import GeovaryError, listing
+from geovary.read.dates import require_clear_century
 
 
 def recognise(values: pd.Index) -> Notation:
     """`values` are distinct, and carry the column's name."""
-    notation = _dates(values) or _numbers(values) or _text(as_text(values))
+    if plain := plain_numbers(values):
+        return number_codes(values, plain.read(values)) or plain
+    notation = date_objects(values) or _text(as_text(values))
     if notation is None:
         raise GeovaryError(
             f"The order and spacing of the periods in column {values.name!r} are not certain: "
             f"{listing(_telling(values), len(values))}. Use numbers or dates written in one way, or give the "
             f"order yourself: pandas.Categorical(data[{values.name!r}], categories=[...], ordered=True)."
         )
-    return notation.fitted_to(values) if isinstance(notation, Dates) else notation
+    return notation
 
 
-def _dates(values: pd.Index) -> Dates | None:
+def date_objects(values: pd.Index) -> Dates | None:
+    """The notation of values that are dates already, and not text or numbers."""
     if isinstance(values, pd.PeriodIndex):
         return Dates("period", [values.freqstr])
     if isinstance(values, pd.DatetimeIndex):
@@ -35,41 +39,29 @@ def _dates(values: pd.Index) -> Dates | None:
     return None
 
 
-def _numbers(values: pd.Index) -> Notation | None:
-    numeric = values.dtype.kind in "iuf"
-    plain = Numbers(str(values.dtype) if numeric else "text")
-    numbers = plain.read(values)
-    if not np.isfinite(numbers).all():
+def plain_numbers(values: pd.Index) -> Numbers | None:
+    """The notation that takes numbers, or text that spells them, at face value."""
+    if isinstance(values, pd.PeriodIndex):
         return None
-    return _packed(values, numbers, numeric) or plain
+    plain = Numbers(str(values.dtype) if values.dtype.kind in "iuf" else "text")
+    return plain if np.isfinite(plain.read(values)).all() else None
 
 
-def _packed(values: pd.Index, numbers: Array, numeric: bool) -> Notation | None:
-    """20200131, 202001, 202053 and 20204 are calendar codes: as numbers they would leap at each new year."""
-    if (numbers % 1).any():
-        return None
-    kind = "integer" if numeric else "text"
-    for digits in (4, 2, 1):
-        year, part = np.divmod(numbers.astype(np.int64), 10**digits)
-        if year.min() < 1800 or year.max() > 2200 or part.min() < 1:
-            continue
-        if digits == 4 and pd.to_datetime(as_text(values), format="%Y%m%d", errors="coerce").notna().all():
-            return Dates(kind, ["%Y%m%d"])
-        if digits == 2 and part.max() <= 12:
-            return Dates(kind, ["%Y%m"])
-        if digits == 2 and part.max() <= 53:
-            return Labels(["", "", ""], [4, 2], "week", integer=True)
-        if digits == 1 and part.max() <= 4 and np.ptp(year) > 0:
-            return Labels(["", "", ""], [4, 1], "quarter" if part.max() > 2 else "half-year", integer=True)
-    return None
-
-
-def _text(text: pd.Index) -> Notation | None:
+def labels_or_dates(text: pd.Index) -> Notation | None:
     labels, formats = label_notation(text), date_formats(text)
     # "2007-08" is a span beside "2008-09", and a month beside "2007-09".
     if labels and not (formats and (labels.unit != "span" or len(text) == 1 or labels.length != 1)):
         return labels
     return Dates("text", formats) if formats else None
+
+
+def _text(text: pd.Index) -> Notation | None:
+    notation = labels_or_dates(text)
+    if isinstance(notation, Labels):
+        return short_years(notation, text)
+    if isinstance(notation, Dates) and all("%y" in form for form in notation.formats):
+        require_clear_century(notation.stamps(text), text.name)
+    return separated_codes(text) or notation
 
 
 def _telling(values: pd.Index) -> list[object]:
