@@ -1,6 +1,5 @@
 """A column of a table as numbers or as labels."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +8,7 @@ import pandas as pd
 
 from geovary.arrays import Array
 from geovary.errors import GeovaryError, listing
+from geovary.read.amounts import amounts_among, is_plain, stray_text
 
 _TYPES = {
     **dict.fromkeys(("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"), "numbers"),
@@ -16,7 +16,6 @@ _TYPES = {
     **dict.fromkeys(("timedelta64", "timedelta"), "durations"),
 }
 _FEW_LEVELS = 50
-_LOOKS_NUMERIC = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*%?\s*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,16 +119,28 @@ def check_numbers_as_text(labels: Labels, name: str, spelled: str) -> list[str]:
 
     Whole numbers that repeat, such as years, are an ordinary factor; the result is a note that says so.
     """
-    levels = labels.levels.tolist()
-    numeric = np.array([_LOOKS_NUMERIC.fullmatch(level) is not None for level in levels], bool)
-    if not numeric.any() or 2 * numeric[labels.codes].sum() <= len(labels.codes):
+    counts = np.bincount(labels.codes + 1, minlength=len(labels.levels) + 1)[1:]
+    amounts = amounts_among(labels.levels, counts)
+    if amounts is None:
         return []
+    levels = labels.levels.tolist()
     repeats = len(labels.codes) / len(levels) >= (2 if len(levels) <= _FEW_LEVELS else 5)
     if repeats and all(level.strip().removesuffix(".0").lstrip("-").isdigit() for level in levels):
         return [f"{name} holds whole numbers as text, so it is a factor with {len(levels):,} levels."]
-    stray = labels.levels[~numeric]
+    stray = labels.levels[~is_plain(labels.levels) if amounts.all() else ~amounts]
     cause = f"because of {listing(stray)}" if len(stray) else f"such as {listing(levels[:3])}"
     raise GeovaryError(
-        f"The column {name!r} looks numeric but is text, {cause}. Convert it to numbers, "
-        f"or write factor({spelled}) if its values are categories."
+        f"The column {name!r} looks numeric but is text, {cause}. Convert it to numbers, or write "
+        f"factor({spelled}) if its values are categories. gv.retype(table, amounts=[{name!r}]) reads $1.7 as 1.7 "
+        f"and (3.2) as -3.2, and gv.retype(table, numbers=[{name!r}]) makes all that is no bare number missing."
     )
+
+
+def with_text_as_factors(table: pd.DataFrame) -> pd.DataFrame:
+    """The table of a saved model, with any text that would be refused as numbers marked as categories."""
+    marked = {}
+    for name, column in table.items():
+        if stray_text(column):
+            labels = as_labels(column)
+            marked[str(name)] = pd.Categorical.from_codes(labels.codes, labels.levels)
+    return table.assign(**marked)

@@ -45,6 +45,7 @@ class Areas:
     crs: str | None = None
     geographic: bool = False
     rule: str = "given"
+    notes: tuple[str, ...] = ()
     adjacency: Sparse
 
     def __init__(

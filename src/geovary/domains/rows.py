@@ -9,17 +9,37 @@ from geovary.arrays import Array
 from geovary.domains.areas import Areas
 from geovary.errors import listing
 from geovary.read.columns import match_column
+from geovary.read.notes import counted, notes_of
 from geovary.read.tables import read_table
 
 
 def read_rows(source: Any, space: Any) -> pd.DataFrame:
     """Any table that a user may pass. From a file, ids keep their spelling. A named index counts as columns."""
     table = read_table(source, text=[space.id] if isinstance(space, Areas) else [])
-    named = [n for n in table.index.names if isinstance(n, str) and match_column(table.columns, n) is None]
+    named = [name for name in table.index.names if isinstance(name, str) and name not in table.columns]
     return table.assign(**{name: table.index.get_level_values(name) for name in named}) if named else table
+
+
+def reading_notes(table: pd.DataFrame, space: Any) -> list[str]:
+    """What was left out or respelled on the way from the user's files to a model's rows and areas."""
+    notes = notes_of(table)
+    if not isinstance(space, Areas):
+        return notes
+    notes += space.notes
+    if (name := match_column(table.columns, space.id)) is None or table[name].ndim > 1:
+        return notes
+    given = table[name].dropna().drop_duplicates()
+    positions = space.match(given)
+    given, own = given[positions >= 0].to_numpy(object), space.ids[positions[positions >= 0]].to_numpy(object)
+    differ = np.flatnonzero(given != own)
+    pairs = [(given[i], own[i]) for i in differ if str(given[i]).removesuffix(".0") != str(own[i])]
+    if pairs:
+        shown = ", ".join(f"{listing([ours])} as {listing([theirs])}" for ours, theirs in pairs[:3])
+        notes.append(f"Took the map's spelling for {counted(len(pairs), 'id')} of {name!r}, such as {shown}.")
+    return notes
 
 
 def rows_of(table: pd.DataFrame, mask: Array) -> str:
     """Such as "2 rows (4, 17)", by the table's own labels."""
     count = int(mask.sum())
-    return f"{count:,} row{'s' * (count != 1)} ({listing(table.index[np.flatnonzero(mask)[:5]], count)})"
+    return f"{counted(count, 'row')} ({listing(table.index[np.flatnonzero(mask)[:5]], count)})"

@@ -12,7 +12,8 @@ from geovary.domains.areas import Areas
 from geovary.domains.rows import read_rows, rows_of
 from geovary.domains.time import TimeAxis
 from geovary.errors import GeovaryError, listing
-from geovary.read.columns import find_column, match_column, stray_text
+from geovary.read.amounts import stray_text
+from geovary.read.columns import find_column, match_column
 
 _SHOWN = 10
 

@@ -30,19 +30,5 @@ def find_column(names: Iterable[Any], wanted: str, where: str = "the table") -> 
     )
 
 
-def stray_text(column: pd.Series) -> list[str]:
-    """The values that keep a column of numbers from being one, such as "<5" or "12 kg".
-
-    Empty unless the column is text and most of its cells hold a number, bare or with a sign such as % or $.
-    """
-    if not (pd.api.types.is_object_dtype(column) or pd.api.types.is_string_dtype(column)):
-        return []
-    counts = column.dropna().astype(str).value_counts(sort=False)
-    cells = counts.index.astype(str).str.strip()
-    numeric = cells.str.fullmatch(r"[-+(<>≤≥~ ]*(R?[$€£¥] ?)?-?[.,]?\d[\d.,]*([eE][-+]?\d+)? ?[-)%‰*$€]*")
-    plain = cells.str.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-    return list(counts.index[~plain]) if 2 * counts[numeric].sum() > counts.sum() else []
-
-
 def without_geometry(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(table.loc[:, table.dtypes.astype(str) != "geometry"])

@@ -1,0 +1,62 @@
+"""Text that holds numbers must not become a factor, and names must find the column that is meant."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import geovary as gv
+from geovary.design.values import with_text_as_factors
+
+X = np.random.default_rng(0).normal(-0.5, 1, 200).round(1)
+Y = X + np.random.default_rng(1).normal(size=200)
+SPELLINGS = {
+    "brackets": lambda v: f"({-v})" if v < 0 else str(v),
+    "dollars": lambda v: f"${v}",
+    "dollars in brackets": lambda v: f"(${-v})" if v < 0 else f"${v}",
+    "euros": lambda v: f"{v} €".replace(".", ","),
+    "a currency's code": lambda v: f"USD {v}",
+    "a trailing minus": lambda v: f"{-v}-" if v < 0 else str(v),
+    "a unit": lambda v: f"{v} mg/m3",
+    "degrees": lambda v: f"{v}°C",
+    "per cent": lambda v: f"{v}%",
+}
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        *SPELLINGS.values(),
+        lambda v: f"{round(10 * v)} kg",
+        lambda v: "<0" if v < 0 else str(v),
+        lambda v: "Suppressed" if v < 0 else str(v),
+        lambda v: f"{v} ± 0.1",
+    ],
+)
+def test_amounts_do_not_become_a_factor(spell):
+    table = pd.DataFrame({"y": Y, "x": [spell(v) for v in X]})
+    with pytest.raises(gv.GeovaryError, match="'x' looks numeric"):
+        gv.Model("y ~ x", table)
+    as_factor = gv.Model("y ~ factor(x)", table).design.latent.matrices[0]
+    saved = gv.Model("y ~ x", with_text_as_factors(table)).design.latent.matrices[0]
+    assert (as_factor != saved).nnz == 0
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["<65", ">=65"],
+        ["0-4", "5-9", "85+"],
+        ["5 mg", "10 mg"],
+        ["1st", "2nd"],
+        ["Zone 1", "Zone 2"],
+        ["1A", "2B"],
+    ],
+)
+def test_classes_with_numbers_in_their_names_are_factors(levels):
+    assert len(gv.Model("y ~ x", {"y": Y, "x": np.resize(levels, 200)}).design.fixed) == len(levels)
+
+
+def test_an_exact_index_level_beats_a_column_in_another_case():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"t": np.repeat(range(2015, 2020), 30), "T": rng.integers(10, 25, 150), "y": Y[:150]})
+    assert len(gv.fit("y ~ T + time(1)", data.set_index("t"), time="t").coef("Intercept")) == 5
