@@ -17,6 +17,7 @@ _HOMES = {
     "compare": "assess.comparison",
     "cross_validate": "assess.validation",
     "demo_data": "read.demo",
+    "expected_counts": "results.expected",
     "families": "",
     "fit": "results.model",
     "fit_many": "assess.many",

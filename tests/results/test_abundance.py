@@ -109,7 +109,7 @@ def test_a_cell_far_outside_the_data_does_not_blow_up_the_bayes_index(survey, me
     far = grid.assign(depth=grid.depth.mask(grid.index % 64 == 0, 4.5))
     cells = fit.predict(far)
     assert np.log(cells.upper / cells.lower).max() > 30
-    assert cells.estimate.between(cells.lower, cells.upper).all()
+    assert (cells.estimate.between(cells.lower, cells.upper) | cells.far_tail).all()
     assert np.isfinite(fit.predict(far.head(2), interval="observation").drop(columns="year")).all(axis=None)
     index = fit.index(far)
     assert_allclose(index.estimate, fit.index(grid).estimate, rtol=0.1)

@@ -183,7 +183,7 @@ def test_leaving_out_the_fields_needs_none_of_their_columns(held, dense, panel):
     rows = np.zeros((3, len(dense.mean)))
     rows[:, 0], rows[:, 1] = 1, new.x
     found = held.predict(new, exclude=["space", "time"])
-    assert list(found.columns) == ALL
+    assert list(found.columns) == [*ALL, "median", "far_tail"]
     assert_allclose(found[BOTH], dense.of(rows), rtol=1e-4)
     whole = held.predict(terms="contributions")
     assert_allclose(held.predict(exclude="time(x)").estimate, whole.estimate - whole["time(x)"])

@@ -14,7 +14,7 @@ def section(panel):
 
 
 def test_relative_risk_against_expected_counts(section, areas):
-    fit = gv.fit("cases ~ offset(log(E)) + x + space(1)", section, space=areas, family="poisson")
+    fit = gv.fit("cases ~ expected(E) + x + space(1)", section, space=areas, family="poisson")
     risk = fit.risk()
     assert_allclose(risk[ALL], fit.predict(offset=False)[ALL], rtol=1e-5)
     assert fit.risk(threshold=risk.lower[3]).p_exceed[3] == pytest.approx(0.975, abs=1e-3)
@@ -81,10 +81,10 @@ def test_a_population_in_thousands_is_not_taken_for_expected_counts(section, are
     assert 0.5 < table.cases.sum() / table.pop_1000.sum() < 2
     fit = gv.fit("cases ~ offset(log(pop_1000)) + space(1)", table, space=areas, family="poisson")
     assert np.average(fit.risk().estimate, weights=table["pop"]) == pytest.approx(1, abs=0.01)
-    assert "rate" not in fit.risk()
+    assert "per 100,000 of pop_1000" in fit.risk().attrs["description"]
 
 
 def test_expected_counts_from_another_standard_stay_the_reference(section, areas):
     table = section.assign(expected=section.E / 4)
-    fit = gv.fit("cases ~ offset(log(expected)) + space(1)", table, space=areas, family="poisson")
+    fit = gv.fit("cases ~ expected(expected) + space(1)", table, space=areas, family="poisson")
     assert_allclose(fit.risk().estimate, fit.predict(offset=False).estimate, rtol=1e-5)

@@ -13,6 +13,7 @@ from geovary.results.grouping import mean_within
 from geovary.results.linear import Linear
 from geovary.results.points import points_at, with_known_keys
 from geovary.results.predictors import reaching
+from geovary.results.tables import keyed
 
 if TYPE_CHECKING:
     from geovary.results.fit import Fit
@@ -50,6 +51,18 @@ def local_coefficient(
         named = (match_column(keys.columns, key) for key in dict.fromkeys((*left, *coefficient.keys)) if key)
         keys, matrix = mean_within(keys[[column for column in named if column is not None]], matrix)
     return Linear(keys.reset_index(drop=True), matrix, posterior)
+
+
+def with_reference(
+    table: pd.DataFrame, design: Design, name: str, part: str | int | None, deviation: bool
+) -> pd.DataFrame:
+    """Names the level that a factor's rows are compared with, in a last column."""
+    reference = find_coefficient(design, name, part).reference
+    if reference is not None and not deviation:
+        table = keyed(
+            table.loc[:, :"estimate"].iloc[:, :-1], {**table.loc[:, "estimate":], "reference": reference}
+        )
+    return table
 
 
 def find_coefficient(design: Design, name: str, part: str | int | None) -> Any:

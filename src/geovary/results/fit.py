@@ -18,6 +18,7 @@ from geovary.results import (
     effects,
     parameters,
     prediction,
+    rasters,
     risk,
     sampling,
     summary,
@@ -127,7 +128,8 @@ class Fit:
         def one(part: Part) -> pd.DataFrame:
             coefficients.require_ratio(self.design, name, part, ratio)
             linear = coefficients.local_coefficient(self, name, average, at, deviation, per, part)
-            return linear.table(level, threshold, ratio)
+            table = linear.table(level, threshold, ratio)
+            return coefficients.with_reference(table, self.design, name, part, deviation)
 
         def table() -> pd.DataFrame:
             return coefficients.of_each_part(self.design, name, part, one)
@@ -175,19 +177,30 @@ class Fit:
         exclude: Any = None,
         level: float = 0.95,
         part: Part = None,
-    ) -> pd.DataFrame:
+    ) -> Any:
         """One row per row of `new`, or of the data, in order. Later periods and new groups are welcome.
 
-        Under "ml" and "reml" the estimate is the value at the mode; otherwise it is the posterior mean.
+        Under "ml" and "reml" the estimate is the value at the mode; otherwise it is the posterior mean. `far_tail`
+        marks the rows whose mean comes mostly from the top 2.5% of the posterior: read their `median` instead.
 
         Args:
+            new: a table; or an xarray Dataset, which gives a Dataset on the same grid.
             scale: "link" gives the linear predictor; for a two-part family, the log of the overall mean.
             interval: "observation" is for a new response and not its mean. None gives the estimate alone.
             terms: True adds each field's own value. "contributions" adds the pieces that sum to the predictor.
             offset: False gives rates, at offset 0.
-            exclude: terms to set to zero, by label or by kind, as ["space", "group"].
+            exclude: terms to set to zero, by label or by kind, as ["space", "group"]. The columns that only they
+                use may be absent or blank.
         """
-        return prediction.predict(self, new, scale, interval, terms, offset, level, part, exclude)
+
+        def table(rows: Any) -> pd.DataFrame:
+            return prediction.predict(self, rows, scale, interval, terms, offset, level, part, exclude)
+
+        if rasters.is_raster(new):
+            return rasters.on_same_grid(
+                new, prediction.raster_columns(self, offset, exclude, interval), table
+            )
+        return table(new)
 
     def index(
         self,
@@ -236,23 +249,42 @@ class Fit:
         threshold: float = 1.0,
         *,
         average: str | None = None,
+        by: Any = None,
+        strata: Any = None,
         reference: float | None = None,
         population: str | None = None,
         per: float = 100_000,
+        exclude: Any = None,
         level: float = 0.95,
     ) -> pd.DataFrame:
         """The relative risk of each area, and of each period if the model has a time column.
 
-        Beside it stand `p_exceed`, `risk_level`, the `structured`, `unstructured` and `total` spatial effects on
-        the link scale, and the `rate` per `per` people where the population is known.
+        It is the fitted cases over the expected ones. Those come from the rate of all the data, unless the formula
+        says `expected(E)` or `reference` is given. The column `relative_to` and `attrs["description"]` say which.
+        Beside it stand `p_exceed`, `risk_level`, the `observed` and `expected` cases and their `ratio`, the
+        `structured`, `unstructured` and `total` spatial effects on the link scale, and the `rate` per `per` people.
 
         Args:
             average: "time" pools each area's periods.
-            reference: the expected response at offset 0 that counts as a relative risk of 1. By default it is 1
-                when the offset holds expected counts, and otherwise the rate of all the data together.
+            by: columns of the data. One that divides an area's rows, such as a disease, gives a risk for each of
+                its levels. One that groups areas gives a risk for each of those regions instead.
+            strata: the columns to standardise over. By default, those of the model that differ among an area's rows.
+            reference: the expected response at offset 0 that counts as a relative risk of 1.
             population: the column of people at risk, when the offset or the trials do not give it.
+            exclude: terms to set to zero, as in `predict`.
         """
-        return risk.risk(self, threshold, average, reference, population, per, level)
+        return risk.risk(
+            self,
+            threshold,
+            average=average,
+            by=by,
+            strata=strata,
+            reference=reference,
+            population=population,
+            per=per,
+            exclude=exclude,
+            level=level,
+        )
 
     def draws(
         self,
@@ -266,6 +298,7 @@ class Fit:
         new: Any = None,
         scale: str = "response",
         offset: bool = True,
+        exclude: Any = None,
         part: Part = None,
     ) -> pd.DataFrame:
         """Joint posterior draws, one per row. With the same `n` and `seed`, row i is the same draw in every call.
@@ -277,17 +310,19 @@ class Fit:
             raise GeovaryError("Give coef= or new=, not both. Two calls with one seed give the same draws.")
         if coef is None and (average is not None or at is not None or deviation):
             raise GeovaryError("average=, at= and deviation= describe a coefficient. Name it with coef=.")
+        if new is None and exclude is not None:
+            raise GeovaryError("exclude= describes a prediction. Give its rows with new=.")
         if coef is not None:
             return sampling.coefficient_draws(
                 self, n, seed, coef, average=average, at=at, deviation=deviation, part=part
             )
         if new is not None:
-            return sampling.prediction_draws(self, n, seed, new, scale, offset, part)
+            return sampling.prediction_draws(self, n, seed, new, scale, offset, part, exclude)
         return sampling.parameter_draws(self, n, seed)
 
-    def simulate(self, n: int = 1, seed: Any = 0, *, new: Any = None) -> pd.DataFrame:
+    def simulate(self, n: int = 1, seed: Any = 0, *, new: Any = None, exclude: Any = None) -> pd.DataFrame:
         """New responses from the posterior predictive distribution: a row per data row, a column per simulation."""
-        return sampling.simulate(self, n, seed, new)
+        return sampling.simulate(self, n, seed, new, exclude)
 
     def residuals(self, kind: str = "quantile", *, seed: Any = 0) -> pd.Series:
         """Randomised quantile residuals, standard normal when the model is right; or "response" or "pearson"."""

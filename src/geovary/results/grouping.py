@@ -5,14 +5,19 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from geovary.arrays import Array, Sparse
+from geovary.design.values import as_labels
 
 
-def groups(keys: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
-    """The distinct rows in order of first appearance, and which of them each row is."""
+def groups(keys: pd.DataFrame, ordered: bool = False) -> tuple[pd.DataFrame, Array]:
+    """The distinct rows, and which of them each row is.
+
+    They come in order of first appearance; or, if `ordered`, in the order that a factor's levels have.
+    """
     if keys.columns.empty:
         return pd.DataFrame(index=range(1)), np.zeros(len(keys), dtype=np.intp)
     keys = keys.reset_index(drop=True)  # an index level may have the name of a column
-    group = keys.groupby(list(keys.columns), sort=False, observed=True, dropna=False).ngroup().to_numpy()
+    by = [as_labels(column).codes for _, column in keys.items()] if ordered else list(keys.columns)
+    group = keys.groupby(by, sort=ordered, observed=True, dropna=False).ngroup().to_numpy()
     return keys.iloc[np.unique(group, return_index=True)[1]].reset_index(drop=True), group
 
 

@@ -4,18 +4,18 @@ Every family's mean is exp(b) h(a), where b is a predictor with a log link and a
 absent. So b is integrated in closed form, and only a needs quadrature, in one dimension.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import log_ndtr
+from scipy.special import log_ndtr, logsumexp
 
 from geovary.arrays import Array
 from geovary.families.base import Family
 from geovary.families.links import LINKS
 from geovary.inference.moments import Moments
 from geovary.inference.rules import hermite_line
-from geovary.results.tables import Columns, lognormal_columns, moment_columns, normal_columns
+from geovary.results.tables import Columns, lognormal_columns, normal_columns, saturated, with_median
 
 
 @dataclass(frozen=True)
@@ -67,46 +67,64 @@ class Mean:
         """The plug-in value."""
         return self.function(*_centre(moments))
 
-    def estimate(self, moments: Moments, logarithm: Moments | None = None) -> tuple[Array, Array]:
-        """The posterior mean and sd; or the median and the delta method's sd, where the far tail decides those.
-
-        exp of a very uncertain predictor, such as a spline far outside the data, has a mean of 1e60 or none at all.
-        """
+    def estimate(self, moments: Moments) -> tuple[Array, Array]:
+        """The posterior mean and sd. One that overflows is given as the largest float."""
         with np.errstate(over="ignore", invalid="ignore"):
             mean, square = self.expected(moments), self.expected(moments, 2)
-            sd = np.sqrt(np.maximum(square - mean**2, 0))
-            narrow = np.isfinite(sd) & (sd <= 2 * mean)
-            if self.log_part is None or narrow.all():
-                return mean, sd
-            logarithm = logarithm or self.logarithm(moments)
-            tame = (mean < np.exp(logarithm.quantile(0.975))) & (
-                square < np.exp(2 * logarithm.quantile(0.9999))
-            )
-            tame |= narrow
-            median = np.exp(logarithm.quantile(0.5))
-            return np.where(tame, mean, median), np.where(tame, sd, median * logarithm.sd)
+            return saturated(mean), saturated(np.sqrt(np.maximum(square - mean**2, 0)))
+
+    def far_tail(self, moments: Moments, mean: Array, sd: Array) -> Array:
+        """Marks the rows in which the top 2.5% of the posterior gives more than half of the mean.
+
+        For a normal predictor under a log link, that is where its sd is above 1.96.
+        """
+        # Such a tail alone makes the second moment ten times the squared mean.
+        wide = sd / 3 >= np.minimum(mean, np.finfo(float).max / 3)
+        if self.log_part is None or not wide.any():
+            return np.zeros(len(mean), bool)
+        logarithm = self.logarithm(moments)
+        edge, centres = logarithm.quantile(0.975), logarithm.means[:, 0]
+        if logarithm.covariances is None:
+            below = np.where(centres <= edge, centres, -np.inf)
+        else:
+            variances = np.maximum(logarithm.covariances[:, 0, 0], 1e-200)
+            below = centres + variances / 2 + log_ndtr((edge - centres - variances) / np.sqrt(variances))
+        with np.errstate(divide="ignore"):
+            return wide & (logsumexp(below, axis=0, b=moments.weights[:, None]) < np.log(mean / 2))
 
     def posterior_columns(self, moments: Moments, tail: float) -> Columns:
-        if self.links == ("identity",):
-            return moment_columns(moments, tail)
-        logarithm = self.logarithm(moments) if self.log_part is not None else None
-        estimate, sd = self.estimate(moments, logarithm)
-        bounds = [(logarithm or moments).quantile(p) for p in (tail, 1 - tail)]
-        theta = moments.weights @ moments.thetas
+        """The posterior mean, sd, interval and median, and whether a far tail decides the mean."""
+        estimate, sd = (moments.mean, moments.sd) if self.links == ("identity",) else self.estimate(moments)
+        lower, upper, median = self.quantiles(moments, (tail, 1 - tail, 0.5))
+        marked = self.far_tail(moments, estimate, sd)
+        return {
+            "estimate": estimate,
+            "sd": sd,
+            "lower": lower,
+            "upper": upper,
+            "median": median,
+            "far_tail": marked,
+        }
+
+    def quantiles(self, moments: Moments, probabilities: Sequence[float]) -> list[Array]:
+        if self.log_part is None:
+            theta = moments.weights @ moments.thetas
+            return [self.function(moments.quantile(p)[None], theta) for p in probabilities]
+        logarithm = self.logarithm(moments)
         with np.errstate(over="ignore"):
-            lower, upper = (np.exp(q) if logarithm else self.function(q[None], theta) for q in bounds)
-        return {"estimate": estimate, "sd": sd, "lower": lower, "upper": upper}
+            return [saturated(np.exp(logarithm.quantile(p))) for p in probabilities]
 
     def plug_in_columns(self, moments: Moments, tail: float) -> Columns:
         """The value at the mode, with the delta method's sd and an interval made on the link scale."""
         eta, theta = _centre(moments)
         estimate = self.function(eta, theta)
         if len(self.links) == 2:
-            return lognormal_columns(estimate, self.log_sd(moments), tail)
+            return with_median(lognormal_columns(estimate, self.log_sd(moments), tail))
         link = normal_columns(eta[0], moments.sd, tail)
         lower, upper = (self.function(link[name][None], theta) for name in ("lower", "upper"))
         slope = _slope(lambda e: self.function(e, theta), eta, 0)
-        return {"estimate": estimate, "sd": np.abs(slope) * moments.sd, "lower": lower, "upper": upper}
+        sd = np.abs(slope) * moments.sd
+        return with_median({"estimate": estimate, "sd": sd, "lower": lower, "upper": saturated(upper)})
 
     def log_sd(self, moments: Moments) -> Array:
         """The delta method's sd of the log of the mean."""

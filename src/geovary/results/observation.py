@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.special import expit, gammaincinv, logit, ndtri
@@ -11,10 +12,12 @@ from geovary.families.base import Family
 from geovary.inference.moments import Moments
 from geovary.inference.rules import hermite_line
 from geovary.results.mean import Mean, pooled
-from geovary.results.tables import Columns, moment_columns
+from geovary.results.tables import Columns, saturated
 
 # (largest ratio of the mean's sd to the noise's, nodes). The sharper the noise, the closer the nodes must lie.
 _RULES = ((0.7, 7), (2.5, 25), (8.0, 81), (np.inf, 321))
+# Nodes for the other predictor of a two-part family.
+_ACROSS = 7
 _BATCH = 2_000_000
 # A hyperparameter whose log has a smaller sd than this widens an interval by under 0.3%.
 _KNOWN = 0.05
@@ -26,22 +29,26 @@ Cdf = Callable[[Array, Array], Array]
 
 
 def observation_columns(
-    family: Family, hypers: int, moments: Moments, trials: Array | None, tail: float
+    family: Family, hypers: int, moments: Moments, mean_sd: Array, trials: Array | None, tail: float
 ) -> Columns:
-    """`sd`, `lower` and `upper` of the posterior predictive distribution. `hypers` counts the family's own."""
+    """`sd`, `lower`, `upper` and `median` of the posterior predictive distribution.
+
+    `hypers` counts the family's own hyperparameters. `mean_sd` is the posterior sd of the expected response.
+    """
+    levels = {"lower": tail, "upper": 1 - tail, "median": 0.5}
     if family.quadratic and family.links == ("identity",):
         noise = family.variance(np.moveaxis(moments.means, 1, 0), moments.thetas.T[:hypers, :, None])
         noise = np.broadcast_to(noise, moments.means[:, 0].shape)[:, None, None]
         known = 0.0 if moments.covariances is None else moments.covariances
-        columns = moment_columns(replace(moments, covariances=known + noise, skewness=None), tail)
-        return {name: columns[name] for name in ("sd", "lower", "upper")}
+        noisy = replace(moments, covariances=known + noise, skewness=None)
+        return {"sd": noisy.sd} | {name: noisy.quantile(p) for name, p in levels.items()}
 
     mean, covariance = pooled(moments)
     thetas = _two_thetas(moments, hypers)
     main = Mean.of(family, hypers).log_part or 0
     sharpness = _sharpness(family, mean, np.sqrt(covariance[main, main]), main, thetas.mean(axis=1), trials)
     rule = np.searchsorted([limit for limit, _ in _RULES], np.nan_to_num(sharpness, nan=0.0))
-    columns = {name: np.empty(mean.shape[1]) for name in ("sd", "lower", "upper")}
+    columns = {name: np.empty(mean.shape[1]) for name in ("sd", *levels)}
     for number, (_, order) in enumerate(_RULES):
         chosen = np.flatnonzero(rule == number)
         step = _BATCH // (order * 14)
@@ -49,7 +56,8 @@ def observation_columns(
             z, weights = _rule(_marginal(moments, main, rows), order)
             eta, weights = _nodes(mean[:, rows], covariance[:, :, rows], main, z, weights)
             eta = np.clip(eta, -_LARGEST, _LARGEST) if "log" in family.links else eta
-            found = _summarise(family, eta, weights, thetas, None if trials is None else trials[rows], tail)
+            counted = None if trials is None else trials[rows]
+            found = _summarise(family, eta, weights, thetas, mean_sd[rows], counted, levels)
             for name, values in found.items():
                 columns[name][rows] = values
     return columns
@@ -111,7 +119,7 @@ def _nodes(mean: Array, covariance: Array, main: int, z: Array, weights: Array) 
     if len(mean) == 1:
         return (mean[0] + sd * z[:, None])[None], weights
 
-    other, (u, across) = 1 - main, hermite_line(7)
+    other, (u, across) = 1 - main, hermite_line(_ACROSS)
     slope = covariance[0, 1] / np.maximum(sd, np.finfo(float).tiny)
     rest = np.sqrt(np.maximum(covariance[other, other] - slope**2, 0))
     z, u = np.repeat(z, len(u))[:, None], np.tile(u, len(z))[:, None]
@@ -121,7 +129,13 @@ def _nodes(mean: Array, covariance: Array, main: int, z: Array, weights: Array) 
 
 
 def _summarise(
-    family: Family, eta: Array, weights: Array, thetas: Array, trials: Array | None, tail: float
+    family: Family,
+    eta: Array,
+    weights: Array,
+    thetas: Array,
+    mean_sd: Array,
+    trials: Array | None,
+    levels: dict[str, float],
 ) -> Columns:
     def average(function: Callable[[Array], Array], rows: Array | slice = slice(None)) -> Array:
         return np.mean([(weights[:, rows] * function(theta)).sum(axis=-2) for theta in thetas.T], axis=0)
@@ -132,13 +146,16 @@ def _summarise(
 
     scale = 1 if trials is None else trials
     mean = average(lambda theta: scale * family.mean(eta, theta))
-    variance = average(lambda t: family.variance(eta, t, trials) + (scale * family.mean(eta, t) - mean) ** 2)
-    sd = np.sqrt(variance)
-    if family.discrete:
-        bounds = [_whole_quantile(cdf, p, mean, sd) for p in (tail, 1 - tail)]
-    else:
-        bounds = [_quantile(family, cdf, p, mean, sd) for p in (tail, 1 - tail)]
-    return {"sd": sd, "lower": bounds[0], "upper": bounds[1]}
+    between = average(lambda theta: (scale * family.mean(eta, theta) - mean) ** 2)
+    sd = np.sqrt(average(lambda theta: family.variance(eta, theta, trials)) + between)
+    quantile = _whole_quantile if family.discrete else partial(_quantile, family)
+    quantiles = {name: quantile(cdf, p, mean, sd) for name, p in levels.items()}
+    if "log" in family.links:
+        # Much of the variance can lie past the last node. There the noise is the same share of the mean as at it.
+        last, theta = eta[:, -1] if len(eta) == 1 else eta[:, -(_ACROSS // 2 + 1)], thetas.mean(axis=1)
+        share = np.nan_to_num(family.variance(last, theta, trials) / family.mean(last, theta) ** 2, posinf=0)
+        sd = saturated(np.sqrt(sd**2 + np.maximum(mean_sd**2 - between, 0) * (1 + share)))
+    return {"sd": sd, **quantiles}
 
 
 def _whole_quantile(cdf: Cdf, probability: float, mean: Array, sd: Array) -> Array:

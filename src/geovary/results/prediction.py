@@ -10,10 +10,10 @@ from geovary import arguments
 from geovary.arrays import Array
 from geovary.errors import GeovaryError
 from geovary.inference.moments import Moments
-from geovary.results.mean import Mean
+from geovary.results.mean import Mean, pooled
 from geovary.results.observation import observation_columns
-from geovary.results.predictors import Predictors, predictors, predictors_without
-from geovary.results.tables import Columns, joined, keyed, moment_columns, normal_columns
+from geovary.results.predictors import Predictors, excluded_effects, exclusions, predictors, used_columns
+from geovary.results.tables import Columns, joined, keyed, moment_columns, normal_columns, with_median
 
 if TYPE_CHECKING:
     from geovary.results.fit import Fit
@@ -44,18 +44,33 @@ def predict(
             "leave out scale= and part=."
         )
 
-    whole = predictors(fit, new, offset)
-    keys, blocks = whole.keys, []
-    if exclude is not None:
-        whole = predictors_without(fit, whole.table, offset, exclude)
+    blocks, whole = [], predictors(fit, new, offset, exclude)
     for _, block in whole.blocks():
+        zeros = block.certain_zeros(scale, number)
         with np.errstate(over="ignore", invalid="ignore"):
+            if scale == "response":
+                block.require_finite_mean(number)
             columns = joined(_chunks(fit, block, scale, interval, tail, number))
-        block.require_finite(columns["estimate"])
         if interval is None:
-            columns = {"estimate": columns["estimate"]}
+            columns = {name: columns[name] for name in ("estimate", "far_tail")}
+        if zeros.any():
+            columns = {name: values * ~zeros for name, values in columns.items()}
         blocks.append(columns | (_terms(block, terms == "contributions", number) if terms else {}))
-    return keyed(keys, joined(blocks))
+    return keyed(whole.keys, joined(blocks))
+
+
+def raster_columns(fit: "Fit", offset: bool, exclude: Any, interval: str | None) -> list[str]:
+    """The columns that a prediction reads, and the keys that label its rows."""
+    design = fit.design
+    left_out = excluded_effects(design, exclusions(exclude))
+    trials = design.specification["trials"] if interval == "observation" else None
+    used = used_columns(design, left_out, arguments.flag("offset", offset))
+    return [
+        *design.place_columns,
+        *design.time_columns,
+        *used,
+        *([trials] if isinstance(trials, str) else []),
+    ]
 
 
 def _chunks(
@@ -68,39 +83,42 @@ def _chunks(
     if interval is None and (fit.plug_in or (single and scale == "link")):
         # The estimate alone needs no variances.
         eta, theta = rows.at(rows.posterior.estimate)[chosen], rows.posterior.theta
-        yield {"estimate": mean.link(eta, theta) if scale == "link" else mean.function(eta, theta)}
+        yield with_median({"estimate": (mean.link if scale == "link" else mean.function)(eta, theta)})
         return
 
     trials = rows.required_trials() if interval == "observation" else None
     for moments in rows.posterior.moments(rows.matrices[chosen], rows.offset[chosen], skew=rows.skewed):
         if scale == "link":
             yield _link_columns(mean, moments, tail, fit.plug_in)
-        elif interval is None:
-            yield {"estimate": mean.estimate(moments)[0]}
         elif interval == "mean":
-            yield (
-                mean.plug_in_columns(moments, tail) if fit.plug_in else mean.posterior_columns(moments, tail)
-            )
+            yield (mean.plug_in_columns if fit.plug_in else mean.posterior_columns)(moments, tail)
         else:
+            estimate, sd = mean.estimate(moments)
             counted = None if trials is None else trials[moments.rows]
-            estimate = mean.at_centre(moments) if fit.plug_in else mean.estimate(moments)[0]
-            spread = observation_columns(family, hypers, moments, counted, tail)
-            yield {"estimate": estimate * (1 if counted is None else counted), **spread}
+            spread = observation_columns(family, hypers, moments, sd, counted, tail) if interval else {}
+            if fit.plug_in:
+                estimate, marked = mean.at_centre(moments), np.zeros(len(sd), bool)
+            else:
+                marked = mean.far_tail(moments, estimate, sd)
+            yield {"estimate": estimate * (1 if counted is None else counted), **spread, "far_tail": marked}
 
 
 def _link_columns(mean: Mean, moments: Moments, tail: float, plug_in: bool) -> Columns:
     """For a two-part family, the log of the overall mean."""
-    if len(mean.links) == 1:
-        return moment_columns(moments, tail)
-    if plug_in:
-        return normal_columns(np.log(mean.at_centre(moments)), mean.log_sd(moments), tail)
-    return moment_columns(mean.logarithm(moments), tail)
+    if len(mean.links) == 2:
+        if plug_in:
+            centre = mean.log(pooled(moments)[0], moments.weights @ moments.thetas)
+            return with_median(normal_columns(centre, mean.log_sd(moments), tail))
+        moments = mean.logarithm(moments)
+    return with_median(moment_columns(moments, tail), moments.quantile(0.5))
 
 
 def _terms(rows: Predictors, contributions: bool, part: int | None) -> Columns:
     """Each field's own value, or else the pieces that add up to the linear predictor."""
     design, x, left_out = rows.design, rows.posterior.estimate, rows.left_out
     parts = range(len(design.family.parts)) if part is None else [part]
+    if contributions:
+        rows.certain_zeros("link", part)
     columns: dict[str, Array] = {}
     for p in parts:
         if contributions:

@@ -1,6 +1,6 @@
 """The linear predictors of any table of rows: the one path from a fit to new data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,13 +11,15 @@ import pandas as pd
 from geovary import arguments
 from geovary.arrays import Array, Sparse
 from geovary.design import Design
+from geovary.design.effects import Effect
 from geovary.design.expressions import sources_of
 from geovary.domains.areas import Areas
-from geovary.domains.rows import read_rows
+from geovary.domains.rows import read_rows, rows_of
 from geovary.errors import GeovaryError, listing
 from geovary.inference.moments import Moments
 from geovary.inference.posterior import Posterior
 from geovary.read.columns import match_column
+from geovary.results.mean import Mean
 
 if TYPE_CHECKING:
     from geovary.results.fit import Fit
@@ -30,6 +32,7 @@ class Predictors:
     """eta[p] = offset[p] + matrices[p] @ x for each row of `table`, where x follows `posterior`.
 
     without: the terms, as `Design.find` knows them, that are left out.
+    original: the user's table, if `table` has placeholders in the columns that only those terms use.
     """
 
     design: Design
@@ -37,6 +40,12 @@ class Predictors:
     table: pd.DataFrame
     with_offset: bool = True
     without: tuple[str, ...] = ()
+    original: pd.DataFrame | None = None
+
+    @property
+    def given(self) -> pd.DataFrame:
+        """The rows as the user gave them."""
+        return self.table if self.original is None else self.original
 
     @cached_property
     def _rows(self) -> Any:
@@ -48,16 +57,38 @@ class Predictors:
         return rows._replace(matrices=tuple(matrices))
 
     @property
-    def left_out(self) -> list[Any]:
-        return list(dict.fromkeys(effect for term in self.without for effect in self.design.find(term)))
+    def left_out(self) -> list[Effect]:
+        return excluded_effects(self.design, self.without)
 
     @property
     def matrices(self) -> tuple[Sparse, ...]:
         return tuple(self._rows.matrices)
 
-    @property
+    @cached_property
     def offset(self) -> Array:
-        return self._rows.offset
+        """(P, n). It is 0 in the `unexposed` rows, whose results the caller must set to zero."""
+        return np.where(self.unexposed, 0.0, self._rows.offset) if self.unexposed.any() else self._rows.offset
+
+    @cached_property
+    def unexposed(self) -> Array:
+        """Marks the rows with an exposure of zero, whose response is certain to be zero."""
+        family, infinite = self.design.family, np.isinf(self._rows.offset)
+        for part, link in enumerate(family.links):
+            if infinite[part].any() and (part != family.offset_part or link != "log"):
+                raise GeovaryError(
+                    f"The offset is not finite in {rows_of(self.table, infinite[part])}. Correct or remove them."
+                )
+        return infinite[family.offset_part]
+
+    def certain_zeros(self, scale: str = "response", part: int | None = None) -> Array:
+        """Marks the rows whose result is zero for lack of exposure."""
+        zeros = self.unexposed & (part in (None, self.design.family.offset_part))
+        if scale == "link" and zeros.any():
+            raise GeovaryError(
+                f"The exposure is zero in {rows_of(self.table, zeros)}, so the linear predictor is minus "
+                "infinity. Remove those rows, or ask for rates with offset=False."
+            )
+        return zeros
 
     @property
     def trials(self) -> Array | None:
@@ -65,7 +96,11 @@ class Predictors:
 
     @property
     def keys(self) -> pd.DataFrame:
-        return row_keys(self.design, self.table)
+        """The place and period of each row. One that only excluded terms use is left out if it has blanks."""
+        design, table = self.design, self.given
+        spare = (match_column(table.columns, name) for name in spare_columns(design, self.left_out))
+        blank = [name for name in spare if name is not None and table[name].isna().any()]
+        return row_keys(design, table.drop(columns=blank) if blank else table)
 
     @property
     def skewed(self) -> bool:
@@ -88,9 +123,18 @@ class Predictors:
             return
         for start in range(0, len(self.table), BLOCK_ROWS):
             rows = slice(start, start + BLOCK_ROWS)
-            yield rows, replace(self, table=self.table.iloc[rows])
+            yield rows, self.take(rows)
 
-    def require_finite(self, values: Array) -> None:
+    def take(self, rows: Array | slice) -> "Predictors":
+        original = None if self.original is None else self.original.iloc[rows]
+        return replace(self, table=self.table.iloc[rows], original=original)
+
+    def require_finite_mean(self, part: int | None = None) -> None:
+        """Refuses rows whose expected response overflows even at the estimate."""
+        mean = Mean.of(self.design.family, len(self.design.latent.family_hypers), part)
+        eta = self.at(self.posterior.estimate)[slice(None) if part is None else [part]]
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = mean.function(eta, self.posterior.theta)
         if np.any(bad := ~np.isfinite(values)):
             raise GeovaryError(
                 f"The prediction overflows in rows {listing(self.table.index[bad], int(bad.sum()))}. Their "
@@ -106,33 +150,75 @@ class Predictors:
         return self.trials
 
 
-def predictors(fit: "Fit", new: Any = None, offset: bool = True) -> Predictors:
-    """For the rows of `new`, or of the fitted table. New periods and groups extend the posterior."""
-    offset = arguments.flag("offset", offset)
+def predictors(fit: "Fit", new: Any = None, offset: bool = True, exclude: Any = None) -> Predictors:
+    """For the rows of `new`, or of the fitted table. New periods and groups extend the posterior.
+
+    The terms that `exclude` names are set to zero. The columns that only they use may be absent or blank.
+    """
+    design, offset, without = fit.design, arguments.flag("offset", offset), exclusions(exclude)
+    left_out = excluded_effects(design, without)
+    spare = spare_columns(design, left_out)
     if new is None:
-        return Predictors(fit.design, fit.posterior, fit.design.table, offset)
-    table = read_rows(new, fit.design.space)
-    if len(table) == 0:
+        return Predictors(design, fit.posterior, design.table, offset, without)
+    given = read_rows(new, design.space)
+    if len(given) == 0:
         raise GeovaryError("The table to predict has no rows. Check the filter that made it.")
-    return Predictors(*reaching(fit, table), table, offset)
+    if spare and any(
+        match_column(given.columns, name) is None for name in used_columns(design, left_out, False)
+    ):
+        # The place or period may be what gives a column that the table lacks, such as an area's province.
+        spare = [name for name in spare if name not in (*design.place_columns, *design.time_columns)]
+    if not spare:
+        return Predictors(*reaching(fit, given), given, offset, without)
+    unread = [column for name in spare if (column := match_column(given.columns, name)) is not None]
+    table = padded(design, given.drop(columns=unread), spare)
+    return Predictors(*reaching(fit, table), table, offset, without, given)
 
 
-def predictors_without(fit: "Fit", table: pd.DataFrame, offset: bool, terms: Any) -> Predictors:
-    """With some terms left out. The table need not have the columns that only those terms use."""
-    design = fit.design
-    names = tuple(arguments.names("exclude", terms, "space"))
-    left_out = Predictors(design, fit.posterior, table, offset, names).left_out
-    used = {name for column in design.fixed for name in column.variables}
-    used |= {name for formula in design.formulas for node in formula.offsets for name in sources_of(node)}
-    used |= {name for effect in design.effects if effect not in left_out for name in _columns(design, effect)}
-    spare = [name for effect in left_out for name in _columns(design, effect) if name not in used]
-    return replace(predictors(fit, padded(design, table, spare), offset), without=names)
+def exclusions(exclude: Any) -> tuple[str, ...]:
+    """The argument `exclude=` as names."""
+    return () if exclude is None else tuple(arguments.names("exclude", exclude, "space"))
 
 
-def _columns(design: Design, effect: Any) -> list[str]:
-    places = design.place_columns if "space" in effect.kind else ()
-    periods = design.time_columns if "time" in effect.kind else ()
-    return [*places, *periods, *(name for node in effect.source.nodes() for name in sources_of(node))]
+def excluded_effects(design: Design, terms: tuple[str, ...]) -> list[Effect]:
+    fixed = {name for column in design.fixed for name in (column.term, *column.variables)}
+    effects: list[Effect] = []
+    for term in terms:
+        try:
+            effects += design.find(term)
+        except GeovaryError:
+            if term not in fixed:
+                raise
+            raise GeovaryError(
+                f"exclude= sets a field, spline or group effect to zero, and {term!r} is a fixed effect, which has "
+                "no such zero. To hold it constant, give its column one value in every row of the table."
+            ) from None
+    return list(dict.fromkeys(effects))
+
+
+def used_columns(design: Design, left_out: Sequence[Effect] = (), offset: bool = True) -> list[str]:
+    """The columns that the linear predictors read."""
+    used = [name for column in design.fixed for name in column.variables]
+    used += [
+        name for effect in design.effects if effect not in left_out for name in columns_of(design, effect)
+    ]
+    if offset:
+        used += [name for formula in design.formulas for node in formula.offsets for name in sources_of(node)]
+    return list(dict.fromkeys(used))
+
+
+def spare_columns(design: Design, left_out: Sequence[Effect]) -> list[str]:
+    """The columns that only these effects read."""
+    used = used_columns(design, left_out) if left_out else []
+    return list(dict.fromkeys(n for effect in left_out for n in columns_of(design, effect) if n not in used))
+
+
+def columns_of(design: Design, effect: Effect) -> list[str]:
+    """The columns that an effect reads."""
+    over_space, over_time = effect.plan.models
+    levels = effect.plan.copies[0] if effect.plan.copies else ()
+    names = [*(design.place_columns if over_space else ()), *(design.time_columns if over_time else ())]
+    return list(dict.fromkeys([*names, *effect.variables, *(n for node in levels for n in sources_of(node))]))
 
 
 def padded(design: Design, table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
@@ -144,7 +230,7 @@ def padded(design: Design, table: pd.DataFrame, names: list[str]) -> pd.DataFram
 
 def reaching(fit: "Fit", table: pd.DataFrame | None) -> tuple[Design, Posterior]:
     """The fit's design and posterior, grown to cover the periods and groups of the table."""
-    design, kept = (fit.design, None) if table is None else fit.design.extended(table)
+    design, kept = (fit.design, None) if table is None else fit.design.extended(table, fit.posterior.estimate)
     return design, fit.posterior if kept is None else fit.posterior.extended(design.latent, kept)
 
 

@@ -1,6 +1,6 @@
 """Disease mapping: relative risks, rates and the parts of the spatial effect."""
 
-import re
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,79 +11,107 @@ from geovary import arguments
 from geovary.arrays import Array, Sparse
 from geovary.design import Design
 from geovary.design.expressions import sources_of
+from geovary.design.factors import key_of
 from geovary.domains.areas import Areas
 from geovary.errors import GeovaryError, listing
 from geovary.families.links import LINKS
+from geovary.inference.moments import Moments
 from geovary.results.grouping import summing
 from geovary.results.mean import Mean
-from geovary.results.predictors import Predictors, predictors
-from geovary.results.tables import Columns, joined, keyed
+from geovary.results.predictors import Predictors, predictors, reaching
+from geovary.results.risk_baseline import (
+    Average,
+    baseline_effects,
+    baseline_parts,
+    donors,
+    is_spatial,
+    stand_ins,
+)
+from geovary.results.risk_cells import Cells, cells_of
+from geovary.results.standardisation import Standard, exposure_of, link_of, reference_rates, standard_of
+from geovary.results.tables import Columns, joined, keyed, quotient, saturated
 
 if TYPE_CHECKING:
     from geovary.results.fit import Fit
 
+__all__ = ["LEVELS", "describe", "exposure_of", "mapped_factors", "risk"]
+
 LEVELS = ("low", "probably low", "uncertain", "probably high", "high")
 _CUTS = (0.05, 0.2, 0.8, 0.95)
-# Totals alone cannot tell expected counts from thousands of people with about one case each.
-_EXPECTED = re.compile(r"expect|esperad|期望|^(log[_.]?)?e$")
-_PEOPLE = re.compile(r"(?<![a-z])(log)?pop|person|people|habitant|resident|人口")
+_RATE_COLUMNS = {"estimate": "rate", "sd": "rate_sd", "lower": "rate_lower", "upper": "rate_upper"}
 
 
 def risk(
     fit: "Fit",
     threshold: float,
+    *,
     average: str | None,
+    by: Any,
+    strata: Any,
     reference: float | None,
     population: str | None,
     per: float,
+    exclude: Any,
     level: float,
 ) -> pd.DataFrame:
-    design, tail = fit.design, arguments.tail(level)
-    threshold = arguments.positive("threshold", threshold)
+    threshold, tail = arguments.positive("threshold", threshold), arguments.tail(level)
     per = arguments.positive("per", per)
-    arguments.choice("average", average, (None, "time"))
-    _require_risk_model(design)
+    rows, cells, standard = _setup(fit, average, by, strata, reference, exclude)
+    people = _people(fit, standard, population)
+    rates = reference_rates(rows, cells, standard)
+    # A row whose stratum has no reference rate, or whose trials are unknown, has no weight.
+    exposure = np.where(np.isnan(rates), 0, np.nan_to_num(exposure_of(fit.design)))
+    expected = exposure * np.nan_to_num(rates)
+    smoothed, references, spatial = _smoothed(fit, rows, cells, standard, exposure, expected, threshold, tail)
 
-    rows = predictors(fit, offset=False)
-    exposure = exposure_of(design)
-    if reference is None:
-        reference = _reference(design, exposure)
-    reference = arguments.positive("reference", reference)
-    keys, cell = _cells(design, by_period=design.axis is not None and average is None)
-    link = design.family.links[0] if len(design.family.parts) == 1 else "log"
-    matrix, shift = _pooled(rows, exposure, cell, keys, link)
-
-    mean = Mean(lambda eta, _: LINKS[link].inverse(eta[0]), (link,))
-    summarise = mean.plug_in_columns if fit.plug_in else mean.posterior_columns
-    bounded = link != "log" and threshold * reference >= 1
-    limit = np.inf if bounded else LINKS[link].forward(np.array(threshold * reference))
-    found = joined(
-        {
-            **summarise(chunk, tail),
-            "p_exceed": np.zeros(len(chunk.mean)) if bounded else chunk.exceedance(float(limit)),
+    defined = references > 0
+    scale = np.where(defined, references, np.nan)
+    with np.errstate(over="ignore"):
+        columns: dict[str, Any] = {
+            name: np.minimum(smoothed[name] / scale, np.finfo(float).max)
+            for name in ("estimate", "sd", "lower", "upper")
         }
-        for chunk in fit.posterior.moments([matrix], shift[None], skew=True)
-    )
-    columns: dict[str, Any] = {name: found[name] / reference for name in ("estimate", "sd", "lower", "upper")}
-    columns["p_exceed"] = found["p_exceed"]
-    columns["risk_level"] = pd.Categorical.from_codes(
-        np.digitize(found["p_exceed"], _CUTS), LEVELS, ordered=True
-    )
-    columns |= _spatial_effects(fit, keys)
-    if (people := _people(fit, exposure, population)) is not None:
-        exposed, counted = (np.bincount(cell, values, len(keys)) for values in (exposure, people))
-        overall = np.full(len(keys), exposure.sum() / people.sum())
-        factor = per * np.divide(exposed, counted, out=overall, where=counted > 0)
-        columns |= {f"rate{end}": factor * found[name] for name, end in _RATE_COLUMNS.items()}
-    table = keyed(keys, columns | {"n_rows": np.bincount(cell, minlength=len(keys))})
-    table.attrs["reference"] = reference
+    columns["p_exceed"] = np.where(defined, smoothed["p_exceed"], np.nan)
+    codes = np.where(defined, np.digitize(smoothed["p_exceed"], _CUTS), -1)
+    columns["risk_level"] = pd.Categorical.from_codes(codes, LEVELS, ordered=True)
+    columns |= _raw_ratios(fit.design, cells, expected) | spatial
+    if people is not None:
+        columns |= _rates(cells, smoothed, exposure, people[1], per)
+    columns |= {"n_rows": np.bincount(cells.cell, minlength=len(cells)), "reference": references}
+    columns["relative_to"] = pd.array([_label(fit.design, standard)] * len(cells), dtype=str)
+    table = keyed(cells.keys, columns)
+    table.attrs["reference"] = standard.value
+    table.attrs["description"] = _description(rows, cells, standard, people and people[0], per)
     return table
 
 
-_RATE_COLUMNS = {"estimate": "", "sd": "_sd", "lower": "_lower", "upper": "_upper"}
+def describe(
+    fit: "Fit",
+    *,
+    average: str | None = None,
+    by: Any = None,
+    strata: Any = None,
+    reference: float | None = None,
+    population: str | None = None,
+    per: float = 100_000,
+    exclude: Any = None,
+) -> str:
+    """Sentences that state what `Fit.risk` is relative to with these options, and what it pools."""
+    rows, cells, standard = _setup(fit, average, by, strata, reference, exclude)
+    people = _people(fit, standard, population)
+    return _description(rows, cells, standard, people and people[0], arguments.positive("per", per))
 
 
-def _require_risk_model(design: Design) -> None:
+def mapped_factors(fit: "Fit") -> list[str]:
+    """The columns that divide an area's rows and have a baseline map for each level, as several diseases do."""
+    rows, _, standard = _setup(fit, None, None, None, None, None)
+    return _mapped(rows, standard)
+
+
+def _setup(
+    fit: "Fit", average: str | None, by: Any, strata: Any, reference: float | None, exclude: Any
+) -> tuple[Predictors, Cells, Standard]:
+    design = fit.design
     if not isinstance(design.space, Areas):
         raise GeovaryError(
             "A risk is given per area, and this fit has none. Use fit.predict, or fit with space=gv.Areas(...)."
@@ -93,36 +121,144 @@ def _require_risk_model(design: Design) -> None:
             f"A relative risk needs counts or proportions, and {design.response!r} was fitted as "
             f'{design.family.name}. Fit family="nbinom2", "poisson" or "binomial", or use fit.coef("Intercept").'
         )
+    rows, cells = predictors(fit, exclude=exclude), cells_of(fit, average, by)
+    return rows, cells, standard_of(rows, cells, reference, strata)
 
 
-def exposure_of(design: Design) -> Array:
-    """What multiplies each row's rate: exp of its offset, or its trials."""
-    rows = design.rows()
-    if design.family.takes_trials or "log" not in design.family.links:
-        return np.ones(len(design.table)) if rows.trials is None else np.asarray(rows.trials, float)
-    return np.exp(rows.offset[design.family.offset_part])
+def _smoothed(
+    fit: "Fit",
+    rows: Predictors,
+    cells: Cells,
+    standard: Standard,
+    exposure: Array,
+    expected: Array,
+    threshold: float,
+    tail: float,
+) -> tuple[Columns, Array, Columns]:
+    """The summaries of each cell's fitted rate, its reference rate, and its spatial effects."""
+    link, exposed, due = link_of(fit.design), cells.total(exposure), cells.total(expected)
+    references = quotient(due, exposed)
+    by_exposure = summing(cells.cell, exposure / np.where(exposed > 0, exposed, 1)[cells.cell], len(cells))
+    shares = np.where(due[cells.cell] > 0, quotient(expected, due[cells.cell]), by_exposure.sum(axis=0))
+    averages = [Average(fit.design.table, summing(cells.cell, shares, len(cells)))]
+    unknown = (exposed == 0) & _unpredictable(rows, cells, standard)
+    empty = (exposed == 0) & ~unknown
+    if empty.any():
+        borrowing, taken = donors(cells, exposed * (due > 0), empty)
+        effects = baseline_effects(rows, standard)
+        averages.append(stand_ins(fit.design, effects, cells, empty, borrowing @ by_exposure, taken))
+        design, posterior = reaching(fit, averages[-1].table)
+        rows = replace(rows, design=design, posterior=posterior)
+    design, x, effects = rows.design, rows.posterior.estimate, baseline_effects(rows, standard)
+    spatial = baseline_parts(design, [effect for effect in effects if is_spatial(design, effect)], averages)
+
+    matrix, value, exact = _pooled(rows, by_exposure, fit.plug_in)
+    if empty.any():
+        # A cell without rows has its own baseline, and the average of everything else over its layer.
+        others = [effect for effect in effects if not is_spatial(design, effect)]
+        baseline = spatial["total"] + baseline_parts(design, others, averages)["total"]
+        rest = value - baseline @ x - _linked(link, references)
+        references[empty] = (borrowing @ np.nan_to_num(references))[taken]
+        value[empty] = (baseline @ x + _linked(link, references))[empty] + (borrowing @ rest)[taken]
+        fixed = borrowing @ matrix @ diags_array((np.arange(len(x)) < design.latent.n_fixed).astype(float))
+        placing = csr_array(
+            (np.ones(len(taken)), (np.flatnonzero(empty), taken)), shape=borrowing.shape[::-1]
+        )
+        matrix = csr_array(matrix + diags_array(empty.astype(float)) @ baseline + placing @ fixed)
+
+    mean = Mean(lambda eta, _: LINKS[link].inverse(eta[0]), (link,))
+    summarise = mean.plug_in_columns if fit.plug_in else mean.posterior_columns
+    limits = threshold * references
+    chunks = []
+    for chunk in rows.posterior.moments([matrix], (value - matrix @ x)[None], skew=True):
+        chunk, limit = _with_mean(mean, chunk, exact[chunk.rows]), limits[chunk.rows]
+        reachable = (link == "log") | (limit < 1)
+        chunks.append(
+            summarise(chunk, tail) | {"p_exceed": reachable * chunk.exceedance(_linked(link, limit))}
+        )
+    summaries: Columns = {}
+    for name, part in spatial.items():
+        summaries |= joined({name: one.mean, f"{name}_sd": one.sd} for one in rows.posterior.moments([part]))
+
+    def blanked(columns: Columns) -> Columns:
+        return {name: np.where(unknown, np.nan, values) for name, values in columns.items()}
+
+    return blanked(joined(chunks)), references, blanked(summaries)
 
 
-def _reference(design: Design, exposure: Array) -> float:
-    overall = float(design.values[design.observed].sum() / exposure[design.observed].sum())
-    return 1.0 if _holds_expected_counts(design, overall) else overall
+def _unpredictable(rows: Predictors, cells: Cells, standard: Standard) -> Array:
+    """Marks the cells of periods without data, if the baseline has a separate copy for each period."""
+    design = rows.design
+    copied = any(effect.per == design.time for effect in baseline_effects(rows, standard) if effect.per)
+    return copied & cells.by_period & ~np.isin(cells.layer, cells.layer[cells.cell])
 
 
-def _holds_expected_counts(design: Design, overall: float) -> bool:
-    """The offset is the log of one column that is named so, or else totals within a factor of two of the cases."""
-    offsets = design.formulas[design.family.offset_part].offsets
-    plain = len(offsets) == 1 and all(node.kind in ("name", "call") for node in offsets[0].walk())
-    if not (plain and "log" in design.family.links):
-        return False
-    name = " ".join(sources_of(offsets[0])).casefold()
-    if _PEOPLE.search(name) and not _EXPECTED.search(name):
-        return False
-    return bool(_EXPECTED.search(name)) or 0.5 <= overall <= 2
+def _pooled(rows: Predictors, averaging: Sparse, plug_in: bool) -> tuple[Sparse, Array, Array]:
+    """The link of each cell's rate: its gradient in x and its value, at the estimate. Then the rate's posterior mean.
+
+    The tangent is exact for one row of a family with one predictor. The mean is NaN there, and under "ml".
+    """
+    design = rows.design
+    family, link, hypers = design.family, link_of(design), len(design.latent.family_hypers)
+    eta, theta = rows.at(rows.posterior.estimate), rows.posterior.theta[:hypers]
+    if link == "log":
+        averaging = averaging @ diags_array(1 / exposure_of(design))
+    at_estimate = family.mean(eta, theta)
+    value = _linked(link, averaging @ at_estimate)
+    tangent = diags_array(1 / LINKS[link].jet(value, 1)[1]) @ averaging
+    slopes = family.mean_derivatives(eta, theta)[0]
+    matrix = sum(tangent @ diags_array(slope) @ m for slope, m in zip(slopes, rows.matrices, strict=True))
+
+    curved = (averaging != 0).sum(axis=1) * len(family.parts) > 1
+    exact = np.full(len(value), np.nan)
+    if curved.any() and not plug_in:
+        mean, means = Mean.of(family, hypers), at_estimate.copy()
+        for moments in rows.moments(skew=True):
+            estimate, sd = mean.estimate(moments)
+            # The far tail of one stratum without cases must not decide its area's risk.
+            means[moments.rows] = np.where(
+                mean.far_tail(moments, estimate, sd), means[moments.rows], estimate
+            )
+        exact[curved] = (averaging @ means)[curved]
+    return csr_array(matrix), value, exact
 
 
-def _people(fit: "Fit", exposure: Array, population: str | None) -> Array | None:
-    """The population of each row: as named, or the trials, or the one column that the offset is the log of."""
-    design = fit.design
+def _with_mean(mean: Mean, tangent: Moments, exact: Array) -> Moments:
+    """Shifts the tangent to the exact mean. A sum of many uncertain rates lies above it by more than its own sd."""
+    if np.isnan(exact).all():
+        return tangent
+    link, (estimate, sd) = mean.links[0], mean.estimate(tangent)
+    shifted = ~np.isnan(exact) & ~mean.far_tail(tangent, estimate, sd)
+    return replace(tangent, means=tangent.means + shifted * (_linked(link, exact) - _linked(link, estimate)))
+
+
+def _linked(link: str, rates: Array) -> Array:
+    """The link of each rate, kept finite for one that is zero, one or unknown."""
+    return LINKS[link].forward(np.clip(np.nan_to_num(rates), 1e-300, None if link == "log" else 1 - 1e-16))
+
+
+def _raw_ratios(design: Design, cells: Cells, expected: Array) -> Columns:
+    """Over the rows that have a response. A cell with none has no observed count, and all its expected cases."""
+    answered = cells.total(design.observed) > 0
+    observed = np.where(answered, cells.total(np.nan_to_num(design.values)), np.nan)
+    due = np.where(answered, cells.total(expected * design.observed), cells.total(expected))
+    return {"observed": observed, "expected": due, "ratio": quotient(observed, due)}
+
+
+def _rates(cells: Cells, smoothed: Columns, exposure: Array, people: Array, per: float) -> Columns:
+    people = np.where(exposure > 0, people, 0)
+    factor = quotient(cells.total(exposure), cells.total(people))
+    factor = per * np.where(np.isnan(factor), exposure.sum() / people.sum(), factor)
+    known = ~np.isnan(smoothed["estimate"])
+    with np.errstate(over="ignore"):
+        return {
+            to: np.where(known, saturated(factor * smoothed[of]), np.nan) for of, to in _RATE_COLUMNS.items()
+        }
+
+
+def _people(fit: "Fit", standard: Standard, population: str | None) -> tuple[str, Array] | None:
+    """What rates are per, and each row's amount of it: as named, or the trials, or the offset's one column."""
+    design, exposure = fit.design, exposure_of(fit.design)
     if population is not None:
         column = fit.model.column(population)
         people = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
@@ -131,96 +267,78 @@ def _people(fit: "Fit", exposure: Array, population: str | None) -> Array | None
                 f"population={population!r} must count people in every row, but rows "
                 f"{listing(column.index[bad])} hold {listing(column[bad])}. Mend them, or name another column."
             )
-        return people
+        return f"of {column.name}", people
     if design.family.takes_trials:
-        return exposure
+        return "trials", exposure
     sources = {
         name for node in design.formulas[design.family.offset_part].offsets for name in sources_of(node)
     }
-    if len(sources) != 1 or _reference(design, exposure) == 1.0:
+    if len(sources) != 1 or standard.expected:
         return None
-    people = pd.to_numeric(design.table[sources.pop()], errors="coerce").to_numpy(float, na_value=np.nan)
-    if design.values[design.observed].sum() >= 0.5 * people[design.observed].sum():
-        return None  # with a case for every other one, the column counts hundreds or thousands of people
-    return (
-        people if np.allclose(people * exposure.sum(), exposure * people.sum(), rtol=1e-8, atol=0) else None
+    name = sources.pop()
+    people = pd.to_numeric(design.table[name], errors="coerce").to_numpy(float, na_value=np.nan)
+    proportional = np.allclose(people * exposure.sum(), exposure * people.sum(), rtol=1e-8, atol=0)
+    return (f"of {name}", people) if proportional else None
+
+
+def _mapped(rows: Predictors, standard: Standard) -> list[str]:
+    plans = [effect.plan for effect in baseline_effects(rows, standard) if is_spatial(rows.design, effect)]
+    nodes = [
+        node for plan in plans for node in (*plan.column.factors, *(plan.copies[0] if plan.copies else ()))
+    ]
+    return [name for name in standard.differing if name in map(key_of, nodes)]
+
+
+def _label(design: Design, standard: Standard) -> str:
+    """The reference in a few words, for every row of the table."""
+    if standard.expected:
+        label = f"{standard.given:g} times " if standard.given else ""
+        label += f"the expected counts {standard.expected}"
+    elif standard.given:
+        label = f"a rate of {standard.given:.4g} per {_unit(design)}"
+    elif standard.each:
+        label = f"the rate of all the data for the same {_and(standard.each)}"
+    else:
+        label = f"the rate of all the data ({standard.overall:.4g} per {_unit(design)})"
+    strata = (*standard.strata, *(design.time_columns if standard.over_periods else ()))
+    pooled = [name for name in standard.differing if name not in (*strata, *standard.each)]
+    label += f", standardised over {_and(strata)}" if strata else ""
+    return label + (f", pooled over {_and(pooled)}" if pooled else "")
+
+
+def _description(rows: Predictors, cells: Cells, standard: Standard, people: str | None, per: float) -> str:
+    sentences = [f"Risks are relative to {_label(rows.design, standard)}."]
+    several = cells.divides(pd.Series(np.arange(len(cells.cell))))
+    if several and not (standard.expected or standard.differing or standard.strata or standard.each):
+        sentences.append(
+            "An area's rows are pooled, and not standardised: no term of the model tells them apart."
+        )
+    for name in (name for name in _mapped(rows, standard) if name not in standard.each):
+        sentences.append(
+            f"The levels of {name} have a map each, and are pooled here; by={name!r} separates them."
+        )
+    if rows.without:
+        sentences.append(f"The fitted rates leave out {_and([effect.term for effect in rows.left_out])}.")
+    if people:
+        sentences.append(f"Rates are per {per:,.10g} {people}{', and are not standardised' * several}.")
+    return " ".join(sentences)
+
+
+def _unit(design: Design) -> str:
+    """The unit of exposure."""
+    offsets = design.formulas[design.family.offset_part].offsets
+    if link_of(design) != "log" or not offsets:
+        return "trial" if design.family.takes_trials else "row"
+    logged = [
+        node.operands[0].label
+        for node in offsets
+        if node.value == "log" and node.text == f"log({node.operands[0]})"
+    ]
+    return "unit of " + (
+        " times ".join(logged) if len(logged) == len(offsets) else f"exp({' + '.join(map(str, offsets))})"
     )
 
 
-def _cells(design: Design, by_period: bool) -> tuple[pd.DataFrame, Array]:
-    """Every area of the map, by every period if asked, and the one that each row of the data lies in."""
-    ids, column = design.space.ids, design.place_columns[0]
-    area = design.space.locate(design.table[column])
-    if not by_period:
-        return pd.DataFrame({column: ids}), area
-    labels = design.axis.labels
-    keys = {column: ids.repeat(len(labels)), design.time: labels[np.tile(np.arange(len(labels)), len(ids))]}
-    return pd.DataFrame(keys), area * len(labels) + design.axis.locate(design.table[design.time])
-
-
-def _pooled(
-    rows: Predictors, exposure: Array, cell: Array, keys: pd.DataFrame, link: str
-) -> tuple[Sparse, Array]:
-    """The link of each cell's rate as shift + matrix @ x.
-
-    That is exact for a cell of one row. For several, such as age groups, it is the tangent at the estimate.
-    """
-    design, x = rows.design, rows.posterior.estimate
-    family, theta = design.family, rows.posterior.theta[: len(design.latent.family_hypers)]
-    exposed = np.bincount(cell, exposure, len(keys))
-    filled = exposed > 0
-    share = exposure / np.where(filled, exposed, 1)[cell]
-    eta = rows.at(x)
-    rate = np.where(filled, np.bincount(cell, share * family.mean(eta, theta), len(keys)), 0.5)
-    value = LINKS[link].forward(np.clip(rate, 1e-300, None if link == "log" else 1 - 1e-16))
-    share = share / LINKS[link].jet(value, 1)[1][cell]
-    slopes = family.mean_derivatives(eta, theta)[0]
-    matrix = sum(summing(cell, share * s, len(keys)) @ m for s, m in zip(slopes, rows.matrices, strict=True))
-
-    if not filled.all():
-        # A cell without rows has its own baseline, and the data's average of everything else.
-        baseline, weights = _baseline(design, keys), exposed / exposed.sum()
-        fixed = csr_array((weights @ matrix * (np.arange(len(x)) < design.latent.n_fixed))[None])
-        empty = csr_array((~filled).astype(float)[:, None])
-        matrix = matrix + diags_array((~filled).astype(float)) @ baseline + empty @ fixed
-        value = np.where(filled, value, baseline @ x + weights @ (value - baseline @ x))
-    return csr_array(matrix), value - matrix @ x
-
-
-def _baseline_effects(design: Design) -> list[Any]:
-    """The intercept's fields that the area and period alone determine."""
-    main = Mean.of(design.family, 0).log_part or 0
-    return [
-        effect
-        for effect in design.effects
-        if effect.part == main
-        and effect.column == "Intercept"
-        and effect.per is None
-        and effect.kind != "smooth"
-        if effect.kind != "group" or tuple(effect.over) == design.place_columns
-    ]
-
-
-def _baseline(design: Design, keys: pd.DataFrame) -> Sparse:
-    effects = [e for e in _baseline_effects(design) if design.time in keys.columns or "time" not in e.kind]
-    return sum((design.effect_matrix(e, keys) for e in effects), csr_array((len(keys), design.latent.size)))
-
-
-def _spatial_effects(fit: "Fit", keys: pd.DataFrame) -> Columns:
-    design = fit.design
-    areas = pd.DataFrame({design.place_columns[0]: design.space.ids})
-    parts = dict.fromkeys(("structured", "unstructured"), csr_array((len(areas), design.latent.size)))
-    for effect in _baseline_effects(design):
-        if effect.kind == "group":
-            parts["unstructured"] = parts["unstructured"] + design.effect_matrix(effect, areas)
-        elif effect.kind == "space":
-            for name, matrix in design.effect_parts(effect, areas).items():
-                parts[name] = parts[name] + matrix
-    parts["total"] = parts["structured"] + parts["unstructured"]
-    columns: Columns = {}
-    for name, matrix in parts.items():
-        found = joined(
-            {name: chunk.mean, f"{name}_sd": chunk.sd} for chunk in fit.posterior.moments([matrix])
-        )
-        columns |= {label: np.repeat(values, len(keys) // len(areas)) for label, values in found.items()}
-    return columns
+def _and(names: Any) -> str:
+    *first, last = names
+    return f"{', '.join(first)} and {last}" if first else str(last)

@@ -16,6 +16,7 @@ from geovary.results.coefficients import local_coefficient
 from geovary.results.mean import Mean
 from geovary.results.parameters import fixed_labels, hyper_labels, natural_hypers
 from geovary.results.predictors import predictors
+from geovary.results.tables import saturated
 
 if TYPE_CHECKING:
     from geovary.results.fit import Fit
@@ -32,7 +33,7 @@ def parameter_draws(fit: "Fit", n: int, seed: Any) -> pd.DataFrame:
     k = len(design.fixed)
     for into, x, theta in _shuffled(fit.posterior, n, rng):
         values[into, :k], values[into, k:] = (design.fixed_matrix @ x.T).T, theta[:, free]
-    if fit.method != "mcmc" and len(free):
+    if fit.method == "bayes" and len(free):
         values[:, k:] = _spread(values[:, k:], fit.posterior.hyper_draws(n, rng)[:, free])
     values[:, k:] = natural_hypers(design, values[:, k:])
     return _frame(values, pd.Index(names))
@@ -60,27 +61,32 @@ def coefficient_draws(fit: "Fit", n: int, seed: Any, names: Any, **options: Any)
 
 
 def prediction_draws(
-    fit: "Fit", n: int, seed: Any, new: Any, scale: str, offset: bool, part: str | int | None
+    fit: "Fit", n: int, seed: Any, new: Any, scale: str, offset: bool, part: str | int | None, exclude: Any
 ) -> pd.DataFrame:
     arguments.choice("scale", scale, ("response", "link"))
     number = fit.design.family.part_index(part)
-    rows = predictors(fit, new, offset)
+    rows = predictors(fit, new, offset, exclude)
+    zeros = rows.certain_zeros(scale, number)
+    if scale == "response":
+        rows.require_finite_mean(number)
     mean = Mean.of(fit.design.family, len(fit.design.latent.family_hypers), number)
     values = _empty(n, len(rows.table))
     for into, x, theta in _shuffled(rows.posterior, n, arguments.generator(seed), len(rows.table)):
         eta, own = rows.at(x)[slice(None) if number is None else [number]], theta.T[:, :, None]
-        values[into] = mean.function(eta, own) if scale == "response" else mean.link(eta, own)
+        with np.errstate(over="ignore"):
+            values[into] = saturated(mean.function(eta, own)) if scale == "response" else mean.link(eta, own)
+    values[:, zeros] = 0
     return _frame(values, rows.table.index)
 
 
-def simulate(fit: "Fit", n: int, seed: Any, new: Any) -> pd.DataFrame:
-    rows, rng = predictors(fit, new), arguments.generator(seed)
+def simulate(fit: "Fit", n: int, seed: Any, new: Any, exclude: Any = None) -> pd.DataFrame:
+    rows, rng = predictors(fit, new, exclude=exclude), arguments.generator(seed)
     family, hypers = fit.design.family, len(fit.design.latent.family_hypers)
     values, trials = _empty(n, len(rows.table)), rows.required_trials()
-    with np.errstate(over="ignore"):
-        rows.require_finite(family.mean(rows.at(rows.posterior.estimate), rows.posterior.theta[:hypers]))
+    rows.require_finite_mean()
     for into, x, theta in _shuffled(rows.posterior, n, rng, len(rows.table)):
         values[into] = family.sample(rng, rows.at(x), theta.T[:hypers, :, None], trials)
+    values[:, rows.certain_zeros()] = 0
     return pd.DataFrame(values.T, index=rows.table.index, columns=pd.RangeIndex(n, name="simulation"))
 
 
@@ -99,7 +105,9 @@ def residuals(fit: "Fit", kind: str, seed: Any) -> pd.Series:
         uniform = below + rng.random(len(response.values)) * (through - below)
         found = ndtri(np.clip(uniform, 1e-16, 1 - 1e-16))
     else:
-        mean = fit.predict(interval=None)["estimate"].to_numpy()[design.observed]
+        predicted = fit.predict()[design.observed]
+        # The row's own response rules out the far tail of its approximate posterior.
+        mean = np.where(predicted["far_tail"], predicted["median"], predicted["estimate"])
         found = response.values - mean * (1 if response.trials is None else response.trials)
         if kind == "pearson":
             eta, theta = model.predictor(fit.posterior.estimate), fit.posterior.theta[:hypers]
@@ -134,12 +142,12 @@ def _spread(points: Array, continuous: Array) -> Array:
     while pending:
         ours, theirs = pending.pop()
         centred = (points[ours] - points[ours].mean(axis=0)) / scale
-        if np.abs(centred).max() < 1e-9:
+        if not np.ptp(points[ours], axis=0).any():
             spread[ours] = continuous[theirs]
             continue
         direction = np.linalg.eigh(centred.T @ centred)[1][:, -1]
         along = centred @ direction
-        cut = int(np.sum(along < 0))
+        cut = int(np.clip(np.sum(along < 0), 1, len(ours) - 1))
         ours, theirs = ours[np.argsort(along)], theirs[np.argsort(continuous[theirs] / scale @ direction)]
         pending += [(ours[:cut], theirs[:cut]), (ours[cut:], theirs[cut:])]
     return spread

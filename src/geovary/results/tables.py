@@ -31,6 +31,25 @@ def joined(chunks: Iterable[Columns]) -> Columns:
     return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
 
 
+def quotient(above: Array, below: Array) -> Array:
+    """NaN where the divisor is not above zero."""
+    return np.divide(above, below, out=np.full(len(above), np.nan), where=below > 0)
+
+
+def saturated(values: Array) -> Array:
+    """Positive values, with the largest float in place of those whose computation overflowed."""
+    return np.nan_to_num(values, nan=np.finfo(float).max)
+
+
+def with_median(columns: Columns, median: Array | None = None) -> Columns:
+    """Adds `median` and `far_tail` for an estimate that no tail decides. A value at the mode is its own median."""
+    estimate = columns["estimate"]
+    return columns | {
+        "median": estimate if median is None else median,
+        "far_tail": np.zeros(len(estimate), bool),
+    }
+
+
 def moment_columns(moments: Moments, tail: float) -> Columns:
     lower, upper = moments.quantile(tail), moments.quantile(1 - tail)
     return {"estimate": moments.mean, "sd": moments.sd, "lower": lower, "upper": upper}
@@ -43,13 +62,10 @@ def normal_columns(estimate: Array, sd: Array, tail: float) -> Columns:
 
 def lognormal_columns(estimate: Array, log_sd: Array, tail: float) -> Columns:
     """The delta method for a positive quantity, with the interval made on the log scale."""
-    factor = np.exp(ndtri(1 - tail) * log_sd)
-    return {
-        "estimate": estimate,
-        "sd": estimate * log_sd,
-        "lower": estimate / factor,
-        "upper": estimate * factor,
-    }
+    with np.errstate(over="ignore", divide="ignore"):
+        centre, reach = np.log(estimate), ndtri(1 - tail) * log_sd
+        lower, upper = np.exp(centre - reach), saturated(np.exp(centre + reach))
+    return {"estimate": estimate, "sd": estimate * log_sd, "lower": lower, "upper": upper}
 
 
 def sample_columns(draws: Array, tail: float) -> Columns:
