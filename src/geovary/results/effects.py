@@ -22,18 +22,11 @@ _MOST_POINTS = 200
 
 def term_effect(fit: "Fit", term: str, at: Any = None, part: str | int | None = None) -> Linear:
     """A term with several fields, as for a factor, has them stacked under their labels."""
-    arguments.text("term", term, "s(depth)")
     points = points_at(fit.design, at)
-    number, wanted = fit.design.family.part_index(part), "".join(term.split())
-    fixed = [
-        j
-        for j, column in enumerate(fit.design.fixed)
-        if "".join(column.term.split()) == wanted and number in (None, column.part) and column.variables
-    ]
-    if fixed:
+    if fixed := fixed_columns_of(fit.design, term, part):
         return _fixed_effect(fit, term, fixed, points)
     design, posterior = reaching(fit, points)
-    effects = design.find(term, number)
+    effects = design.find(term, part)
     grids = [design.effect_grid(effect, points).reset_index(drop=True) for effect in effects]
     matrices = [design.effect_matrix(effect, grid) for effect, grid in zip(effects, grids, strict=True)]
     if points is not None:
@@ -47,6 +40,17 @@ def term_effect(fit: "Fit", term: str, at: Any = None, part: str | int | None = 
         raise GeovaryError(f"{term!r} has fields over different things: {labels}. Ask for one of them.")
     named = [_labelled(design, effect, grid) for effect, grid in zip(effects, grids, strict=True)]
     return Linear(pd.concat(named, ignore_index=True), vstack(matrices, format="csr"), posterior)
+
+
+def fixed_columns_of(design: Design, term: str, part: str | int | None) -> list[int]:
+    """The positions of a fixed term's columns; empty if `term` is not a fixed one."""
+    arguments.text("term", term, "s(depth)")
+    number, wanted = design.family.part_index(part), "".join(term.split())
+    return [
+        j
+        for j, column in enumerate(design.fixed)
+        if "".join(column.term.split()) == wanted and number in (None, column.part) and column.variables
+    ]
 
 
 def _labelled(design: Design, effect: Any, grid: pd.DataFrame) -> pd.DataFrame:
