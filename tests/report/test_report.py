@@ -132,9 +132,6 @@ def test_hostile_and_foreign_names_show_as_text(show):
         type_pick(page, "a", name)
         assert name in page.inner_text("#value-a")
     assert page.locator("script").count() == 2
-    assert (
-        page.evaluate("document.fonts.load('16px \"Report CJK\"', '北京').then(fonts => fonts.length)") == 1
-    )
 
 
 def test_zooming_keeps_the_picked_area_under_the_pointer(show):

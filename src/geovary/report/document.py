@@ -15,12 +15,9 @@ from geovary.plots.palette import PARTS
 from geovary.plots.shares import share_rows
 from geovary.report.explorer import explorer_data, spline_charts
 from geovary.report.tables import Table, table_of
-from geovary.report.typeface import embedded_font
 from geovary.results.fit import Fit
 from geovary.results.summary import description
 from geovary.sparse import threads
-
-_FONT_MARK = "/* embedded font */"
 
 
 def report_html(fit: Fit, comparison: pd.DataFrame | None = None) -> str:
@@ -33,7 +30,7 @@ def report_html(fit: Fit, comparison: pd.DataFrame | None = None) -> str:
     with threads.using(fit.settings.threads):
         both: list[Any] = threads.each(operator.call, [partial(_assessment, fit), partial(_maps, fit)])
     assessed, maps = both
-    page = (
+    return (
         _templates()
         .get_template("report.html")
         .render(
@@ -46,7 +43,6 @@ def report_html(fit: Fit, comparison: pd.DataFrame | None = None) -> str:
             version=__version__,
         )
     )
-    return page.replace(_FONT_MARK, embedded_font(page), 1)
 
 
 def notebook_html(fit: Fit) -> str:
