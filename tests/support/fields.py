@@ -5,12 +5,14 @@ from scipy import sparse
 from scipy.linalg import null_space
 from scipy.spatial import Delaunay
 
+from geovary.fields.aggregation import Coarse, regions
 from geovary.fields.ar1 import ar1, rho_hyper
 from geovary.fields.autoregressive import car, dependence_hyper, sar
 from geovary.fields.besag import besag
 from geovary.fields.bym import bym, bym2
 from geovary.fields.combine import copies, kronecker, scaled
 from geovary.fields.correlated import correlated, correlation_hypers
+from geovary.fields.drift import Drift, trend_hyper
 from geovary.fields.elements import Elements
 from geovary.fields.graph import Graph
 from geovary.fields.iid import iid
@@ -92,6 +94,13 @@ _UNIT = {
     "rw2": lambda: random_walk(7, order=2),
     "rw2_flat": lambda: random_walk(7, order=2, start="flat"),
     "rw2_proper": lambda: random_walk(7, order=2, start="proper"),
+    "drift": lambda: Drift(6, 6, trend_hyper("f")),
+    "drift_on_knots": lambda: Drift(9, 4, trend_hyper("f"), 1, 2),
+    "drift_line": lambda: Drift(3, 2, None),
+    "drift_by_iid": lambda: kronecker(Drift(6, 4, trend_hyper("f"), 1, 1), iid(3)),
+    "drift_by_regions": lambda: kronecker(
+        Drift(3, 3, trend_hyper("f")), Coarse(besag(Graph(lattice(1, 3))), regions(lattice(3, 3), 3))
+    ),
     "ar1": lambda: ar1(6, rho_hyper("f")),
     "seasonal": lambda: seasonal(10, 4),
     "spline": lambda: difference_penalty(8, centre=_centre(8)),

@@ -19,6 +19,11 @@ _FIELDS = {
     "iid": "independent normal effects",
     "rw1": "first-order random walks",
     "rw2": "second-order random walks",
+    "drift": "random walks with drift",
+    "car x drift": "random walks with drift that are smooth over the map",
+    "iid x drift": "a random walk with drift for each area",
+    "iid x ar1": "a first-order autoregression for each area",
+    "matern x ar1": "Matern fields that follow a first-order autoregression in time",
     "ar1": "first-order autoregressions",
     "seasonal": "seasonal effects",
 }

@@ -23,6 +23,9 @@ from geovary.fields.structure import Structure
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import NARROW_SD, WIDE_SD, sd_hyper
 
+# Fields that share a parameter may still differ in these.
+_RESOLUTIONS = ("knots", "regions", "vertices")
+
 
 def bundles(plans: Sequence[Plan]) -> list[list[Plan]]:
     """The plans that make up each field: one, or a term's correlated ones."""
@@ -119,8 +122,9 @@ class Builder:
 
     def _circle(self, plan: Plan, name: str) -> tuple[Any, ...]:
         """Equal for the fields that share this parameter."""
-        choice = plan.options.get(name, "own" if name == "rho" else "shared")
-        model = plan.models[name == "rho"]
+        over_time = name in ("rho", "trend")
+        choice = plan.options.get(name, "own" if over_time else "shared")
+        model = plan.models[over_time]
         if choice == "shared":
             return name, model, plan.part
         return (
@@ -136,7 +140,7 @@ class Builder:
         members = [other for other in self.plans if self._circle(other, name) == circle]
         options = {"fixed": plan.options[name] if is_number(plan.options.get(name)) else None}
         model = next(model for model in field_models(plan.models) if name in model.options)
-        for option in (option for option in model.options if option != name):
+        for option in (option for option in model.options if option not in (name, *_RESOLUTIONS)):
             given = {other.options[option] for other in members if option in other.options}
             if len(given) > 1:
                 raise term_error(
@@ -145,7 +149,7 @@ class Builder:
                 )
             options[option] = given.pop() if given else None
         if len(circle) == 3:
-            label = "time" if name == "rho" else "space"
+            label = {"rho": "time", "trend": members[0].source.kind}.get(name, "space")
         else:
             label = _joint_label(members)
             label += " in space" * (name == "dependence" and plan.models[1] == "ar1")

@@ -7,10 +7,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
+from geovary.design.coarsening import coarse_elements, coarse_graph
+from geovary.fields.aggregation import Coarse
 from geovary.fields.ar1 import ar1, rho_hyper
 from geovary.fields.autoregressive import car, dependence_hyper, sar
 from geovary.fields.besag import besag
 from geovary.fields.bym import bym, bym2
+from geovary.fields.drift import Drift, trend_hyper
+from geovary.fields.graph import Graph
 from geovary.fields.iid import iid
 from geovary.fields.matern import anisotropy_hypers, matern, range_hyper
 from geovary.fields.mixing import mixing_hyper
@@ -44,8 +48,16 @@ def _scaling(plan: Plan) -> tuple[bool, bool]:
     return plan.options.get("scale", True), plan.options.get("piece_levels", True)
 
 
+def _on_regions(builder: Builder, plan: Plan, make: Callable[[Graph], Structure]) -> Structure:
+    count = plan.options.get("regions", builder.graph.size)
+    if count >= builder.graph.size:
+        return make(builder.graph)
+    graph, members = builder.once(("regions", count), coarse_graph, builder.graph, count)
+    return Coarse(make(graph), members)
+
+
 def _besag(builder: Builder, plan: Plan, setting: Setting) -> Structure:
-    return besag(builder.graph, *_scaling(plan))
+    return _on_regions(builder, plan, lambda graph: besag(graph, *_scaling(plan)))
 
 
 def _bym(builder: Builder, plan: Plan, setting: Setting) -> Structure:
@@ -66,7 +78,7 @@ def _autoregression(
     rho = builder.once(
         key, dependence_hyper, label, plan.models[0], given["dependence_prior"], given["fixed"]
     )
-    return make(builder.graph, rho)
+    return _on_regions(builder, plan, lambda graph: make(graph, rho))
 
 
 def _independent_areas(builder: Builder, plan: Plan, setting: Setting) -> Structure:
@@ -78,12 +90,23 @@ def _matern(builder: Builder, plan: Plan, setting: Setting) -> Structure:
     choices = given["range_prior"], given["fixed"], given["kappa_prior"]
     reach = builder.once(key, range_hyper, label, builder.extent, *choices)
     shape = builder.once((key, "H"), anisotropy_hypers, label) if given["anisotropy"] else None
-    return matern(builder.elements, reach, shape)
+    if (count := plan.options.get("vertices")) is None:
+        return matern(builder.elements, reach, shape)
+    elements, spread = builder.once(("vertices", count), coarse_elements, setting.mesh, plan.points, count)
+    return Coarse(matern(elements, reach, shape), spread)
 
 
 def _walk(order: int, builder: Builder, plan: Plan, setting: Setting) -> Structure:
     arguments = setting.periods, order, plan.start(setting), _scaling(plan)[0], setting.before, setting.after
     return builder.once(arguments, random_walk, *arguments)
+
+
+def _drift(builder: Builder, plan: Plan, setting: Setting) -> Structure:
+    knots, trend = min(plan.options.get("knots", setting.periods), setting.periods), None
+    if knots > 2:  # through two values, a walk is a line already
+        key, label, given = builder.shared(plan, "trend")
+        trend = builder.once(key, trend_hyper, label, given["trend_prior"], given["fixed"])
+    return Drift(setting.periods, knots, trend, setting.before, setting.after)
 
 
 def _ar1(builder: Builder, plan: Plan, setting: Setting) -> Structure:
@@ -101,20 +124,25 @@ def _seasonal(builder: Builder, plan: Plan, setting: Setting) -> Structure:
 
 
 AREA_MODELS = {
-    "besag": FieldModel(_besag, centred=True),
+    "besag": FieldModel(_besag, ("regions",), centred=True),
     "bym": FieldModel(_bym, ("sd_iid", "prior_iid"), centred=True, own_sds=True, values=2),
     "bym2": FieldModel(_bym2, ("mixing", "mixing_prior"), centred=True, values=2),
-    "car": FieldModel(partial(_autoregression, car), ("dependence", "dependence_prior")),
-    "sar": FieldModel(partial(_autoregression, sar), ("dependence", "dependence_prior")),
+    "car": FieldModel(partial(_autoregression, car), ("dependence", "dependence_prior", "regions")),
+    "sar": FieldModel(partial(_autoregression, sar), ("dependence", "dependence_prior", "regions")),
     "iid": FieldModel(_independent_areas, neighbours=1),
 }
 MESH_MODELS = {
-    "matern": FieldModel(_matern, ("range", "range_prior", "kappa_prior", "anisotropy"), neighbours=30),
+    "matern": FieldModel(
+        _matern, ("range", "range_prior", "kappa_prior", "anisotropy", "vertices"), neighbours=30
+    ),
 }
 SPACE_MODELS = AREA_MODELS | MESH_MODELS
 TIME_MODELS = {
     "rw1": FieldModel(partial(_walk, 1), ("start",), centred=True, continuous=True, neighbours=3),
     "rw2": FieldModel(partial(_walk, 2), ("start",), centred=True, continuous=True, neighbours=3),
+    "drift": FieldModel(
+        _drift, ("trend", "trend_prior", "knots"), centred=True, continuous=True, neighbours=3
+    ),
     "ar1": FieldModel(_ar1, ("rho", "rho_prior"), continuous=True, neighbours=3),
     "iid": FieldModel(_independent_periods, neighbours=1),
     "seasonal": FieldModel(_seasonal, ("period",), centred=True, neighbours=3),

@@ -149,6 +149,6 @@ def baseline_notes(plans: Sequence[Plan], setting: Setting) -> list[str]:
         for plan in plans
     )
     return [
-        "With one response per area, an area's own effect cannot be told from the noise, "
+        "With one response per area, or next to no repeats, an area's own effect cannot be told from the noise, "
         "so the baseline is besag and not bym2."
     ] * changed

@@ -43,6 +43,16 @@ def _whole(name: str, node: Node) -> Any:
     return tuple(map(int, values)) if len(values) > 1 else int(values[0])
 
 
+def _count(least: int) -> Callable[[str, Node], int]:
+    def read(name: str, node: Node) -> int:
+        value = _word_or_constant(node)
+        if not (is_number(value) and value == int(value) and value >= least):
+            raise node.error(f"{name}= takes a whole number of at least {least}, not {node}.")
+        return int(value)
+
+    return read
+
+
 def _one_of(*words: str) -> Callable[[str, Node], str]:
     def read(name: str, node: Node) -> str:
         value = _word_or_constant(node)
@@ -100,6 +110,8 @@ _FIELD = {
 }
 _SPACE = {
     "piece_levels": _flag,
+    "regions": _count(2),
+    "vertices": _count(3),
     "mixing": _number_or(),
     "mixing_prior": _prior,
     "sd_iid": _number_or(),
@@ -115,6 +127,9 @@ _TIME = {
     "rho": _SHARING,
     "rho_prior": _prior,
     "period": _whole,
+    "trend": _SHARING,
+    "trend_prior": _prior,
+    "knots": _count(2),
     "start": _one_of("centred", "flat", "proper"),
 }
 _BOTH = {"space_model": _one_of(*SPACE_MODELS), "time_model": _one_of(*TIME_MODELS)}
@@ -124,7 +139,14 @@ OPTIONS: dict[str, dict[str, Callable[[str, Node], Any]]] = {
     "space": {"model": _one_of(*SPACE_MODELS), **_FIELD, **_SPACE, "rho": _SHARING, "rho_prior": _prior},
     "time": {"model": _one_of(*TIME_MODELS), **_FIELD, **_TIME},
     "spacetime": {**_EITHER, **_BOTH, **_FIELD, **_SPACE, **_TIME, "main": _flag},
-    "vary": {**_EITHER, **_BOTH, **{k: v for k, v in _FIELD.items() if k != "per"}, **_SPACE, **_TIME},
+    "vary": {
+        **_EITHER,
+        **_BOTH,
+        **{k: v for k, v in _FIELD.items() if k != "per"},
+        **_SPACE,
+        **_TIME,
+        "interaction": _flag,
+    },
     "group": {**_SD, "baseline": _flag, "correlated": _flag, "correlation": _number_or()},
     "smooth": {
         **_SD,
@@ -143,7 +165,7 @@ OPTIONS: dict[str, dict[str, Callable[[str, Node], Any]]] = {
 _PRIOR_OF = {
     "sd": "prior",
     "sd_iid": "prior_iid",
-    **{n: f"{n}_prior" for n in ("range", "rho", "mixing", "dependence")},
+    **{n: f"{n}_prior" for n in ("range", "rho", "mixing", "dependence", "trend")},
 }
 
 

@@ -34,6 +34,7 @@ class Plan:
     """Its levels run over per= copies or groups, then periods, then places or spline coefficients.
 
     options: those that apply to its model. centre: a spline's weights that sum to zero.
+    points: where the responses lie, for a field that has a coarse mesh of its own.
     """
 
     source: Term
@@ -45,6 +46,7 @@ class Plan:
     copies: FactorKey | None = None
     splines: tuple[Spline, ...] = ()
     centre: Array | None = None
+    points: Array | None = None
 
     @property
     def model(self) -> str:
@@ -62,6 +64,15 @@ class Plan:
 
     def size(self, setting: Setting) -> int:
         return math.prod(self.shape(setting))
+
+    def unknowns(self, setting: Setting) -> int:
+        """About how many entries of x it has: fewer than its levels if it is coarse, and more if it is a sum."""
+        share = 1.0
+        if "knots" in self.options and self.models[1]:
+            share *= 1 - max(setting.periods - self.options["knots"], 0) / setting.axis.size
+        if places := self.options.get("regions", self.options.get("vertices")):
+            share *= min(places / setting.places, 1)
+        return round(share * self.size(setting) * math.prod(m.values for m in field_models(self.models)))
 
     @property
     def continuous(self) -> bool:
@@ -157,6 +168,8 @@ def _plans(term: Term, coder: Coder, part: int) -> list[Plan]:
     if term.options.get("correlated") and len(columns) < 2:
         raise term_error(term, "correlated=True needs two or more fields in the term, as in 1 + x.")
     splines, centre = learn_splines(term, frame, coder.observed) if term.kind == "smooth" else ((), None)
+    mesh = frame.setting.mesh if "vertices" in term.options else None
+    points = None if mesh is None else mesh.planar(frame.table)[coder.observed]
     plans = []
     for column in columns:
         models = models_of(term, frame.setting, not column.product)
@@ -166,7 +179,9 @@ def _plans(term: Term, coder: Coder, part: int) -> list[Plan]:
             if k not in _NOT_OF_THE_FIELD and _DEFAULTS.get(k) != v
         }
         plans.append(
-            Plan(term, column, part, models, options, label_of(term, [column]), copies, splines, centre)
+            Plan(
+                term, column, part, models, options, label_of(term, [column]), copies, splines, centre, points
+            )
         )
     return plans
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from geovary.design.formula import Formula, Term
 from geovary.design.frame import Setting
+from geovary.design.interaction import with_interactions
 from geovary.design.models import AREA_MODELS, MESH_MODELS, SPACE_MODELS, TIME_MODELS, field_models
 from geovary.design.options import OPTIONS
 from geovary.errors import GeovaryError
@@ -65,13 +66,14 @@ def applicable(term: Term, models: tuple[str | None, str | None]) -> dict[str, A
 def spell_out(formula: Formula, setting: Setting) -> tuple[Formula, list[str]]:
     """The same model with no vary() and no implied field, and notes on what was left out."""
     notes: list[str] = []
-    terms: list[Term] = []
-    for term in map(_routed, formula.terms):
+    written, split = list(map(_routed, formula.terms)), []
+    for term in written:
         pieces = _split(term, setting, notes) if term.kind == "vary" else [term]
         for piece in pieces:
             _check_domain(piece, setting)
         _check_options(term, pieces, setting)
-        terms += pieces
+        split.append(pieces)
+    terms = with_interactions(written, split, setting)
     spelled: list[Term] = []
     for term in terms:
         if term.kind == "spacetime":
@@ -188,7 +190,7 @@ def _main_terms(term: Term, others: list[Term]) -> list[Term]:
         options = {
             name: term.options[name] for name in _PASSED_ON if name in term.options and name in OPTIONS[kind]
         }
-        if kind == "time" and term.options.get("time_model") in ("rw2", "seasonal"):
+        if kind == "time" and term.options.get("time_model") in ("rw2", "drift", "seasonal"):
             options["model"] = term.options["time_model"]
         if kind == "space" and options.get("scale") is False and term.has_baseline:
             options["model"] = "besag"

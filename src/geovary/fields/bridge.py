@@ -7,6 +7,7 @@ from scipy import sparse
 
 from geovary.arrays import Array
 from geovary.fields.ar1 import Ar1
+from geovary.fields.drift import Drift
 from geovary.fields.structure import Constant, Structure, value_and_slope
 from geovary.fields.walks import Walk
 
@@ -40,6 +41,8 @@ def bridge(field: Structure, times: Array) -> Structure:
     """Brownian bridges at these increasing times, counted in periods, tied to zero at every whole period."""
     if isinstance(field, Ar1):
         return Ar1Bridge(_brownian(times, 1.0), field)
+    if isinstance(field, Drift):
+        return _brownian(times, field.step_variance)
     assert isinstance(field, Walk)
     return _brownian(times, _SHARE[field.recursion.order] / field.recursion.typical_variance())
 

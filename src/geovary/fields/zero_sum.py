@@ -11,9 +11,9 @@ from geovary.arrays import Sparse
 MOST_DIFFERENCES = 64
 
 
-def zero_sum_basis(n: int) -> tuple[Sparse, float]:
+def zero_sum_basis(n: int, most_differences: int = MOST_DIFFERENCES) -> tuple[Sparse, float]:
     """B, (n, n - 1), and log|B'B|."""
-    if n <= MOST_DIFFERENCES:
+    if n <= most_differences:
         return sparse.csr_array(np.eye(n, n - 1) - np.eye(n, n - 1, -1)), math.log(n)
     return _haar_basis(n), 0.0
 
