@@ -6,9 +6,9 @@ bordered matrix [[H, C'], [C, 0]] has a signed Cholesky factor with no pivoting 
 """
 
 import numpy as np
-import pymetis
 
 from geovary.arrays import Array, Sparse
+from geovary.sparse.dissection import nested_dissection
 
 _FREE, _CONSTRAINT, _PIN, _DENSE = 0, 1, 2, 3
 
@@ -44,4 +44,4 @@ def _dissect(pattern: Sparse, nodes: Array) -> Array:
     if not edges.any():
         return np.arange(len(nodes))
     starts = np.concatenate([[0], np.cumsum(np.bincount(rows[edges], minlength=len(nodes)))])
-    return np.asarray(pymetis.nested_dissection(pymetis.CSRAdjacency(starts, columns[edges]))[0])
+    return nested_dissection(starts, columns[edges])

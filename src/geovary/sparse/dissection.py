@@ -1,0 +1,105 @@
+"""Nested dissection: an order of a graph's nodes that keeps the Cholesky factor sparse.
+
+A separator cuts the graph into pieces and is eliminated after them. Each piece is cut in turn, until it is small
+enough for minimum degree. The numbers here trade the ordering's time against the factor's size, and change no result.
+"""
+
+from operator import itemgetter
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from geovary.arrays import Array
+from geovary.sparse import separators
+from geovary.sparse.minimum_degree import order_pieces
+from geovary.sparse.separators import SEPARATOR
+
+_SMALL_PIECE = 150  # nodes, at or below which a piece is not cut
+_COARSEST = 60  # nodes, at or below which a separator is grown from a single node
+_SEEDS = 3  # how many such nodes are tried
+_BAND = 4  # the nodes on each side that a minimum cut may use, for each one in the separator
+
+# A separator of s nodes costs about s^3 operations in every factorisation, and a search costs in proportion to
+# the edges. So the piece is searched again for each so many operations per edge.
+_OPERATIONS_PER_SEARCH = 300
+_MOST_SEARCHES = 4
+
+# The cost of a separator, and the side of each node.
+_Cut: TypeAlias = tuple[float, Array]
+_cost = itemgetter(0)
+
+
+class _Graph(NamedTuple):
+    starts: Array
+    indices: Array
+
+
+def nested_dissection(starts: Array, indices: Array) -> Array:
+    """The nodes in their order of elimination, for compressed rows that are symmetric and have no diagonal."""
+    whole = _Graph(starts.astype(np.uint32), indices.astype(np.uint32))
+    order, rng = np.arange(len(starts) - 1), np.random.default_rng(0)
+    waiting, small_pieces = [(0, whole, np.zeros(len(order), np.uint32))], []
+    while waiting:
+        offset, graph, side = waiting.pop()
+        nodes, bounds = np.empty(len(side), np.int64), np.empty(len(side) + 1, np.int64)
+        starts, indices = map(np.empty_like, graph)
+        count = separators.split(*graph, side, nodes, bounds, starts, indices)
+        order[offset : offset + len(side)] = order[offset + nodes]
+        spans = np.array([bounds[:count], bounds[1 : count + 1]])
+        small = spans[1] - spans[0] <= _SMALL_PIECE
+        small_pieces.append(offset + spans[:, small])
+        for first, end in spans[:, ~small].T:
+            piece = _Graph(starts[first : end + 1] - starts[first], indices[starts[first] : starts[end]])
+            waiting.append((offset + first, piece, _separate(piece, rng)))
+    firsts, ends = np.ascontiguousarray(np.hstack(small_pieces))
+    order_pieces(*whole, firsts, ends, order)
+    return order
+
+
+def _separate(graph: _Graph, rng: np.random.Generator) -> Array:
+    """The side of each node of a connected graph."""
+    sizes, weights = np.ones(len(graph.starts) - 1, np.uint32), np.ones(len(graph.indices), np.uint32)
+    largest = 3 * len(sizes) // _COARSEST
+
+    def search() -> _Cut:
+        return _straighten(graph, sizes, _multilevel(graph, weights, sizes, largest, rng))
+
+    first = search()
+    searches = min(_MOST_SEARCHES, 1 + int(_cost(first) ** 3 / len(weights) / _OPERATIONS_PER_SEARCH))
+    return min([first, *(search() for _ in range(searches - 1))], key=_cost)[1]
+
+
+def _multilevel(graph: _Graph, weights: Array, sizes: Array, largest: int, rng: np.random.Generator) -> _Cut:
+    """Cuts a graph of clusters of at most `largest` nodes, and refines that cut on this graph."""
+    n = len(sizes)
+    if n > _COARSEST:
+        cluster, *coarse = map(np.empty_like, (sizes, *graph, weights, sizes))
+        count = separators.coarsen(*graph, weights, sizes, rng.permutation(n), largest, cluster, *coarse)
+        if count < 0.9 * n:
+            starts, indices, new_weights, new_sizes = coarse
+            clusters = _Graph(starts[: count + 1], indices[: starts[count]])
+            _, side = _multilevel(clusters, new_weights[: starts[count]], new_sizes[:count], largest, rng)
+            return _refine(graph, sizes, side[cluster])
+    sides = np.ones((_SEEDS, n), np.uint32)
+    sides[np.arange(_SEEDS), rng.integers(n, size=_SEEDS)] = SEPARATOR
+    return min((_refine(graph, sizes, side) for side in sides), key=_cost)
+
+
+def _straighten(graph: _Graph, sizes: Array, cut: _Cut) -> _Cut:
+    """Takes minimum cuts near the separator for as long as they gain. They remove bends that single moves cannot."""
+    while True:
+        side = cut[1].copy()
+        counts = np.bincount(side, minlength=3)
+        if not counts.all():
+            return cut
+        spare = np.maximum(counts[:2] - len(side) // 3, counts[:2] // 6)
+        room = np.minimum(_BAND * counts[SEPARATOR], spare)
+        separators.minimum_cut(*graph, int(counts[1] > counts[0]), room, side)
+        straighter = _refine(graph, sizes, side)
+        if _cost(straighter) >= 0.98 * _cost(cut):
+            return min(cut, straighter, key=_cost)
+        cut = straighter
+
+
+def _refine(graph: _Graph, sizes: Array, side: Array) -> _Cut:
+    return separators.refine(*graph, sizes, side), side
