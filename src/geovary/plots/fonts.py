@@ -1,6 +1,5 @@
-"""A font for the scripts that Matplotlib's own lacks, and that a reader's computer may lack too."""
+"""The computer's own fonts, for the characters that Matplotlib's font lacks."""
 
-import re
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
@@ -10,25 +9,6 @@ from matplotlib import font_manager
 from matplotlib.text import Text
 
 from geovary.errors import listing
-
-# Chinese, Japanese and Korean, with their punctuation and full-width forms.
-_EAST_ASIAN = re.compile(
-    "[\u1100-\u11ff\u2e80-\ud7ff\uf900-\ufaff\ufe30-\ufe4f\uff00-\uffef\U00020000-\U0003ffff]"
-)
-
-SIMPLIFIED_CHINESE = 2  # its place in the collection
-
-
-def east_asian(texts: Iterable[str]) -> set[str]:
-    return set(_EAST_ASIAN.findall("".join(texts)))
-
-
-def font_file() -> str:
-    """Noto Sans CJK, under the SIL Open Font License."""
-    from noto_cjk_sans_otc import FONT_PATH
-
-    return str(FONT_PATH)
-
 
 # Plain faces that Windows, macOS and Linux supply. They are only tried first: any font with the character serves.
 _PREFERRED = ("Microsoft YaHei", "PingFang SC", "Hiragino Sans GB", "Noto Sans CJK SC", "Noto Sans CJK JP")
