@@ -148,6 +148,18 @@ class Family(ABC):
         """One for each of `parameters`."""
         return ()
 
+    def open_sides(self, response: Response) -> Array:
+        """(P, n): 1 where a row's likelihood rises for ever with that predictor, -1 as it falls, and 0 otherwise.
+
+        It is NaN where the row's response has no bearing on the predictor.
+        """
+        return -1.0 * np.array([(response.values <= 0) & (link == "log") for link in self.links])
+
+    @property
+    def open_forms(self) -> Array:
+        """(P, P): the combinations of the predictors that `open_sides` speaks of. Usually each stands alone."""
+        return np.eye(len(self.parts))
+
     def unit(self, response: Response) -> float:
         """The unit of default priors on eta: the response's sd for an identity link, else 1."""
         return 1.0

@@ -12,6 +12,7 @@ from geovary.inference.component import Component
 from geovary.inference.explore import explore, information, rough_covariance
 from geovary.inference.margins import Copula
 from geovary.inference.mixture import Mixture
+from geovary.inference.model import LatentModel
 from geovary.inference.objective import Charted, Objective, Trial
 from geovary.inference.posterior import Diagnostics
 from geovary.inference.problems import UNEVEN, UNSETTLED, runaway
@@ -73,8 +74,8 @@ class Integrated(Mixture):
         return {**super().state(), **vars(self.copula), "chart": self.chart.steps}
 
 
-def restore(system: System, state: dict[str, Array]) -> Integrated:
-    posterior = Integrated.restored(system, state)
+def restore(model: LatentModel, state: dict[str, Array]) -> Integrated:
+    posterior = Integrated.restored(model, "bayes", state)
     posterior.copula = Copula(state["quantiles"], state["shift"], state["root"])
     posterior.chart = Chart(state["chart"])
     return posterior
@@ -104,6 +105,7 @@ def integrate(system: System, settings: Settings) -> Integrated:
         figures["effective_points"] = worth
         if worth < min(d, 8) + 1:
             problems.append(UNEVEN)
+    posterior.estimate_unbounded()
     figures["evaluations"] = objective.evaluations
     posterior.diagnostics = Diagnostics(tuple(problems), (), figures, tuple(ends))
     return posterior

@@ -31,4 +31,4 @@ def restore(model: LatentModel, method: str, state: dict[str, Array]) -> Posteri
             from geovary.inference import mcmc
 
             return mcmc.restore(model, state)
-        return (bayes if method == "bayes" else ml).restore(System(model, method), state)
+        return bayes.restore(model, state) if method == "bayes" else ml.restore(model, method, state)

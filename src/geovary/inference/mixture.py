@@ -18,7 +18,12 @@ from geovary.inference.memory import affordable_threads
 from geovary.inference.model import LatentModel
 from geovary.inference.moments import Moments
 from geovary.inference.posterior import Diagnostics, Posterior
+from geovary.inference.problems import SEPARATION
 from geovary.inference.propagation import Propagated
+from geovary.inference.separation import estimation
+from geovary.inference.separation.likelihood import STAND_IN
+from geovary.inference.separation.split import Separation
+from geovary.inference.separation.unbounded import STRATA, Unbounded
 from geovary.inference.skewness import skewness
 from geovary.inference.system import System
 from geovary.inference.variances import Variances
@@ -27,6 +32,8 @@ from geovary.sparse import threads
 _VARIANCES_AT_ONCE = 1 << 24
 _MOMENTS_AT_ONCE = 1 << 19
 _DRAWN_AT_ONCE = 1 << 22
+_REST_DRAWS = 16
+_UNBOUNDED = ("centre", "root", "sample")
 
 
 class Mixture(Posterior):
@@ -34,6 +41,7 @@ class Mixture(Posterior):
 
     doubt: (size, r). A further part doubt @ N(0, I) of x, which carries theta's uncertainty by the delta method.
     at_modes: estimates are modes, not means.
+    unbounded: the distribution along the directions that the data do not bound, if there are any.
     """
 
     at_modes = False
@@ -43,6 +51,7 @@ class Mixture(Posterior):
         self.model, self.method = self.system.model, self.system.method
         self.theta = centre.theta[: self.system.n_hypers]
         self.doubt: Array | None = None
+        self.unbounded: Unbounded | None = None
         self.diagnostics, self.log_marginal = Diagnostics(), np.nan
         self.centred_on(centre)
 
@@ -59,14 +68,44 @@ class Mixture(Posterior):
             self._variances if len(components) == 1 else Variances(self.system, [self.central])
         )
 
+    def estimate_unbounded(self) -> None:
+        """The last step of a fit whose system has a separation: what the separated rows say, given the rest."""
+        system, separation = self.system, self.system.separation
+        if not separation:
+            return
+        noise = self.central.factored(system).colour(
+            np.random.default_rng(0).standard_normal((system.size, _REST_DRAWS))
+        )
+        xs = np.array(
+            [system.whole(self.central.mean + e, self.central.theta) for e in (*noise.T, *-noise.T)]
+        )
+        rests = separation.with_coordinates(xs.T, 0.0).T
+        found = estimation.estimate(separation, self.method, self.theta[: system.n_family], rests)
+        self.log_marginal += float(found.pop("gain"))
+        self.set_unbounded(**found)
+
+    def set_unbounded(self, centre: Array, root: Array, sample: Array) -> None:
+        system, separation = self.system, self.system.separation
+        shared = np.zeros((self.model.size, len(separation)))
+        shared[system.n_outer :] = self.central.factored(system).solve(
+            system.inner(separation.coordinates).toarray().T
+        )
+        self.unbounded = Unbounded(separation, shared, centre, root, sample)
+
     @abstractmethod
     def _theta_given(self, theta: Array, noise: Array) -> Array:
         """The theta of each draw from one component, given the noise (r, m) that multiplied `doubt`."""
 
     def _locations(self, modes: bool) -> Array:
-        if modes:
-            return self.system.whole(self.centre.mode.x, self.centre.theta)[None]
-        return np.array([self.system.whole(c.mean, c.theta) for c in self.components])
+        points = (
+            [(self.centre.mode.x, self.centre.theta)]
+            if modes
+            else [(c.mean, c.theta) for c in self.components]
+        )
+        xs = np.array([self.system.whole(*point) for point in points])
+        if self.unbounded is None:
+            return xs
+        return self.system.separation.with_coordinates(xs.T, self.unbounded.centre[:, None]).T
 
     @property
     def estimate(self) -> Array:  # type: ignore[override]
@@ -81,7 +120,7 @@ class Mixture(Posterior):
         means = modes if self.at_modes else np.ascontiguousarray(self._locations(False).T)
         offset = np.zeros((count, n)) if offset is None else np.broadcast_to(offset, (count, n))
         own = count == len(self.model.matrices) and all(map(operator.is_, matrices, self.model.matrices))
-        step = max(1, _MOMENTS_AT_ONCE // k)
+        step = max(1, _MOMENTS_AT_ONCE // (k if self.unbounded is None else k + len(STRATA)))
         stride = step * max(1, _VARIANCES_AT_ONCE // (step * k * count**2))
         stride = max(n, 1) if own else stride
         for low in range(0, max(n, 1), stride):
@@ -102,11 +141,17 @@ class Mixture(Posterior):
                     covariance = covariance + np.einsum("pnr,qnr->pqn", loadings, loadings)
                 lean = None if skewed is None else skewed[inside]
                 sites = self._sites(rows) if own and not self.model.family.quadratic else None
-                yield Moments(rows, self.weights, thetas, mean, covariance, mode, lean, sites)
+                found = Moments(rows, self.weights, thetas, mean, covariance, mode, lean, sites)
+                yield found if self.unbounded is None else self.unbounded.moments(found, part)
 
     def _sites(self, rows: slice) -> tuple[Array, Array]:
         slopes = [c.slope[:, rows] for c in self.components if c.slope is not None]
-        return np.array(slopes), np.array([c.weight[..., rows] for c in self.components])
+        curvatures = np.array([c.weight[..., rows] for c in self.components])
+        if self.unbounded is not None:
+            curvatures -= (
+                np.eye(curvatures.shape[1])[..., None] * STAND_IN * self.system.separation.weights[:, rows]
+            )
+        return np.array(slopes), curvatures
 
     def _leverages(self) -> Array:
         def leverage(component: Component) -> Array:
@@ -131,8 +176,11 @@ class Mixture(Posterior):
         return skewness(self.system, self.central, self._third, matrix, variances)
 
     def covariance(self, matrix: Sparse | Array) -> Array:
-        system = self.system
-        inner = system.inner(matrix)
+        system, rest = self.system, matrix
+        if self.unbounded is not None:
+            loadings = system.separation.loadings(matrix)
+            rest = sparse.csr_array(matrix) - loadings @ system.separation.coordinates
+        inner = system.inner(rest)
         right = (inner.toarray() if sparse.issparse(inner) else inner).T
         total, batch = np.zeros((matrix.shape[0],) * 2), affordable_threads(system.analysis, 8)
         with threads.using(self.threads):
@@ -144,6 +192,8 @@ class Mixture(Posterior):
         between = matrix @ (self._locations(self.at_modes) - self.estimate).T * np.sqrt(self.weights)
         if self.doubt is not None:
             between = np.hstack([between, matrix @ self.doubt])
+        if self.unbounded is not None:
+            between = np.hstack([between, loadings @ self.unbounded.root])
         return (total + total.T) / 2 + between @ between.T
 
     def draws(self, n: int, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
@@ -164,6 +214,8 @@ class Mixture(Posterior):
                     noise = rng.standard_normal((0 if self.doubt is None else self.doubt.shape[1], m))
                     if self.doubt is not None:
                         x += (self.doubt @ noise).T
+                    if self.unbounded is not None:
+                        x = system.separation.with_coordinates(x.T, self.unbounded.draws(m, rng)).T
                 yield x, self._theta_given(component.theta, noise)[:, : system.n_hypers]
 
     def effective_df(self) -> Array:
@@ -186,10 +238,13 @@ class Mixture(Posterior):
             self._central_variances,
         )
         given.doubt, given.at_modes = None, False
+        if self.unbounded is not None and self.at_modes:
+            given.unbounded = replace(self.unbounded, root=0 * self.unbounded.root)
         return given
 
     def extended(self, model: LatentModel, kept: Array) -> Self:
-        old, new, system = self.system, copy(self), System(model, self.method)
+        old, new = self.system, copy(self)
+        system = System(model, self.method, old.separation.extended(model, kept))
         kept = kept[old.n_outer :] - old.n_outer
 
         def carried(component: Component) -> Component:
@@ -209,6 +264,8 @@ class Mixture(Posterior):
                 system, self.centre.theta, system.prior(self.theta), self.centre.likelihood, mode
             )
             new._recentred()
+            if self.unbounded is not None:
+                new.set_unbounded(*(getattr(self.unbounded, name) for name in _UNBOUNDED))
         return new
 
     def _recentred(self) -> None:
@@ -229,10 +286,13 @@ class Mixture(Posterior):
             "propagated": np.array(self.propagated),
             "log_marginal": np.array(self.log_marginal),
             **self.diagnostics.state(),
+            **self.system.separation.state(),
+            **{f"unbounded_{name}": getattr(self.unbounded, name) for name in _UNBOUNDED if self.unbounded},
         }
 
     @classmethod
-    def restored(cls, system: System, state: dict[str, Array]) -> Self:
+    def restored(cls, model: LatentModel, method: str, state: dict[str, Array]) -> Self:
+        system = System(model, method, Separation.from_state(model, state))
         thetas, sites = (
             state["thetas"],
             list(zip(state["site_slopes"], state["site_curvatures"], strict=True)),
@@ -250,4 +310,9 @@ class Mixture(Posterior):
             float(state["log_marginal"]),
         )
         posterior._third, posterior.propagated = state["third"], bool(state["propagated"])
+        if system.separation:
+            posterior.set_unbounded(*(state[f"unbounded_{name}"] for name in _UNBOUNDED))
+        elif Separation.of(model, method == "bayes"):
+            problems = (*posterior.diagnostics.problems, SEPARATION)
+            posterior.diagnostics = replace(posterior.diagnostics, problems=tuple(dict.fromkeys(problems)))
         return posterior

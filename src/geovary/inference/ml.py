@@ -9,6 +9,7 @@ from geovary.arrays import Array
 from geovary.inference.accuracy import guessed_error
 from geovary.inference.laplace import Point
 from geovary.inference.mixture import Mixture
+from geovary.inference.model import LatentModel
 from geovary.inference.objective import Objective, Trial
 from geovary.inference.posterior import Diagnostics
 from geovary.inference.problems import NOT_A_PEAK, UNSETTLED, runaway
@@ -45,6 +46,8 @@ class LikelihoodPeak(Mixture):
 
     def _recentred(self) -> None:
         self.doubt = np.vstack([self.root[self.system.n_hypers :], self.centre.response()[1] @ self.root])
+        if self.system.separation:
+            self.doubt = self.system.separation.with_coordinates(self.doubt, 0.0)
 
     def _theta_given(self, theta: Array, noise: Array) -> Array:
         return theta + (self.root[:, : len(noise)] @ noise).T
@@ -140,8 +143,8 @@ def _at_typical(objective: Objective, best: Trial, held: Array, free: Array) -> 
     return best if trial is None else minimise(objective, trial, free, 1e-4).trial
 
 
-def restore(system: System, state: dict[str, Array]) -> LikelihoodPeak:
-    return LikelihoodPeak.restored(system, state).with_root(state["root"])
+def restore(model: LatentModel, method: str, state: dict[str, Array]) -> LikelihoodPeak:
+    return LikelihoodPeak.restored(model, method, state).with_root(state["root"])
 
 
 def maximise(system: System, settings: Settings) -> LikelihoodPeak:
@@ -172,6 +175,7 @@ def maximise(system: System, settings: Settings) -> LikelihoodPeak:
     posterior = LikelihoodPeak(best.point, settings.threads).with_root(root)
     posterior.diagnostics = Diagnostics(tuple(problems), tuple(at_zero.tolist()), figures, tuple(ends))
     posterior.log_marginal = -float(best.value)
+    posterior.estimate_unbounded()
     return posterior
 
 

@@ -49,6 +49,11 @@ NOT_A_PEAK = Problem(
     "The likelihood is flat or still rising in some direction at the estimates, so the standard errors are not "
     'reliable. Two terms may be doing one job: remove one, or use method="bayes".',
 )
+SEPARATION = Problem(
+    Kind.SEPARATION,
+    "Separation: the data do not bound some effect, such as that of a level with only zeros, and the version that "
+    "saved this fit gave it a wrong estimate and interval. Fit the model again.",
+)
 
 
 def two_peaks(hyper: Hyper) -> Problem:

@@ -12,6 +12,8 @@ from geovary.families.base import Likelihood
 from geovary.inference import memory, pairs
 from geovary.inference.model import LatentModel
 from geovary.inference.prior import Pieces, Prior
+from geovary.inference.separation.likelihood import Limiting
+from geovary.inference.separation.split import Separation
 from geovary.sparse import Analysis, Factor, Gram, threads
 from geovary.sparse.ordering import dense_nodes
 from geovary.sparse.patterns import ones_at, pairs_pattern
@@ -25,16 +27,23 @@ class System:
     """Under "ml" the fixed effects are `outer`: they leave x and follow the hyperparameters in theta.
 
     Under "reml" they stay in x with a flat prior.
+    If the data leave some directions unbounded, this is the system of the rest. `separation` is found unless given.
     """
 
-    def __init__(self, model: LatentModel, method: str = "bayes") -> None:
+    def __init__(
+        self, model: LatentModel, method: str = "bayes", separation: Separation | None = None
+    ) -> None:
         self.model, self.method = model, method
         self.n_outer = model.n_fixed if method == "ml" else 0
         self.n_hypers, self.n_family = len(model.hypers), len(model.family_hypers)
         self.size = model.size - self.n_outer
         self.free = np.concatenate([model.free, self.n_hypers + np.arange(self.n_outer)])
         self.is_sd = np.array([h.parameter == "sd" for h in model.hypers] + [False] * self.n_outer, bool)
-        precision = model.fixed_precision[self.n_outer :] * (method not in ("ml", "reml"))
+        with_priors = method not in ("ml", "reml")
+        self.separation = Separation.of(model, with_priors) if separation is None else separation
+        precision = (model.fixed_precision * with_priors * ~self.separation.touched[: model.n_fixed])[
+            self.n_outer :
+        ]
         self.pieces = Pieces(precision, model.fields, model.hyper_indices)
 
         whole = pairs.stacked(model.matrices, crossed=False)
@@ -112,7 +121,8 @@ class System:
         return self.pieces.at(theta[: self.n_hypers])
 
     def likelihood(self, theta: Array) -> Likelihood:
-        return self.model.family.likelihood(self.model.response, theta[: self.n_family])
+        likelihood = self.model.family.likelihood(self.model.response, theta[: self.n_family])
+        return Limiting(likelihood, self.separation) if self.separation else likelihood
 
     def push(self, x: Array) -> Array:
         """A x, as (P, n)."""

@@ -81,11 +81,14 @@ def pointwise(posterior: Posterior) -> Pointwise:
 
 def given_hypers(posterior: Posterior) -> Posterior:
     """With the fixed effects left uncertain. Held as "ml" holds them, any useless covariate would score better."""
-    if posterior.method == "ml" and posterior.model.n_fixed:
+    if isinstance(posterior, LikelihoodPeak) and posterior.system.n_outer:
+        system, unbounded = System(posterior.model, "reml", posterior.system.separation), posterior.unbounded
         with threads.using(1), np.errstate(all="ignore"):
-            trial = Objective(System(posterior.model, "reml"))(posterior.theta, [posterior.estimate], 1e-6)
+            trial = Objective(system)(posterior.theta, [posterior.estimate], 1e-6)
             if trial is not None:
                 posterior = LikelihoodPeak(trial.point, 1)
+                if unbounded is not None:
+                    posterior.set_unbounded(unbounded.centre, unbounded.root, unbounded.sample)
     return posterior.conditional()
 
 

@@ -94,7 +94,10 @@ def log_likelihood(fit: "Fit") -> float:
         return float(posterior.log_marginal)
     whole = eye_array(model.size, format="csr")
     rows = vstack([flat.T @ whole[model.slices[i]] for i, flat in chosen.items()], format="csr")
-    volume = np.linalg.slogdet(2 * np.pi * posterior.conditional().covariance(rows))[1] / 2
+    # The integral was that of the rest, with the stand-in for any direction that the data do not bound.
+    given: Any = posterior.conditional()
+    given.unbounded = None
+    volume = np.linalg.slogdet(2 * np.pi * given.covariance(rows))[1] / 2
     return float(posterior.log_marginal - volume)
 
 

@@ -79,6 +79,10 @@ class Binomial(Counts):
         checks.not_all_zero()
         checks.require((y < _trials(trials)).any(), "has no failures", "Check the column and its trials.")
 
+    def open_sides(self, response: Response) -> Array:
+        y, trials = response.values, _trials(response.trials)
+        return np.where(trials > 0, 1.0 * (y == trials) - (y == 0), np.nan)[None]
+
     def start(self, response: Response) -> Array:
         y, trials = response.values, _trials(response.trials)
         overall = (y.sum() + 0.5) / (np.broadcast_to(trials, y.shape).sum() + 1)

@@ -107,6 +107,14 @@ class Delta(TwoPart):
             'For presence and absence, use family="binomial" on a column of 0 and 1.',
         )
 
+    def open_sides(self, response: Response) -> Array:
+        return np.where(response.values > 0, [[1.0], [0.0]], [[-1.0], [np.nan]])
+
+    @property
+    def open_forms(self) -> Array:
+        """With the Poisson link, a catch bears on the sum of the two predictors once presence is certain."""
+        return np.array([[1.0, 0.0], [self.coupled, 1.0]])
+
     def start(self, response: Response) -> Array:
         present = response.values > 0
         presence = self._presence.start(response.presence)[0]

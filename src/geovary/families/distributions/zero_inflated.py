@@ -90,6 +90,9 @@ class ZeroInflated(TwoPart):
         checks.counts()
         checks.some_zeros(self.inner.name)
 
+    def open_sides(self, response: Response) -> Array:
+        return np.where(response.values > 0, [[0.0], [-1.0]], [[-1.0], [1.0]])
+
     def start(self, response: Response) -> Array:
         y = response.values
         # Which zeros are extra is unknown, so half are taken to be.

@@ -9,6 +9,7 @@ import numpy as np
 from geovary.arrays import Array
 from geovary.inference.mcmc.proposal import Proposal
 from geovary.inference.mcmc.target import Target
+from geovary.inference.mcmc.unbounded import UnboundedMoves
 
 _MOST_LEAPS = 48
 _THETA_ACCEPTANCE, _Z_ACCEPTANCE = 0.3, 0.8
@@ -19,10 +20,14 @@ _DIVERGENT = 1000.0
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """stride: of theta's proposals, up to 1. leaps: the mean number of steps on a path of z."""
+    """stride: of theta's proposals, up to 1. leaps: the mean number of steps on a path of z.
+
+    s: the coordinates along the directions that the data do not bound; usually there are none.
+    """
 
     theta: Array
     z: Array
+    s: Array
     rng: np.random.Generator
     stride: float = 1.0
     leaps: float = 2.0
@@ -47,6 +52,7 @@ class Job:
 
     target: Target
     proposal: Proposal
+    unbounded: UnboundedMoves | None
     state: State
     draws: int
     skip: int = 0
@@ -62,7 +68,7 @@ class Job:
 
 def run(job: Job) -> Run:
     with np.errstate(all="ignore"):
-        chain = Chain(job.target, job.proposal, job.state, job.adapt)
+        chain = Chain(job)
         for _ in range(job.skip):
             chain.sweep()
         xs = np.empty((-(-job.draws // job.every), len(chain.z)))
@@ -72,26 +78,32 @@ def run(job: Job) -> Run:
                 rates[i] += chain.sweep()
             thetas[i] = chain.given.theta
             if i % job.every == 0:
-                xs[i // job.every] = job.target.latent(chain.given, chain.z)
+                xs[i // job.every] = job.target.latent(chain.given, chain.z, chain.s)
             if job.tick is not None:
                 job.tick()
-    state = State(chain.given.theta, chain.z, chain.rng, chain.stride, chain.leaps)
+    state = State(chain.given.theta, chain.z, chain.s, chain.rng, chain.stride, chain.leaps)
     return Run(state, xs, thetas, rates / job.thin, chain.tried)
 
 
 class Chain:
-    def __init__(self, target: Target, proposal: Proposal, state: State, adapt: bool) -> None:
+    def __init__(self, job: Job) -> None:
+        target, proposal, state = job.target, job.proposal, job.state
+        self.unbounded, self.s = job.unbounded, state.s
         self.target, self.proposal, self.free = target, proposal, target.system.model.free
         self.z, self.rng, self.stride, self.leaps = state.z, state.rng, state.stride, state.leaps
-        self.gain = 0.1 * adapt
+        self.gain = 0.1 * job.adapt
         given = target.given(state.theta)
         if given is None:
             raise FloatingPointError("A chain stands where the posterior cannot be evaluated.")
-        self.given, self.remainder = given, target.remainder(given, self.z)
+        self.given, self.remainder = given, target.remainder(given, self.z, self.s)
         self.u = proposal.locate(state.theta[None, self.free])[0]
         self.tried: list[Array] = []
 
     def sweep(self) -> tuple[float, float, float]:
+        if self.unbounded is not None:
+            x = self.target.latent(self.given, self.z, self.s)
+            self.s = self.unbounded.sweep(x, self.given.theta, self.rng)
+            self.remainder = self.target.remainder(self.given, self.z, self.s)
         return self._move_theta() if len(self.free) else 1.0, *self._move_z()
 
     def _accepts(self, log_ratio: float) -> bool:
@@ -105,7 +117,7 @@ class Chain:
         u, theta[self.free], allowance = self.proposal.propose(self.u, stride, not short, self.rng)
         accepted = False
         if (given := self.target.given(theta)) is not None:
-            remainder = self.target.remainder(given, self.z)
+            remainder = self.target.remainder(given, self.z, self.s)
             rise = given.level + remainder - self.given.level - self.remainder
             if self.gain:
                 self.tried.append(np.r_[self.given.theta[self.free], theta[self.free], rise])
@@ -130,9 +142,9 @@ class Chain:
         energy = (z @ z + momentum @ momentum) / 2 - self.remainder
         z, momentum = _turn(z, momentum, step / 2)
         for leap in range(leaps):
-            momentum += step * self.target.force(self.given, z)
+            momentum += step * self.target.force(self.given, z, self.s)
             z, momentum = _turn(z, momentum, step if leap < leaps - 1 else step / 2)
-        remainder = self.target.remainder(self.given, z)
+        remainder = self.target.remainder(self.given, z, self.s)
         gain = energy - (z @ z + momentum @ momentum) / 2 + remainder
         if accepted := self._accepts(gain):
             self.z, self.remainder = z, remainder

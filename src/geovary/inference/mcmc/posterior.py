@@ -11,7 +11,6 @@ from geovary.inference.mcmc.extension import draw_new
 from geovary.inference.model import LatentModel
 from geovary.inference.moments import Moments
 from geovary.inference.posterior import Diagnostics, Posterior
-from geovary.inference.system import System
 from geovary.sparse import threads
 
 _VALUES_AT_ONCE = 1 << 21
@@ -141,7 +140,7 @@ class Sampled(Posterior):
 def restore(model: LatentModel, state: dict[str, Array]) -> Sampled:
     nested = {name.removeprefix(_NESTED): array for name, array in state.items() if name.startswith(_NESTED)}
     return Sampled(
-        bayes.restore(System(model), nested),
+        bayes.restore(model, nested),
         np.ascontiguousarray(state["latent"]),
         state["thetas"],
         state["rates"],

@@ -12,6 +12,7 @@ from geovary.inference.mcmc.convergence import diagnose, slowness
 from geovary.inference.mcmc.posterior import Sampled
 from geovary.inference.mcmc.proposal import Proposal, corrected
 from geovary.inference.mcmc.target import Target
+from geovary.inference.mcmc.unbounded import UnboundedMoves
 from geovary.inference.model import LatentModel
 from geovary.inference.problems import Kind
 from geovary.inference.settings import Settings
@@ -86,6 +87,7 @@ class Sampler:
             approximation.copula,
             Proposal.of(approximation.copula, approximation.chart),
         )
+        self.unbounded = approximation.unbounded and UnboundedMoves(approximation.unbounded)
         rngs = np.random.default_rng(settings.seed).spawn(settings.chains)
         self.states = [self._start(approximation.theta, rng) for rng in rngs]
         self.seen: list[Array] = []
@@ -96,16 +98,17 @@ class Sampler:
         """Chains start further apart than the posterior is wide, so that R-hat can tell if they fail to meet."""
         free, theta = self.system.model.free, centre.copy()
         u, z = rng.standard_normal(len(free)), rng.standard_normal(self.system.size)
+        s = np.zeros(0) if self.unbounded is None else self.unbounded.start(rng)
         for spread in (1.5, 0.5):
             theta[free] = self.proposal.chart.backward(self.proposal.place(spread * u[None])[1][0])
             given = self.target.given(theta)
             # A start far down a cliff of the likelihood would reject every path.
             if (
                 given is not None
-                and self.target.remainder(given, z) > self.target.remainder(given, 0 * z) - 50
+                and self.target.remainder(given, z, s) > self.target.remainder(given, 0 * z, s) - 50
             ):
-                return State(theta, z, rng)
-        return State(centre, 0.3 * z, rng)
+                return State(theta, z, s, rng)
+        return State(centre, 0.3 * z, s, rng)
 
     def advance(self, stage: str, draws: int, **options: int) -> list[Run]:
         progress, total, done = self.settings.progress, draws * len(self.states), 0
@@ -119,7 +122,10 @@ class Sampler:
         def finished(stage: str, chains: int, _: int | None) -> None:
             progress(stage, chains * draws, total)
 
-        jobs = [Job(self.target, self.proposal, state, draws, tick=tick, **options) for state in self.states]  # type: ignore[arg-type]
+        jobs = [
+            Job(self.target, self.proposal, self.unbounded, state, draws, tick=tick, **options)
+            for state in self.states
+        ]  # type: ignore[arg-type]
         sweeps, began = jobs[0].skip + draws * jobs[0].thin, time.perf_counter()
         progress(stage, 0, total)
         outcomes = run_all(

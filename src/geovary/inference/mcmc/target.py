@@ -6,6 +6,9 @@ make a normal distribution N(m, T T') for x, given theta. With x = m + T z, the 
     log p(z, theta) = level(theta) + R(z, theta) - z'z / 2.
 
 Any sites give the same posterior of x. Good ones make R nearly constant, so that z and theta move freely.
+
+Where the data leave directions D unbounded, the sites are those of the rest, and x is m + T z moved along D to the
+coordinates s, which have moves of their own. R then holds the true likelihood and prior of that x.
 """
 
 from dataclasses import dataclass, replace
@@ -16,6 +19,7 @@ from geovary.arrays import Array
 from geovary.families.base import Likelihood
 from geovary.families.likelihood import made_positive
 from geovary.inference import stacks
+from geovary.inference.separation.likelihood import STAND_IN, Limiting
 from geovary.inference.system import System
 from geovary.sparse import Factor
 
@@ -50,6 +54,10 @@ class Target:
 
     def __init__(self, system: System, xs: Array, thetas: Array) -> None:
         self.system, self.quadratic = system, system.model.family.quadratic
+        self.separation = separation = system.separation
+        if separation:
+            xs = separation.with_coordinates(xs.T, separation.middle[:, None]).T
+            self._transposed = separation.directions.T, separation.coordinates.T
         model, centre = system.model, xs.mean(axis=0)
         self.typical = model.initial_theta()
         self._priors = [(i, model.hypers[i].prior) for i in model.free.tolist()]
@@ -85,6 +93,8 @@ class Target:
             if not self.system.model.family.concave or self.system.n_family:
                 weight = (weight + made_positive(weight)) / 2
             slope = slope + self._extra_slope + stacks.times(weight, self._eta - self._origin_eta)
+        if isinstance(likelihood, Limiting):
+            likelihood = likelihood.inner
         return Sites(likelihood, slope, weight, self.system.pull(slope), total if self.quadratic else 0.0)
 
     def given(self, theta: Array) -> Given | None:
@@ -109,20 +119,41 @@ class Target:
         level += sum(density(float(theta[i]))[0] for i, density in self._priors)
         return Given(theta, sites, factor, mean, level) if np.isfinite(level) else None
 
-    def latent(self, given: Given, z: Array) -> Array:
-        return self.origin + given.mean + given.factor.colour(z)
+    def latent(self, given: Given, z: Array, s: Array) -> Array:
+        x = self.origin + given.mean + given.factor.colour(z)
+        return self.separation.with_coordinates(x, s) if self.separation else x
 
-    def remainder(self, given: Given, z: Array) -> float:
+    def remainder(self, given: Given, z: Array, s: Array) -> float:
         if self.quadratic:
             return 0.0
-        sites, e = given.sites, self.system.push(given.mean + given.factor.colour(z))
-        total = sites.likelihood.log_density(self._origin_eta + e).sum()
+        sites, away = given.sites, given.mean + given.factor.colour(z)
+        e = self.system.push(away)
+        eta, total = self._origin_eta + e, 0.0
+        if self.separation:
+            eta, total, _ = self._moved(self.origin + away, eta, s)
+        total += sites.likelihood.log_density(eta).sum()
         return float(total - np.vdot(e, sites.slope - stacks.times(sites.weight, e) / 2))
 
-    def force(self, given: Given, z: Array) -> Array:
+    def force(self, given: Given, z: Array, s: Array) -> Array:
         """dR / dz"""
-        sites, e = given.sites, self.system.push(given.mean + given.factor.colour(z))
-        slope = sites.likelihood.gradient(self._origin_eta + e)[1]
-        return given.factor.colour_adjoint(
-            self.system.pull(slope - sites.slope + stacks.times(sites.weight, e))
-        )
+        sites, away = given.sites, given.mean + given.factor.colour(z)
+        e = self.system.push(away)
+        eta, own = self._origin_eta + e, stacks.times(sites.weight, e) - sites.slope
+        if not self.separation:
+            return given.factor.colour_adjoint(self.system.pull(sites.likelihood.gradient(eta)[1] + own))
+        eta, _, (prior, held) = self._moved(self.origin + away, eta, s)
+        pull = self.system.pull(sites.likelihood.gradient(eta)[1]) + prior
+        pull += self._transposed[1] @ (held - self._transposed[0] @ pull)
+        return given.factor.colour_adjoint(pull + self.system.pull(own))
+
+    def _moved(self, x: Array, eta: Array, s: Array) -> tuple[Array, float, tuple[Array, Array]]:
+        """The predictors once x is moved to s, and the priors' part of R with its gradients in the moved x and in G x.
+
+        G x no longer enters the model, so it is given the stand-in's distribution, which keeps z near white noise.
+        """
+        separation = self.separation
+        own = separation.coordinates @ x
+        log_prior, slope = separation.log_prior(x + separation.directions @ (s - own))
+        held = STAND_IN * separation.gram @ (separation.middle - own)
+        eta = eta + (separation.moved @ (s - own)).reshape(eta.shape)
+        return eta, log_prior + (own - separation.middle) @ held / 2, (slope, held)
