@@ -10,7 +10,7 @@ from support import calibration
 from support.fields import FIELDS, dense_precision
 from support.latent import small_model
 
-from geovary import GeovaryError, families, parallel
+from geovary import GeovaryError, families
 from geovary.fields.ar1 import ar1, rho_hyper
 from geovary.fields.combine import scaled
 from geovary.inference.mcmc import sampler
@@ -93,10 +93,9 @@ def short():
     return infer(model_of("nbinom2", "bym2"), "mcmc", QUICK)
 
 
-def test_a_seed_fixes_the_draws_on_any_number_of_processes(short, monkeypatch):
+def test_a_seed_fixes_the_draws_on_any_number_of_processes(short):
     other = infer(short.model, "mcmc", replace(QUICK, seed=1))
     assert not np.isin(other.thetas, short.thetas).any()
-    monkeypatch.setattr(parallel, "START_UP_SECONDS", 0.0)
     together = infer(short.model, "mcmc", replace(QUICK, threads=2))
     np.testing.assert_array_equal(together.latent, short.latent)
     np.testing.assert_array_equal(together.thetas, short.thetas)

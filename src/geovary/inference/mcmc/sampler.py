@@ -1,6 +1,5 @@
 """From the nested Laplace approximation, through a warm-up that tunes the moves, to the draws."""
 
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -26,6 +25,9 @@ _MOST_THIN = 16
 # A run that fails its checks, with draws worth less than this, becomes part of the warm-up, once.
 _POOR = 0.3
 _SITE_DRAWS = 100
+
+# In the units of `System.cost`: what Python adds to a sweep, and the work that repays starting other processes.
+_SWEEP_OVERHEAD, _WORTH_PROCESSES = 3e5, 2e9
 
 
 def sample(model: LatentModel, settings: Settings) -> Sampled:
@@ -92,7 +94,7 @@ class Sampler:
         self.states = [self._start(approximation.theta, rng) for rng in rngs]
         self.seen: list[Array] = []
         self.tried: list[Array] = []
-        self.worth, self.seconds_per_sweep = 0.0, 0.0
+        self.worth = 0.0
 
     def _start(self, centre: Array, rng: np.random.Generator) -> State:
         """Chains start further apart than the posterior is wide, so that R-hat can tell if they fail to meet."""
@@ -122,23 +124,13 @@ class Sampler:
         def finished(stage: str, chains: int, _: int | None) -> None:
             progress(stage, chains * draws, total)
 
-        jobs = [
-            Job(self.target, self.proposal, self.unbounded, state, draws, tick=tick, **options)
-            for state in self.states
-        ]  # type: ignore[arg-type]
-        sweeps, began = jobs[0].skip + draws * jobs[0].thin, time.perf_counter()
+        shared = self.target, self.proposal, self.unbounded
+        jobs = [Job(*shared, state, draws, tick=tick, **options) for state in self.states]  # type: ignore[arg-type]
+        work = total * jobs[0].thin * (self.system.cost + _SWEEP_OVERHEAD)
+        threads = self.settings.threads if work > _WORTH_PROCESSES else 1
         progress(stage, 0, total)
-        outcomes = run_all(
-            run,
-            jobs,
-            self.settings.threads,
-            seconds=self.seconds_per_sweep * sweeps,
-            progress=finished,
-            stage=stage,
-        )
+        outcomes = run_all(run, jobs, threads, progress=finished, stage=stage)
         runs = [outcome.unwrap() for outcome in outcomes]
-        if done == total:
-            self.seconds_per_sweep = (time.perf_counter() - began) / (sweeps * len(jobs))
         self.states = [r.state for r in runs]
         return runs
 
