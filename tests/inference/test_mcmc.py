@@ -93,9 +93,10 @@ def short():
     return infer(model_of("nbinom2", "bym2"), "mcmc", QUICK)
 
 
-def test_a_seed_fixes_the_draws_on_any_number_of_processes(short):
+def test_a_seed_fixes_the_draws_on_any_number_of_processes(short, monkeypatch):
     other = infer(short.model, "mcmc", replace(QUICK, seed=1))
     assert not np.isin(other.thetas, short.thetas).any()
+    monkeypatch.setattr(sampler, "_WORTH_PROCESSES", 0)
     together = infer(short.model, "mcmc", replace(QUICK, threads=2))
     np.testing.assert_array_equal(together.latent, short.latent)
     np.testing.assert_array_equal(together.thetas, short.thetas)

@@ -1,113 +1,126 @@
-"""Effects that the responses do not bound, such as that of a level with only zeros."""
+"""Names the effects that the responses do not bound, such as that of a level with only zeros."""
+
+from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from geovary.arrays import Array, Sparse
-from geovary.design.dependence import dependent_columns, gram_of
+from geovary.design.effects import Effect, FixedColumn
 from geovary.design.formula import INTERCEPT
+from geovary.domains.rows import rows_of
 from geovary.errors import GeovaryError, listing
 from geovary.families.base import Family, Response
+from geovary.inference.dependence import compact
+from geovary.inference.model import LatentModel
+from geovary.inference.separation.search import separated_rows, unpenalised_basis
+from geovary.inference.separation.split import Separation
 
-_SAMPLE = 5_000
+# Each try at clearing some columns costs a logistic regression.
+_MOST_TRIES = 60
 
 
 def separation(
     matrix: Sparse | Array, names: list[str], flat: Array, family: Family, response: Response, part: int
 ) -> list[str]:
-    """A warning if only their priors bound some columns; an error if those are `flat`. The matrix has full rank."""
-    sides, rows = _sides(family, response, part)
-    if rows is not None:
-        matrix, sides = matrix[rows], sides[rows]
-    where = f" in the {family.parts[part]} part" if len(family.parts) > 1 else ""
-
-    def fault(columns: Sparse | Array, labels: list[str]) -> str | None:
-        if rows is not None and (dependent := dependent_columns(columns)):
-            involved = np.flatnonzero(np.any(list(dependent.values()), axis=0))
-            return f"Too few rows bear on {_named(labels, involved)}{where}"
-        if len(involved := _separating_columns(columns, sides)):
-            return f"Separation{where}: {_named(labels, involved)} predicts some responses perfectly"
-        return None
-
-    if (found := fault(matrix, names)) is None:
+    """A warning if the columns predict every response of this part perfectly; an error if those that are `flat` do."""
+    sides = np.nan_to_num(family.open_sides(response)[part])
+    if not sides.all() or not separated_rows(matrix, sides).all():
         return []
-    if len(flat) and (worse := fault(matrix[:, flat], [names[j] for j in flat])):
+
+    def fault(columns: Array) -> str:
+        needed = _at_fault(matrix[:, columns], [names[j] for j in columns], sides, np.ones(len(sides), bool))
+        return (
+            f"Separation{_in_part(family, part)}: {listing(needed, most=8)} predicts every response perfectly"
+        )
+
+    if separated_rows(matrix[:, flat], sides).all():
         raise GeovaryError(
-            f"{worse}. Its unpenalised trend or level has no prior, so nothing bounds it. "
+            f"{fault(flat)}. Its unpenalised trend or level has no prior, so nothing bounds it. "
             "Use an ordinary term, model='rw1' or order=1, or remove it."
         )
     return [
-        f"{found}. The data put no bound on that effect. Merge levels, remove it, or use a group effect "
-        "such as (1 | g)."
+        f"{fault(np.arange(len(names)))}, so the data put no bound on that effect and say nothing of any other. "
+        "Check that it was not computed from the response, and remove it."
     ]
 
 
-def _named(names: list[str], involved: Array) -> str:
-    chosen = list(dict.fromkeys(names[j] for j in involved))
-    return listing([name for name in chosen if name != INTERCEPT] or chosen, most=8)
+def unbounded_notes(
+    model: LatentModel, fixed: Sequence[FixedColumn], effects: Sequence[Effect], table: pd.DataFrame
+) -> list[str]:
+    """What the results mean where only some rows are separated. The table holds the rows that have a response."""
+    found, family, notes = Separation.of(model), model.family, []
+    for part in range(len(family.parts)) if found else ():
+        sides = found.sides[part]
+        variables = [
+            v for j, c in enumerate(fixed) if found.touched[j] and c.part == part for v in c.variables
+        ]
+        for side, rows in (-1, sides < 0), (1, sides > 0), (0, found.blank[part]):
+            if sides.all() or not rows.any():
+                continue
+            if (where := _levels(table, list(dict.fromkeys(variables)), rows)) is None:
+                terms = _terms(found, fixed, effects, part, side != 0)
+                where = f"in {rows_of(table, rows)}, set apart by {listing(terms, most=8)}"
+            if not side:
+                notes.append(
+                    f"No response bears on the {family.parts[part]} part {where}. There it is given the mean and "
+                    "spread of that part's other responses, as a prior."
+                )
+                continue
+            above = "only successes" if family.takes_trials else "no zeros"
+            notes.append(
+                f"There are {above if model.response.values[rows].max() > 0 else 'only zeros'} {where}, so the data "
+                f"limit that effect{_in_part(family, part)} on one side only. Report the end of its interval that is "
+                "nearer to the other rows. The estimate and the far end come from the wide prior, or under ml and "
+                "reml stand for infinity."
+            )
+    return notes
 
 
-def _sides(family: Family, response: Response, part: int) -> tuple[Array, Array | None]:
-    """Which way each row pulls its predictor without end, and the rows that bear on it if not all do."""
-    y, name = response.values, family.parts[part]
-    if name in ("presence", "zero"):
-        return np.where((y > 0) == (name == "presence"), 1.0, -1.0), None
-    if name == "positive":
-        return np.zeros(len(y)), np.flatnonzero(y > 0)
-    if family.takes_trials:
-        trials = np.ones(len(y)) if response.trials is None else response.trials
-        return 1.0 * (y == trials) - (y == 0), None if trials.all() else np.flatnonzero(trials)
-    return -1.0 * ((y <= 0) & (family.links[part] == "log")), None
+def _in_part(family: Family, part: int) -> str:
+    return f" in the {family.parts[part]} part" if len(family.parts) > 1 else ""
 
 
-def _separating_columns(matrix: Sparse | Array, sides: Array) -> Array:
-    """The columns of a direction in which the likelihood rises for ever; empty if there is none.
-
-    sides: +1 for a row that is fitted better the larger its predictor is, -1 the smaller, and 0 for the others.
-    The matrix has full rank.
-    """
-    none = np.zeros(0, np.intp)
-    if not sides.any() or not matrix.shape[1]:
-        return none
-    if len(sides) > 4 * _SAMPLE:
-        # More rows can only undo a separation.
-        some = np.arange(0, len(sides), len(sides) // _SAMPLE)
-        if not dependent_columns(matrix[some]) and not len(_separating_columns(matrix[some], sides[some])):
-            return none
-    bounded = np.flatnonzero(sides)
-    edge, free = matrix[bounded], np.eye(matrix.shape[1])
-    if len(bounded) < len(sides):
-        directions = dependent_columns(matrix[np.flatnonzero(sides == 0)])
-        if not directions:
-            return none
-        free = np.array(list(directions.values())).T
-    step = _last_step(edge, None if len(bounded) == len(sides) else free, sides[bounded])
-    if step is None:
-        return none
-    size = abs(step) * np.sqrt(np.diag(gram_of(matrix)))
-    return np.flatnonzero(size > 0.01 * size.max())
+def _levels(table: pd.DataFrame, columns: list[str], rows: Array) -> str | None:
+    """Such as "where 'year' is 2019", if the rows are all those of some values of one column."""
+    for name in (name for name in columns if name in table):
+        values = table[name][rows].drop_duplicates()
+        if table[name].isin(values).sum() == rows.sum() > len(values):
+            return f"where {name!r} is {listing(values.tolist(), most=8)}"
+    return None
 
 
-def _last_step(matrix: Sparse | Array, free: Array | None, sides: Array) -> Array | None:
-    """Newton's method for a logistic regression within the `free` directions; None if it converges."""
-    margins = np.zeros(len(sides))
-    for _ in range(60):
-        miss = 1 / (1 + np.exp(np.minimum(margins, 300)))
-        gradient, hessian = matrix.T @ (sides * miss), gram_of(matrix * np.sqrt(miss * (1 - miss))[:, None])
-        if free is not None:
-            gradient, hessian = gradient @ free, free.T @ hessian @ free
-        scale = np.sqrt(np.diag(hessian)) + 1e-150
-        step = (
-            np.linalg.solve(hessian / np.outer(scale, scale) + 1e-12 * np.eye(len(scale)), gradient / scale)
-            / scale
-        )
-        step = step if free is None else free @ step
-        change = sides * (matrix @ step)
-        if abs(change).max() < 1e-3:
-            return None
-        if change.min() > -1e-6 * change.max():
-            return step
-        before, length = np.logaddexp(0, -margins).sum(), 1.0
-        while length > 1e-6 and np.logaddexp(0, -margins - length * change).sum() > before:
-            length /= 2
-        margins += length * change
-    return step
+def _terms(
+    found: Separation, fixed: Sequence[FixedColumn], effects: Sequence[Effect], part: int, separating: bool
+) -> list[str]:
+    """The fixed effects and fields of one part that the directions move, less any that the separation can do without."""
+    model, basis = found.model, unpenalised_basis(found.model)
+    terms = {effect.field: effect.term for effect in effects}
+    names = [column.name for column in fixed]
+    names += [terms[i] for i, field in enumerate(model.fields) for _ in range(field.flat.shape[1])]  # type: ignore[attr-defined]
+    matrix = model.matrices[part] @ basis
+    used = np.flatnonzero((abs(basis).T @ found.touched > 0) & (abs(matrix).sum(axis=0) > 0))
+    names = [names[j] for j in used]
+    if not separating:
+        return [name for name in dict.fromkeys(names) if name != INTERCEPT] or [INTERCEPT]
+    sides = np.nan_to_num(model.family.open_sides(model.response)[part])
+    return _at_fault(compact(matrix[:, used]), names, sides, found.sides[part] != 0)
+
+
+def _at_fault(matrix: Sparse | Array, names: list[str], sides: Array, rows: Array) -> list[str]:
+    """The names of the columns without which these rows would not all be separated."""
+    centred = sides * rows - np.mean(sides * rows)
+    strength = np.abs(centred @ matrix) / np.sqrt(np.asarray((matrix * matrix).sum(axis=0)).ravel() + 1e-300)
+    suspects = list(dict.fromkeys(names[j] for j in np.argsort(strength) if names[j] != INTERCEPT))
+    # The weakest columns are tried first, in halves, so that many innocent ones take few tries.
+    cleared, pending = set(), [suspects] if suspects else []
+    for _ in range(_MOST_TRIES):
+        if not pending:
+            break
+        tried = pending.pop()
+        left = [j for j, name in enumerate(names) if name not in cleared and name not in tried]
+        if len(tried) + len(cleared) < len(suspects) and separated_rows(matrix[:, left], sides)[rows].all():
+            cleared |= set(tried)
+        elif len(tried) > 1:
+            pending += [tried[len(tried) // 2 :], tried[: len(tried) // 2]]
+    return [name for name in dict.fromkeys(names) if name in suspects and name not in cleared] or [INTERCEPT]

@@ -31,6 +31,8 @@ _TOLERATED_IF_CHEAP, _TOLERATED = 0.07, 0.14
 _LEFT_BY_PROPAGATION = 0.1
 # The variance of the points' relative weights, over their number, at which to stop adding more.
 _UNEVENNESS = 0.016
+# The relative rounding error of a component's variances, past which it is not kept.
+_MOST_ROUNDING = 0.01
 
 
 class Integrated(Mixture):
@@ -147,6 +149,7 @@ def _mix(posterior: Integrated, objective: Objective, best: Trial, progress: Pro
     least, most = (2 if cheap and d > 2 else 1), (16 if cheap else 3)
     batches: list[Batch] = []
     components: list[Component | None] = []
+    roundings: list[float] = []
     while len(batches) < most:
         copula = posterior.copula
         noise, rule = normal_rule(d, max(2 * d, 24 if cheap else 12), len(batches))
@@ -156,6 +159,7 @@ def _mix(posterior: Integrated, objective: Objective, best: Trial, progress: Pro
         thetas = np.clip(thetas, objective.lower, objective.upper)
         found = _visit(objective, best, thetas, progress, len(components))
         components += [visit and visit.component for visit in found]
+        roundings += [visit.rounding if visit else np.inf for visit in found]
         logs = np.array([-visit.value if visit else -np.inf for visit in found])
         gradients = np.array([-visit.gradient if visit else np.zeros(d) for visit in found])
         batches.append(Batch(copula, scores, rule, logs, gradients))
@@ -167,8 +171,15 @@ def _mix(posterior: Integrated, objective: Objective, best: Trial, progress: Pro
         if len(batches) >= least and 1 / weighting.efficiency - 1 < wanted * len(components):
             break
     kept = {k: c for k, c in enumerate(components) if c is not None and weighting.weights[k] > 1e-5}
-    weights = weighting.weights[list(kept)]
-    posterior.mix(weights / weights.sum(), list(kept.values()))
+    limit = max(_MOST_ROUNDING, 10 * best.point.rounding().sum(), min(roundings[k] for k in kept))
+    sound = [c for k, c in kept.items() if roundings[k] <= limit]
+    # Rounding takes over where a stiff field's sd is all but 0, and there the nearest sound point is as good.
+    thetas = np.array([c.theta for c in sound])
+    nearest = [
+        sound.index(c) if c in sound else np.abs(thetas - c.theta).sum(axis=1).argmin() for c in kept.values()
+    ]
+    weights = np.bincount(nearest, weighting.weights[list(kept)])
+    posterior.mix(weights / weights.sum(), sound)
     # Where the approximation fails there may be mass that no weight stands for.
     failed = sum(component is None for component in components)
     return weighting.efficiency * len(components) if failed <= len(components) / 8 else 1.0
@@ -178,6 +189,7 @@ class Visit(NamedTuple):
     component: Component
     value: float
     gradient: Array
+    rounding: float
 
 
 def _visit(
@@ -193,8 +205,7 @@ def _visit(
         progress("Integrating", objective.evaluations - before, total)
         if trial is None:
             return None
-        return Visit(
-            trial.approximation.component().kept(system, total), trial.value, trial.gradient[system.free]
-        )
+        component = trial.approximation.component().kept(system, total)
+        return Visit(component, trial.value, trial.gradient[system.free], float(trial.point.rounding().sum()))
 
     return system.each(one, list(thetas))

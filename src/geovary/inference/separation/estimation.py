@@ -16,6 +16,8 @@ from geovary.inference.separation.split import Separation
 # The likelihood has no maximum, so the estimate is where it is within this much of its limit, in logs, per direction.
 _SHORTFALL = 0.01
 _CHAINS, _WARM_UP, _KEPT = 2048, 12, 4
+# Chains times tables read in a sweep. Past this there are fewer chains, down to an eighth.
+_READS = 1_000_000
 _Z = float(ndtri(0.975))
 
 
@@ -55,7 +57,7 @@ def _near_limit(losses: Losses, s: Array, precision: Array, mean: Array) -> tupl
     """
     loadings, curvature = losses.loadings, np.zeros_like(precision)
     for _ in range(200):
-        loss, rate = losses.at(loadings @ s)
+        loss, rate = losses.at(s)
         rate = np.where(rate > 0, np.maximum(rate, 0.02), 1.0)
         # A row far on the wrong side must not outweigh the others beyond what doubles can hold.
         loss = np.minimum(loss, 1e3)
@@ -114,25 +116,16 @@ def slice_step(
 
 def _sample(losses: Losses, start: Array, axes: Array, precision: Array, mean: Array) -> Array:
     """Draws (m, r) from the normal prior times the rows' likelihood. The seed is fixed, so a fit can be repeated."""
-    rng, s, kept = np.random.default_rng(0), np.tile(start, (_CHAINS, 1)), []
-    for _ in range(_WARM_UP + _KEPT):
+    reads = max(np.count_nonzero(losses.loadings @ axes), 1)
+    rng, kept = np.random.default_rng(0), []
+    s = np.tile(start, (np.clip(_READS // reads, _CHAINS // 8, _CHAINS), 1))
+    for _ in range(_WARM_UP + max(_KEPT, _CHAINS // len(s))):
         for axis in axes.T:
-            s += np.outer(_move(losses, s, axis, precision, mean, rng), axis)
-        kept = [*kept[1 - _KEPT :], s.copy()]
-    return np.concatenate(kept)
-
-
-def _move(
-    losses: Losses, s: Array, axis: Array, precision: Array, mean: Array, rng: np.random.Generator
-) -> Array:
-    slopes, pull = losses.loadings @ axis, precision @ axis
-    groups = np.flatnonzero(slopes)
-    values, slopes = s @ losses.loadings[groups].toarray().T, slopes[groups]
-
-    def log_likelihood(chains: Array, moves: Array) -> Array:
-        return -losses.at(values[chains] + moves[:, None] * slopes, groups)[0].sum(axis=1)
-
-    return slice_step((mean @ pull - s @ pull) / (axis @ pull), (axis @ pull) ** -0.5, log_likelihood, rng)
+            pull, moved = precision @ axis, np.flatnonzero(axis)
+            means, sd = (mean @ pull - s @ pull) / (axis @ pull), (axis @ pull) ** -0.5
+            s[:, moved] += np.outer(slice_step(means, sd, losses.along(s, axis), rng), axis[moved])
+        kept.append(s.copy())
+    return np.concatenate(kept[_WARM_UP:])
 
 
 def _log_mass(separation: Separation, losses: Losses, sample: Array, axes: Array, mean: Array) -> float:

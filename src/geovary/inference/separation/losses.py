@@ -1,5 +1,8 @@
 """What the separated rows say of s: how far their log likelihood lies below its limit, as tables."""
 
+import math
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 from scipy.special import logsumexp
@@ -7,11 +10,13 @@ from scipy.special import logsumexp
 from geovary.arrays import Array
 from geovary.inference.separation.likelihood import at_limit
 from geovary.inference.separation.split import Separation
+from geovary.sparse.kernel import Floats, FloatsOut, Ints, kernel, routine
 
 # Predictors, signed so that a larger one fits better. The log of a loss is nearly straight away from 0.
-_GRID = 3 * np.sinh(np.linspace(-4.6, 4.6, 77))
+_GRID = 3 * np.sinh(np.linspace(-4.6, 4.6, 129))
 # Smaller losses are lost in the rounding of a log density.
 _LEAST = 1e-11
+_NEGLIGIBLE, _HOPELESS = 1e-6, 1e4
 
 
 class Losses:
@@ -21,7 +26,7 @@ class Losses:
     """
 
     def __init__(self, separation: Separation, theta: Array, rests: Array) -> None:
-        """theta: the family's parameters. rests: (m, size), draws of x with s = 0, over which the likelihood is averaged."""
+        """theta: the family's parameters. rests: (m, size), draws of x with s = 0, to average the likelihood over."""
         model, (parts, rows) = separation.model, np.nonzero(separation.sides)
         sides, own = separation.sides[parts, rows], np.arange(len(rows))
         signed = separation.moved[np.flatnonzero(separation.sides)].toarray() * sides[:, None]
@@ -46,17 +51,69 @@ class Losses:
             losses = adding @ np.nan_to_num(limits - likelihood.log_density(moved), nan=1e100, posinf=1e100).T
             average = np.log(len(rests)) - logsumexp(-losses, axis=1)
             self._logs[:, k] = np.log(np.clip(average, _LEAST, 1e100))
-        self._logs = np.maximum.accumulate(self._logs[:, ::-1], axis=1)[:, ::-1]
+        self._logs = np.maximum.accumulate(self._logs[:, ::-1], axis=1)[:, ::-1].copy()
 
-    def at(self, values: Array, groups: Array | None = None) -> tuple[Array, Array]:
-        """The losses, and the rates at which their logs fall, when these groups' loadings @ s are `values` (..., g)."""
-        groups = np.arange(len(self._logs)) if groups is None else groups
-        values = np.clip(values - self._origins[groups], _GRID[0], _GRID[-1])
-        cell = np.clip(np.searchsorted(_GRID, values) - 1, 0, len(_GRID) - 2)
-        left = self._logs[groups, cell]
-        rates = (left - self._logs[groups, cell + 1]) / (_GRID[cell + 1] - _GRID[cell])
-        return np.exp(left - rates * (values - _GRID[cell])), rates
+    def at(self, s: Array) -> tuple[Array, Array]:
+        """Each group's loss, and the rate at which its log falls."""
+        losses, rates = self.loadings @ s - self._origins, np.empty(len(self._logs))
+        _each(_GRID, self._logs.ravel(), losses, rates)
+        return losses, rates
 
     def total(self, s: Array) -> Array:
-        """For s (m, r)."""
-        return self.at((self.loadings @ s.T).T)[0].sum(axis=1)
+        """The whole loss at each of the points s, (m, r)."""
+        every, zeros = np.arange(len(self._logs)), np.zeros(len(self._logs))
+        blocks = np.array_split(s, len(s) * len(every) // 1_000_000 + 1)
+        return np.concatenate(
+            [-self._moving(b, every, zeros)(np.arange(len(b)), np.zeros(len(b))) for b in blocks]
+        )
+
+    def along(self, s: Array, axis: Array) -> Callable[[Array, Array], Array]:
+        """For points s (m, r), the log likelihood of some of them after moves along an axis, up to a constant."""
+        slopes = self.loadings @ axis
+        groups = np.flatnonzero(slopes)
+        return self._moving(s, groups, slopes[groups])
+
+    def _moving(self, s: Array, groups: Array, slopes: Array) -> Callable[[Array, Array], Array]:
+        values = (s @ self.loadings[groups].toarray().T - self._origins[groups]).ravel()
+        logs = self._logs[groups]
+        # Most rows of a continuous covariate lie where they lose nothing, and are passed over.
+        ends = _GRID[np.minimum((logs > math.log(_NEGLIGIBLE)).sum(axis=1), len(_GRID) - 1)]
+
+        def log_likelihood(points: Array, moves: Array) -> Array:
+            totals = moves.copy()
+            _summed(_GRID, logs.ravel(), ends, values, slopes, points.astype(np.int64), totals)
+            return -totals
+
+        return log_likelihood
+
+
+@routine
+def _read(grid: Array, logs: Array, group: int, value: float) -> tuple[float, float]:
+    value = min(max(value, grid[0]), grid[-1])
+    cell = min(max(np.searchsorted(grid, value) - 1, 0), len(grid) - 2)
+    left, right = logs[group * len(grid) + cell], logs[group * len(grid) + cell + 1]
+    rate = (left - right) / (grid[cell + 1] - grid[cell])
+    return math.exp(left - rate * (value - grid[cell])), rate
+
+
+@kernel
+def _each(grid: Floats, logs: Floats, values: FloatsOut, rates: FloatsOut) -> None:
+    """Replaces each group's value by its loss."""
+    for group in range(len(values)):
+        values[group], rates[group] = _read(grid, logs, group, values[group])
+
+
+@kernel
+def _summed(
+    grid: Floats, logs: Floats, ends: Floats, values: Floats, slopes: Floats, points: Ints, moves: FloatsOut
+) -> None:
+    """Replaces each point's move by the loss that it leads to."""
+    for k in range(len(points)):
+        total = 0.0
+        for group in range(len(slopes)):
+            value = values[points[k] * len(slopes) + group] + moves[k] * slopes[group]
+            if value < ends[group]:
+                total += _read(grid, logs, group, value)[0]
+                if total > _HOPELESS:
+                    break
+        moves[k] = total
