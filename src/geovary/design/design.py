@@ -25,7 +25,7 @@ from geovary.design.lookup import find_coefficient, find_effects, named_coeffici
 from geovary.design.predictor import Rows, offsets, predictor_matrix
 from geovary.design.resolved import Reading, written_out
 from geovary.design.state import State, freeze
-from geovary.domains.rows import rows_of
+from geovary.domains.rows import reading_notes, rows_of
 from geovary.errors import GeovaryError
 from geovary.families.base import Family, Response
 from geovary.inference.model import LatentModel
@@ -63,6 +63,7 @@ class Design:
         self.reading, setting = reading, intake.setting_of(space)
         if reading is not None:
             setting = replace(setting, axis=reading.axis, memory=Memory(categorical=set(reading.factors)))
+        read = reading_notes(data, space)
         data = intake.with_place_columns(data, setting)
         columns = [str(name) for name in data.columns.tolist()]
         formulas = intake.read_formulas(self._texts, self.family, columns)
@@ -88,7 +89,7 @@ class Design:
 
         self._state = freeze(formulas, frame, self.observed, self.family, response, self.standardize)
         self.unit = self.family.unit(response)
-        self.notes, self.warnings = (*dropped, *self._state.notes), self._state.warnings
+        self.notes, self.warnings = (*read, *dropped, *self._state.notes), self._state.warnings
         matrices, offset, _ = self._observed_rows(self._rows(frame, True))
         precision = fixed_precision(self.fixed, self.family, response, offset)
         hypers = self.family.hypers(response)

@@ -20,7 +20,7 @@ from geovary.design.resolved import with_models
 from geovary.design.spelling import spell_out
 from geovary.design.values import type_of
 from geovary.domains.restore import space_from_state
-from geovary.domains.time import TimeAxis
+from geovary.domains.time.version1 import version_1_axis
 from geovary.families.base import Family
 
 # The only values that release 0.1.0 could leave null.
@@ -49,7 +49,7 @@ def to_version_2(document: dict[str, Any]) -> dict[str, Any]:
     texts = intake.formula_texts(specification["formula"], family)
     written = intake.read_formulas(texts, family, list(table.columns))
     space = None if document["space"] is None else space_from_state(document["space"])
-    axis = None if time is None else TimeAxis(table[time], time)
+    axis = None if time is None else version_1_axis(table[time], time)
     frame = Frame(table, replace(intake.setting_of(space), axis=axis))
     assert written[0].response is not None
     observed = ~np.isnan(intake.response_values(frame, written[0].response))
