@@ -1,6 +1,8 @@
 import csv
 import json
+import tempfile
 import zipfile
+from pathlib import Path
 from xml.etree import ElementTree
 
 import geopandas
@@ -63,7 +65,7 @@ def test_the_folder_records_what_made_it(folder):
         gv.__version__,
     ]
     assert {*record["files"], "run.json"} == {path.name for path in folder.iterdir()}
-    assert set(exports.FILES) - set(record["files"]) == {"effects.csv"}
+    assert set(exports.FILES) - set(record["files"]) == {"effects.csv", "risk_by_level.csv"}
     assert not record["left_out"]
 
 
@@ -149,6 +151,57 @@ def test_one_result_that_cannot_be_made_does_not_cost_the_rest(tmp_path, monkeyp
         written = gv.fit("cases ~ x", panel(), family="nbinom2").export(tmp_path)
     assert tmp_path / "model.geovary" in written
     assert json.loads((tmp_path / "run.json").read_bytes())["left_out"] == {"fitted.csv": "Too large."}
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "lost"),
+    [
+        (gv.Fit, "report", "report.html"),
+        (gv.Fit, "summary", "summary.txt"),
+        (exports.tables, "coefficient_sheet", "coefficients.csv"),
+        (exports, "write_workbook", "results.xlsx"),
+        (exports, "_write_figure", "slopes.png"),
+        (geopackage, "write_geopackage", "results.gpkg"),
+    ],
+)
+def test_a_crash_in_one_output_costs_only_that_one(tmp_path, monkeypatch, folder, owner, name, lost):
+    def crash(*arguments):
+        if isinstance(arguments[-1], Path):
+            arguments[-1].write_text("half")
+        raise KeyError("fault")
+
+    monkeypatch.setattr(gv.Fit, "report", lambda fit, path: path.write_text("quick"))
+    monkeypatch.setattr(exports, "_write_figure", lambda fit, path: path.write_text("quick"))
+    monkeypatch.setattr(owner, name, crash)
+    with pytest.warns(UserWarning, match=f"lack {lost}.*KeyError"):
+        fitted("areas_bayes").export(tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == {path.name for path in folder.iterdir()} - {lost}
+
+
+def test_a_fit_whose_results_cannot_be_written_is_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    fit = gv.fit("cases ~ x", panel(), family="nbinom2")
+    (tmp_path / "taken").write_text("a file")
+    with pytest.raises(gv.GeovaryError, match="is a file.*The fit is saved") as refusal, exports.keeping(fit):
+        fit.export("taken")
+    written = eval(str(refusal.value).partition("Python: ")[2], {"geovary": gv})
+    assert_allclose(pd.read_csv(written[0].parent / "fixed.csv")["estimate"], fit.fixed()["estimate"])
+
+
+@pytest.mark.parametrize(
+    "terms",
+    ["(1 + pop | g) + vary(x)", "s(x, by=g) + space(1) + time(1)", "x + (1 | g) + spacetime(0 + pop)"],
+)
+def test_coefficients_that_vary_over_neither_place_nor_period_are_exported(tmp_path, terms):
+    areas = gv.Areas(counties(), id="id")
+    fit = gv.fit(f"cases ~ {terms}", panel(), space=areas, time="year", family="nbinom2", integrate=False)
+    exports.export(fit, tmp_path, figure=False)
+    assert not json.loads((tmp_path / "run.json").read_bytes())["left_out"]
+    written = pd.read_csv(tmp_path / "coefficients.csv")
+    for name in fit.coefficients:
+        found = written.loc[written["coefficient"] == name, "estimate"]
+        assert_allclose(np.unique(found.round(9)), np.unique(fit.coef(name)["estimate"].round(9)), atol=2e-9)
 
 
 def test_latitude_given_first_is_still_north(tmp_path):

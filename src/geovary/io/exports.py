@@ -2,9 +2,11 @@
 
 import datetime
 import json
+import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +21,6 @@ from geovary.io.folder import RECORD, replacing, require_free
 from geovary.io.saved import SETTINGS, save
 from geovary.io.spreadsheets import write_csv
 from geovary.io.workbook import EXCEL_ROWS, fits_a_sheet, write_workbook
-from geovary.plots.local import slope_maps
-from geovary.plots.painter import Painter, here
 from geovary.results.fit import Fit
 
 REPORT, MODEL, SUMMARY = "report.html", "model.geovary", "summary.txt"
@@ -47,58 +47,45 @@ def export(
     folder: PathLike,
     record: Mapping[str, Any] | None = None,
     progress: Progress | None = None,
-    painter: Painter | None = here,
+    figure: bool = True,
 ) -> list[Path]:
     """Writes the report, the tables, a workbook, a GeoPackage, a figure, the model and a record of the run.
 
-    They replace an earlier run's files together or not at all. `record` adds entries to run.json.
-    With no `painter` there is no figure.
+    They replace an earlier run's files together or not at all. A result that cannot be made is left out, with
+    a warning and its reason in run.json. `record` adds entries to that file.
     """
     folder = Path(folder).expanduser()
     tell = progress or Settings().progress
     require_writable(folder)
     left_out: dict[str, str] = {}
     tell("Summarising the coefficients", 0, None)
-    wanted, quantities, sheets, figure = [], [], {}, None
-    if painter and geopackage.has_places(fit) and any(c.over_space for c in fit.design.coefficients):
-        with _dispensable(FIGURE, left_out):
-            figure = painter(slope_maps(fit))
-    for chosen in tables.chosen_coefficients(fit):
-        with _dispensable(f"the coefficient {chosen.name}", left_out):
-            wanted += tables.coefficient_rows(fit, chosen.name, chosen.part, geopackage.has_places(fit))
-    with _dispensable("coefficients.csv", left_out):
-        quantities = tables.summarised(wanted)
-    # Of each coefficient's quantities, the whole one comes last.
-    if whole_ones := list({(quantity.name, quantity.part): quantity for quantity in quantities}.values()):
-        sheets["coefficients"] = tables.coefficient_sheet(fit, whole_ones)
-    for done, (name, make) in enumerate(tables.OTHER_SHEETS.items()):
-        tell("Checking and summarising the fit", done, len(tables.OTHER_SHEETS))
-        with _dispensable(f"{name}.csv", left_out):
-            if (sheet := make(fit)) and len(sheet.table):
-                sheets[name] = sheet
+    quantities = _coefficients(fit, left_out)
+    sheets = _sheets(fit, quantities, left_out, tell)
 
     about = {**_record(fit), **(record or {})}
     captions = {f"{name}.csv": sheet.caption for name, sheet in sheets.items()}
     writers: dict[str, Callable[[Path], Any]] = {
+        MODEL: partial(save, fit),
+        **{f"{name}.csv": partial(write_csv, sheet.table) for name, sheet in sheets.items()},
         REPORT: fit.report,
         SUMMARY: lambda path: path.write_bytes(f"{fit.summary()}\n".encode()),
         WORKBOOK: lambda path: write_workbook(_workbook(sheets, about), path),
-        MODEL: lambda path: save(fit, path),
     }
     if geopackage.has_places(fit):
-        writers[GEOPACKAGE] = lambda path: geopackage.write_geopackage(fit, quantities, path)
+        writers[GEOPACKAGE] = partial(geopackage.write_geopackage, fit, quantities)
         captions[GEOPACKAGE] = geopackage.CAPTION
-    if figure is not None:
-        writers[FIGURE] = lambda path: path.write_bytes(figure())
+        if figure and any(c.over_space for c in fit.design.coefficients):
+            writers[FIGURE] = partial(_write_figure, fit)
 
     with replacing(folder, FILES) as scratch:
-        for name, sheet in sheets.items():
-            write_csv(sheet.table, scratch / f"{name}.csv")
         for done, (name, write) in enumerate(writers.items()):
             tell(f"Writing {name}", done, len(writers))
             with _dispensable(name, left_out):
                 write(scratch / name)
+            if name in left_out:
+                (scratch / name).unlink(missing_ok=True)
         names = [name for name in FILES if (scratch / name).exists()]
+        captions = {name: caption for name, caption in captions.items() if name in names}
         whole = {**about, "files": names, "left_out": left_out, "captions": captions}
         (scratch / RECORD).write_bytes(
             json.dumps(whole, indent=2, ensure_ascii=False).encode(errors="replace")
@@ -109,14 +96,74 @@ def export(
 
 
 @contextmanager
-def _dispensable(name: str, left_out: dict[str, str]) -> Iterator[None]:
-    """One result that this model does not allow must not cost the user a long fit. A failing disk does."""
+def keeping(fit: Fit) -> Iterator[None]:
+    """For a program that is about to end: if the block cannot write its results, the fit is saved elsewhere."""
     try:
         yield
+    except GeovaryError as error:
+        folder = None
+        try:
+            folder = Path(tempfile.mkdtemp(prefix="geovary-"))
+            path = str(save(fit, folder / MODEL))
+        except (GeovaryError, OSError):
+            if folder is not None:
+                folder.rmdir()
+            raise error from None
+        raise GeovaryError(
+            f"{error} The fit is saved as {path!r}. To write its results without fitting again, run this in "
+            f"Python: geovary.load({path!r}).export('results')"
+        ) from error
+
+
+def _coefficients(fit: Fit, left_out: dict[str, str]) -> list[tables.Quantity]:
+    wanted = []
+    for chosen in tables.chosen_coefficients(fit):
+        with _dispensable(f"the coefficient {chosen.name}", left_out):
+            wanted += tables.coefficient_rows(fit, chosen.name, chosen.part, geopackage.has_places(fit))
+    with _dispensable("coefficients.csv", left_out):
+        return tables.summarised(wanted)
+    return []
+
+
+def _sheets(
+    fit: Fit, quantities: list[tables.Quantity], left_out: dict[str, str], tell: Progress
+) -> dict[str, tables.Sheet]:
+    # Of each coefficient's quantities, the whole one comes last.
+    whole = list({(quantity.name, quantity.part): quantity for quantity in quantities}.values())
+    makers = {"coefficients": lambda fit: tables.coefficient_sheet(fit, whole) if whole else None}
+    sheets = {}
+    for done, (name, make) in enumerate((makers | tables.OTHER_SHEETS).items()):
+        tell("Checking and summarising the fit", done, 1 + len(tables.OTHER_SHEETS))
+        with _dispensable(f"{name}.csv", left_out):
+            if (sheet := make(fit)) and len(sheet.table):
+                sheets[name] = sheet
+    return sheets
+
+
+def _write_figure(fit: Fit, path: Path) -> None:
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+    # savefig would draw it twice.
+    FigureCanvasAgg(fit.plot.slopes()).print_png(path, pil_kwargs={"compress_level": 3})
+
+
+@contextmanager
+def _dispensable(name: str, left_out: dict[str, str]) -> Iterator[None]:
+    """Records why one result failed, so that the others are still written. A failing disk stops them all."""
+    try:
+        yield
+    except OSError:
+        raise
     except GeovaryError as error:
         if isinstance(error.__cause__, OSError):
             raise error.__cause__ from None
         left_out[name] = str(error)
+    except MemoryError:
+        left_out[name] = "There was not enough memory to make it."
+    except Exception as error:
+        left_out[name] = (
+            f"This is a fault in geovary, not in the data: {type(error).__name__}: {error!s:.300}"
+        )
 
 
 def _record(fit: Fit) -> dict[str, Any]:

@@ -72,6 +72,7 @@ def _unique(name: str, taken: set[str]) -> str:
 def write_geopackage(fit: Fit, quantities: Sequence[Quantity], path: Path) -> None:
     import pyogrio.raw
     import shapely
+    from pyogrio.errors import CRSError, FieldError, GeometryError
 
     space: Any = fit.design.space
     places, shapes = _places(fit)
@@ -104,5 +105,7 @@ def write_geopackage(fit: Fit, quantities: Sequence[Quantity], path: Path) -> No
                     dataset_options={"VERSION": "1.2"},  # older GIS programs warn about later ones
                     layer_options=options,
                 )
+        except (CRSError, FieldError, GeometryError):
+            raise
         except RuntimeError as error:  # how GDAL reports a full disk
             raise OSError(str(error)) from error

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from geovary.design import Design
@@ -13,6 +14,7 @@ from geovary.results.coefficients import local_coefficient
 from geovary.results.effects import term_effect
 from geovary.results.fit import Fit
 from geovary.results.linear import Linear, tables_of
+from geovary.results.risk import mapped_factors
 from geovary.results.tables import keyed
 
 STATISTICS = ("estimate", "sd", "lower", "upper", "p_positive", "lower_50", "upper_50")
@@ -75,16 +77,20 @@ def _stacked(design: Design, heading: str, quantities: Sequence[Quantity]) -> pd
 
 
 def _everywhere(design: Design, quantities: Sequence[Quantity]) -> list[Quantity]:
-    """Each at every place and period that any varies over, so that all rows join to the map alike."""
-    result = list(quantities)
+    """Each at every place and period that any varies over, so that all rows join to the map alike.
+
+    One that varies only with something else, as along a curve, keeps its own rows, and has no place or period.
+    """
+    result, axes = list(quantities), [*design.place_columns, *design.time_columns]
+    apart = [len(q.keys.columns) and not q.keys.columns.isin(axes).any() for q in quantities]
     for axis in (list(design.place_columns), list(design.time_columns)):
         holders = [q.keys[axis] for q in quantities if axis and axis[0] in q.keys]
         for i, quantity in enumerate(result):
-            if holders and axis[0] not in quantity.keys:
+            if holders and axis[0] not in quantity.keys and not apart[i]:
                 levels = holders[0].drop_duplicates()
-                rows = quantity.keys.index.repeat(len(levels))
+                rows = np.arange(len(quantity.keys)).repeat(len(levels))
                 keys = quantity.keys.merge(levels, how="cross")
-                result[i] = Quantity(quantity.name, quantity.part, keys, quantity.statistics.loc[rows])
+                result[i] = Quantity(quantity.name, quantity.part, keys, quantity.statistics.iloc[rows])
     return result
 
 
@@ -121,11 +127,20 @@ def _effects(fit: Fit) -> Sheet | None:
     return Sheet(_stacked(fit.design, "term", quantities), "\n".join(captions))
 
 
+def _has_risk(design: Design) -> bool:
+    """Counts on areas, with an exposure or trials to set them against."""
+    exposed = design.formulas[design.family.offset_part].offsets or design.latent.response.trials is not None
+    return isinstance(design.space, Areas) and design.family.discrete and bool(exposed)
+
+
 def _risk(fit: Fit) -> Sheet | None:
-    design = fit.design
-    if isinstance(design.space, Areas) and design.family.discrete and design.latent.offset.any():
-        return Sheet(fit.risk(), fit.caption("risk"))
-    return None
+    return Sheet(fit.risk(), fit.caption("risk")) if _has_risk(fit.design) else None
+
+
+def _risk_by_level(fit: Fit) -> Sheet | None:
+    """For a factor, such as the disease, whose levels have a map each."""
+    by = mapped_factors(fit) if _has_risk(fit.design) else []
+    return Sheet(fit.risk(by=by), fit.caption("risk", by=by)) if by else None
 
 
 def _criteria(fit: Fit) -> Sheet:
@@ -141,6 +156,7 @@ OTHER_SHEETS: dict[str, Callable[[Fit], Sheet | None]] = {
     "criteria": _criteria,
     "effects": _effects,
     "risk": _risk,
+    "risk_by_level": _risk_by_level,
     "fitted": _fitted,
 }
 
