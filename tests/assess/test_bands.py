@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.special import ndtri
+from support import saved_models
 from support.truths import fitted
 
 import geovary as gv
@@ -46,3 +47,18 @@ def test_bands_on_a_mesh_by_likelihood_at_chosen_points(survey, mesh):
 def test_too_few_draws_for_the_level_are_refused(fit):
     with pytest.raises(gv.GeovaryError, match="at least 10,000"):
         fit.bands("x", level=0.999)
+
+
+def test_bands_and_excursions_of_a_ratio_are_exp_of_those_on_the_link_scale(fit):
+    counts = saved_models.fitted("areas_reml")
+    ends = ["estimate", "lower", "upper", "pointwise_lower", "pointwise_upper"]
+    ratios = counts.bands("x", ratio=True)
+    np.testing.assert_allclose(ratios[ends], np.exp(counts.bands("x")[ends]))
+    np.testing.assert_allclose(ratios["sd"], counts.coef("x", ratio=True)["sd"])
+    for ratio, link in ((None, 0), (1.5, np.log(1.5))):
+        found, expected = counts.excursions("x", ratio, ratio=True), counts.excursions("x", link)
+        assert found["side"].tolist() == expected["side"].tolist()
+        np.testing.assert_allclose(found["joint"], expected["joint"])
+        np.testing.assert_allclose(found["upper"], np.exp(expected["upper"]))
+    with pytest.raises(gv.GeovaryError, match="needs a log or logit link"):
+        fit.bands("x", ratio=True)

@@ -9,7 +9,7 @@ import pandas as pd
 from geovary import arguments
 from geovary.arrays import Array
 from geovary.errors import GeovaryError
-from geovary.results.coefficients import local_coefficient
+from geovary.results.coefficients import local_coefficient, require_ratio
 from geovary.results.fit import Fit
 from geovary.results.linear import Linear
 from geovary.results.tables import keyed
@@ -28,12 +28,15 @@ def bands(
     seed: int = 0,
     *,
     per: str = "unit",
+    ratio: bool = False,
     part: str | int | None = None,
 ) -> pd.DataFrame:
     """The table of `coef`, with intervals that hold the coefficient everywhere at once with probability `level`.
 
-    Every pointwise interval is stretched about its estimate by one factor, so a skewed one stays skewed.
+    Every pointwise interval is stretched about its estimate by one factor, so a skewed one stays skewed. With
+    `ratio`, that is done on the link scale and the ends are exponentiated.
     """
+    require_ratio(fit.design, name, part, ratio)
     linear = local_coefficient(fit, name, average=average, at=at, deviation=deviation, per=per, part=part)
     columns = _summaries(linear, level)
     estimate, lower, upper = (columns[column] for column in ("estimate", "lower", "upper"))
@@ -45,14 +48,19 @@ def bands(
         for values in _draws(linear, draws, seed, level)
     ]
     stretch = max(float(np.quantile(np.concatenate(stretches), level, method="higher")), 1.0)
-    columns.update(lower=centre - stretch * (centre - lower), upper=centre + stretch * (upper - centre))
-    return keyed(linear.keys, {**columns, "pointwise_lower": lower, "pointwise_upper": upper})
+    ends = {"lower": centre - stretch * (centre - lower), "upper": centre + stretch * (upper - centre)}
+    if ratio:
+        columns = _summaries(linear, level, ratio=True)
+        with np.errstate(over="ignore"):
+            ends = {end: np.exp(values) for end, values in ends.items()}
+    pointwise = {f"pointwise_{end}": columns[end] for end in ends}
+    return keyed(linear.keys, {**columns, **ends, **pointwise})
 
 
 def excursions(
     fit: Fit,
     name: str,
-    threshold: float = 0,
+    threshold: float | None = None,
     level: float = 0.95,
     average: str | None = None,
     at: Any = None,
@@ -61,22 +69,26 @@ def excursions(
     seed: int = 0,
     *,
     per: str = "unit",
+    ratio: bool = False,
     part: str | int | None = None,
 ) -> pd.DataFrame:
     """The table of `coef`, with the places that are jointly above or below the threshold.
 
     Places join in order of certainty. `joint` is the probability that this place and every more certain one
     all lie on their likelier side; `side` names that side while `joint` is at least `level`.
+    `threshold` is on the scale shown, and by default is no effect: 0, or 1 with `ratio`.
     """
-    threshold = arguments.number("threshold", threshold)
+    require_ratio(fit.design, name, part, ratio)
+    threshold = float(ratio) if threshold is None else threshold
     linear = local_coefficient(fit, name, average=average, at=at, deviation=deviation, per=per, part=part)
-    columns = _summaries(linear, level, threshold)
+    columns = _summaries(linear, level, threshold, ratio)
+    cut = np.log(threshold) if ratio else threshold
     p_above = columns.get("p_above", columns["p_positive"])
     certainty, sign = np.maximum(p_above, 1 - p_above), np.where(p_above > 0.5, 1.0, -1.0)
     order = np.argsort(-certainty, kind="stable")
     first_wrong = np.zeros(len(order) + 1)
     for values in _draws(linear, draws, seed, level):
-        wrong = ((values - threshold) * sign <= 0)[:, order]
+        wrong = ((values - cut) * sign <= 0)[:, order]
         first = np.where(wrong.any(axis=1), wrong.argmax(axis=1), len(order))
         first_wrong += np.bincount(first, minlength=len(first_wrong))
     joint = np.empty(len(order))
@@ -85,8 +97,10 @@ def excursions(
     return keyed(linear.keys, {**columns, "side": side, "joint": joint})
 
 
-def _summaries(linear: Linear, level: float, threshold: float | None = None) -> dict[str, Array]:
-    table = linear.table(level=level, threshold=threshold)
+def _summaries(
+    linear: Linear, level: float, threshold: float | None = None, ratio: bool = False
+) -> dict[str, Array]:
+    table = linear.table(level=level, threshold=threshold, ratio=ratio)
     return {column: table[column].to_numpy() for column in table.columns[linear.keys.shape[1] :]}
 
 

@@ -1,5 +1,7 @@
-"""One term of the predictor: a spline's curve or surface, group effects, a time trend or a field."""
+"""One term of the predictor: a fixed effect, a spline's curve or surface, group effects, a trend or a field."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,92 +14,110 @@ from geovary.plots.coefficient_maps import MOST_PANELS
 from geovary.plots.curves import BANDS, bands, chart_grid, over_time
 from geovary.plots.ground import ground
 from geovary.plots.local import MOST_ROWS
-from geovary.plots.mapping import map_page, surface_page
+from geovary.plots.mapping import map_page, series_page, surface_page
 from geovary.plots.page import Page, style_chart
 from geovary.plots.palette import MUTED
 from geovary.plots.ranks import caterpillar
 from geovary.plots.shapes import Panel
-from geovary.plots.terms import curves_of
+from geovary.plots.terms import Piece, fixed_pieces, pieces_of
 from geovary.plots.views import LEVELS, evenly, selection_note, some_of, text_of
+from geovary.results.effects import fixed_columns_of
 from geovary.results.fit import Fit, Part
-from geovary.results.linear import Linear
+
+_SURFACE_SIDE = 70
 
 
 def effect_figure(fit: Fit, term: str | None, part: Part) -> Page:
     design = fit.design
-    if term is None:
-        effects = [e for e in design.effects if e.kind == "smooth" and len(e.over) == 1]
-        effects = effects or list(design.effects[:1])
-        if not effects:
-            raise GeovaryError(
-                "This model has only fixed effects, so there is no term to draw. Use fit.fixed()."
-            )
-    else:
-        effects = list(design.find(term, part))
-    first = effects[0]
-    if len({(effect.kind, len(effect.over)) for effect in effects}) > 1 or first.kind == "spacetime":
-        raise GeovaryError(
-            f"{term or first.term!r} varies over more than one thing. Name one term of fit.model.fields, or draw "
-            "the whole coefficient with fit.plot.panels."
-        )
+    if term is not None and fixed_columns_of(design, term, part):
+        return _figure(fit, term, lambda at=None: fixed_pieces(fit, term, part, at))
+    effects = _default_effects(fit, part) if term is None else list(design.find(term, part))
     name = ", ".join(dict.fromkeys(effect.term for effect in effects)) if term is None else term
-    caption = fit.caption("effect", name, part=first.part)
-    if first.kind == "space":
-        return _field_maps(fit, effects, f"Term: {name}", caption)
-    if first.kind == "smooth" and len(first.over) == 2:
-        return _surface(
-            fit, first, f"Term: {first.term}", caption + selection_note(1, len(effects), "surfaces")
+    if len({(effect.kind, len(effect.over)) for effect in effects}) > 1:
+        raise GeovaryError(
+            f"{name!r} has fields over different things. Name one term of fit.model.fields, or draw the whole "
+            "coefficient with fit.plot.panels."
         )
-    pieces = [piece for effect in effects for piece in curves_of(fit, effect)]
+    if effects[0].kind in ("space", "spacetime"):
+        return _field_maps(fit, effects, name)
+    return _figure(fit, name, lambda at=None: [p for effect in effects for p in pieces_of(fit, effect, at)])
+
+
+def _default_effects(fit: Fit, part: Part) -> list[Any]:
+    index = fit.design.family.part_index(part)
+    effects = [effect for effect in fit.design.effects if index in (None, effect.part)]
+    if not effects:
+        raise GeovaryError("There are only fixed effects to draw. Name one, as in fit.plot.effect('x').")
+    return [e for e in effects if e.kind == "smooth" and len(e.over) == 1] or effects[:1]
+
+
+def _figure(fit: Fit, name: str, pieces_at: Callable[..., list[Piece]]) -> Page:
+    """`pieces_at` gives the term's pieces at its own values, or at those of a table."""
+    pieces = pieces_at()
+    first, title = pieces[0], f"Term: {name}"
+    caption = fit.caption("effect", name, part=first.part)
+    if len(first.along) == 2:
+        data = fit.design.table[list(first.along)]
+        x, y = (np.linspace(v.min(), v.max(), _SURFACE_SIDE) for v in data.to_numpy(float).T)
+        at = pd.DataFrame(dict(zip(first.along, (axis.ravel() for axis in np.meshgrid(x, y)), strict=True)))
+        caption += selection_note(1, len(pieces), "surfaces") + " The dots are the data."
+        return surface_page(x, y, data, title, caption, _pair(fit, pieces_at(at)[0]))
     shown = some_of(pieces, MOST_PANELS)
-    caption += BANDS.replace("band", "bar") if first.kind == "group" else BANDS
-    page, charts = chart_grid(
-        f"Term: {name}", caption + selection_note(len(shown), len(pieces), "curves"), len(shown)
-    )
-    for axes, (effect, label, linear) in zip(charts, shown, strict=True):
-        _chart(axes, fit, effect, label if shown[1:] else "", linear)
+    caption += BANDS if first.along else BANDS.replace("band", "bar")
+    page, charts = chart_grid(title, caption + selection_note(len(shown), len(pieces), "curves"), len(shown))
+    for axes, piece in zip(charts, shown, strict=True):
+        _chart(axes, fit, piece, piece.label if shown[1:] else "")
     return page.finished()
 
 
-def _chart(axes: Axes, fit: Fit, effect: Any, title: str, linear: Linear) -> None:
-    design, tables, unit = fit.design, linear.tables(LEVELS), link_unit(fit, effect.part)
-    if effect.kind == "time":
-        over_time(axes, fit, linear, zero=True)
-        style_chart(axes, str(design.time), unit, title)
-    elif effect.kind == "group":
-        labels = [", ".join(row) for row in zip(*(text_of(linear.keys[c]) for c in linear.keys), strict=True)]
-        caterpillar(axes, tables, labels, unit, title, most_named=20)
-    else:
-        (column,) = linear.keys.columns
-        bands(axes, linear.keys[column], tables, zero=True)
-        seen = np.unique(design.table[column])
+def _chart(axes: Axes, fit: Fit, piece: Piece, title: str) -> None:
+    keys, unit = piece.linear.keys, link_unit(fit, piece.part)
+    if piece.over_time:
+        over_time(axes, fit, piece.linear, zero=True)
+        style_chart(axes, str(fit.design.time), unit, title)
+    elif len(piece.along) == 1:
+        (column,) = piece.along
+        bands(axes, keys[column], piece.linear.tables(LEVELS), zero=True)
+        seen = np.unique(fit.design.table[column])
         rug: dict[str, Any] = {"color": MUTED, "markersize": 4, "markeredgewidth": 0.4}
         seen = seen[evenly(len(seen), 400)]
         axes.plot(seen, np.full(len(seen), 0.015), "|", transform=axes.get_xaxis_transform(), **rug)
-        style_chart(axes, str(column), unit, title)
+        style_chart(axes, column, unit, title)
+    else:
+        labels = [", ".join(row) for row in zip(*(text_of(keys[c]) for c in keys), strict=True)]
+        caterpillar(axes, piece.linear.tables(LEVELS), labels, unit, title, most_named=20)
 
 
-def _field_maps(fit: Fit, effects: Any, title: str, caption: str) -> Page:
+def _field_maps(fit: Fit, effects: list[Any], name: str) -> Page:
     layout, places = ground(fit)
-    pieces = [piece for effect in effects for piece in curves_of(fit, effect, places)]
-    shown = some_of(pieces, MOST_ROWS)
-    rows = [_pair(fit, effect, label, linear) for effect, label, linear in shown]
-    return map_page(layout, title, caption + selection_note(len(shown), len(pieces), "maps"), rows)
+    title, caption = f"Term: {name}", fit.caption("effect", name, part=effects[0].part)
+    if effects[0].kind == "space":
+        pieces = [piece for effect in effects for piece in pieces_of(fit, effect, places)]
+        rows = [_pair(fit, piece) for piece in some_of(pieces, MOST_ROWS)]
+        return map_page(layout, title, caption + selection_note(len(rows), len(pieces), "maps"), rows)
+
+    axis, pieces = fit.design.axis, []
+    periods = axis.labels[evenly(axis.size, max(MOST_PANELS // len(effects), 2))]
+    for effect in effects:
+        for period, text in zip(periods, text_of(periods), strict=True):
+            when = pd.DataFrame({axis.column: [period]})
+            own = pieces_of(fit, effect, when if places is None else places.merge(when, how="cross"))
+            named = len(own) > 1 or len(effects) > 1
+            pieces += [replace(piece, label=f"{piece.label}, {text}" if named else text) for piece in own]
+    shown = some_of(pieces, MOST_PANELS)
+    blocks = []
+    for panels in zip(*(_pair(fit, piece) for piece in shown), strict=True):
+        like = np.concatenate([panel.values for panel in panels])
+        blocks.append(
+            [replace(p, title=piece.label, like=like) for p, piece in zip(panels, shown, strict=True)]
+        )
+    count = len(pieces) // len(periods) * axis.size
+    return series_page(layout, title, caption + selection_note(len(shown), count, "maps"), blocks)
 
 
-def _surface(fit: Fit, effect: Any, title: str, caption: str) -> Page:
-    columns = list(fit.design.effect_grid(effect).columns[:2])
-    x, y = (
-        np.linspace(values.min(), values.max(), 70) for values in fit.design.table[columns].to_numpy(float).T
-    )
-    at = pd.DataFrame(dict(zip(columns, (axis.ravel() for axis in np.meshgrid(x, y)), strict=True)))
-    panels = _pair(fit, *curves_of(fit, effect, at)[0])
-    return surface_page(x, y, fit.design.table[columns], title, caption + " The dots are the data.", panels)
-
-
-def _pair(fit: Fit, effect: Any, label: str, linear: Linear) -> list[Panel]:
-    table = linear.table()
+def _pair(fit: Fit, piece: Piece) -> list[Panel]:
+    table = piece.linear.outline(signed=False)
     return [
-        Panel(label, table["estimate"].to_numpy(), "coefficient", link_unit(fit, effect.part)),
+        Panel(piece.label, table["estimate"].to_numpy(), "coefficient", link_unit(fit, piece.part)),
         Panel("Uncertainty", table["sd"].to_numpy(), "uncertainty", "standard deviation"),
     ]

@@ -1,28 +1,76 @@
 """A term's values, split into the single curves or maps that can be drawn."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from geovary.design.expressions import sources_of
+from geovary.design.values import is_categorical, type_of
 from geovary.plots.views import text_of
-from geovary.results.fit import Fit
+from geovary.results.effects import fixed_columns_of, term_effect
+from geovary.results.fit import Fit, Part
+from geovary.results.grouping import groups
 from geovary.results.linear import Linear
 
 
-def curves_of(fit: Fit, effect: Any, at: pd.DataFrame | None = None) -> list[tuple[Any, str, Linear]]:
-    """The effect, a label and the values: once, or once for each level of its `per=` column."""
+@dataclass(frozen=True)
+class Piece:
+    """along: the covariate of a curve, or the two of a surface. With none, its rows are levels or places."""
+
+    label: str
+    part: int
+    linear: Linear
+    along: tuple[str, ...] = ()
+    over_time: bool = False
+
+
+def pieces_of(fit: Fit, effect: Any, at: pd.DataFrame | None = None) -> list[Piece]:
+    """One piece, or one for each level of the effect's `per=` column."""
     design = fit.design
     grid = design.effect_grid(effect, at).reset_index(drop=True)
-    whole, label = (
-        Linear(grid, design.effect_matrix(effect, grid), fit.posterior),
-        design.family.labelled(effect.part, effect.term),
-    )
-    if effect.per is None or effect.per not in grid:
-        return [(effect, label, whole)]
-    codes, levels = pd.factorize(grid[effect.per])
-    bare = Linear(grid.drop(columns=effect.per), whole.matrix, fit.posterior)
+    whole = Linear(grid, design.effect_matrix(effect, grid), fit.posterior)
+    along = _drawable(fit, list(grid.columns)) if effect.kind == "smooth" else ()
+    label = design.family.labelled(effect.part, effect.term)
+    by = [effect.per] if effect.per in grid and grid.shape[1] > 1 else []
     return [
-        (effect, f"{effect.column}, {effect.per} = {level}", bare.take(np.flatnonzero(codes == code)))
-        for code, level in enumerate(text_of(levels))
+        Piece(f"{effect.column}, {levels}" if by else label, effect.part, own, along, effect.kind == "time")
+        for levels, own in _split(whole, by)
     ]
+
+
+def curves_of(fit: Fit, effect: Any) -> list[tuple[Any, str, Linear]]:
+    return [(effect, piece.label, piece.linear) for piece in pieces_of(fit, effect)]
+
+
+def fixed_pieces(fit: Fit, term: str, part: Part, at: pd.DataFrame | None = None) -> list[Piece]:
+    """A curve or surface for each level of the term's factors; or, if it has only factors, their levels."""
+    columns = [fit.design.fixed[j] for j in fixed_columns_of(fit.design, term, part)]
+    measured = (
+        name for c in columns for m in c.column.measures if not m.binary for name in sources_of(m.node)
+    )
+    along = _drawable(fit, list(dict.fromkeys(measured)))
+    whole = term_effect(fit, term, part=part)
+    by = [name for name in whole.keys if along and name not in along]
+    if at is not None:
+        whole = term_effect(fit, term, at.merge(whole.keys[by].iloc[:1], how="cross"), part)
+    return [Piece(levels or term, columns[0].part, own, along) for levels, own in _split(whole, by)]
+
+
+def _drawable(fit: Fit, names: list[str]) -> tuple[str, ...]:
+    """These covariates, if they can be the axis of a curve or the two axes of a surface."""
+    columns = [fit.design.table[name] for name in names]
+    kinds = ("numbers", "dates") if len(names) == 1 else ("numbers",) if len(names) == 2 else ()
+    return tuple(names) if all(type_of(c) in kinds and not is_categorical(c) for c in columns) else ()
+
+
+def _split(linear: Linear, by: Sequence[str]) -> list[tuple[str, Linear]]:
+    """The rows at each combination of these keys, after a label such as "gear = trawl"."""
+    if not by:
+        return [("", linear)]
+    levels, codes = groups(linear.keys[list(by)])
+    words = zip(*([f"{name} = {text}" for text in text_of(levels[name])] for name in by), strict=True)
+    bare = Linear(linear.keys.drop(columns=by), linear.matrix, linear.posterior)
+    return [(", ".join(row), bare.take(np.flatnonzero(codes == code))) for code, row in enumerate(words)]
