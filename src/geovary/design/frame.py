@@ -32,7 +32,7 @@ class Setting:
     """All that is needed to read a table. At most one of areas and mesh is set.
 
     before, after: the periods at each end of the axis that lie beyond every response.
-    noise_per_area: the family adds noise to the predictor, and no area has two responses.
+    noise_per_area: the family adds noise to the predictor, and areas have next to no repeated responses.
     """
 
     areas: "Areas | None"

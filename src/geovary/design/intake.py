@@ -23,6 +23,8 @@ from geovary.domains.time import TimeAxis
 from geovary.errors import GeovaryError, listing
 from geovary.families.base import Family
 
+_REPEATS_THAT_SHOW_NOISE = 10
+
 
 def formula_texts(formula: Any, family: Family) -> list[str]:
     """One text, or one for each part of the family."""
@@ -242,6 +244,9 @@ def located(frame: Frame, time: str | None, observed: Array, family: Family) -> 
     if frame.setting.place_columns:
         _ = frame.place_entries
     if frame.setting.areas is not None and (family.quadratic or family.links == ("identity",)):
-        single = np.bincount(frame.area_positions[observed]).max() == 1
+        # Only distinct responses in one area tell the noise from that area's own effect, and it takes a few.
+        areas = np.count_nonzero(np.bincount(frame.area_positions[observed]))
+        repeats = int((~frame.table[observed].duplicated()).sum()) - areas
+        single = repeats < min(areas, _REPEATS_THAT_SHOW_NOISE)
         frame.setting = replace(frame.setting, noise_per_area=bool(single))
     return frame

@@ -75,7 +75,7 @@ def draft_predictor(formula: Formula, frame: Frame, observed: Array, standardize
 
 def check_size(plans: Sequence[Plan], setting: Setting, rows: int) -> None:
     """Before any field is built. The engine reckons the memory of the factorisation itself."""
-    sizes = [plan.size(setting) * math.prod(m.values for m in field_models(plan.models)) for plan in plans]
+    sizes = [plan.unknowns(setting) for plan in plans]
     if sum(sizes) > limits.MAX_LATENT:
         largest = plans[int(np.argmax(sizes))]
         raise GeovaryError(
@@ -93,7 +93,8 @@ def _entries(plan: Plan, setting: Setting, rows: int) -> float:
     )
     levels = math.prod(setting.factors[plain(node)].size for node in plan.column.factors)
     neighbours = math.prod(model.neighbours for model in field_models(plan.models))
-    return rows * in_row / levels + plan.size(setting) * neighbours * (len(plan.shape(setting)) > 1)
+    own = plan.unknowns(setting) * neighbours + plan.size(setting)
+    return rows * in_row / levels + own * (len(plan.shape(setting)) > 1)
 
 
 def predictor_matrix(

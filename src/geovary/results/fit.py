@@ -350,6 +350,17 @@ class Fit:
 
         return varies(self, level)
 
+    def placebo(
+        self, name: str, n: int = 19, *, seed: int = 0, level: float = 0.95, part: Part = None
+    ) -> pd.DataFrame:
+        """The evidence of `varies` for `name`, and for `n` covariates that are as smooth and persistent but unrelated.
+
+        Each placebo takes the covariate's place in the varying terms, and the model is fitted again.
+        """
+        from geovary.assess.placebo import placebo
+
+        return placebo(self, name, n, seed, level, part)
+
     def check(self) -> pd.DataFrame:
         """Diagnostics, each with a verdict and advice."""
         from geovary.assess.checks import check
