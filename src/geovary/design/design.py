@@ -24,6 +24,7 @@ from geovary.design.frame import Frame
 from geovary.design.lookup import find_coefficient, find_effects, named_coefficients
 from geovary.design.predictor import Rows, offsets, predictor_matrix
 from geovary.design.resolved import Reading, written_out
+from geovary.design.separation import unbounded_notes
 from geovary.design.state import State, freeze
 from geovary.domains.rows import reading_notes, rows_of
 from geovary.errors import GeovaryError
@@ -96,6 +97,7 @@ class Design:
         self.latent = LatentModel(
             self.family, hypers, response, matrices, offset, precision, self._state.fields
         )
+        self.notes += self.unbounded
 
     @classmethod
     def from_specification(
@@ -200,6 +202,11 @@ class Design:
         rows = [(self.family.parts[e.part], e.term, e.column, e.model, e.size) for e in self.effects]
         table = pd.DataFrame(rows, columns=["part", "term", "coefficient", "model", "size"])
         return table if len(self.family.parts) > 1 else table.drop(columns="part")
+
+    @property
+    def unbounded(self) -> tuple[str, ...]:
+        """A note for each effect that the data limit on one side only, such as that of a level with only zeros."""
+        return tuple(unbounded_notes(self.latent, self.fixed, self.effects, self.table[self.observed]))
 
     def require(self, method: str) -> None:
         """Without a prior, an effect that the data do not bound has no estimate."""

@@ -26,6 +26,7 @@ _DEFAULTS = {
     "range": "shared",
     "dependence": "shared",
     "rho": "own",
+    "trend": "own",
     "main": False,
     "isotropic": False,
 }
