@@ -34,7 +34,8 @@ def test_a_search_that_was_cut_short_fails(data, fit, monkeypatch):
 
 
 def test_overdispersed_counts_fitted_as_poisson_head_the_summary():
-    assert line(fitted(counts(), family="poisson"), "overdispersion").value == pytest.approx(1, abs=0.15)
+    sound = fitted(counts(), "y ~ z + vary(x, interaction=False)", "poisson")
+    assert line(sound, "overdispersion").value == pytest.approx(1, abs=0.15)
     noisy = counts(extra=0.5)
     poisson = fitted(noisy, family="poisson")
     first = poisson.check().iloc[0]
@@ -106,11 +107,16 @@ def test_places_where_a_covariate_is_flat_are_named(data, fit):
 
 def test_a_field_at_zero_is_a_result(data):
     fit = fitted(
-        data.assign(y=data.y - data.groupby("period").y.transform("mean")), "y ~ vary(1)", method="reml"
+        data.assign(y=data.y - data.groupby("period").y.transform("mean")),
+        "y ~ vary(1, interaction=False)",
+        method="reml",
     )
     found = line(fit, "fields at zero")
     assert found.verdict == "note" and "time(Intercept)" in found.finding
-    assert line(fitted(data, "y ~ vary(1)", method="reml"), "fields at zero").verdict == "pass"
+    assert (
+        line(fitted(data, "y ~ vary(1, interaction=False)", method="reml"), "fields at zero").verdict
+        == "pass"
+    )
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,16 @@ import numpy as np
 from scipy.special import ndtr
 
 from geovary.arrays import Array, Sparse
-from geovary.assess.dispersion import CHANCE
 from geovary.assess.fitted import fitted_rows
-from geovary.assess.lines import Line
+from geovary.assess.lines import CHANCE, Doubt, Line
 from geovary.assess.places import cells, places
 from geovary.results.fit import Fit
 
 _I_THAT_MATTERS = 0.05
+DRIFTING_BASELINE = (
+    "Let the baseline drift differently in each place: use vary() without interaction=False, or add vary(1) to "
+    "the formula."
+)
 
 
 def moran(values: Array, graph: Sparse) -> tuple[float, float]:
@@ -29,7 +32,7 @@ def moran(values: Array, graph: Sparse) -> tuple[float, float]:
 
 
 def _testable(fit: Fit) -> bool:
-    return fit.design.space is not None and cells(fit)[1].nnz >= 20
+    return fit.design.space is not None and cells(fit)[1].nnz > 0
 
 
 def outcome_autocorrelation(fit: Fit) -> Line | None:
@@ -56,7 +59,9 @@ def residual_autocorrelation(fit: Fit) -> Line | None:
     if p_value >= CHANCE or index <= _I_THAT_MATTERS:
         return Line(name, "pass", f"{finding}: no spatial pattern that matters is left.", "", index)
     finding += ": the model misses a pattern that neighbours share, so its intervals are too narrow."
-    return Line(name, "fail", finding, _remedy(fit), index)
+    return Line(
+        name, "fail", finding, _remedy(fit), index, (Doubt("neighbours have similar residuals", "intervals"),)
+    )
 
 
 def _remedy(fit: Fit) -> str:
@@ -64,5 +69,5 @@ def _remedy(fit: Fit) -> str:
     if not baselines & {"space", "spacetime"}:
         return "Add space(1), a varying baseline."
     if np.ptp(places(fit).period) > 0 and "spacetime" not in baselines:
-        return "Add spacetime(1), so that each place has a trend of its own."
+        return DRIFTING_BASELINE
     return "Look for a missing covariate, or use a finer mesh or another neighbour rule."

@@ -3,7 +3,11 @@
 from typing import Any
 
 from geovary import arguments
+from geovary.assess.qualifications import caution
+from geovary.design.intake import counts_of
+from geovary.domains.areas import Areas
 from geovary.errors import GeovaryError
+from geovary.results import risk
 from geovary.results.fit import Fit
 
 _ASSOCIATION = "It shows association, not cause"
@@ -49,17 +53,17 @@ _TEMPLATES = {
         "not prove the model."
     ),
     "prediction": (
-        "The predicted mean of {response}, in {scale_unit}, at the given covariates and with the fitted fields. "
-        "{Intervals} of a mean are narrower than those of a new observation, and assume that the model holds where "
+        "The predicted {centre} of {response}, in {scale_unit}, at the given covariates and with the fitted fields. "
+        "{Intervals} of an expected value are narrower than those of a new observation, and assume that the model holds where "
         "there are no data."
     ),
     "risk": (
-        "The relative risk of {response} in each area, as a ratio with no unit, smoothed towards neighbours, and the "
-        "probability that it exceeds {threshold:g}. It describes areas, not the people in them, and does not say why "
-        "risk differs."
+        "The relative risk of {response}, as a ratio with no unit, smoothed towards neighbours, and the probability "
+        "that it exceeds {threshold:g}.{standard} It describes areas, not the people in them, and does not "
+        "say why risk differs."
     ),
     "index": (
-        "The total of {response} over the grid in each period, weighted by area and at offset 0, with {percent} "
+        "The {total} of {response} over the grid in each period, weighted by area and at offset 0, with {percent} "
         "intervals. It covers the grid only, and is a relative index unless everything present is recorded."
     ),
     "fixed": (
@@ -69,9 +73,10 @@ _TEMPLATES = {
     + _ASSOCIATION
     + ".",
     "hyper": (
-        "The standard deviations and other parameters of the fields and the family, with {percent} intervals. A "
-        "slope's sd is in {link_unit} per unit of its covariate. Its interval is always above zero, so it does not "
-        "show that a slope varies."
+        "The parameters of the fields and the family, with {percent} intervals. A field's sd is that of the process "
+        "from which it is taken to be drawn; the spread that its values have in these data is in the table of what "
+        "varies. A slope's sd is in {link_unit} per unit of its covariate. Its interval is always above zero, so it "
+        "does not show that a slope varies."
     ),
     "criteria": (
         "Measures of fit, penalised for flexibility; lower is better. They mean something only beside those of "
@@ -81,13 +86,13 @@ _TEMPLATES = {
         "Each covariate's share of the variance of {response} on the {link} scale, offsets apart, split into its "
         "global slope and its variation in space and time, with {percent} intervals. The shares and the residual sum "
         "to 1; correlated terms divide what they explain in proportion to their own variances. A share depends on "
-        "the covariate's spread in these data, and is not a causal effect. STVPI, each term's sd over the sum of all "
-        "sds, ignores the global slope and is for comparison only."
+        "the covariate's spread in these data, and is not a causal effect.{caution} STVPI, each term's sd over "
+        "the sum of all sds, ignores the global slope and is for comparison only."
     ),
     "varies": (
-        "The standard deviation of each local coefficient over space or time, in {link_unit} per unit of its "
-        "covariate, with {percent} intervals. The verdict tests the model against the same one with that "
-        "coefficient shared, allowing for overdispersion, a curved effect and the number of slopes tested. No "
+        "The spread of each local coefficient over space or time (the root mean square departure of its values in "
+        "these data, not its field's parameter sd), in {link_unit} per unit of its covariate, with {percent} "
+        "intervals. The verdict tests it against a shared coefficient, allowing for the number of slopes tested. No "
         "sign of variation is not proof of none, and a missing covariate or interaction can look like a varying "
         "slope."
     ),
@@ -125,6 +130,16 @@ _TEMPLATES = {
 }
 KINDS = tuple(_TEMPLATES)
 _OF_A_COEFFICIENT = ("coefficient", "uncertainty", "sign", "bands", "excursions", "contrast")
+# The kinds of doubt that bear on each. The others show the data, the map or the checks, and claim nothing.
+_DOUBTS = {
+    **dict.fromkeys((*_OF_A_COEFFICIENT, "effect", "varies"), ("estimates", "intervals", "local")),
+    **dict.fromkeys(("hyper", "importance", "index"), ("estimates", "intervals")),
+    **dict.fromkeys(("prediction", "risk"), ("estimates", "intervals", "local")),
+    **dict.fromkeys(("fitted", "criteria"), ("estimates",)),
+    "fixed": ("estimates", "intervals", "global"),
+}
+_RISK_OPTIONS = ("by", "strata", "reference", "population", "exclude")
+_OF_EVERY_COEFFICIENT = ("fixed", "varies", "importance")
 
 
 def caption(
@@ -137,15 +152,23 @@ def caption(
     deviation: bool = False,
     scale: str = "response",
     threshold: float | None = None,
-    per: str = "unit",
+    per: Any = None,
     ratio: bool = False,
     part: int | str | None = None,
+    median: bool = False,
+    **options: Any,
 ) -> str:
-    """Plain text for one of KINDS. The options are those of the call that made the map or table."""
+    """Plain text for one of KINDS. The options are those of the call that made the map or table.
+
+    median: a prediction or an index is shown by its posterior median. options: the others of `Fit.risk`.
+    """
     arguments.choice("kind", kind, KINDS)
     arguments.choice("average", average, (None, "time", "space"))
     arguments.choice("scale", scale, ("response", "link"))
-    arguments.choice("per", per, ("unit", "sd"))
+    if kind != "risk":
+        arguments.choice("per", per, (None, "unit", "sd"))
+    if unknown := set(options) - set(_RISK_OPTIONS if kind == "risk" else ()):
+        raise GeovaryError(f"The caption of {kind!r} has no option {min(unknown)}=. Leave it out.")
     arguments.tail(level)
     if name is None and kind in (*_OF_A_COEFFICIENT, "effect"):
         raise GeovaryError(
@@ -154,12 +177,21 @@ def caption(
     design = fit.design
     words: dict[str, Any] = {}
     index = design.family.part_index(part)
+    kinds, subject = _DOUBTS.get(kind, ()), None if kind in _OF_EVERY_COEFFICIENT else ""
     if kind in _OF_A_COEFFICIENT:
         index = design.coefficient(str(name), part).part
         words = _coefficient_words(fit, str(name), index, average, deviation, per, ratio)
+        subject = design.coefficient(str(name), part).name
+        kinds += () if deviation or kind == "contrast" else ("global",)
+    elif kind == "effect":
+        subject = next((effect.coefficient for effect in design.effects if effect.term == name), name)
     words.update(
+        caution=caution(fit, kinds, subject, index) if kinds else "",
         name=name,
-        response=design.response,
+        standard=_risk_standard(fit, average=average, per=per, **options) if kind == "risk" else "",
+        centre="median of the expected value" if median else "mean",
+        total="posterior median of the total" if median else "total",
+        response=outcome_name(fit),
         link=" and ".join(dict.fromkeys(design.family.links)),
         link_unit=link_unit(fit, index or 0),
         scale_unit=link_unit(fit, index)
@@ -172,7 +204,35 @@ def caption(
         given="given the other terms of the model",
         threshold=(1 if kind == "risk" or ratio else 0) if threshold is None else threshold,
     )
-    return _TEMPLATES[kind].format(**words)
+    template = _TEMPLATES[kind]
+    return (template if "{caution}" in template else template + "{caution}").format(**words)
+
+
+def _risk_standard(fit: Fit, **options: Any) -> str:
+    """What the risk is relative to and what it pools; nothing for a fit that has no risks."""
+    if not isinstance(fit.design.space, Areas) or fit.design.family.links == ("identity",):
+        return ""
+    return " " + risk.describe(fit, **{name: value for name, value in options.items() if value is not None})
+
+
+def outcome_name(fit: Fit) -> str:
+    """The response, with its trials if it has any: "deaths out of patients"."""
+    design = fit.design
+    trials, response = design.specification["trials"], design.formulas[0].response
+    assert response is not None
+    if len(counts := counts_of(response)) == 2:
+        trials = f"{counts[0].label} + {counts[1].label}"
+    return design.response if trials in (None, 1) else f"{design.response} out of {trials}"
+
+
+def ratio_name(fit: Fit, part: int) -> str | None:
+    """What exp of a difference in this predictor is, if it is anything."""
+    family = fit.design.family
+    if family.links[part] != "log":
+        return {"logit": "odds ratio", "cloglog": "hazard ratio"}.get(family.links[part])
+    if family.takes_trials:
+        return "risk ratio"
+    return "rate ratio" if fit.design.formulas[part].offsets else "ratio of means"
 
 
 def percent(level: float) -> str:
@@ -181,7 +241,7 @@ def percent(level: float) -> str:
 
 def link_unit(fit: Fit, part: int | None) -> str:
     """What one unit of a linear predictor is; with no part, of a prediction on the link scale."""
-    family, response = fit.design.family, fit.design.response
+    family, response = fit.design.family, outcome_name(fit)
     if part is None and len(family.parts) > 1:
         return f"log mean of {response}"
     part = part or 0
@@ -192,18 +252,18 @@ def link_unit(fit: Fit, part: int | None) -> str:
         subject = f"{response} where it is above zero"
     link = family.links[part]
     if link == "log":
-        return f"log {'rate' if fit.posterior.model.offset[part].any() else 'mean'} of {subject}"
+        return f"log {'rate' if fit.design.formulas[part].offsets else 'mean'} of {subject}"
     return {"identity": "units", "logit": "log odds"}.get(link, f"{link} units") + f" of {subject}"
 
 
 def _coefficient_words(
-    fit: Fit, name: str, part: int, average: str | None, deviation: bool, per: str, ratio: bool
+    fit: Fit, name: str, part: int, average: str | None, deviation: bool, per: str | None, ratio: bool
 ) -> dict[str, str]:
     design = fit.design
     coefficient = design.coefficient(name, part)
     unit = f"in {link_unit(fit, part)}"
     if ratio:
-        unit = "as an odds ratio" if design.family.links[part] == "logit" else "as a rate ratio"
+        unit = f"as a{'n' * (design.family.links[part] == 'logit')} {ratio_name(fit, part) or 'ratio'}"
     limits = f"{_ASSOCIATION}, and need not hold for individuals."
     if name == "Intercept":
         noun, limits = (
@@ -215,7 +275,9 @@ def _coefficient_words(
                 "their means" if any(c.centre for c in design.fixed) else "zero"
             )
     elif coefficient.factor:
-        noun = f"effect of each level of {name}"
+        noun = f"effect of each level of {name} against {coefficient.reference}"
+        if coefficient.reference is None:
+            noun = f"value of each level of {name}, which is not a comparison with another level"
     else:
         noun, unit = (
             f"slope of {name}",

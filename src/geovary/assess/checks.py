@@ -3,10 +3,17 @@
 import pandas as pd
 
 from geovary.assess.autocorrelation import outcome_autocorrelation, residual_autocorrelation
+from geovary.assess.coded import coded_values
+from geovary.assess.confounding import spatial_confounding
 from geovary.assess.dispersion import excess_zeros, overdispersion
+from geovary.assess.influence import influential_rows
 from geovary.assess.information import collinearity, local_information
-from geovary.assess.lines import Line
+from geovary.assess.lines import Doubt, Line
+from geovary.assess.offsets import offset
+from geovary.assess.outliers import outliers
 from geovary.assess.places import places
+from geovary.assess.repeats import repeated_rows
+from geovary.assess.serial import autocorrelation_in_time
 from geovary.domains.mesh import Mesh
 from geovary.domains.points import extent_of
 from geovary.errors import listing
@@ -26,6 +33,15 @@ def check(fit: Fit) -> pd.DataFrame:
 
 def failed(fit: Fit) -> dict[str, Line]:
     return {line.check: line for line in _lines(fit) if line.verdict == "fail"}
+
+
+def doubts(fit: Fit) -> list[Doubt]:
+    """What the checks put in doubt."""
+    return [
+        doubt
+        for line in _lines(fit)
+        for doubt in line.doubts or [Doubt(f"the {line.check} check failed")] * (line.verdict == "fail")
+    ]
 
 
 @remembered
@@ -113,15 +129,23 @@ def mesh(fit: Fit) -> Line | None:
     return Line("mesh", "pass", f"{finding}, and {longest / extent:.0%} of the extent.", "", shortest / edge)
 
 
+# Causes come before their symptoms: a mistake in the input fails many of the later checks too.
 _CHECKS = (
+    coded_values,
+    offset,
+    repeated_rows,
     overdispersion,
     convergence,
     approximation,
     fields_at_zero,
     mesh,
     excess_zeros,
+    outliers,
+    influential_rows,
     outcome_autocorrelation,
     residual_autocorrelation,
+    autocorrelation_in_time,
+    spatial_confounding,
     collinearity,
     local_information,
 )

@@ -6,14 +6,13 @@ import numpy as np
 from scipy.special import gammaincc, ndtr
 
 from geovary.assess.fitted import fitted_rows
-from geovary.assess.lines import Line
+from geovary.assess.lines import CHANCE, Doubt, Line
 from geovary.results.cache import remembered
 from geovary.results.fit import Fit
 
-# A check fails when its departure is both beyond chance and large enough to matter.
-CHANCE = 0.001
 _RATIO_THAT_MATTERS = 1.15
 _ZEROS_THAT_MATTER = 1.1
+_HINT = 0.05
 
 
 @dataclass(frozen=True)
@@ -79,12 +78,21 @@ def overdispersion(fit: Fit) -> Line | None:
     finding = (
         f"The counts vary {found.ratio:.2f} times as much about the fit as {fit.design.family.name} allows"
     )
+    if found.ratio <= _RATIO_THAT_MATTERS:
+        return Line("overdispersion", "pass", f"{finding}: no overdispersion that matters.", "", found.ratio)
     if not found.excessive:
+        finding = (
+            f"Overdispersion is neither shown nor ruled out: the ratio of variances is "
+            f"{found.ratio:.2f}, and chance alone gives as much with probability {found.p_value:.2g}."
+        )
+        if found.p_value > _HINT:
+            return Line("overdispersion", "pass", finding, "", found.ratio)
         return Line(
-            "overdispersion", "pass", f"{finding}: no sign of overdispersion that matters.", "", found.ratio
+            "overdispersion", "note", finding, f"To see whether it matters: {remedy(fit)}", found.ratio
         )
     harm = "Intervals are too narrow, and this overdispersion can be mapped as varying slopes."
-    return Line("overdispersion", "fail", f"{finding}. {harm}", remedy(fit), found.ratio)
+    doubt = Doubt("the counts are overdispersed", "intervals")
+    return Line("overdispersion", "fail", f"{finding}. {harm}", remedy(fit), found.ratio, (doubt,))
 
 
 def excess_zeros(fit: Fit) -> Line | None:
@@ -113,4 +121,6 @@ def excess_zeros(fit: Fit) -> Line | None:
     advice = "Check that no zero stands for a missing value."
     if family.name in better:
         advice += f" Then try family={better[family.name]}."
-    return Line("excess zeros", "fail", finding, advice, ratio)
+    return Line(
+        "excess zeros", "fail", finding, advice, ratio, (Doubt("there are more zeros than the model allows"),)
+    )

@@ -1,82 +1,225 @@
 """What a fit found, in plain sentences."""
 
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
 import pandas as pd
 
-from geovary.assess.captions import link_unit
+from geovary.assess.captions import link_unit, outcome_name, ratio_name
 from geovary.assess.checks import failed
+from geovary.assess.extremes import extremes, figures, label
 from geovary.assess.importance import importance
+from geovary.assess.information import stands_alone
+from geovary.assess.qualifications import joined, reasons
+from geovary.assess.spread import contribution_of, covariate_of
 from geovary.assess.variation import WHERE, subject_of, varies
+from geovary.design.effects import FixedColumn
+from geovary.design.factors import key_of
 from geovary.results.fit import Fit
 
-_MOST_SLOPES = 8
+# A factor with more levels has its highest and lowest named, and its clear ones counted.
+_MOST_LEVELS = 12
+_ON_GLOBAL = ("estimates", "intervals", "global")
+_ON_LOCAL = ("estimates", "intervals", "local")
+
+
+class Finding(NamedTuple):
+    """part, covariate: whose share of the variance ranks it. clear: it reports an effect, not the lack of one."""
+
+    text: str
+    part: int
+    covariate: str
+    clear: bool
 
 
 def findings(fit: Fit) -> list[str]:
-    """Failed checks, then the global slopes, what varies, and what matters most."""
+    """Failed checks; then the clear effects, by their covariate's share of the variance; then the rest."""
+    shares, verdicts, parts = importance(fit), varies(fit), fit.design.family.parts
+    totals = shares[shares.part == "total"]
+    share = {
+        (getattr(row, "predictor", parts[0]), row.covariate): row.estimate for row in totals.itertuples()
+    }
+    found = [*_fixed_effects(fit), *_curves(fit), *_variation(fit, verdicts)]
+    found.sort(key=lambda f: (not f.clear, -share.get((parts[f.part], f.covariate), 0.0)))
     sentences = [f"Caution: {line.finding} {line.advice}" for line in failed(fit).values()]
-    sentences += _global_slopes(fit)
-    verdicts = varies(fit)
-    sentences += list(verdicts.explanation[verdicts.verdict == "varies"])
+    sentences += [finding.text for finding in found]
     for verdict, opening in (
         ("unclear", "It is unclear whether these vary"),
         ("no sign of variation", "There is no sign that these vary"),
     ):
-        if (verdicts.verdict == verdict).any():
-            sentences.append(f"{opening}: {_listed(verdicts[verdicts.verdict == verdict])}.")
-    return sentences + _shares(fit)
+        rows = verdicts[verdicts.verdict == verdict].itertuples()
+        if listed := ", ".join(f"{subject_of(row)} {WHERE[row.over]}" for row in rows):
+            sentences.append(f"{opening}: {listed}.")
+    return sentences + _shares(fit, totals)
 
 
-def _global_slopes(fit: Fit) -> list[str]:
-    design, sentences = fit.design, []
-    slopes = [
-        (c, row)
-        for c, row in zip(design.fixed, fit.fixed().itertuples(), strict=True)
-        if c.variables and not c.dummy
-    ]
-    # The linear part of a curve, a power or an interaction is not a slope that can be read alone.
-    tangled = [e.variables for e in design.effects if e.kind == "smooth"]
-    for column, row in slopes:
-        others = tangled + [c.variables for c in design.fixed if c is not column and c.part == column.part]
-        if any(set(column.variables) & set(variables) for variables in others):
-            continue
-        reading = (
-            f"{row.estimate:+.3g} in {link_unit(fit, column.part)} per unit (95% interval {row.lower:.3g} to "
-            f"{row.upper:.3g})"
-        )
-        if row.lower <= 0 <= row.upper:
-            sentences.append(
-                f"Overall, {column.name} has no clear association with {design.response}: {reading}."
-            )
+def _doubted(because: str) -> str:
+    return f" This is in doubt, because {because}." if because else ""
+
+
+def _is_clear(row: Any) -> bool:
+    return bool(row.lower > 0 or row.upper < 0)
+
+
+def _fixed_effects(fit: Fit) -> Iterator[Finding]:
+    design = fit.design
+    terms: dict[tuple[int, str], list[tuple[FixedColumn, Any]]] = {}
+    for column, row in zip(design.fixed, fit.fixed().itertuples(), strict=True):
+        if column.variables:
+            terms.setdefault((column.part, column.term), []).append((column, row))
+    for members in terms.values():
+        column, clear = members[0][0], any(_is_clear(row) for _, row in members)
+        # Intervals that are too narrow cannot have hidden an effect.
+        kinds = [kind for kind in _ON_GLOBAL if clear or kind != "intervals"]
+        because = reasons(fit, kinds, column.coefficient, column.part)
+        if not stands_alone(design, column):
+            text = _entangled(fit, members)
+        elif column.column.measures and not column.column.factors:
+            text = _slope(fit, *members[0], bool(because))
         else:
-            direction = (
-                "higher" if (row.estimate > 0) != (design.family.parts[column.part] == "zero") else "lower"
-            )
-            sentences.append(
-                f"Overall, higher {column.name} goes with {direction} {design.response}: {reading}."
-            )
-    if len(sentences) > _MOST_SLOPES:
-        sentences[_MOST_SLOPES:] = [
-            f"{len(sentences) - _MOST_SLOPES} more slopes are in the table of global effects."
-        ]
-    return sentences
+            text = _factor(fit, members)
+        yield Finding(text + _doubted(because), column.part, covariate_of(design, column), clear)
 
 
-def _listed(verdicts: pd.DataFrame) -> str:
-    return ", ".join(f"{subject_of(row)} {WHERE[row.over]}" for row in verdicts.itertuples())
+def _slope(fit: Fit, column: FixedColumn, row: Any, doubted: bool) -> str:
+    response, ratio = outcome_name(fit), ratio_name(fit, column.part)
+    # Per unit, the ratio for an income is 1.00002 and that for a share 1e6. A round step near the sd shows both.
+    step = 1.0 if column.dummy or not ratio else 10.0 ** np.floor(np.log10(1.5 * column.spread))
+    per = (
+        "where it is 1, against 0" if column.dummy else "per unit" if step == 1 else f"per {step:,.10g} units"
+    )
+    estimate, lower, upper = figures(step * np.array([row.estimate, row.lower, row.upper]), bool(ratio))
+    amount = f"{estimate if row.estimate < 0 else '+' + estimate} in {link_unit(fit, column.part)}"
+    if ratio:
+        amount = f"{ratio} {estimate}{_in_part(fit, column.part)}"
+    reading = f"{amount} {per} (95% interval {lower} to {upper})"
+    if not _is_clear(row):
+        return f"Overall, {column.name} has no clear association with {response}: {reading}."
+    direction = (
+        "higher" if (row.estimate > 0) != (fit.design.family.parts[column.part] == "zero") else "lower"
+    )
+    verb = "seems to go" if doubted else "goes"
+    return f"Overall, higher {column.name} {verb} with {direction} {response}: {reading}."
 
 
-def _shares(fit: Fit) -> list[str]:
-    table, sentences = importance(fit), []
-    totals = table[table.part == "total"]
+def _in_part(fit: Fit, part: int) -> str:
+    parts = fit.design.family.parts
+    return f" in the {parts[part]} part" if len(parts) > 1 else ""
+
+
+def _factor(fit: Fit, members: list[tuple[FixedColumn, Any]]) -> str:
+    column = members[0][0]
+    if column.column.measures or len(column.column.factors) > 1:
+        return _entangled(fit, members)
+    reference = fit.design.coefficient(column.coefficient, column.part).reference
+    # Under space(0 + f) the coefficient has no reference, though the fixed effects leave out the first level.
+    contrasts = all(code for other, _ in members for _, code in other.column.dummies)
+    against = f"against {reference or 'its first level'}"
+    prefix = column.column.factors[0].label
+    levels = [(other.name.removeprefix(prefix), row) for other, row in members]
+    factor = key_of(column.column.factors[0])
+    ratio = ratio_name(fit, column.part) if contrasts else None
+    unit = f"{ratio}{_in_part(fit, column.part)}" if ratio else f"in {link_unit(fit, column.part)}"
+    if contrasts and len(levels) <= _MOST_LEVELS:
+        shown = [f"{name}, {against}, {_reading(row, bool(ratio))}" for name, row in levels]
+        verb = "differs" if any(_is_clear(row) for _, row in levels) else "does not clearly differ"
+        return f"Overall, {outcome_name(fit)} {verb} by {factor} ({unit}, with 95% intervals): {'; '.join(shown)}."
+    (low, least), *_, (high, greatest) = sorted(levels * 2, key=lambda level: level[1].estimate)
+    text = (
+        f"By {factor} ({unit}{f', {against}' * contrasts}, with 95% intervals), the highest is {high}, "
+        f"{_reading(greatest, bool(ratio))}, and the lowest {low}, {_reading(least, bool(ratio))}."
+    )
+    if contrasts:
+        clear = sum(_is_clear(row) for _, row in levels)
+        text += f" Of its {len(levels):,} other levels, {clear:,} differ clearly: see the table of global effects."
+    return text
+
+
+def _reading(row: Any, ratio: bool) -> str:
+    return "{} ({} to {})".format(*figures(np.array([row.estimate, row.lower, row.upper]), ratio))
+
+
+def _entangled(fit: Fit, members: list[tuple[FixedColumn, Any]]) -> str:
+    """A part of a curve or an interaction has a coefficient, but gives no direction by itself."""
+    column, clear = members[0][0], [(c, row) for c, row in members if _is_clear(row)]
+    caveat = f"It must be read with every other term that holds {joined(list(column.variables))}."
+    if not clear:
+        return f"The term {column.term}{_in_part(fit, column.part)} is not clearly apart from zero. {caveat}"
+    shown = [f"{c.name} {_reading(row, False)}" for c, row in clear[:_MOST_LEVELS]]
+    if len(clear) > _MOST_LEVELS:
+        shown.append(f"and {len(clear) - _MOST_LEVELS:,} more in the table of global effects")
+    return (
+        f"The term {column.term} is clearly apart from zero (in {link_unit(fit, column.part)}, with 95% intervals): "
+        f"{'; '.join(shown)}. {caveat}"
+    )
+
+
+def _curves(fit: Fit) -> Iterator[Finding]:
+    design = fit.design
+    for effect in design.effects:
+        if effect.kind == "smooth":
+            table = fit.effect(effect.term, part=effect.part)
+            top, bottom = (table.iloc[i] for i in (table.estimate.argmax(), table.estimate.argmin()))
+            clear, keys = bool(top.lower > bottom.upper), table.columns.get_loc("estimate")
+            text = f"The curve {effect.term}{_in_part(fit, effect.part)} is not clearly different from flat."
+            if clear:
+                text = (
+                    f"The curve {effect.term} is highest at {label(fit, top.iloc[:keys])} and lowest at "
+                    f"{label(fit, bottom.iloc[:keys])}: a difference of {top.estimate - bottom.estimate:.3g} in "
+                    f"{link_unit(fit, effect.part)}."
+                )
+            slopes = (c for c in design.fixed if c.part == effect.part and c.column.measures)
+            if any(c.variables == effect.variables for c in slopes):
+                text += " That leaves out what the fixed effects give."
+            text += _doubted(reasons(fit, _ON_GLOBAL, "") if clear else "")
+            yield Finding(text, effect.part, contribution_of(design, effect).name, clear)
+
+
+def _variation(fit: Fit, verdicts: pd.DataFrame) -> Iterator[Finding]:
+    design = fit.design
+    for row in verdicts[verdicts.verdict == "varies"].itertuples():
+        part = design.family.part_index(getattr(row, "part", None)) or 0
+        effect = next(
+            e for e in design.effects if (e.part, e.column) == (part, row.coefficient) and e.kind in WHERE
+        )
+        # A pattern left in the residuals is no reason to doubt that the baseline has one.
+        kinds = ("estimates",) if row.coefficient == "Intercept" else _ON_LOCAL
+        because, subject = reasons(fit, kinds, effect.coefficient, part), subject_of(row)
+        text = (
+            f"{subject[0].upper()}{subject[1:]} {'may vary' if because else 'varies'} {WHERE[row.over]}: the spread of "
+            f"its local values is {_reading(row, False)} in {link_unit(fit, part)}"
+            f"{' per unit' * bool(effect.plan.column.measures)}. {extremes(fit, row.coefficient, part, row.over)}"
+        )
+        yield Finding(text.rstrip() + _doubted(because), part, contribution_of(design, effect).name, True)
+
+
+def _shares(fit: Fit, totals: pd.DataFrame) -> list[str]:
+    family, sentences = fit.design.family, []
     for predictor, shares in (
         totals.groupby("predictor", sort=False) if "predictor" in totals else [("", totals)]
     ):
-        if len(shares) > 1:
-            top, residual = shares.iloc[0], shares.iloc[-1]
-            name = "the varying baseline" if top.covariate == "Intercept" else top.covariate
-            sentences.append(
-                f"The largest share of the variance{f' in the {predictor} part' if predictor else ''} belongs to "
-                f"{name}: {top.estimate:.0%} ({top.lower:.0%} to {top.upper:.0%}). Residual noise has "
-                f"{residual.estimate:.0%}."
+        if len(shares) < 2:
+            continue
+        top, rest = shares.iloc[0], shares.iloc[-1].estimate
+        name = "the varying baseline" if top.covariate == "Intercept" else top.covariate
+        text = (
+            f"Of the model's terms{f' in the {predictor} part' if predictor else ''}, {name} has the largest share of "
+            f"the variance: {_share(top.estimate)} ({_share(top.lower)} to {_share(top.upper)})."
+        )
+        if family.discrete or predictor == "presence":
+            text += (
+                f" That is {top.estimate / max(1 - rest, 1e-300):.0%} of what the model explains. The rest of the "
+                "variance is mostly chance in each row's outcome, which is large when events are few and is no "
+                "sign of a poor model."
+                if rest > 0.5
+                else f" The scatter of the outcomes about their means has {_share(rest)}."
             )
+        else:
+            text += f" Residual noise has {_share(rest)}."
+        sentences.append(text + _doubted(reasons(fit, ("estimates",), top.covariate)))
     return sentences
+
+
+def _share(value: float) -> str:
+    return f"{value:.1%}" if value < 0.01 else f"{value:.0%}"

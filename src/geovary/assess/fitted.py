@@ -1,29 +1,38 @@
 """Each observed row against what the other rows predict for it."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
 from geovary.arrays import Array
+from geovary.errors import listing
+from geovary.inference.mixture import Mixture
 from geovary.inference.moments import Moments
 from geovary.inference.posterior import Posterior
 from geovary.results.cache import remembered
+from geovary.results.criteria import given_hypers
 from geovary.results.fit import Fit
 from geovary.results.mean import pooled
 from geovary.results.tables import Columns, joined
 
+_MOST_NAMED = 10
+
 
 @dataclass(frozen=True)
 class FittedRows:
-    """predictor: (P, n), the posterior mean. mean, variance: of the response there.
+    """predictor, covariance: (P, n) and (P, P, n), the posterior mean and covariance of each row's predictors.
 
+    mean, variance: of the response there. gradient: (P, n), of that mean in the predictors.
     leverage: the share of a row's fitted value that comes from its own response.
     residual: the Pearson residual over sqrt(1 - leverage), which has variance 1 however flexible the model is.
     zero: the probability of a zero, for the families that can give one.
     """
 
     predictor: Array
+    covariance: Array
     mean: Array
+    gradient: Array
     variance: Array
     leverage: Array
     residual: Array
@@ -31,12 +40,25 @@ class FittedRows:
 
 
 @remembered
+def central_posterior(fit: Fit) -> Mixture:
+    """The normal posterior at the estimated hyperparameters, with the fixed effects uncertain under every method."""
+    return cast(Mixture, given_hypers(fit.posterior))
+
+
+def named_rows(fit: Fit, rows: Array) -> str:
+    """Such as "2 rows (17, 4)": the table's own labels for these positions among the observed rows, in this order."""
+    labels = fit.design.table.index[np.flatnonzero(fit.design.observed)[rows[:_MOST_NAMED]]]
+    return f"{len(rows):,} row{'s' * (len(rows) != 1)} ({listing(labels, len(rows), _MOST_NAMED)})"
+
+
+@remembered
 def fitted_rows(fit: Fit) -> FittedRows:
-    posterior, latent = fit.posterior.conditional(), fit.posterior.model
+    posterior, latent = central_posterior(fit), fit.posterior.model
     columns = joined(
         _chunk(posterior, moments) for moments in posterior.moments(latent.matrices, latent.offset)
     )
-    columns["predictor"] = columns["predictor"].T
+    for name in ("predictor", "covariance", "gradient"):
+        columns[name] = columns[name].T
     return FittedRows(**columns)
 
 
@@ -64,7 +86,9 @@ def _chunk(posterior: Posterior, moments: Moments) -> Columns:
         zero = np.tensordot(weights, chances, 2)
     return {
         "predictor": predictor.T,
+        "covariance": covariance.T,
         "mean": mean,
+        "gradient": (trials * slope).T,
         "variance": variance,
         "leverage": leverage,
         "residual": (response.values - mean) / np.sqrt(variance * (1 - leverage)),

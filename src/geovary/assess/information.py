@@ -4,10 +4,10 @@ import numpy as np
 from scipy import sparse
 
 from geovary.arrays import Array, Sparse
-from geovary.assess.lines import Line
-from geovary.assess.places import nearest_pairs, places
+from geovary.assess.lines import Doubt, Line
+from geovary.assess.places import neighbourhoods
 from geovary.design import Design
-from geovary.design.effects import Effect
+from geovary.design.effects import Effect, FixedColumn
 from geovary.errors import listing
 from geovary.results.fit import Fit
 
@@ -23,12 +23,17 @@ def collinearity(fit: Fit) -> Line | None:
     worst = max(inflation.values())
     if worst <= _INFLATION_THAT_MATTERS:
         return Line("collinearity", "pass", f"The largest variance inflation is {worst:.1f}.", "", worst)
-    names = listing(name for name, value in inflation.items() if value > _INFLATION_THAT_MATTERS)
+    terms = [name for name, value in inflation.items() if value > _INFLATION_THAT_MATTERS]
+    names = listing(terms)
     finding = (
         f"{names} can be nearly predicted from the other covariates (variance inflation up to {worst:,.0f})."
     )
     advice = "Their separate slopes and maps are unstable, though predictions are not. Drop or combine some."
-    return Line("collinearity", "fail", finding, advice, worst)
+    coefficients = dict.fromkeys(c.coefficient for c in fit.design.fixed if c.term in terms)
+    doubts = tuple(
+        Doubt(f"{name} is nearly collinear with other covariates", name=name) for name in coefficients
+    )
+    return Line("collinearity", "fail", finding, advice, worst, doubts)
 
 
 def variance_inflation(fit: Fit) -> dict[str, float]:
@@ -73,7 +78,7 @@ def local_information(fit: Fit) -> Line | None:
     design = fit.design
     factors = {(c.part, c.name) for c in design.coefficients if c.factor}
     slopes = {
-        effect.column: effect
+        design.family.labelled(effect.part, effect.column): effect
         for effect in design.effects
         if effect.kind in ("space", "spacetime")
         and effect.column != "Intercept"
@@ -81,25 +86,39 @@ def local_information(fit: Fit) -> Line | None:
     }
     if not slopes:
         return None
-    own, around, labels = _neighbourhoods(fit)
-    findings, worst, confounded = [], 0.0, []
+    place, graph, labels = neighbourhoods(fit)
+    size = graph.shape[0]
+    own = sparse.csr_array((np.ones(len(place)), (place, np.arange(len(place)))), shape=(size, len(place)))
+    around = graph + sparse.eye_array(size)
+    findings, worst, confounded = [], 0.0, {}
     for name, effect in slopes.items():
         column = column_of(design, effect)
         column = (column - column.mean()) / max(column.std(), 1e-300)
         sums = own @ np.column_stack([np.ones(len(column)), column, column**2])
-        flat, has_data = _is_flat(sums), sums[:, 0] > 0
-        worst = max(worst, float(flat.mean()))
+        has_data, several = sums[:, 0] > 0, sums[:, 0] > 1
+        flat = _is_flat(sums) & several
+        worst = max(worst, float(flat.sum() / max(several.sum(), 1)))
         if _is_flat(around @ sums)[has_data].mean() > 0.5:
-            confounded.append(name)
+            confounded[name] = effect
         if flat.any():
             shown = "" if labels is None or flat.all() else f" ({listing(labels[flat], int(flat.sum()))})"
-            findings.append(f"{name} hardly varies within {flat.sum():,} of {len(flat):,} places{shown}")
+            among = "places" if several.all() else "places with several rows"
+            findings.append(f"{name} hardly varies within {flat.sum():,} of {several.sum():,} {among}{shown}")
+    rows = np.bincount(place, minlength=size)
+    if rows.max() == 1:
+        findings.append("No place has more than one row, so a local slope comes from comparing neighbours")
+    elif (rows < 2).any():
+        findings.append(f"{(rows < 2).sum():,} of {size:,} places have one row or none")
     if confounded:
         finding = (
             f"{listing(confounded)} hardly varies even among neighbours, so its local slope cannot be told"
         )
         advice = "Give it a shared slope, or read its map as the pattern of the baseline."
-        return Line("local information", "fail", f"{finding} from the baseline.", advice, worst)
+        doubts = tuple(
+            Doubt(f"{name} hardly varies among neighbours", "local", effect.coefficient, effect.part)
+            for name, effect in confounded.items()
+        )
+        return Line("local information", "fail", f"{finding} from the baseline.", advice, worst, doubts)
     if findings:
         advice = "There the local slope is borrowed from neighbours: read it as regional, with its interval."
         return Line("local information", "note", "; ".join(findings) + ".", advice, worst)
@@ -121,20 +140,13 @@ def _is_flat(sums: Array) -> Array:
     return sums[:, 2] / count - (sums[:, 1] / count) ** 2 < _FLAT**2
 
 
-def _neighbourhoods(fit: Fit) -> tuple[Sparse, Sparse, Array | None]:
-    """From rows to places, from places to their surroundings, and the places' names.
-
-    On a mesh, a place is the points nearest to one vertex, since that is the detail that a field can show.
-    """
-    where, space = places(fit), fit.design.space
-    if where.points is None:
-        place, graph, labels = where.place, space.adjacency != 0, space.ids.to_numpy()
-    else:
-        from scipy.spatial import KDTree
-
-        vertices, nearest = np.unique(KDTree(space.vertices).query(where.points)[1], return_inverse=True)
-        place, pairs, labels = nearest[where.place], nearest_pairs(space.vertices[vertices]), None
-        graph = sparse.csr_array((np.ones(len(pairs[0])), pairs), shape=(len(vertices),) * 2)
-    size, rows = graph.shape[0], np.arange(len(place))
-    own = sparse.csr_array((np.ones(len(rows)), (place, rows)), shape=(size, len(rows)))
-    return own, graph + sparse.eye_array(size), labels
+def stands_alone(design: Design, column: FixedColumn) -> bool:
+    """The linear part of a curve, a power or an interaction is not an effect that can be read by itself."""
+    others = [e.variables for e in design.effects if e.kind == "smooth" and e.part == column.part]
+    same = (column.part, column.term) if not column.column.measures else None
+    others += [
+        c.variables
+        for c in design.fixed
+        if c is not column and c.part == column.part and (c.part, c.term) != same
+    ]
+    return not any(set(column.variables) & set(variables) for variables in others)

@@ -62,6 +62,23 @@ def cells(fit: Fit) -> tuple[Array, Sparse]:
     return cell, graph.maximum(graph.T)
 
 
+@remembered
+def neighbourhoods(fit: Fit) -> tuple[Array, Sparse, Array | None]:
+    """The place of each observed row, the symmetric graph of neighbouring places, and their names if they have any.
+
+    On a mesh, a place is the points nearest to one vertex, since that is the detail that a field can show.
+    """
+    where, space = places(fit), fit.design.space
+    if where.points is None:
+        return where.place, (space.adjacency != 0).astype(float), space.ids.to_numpy()
+    from scipy.spatial import KDTree
+
+    vertices, nearest = np.unique(KDTree(space.vertices).query(where.points)[1], return_inverse=True)
+    pairs = nearest_pairs(space.vertices[vertices])
+    graph = sparse.csr_array((np.ones(len(pairs[0])), pairs), shape=(len(vertices),) * 2)
+    return nearest[where.place], graph.maximum(graph.T), None
+
+
 def nearest_pairs(points: Array) -> tuple[Array, Array]:
     from scipy.spatial import KDTree
 

@@ -1,0 +1,43 @@
+"""Missing-value codes among the numbers that a model uses."""
+
+from geovary.assess.codes import ADVICE, missing_value_codes
+from geovary.assess.lines import Doubt, Line
+from geovary.design import Design
+from geovary.design.expressions import sources_of
+from geovary.design.syntax import Node
+from geovary.errors import listing
+from geovary.results.fit import Fit
+
+_NAME = "missing-value codes"
+
+
+def coded_values(fit: Fit) -> Line:
+    design, nodes = fit.design, _numeric_nodes(fit.design)
+    read = {name for node in nodes for name in sources_of(node)} | {design.specification["trials"]}
+    # A formula that names a code, as in ifelse(x == -999, 0, x), has dealt with it.
+    written = {
+        (name, abs(inner.value))
+        for node in nodes
+        for inner in node.walk()
+        if inner.kind == "constant" and isinstance(inner.value, int | float)
+        for name in sources_of(node)
+    }
+    codes = missing_value_codes(design.table[[name for name in design.table if name in read]])
+    found = [code for code in codes if (code.column, abs(code.value)) not in written]
+    if not found:
+        return Line(_NAME, "pass", "No number looks like a code for a missing value.", "", 0)
+    finding = " ".join(code.finding for code in sorted(found, key=lambda code: not code.sure))
+    if not (sure := dict.fromkeys(code.column for code in found if code.sure)):
+        return Line(_NAME, "note", finding, ADVICE, len(found))
+    doubt = Doubt(f"a code for a missing value seems to be read as a number in {listing(sure)}")
+    return Line(
+        _NAME, "fail", f"{finding} The fit takes such a code for a real value.", ADVICE, len(found), (doubt,)
+    )
+
+
+def _numeric_nodes(design: Design) -> list[Node]:
+    """The expressions that are read as numbers. A code that is a factor's level does no harm."""
+    columns = [fixed.column for fixed in design.fixed] + [effect.plan.column for effect in design.effects]
+    nodes = [measure.node for column in columns for measure in column.measures]
+    nodes += [spline.node for effect in design.effects for spline in effect.plan.splines]
+    return nodes + [node for f in design.formulas for node in (f.response, *f.offsets) if node is not None]

@@ -1,0 +1,118 @@
+"""Spatial confounding: a global slope that leans on a pattern which the baseline could equally claim.
+
+The model assumes that its baseline is unrelated to the covariates. Giving it a covariate's own spatial pattern as a
+further column drops that assumption, and leaves the slope to local differences (Mundlak's device). If the assumption
+holds, the two slopes differ by a normal error whose variance is the difference of theirs (Hausman's test).
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from geovary.arrays import Array
+from geovary.assess.deletion import covariance_with, noise_scale, with_columns
+from geovary.assess.fitted import central_posterior
+from geovary.assess.information import stands_alone
+from geovary.assess.lines import CHANCE, Doubt, Line
+from geovary.assess.places import neighbourhoods
+from geovary.design.effects import FixedColumn
+from geovary.results.fit import Fit
+
+_NAME = "spatial confounding"
+_WITHIN, _NEARBY = "within places", "between neighbours"
+# In posterior sds of the slope.
+_SHIFT_THAT_MATTERS = 2.0
+# The share of a slope's precision that comes from the broad pattern.
+_LEANING = 2 / 3
+_HINT = 0.01
+_SMOOTHING_STEPS = 4
+_Z = 1.96
+
+
+class Contrast(NamedTuple):
+    """A slope from one kind of local difference alone. share: of the whole slope's precision that is thus lost."""
+
+    column: FixedColumn
+    differences: str
+    finding: str
+    shift: float
+    p_value: float
+    share: float
+
+
+def spatial_confounding(fit: Fit) -> Line | None:
+    found = list(_contrasts(fit))
+    if not found:
+        return None
+    share = max((c.share for c in found if c.differences == _NEARBY), default=0.0)
+    moved = [c for c in found if abs(c.shift) > _SHIFT_THAT_MATTERS and c.p_value < _HINT]
+    leaning = [c for c in found if c.differences == _NEARBY and c.share > _LEANING]
+    # Where a slope leans on the pattern, local differences say little, so less is asked of them.
+    failing = [c for c in moved if c.p_value < (_HINT if c in leaning else CHANCE) / len(found)]
+    leaning += moved
+    if not (failing or leaning):
+        return Line(
+            _NAME, "pass", "Local differences give the same global slopes as the whole map.", "", share
+        )
+    # One sentence for a slope: that of its clearest disagreement.
+    shown = list({c.column: c for c in sorted(failing or leaning, key=lambda c: -c.p_value)}.values())
+    finding = " ".join(c.finding for c in shown)
+    reason = "{}'s slope leans on a spatial pattern that the baseline could equally claim"
+    doubts = tuple(
+        Doubt(reason.format(c.column.name), "global", c.column.coefficient, c.column.part) for c in shown
+    )
+    if not failing:
+        finding += " Such a slope leans on a spatial pattern that the baseline could equally claim."
+        advice = "It stands only if nothing left out of the model shares that pattern. Report both estimates."
+        return Line(_NAME, "note", finding, advice, share, doubts)
+    finding += " Something left out of the model shares the covariate's spatial pattern, or it is measured with error."
+    advice = "Add the missing covariate if you have it. Otherwise report both estimates."
+    if any(c.differences == _WITHIN for c in shown):
+        advice += (
+            " To fit the slope within places, add a column that holds the covariate's mean in each place."
+        )
+    return Line(_NAME, "fail", finding, advice, share, doubts)
+
+
+def _contrasts(fit: Fit) -> Iterator[Contrast]:
+    design, latent = fit.design, fit.posterior.model
+    parts = {e.part for e in design.effects if e.column == "Intercept" and e.kind in ("space", "spacetime")}
+    for j, column in enumerate(design.fixed):
+        if column.part not in parts or not column.column.measures or not stands_alone(design, column):
+            continue
+        chosen = np.eye(1, latent.size, j)[0]
+        variance, estimate = covariance_with(fit, chosen)[j], central_posterior(fit).estimate[j]
+        if variance <= 0:
+            continue
+        for differences, patterns in _patterns(fit, latent.matrices[column.part] @ chosen):
+            shift, wider = with_columns(fit, patterns, column.part).shift(j)
+            if wider <= 0:
+                continue
+            local, reach = (estimate + shift) / column.scale, _Z * np.sqrt(variance + wider) / column.scale
+            finding = (
+                f"The slope of {design.family.labelled(column.part, column.name)} is {estimate / column.scale:.3g} "
+                f"overall, and {local:.3g} ({local - reach:.3g} to {local + reach:.3g}) from differences "
+                f"{differences} alone."
+            )
+            p_value = float(2 * ndtr(-abs(shift) / np.sqrt(wider * noise_scale(fit))))
+            share = wider / (variance + wider)
+            yield Contrast(column, differences, finding, shift / np.sqrt(variance), p_value, share)
+
+
+def _patterns(fit: Fit, values: Array) -> Iterator[tuple[str, Array]]:
+    """For each row, the covariate's mean in its own place; and its means among near and further neighbours."""
+    place, graph = neighbourhoods(fit)[:2]
+    values = values - values.mean()
+    sums = np.column_stack([np.bincount(place, w, graph.shape[0]) for w in (values, np.ones(len(values)))])
+    yield _WITHIN, _mean(sums)[place, None]
+    near = wide = graph @ sums
+    degree = np.maximum(graph.sum(axis=1), 1)[:, None]
+    for _ in range(_SMOOTHING_STEPS):
+        wide = (wide + graph @ (wide / degree)) / 2
+    yield _NEARBY, np.column_stack([_mean(near), _mean(wide)])[place]
+
+
+def _mean(sums: Array) -> Array:
+    return sums[:, 0] / np.maximum(sums[:, 1], 1e-300)

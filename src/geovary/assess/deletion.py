@@ -1,0 +1,124 @@
+"""What the fit would be without a row, or with a further covariate, found without fitting again.
+
+The central posterior sees each row through a quadratic in its predictors. Taking one out, or adding a column, is then
+linear algebra: exact for a Gaussian response and one Newton step otherwise. Hyperparameters are held.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from geovary.arrays import Array
+from geovary.assess.fitted import central_posterior, fitted_rows
+from geovary.inference import stacks
+from geovary.results.cache import remembered
+from geovary.results.fit import Fit
+from geovary.sparse import Factor, threads
+
+# A row with more of its predictor's precision than this is the only one that speaks of it.
+_MOST_LEVERAGE = 1 - 1e-9
+
+
+@dataclass(frozen=True)
+class Sites:
+    """score, weight: (P, n) and (P, P, n), the slope and minus the curvature of each row's log likelihood.
+
+    leverage: the row's share of the precision of its own predictor.
+    left_score, left_weight: the same two, as the fit without that row would see them. For any quantity whose
+    covariance with the row's predictors is c, leaving the row out adds -c'left_score to its estimate and
+    c'left_weight c to its variance.
+    """
+
+    score: Array
+    weight: Array
+    leverage: Array
+    left_score: Array
+    left_weight: Array
+
+
+@remembered
+def sites(fit: Fit) -> Sites:
+    posterior, rows = central_posterior(fit), fitted_rows(fit)
+    score, weight = posterior.central.slope, np.broadcast_to(posterior.central.weight, rows.covariance.shape)
+    if score is None:
+        score = weight[0] * (posterior.model.response.values - rows.predictor)
+    own = stacks.product(weight, rows.covariance)
+    leverage = np.einsum("ppn->pn", own).max(axis=0)
+    # Beside rows of negative curvature, as under Student's t, the rest can be improper. Nothing is then claimed.
+    proper = leverage < 1 + 1e-6
+    leverage = leverage * proper
+    own = own * (proper * _MOST_LEVERAGE / np.maximum(leverage, _MOST_LEVERAGE))
+    inflation = stacks.inverse(np.eye(len(score))[..., None] - own)[0] * proper
+    return Sites(
+        score,
+        weight,
+        np.clip(leverage, 0, _MOST_LEVERAGE),
+        stacks.times(inflation, score),
+        stacks.product(inflation, weight),
+    )
+
+
+def left_out(fit: Fit) -> tuple[Array, Array]:
+    """The mean and variance (P, n) of each row's predictors, given every other row."""
+    covariance, row = fitted_rows(fit).covariance, sites(fit)
+    widening = np.einsum("pqn,qrn,rpn->pn", covariance, row.left_weight, covariance)
+    mean = fitted_rows(fit).predictor - stacks.times(covariance, row.left_score)
+    return mean, np.maximum(np.einsum("ppn->pn", covariance) + widening, 0)
+
+
+@remembered
+def _factor(fit: Fit) -> Factor:
+    posterior = central_posterior(fit)
+    with threads.using(fit.settings.threads):
+        return posterior.central.factored(posterior.system)
+
+
+def covariance_with(fit: Fit, weights: Array) -> Array:
+    """The posterior covariance of the latent vector with weights' x. Both are (size,) or (size, k)."""
+    held = central_posterior(fit).system.n_outer
+    found = np.zeros(weights.shape)
+    found[held:] = _factor(fit).solve(np.ascontiguousarray(weights[held:]))
+    return found
+
+
+def through_rows(fit: Fit, x: Array) -> Array:
+    """The predictors (P, n) of a latent vector, without the offsets."""
+    return np.array([matrix @ x for matrix in fit.posterior.model.matrices])
+
+
+def noise_scale(fit: Fit) -> float:
+    """How many times the model's variance the residuals have, if more. Tests allow for it."""
+    return max(1.0, float(np.mean(fitted_rows(fit).residual ** 2)))
+
+
+@dataclass(frozen=True)
+class Added:
+    """Further columns with flat priors: their coefficients' `estimate` and `covariance`.
+
+    loadings: (size, k). The latent vector moves by -loadings @ estimate. A column that the model already holds has
+    no estimate, and is left out; `estimate` is then in a rotated basis.
+    """
+
+    estimate: Array
+    covariance: Array
+    loadings: Array
+
+    def shift(self, j: int) -> tuple[float, float]:
+        """How far entry j of the latent vector moves, and how much its variance grows."""
+        loading = self.loadings[j]
+        return float(-loading @ self.estimate), float(loading @ self.covariance @ loading)
+
+
+def with_columns(fit: Fit, columns: Array, part: int) -> Added:
+    """The fit with these columns (n, k) added to one of its predictors."""
+    row, matrices = sites(fit), fit.posterior.model.matrices
+    weighted = row.weight[:, part, :, None] * columns
+    crossed = sum(matrix.T @ own for matrix, own in zip(matrices, weighted, strict=True))
+    loadings = covariance_with(fit, crossed)
+    whole = columns.T @ weighted[part]
+    values, vectors = np.linalg.eigh(whole - crossed.T @ loadings)
+    vectors = vectors * np.where(vectors[0] < 0, -1, 1)
+    kept = values > 1e-7 * abs(np.trace(whole))
+    values, vectors = values[kept], vectors[:, kept]
+    estimate = vectors.T @ (columns.T @ row.score[part]) / values
+    return Added(estimate, np.diag(1 / values), loadings @ vectors)

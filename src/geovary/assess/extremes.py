@@ -1,0 +1,65 @@
+"""Where and when a varying coefficient is highest and lowest, in words."""
+
+import numpy as np
+import pandas as pd
+
+from geovary.arrays import Array
+from geovary.assess.captions import ratio_name
+from geovary.assess.qualifications import joined
+from geovary.domains.areas import Areas
+from geovary.results.coefficients import local_coefficient
+from geovary.results.fit import Fit
+
+_NAMED = 3
+
+
+def figures(values: Array, ratio: bool) -> list[str]:
+    """Three significant digits. A ratio is exp of each, with the digits that tell it from 1."""
+    if not ratio:
+        return [f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.3g}" for value in values]
+    digits = 3 + int(np.clip(-np.floor(np.log10(max(abs(values).max(), 1e-12))) - 1, 0, 8))
+    return [f"{value:#.{digits}g}".rstrip(".") for value in np.exp(np.clip(values, -700, 700))]
+
+
+def extremes(fit: Fit, name: str, part: int, over: str) -> str:
+    """A slope is given whole, and the baseline as its departure from the overall level."""
+    design, baseline = fit.design, name == "Intercept"
+    coefficient = design.coefficient(name, part)
+    average = (
+        {"space": "time", "time": "space"}.get(over)
+        if coefficient.over_space and coefficient.over_time
+        else None
+    )
+    linear = local_coefficient(fit, name, average, deviation=baseline, part=part)
+    order = np.argsort(linear.matrix @ fit.posterior.estimate, kind="stable")
+    # On a mesh, the next highest points lie beside the highest.
+    on_points = over != "time" and len(design.place_columns) > 1
+    count = 1 if on_points or over != "space" else min(_NAMED, max(len(order) // 4, 1))
+    chosen = linear.take(np.concatenate([order[::-1][:count], order[:count]]))
+    values = chosen.table()[["estimate", "lower", "upper"]].to_numpy()
+    ratio = ratio_name(fit, part) if baseline else None
+    shown = [
+        "{} ({}, {} to {})".format(label(fit, keys), *figures(row, bool(ratio)))
+        for (_, keys), row in zip(chosen.keys.astype(object).iterrows(), values, strict=True)
+    ]
+    subject = "the whole effect"
+    if baseline:
+        subject = (
+            f"its {ratio} against the overall level" if ratio else "its departure from the overall level"
+        )
+    subject = f"Averaged over {average}, {subject}" if average else subject.capitalize()
+    word = "at" if on_points else "in"
+    return f"{subject} is highest {word} {joined(shown[:count])}, and lowest {word} {joined(shown[count:])}."
+
+
+def label(fit: Fit, keys: pd.Series) -> str:
+    """Such as "county 12, year 2019". An area that has a name goes by that too."""
+    areas = fit.design.space
+    if isinstance(areas, Areas) and areas.names is not None and areas.id in keys:
+        name = areas.names[areas.ids.get_loc(keys[areas.id])]
+        if name != str(keys[areas.id]):
+            keys = keys.copy()
+            keys[areas.id] = f"{keys[areas.id]} {name}"
+    return ", ".join(
+        f"{name} {format(value, '.7g' * isinstance(value, float))}" for name, value in keys.items()
+    )

@@ -1,0 +1,171 @@
+"""Rows that decide a slope alone."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtr
+
+from geovary.arrays import Array
+from geovary.assess.deletion import covariance_with, noise_scale, sites, through_rows
+from geovary.assess.fitted import central_posterior, named_rows
+from geovary.assess.lines import CHANCE, Doubt, Line
+from geovary.assess.outliers import cook_distances, tail_chances
+from geovary.design.coefficients import Coefficient
+from geovary.inference import stacks
+from geovary.results.fit import Fit
+
+_NAME = "influential rows"
+# Rows hide one another's pull, so up to this many are also left out together.
+_MOST_TOGETHER = 10
+# Shares of a slope's precision: that from which rows are tried together, and that from which it rests on them.
+_HALF, _NEARLY_ALL = 0.5, 0.9
+_MOST_LOCAL = 200
+_Z = 1.96
+
+
+class Pull(NamedTuple):
+    """shift: how far a slope moves without some rows, in its posterior sds. decisive: the check fails for it."""
+
+    shift: float
+    decisive: bool
+    finding: str
+    doubt: Doubt
+
+
+def influential_rows(fit: Fit) -> Line | None:
+    design = fit.design
+    slopes = [j for j, column in enumerate(design.fixed) if column.column.measures]
+    local = [c for c in design.coefficients if (c.over_space or c.over_time) and not c.own]
+    local = [c for c in local if c.name != "Intercept"]
+    if not (slopes or local):
+        return None
+    largest, pulls = 0.0, []
+    for j in slopes:
+        shift, pull = _on_global_slope(fit, j)
+        largest = max(largest, shift)
+        pulls += [pull] if pull else []
+    pulls += [pull for coefficient in local for pull in _on_local_slope(fit, coefficient)]
+    if not pulls:
+        return Line(_NAME, "pass", "No slope is decided by one row or a few.", "", largest)
+    decisive = [pull for pull in pulls if pull.decisive]
+    shown = sorted(decisive or pulls, key=lambda pull: -pull.shift)
+    advice = (
+        "Look those rows up. Correct any error; otherwise report the slope with and without them, or transform a "
+        "skewed covariate, as with log()."
+    )
+    finding = " ".join(pull.finding for pull in shown)
+    doubts = tuple(pull.doubt for pull in decisive)
+    return Line(_NAME, "fail" if decisive else "note", finding, advice, max(largest, shown[0].shift), doubts)
+
+
+def _on_global_slope(fit: Fit, j: int) -> tuple[float, Pull | None]:
+    """The largest move that one row makes, and the rows that decide the slope, if any do."""
+    column, row = fit.design.fixed[j], sites(fit)
+    with_latent = covariance_with(fit, np.eye(1, fit.posterior.model.size, j)[0])
+    variance, with_rows = with_latent[j], through_rows(fit, with_latent)
+    if variance <= 0:
+        return 0.0, None
+    sd, estimate = np.sqrt(variance), central_posterior(fit).estimate[j]
+    shifts = abs((with_rows * row.left_score).sum(axis=0)) / sd
+    widening = (with_rows * stacks.times(row.left_weight, with_rows)).sum(axis=0)
+
+    def pull(rows: Array, shift: float, wider: float, decisive: bool) -> Pull:
+        name = fit.design.family.labelled(column.part, column.name)
+        centre, reach = (estimate + shift) / column.scale, _Z * np.sqrt(variance + wider) / column.scale
+        without = f"about {centre:.3g} ({centre - reach:.3g} to {centre + reach:.3g})"
+        if wider > 1e6 * variance and reach > 10 * abs(centre):
+            without = "unknown"
+        finding = (
+            f"The slope of {name} {'is decided by' if decisive else 'rests mostly on'} {named_rows(fit, rows)}: it is "
+            f"{estimate / column.scale:.3g} with {'it' if len(rows) == 1 else 'them'}, and {without} without."
+        )
+        reason = f"{column.name}'s slope is decided by {len(rows)} row{'s' * (len(rows) > 1)}"
+        return Pull(
+            abs(shift) / sd, decisive, finding, Doubt(reason, "estimates", column.coefficient, column.part)
+        )
+
+    # Rows that hold most of the precision. They are chosen without regard to their responses, so the test is exact.
+    heaviest, resting = _largest(widening, min(_MOST_TOGETHER, 1 + len(shifts) // 20)), None
+    own = (with_rows[:, heaviest] * stacks.times(row.weight[..., heaviest], with_rows[:, heaviest])).sum()
+    for count, (shift, wider) in enumerate(
+        _without(fit, heaviest, with_rows) if own > 0.1 * variance else (), 1
+    ):
+        share = wider / (variance + wider)
+        if share > _HALF:
+            surprising = 2 * ndtr(-abs(shift) / np.sqrt(wider * noise_scale(fit))) < CHANCE / _MOST_TOGETHER
+            lost = abs(estimate) > _Z * sd and abs(estimate + shift) < _Z * np.sqrt(variance + wider)
+            if surprising or (lost and share > _NEARLY_ALL):
+                return shifts.max(), pull(heaviest[:count], shift, wider, True)
+            if count == 1 or share > _NEARLY_ALL:
+                resting = resting or pull(heaviest[:count], shift, wider, False)
+
+    # Rows that are both far from the fit and placed to move the slope.
+    rows = np.flatnonzero((shifts > 1) & (tail_chances(fit) < CHANCE / _MOST_TOGETHER))
+    if len(rows):
+        rows = rows[_largest(shifts[rows], _MOST_TOGETHER)]
+        shift, wider = _without(fit, rows, with_rows)[-1]
+        if abs(shift) > sd:
+            return shifts.max(), pull(rows, shift, wider, True)
+    return shifts.max(), resting
+
+
+def _largest(values: Array, count: int) -> Array:
+    """The positions of that many, the largest first."""
+    chosen = np.argpartition(-values, count - 1)[:count] if count < len(values) else np.arange(len(values))
+    return chosen[np.argsort(-values[chosen], kind="stable")]
+
+
+def _without(fit: Fit, rows: Array, with_rows: Array) -> list[tuple[float, float]]:
+    """The change in a quantity and in its variance, without the first of these rows, the first two, and so on."""
+    row, matrices = sites(fit), fit.posterior.model.matrices
+    parts = len(matrices)
+    design = sparse.vstack([matrix[[i]] for i in rows for matrix in matrices], format="csr")
+    covariance = design @ covariance_with(fit, design.T.toarray())
+    weight = sparse.block_diag([row.weight[..., i] for i in rows]).toarray()
+    score, loading = row.score[:, rows].T.ravel(), with_rows[:, rows].T.ravel()
+    found = []
+    for end in range(parts, len(score) + 1, parts):
+        own = slice(end)
+        rest = (1 + 1e-9) * np.eye(end) - weight[own, own] @ covariance[own, own]
+        pulled = np.linalg.solve(rest, np.column_stack([-score[own], weight[own, own] @ loading[own]]))
+        shift, wider = loading[own] @ pulled
+        found.append((float(shift), max(float(wider), 0.0)))
+    return found
+
+
+def _on_local_slope(fit: Fit, coefficient: Coefficient) -> Iterator[Pull]:
+    """Each row against the slope in its own place and period."""
+    design, row, chances = fit.design, sites(fit), tail_chances(fit)
+    # No slope moves by more than Cook's distance, or owes a row more than its leverage, so few rows need trying.
+    distances = np.where(chances < CHANCE / len(chances), cook_distances(fit), 0)
+    far, heavy = _largest(distances, _MOST_LOCAL), _largest(row.leverage, _MOST_LOCAL)
+    rows = np.union1d(far[distances[far] > 2], heavy[row.leverage[heavy] > _NEARLY_ALL])
+    if not len(rows):
+        return
+    part, table = coefficient.part, design.table.iloc[np.flatnonzero(design.observed)[rows]]
+    matrices = [design.coefficient_matrix(coefficient, table), fit.posterior.model.matrices[part][rows]]
+    chunks = [moments.covariances for moments in central_posterior(fit).moments(matrices)]
+    [[variance, with_row], _] = np.concatenate(chunks, axis=-1)[0]
+    variance = np.maximum(variance, 1e-300)
+    shifts = abs(with_row * row.left_score[part, rows]) / np.sqrt(variance)
+    wider = with_row**2 * row.left_weight[part, part, rows]
+    resting = wider / (variance + wider) > _NEARLY_ALL
+    decisive = (shifts > 2) & (
+        chances[rows] < CHANCE / np.where(resting, max(resting.sum(), 1), len(chances))
+    )
+    chosen = np.flatnonzero(decisive if decisive.any() else resting)
+    if len(chosen):
+        chosen = chosen[np.argsort(-shifts[chosen], kind="stable")]
+        name, named = design.family.labelled(part, coefficient.name), named_rows(fit, rows[chosen])
+        finding = f"In places, the local slope of {name} rests almost wholly on one row: see {named}."
+        if decisive.any():
+            finding = (
+                f"In places, the local slope of {name} is decided by one row, which moves it by up to "
+                f"{shifts[chosen[0]]:.1f} standard deviations: see {named}."
+            )
+        doubt = Doubt(
+            f"single rows decide {coefficient.name}'s slope in places", "local", coefficient.name, part
+        )
+        yield Pull(float(shifts[chosen[0]]), bool(decisive.any()), finding, doubt)

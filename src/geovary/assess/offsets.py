@@ -1,0 +1,109 @@
+"""Whether the response follows its offset: one that lacks its log, or has it twice, does not."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from geovary.arrays import Array
+from geovary.assess.deletion import noise_scale, with_columns
+from geovary.assess.lines import CHANCE, Doubt, Line
+from geovary.design.expressions import Evaluator, Memory
+from geovary.design.syntax import Node
+from geovary.errors import GeovaryError
+from geovary.inference.methods import infer
+from geovary.results.fit import Fit
+
+_NAME = "offset"
+_TO_LINK_SCALE = {"log", "log1p", "log2", "log10", "logit", "qlogis"}
+_Z = -ndtri(CHANCE / 2)
+# The log of no exposure is larger than this.
+_LARGEST_LOG = 100.0
+# The gain in log likelihood from which one reading of an offset is preferred to the other.
+_CLEAR_GAIN = 4.0
+_POWER_THAT_MATTERS = 0.5
+_DOUBT = (Doubt("the offset seems to be on the wrong scale"),)
+
+
+def offset(fit: Fit) -> Line | None:
+    """The worst line among the offsets."""
+    lines = list(_lines(fit))
+    return min(lines, key=lambda line: ("fail", "note", "pass").index(line.verdict), default=None)
+
+
+def _lines(fit: Fit) -> Iterator[Line]:
+    design = fit.design
+    reader = Evaluator(design.table, Memory())
+    for part, formula in enumerate(design.formulas):
+        if design.family.links[part] not in ("log", "logit", "cloglog"):
+            continue
+        for node in formula.offsets:
+            values = reader.numbers(node)[design.observed]
+            logged = any(inner.kind == "call" and inner.value in _TO_LINK_SCALE for inner in node.walk())
+            could_be_exposure = not logged and values.min() >= 0 and values.max() > 0
+            yield (could_be_exposure and _lacks_log(fit, part, node, values)) or _power(
+                fit, part, node, values
+            )
+
+
+def _lacks_log(fit: Fit, part: int, node: Node, values: Array) -> Line | None:
+    """The data decide between the offset as written and its log. None if they prefer it as written."""
+    reading = f"offset({node}) has no log, so the model takes the exposure to be exp({node})"
+    advice = f"If {node} is the exposure itself, such as a population or expected counts, write offset(log({node}))."
+    if not values.all():
+        advice += " Remove the rows where it is zero first."
+    if values.max() > _LARGEST_LOG:
+        return Line(
+            _NAME, "fail", f"{reading}, and {node} reaches {values.max():,.6g}.", advice, doubts=_DOUBT
+        )
+    change = np.log(values, out=np.zeros(len(values)), where=values > 0) - values
+    # A first step towards the log that is clearly short spares a second fit.
+    step, error = _coefficient(fit, part, change)
+    if abs(step) * change.std() < 0.5 and step + _Z * error < 0.5:
+        return None
+    gain = _gain(fit, part, change)
+    if gain < -_CLEAR_GAIN:
+        return None
+    if gain > _CLEAR_GAIN:
+        finding = f"{reading}. The data fit far better with its log: the log likelihood rises by {gain:,.0f}."
+        return Line(_NAME, "fail", finding, advice, doubts=_DOUBT)
+    return Line(_NAME, "note", f"{reading}. The data cannot tell whether that is right.", advice)
+
+
+def _gain(fit: Fit, part: int, change: Array) -> float:
+    latent = fit.posterior.model
+    offsets = latent.offset.copy()
+    offsets[part] += change
+    try:
+        other = infer(replace(latent, offset=offsets), fit.method if fit.plug_in else "bayes", fit.settings)
+    except GeovaryError:
+        return np.nan
+    return float(other.log_marginal - fit.posterior.log_marginal)
+
+
+def _coefficient(fit: Fit, part: int, column: Array) -> tuple[float, float]:
+    """The estimate and standard error that a further covariate would have."""
+    added = with_columns(fit, (column - column.mean())[:, None], part)
+    if not len(added.estimate):
+        return 0.0, np.inf
+    return float(added.estimate[0]), float(np.sqrt(added.covariance[0, 0] * noise_scale(fit)))
+
+
+def _power(fit: Fit, part: int, node: Node, values: Array) -> Line:
+    """An offset is a covariate whose coefficient is held at 1."""
+    if node.kind == "call" and node.value in ("log2", "log10"):
+        finding = f"offset({node}) is not a natural log, so the mean is not in proportion to the exposure."
+        return Line(_NAME, "fail", finding, f"Write log() for {node.value}().", doubts=_DOUBT)
+    step, error = _coefficient(fit, part, values)
+    if abs(step) < max(_POWER_THAT_MATTERS, _Z * error):
+        return Line(_NAME, "pass", "The response does not contradict its offset.", "", 1 + step)
+    finding = (
+        f"As a covariate, {node} would have a coefficient of about {1 + step:.2f} (standard error {error:.2g}), where "
+        "an offset has 1."
+    )
+    advice = f"To estimate that coefficient, add {node} to the formula as a covariate too."
+    if step < 0:
+        return Line(_NAME, "note", finding, f"Check that it is the right exposure. {advice}", 1 + step)
+    advice = f"Check that the offset is the natural log of the exposure, taken once. {advice}"
+    return Line(_NAME, "fail", finding, advice, 1 + step, _DOUBT)

@@ -1,0 +1,149 @@
+"""Autocorrelation of the residuals in time, within each place and within each group."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from geovary.arrays import Array
+from geovary.assess.autocorrelation import DRIFTING_BASELINE
+from geovary.assess.deletion import covariance_with, through_rows
+from geovary.assess.fitted import fitted_rows
+from geovary.assess.lines import CHANCE, Doubt, Line
+from geovary.assess.places import places
+from geovary.design.effects import Effect
+from geovary.results.fit import Fit
+
+_NAME = "autocorrelation in time"
+_CORRELATION_THAT_MATTERS = 0.1
+_PROBES = 12
+
+
+class Series(NamedTuple):
+    """cell: of each observed row, its unit and period. earlier, later: the pairs of cells that follow one another.
+
+    group: the group effect whose levels are the units; None if they are places, or the whole table is one series.
+    """
+
+    cell: Array
+    earlier: Array
+    later: Array
+    group: Effect | None
+
+
+def autocorrelation_in_time(fit: Fit) -> Line | None:
+    candidates = [series for series in _series(fit) if len(series.later) > 1]
+    if not candidates:
+        return None
+    tests = [_correlation(fit, series) for series in candidates]
+    failing = [p < CHANCE / len(tests) and value > _CORRELATION_THAT_MATTERS for value, p in tests]
+    worst = max(range(len(tests)), key=lambda k: (failing[k], tests[k][0]))
+    value, group = tests[worst][0], candidates[worst].group
+    unit = " and ".join(group.over) if group else "place" if fit.design.space is not None else ""
+    finding = (
+        f"The correlation of residuals from one period to the next{f', in the same {unit},' * bool(unit)} is "
+        f"{value:.2f} beyond what the model implies"
+    )
+    if not failing[worst]:
+        return Line(_NAME, "pass", f"{finding}: no clear persistence that matters.", "", value)
+    finding += (
+        ". Intervals are too narrow, and a covariate that drifts can seem to have a slope, or a varying one."
+    )
+    doubt = Doubt("the residuals are autocorrelated in time", "intervals")
+    return Line(_NAME, "fail", finding, _remedy(fit, group), value, (doubt,))
+
+
+def _series(fit: Fit) -> Iterator[Series]:
+    design, where = fit.design, places(fit)
+    if not np.ptp(where.period):
+        return
+    period = np.cumsum(np.bincount(where.period) > 0)[where.period] - 1
+    yield Series(*_pairs(where.place, period, where.points), None)
+    table = design.table[design.observed]
+    for over, effect in {e.over: e for e in design.effects if e.kind == "group"}.items():
+        if set(over) <= set(table.columns) - {*design.place_columns, design.time}:
+            unit = table.groupby(list(over), observed=True).ngroup().to_numpy()
+            yield Series(*_pairs(unit, period, None), effect)
+
+
+def _pairs(unit: Array, period: Array, points: Array | None) -> tuple[Array, Array, Array]:
+    """Each cell follows its unit's last one. A point's first visit follows the nearest point of the period before."""
+    length = int(period.max()) + 1
+    keys, cell = np.unique(unit.astype(np.int64) * length + period, return_inverse=True)
+    unit, period = np.divmod(keys, length)
+    later = np.flatnonzero(unit[1:] == unit[:-1]) + 1
+    earlier = later - 1
+    # Where most points are revisited, the few others would only dilute the test.
+    if points is not None and 2 * len(later) < (period > 0).sum():
+        from scipy.spatial import KDTree
+
+        new = np.setdiff1d(np.flatnonzero(period > 0), later, assume_unique=True)
+        apart = 2 * np.ptp(points, axis=0).sum() + 1
+        located = np.column_stack([points[unit], apart * period])
+        nearest = KDTree(located, balanced_tree=False).query(located[new] - [0, 0, apart])[1]
+        earlier, later = np.concatenate([earlier, nearest]), np.concatenate([later, new])
+    return cell, earlier, later
+
+
+def _correlation(fit: Fit, series: Series) -> tuple[float, float]:
+    """The lag-1 correlation less its expected value, and the chance of one as large.
+
+    Residuals about a fit are correlated even if the model is right: about an area's own mean of three periods, by
+    -1/2. Their covariance is that of the noise less the posterior covariance of the fitted means.
+    """
+    rows, pairs = fitted_rows(fit), len(series.later)
+    shares = 1 / np.sqrt(np.bincount(series.cell))[series.cell]
+    values = np.bincount(series.cell, shares * rows.residual * np.sqrt(1 - rows.leverage))
+    products, squares = _fitted_moments(fit, series, shares * rows.gradient / np.sqrt(rows.variance))
+    free = max(pairs - squares.mean(), 0.02 * pairs)
+    expected = float(np.clip(-products.mean() / free, -1, 1))
+    product, square = _moments(values, values, series)
+    square = max(square, 1e-300)
+    # Summed pair by pair, the variance holds when some places are noisier than others.
+    variance = max(np.sum((values[series.earlier] * values[series.later] / square) ** 2), 1 / pairs)
+    variance += np.var(products - expected * squares, ddof=1) / _PROBES / free**2
+    excess = product / square - expected
+    return excess, float(ndtr(-excess / np.sqrt(variance)))
+
+
+def _fitted_moments(fit: Fit, series: Series, loadings: Array) -> Array:
+    """`_moments` of the posterior errors of the cells' fitted means, once for each probe of a randomised trace.
+
+    loadings: (P, n), from each row's predictors to its cell's mean. The probes do not depend on the rows' order.
+    """
+    rng, found = np.random.default_rng(0), []
+    for _ in range(_PROBES):
+        signs = 2.0 * rng.integers(0, 2, series.cell.max() + 1) - 1
+        weights = sum(
+            m.T @ own
+            for m, own in zip(fit.posterior.model.matrices, loadings * signs[series.cell], strict=True)
+        )
+        covariances = (loadings * through_rows(fit, covariance_with(fit, weights))).sum(axis=0)
+        found.append(_moments(signs, np.bincount(series.cell, covariances), series))
+    return np.array(found).T
+
+
+def _moments(first: Array, second: Array, series: Series) -> tuple[float, float]:
+    """Over the pairs, the sum of products across periods and that within them."""
+    (a, b), (c, d) = ((values[series.earlier], values[series.later]) for values in (first, second))
+    return float(a @ d + b @ c) / 2, float(a @ c + b @ d) / 2
+
+
+def _remedy(fit: Fit, group: Effect | None) -> str:
+    design = fit.design
+    baselines = {e.kind for e in design.effects if e.column == "Intercept"}
+    if group is not None:
+        return f'Add time(1, model="ar1", per={group.over[0]}), so that each {group.over[0]} can drift on its own.'
+    if design.space is None:
+        return 'Add time(1, model="ar1"), so that the baseline can drift.'
+    if "spacetime" not in baselines:
+        return DRIFTING_BASELINE
+    if places(fit).points is None:
+        return (
+            'Add spacetime(1, space_model="iid", time_model="ar1"), so that each area has a drift of its own.'
+        )
+    return (
+        'Give spacetime(1) the option time_model="ar1", if it lacks it. If the same stations are revisited, add a '
+        "column that names them, and the term (1 | station)."
+    )
