@@ -54,8 +54,8 @@ _TEMPLATES = {
     ),
     "prediction": (
         "The predicted {centre} of {response}, in {scale_unit}, at the given covariates and with the fitted fields. "
-        "{Intervals} of an expected value are narrower than those of a new observation, and assume that the model holds where "
-        "there are no data."
+        "{Intervals} of an expected value are narrower than those of a new observation, and assume that the model "
+        "holds where there are no data."
     ),
     "risk": (
         "The relative risk of {response}, as a ratio with no unit, smoothed towards neighbours, and the probability "

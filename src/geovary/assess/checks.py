@@ -17,6 +17,7 @@ from geovary.assess.serial import autocorrelation_in_time
 from geovary.domains.mesh import Mesh
 from geovary.domains.points import extent_of
 from geovary.errors import listing
+from geovary.inference.problems import Kind
 from geovary.results.cache import remembered
 from geovary.results.fit import Fit
 
@@ -55,12 +56,22 @@ def convergence(fit: Fit) -> Line:
         return Line(
             "convergence", "pass", "The chains agree." if fit.method == "mcmc" else "The fit converged."
         )
+    kinds = {problem.kind for problem in fit.posterior.diagnostics.problems}
+    only_short = not fit.design.warnings and kinds <= {Kind.R_HAT, Kind.FEW_DRAWS}
     advice = "Do not rely on these estimates. " + (
-        "Take more draws, or simplify the model."
-        if fit.method == "mcmc"
-        else "Drop the terms that the data cannot inform, or give them priors."
+        "Take more draws, or simplify the model." if only_short else "Take the step that the finding names."
     )
     return Line("convergence", "fail", " ".join(p.rstrip(".") + "." for p in problems), advice)
+
+
+def separation(fit: Fit) -> Line | None:
+    """Effects that the data limit on one side only. They are fitted correctly, but are easy to misread."""
+    if not (notes := fit.design.unbounded):
+        return None
+    advice = (
+        "The other estimates stand. To let such a level borrow from the others, use a group effect: (1 | g)."
+    )
+    return Line("separation", "note", " ".join(notes), advice, len(notes))
 
 
 def approximation(fit: Fit) -> Line | None:
@@ -71,7 +82,7 @@ def approximation(fit: Fit) -> Line | None:
     error = fit.posterior.diagnostics.figures.get("laplace_error")
     if error is None:
         return None
-    finding = f"The estimated error of the Laplace approximation is {error:.2g} posterior sd."
+    finding = f"The estimated error of the approximation is {error:.2g} posterior sd."
     if error <= _LAPLACE_ERROR_THAT_MATTERS:
         return Line("approximation", "pass", finding, "", error)
     advice = 'There is little information per effect, as with binary data or rare counts. Refit with method="mcmc".'
@@ -137,6 +148,7 @@ _CHECKS = (
     overdispersion,
     convergence,
     approximation,
+    separation,
     fields_at_zero,
     mesh,
     excess_zeros,

@@ -42,6 +42,10 @@ def sites(fit: Fit) -> Sites:
     score, weight = posterior.central.slope, np.broadcast_to(posterior.central.weight, rows.covariance.shape)
     if score is None:
         score = weight[0] * (posterior.model.response.values - rows.predictor)
+    if separation := posterior.system.separation:
+        # A level with only zeros, say, is at its limit, where its rows say nothing of anything else.
+        informs = (separation.sides == 0) & ~separation.blank
+        score, weight = score * informs, weight * informs * informs[:, None]
     own = stacks.product(weight, rows.covariance)
     leverage = np.einsum("ppn->pn", own).max(axis=0)
     # Beside rows of negative curvature, as under Student's t, the rest can be improper. Nothing is then claimed.
