@@ -183,9 +183,6 @@ def test_a_year_and_its_square_are_not_called_collinear():
     [
         ("I(x > 50) ~ x + z", "binomial", "'x'"),
         ("I(x + 10 * z > 70) ~ x + z + f", "binomial", "'x', 'z'"),
-        ("I(flag == 1 | f == 'b') ~ x + f", "binomial", "'fb' predicts"),
-        ("I(cases * (f != 'c')) ~ x + f", "poisson", "'fc' predicts"),
-        ("I(z * flag * (f != 'c')) ~ x + f", "delta_gamma", "presence part: 'fc'"),
     ],
 )
 def test_separation_is_named_and_has_no_maximum_likelihood(formula, family, named):

@@ -9,11 +9,11 @@ from scipy import sparse
 from geovary import limits
 from geovary.arrays import Array, Sparse
 from geovary.design.columns import Column
-from geovary.design.dependence import compact, dependent_columns, gram_of
 from geovary.design.effects import FixedColumn
 from geovary.design.separation import separation
 from geovary.errors import GeovaryError, listing
 from geovary.families.base import Family, Response
+from geovary.inference.dependence import compact, dependent_columns, gram_of
 
 
 @dataclass(frozen=True, eq=False)

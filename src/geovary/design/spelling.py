@@ -59,7 +59,7 @@ def applicable(term: Term, models: tuple[str | None, str | None]) -> dict[str, A
     return {
         name: value
         for name, value in term.options.items()
-        if name not in _APPLIES or set(_APPLIES[name]) & set(models)
+        if term.kind == "smooth" or name not in _APPLIES or set(_APPLIES[name]) & set(models)
     }
 
 
