@@ -4,14 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from geovary.errors import GeovaryError
 from geovary.plots.ground import ground
 from geovary.plots.local import joint_caption, local_maps, moment, panels_of, sign_panel, subject_of, table_at
 from geovary.plots.mapping import map_page, series_page
 from geovary.plots.page import Page
-from geovary.plots.views import View, period_number, selection_note, some_of, text_of
+from geovary.plots.views import View, listed, period_number, selection_note, some_of, text_of
 
 MOST_PANELS = 12
 
@@ -40,10 +38,9 @@ def panel_maps(views: list[View], periods: Any, deviation: bool) -> Page:
     first = views[0]
     axis, average, when = first.fit.design.axis, None, ""
     if periods is not None or (len(views) == 1 and first.coefficient.over_time):
-        chosen = list(first.periods()) if periods is None else _listed(periods)
-        labels = (
-            text_of(axis.labels[[period_number(first.fit, period) for period in chosen]]) if chosen else []
-        )
+        chosen = list(first.periods()) if periods is None else listed("periods", periods)
+        numbers = [period_number(first.fit, period) for period in chosen]
+        labels = text_of(axis.labels[numbers])
         cells = [
             (view, period, f"{view.label}, {label}" if views[1:] else label)
             for view in views
@@ -54,8 +51,6 @@ def panel_maps(views: list[View], periods: Any, deviation: bool) -> Page:
     else:
         when, average = moment(views, None)
         cells = [(view, None, view.label) for view in views]
-    if not cells:
-        raise GeovaryError("periods= is empty. Name at least one period, or leave it out.")
     shown = some_of(cells, MOST_PANELS)
     columns = [panels_of(view, table_at(view, period, deviation), deviation) for view, period, _ in shown]
     blocks = []
@@ -71,7 +66,3 @@ def panel_maps(views: list[View], periods: Any, deviation: bool) -> Page:
     return series_page(
         ground(first.fit)[0], title, caption + selection_note(len(shown), len(cells), "maps"), blocks
     )
-
-
-def _listed(periods: Any) -> list[Any]:
-    return list(periods) if pd.api.types.is_list_like(periods) else [periods]

@@ -1,4 +1,4 @@
-"""Maps of the outcome: observed, fitted, residual, predicted, and as a risk. Each has colours of its own."""
+"""Maps of the outcome: observed, fitted and residual. Each has colours of its own."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,20 +7,16 @@ import numpy as np
 import pandas as pd
 
 from geovary.arrays import Array
-from geovary.assess.captions import link_unit
 from geovary.domains.areas import Areas
 from geovary.domains.points import numbered_points
-from geovary.domains.rows import read_rows
 from geovary.errors import GeovaryError
-from geovary.plots.coefficient_maps import MOST_PANELS
 from geovary.plots.ground import ground, space_of
 from geovary.plots.layout import dots, given_cells, unit_of
-from geovary.plots.mapping import map_page, series_page
+from geovary.plots.mapping import map_page
 from geovary.plots.page import Page
 from geovary.plots.rows import observed_rows, residuals
 from geovary.plots.shapes import Layout, Panel
-from geovary.plots.views import evenly, period_number, selection_note, text_of
-from geovary.read.columns import match_column
+from geovary.plots.views import period_number, text_of
 from geovary.results.fit import Fit
 
 _GREY = " Grey marks no data."
@@ -43,7 +39,7 @@ def outcome_map(fit: Fit, period: Any, kind: str) -> Page:
         label = f"{design.response} per {f'{per:,.0f} units' if per > 1 else 'unit'} of exposure"
         note = " It is divided by the exposure, which is exp of the offset."
     like = np.concatenate(list(rates.values()))
-    panel = Panel("", rates[kind], kind, label, _skewed(like), like)
+    panel = Panel("", rates[kind], kind, label, is_skewed(like), like)
     title = f"{'Observed' if kind == 'observed' else 'Fitted mean'}: {design.response}{pool.when}"
     caption = fit.caption("outcome" if kind == "observed" else "fitted") + note + pool.note
     return map_page(pool.layout, title, caption, [[panel]])
@@ -60,84 +56,6 @@ def residual_map(fit: Fit, period: Any) -> Page:
     return map_page(
         pool.layout, f"Residuals: {fit.design.response}{pool.when}", caption + pool.note, [[panel]]
     )
-
-
-def prediction_maps(fit: Fit, new: Any, period: Any, scale: str, offset: bool, part: Any) -> Page:
-    design = fit.design
-    table = design.table if new is None else read_rows(new, space_of(fit))
-    column = design.time and match_column(table.columns, design.time)
-    when = design.axis.positions(table[column]) if column else np.zeros(len(table))
-    periods = np.unique(when)
-    if period is not None:
-        if design.axis is None:
-            period_number(fit, period)
-        periods = np.intersect1d(periods, design.axis.positions([period]))
-    if len(periods) == 0:
-        raise GeovaryError(
-            "The table has no rows to draw" + ("." if period is None else f" in period {period!r}.")
-        )
-    shown = periods[evenly(len(periods), MOST_PANELS)]
-    table, when = table[np.isin(when, shown)], when[np.isin(when, shown)]
-    predicted = fit.predict(table, scale=scale, offset=offset, part=part)
-    layout, place = _places(fit, table, cells=True)
-    if pd.MultiIndex.from_arrays([place, when]).has_duplicates:
-        raise GeovaryError(
-            "The table has several rows for one place and period, and a map can show only one. "
-            "Give a table with one row for each, as gv.repeat_grid makes."
-        )
-    estimate, sd = predicted["estimate"].to_numpy(), predicted["sd"].to_numpy()
-    relative = (
-        scale == "response" and set(design.family.links) != {"identity"} and not design.family.takes_trials
-    )
-    spread = sd / np.maximum(estimate, 1e-300) if relative else sd
-    # Where the mean is next to nothing the ratio is huge, and would take the whole scale.
-    like = {"fitted": estimate, "uncertainty": np.minimum(spread, 3 * np.median(spread))}
-    unit = design.response if scale == "response" else link_unit(fit, design.family.part_index(part))
-    blocks = []
-    for name, values, scheme, label in (
-        ("Predicted mean", estimate, "fitted", unit),
-        ("Uncertainty", spread, "uncertainty", "standard deviation" + " / mean" * relative),
-    ):
-        block = []
-        for position in shown:
-            rows, on_map = np.flatnonzero(when == position), np.full(layout.size, np.nan)
-            on_map[place[rows]] = values[rows]
-            heading = text_of(table[column].iloc[rows[:1]])[0] if column else ""
-            words = (name, label) if len(shown) == 1 else (heading, f"{name}: {label}")
-            block.append(
-                Panel(
-                    words[0], on_map, scheme, words[1], scheme == "fitted" and _skewed(values), like[scheme]
-                )
-            )
-        blocks.append(block)
-    title = f"Prediction: {design.response}"
-    caption = fit.caption("prediction", scale=scale, part=part) + selection_note(
-        len(shown), len(periods), "periods"
-    )
-    caption += "" if offset else " The offset is 0."
-    if len(shown) > 1:
-        return series_page(layout, title, caption, blocks)
-    return map_page(
-        layout, title + (f", {design.time} {heading}" if column else ""), caption, [blocks[0] + blocks[1]]
-    )
-
-
-def risk_maps(fit: Fit, period: Any, threshold: float) -> Page:
-    table, when = fit.risk(threshold, average="time" if period is None else None), ""
-    if period is not None:
-        number, axis = period_number(fit, period), fit.design.axis
-        table, when = table.iloc[number :: axis.size], f", {axis.column} {text_of(axis.labels)[number]}"
-    panels = [
-        Panel("Relative risk", table["estimate"].to_numpy(), "risk", "ratio to the reference rate", log=True),
-        Panel(
-            "Evidence",
-            table["p_exceed"].to_numpy(),
-            "probability",
-            f"probability of exceeding {threshold:g} (%)",
-        ),
-    ]
-    title = f"Relative risk: {fit.design.response}{when}"
-    return map_page(ground(fit)[0], title, fit.caption("risk", threshold=threshold), [panels])
 
 
 @dataclass(frozen=True)
@@ -161,7 +79,7 @@ class _Pool:
             raise GeovaryError(
                 f"No {fit.design.response!r} was observed in period {period!r}. Choose another."
             )
-        layout, place = _places(fit, table.iloc[rows], cells=False)
+        layout, place = places_of(fit, table.iloc[rows], cells=False)
         return cls(layout, rows, place, when)
 
     @property
@@ -172,7 +90,7 @@ class _Pool:
         return np.bincount(self.place, values[self.rows], self.layout.size)
 
 
-def _places(fit: Fit, table: pd.DataFrame, cells: bool) -> tuple[Layout, Array]:
+def places_of(fit: Fit, table: pd.DataFrame, cells: bool) -> tuple[Layout, Array]:
     space = space_of(fit)
     if isinstance(space, Areas):
         return ground(fit)[0], space.locate(space.column(table))
@@ -180,7 +98,7 @@ def _places(fit: Fit, table: pd.DataFrame, cells: bool) -> tuple[Layout, Array]:
     return given_cells(points, unit_of(space)) if cells else dots(points, unit=unit_of(space)), place
 
 
-def _skewed(values: Array) -> bool:
+def is_skewed(values: Array) -> bool:
     """Whether a linear scale would leave nearly every place the same colour."""
     positive = values[values > 0]
     if len(positive) < 10 or (values < 0).any():

@@ -4,7 +4,18 @@ from typing import Any
 
 from geovary.domains.areas import Areas
 from geovary.domains.mesh import Mesh
-from geovary.plots import coefficient_maps, curves, data_maps, diagnostics, domains, effects, ranks
+from geovary.errors import GeovaryError
+from geovary.plots import (
+    coefficient_maps,
+    curves,
+    data_maps,
+    diagnostics,
+    domains,
+    effects,
+    predictions,
+    ranks,
+    risks,
+)
 from geovary.plots.ground import space_of
 from geovary.plots.local import slope_maps
 from geovary.plots.mapping import map_page
@@ -75,7 +86,7 @@ class Plots:
         return ranks.ranked_figure(choose(self._fit, name, part, "space"), period, deviation)
 
     def effect(self, term: str | None = None, *, part: Part = None) -> Page:
-        """One term, such as "s(depth)" or "(1 | vessel)". The default is every spline."""
+        """Any term that `Fit.effect` takes, such as "s(depth)" or "(1 | vessel)". The default is every spline."""
         return effects.effect_figure(self._fit, term, part)
 
     def importance(self, **options: Any) -> Page:
@@ -100,17 +111,40 @@ class Plots:
         *,
         scale: str = "response",
         offset: bool = True,
+        exclude: Any = None,
         part: Part = None,
     ) -> Page:
-        """Maps of `Fit.predict` and its uncertainty, for one period or each of them."""
-        return data_maps.prediction_maps(self._fit, new, period, scale, offset, part)
+        """Maps of `Fit.predict` and its uncertainty, in one period, a list of them, or each of the table's.
 
-    def risk(self, period: Any = None, *, threshold: float = 1.0) -> Page:
-        """The relative risk, beside the probability that it exceeds `threshold`."""
-        return data_maps.risk_maps(self._fit, period, threshold)
+        A model with no map gets a curve over time. A forecast shows the median in place of the mean.
+        """
+        options = {"scale": scale, "offset": offset, "exclude": exclude, "part": part}
+        return predictions.prediction_figure(self._fit, new, period, **options)
 
-    def index(self, grid: Any, area: Any = 1.0, *, bias_correct: bool = True) -> Page:
-        return curves.index_curve(self._fit, grid, area, bias_correct=bias_correct)
+    def risk(
+        self,
+        period: Any = None,
+        *,
+        threshold: float = 1.0,
+        by: Any = None,
+        strata: Any = None,
+        reference: float | None = None,
+        exclude: Any = None,
+    ) -> Page:
+        """`Fit.risk`, beside the probability that it exceeds `threshold`.
+
+        By default there is a row for each level that has a map of its own, as several diseases do. `by=[]` pools them.
+        """
+        options = {"strata": strata, "reference": reference, "exclude": exclude}
+        return risks.risk_maps(self._fit, period, threshold, by, **options)
+
+    def index(self, grid: Any, area: Any = 1.0, **options: Any) -> Page:
+        """The total in each period. Takes the options of `Fit.index`, but for `by` and `level`."""
+        if extra := {"by", "level"} & options.keys():
+            raise GeovaryError(
+                f"This figure has one total a period, at fixed levels. Leave out {min(extra)}=."
+            )
+        return curves.index_curve(self._fit, grid, area, **options)
 
     def fit(self) -> Page:
         """Observed against fitted."""

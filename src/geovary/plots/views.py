@@ -136,8 +136,34 @@ def period_number(fit: Fit, period: Any) -> int:
     if fit.design.axis is None:
         raise GeovaryError(f"This model has no time column, so leave out period={period!r}.")
     if pd.api.types.is_list_like(period):
-        raise GeovaryError("period= takes one period. For several, use fit.plot.panels(name, periods=[...]).")
+        raise GeovaryError(
+            "period= takes one period here. For a coefficient in several, use fit.plot.panels(name, periods=[...])."
+        )
     return int(fit.design.axis.locate([period])[0])
+
+
+def listed(argument: str, periods: Any) -> list[Any]:
+    """One period, or several."""
+    chosen = list(periods) if pd.api.types.is_list_like(periods) else [periods]
+    if not chosen:
+        raise GeovaryError(f"{argument}= is empty. Name at least one period, or leave it out.")
+    return chosen
+
+
+def needs_median(fit: Fit, table: pd.DataFrame, times: Array | None) -> bool:
+    """Whether a figure of these predictions or totals shows medians: in a forecast, or if a tail decides a mean.
+
+    times: the rows' positions on the time axis.
+    """
+    if table["median"].equals(table["estimate"]):
+        return False
+    design = fit.design
+    if (
+        times is not None
+        and times.max() > design.axis.locate(design.table[design.time][design.observed]).max()
+    ):
+        return True
+    return bool(table["far_tail"].any())
 
 
 def text_of(values: Any) -> list[str]:
