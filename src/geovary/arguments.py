@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from math import isfinite
 from numbers import Integral, Real
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -66,6 +67,13 @@ def generator(seed: Any) -> np.random.Generator:
 def text(argument: str, value: Any, example: str) -> None:
     if not isinstance(value, str):
         raise GeovaryError(f"{argument}={value!r} must be one name, such as {example!r}.")
+
+
+def path(argument: str, value: Any) -> None:
+    if not isinstance(value, str | PathLike):
+        raise GeovaryError(
+            f"{argument}= takes a name on the disk, as text or a Path, not {type(value).__name__}."
+        )
 
 
 def names(argument: str, value: Any, example: str) -> list[str]:

@@ -13,6 +13,7 @@ from typing import Any
 import pandas as pd
 
 import geovary
+from geovary import arguments
 from geovary.errors import GeovaryError
 from geovary.files import PathLike, staging
 from geovary.inference.settings import Progress, Settings
@@ -54,6 +55,7 @@ def export(
     They replace an earlier run's files together or not at all. A result that cannot be made is left out, with
     a warning and its reason in run.json. `record` adds entries to that file.
     """
+    arguments.path("folder", folder)
     folder = Path(folder).expanduser()
     tell = progress or Settings().progress
     require_writable(folder)

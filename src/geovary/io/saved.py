@@ -44,6 +44,7 @@ _DAMAGE = (
 
 def save(fit: Fit, path: PathLike, keep: Any = ()) -> Path:
     """Writes the formula, the options, the columns used, the map or mesh, and the posterior."""
+    arguments.path("path", path)
     design, posterior = fit.design, fit.posterior
     document = {
         "format": FORMAT,
@@ -86,6 +87,7 @@ def _resolved(design: Design) -> dict[str, Any]:
 
 def load(path: PathLike) -> Fit:
     """The fit that `fit.save` wrote. It needs none of the original files, and runs no code from this one."""
+    arguments.path("path", path)
     file = existing(path, "model file")
     try:
         with open(file, "rb") as stream:
