@@ -1,4 +1,7 @@
+import re
+
 import numpy as np
+import pandas as pd
 import pytest
 from support.truths import fitted, panel
 
@@ -56,3 +59,57 @@ def test_the_methods_paragraph_follows_the_fit(data, fit):
         data.assign(y=data.y.mask(data.index < 4)), "y ~ x + time(1, sd=0.3)", method="reml"
     ).methods_text()
     assert all(words in text for words in ("380 observations", "restricted", "at 0.3")) and "P(sd" not in text
+
+
+def test_findings_keep_every_effect_in_order_of_importance():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.standard_normal((2000, 11)), columns=[f"x{j}" for j in range(11)])
+    data["y"] = rng.normal(data.to_numpy() @ (0.2 * np.arange(11)))
+    # The unit of a covariate does not change its rank.
+    sentences = gv.fit("y ~ " + " + ".join(data.columns[:11]), data.assign(x10=1000 * data.x10)).findings()
+    assert [re.search(r"x\d+", sentence)[0] for sentence in sentences[:11]] == [
+        f"x{j}" for j in range(10, -1, -1)
+    ]
+    assert "no clear association" in sentences[10]
+
+
+def test_findings_name_the_highest_and_lowest_places(fit):
+    sentence = next(s for s in fit.findings() if s.startswith("The effect of x varies over space"))
+    slopes = fit.coef("x", average="time").set_index("area").estimate
+    assert f"highest in area {slopes.idxmax()} ({slopes.max():.3g}," in sentence
+    assert f"lowest in area {slopes.idxmin()} ({slopes.min():.3g}," in sentence
+
+
+def test_findings_give_factors_curves_and_interactions_and_speak_of_ratios():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.standard_normal((1500, 3)), columns=["a", "b", "c"]).assign(births=20)
+    data["school"], data["income"] = (
+        rng.choice(["none", "primary", "secondary"], 1500),
+        rng.normal(5e4, 1e4, 1500),
+    )
+    eta = (
+        np.log(2) * (data.school == "secondary")
+        + 0.3 * data.a * data.b
+        - 0.3 * data.c**2
+        + 2e-5 * data.income
+    )
+    data["deaths"] = rng.binomial(20, 1 / (1 + np.exp(2 - eta)))
+    fit = gv.fit("deaths ~ school + income + a * b + s(c)", data, family="binomial", trials="births")
+    text, fixed = " ".join(fit.findings()), fit.fixed().set_index("term").estimate
+    assert f"secondary, against none, {np.exp(fixed['schoolsecondary']):.3g} (" in text
+    assert f"odds ratio {np.exp(1e4 * fixed['income']):.3g} per 10,000 units" in text
+    assert "The term a:b is clearly apart from zero" in text and "The curve s(c) is highest at c " in text
+    assert "deaths out of births" in text and "deaths out of births" in fit.caption("fitted")
+
+
+def test_the_chance_in_rare_counts_is_not_called_noise():
+    data = panel(np.random.default_rng(0), 10, 1, "poisson", baseline=0.1, level=0, shared=0.2)
+    last = fitted(data, "y ~ x + space(1)", "poisson").findings()[-1]
+    assert "no sign of a poor model" in last and "Residual noise" not in last
+
+
+def test_a_risks_caption_states_its_reference():
+    data = panel(np.random.default_rng(0), family="poisson").assign(E=7.0)
+    fit = fitted(data, "y ~ expected(E) + space(1)", "poisson")
+    for options in {}, {"reference": 2.0, "average": "time"}:
+        assert fit.risk(**options).attrs["description"] in fit.caption("risk", **options)

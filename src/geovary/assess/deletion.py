@@ -52,7 +52,8 @@ def sites(fit: Fit) -> Sites:
     proper = leverage < 1 + 1e-6
     leverage = leverage * proper
     own = own * (proper * _MOST_LEVERAGE / np.maximum(leverage, _MOST_LEVERAGE))
-    inflation = stacks.inverse(np.eye(len(score))[..., None] - own)[0] * proper
+    inflation, determinant = stacks.inverse(np.eye(len(score))[..., None] - own)
+    inflation = inflation * (proper & (determinant > 1e-20))
     return Sites(
         score,
         weight,

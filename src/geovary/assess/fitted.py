@@ -17,6 +17,8 @@ from geovary.results.mean import pooled
 from geovary.results.tables import Columns, joined
 
 _MOST_NAMED = 10
+# A fit that ran away has residuals whose squares would overflow.
+_FAR = 1e6
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ def _chunk(posterior: Posterior, moments: Moments) -> Columns:
     trials = 1.0 if response.trials is None else response.trials
     predictor, covariance = pooled(moments)
     # The mode is where the residuals balance; with draws, the mean of the expected response does the same.
-    centre = predictor if moments.modes is None else np.tensordot(moments.weights, moments.modes, 1)
+    centre = predictor if moments.modes is None else moments.modes[0]
     slope, curvature = family.mean_derivatives(centre, theta)
     mean = trials * family.mean(centre, theta)
     if moments.modes is None:
@@ -91,6 +93,6 @@ def _chunk(posterior: Posterior, moments: Moments) -> Columns:
         "gradient": (trials * slope).T,
         "variance": variance,
         "leverage": leverage,
-        "residual": (response.values - mean) / np.sqrt(variance * (1 - leverage)),
+        "residual": np.clip((response.values - mean) / np.sqrt(variance * (1 - leverage)), -_FAR, _FAR),
         "zero": zero,
     }

@@ -19,8 +19,8 @@ from geovary.results.fit import Fit
 _NAME = "influential rows"
 # Rows hide one another's pull, so up to this many are also left out together.
 _MOST_TOGETHER = 10
-# Shares of a slope's precision: that from which rows are tried together, and that from which it rests on them.
-_HALF, _NEARLY_ALL = 0.5, 0.9
+# Shares of a slope's precision: from which one row is tried, from which several are, and from which it rests on them.
+_MUCH, _HALF, _NEARLY_ALL = 0.2, 0.5, 0.9
 _MOST_LOCAL = 200
 _Z = 1.96
 
@@ -78,7 +78,7 @@ def _on_global_slope(fit: Fit, j: int) -> tuple[float, Pull | None]:
         if wider > 1e6 * variance and reach > 10 * abs(centre):
             without = "unknown"
         finding = (
-            f"The slope of {name} {'is decided by' if decisive else 'rests mostly on'} {named_rows(fit, rows)}: it is "
+            f"The slope of {name} {'is decided by' if decisive else 'leans heavily on'} {named_rows(fit, rows)}: it is "
             f"{estimate / column.scale:.3g} with {'it' if len(rows) == 1 else 'them'}, and {without} without."
         )
         reason = f"{column.name}'s slope is decided by {len(rows)} row{'s' * (len(rows) > 1)}"
@@ -93,13 +93,14 @@ def _on_global_slope(fit: Fit, j: int) -> tuple[float, Pull | None]:
         _without(fit, heaviest, with_rows) if own > 0.1 * variance else (), 1
     ):
         share = wider / (variance + wider)
-        if share > _HALF:
-            surprising = 2 * ndtr(-abs(shift) / np.sqrt(wider * noise_scale(fit))) < CHANCE / _MOST_TOGETHER
-            lost = abs(estimate) > _Z * sd and abs(estimate + shift) < _Z * np.sqrt(variance + wider)
-            if surprising or (lost and share > _NEARLY_ALL):
-                return shifts.max(), pull(heaviest[:count], shift, wider, True)
-            if count == 1 or share > _NEARLY_ALL:
-                resting = resting or pull(heaviest[:count], shift, wider, False)
+        if share < (_MUCH if count == 1 else _HALF):
+            continue
+        p_value = 2 * ndtr(-abs(shift) / np.sqrt(wider * noise_scale(fit)))
+        lost = abs(estimate) > _Z * sd and abs(estimate + shift) < _Z * np.sqrt(variance + wider)
+        if p_value < CHANCE / count or (lost and share > _NEARLY_ALL):
+            return shifts.max(), pull(heaviest[:count], shift, wider, True)
+        if share > _NEARLY_ALL or (count == 1 and (share > _HALF or abs(shift) > _Z * sd)):
+            resting = resting or pull(heaviest[:count], shift, wider, False)
 
     # Rows that are both far from the fit and placed to move the slope.
     rows = np.flatnonzero((shifts > 1) & (tail_chances(fit) < CHANCE / _MOST_TOGETHER))

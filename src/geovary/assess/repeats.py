@@ -21,7 +21,7 @@ def repeated_rows(fit: Fit) -> Line:
     """A group is the rows that agree in all but the response. Within one, ties have a chance that the model gives."""
     values, group = fit.posterior.model.response.values, _groups(fit.design)
     levels, level = np.unique(values, return_inverse=True)
-    _, first, kind, copies = np.unique(
+    keys, first, kind, copies = np.unique(
         group * len(levels) + level, return_index=True, return_inverse=True, return_counts=True
     )
     passed = Line(_NAME, "pass", "No more rows are alike than chance explains.", "", 0.0)
@@ -47,6 +47,9 @@ def repeated_rows(fit: Fit) -> Line:
     telling, expected = tried[expected < 1], float(expected[expected < 1].sum())
     observed = int((copies[telling] - 1).sum())
     beyond = observed > _RATIO_THAT_MATTERS * expected and gammainc(observed, expected) < CHANCE
+    # Rounding that ties two responses puts twice as many one step apart, even where the model has the noise wrong.
+    adjacent = np.append(copies[1:] * (np.diff(keys) == 1), 0)
+    beyond &= is_binary(fit) or (copies * (copies - 1) / 2 - copies * adjacent)[telling].sum() > 0
     # If a measurement is never repeated except exactly, its copies are all that the model knows of the noise.
     exact = not fit.design.family.discrete and (copies[tried] == size[tried]).all()
     if not (beyond or exact):

@@ -51,7 +51,10 @@ def autocorrelation_in_time(fit: Fit) -> Line | None:
         ". Intervals are too narrow, and a covariate that drifts can seem to have a slope, or a varying one."
     )
     doubt = Doubt("the residuals are autocorrelated in time", "intervals")
-    return Line(_NAME, "fail", finding, _remedy(fit, group), value, (doubt,))
+    advice = " ".join(
+        _remedy(fit, series.group) for series, fails in zip(candidates, failing, strict=True) if fails
+    )
+    return Line(_NAME, "fail", finding, advice, value, (doubt,))
 
 
 def _series(fit: Fit) -> Iterator[Series]:
