@@ -1,6 +1,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from support.browser import browser, page  # noqa: F401
 from support.shown import COVARIATE, NAMES, fitted, panel
@@ -52,10 +53,10 @@ def test_hovering_shows_the_values_of_coef_for_each_covariate_and_period(show):
     page, pictures = show(fit), set()
     for label, name in (("x", "x"), ("Baseline", "Intercept")):
         page.select_option("#view", label=label)
-        for period in ("average of all", "2003", "2004"):
+        for period in ("average of all", "2003 (no data)", "2004"):
             page.select_option("#period", label=period)
             page.mouse.move(*point_at(page, 3, 1), steps=2)
-            at = {"id": "0008"} | ({"year": int(period)} if period.isdigit() else {})
+            at = {"id": "0008"} | ({"year": int(period[:4])} if period[0].isdigit() else {})
             assert "place 8 (0008)" in page.inner_text("#tooltip")
             assert_shows(page.inner_text("#tooltip"), fit.coef(name, "time", at).iloc[0])
             pictures.add(page.evaluate("document.getElementById('estimate').toDataURL()"))
@@ -140,6 +141,131 @@ def test_zooming_keeps_the_picked_area_under_the_pointer(show):
     page.click("#zoom-in")
     page.mouse.move(*point_at(page, 2, 1.5))
     assert "(0006)" in page.inner_text("#tooltip")
+
+
+def test_a_shared_name_keeps_the_text_and_offers_each_place(show):
+    frame, table = panel()
+    names = {"0007": "Cook, Illinois", "0012": "Cook, Georgia", "0013": "Cooke, Texas"}
+    frame = frame.assign(name=frame["id"].map(names).fillna(frame["name"]))
+    page = show(gv.fit("y ~ space(0 + x)", table, space=gv.Areas(frame, "id"), method="ml"))
+    type_pick(page, "a", "Cook")
+    assert page.input_value("#pick-a") == "Cook"
+    assert page.locator("#doubt button").all_inner_texts() == [
+        "Cook, Illinois (0007)",
+        "Cook, Georgia (0012)",
+    ]
+    page.get_by_role("button", name="Georgia").click()
+    assert "(0012)" in page.inner_text("#value-a")
+    type_pick(page, "b", "Atlantis")
+    assert (page.input_value("#pick-b"), page.inner_text("#doubt")) == (
+        "Atlantis",
+        "No place matches “Atlantis”.",
+    )
+    for typed, id in ("cook illinois", "(0007)"), ("sao joao", "(0003)"):
+        type_pick(page, "b", typed)
+        assert id in page.inner_text("#value-b") and not page.inner_text("#doubt")
+
+
+def test_a_typed_place_comes_into_view_and_its_letter_is_drawn_on_it(show):
+    page = show(fitted("counts"))
+    page.evaluate(
+        """() => {
+            window.letters = {};
+            const { fillText } = CanvasRenderingContext2D.prototype;
+            CanvasRenderingContext2D.prototype.fillText = function (...given) {
+                letters[given[0]] = given.slice(1);
+                fillText.apply(this, given);
+            };
+        }"""
+    )
+    page.click("#zoom-in")
+    page.click("#zoom-in")
+    type_pick(page, "a", "0018")
+    type_pick(page, "b", "0001")
+    box, letters = page.locator("#estimate").bounding_box(), page.evaluate("letters")
+    inside = {letter: 0 < x < box["width"] and 0 < y < box["height"] for letter, (x, y) in letters.items()}
+    assert inside == {"A": False, "B": True}
+    page.mouse.move(box["x"] + letters["B"][0], box["y"] + letters["B"][1])
+    assert "(0001)" in page.inner_text("#tooltip")
+
+
+# What a browser's own bars leave of a screen of 1366 by 768.
+@pytest.mark.parametrize("page", [{"viewport": {"width": 1366, "height": 625}}], indirect=True)
+def test_on_a_laptop_the_contrast_is_on_screen_with_the_maps(show):
+    page = show(fitted("counts"))
+    for square in (1, 2), (3, 2):
+        page.mouse.click(*point_at(page, *square))
+    for part in "#estimate", "#difference", "#reading":
+        box = page.locator(part).bounding_box()
+        assert box["y"] >= 0 and box["y"] + box["height"] <= 625
+
+
+@pytest.mark.parametrize(
+    "page", [{"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobile": True}], indirect=True
+)
+def test_on_a_phone_a_zoomed_map_is_dragged_and_labels_keep_their_size(show):
+    page = show(fitted("counts"))
+    type_pick(page, "a", "0007")
+    assert page.evaluate("document.querySelector('#curve svg').getScreenCTM().a") == pytest.approx(
+        1, abs=0.01
+    )
+    page.click("#zoom-in")
+    x, y = point_at(page, 2, 1.5)
+    before = page.evaluate("[explorer.atlas.middle[0], explorer.maps[0].scale]")
+    touch = page.context.new_cdp_session(page)
+    for kind, step in ("touchStart", 0), *(("touchMove", step) for step in (20, 40, 60, 80)):
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": x - step, "y": y}]})
+    touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    moved = page.evaluate("explorer.atlas.middle[0]") - before[0]
+    assert moved * before[1] == pytest.approx(80, abs=1)
+
+
+def test_periods_with_no_data_are_marked(show):
+    page = show(fitted("counts"))
+    assert page.locator("#period option").all_inner_texts()[1:] == ["2001", "2002", "2003 (no data)", "2004"]
+    type_pick(page, "a", "0007")
+    assert page.locator("#curve .empty").count() == 1
+    assert show(fitted("no space")).locator("#charts .empty").count() == 1
+
+
+def test_a_report_of_points_maps_the_fitted_values_with_a_true_scale(show):
+    fit = fitted("mesh")
+    page, table = show(fit), fit.design.table
+    points = pd.DataFrame(page.evaluate("outcomes.survey.in(1)")).sort_values("observed")
+    rows = table.assign(fitted=fit.predict()["estimate"].to_numpy()).query("year == 2002").sort_values("y")
+    np.testing.assert_allclose(points[["observed", "fitted"]], rows[["y", "fitted"]], atol=1e-5)
+
+    pixels = np.array(
+        page.evaluate(
+            "rows => rows.map((row) => explorer.maps[0].toScreen(...row))", points[["x", "y"]].values.tolist()
+        )
+    )
+    km = np.ptp(fit.design.space.planar(rows), axis=0) / np.ptp(pixels, axis=0)
+    length, unit = page.locator("#maps .scale").first.inner_text().split()
+    assert unit == "km"
+    np.testing.assert_allclose(
+        page.locator("#maps .scale i").first.bounding_box()["width"] * km, float(length), rtol=0.01
+    )
+
+    def picture(id):
+        return page.evaluate(f"document.getElementById('{id}').toDataURL()")
+
+    dotted, pooled = picture("estimate"), picture("fitted")
+    page.uncheck("#points")
+    page.select_option("#outcome-period", label="2002")
+    assert picture("estimate") != dotted and picture("fitted") != pooled
+
+
+def test_on_paper_every_coefficient_is_mapped_in_its_true_shape(show):
+    page = show(fitted("counts"))
+    page.emulate_media(media="print")
+    page.wait_for_selector("#paper canvas")
+    titles = page.locator("#explorer h3:visible").all_inner_texts()[::2]
+    assert titles == ["Slope of x, averaged over time", "Baseline, averaged over time"]
+    stretches = page.locator("canvas:visible").evaluate_all(
+        "all => all.map((one) => one.clientWidth / one.clientHeight / (one.width / one.height))"
+    )
+    assert stretches == pytest.approx([1] * 4, abs=0.01)
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,16 @@
-"""Real Chromium, with the network blocked. Use: `from support.browser import browser, page  # noqa: F401`."""
+"""Real Chromium, with the network blocked. Use: `from support.browser import browser, page  # noqa: F401`.
+
+Parametrize `page` indirectly to give its context other options, such as a phone's.
+"""
 
 import os
 import shutil
 from urllib.parse import urlsplit
 
 import pytest
+
+# In milliseconds. Only a test that fails waits this long, so it can be enough for a machine under heavy load.
+PATIENCE = 300_000
 
 
 @pytest.fixture(scope="module")
@@ -27,9 +33,12 @@ def browser():
 
 
 @pytest.fixture
-def page(browser):
+def page(browser, request):
     """Fails the test if the page asks for anything beyond this machine, throws, or opens a dialog."""
-    context = browser.new_context(viewport={"width": 1280, "height": 900})
+    context = browser.new_context(
+        **{"viewport": {"width": 1280, "height": 900}, **getattr(request, "param", {})}
+    )
+    context.set_default_timeout(PATIENCE)
     faults = []
 
     def beyond(url):

@@ -15,11 +15,12 @@ from geovary.domains.areas import Areas
 from geovary.plots.ground import ground, surveyed
 from geovary.plots.layout import vertex_cells
 from geovary.plots.palette import NO_DATA, SCHEMES, shown_range
-from geovary.plots.shapes import SCHEMATIC, Layout
+from geovary.plots.shapes import SCHEMATIC
 from geovary.plots.terms import curves_of
 from geovary.plots.views import LEVELS, View, area_labels, evenly, selection_note, text_of, varying, views_of
 from geovary.report.contrasts import Layer, pack_contrasts
-from geovary.report.packing import counts, floats
+from geovary.report.packing import floats, shapes
+from geovary.report.survey import survey_data
 from geovary.results.fit import Fit
 from geovary.results.linear import Linear, tables_of
 from geovary.sparse import threads
@@ -60,10 +61,13 @@ def explorer_data(fit: Fit) -> dict[str, Any] | None:
         both: list[Any] = threads.each(operator.call, jobs, None if apart else 1)
     tables, (contrasts, shared) = both
     return {
-        "shapes": _shapes(layout),
+        "shapes": shapes(layout),
+        "survey": None if places is None else survey_data(fit, layout),
         "places": labels,
         "noun": "area" if places is None else "cell",
-        "time": None if axis is None else {"name": str(axis.column), "labels": text_of(axis.labels)},
+        "time": None
+        if axis is None
+        else {"name": str(axis.column), "labels": text_of(axis.labels), "empty": _without_data(fit)},
         "views": [
             {**surface.entry(_columns(*pair), layout.size), "contrasts": own}
             for surface, pair, own in zip(surfaces, tables, contrasts, strict=True)
@@ -89,6 +93,7 @@ def spline_charts(fit: Fit) -> list[dict[str, Any]]:
                     **chart,
                     "x": design.axis.locate(periods).tolist(),
                     "labels": text_of(periods),
+                    "empty": _without_data(fit),
                     "zero": view.signed,
                 }
             )
@@ -180,18 +185,8 @@ def _surface(view: View, places: pd.DataFrame | None, most_periods: int, note: s
     return _Surface(view, known, layers, periods, note)
 
 
-def _shapes(layout: Layout) -> dict[str, Any]:
-    """On a grid of 65,536 steps along the longer side, with y running down."""
-    low, extent = layout.corners[0], np.ptp(layout.corners, axis=0)
-    scale = 65_535 / extent.max()
-
-    def placed(points: Array) -> Array:
-        return np.rint(((points - low) * [1, -1] + [0, extent[1]]) * scale)
-
-    return {
-        "points": counts(placed(layout.points)),
-        "centres": counts(placed(layout.centres)),
-        "rings": counts(layout.rings),
-        "starts": counts(layout.starts),
-        "size": (extent * scale).tolist(),
-    }
+def _without_data(fit: Fit) -> list[int]:
+    """The periods in which no response was observed."""
+    design = fit.design
+    observed = design.axis.locate(design.table[design.time][design.observed])
+    return np.setdiff1d(np.arange(design.axis.size), observed).tolist()

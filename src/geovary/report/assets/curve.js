@@ -1,7 +1,8 @@
 // Curves with 50% and 95% bands. Each series has estimate, lower, upper, lower50, upper50 and a colour.
-// With `labels` the x values are periods; `marked` is one of them to point out.
-function drawCurves({ x, labels, across, unit, zero, marked }, series) {
-  const [width, height, left, right, top, bottom] = [540, 270, 58, 24, 24, 42];
+// With `labels` the x values are periods; `marked` is one of them to point out, and `empty` lists those with no data.
+// It is drawn for the `room` that it has, in pixels, so that its labels are not scaled down on a phone.
+function drawCurves({ x, labels, empty = [], across, unit, zero, marked }, series, room) {
+  const [width, height, left, right, top, bottom] = [Math.max(room, 260), 270, 58, 24, 24, 42];
   const extreme = (name, pick) => series.flatMap((one) => one[name]).reduce((a, b) => pick(a, b));
   let [low, high] = [extreme("lower", Math.min), extreme("upper", Math.max)];
   if (zero) [low, high] = [Math.min(low, 0), Math.max(high, 0)];
@@ -15,13 +16,17 @@ function drawCurves({ x, labels, across, unit, zero, marked }, series) {
   const trace = (values) => values.map((value, i) => `${px(x[i])},${py(value)}`);
   const chart = svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `${unit} by ${across}` });
 
+  for (const period of empty.filter((value) => value >= first && value <= last)) {
+    const [from, to] = [Math.max(period - 0.5, first), Math.min(period + 0.5, last)].map(px);
+    chart.append(svg("rect", { class: "empty", x: from, y: top, width: to - from, height: height - top - bottom }));
+  }
   for (const [value, text] of roundTicks(low, high, 6)) {
     chart.append(line(left, py(value), width - right, py(value), value === 0 && zero ? "#5f6b76" : "#e9ecef"));
     chart.append(label(left - 6, py(value) + 4, "end", text));
   }
   const longest = labels ? labels.reduce((most, text) => Math.max(most, text.length), 0) : 0;
-  const stride = Math.ceil(x.length / Math.max(2, Math.floor(56 / (longest + 2))));
-  const ticks = labels ? x.map((value, i) => [value, labels[i]]).filter((_, i) => i % stride === 0) : roundTicks(first, last, 7);
+  const stride = Math.ceil(x.length / Math.max(2, Math.floor((width - left - right) / 8 / (longest + 2))));
+  const ticks = labels ? x.map((value, i) => [value, labels[i]]).filter((_, i) => i % stride === 0) : roundTicks(first, last, Math.floor(width / 75));
   for (const [value, text] of ticks) {
     chart.append(line(px(value), height - bottom, px(value), height - bottom + 4, "#5f6b76"));
     chart.append(label(px(value), height - bottom + 17, longest > 7 && value === last ? "end" : "middle", text));
@@ -43,11 +48,12 @@ function drawCurves({ x, labels, across, unit, zero, marked }, series) {
     if (labels && x.length <= 40) {
       one.estimate.forEach((value, i) => {
         const tip = svg("title", {}, `${labels[i]}: ${formatNumber(value, one.sd[i])}`);
-        chart.append(svg("circle", { cx: px(x[i]), cy: py(value), r: 3, fill: one.colour }, tip));
+        chart.append(svg("circle", { cx: px(x[i]), cy: py(value), r: 3, stroke: one.colour, fill: empty.includes(x[i]) ? "#fff" : one.colour }, tip));
       });
     }
   }
   return chart;
 }
 
-const BANDS = "The dark band is the 50% interval and the light one the 95% interval.";
+const curveKey = ({ empty = [] }) =>
+  "The dark band is the 50% interval and the light one the 95% interval." + (empty.length ? " Shaded periods have no data." : "");

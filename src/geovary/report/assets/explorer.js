@@ -6,12 +6,16 @@ class Explorer {
   constructor(data) {
     this.data = data;
     this.atlas = new Atlas(data.shapes);
-    this.maps = ["estimate", "evidence"].map((id) => new MapCanvas(byId(id), this.atlas));
+    this.search = new Search(data.places);
+    this.survey = data.survey && new Survey(data.survey);
+    this.maps = ["estimate", "evidence"].map((id) => new MapFigure(this.atlas, { id }));
+    byId("maps").append(...this.maps.map((map) => map.figure));
     this.picked = [-1, -1];
     byId("view").append(...data.views.map((view, i) => html("option", { value: i }, view.label)));
     byId("time-name").textContent = data.time?.name ?? "";
+    byId("points").parentNode.hidden = !this.survey;
     byId("view").onchange = () => this.changeView();
-    byId("period").onchange = byId("beside").onchange = window.onresize = () => this.draw();
+    byId("period").onchange = byId("beside").onchange = byId("points").onchange = () => this.draw();
     byId("zoom-in").onclick = () => this.zoomBy(2);
     byId("zoom-out").onclick = () => this.zoomBy(0.5);
     byId("clear").onclick = () => this.pick([-1, -1]);
@@ -28,9 +32,14 @@ class Explorer {
     return this.view.periods.indexOf(Number(byId("period").value)) + 1;
   }
 
-  value(name, place, layer) {
-    const level = name === "sd" || name === "p_positive" ? 0 : this.view.level;
-    return level + unpack(this.view.values[name])[layer * this.data.places.length + place];
+  value(name, place, layer, view = this.view) {
+    const level = name === "sd" || name === "p_positive" ? 0 : view.level;
+    return level + unpack(view.values[name])[layer * this.data.places.length + place];
+  }
+
+  periodLabel(number) {
+    const { labels, empty } = this.data.time;
+    return labels[number] + (empty.includes(number) ? " (no data)" : "");
   }
 
   row(place, layer = this.layer) {
@@ -44,9 +53,9 @@ class Explorer {
   }
 
   changeView() {
-    const { view, data } = this;
+    const { view } = this;
     const [period, before] = [byId("period"), Number(byId("period").value || -1)];
-    const options = view.periods.map((number) => html("option", { value: number }, data.time.labels[number]));
+    const options = view.periods.map((number) => html("option", { value: number }, this.periodLabel(number)));
     period.replaceChildren(html("option", { value: -1 }, "average of all"), ...options);
     period.value = view.periods.includes(before) ? before : -1;
     period.parentNode.hidden = !view.periods.length;
@@ -55,27 +64,48 @@ class Explorer {
     this.draw();
   }
 
+  get marks() {
+    return PICKS.map(([letter, , colour], side) => [letter, this.picked[side], colour]).filter((mark) => mark[1] >= 0);
+  }
+
   draw() {
-    const { view, layer, data } = this;
+    byId("map-caption").textContent = this.showOn(this.maps, this.view, this.layer);
+    this.showPicked(this.marks.filter(([, place]) => !isNaN(this.row(place).estimate)));
+  }
+
+  // Draws one layer of a view on a pair of maps, and returns its caption.
+  showOn(maps, view, layer) {
+    const { data, survey } = this;
     const signs = view.scheme !== "baseline" && byId("beside").value === "probability";
-    const period = layer ? `${data.time.name} ${data.time.labels[view.periods[layer - 1]]}` : "averaged over time";
+    const number = layer ? view.periods[layer - 1] : -1;
+    const period = layer ? `${data.time.name} ${this.periodLabel(number)}` : "averaged over time";
     const panels = [
       ["estimate", view.scheme, view.limits, view.title + (view.periods.length ? `, ${period}` : ""), view.unit],
       signs
         ? ["p_positive", "probability", [0, 1], "Evidence of the sign", "probability of being above 0 (%)"]
         : ["sd", "uncertainty", view.sdLimits, "Uncertainty", "standard deviation"],
     ];
-    const marks = PICKS.map(([letter, , colour], side) => [letter, this.picked[side], colour]).filter((mark) => mark[1] >= 0);
+    const dots = survey && byId("points").checked ? survey.in(number).map(({ x, y }) => [x, y, "#1f2933aa"]) : [];
     panels.forEach(([column, scheme, limits, title, label], side) => {
-      const [map, scale] = [this.maps[side], colourScale(data.schemes[scheme], limits)];
-      const [values, start] = [unpack(view.values[column]), layer * data.places.length];
-      const level = column === "estimate" ? view.level : 0;
-      map.draw((place) => (isNaN(values[start + place]) ? data.noData : scale.colour(level + values[start + place])), marks);
-      byId(`${map.canvas.id}-title`).textContent = title;
-      drawLegend(byId(`${map.canvas.id}-legend`), scale, label);
+      const colours = colourScale(data.schemes[scheme], limits);
+      const colourOf = (place) => {
+        const value = this.value(column, place, layer, view);
+        return isNaN(value) ? data.noData : colours.colour(value);
+      };
+      maps[side].show({ title, colours, label, colourOf }, { marks: this.marks, dots, radius: survey?.radius / 3 });
     });
-    byId("map-caption").textContent = layer ? view.captions.period : view.captions.average;
-    this.showPicked(marks.filter(([, place]) => !isNaN(this.row(place).estimate)));
+    const gap = data.time?.empty.includes(number) ? " This period has no data, so its values come from the others." : "";
+    return (layer ? view.captions.period : view.captions.average) + gap + (dots.length ? " Dots mark the surveyed points." : "");
+  }
+
+  // Paper has no controls, so it gets the maps of every view: the chosen one as it is, and the others on average.
+  drawForPaper() {
+    const blocks = this.data.views.map((view) => {
+      const maps = this.maps.map(() => new MapFigure(this.atlas, { width: 330 }));
+      const caption = this.showOn(maps, view, view === this.view ? this.layer : 0);
+      return html("div", {}, html("div", { class: "maps" }, ...maps.map((map) => map.figure)), html("p", { class: "caption" }, caption));
+    });
+    byId("paper").replaceChildren(...blocks);
   }
 
   showPicked(marks) {
@@ -111,15 +141,17 @@ class Explorer {
       return { colour, ...Object.fromEntries(columns) };
     });
     const labels = view.periods.map((number) => data.time.labels[number]);
-    const frame = { x: view.periods, labels, across: data.time.name, unit: view.unit };
-    const chart = drawCurves({ ...frame, zero: view.scheme !== "baseline", marked: view.periods[layer - 1] }, series);
-    return [chart, html("p", { class: "caption" }, `${view.title} over time. ${BANDS}`)];
+    const frame = { x: view.periods, labels, empty: data.time.empty, across: data.time.name, unit: view.unit };
+    const chart = drawCurves({ ...frame, zero: view.scheme !== "baseline", marked: view.periods[layer - 1] }, series, byId("curve").clientWidth);
+    return [chart, html("p", { class: "caption" }, `${view.title} over time. ${curveKey(frame)}`)];
   }
 
   pick(places) {
     this.picked = places;
     PICKS.forEach(([, id], side) => (byId(id).value = this.data.places[places[side]] ?? ""));
+    byId("doubt").replaceChildren();
     this.draw();
+    if (!places.includes(-1)) byId("reading").scrollIntoView({ block: "nearest" });
   }
 
   // The first click is A and later ones are B. Clicking either again lets go of it.
@@ -132,21 +164,29 @@ class Explorer {
     const { atlas } = this;
     const last = this.picked.findLast((place) => place >= 0);
     atlas.zoom = Math.min(Math.max(atlas.zoom * factor, 1), 64);
+    byId("maps").classList.toggle("zoomed", atlas.zoom > 1);
     atlas.lookAt(...(last === undefined || factor < 1 ? atlas.middle : atlas.centreOf(last)));
     this.draw();
   }
 
   watchInput(input, side) {
-    const matching = () => {
-      const typed = input.value.trim().toLowerCase();
-      return typed ? this.data.places.filter((label) => label.toLowerCase().includes(typed)) : [];
-    };
-    input.oninput = () => byId("places").replaceChildren(...matching().slice(0, 50).map((value) => html("option", { value })));
-    input.onchange = () => {
-      const [found, typed] = [matching(), input.value.trim()];
-      const exact = found.find((label) => label === typed || label.endsWith(`(${typed})`));
-      const place = this.data.places.indexOf(exact ?? (found.length === 1 ? found[0] : null));
+    const { atlas, data, search } = this;
+    const choose = (place) => {
+      if (place >= 0) atlas.lookAt(...atlas.centreOf(place));
       this.pick(this.picked.map((other, i) => (i === side ? place : other === place ? -1 : other)));
+    };
+    input.oninput = () => {
+      const found = input.value.trim() ? search.containing(input.value).slice(0, 50) : [];
+      byId("places").replaceChildren(...found.map((place) => html("option", { value: data.places[place] })));
+    };
+    input.onchange = () => {
+      const typed = input.value.trim();
+      const found = typed ? search.meant(typed) : [-1];
+      choose(found.length === 1 ? found[0] : -1);
+      if (found.length !== 1) {
+        input.value = typed;
+        byId("doubt").replaceChildren(...search.doubt(typed, found, choose));
+      }
     };
   }
 

@@ -4,6 +4,7 @@ class Atlas {
     const [points, rings, starts] = [shapes.points, shapes.rings, shapes.starts].map(unpack);
     [this.width, this.height] = shapes.size;
     this.centres = unpack(shapes.centres);
+    [this.step, this.unit] = [shapes.step, shapes.unit];
     this.paths = [];
     this.boxes = [];
     for (let place = 0; place + 1 < starts.length; place++) {
@@ -58,19 +59,27 @@ class Atlas {
   }
 }
 
+// One map. With a `width` it is drawn for paper, and otherwise as wide as the page lays it out.
 class MapCanvas {
-  constructor(canvas, atlas) {
-    Object.assign(this, { canvas, atlas });
+  constructor(canvas, atlas, width) {
+    Object.assign(this, { canvas, atlas, paperWidth: width });
+  }
+
+  // In CSS pixels. On a screen it leaves room for the controls above and the contrast below.
+  get size() {
+    const width = this.paperWidth ?? this.canvas.clientWidth;
+    const most = this.paperWidth ? 340 : Math.min(480, innerHeight - 340);
+    return [width, Math.round(Math.max(Math.min((width * this.atlas.height) / this.atlas.width, most), 220))];
   }
 
   get scale() {
-    const { canvas, atlas } = this;
-    return atlas.zoom * Math.min((canvas.clientWidth - 8) / atlas.width, (canvas.clientHeight - 8) / atlas.height);
+    const [{ atlas }, [width, height]] = [this, this.size];
+    return atlas.zoom * Math.min((width - 8) / atlas.width, (height - 8) / atlas.height);
   }
 
   toScreen(x, y) {
-    const { canvas, atlas, scale } = this;
-    return [(x - atlas.middle[0]) * scale + canvas.clientWidth / 2, (y - atlas.middle[1]) * scale + canvas.clientHeight / 2];
+    const [{ atlas, scale }, [width, height]] = [this, this.size];
+    return [(x - atlas.middle[0]) * scale + width / 2, (y - atlas.middle[1]) * scale + height / 2];
   }
 
   placeUnder(event) {
@@ -79,14 +88,12 @@ class MapCanvas {
     return this.atlas.placeAt((event.clientX - frame.left - x) / this.scale, (event.clientY - frame.top - y) / this.scale);
   }
 
-  // marks: a letter, a place and a colour for each place to outline.
-  draw(colourOf, marks) {
-    const { canvas, atlas } = this;
-    if (!canvas.clientWidth) return; // in a hidden frame; showing it fires a resize
-    const ratio = window.devicePixelRatio;
-    const height = Math.round(Math.min(Math.max((canvas.clientWidth * atlas.height) / atlas.width, 240), 480));
-    canvas.style.height = `${height}px`;
-    [canvas.width, canvas.height] = [canvas.clientWidth * ratio, height * ratio];
+  // marks: a letter, a place and a colour for each place to outline. dots: x, y and a colour for each point.
+  draw(colourOf, { marks = [], dots = [], radius = 1, borders = true }) {
+    const [{ canvas, atlas }, [width, height]] = [this, this.size];
+    if (!width) return; // in a hidden frame; showing it fires a resize
+    const ratio = this.paperWidth ? 3 : window.devicePixelRatio;
+    [canvas.width, canvas.height] = [width * ratio, height * ratio];
     const [context, scale, [x, y]] = [canvas.getContext("2d"), this.scale, this.toScreen(0, 0)];
     context.setTransform(ratio * scale, 0, 0, ratio * scale, ratio * x, ratio * y);
     context.lineJoin = "round";
@@ -94,10 +101,18 @@ class MapCanvas {
       context.fillStyle = colourOf(place);
       context.fill(path, "evenodd");
     });
-    context.save();
-    context.resetTransform();
-    context.drawImage(atlas.borders(canvas, ratio, [scale, 0, 0, scale, x, y]), 0, 0);
-    context.restore();
+    if (borders) {
+      context.save();
+      context.resetTransform();
+      context.drawImage(atlas.borders(canvas, ratio, [scale, 0, 0, scale, x, y]), 0, 0);
+      context.restore();
+    }
+    for (const [east, down, colour] of dots) {
+      context.fillStyle = colour;
+      context.beginPath();
+      context.arc(east, down, radius / scale, 0, 2 * Math.PI);
+      context.fill();
+    }
     for (const [, place, colour] of marks) {
       for (const [style, width] of [["#fff", 4], [colour, 2]]) {
         Object.assign(context, { strokeStyle: style, lineWidth: width / scale });
@@ -105,25 +120,48 @@ class MapCanvas {
       }
     }
     context.setTransform(ratio, 0, 0, ratio, 0, 0);
-    Object.assign(context, { font: "bold 14px sans-serif", strokeStyle: "#fff", lineWidth: 3 });
+    Object.assign(context, { font: "bold 14px sans-serif", textAlign: "center", textBaseline: "middle", strokeStyle: "#fff", lineWidth: 3 });
     for (const [letter, place, colour] of marks) {
-      const [right, top] = this.toScreen(atlas.boxes[place][2], atlas.boxes[place][1]);
-      const at = [Math.min(right + 2, canvas.clientWidth - 12), Math.max(top - 1, 13)];
+      const at = this.toScreen(...atlas.centreOf(place));
       context.fillStyle = colour;
       context.strokeText(letter, ...at);
       context.fillText(letter, ...at);
     }
   }
+
+  // A bar of a round length. Its width is a share of the map's, so it stays true when the page is scaled to paper.
+  scaleBar() {
+    const across = (this.size[0] / this.scale) * this.atlas.step;
+    if (!this.atlas.unit || !(across > 0)) return [];
+    const [length, text] = roundTicks(0, across, 10)[1];
+    return [html("i", { style: `width: ${(100 * length) / across}%` }), `${text} ${this.atlas.unit}`];
+  }
+}
+
+// A map in its figure, which has a title above, and a scale and a legend below.
+class MapFigure extends MapCanvas {
+  constructor(atlas, { id, width } = {}) {
+    super(html("canvas", { role: "img", ...(id && { id }) }), atlas, width);
+    [this.title, this.bar, this.legend] = [html("h3"), html("div", { class: "scale" }), html("div", { class: "legend" })];
+    this.figure = html("figure", {}, this.title, this.canvas, this.bar, this.legend);
+  }
+
+  show({ title, colours, label, colourOf }, layers) {
+    this.title.textContent = this.canvas.ariaLabel = title;
+    this.draw(colourOf, layers);
+    this.bar.replaceChildren(...this.scaleBar());
+    drawLegend(this.legend, colours, label);
+  }
 }
 
 // From a value to its colour, and the legend that explains it. A scheme is as in palette.py.
-function colourScale({ colours, cuts }, [low, high]) {
+function colourScale({ colours, cuts }, [low, high], spell = (cut) => String(100 * cut)) {
   const count = colours.length;
   if (cuts.length) {
     return {
       colour: (value) => colours[cuts.slice(1, -1).filter((cut) => value >= cut).length],
       stops: colours.map((colour, i) => `${colour} ${(100 * i) / count}% ${(100 * (i + 1)) / count}%`),
-      ticks: cuts.slice(1, -1).map((cut, i) => [(i + 1) / count, String(100 * cut)]),
+      ticks: cuts.slice(1, -1).map((cut, i) => [(i + 1) / count, spell(cut)]),
     };
   }
   const channels = colours.map((colour) => [1, 3, 5].map((i) => parseInt(colour.slice(i, i + 2), 16)));
