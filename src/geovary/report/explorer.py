@@ -15,8 +15,13 @@ from geovary.domains.areas import Areas
 from geovary.plots.ground import ground, surveyed
 from geovary.plots.layout import vertex_cells
 from geovary.plots.palette import NO_DATA, SCHEMES, shown_range
+<<<<<<< ours
 from geovary.plots.shapes import SCHEMATIC
 from geovary.plots.terms import curves_of
+=======
+from geovary.plots.shapes import SCHEMATIC, Layout
+from geovary.plots.terms import pieces_of
+>>>>>>> theirs
 from geovary.plots.views import LEVELS, View, area_labels, evenly, selection_note, text_of, varying, views_of
 from geovary.report.contrasts import Layer, pack_contrasts
 from geovary.report.packing import floats, shapes
@@ -98,7 +103,8 @@ def spline_charts(fit: Fit) -> list[dict[str, Any]]:
                 }
             )
     for effect in (e for e in design.effects if e.kind == "smooth" and len(e.over) == 1):
-        for _, label, linear in curves_of(fit, effect)[:MOST_LEVELS]:
+        for piece in pieces_of(fit, effect)[:MOST_LEVELS]:
+            label, linear = piece.label, piece.linear
             x = linear.keys.iloc[:, 0]
             if x.dtype.kind in "iuf" and len(linear.keys.columns) == 1:
                 caption = fit.caption("effect", effect.term, part=effect.part)

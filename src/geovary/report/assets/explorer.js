@@ -52,6 +52,11 @@ class Explorer {
     return packed && contrastOf(packed, this.data.pattern, a, b, estimate);
   }
 
+  titleOf(view, layer) {
+    if (!view.periods.length) return view.title;
+    return `${view.title}, ${layer ? `${this.data.time.name} ${this.periodLabel(view.periods[layer - 1])}` : "averaged over time"}`;
+  }
+
   changeView() {
     const { view } = this;
     const [period, before] = [byId("period"), Number(byId("period").value || -1)];
@@ -78,9 +83,8 @@ class Explorer {
     const { data, survey } = this;
     const signs = view.scheme !== "baseline" && byId("beside").value === "probability";
     const number = layer ? view.periods[layer - 1] : -1;
-    const period = layer ? `${data.time.name} ${this.periodLabel(number)}` : "averaged over time";
     const panels = [
-      ["estimate", view.scheme, view.limits, view.title + (view.periods.length ? `, ${period}` : ""), view.unit],
+      ["estimate", view.scheme, view.limits, this.titleOf(view, layer), view.unit],
       signs
         ? ["p_positive", "probability", [0, 1], "Evidence of the sign", "probability of being above 0 (%)"]
         : ["sd", "uncertainty", view.sdLimits, "Uncertainty", "standard deviation"],
@@ -127,7 +131,7 @@ class Explorer {
         caption = view.captions.contrast + (data.pattern ? " On a map this large the interval is a close approximation to that of fit.contrast." : "");
       }
     }
-    const head = html("thead", {}, line("headings", "th", [], ["estimate", "95% interval", "P(above 0)"]));
+    const head = html("thead", {}, line("headings", "th", [this.titleOf(view, this.layer)], ["estimate", "95% interval", "P(above 0)"]));
     byId("values").replaceChildren(lines.length ? html("table", { class: "gv-table" }, head, html("tbody", {}, ...lines)) : "");
     byId("reading").textContent = reading;
     byId("contrast-caption").textContent = caption;

@@ -68,7 +68,7 @@ class MapCanvas {
   // In CSS pixels. On a screen it leaves room for the controls above and the contrast below.
   get size() {
     const width = this.paperWidth ?? this.canvas.clientWidth;
-    const most = this.paperWidth ? 340 : Math.min(480, innerHeight - 340);
+    const most = this.paperWidth ? 340 : Math.min(480, innerHeight - 360);
     return [width, Math.round(Math.max(Math.min((width * this.atlas.height) / this.atlas.width, most), 220))];
   }
 
