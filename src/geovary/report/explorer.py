@@ -15,13 +15,8 @@ from geovary.domains.areas import Areas
 from geovary.plots.ground import ground, surveyed
 from geovary.plots.layout import vertex_cells
 from geovary.plots.palette import NO_DATA, SCHEMES, shown_range
-<<<<<<< ours
 from geovary.plots.shapes import SCHEMATIC
-from geovary.plots.terms import curves_of
-=======
-from geovary.plots.shapes import SCHEMATIC, Layout
 from geovary.plots.terms import pieces_of
->>>>>>> theirs
 from geovary.plots.views import LEVELS, View, area_labels, evenly, selection_note, text_of, varying, views_of
 from geovary.report.contrasts import Layer, pack_contrasts
 from geovary.report.packing import floats, shapes
