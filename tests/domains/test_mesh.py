@@ -134,13 +134,11 @@ def test_longitude_and_latitude_become_kilometres_even_at_the_dateline(longitude
         assert mesh.contains(data).all()
 
 
-def test_unnamed_degrees_are_recognised_but_a_plot_of_ground_is_not():
-    degrees = scattered() * 3 + [-131, 51]
-    assert Mesh(degrees).geographic
-    assert not Mesh(degrees, crs="planar").geographic
-    for plot in (scattered(), scattered() * 80, scattered() * 10 + 40, scattered() * [50, 5] + [0, 60]):
-        assert not Mesh(plot).geographic
-    assert not Mesh((scattered() * 1e5).set_axis(["lon", "lat"], axis=1), ("lon", "lat")).geographic
+def test_metres_in_columns_named_as_degrees_are_lengths():
+    metres = (scattered() * 1e5).set_axis(["lon", "lat"], axis=1)
+    mesh = Mesh(metres, ("lon", "lat"))
+    assert not mesh.geographic
+    assert "taken as lengths" in mesh.mistakes(metres)[0].text
 
 
 def test_degrees_with_a_projected_crs_are_projected_into_it(shared):

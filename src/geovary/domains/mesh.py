@@ -9,12 +9,14 @@ import pandas as pd
 from scipy import sparse
 
 from geovary import limits
-from geovary.arguments import positive
+from geovary.arguments import choice, positive
 from geovary.arrays import Array, Sparse
 from geovary.domains.columns import as_table
 from geovary.domains.coordinates import Coordinates
 from geovary.domains.locator import Locator
+from geovary.domains.mistakes import Mistake
 from geovary.domains.points import extent_of
+from geovary.domains.projection import PLANAR
 from geovary.domains.recipe import Recipe
 from geovary.domains.triangles import checked_triangles, edge_lengths, vertex_table
 from geovary.errors import GeovaryError, listing
@@ -24,15 +26,17 @@ class Mesh:
     """Fine triangles around the data, and coarser ones beyond, which keep the field's edge away from it.
 
     coords: the two columns, here and in every table that is fitted or predicted.
-    cutoff: points closer than this share a vertex. With no `cutoff`, `vertices` or `max_edge`, the fit
-        chooses the mesh and refines it.
-    crs: the coordinates' system. Longitude and latitude are projected, and every length is then in km.
+    cutoff: vertices lie on the points, and points closer than this share one. Without it they lie on a regular
+        lattice. With no `cutoff`, `vertices` or `max_edge`, the fit refines that lattice until the results settle.
+    crs: the coordinates' system, such as "EPSG:4326", "EPSG:32609 km" for UTM in km, or "planar" for none.
+        Longitude and latitude are projected, and every length is then in km.
     vertices: about how many vertices, in place of a cutoff.
     max_edge: about the longest edge near the data.
     boundary: polygons or a ring of points, to be covered finely as well as the data.
     margin: how far the mesh reaches beyond the data.
     barrier: polygons that the field does not cross, such as land for a fish.
     barrier_fraction: the range inside a barrier, as a share of the range elsewhere.
+    missing: "drop" builds the mesh without the rows that lack a coordinate.
 
     The attribute `vertices` is on the plane. The same points give the same mesh, in any order or unit.
     """
@@ -57,11 +61,17 @@ class Mesh:
         margin: float | None = None,
         barrier: Any = None,
         barrier_fraction: float = 0.1,
+        missing: str = "error",
     ) -> None:
         from geovary.domains import meshing, regions
 
         table = as_table(data)
-        self._coordinates = Coordinates.of(table, coords, crs)
+        choice("missing", missing, ("error", "drop"))
+        self._coordinates = Coordinates.of(table, coords, crs, missing)
+        table = table[self.frame(table).notna().all(axis=1).to_numpy()]
+        refused = [mistake.text for mistake in self.mistakes(table) if mistake.verdict == "refuse"]
+        if refused and not (isinstance(crs, str) and crs == PLANAR):
+            raise GeovaryError(" ".join(refused))
         self.barrier_fraction = _fraction(barrier_fraction)
         self.automatic = cutoff is None and vertices is None and max_edge is None
         recipe = Recipe.checked(self.planar(table), self.coords, cutoff, vertices, max_edge, margin)
@@ -99,7 +109,7 @@ class Mesh:
         return mesh
 
     def refined(
-        self, factor: float = 0.7, *, edge: float | None = None, budget: int = limits.AUTOMATIC_VERTICES
+        self, factor: float = 0.7, *, edge: float | None = None, budget: int = limits.MAX_VERTICES // 2
     ) -> Self | None:
         """A mesh of the same points, with edges `factor` times as long, or about `edge` long.
 
@@ -161,18 +171,39 @@ class Mesh:
             return self.edge_near(self._recipe.points)
         return float(np.median(edge_lengths(self.vertices, self.triangles)))
 
+    @property
+    def places(self) -> int:
+        """The number of distinct points that it was built on; for a ready mesh, of its vertices."""
+        return len(self._recipe.points) if self._recipe else self.size
+
+    def surveyed(self, count: int) -> Array:
+        """About `count` points on the plane, evenly spread among those that the mesh was built on."""
+        from geovary.domains import meshing
+
+        assert self._recipe is not None
+        return meshing.surveyed(self._recipe, self.edge, count)
+
     def edge_near(self, planar: Array) -> float:
         """The median, over these points, of the mean edge of the triangle under each."""
         found = self._locator.locate(planar)[0]
         return float(np.median(edge_lengths(self.vertices, self.triangles).mean(axis=1)[found[found >= 0]]))
 
     def frame(self, table: Any) -> pd.DataFrame:
-        """The two coordinate columns alone."""
+        """The two coordinate columns alone, with NaN where one is missing."""
         table = as_table(table)
-        return pd.DataFrame(self._coordinates.read(table), columns=list(self.coords), index=table.index)
+        points = self._coordinates.read(table, allow_missing=True)
+        return pd.DataFrame(points, columns=list(self.coords), index=table.index)
+
+    def mistakes(self, table: Any) -> list[Mistake]:
+        """What looks wrong in a table's coordinates, such as rows at (0, 0) or packed degrees and minutes."""
+        return self._coordinates.mistakes(as_table(table))
 
     def planar(self, table: Any) -> Array:
         return self._coordinates.to_plane(self._coordinates.read(as_table(table)))
+
+    def for_gis(self, table: Any) -> tuple[Array, str | None]:
+        """The rows' points, east first, and their system, as a GIS file must hold them to place them rightly."""
+        return self._coordinates.for_gis(self._coordinates.read(as_table(table)))
 
     def unproject(self, planar: Array) -> Array:
         """Back to the user's coordinates."""

@@ -29,6 +29,8 @@ _GRID = 2.0**-26
 _FILL = 1.6
 # A lattice among scattered vertices leaves edges up to this many spacings long.
 _STRETCH = 1.7
+# With no vertices on the points, each lattice reaches this many of its spacings from them.
+_REACH = 3.0
 
 
 class Built(NamedTuple):
@@ -90,14 +92,19 @@ def triangulate(recipe: Recipe) -> Built:
     seeds = placement.thinned(plane.points, cutoff)
     # A vertex close beside a stretch of coast would make a sliver.
     shore = (np.linspace([0, 1], [1, 0], 7) @ coast[shores]).reshape(-1, 2)
-    placed = np.vstack([ring, coast, placement.clear_of(shore, seeds, spacing / 3)])
+    # A field's variance is higher at a vertex than inside a triangle. So vertices on the data make it higher where
+    # it is observed than where it is predicted, which biases totals. A lattice treats the two alike.
+    placed = np.vstack([ring, coast, placement.clear_of(shore, seeds, spacing / 3)][: 2 + recipe.on_points])
     finely = near if recipe.max_edge else boundary.buffer(spacing / 2)
     step = spacing
     while True:
         last = step * 1.5 > coarsest
         covered = outline if last else finely if step < _LONGEST_INSIDE / 2 else near
-        nodes = placement.lattice_near(seeds, step)
-        nodes = nodes[shapely.contains_xy(hull.buffer(step), *nodes.T)]
+        if recipe.on_points:
+            nodes, beyond = placement.lattice_near(seeds, step), step
+        else:
+            nodes, beyond = placement.lattice_within(seeds, step, _REACH * step), 1.5 * step
+        nodes = nodes[shapely.contains_xy(hull.buffer(beyond), *nodes.T)]
         if not covered.is_empty:
             lattice = placement.lattice_over(covered, step)
             nodes = np.vstack([lattice, placement.clear_of(lattice, nodes, step / 2)])
@@ -115,6 +122,18 @@ def triangulate(recipe: Recipe) -> Built:
     )
     inner = shapely.contains_xy(near, *vertices.T)
     return Built(recipe, plane.origin + plane.extent * vertices, triangles, inner)
+
+
+def surveyed(recipe: Recipe, edge: float, count: int) -> Array:
+    """About `count` points, evenly spread over the area near the recipe's own and outside its barrier."""
+    plane = _Plane(recipe.points)
+    points = plane.points
+    reach = max(edge / plane.extent / 3, np.quantile(KDTree(points).query(points, [2])[0], 0.95))
+    spacing = reach / 2 * (len(placement.lattice_within(points, reach / 2, reach)) / count) ** 0.5
+    nodes = placement.lattice_within(points, spacing, reach)
+    nodes = nodes[shapely.contains_xy(shapely.linestrings(points).convex_hull, *nodes.T)]
+    nodes = nodes[~shapely.contains_xy(plane.shape(recipe.barrier), *nodes.T)]
+    return plane.origin + plane.extent * nodes if len(nodes) else recipe.points[:: -(-len(points) // count)]
 
 
 class _Plane:

@@ -1,4 +1,4 @@
-"""Where a mesh's vertices go: on the data, then on ever coarser lattices away from it.
+"""Where a mesh's vertices go: on the data or on a lattice among them, then on ever coarser lattices beyond.
 
 Lengths here are shares of the data's extent.
 """
@@ -17,7 +17,6 @@ COARSER = "Use a larger cutoff or max_edge, or leave them out and let the fit ch
 
 # The rows span the lattice of equilateral triangles.
 _LATTICE = np.array([[1, 0], [0.5, 3**0.5 / 2]])
-_NEARBY = np.array([(i, j) for i in range(-2, 3) for j in range(-2, 3) if abs(i + j) <= 2])
 
 
 def thinned(points: Array, cutoff: float) -> Array:
@@ -33,9 +32,18 @@ def thinned(points: Array, cutoff: float) -> Array:
     return points[kept]
 
 
-def lattice_near(points: Array, spacing: float) -> Array:
+def lattice_near(points: Array, spacing: float, rings: int = 2) -> Array:
+    """The node at each point, and so many rings of nodes around it."""
+    steps = range(-rings, rings + 1)
+    around = np.array([(i, j) for i in steps for j in steps if abs(i + j) <= rings])
     nodes = distinct_points(np.rint(points @ np.linalg.inv(_LATTICE) / spacing))
-    return distinct_points((nodes[:, None] + _NEARBY).reshape(-1, 2)) @ _LATTICE * spacing
+    return distinct_points((nodes[:, None] + around).reshape(-1, 2)) @ _LATTICE * spacing
+
+
+def lattice_within(points: Array, spacing: float, reach: float) -> Array:
+    """The nodes that are less than `reach` from some point."""
+    nodes = lattice_near(points, spacing, int(reach / spacing / _LATTICE[1, 1]) + 2)
+    return nodes[KDTree(points).query(nodes, distance_upper_bound=reach)[0] < reach]
 
 
 def lattice_over(region: Any, spacing: float) -> Array:

@@ -14,6 +14,12 @@ EARTH_RADIUS = 6371.0088  # km
 DEGREES = "EPSG:4326"
 PLANAR = "planar"  # crs="planar" says that coordinates are not degrees, whatever they look like
 
+# The units that may follow a projected system's code, as in "EPSG:32609 km", in metres.
+UNITS = {"m": 1.0, "km": 1000.0}
+
+_PLANAR_NAME = re.compile(
+    r"(?<![a-z])(k?m|met(er|re)s?|kilomet(er|re)s?|ft|feet)(?![a-z])|utm|easting|northing"
+)
 _LONGITUDE = re.compile(r"(?<![a-z])(lon|long|lng)(?![a-z])|longitud|经度")
 _LATITUDE = re.compile(r"(?<![a-z])lat(?![a-z])|latitud|纬度")
 
@@ -54,8 +60,11 @@ def unit_vectors(degrees: Array) -> Array:
 
 
 def parse_crs(crs: Any) -> Any:
+    """A pyproj CRS, from anything that pyproj takes, or from a code and a unit such as "EPSG:32609 km"."""
     import pyproj
 
+    if unit := stated_unit(crs):
+        return in_unit(parse_crs(crs.rsplit(maxsplit=1)[0]), unit)
     try:
         return pyproj.CRS.from_user_input(crs)
     except pyproj.exceptions.CRSError as error:
@@ -65,12 +74,48 @@ def parse_crs(crs: Any) -> Any:
         ) from error
 
 
+def stated_unit(crs: Any) -> str | None:
+    words = crs.split() if isinstance(crs, str) else []
+    return words[-1] if len(words) > 1 and words[-1] in UNITS else None
+
+
+def in_unit(system: Any, unit: str) -> Any:
+    """The same projected system, with its coordinates in another unit."""
+    import pyproj
+
+    definition = system.to_json_dict()
+    if definition["type"] != "ProjectedCRS":
+        raise GeovaryError(
+            f"{system.name} is not a plain projected system, so it cannot be in {unit}. Leave that out."
+        )
+    if system.axis_info[0].unit_conversion_factor == UNITS[unit]:
+        return system
+    name = {"m": "metre", "km": "kilometre"}[unit]
+    for axis in definition["coordinate_system"]["axis"]:
+        axis["unit"] = {"type": "LinearUnit", "name": name, "conversion_factor": UNITS[unit]}
+    # With its code left in, a GIS would look the system up and take the code's own unit.
+    definition.pop("id", None)
+    definition["name"] = definition["name"].removesuffix(" (km)") + " (km)" * (unit == "km")
+    return pyproj.CRS.from_wkt(pyproj.CRS.from_json_dict(definition).to_wkt())
+
+
 def named_axes(coords: tuple[str, str]) -> str:
     """ "xy" for longitude then latitude, "yx" for the reverse, and "" when the names do not say."""
-    first, second = (re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name)).casefold() for name in coords)
+    if named_planar(coords):
+        return ""
+    first, second = map(_words, coords)
     if _LONGITUDE.search(first) and _LATITUDE.search(second):
         return "xy"
     return "yx" if _LATITUDE.search(first) and _LONGITUDE.search(second) else ""
+
+
+def named_planar(coords: tuple[str, str]) -> bool:
+    """Whether both names state a length or a grid, as `x_km` and `lon_utm` do."""
+    return all(_PLANAR_NAME.search(_words(name)) for name in coords)
+
+
+def _words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name)).casefold()
 
 
 def within_degrees(points: Array) -> Array:
@@ -79,7 +124,7 @@ def within_degrees(points: Array) -> Array:
 
 
 def look_like_degrees(points: Array) -> bool:
-    """For coordinates with neither a system nor telling names.
+    """Whether to ask the user about coordinates with neither a system nor telling names.
 
     A plot or a simulation that is small enough to pass for degrees starts at zero or has like ranges on
     both axes. A region of the Earth, as a rule, does neither.

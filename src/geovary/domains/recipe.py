@@ -12,7 +12,10 @@ from geovary.errors import GeovaryError, listing
 
 @dataclass(frozen=True)
 class Recipe:
-    """On the plane. `points` are distinct and sorted; `boundary` and `barrier` are the bytes of WKB."""
+    """On the plane. `points` are distinct and sorted; `boundary` and `barrier` are the bytes of WKB.
+
+    on_points: vertices are put on the points, as a cutoff asks. Otherwise they all lie on a regular lattice.
+    """
 
     points: Array
     cutoff: float | None = None
@@ -21,6 +24,7 @@ class Recipe:
     margin: float | None = None
     boundary: Array | None = None
     barrier: Array | None = None
+    on_points: bool = True
 
     @classmethod
     def checked(
@@ -40,4 +44,4 @@ class Recipe:
         given: dict[str, Any] = {
             key: positive(key, value) for key, value in lengths.items() if value is not None
         }
-        return cls(distinct, **given)
+        return cls(distinct, **given, on_points=cutoff is not None)
