@@ -6,8 +6,12 @@ MAX_PERIODS = 20_000
 # Vertices of any mesh.
 MAX_VERTICES = 200_000
 
-# An automatic mesh is not refined past this many vertices.
+# An automatic mesh is not refined past this many vertices, or so many for each distinct place if that is more.
 AUTOMATIC_VERTICES = 3_000
+VERTICES_PER_PLACE = 10
+
+# Nor past about this many floating-point operations in one factorisation, which is a few seconds' work.
+AUTOMATIC_OPERATIONS = 8e10
 
 # Pairs of neighbouring areas.
 MAX_NEIGHBOUR_PAIRS = 5_000_000

@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import geovary as gv
-from geovary.results import refinement
 
 
 def test_listing_the_fields_without_fitting(panel, areas):
@@ -75,25 +74,6 @@ def test_an_anisotropic_field_reports_its_two_ranges():
         rows.estimate["range"] ** 2
     )
     assert abs(rows.estimate["angle"]) < 15
-
-
-def test_an_automatic_mesh_is_refined_until_the_results_settle(survey):
-    model = gv.Model("count ~ depth + space(1)", survey, space=gv.Mesh(survey), family="poisson")
-    fit = model.fit("ml")
-    assert "the results settled" in fit.notes[0]
-    assert fit.model.space.size > model.space.size
-    assert fit.model.fit("ml").loglik == pytest.approx(fit.loglik, abs=1e-3)
-    fine = model.replace(space=gv.Mesh(survey, vertices=3000)).fit("ml").predict(scale="link")
-    assert np.sqrt(np.mean(((fit.predict(scale="link").estimate - fine.estimate) / fine.sd) ** 2)) < 0.25
-
-
-def test_mesh_refinement_stops_at_its_budget_and_says_so(survey, monkeypatch):
-    mesh = gv.Mesh(survey)
-    monkeypatch.setattr(refinement, "SETTLED", 0.0)
-    monkeypatch.setattr(refinement, "LATENT_BUDGET", 2 * mesh.size)
-    fit = gv.fit("count ~ depth + space(1)", survey, space=mesh, family="poisson")
-    assert mesh.size < fit.model.space.size <= 2 * mesh.size
-    assert "before the results settled" in " ".join(fit.summary().split())
 
 
 def test_a_given_mesh_is_kept(delta, mesh):

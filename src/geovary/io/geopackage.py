@@ -29,16 +29,15 @@ def has_places(fit: Fit) -> bool:
     return space is not None and not (isinstance(space, Areas) and space.geometry is None)
 
 
-def _places(fit: Fit) -> tuple[pd.DataFrame, Array]:
+def _places(fit: Fit) -> tuple[pd.DataFrame, Array, str | None]:
     space: Any = fit.design.space
     if isinstance(space, Areas) and space.geometry is not None:
-        return pd.DataFrame({space.id: space.ids}), space.geometry
+        return pd.DataFrame({space.id: space.ids}), space.geometry, space.crs
     import shapely
 
     places = fit.design.table[list(space.coords)].drop_duplicates(ignore_index=True)
-    xy = places.to_numpy(dtype=float)
-    latitude_first = space.longitude == space.coords[1]
-    return places, shapely.points(xy[:, ::-1] if latitude_first else xy)
+    points, crs = space.for_gis(places)
+    return places, shapely.points(points), crs
 
 
 def _columns(fit: Fit, quantity: Quantity, places: pd.DataFrame) -> Iterator[tuple[str, Array]]:
@@ -75,7 +74,7 @@ def write_geopackage(fit: Fit, quantities: Sequence[Quantity], path: Path) -> No
     from pyogrio.errors import CRSError, FieldError, GeometryError
 
     space: Any = fit.design.space
-    places, shapes = _places(fit)
+    places, shapes, crs = _places(fit)
     taken: set[str] = set()
     keys = {_unique(name, taken): cells.to_numpy() for name, cells in places.items()}
     if getattr(space, "names", None) and space.id.lower() != "name":
@@ -101,7 +100,7 @@ def write_geopackage(fit: Fit, quantities: Sequence[Quantity], path: Path) -> No
                     driver="GPKG",
                     geometry_type=kind,
                     promote_to_multi=kind == "MultiPolygon",
-                    crs=space.crs,
+                    crs=crs,
                     dataset_options={"VERSION": "1.2"},  # older GIS programs warn about later ones
                     layer_options=options,
                 )
