@@ -9,17 +9,14 @@ from scipy.special import ndtri
 from geovary.arrays import Array
 from geovary.assess.deletion import noise_scale, with_columns
 from geovary.assess.lines import CHANCE, Doubt, Line
-from geovary.design.expressions import Evaluator, Memory
+from geovary.design.exposures import advice_to_take_log, exponentiated_offsets, takes_log
 from geovary.design.syntax import Node
 from geovary.errors import GeovaryError
 from geovary.inference.methods import infer
 from geovary.results.fit import Fit
 
 _NAME = "offset"
-_TO_LINK_SCALE = {"log", "log1p", "log2", "log10", "logit", "qlogis"}
 _Z = -ndtri(CHANCE / 2)
-# The log of no exposure is larger than this.
-_LARGEST_LOG = 100.0
 # The gain in log likelihood from which one reading of an offset is preferred to the other.
 _CLEAR_GAIN = 4.0
 _POWER_THAT_MATTERS = 0.5
@@ -34,29 +31,16 @@ def offset(fit: Fit) -> Line | None:
 
 def _lines(fit: Fit) -> Iterator[Line]:
     design = fit.design
-    reader = Evaluator(design.table, Memory())
-    for part, formula in enumerate(design.formulas):
-        if design.family.links[part] not in ("log", "logit", "cloglog"):
-            continue
-        for node in formula.offsets:
-            values = reader.numbers(node)[design.observed]
-            logged = any(inner.kind == "call" and inner.value in _TO_LINK_SCALE for inner in node.walk())
-            could_be_exposure = not logged and values.min() >= 0 and values.max() > 0
-            yield (could_be_exposure and _lacks_log(fit, part, node, values)) or _power(
-                fit, part, node, values
-            )
+    for part, node, values in exponentiated_offsets(design.formulas, design.family.links, design.table):
+        values = values[design.observed]
+        could_be_exposure = not takes_log(node) and values.min() >= 0 and values.max() > 0
+        yield (could_be_exposure and _lacks_log(fit, part, node, values)) or _power(fit, part, node, values)
 
 
 def _lacks_log(fit: Fit, part: int, node: Node, values: Array) -> Line | None:
     """The data decide between the offset as written and its log. None if they prefer it as written."""
     reading = f"offset({node}) has no log, so the model takes the exposure to be exp({node})"
-    advice = f"If {node} is the exposure itself, such as a population or expected counts, write offset(log({node}))."
-    if not values.all():
-        advice += " Remove the rows where it is zero first."
-    if values.max() > _LARGEST_LOG:
-        return Line(
-            _NAME, "fail", f"{reading}, and {node} reaches {values.max():,.6g}.", advice, doubts=_DOUBT
-        )
+    advice = advice_to_take_log(node, values)
     change = np.log(values, out=np.zeros(len(values)), where=values > 0) - values
     # A first step towards the log that is clearly short spares a second fit.
     step, error = _coefficient(fit, part, change)

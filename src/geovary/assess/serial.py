@@ -17,7 +17,8 @@ from geovary.results.fit import Fit
 
 _NAME = "autocorrelation in time"
 _CORRELATION_THAT_MATTERS = 0.1
-_PROBES = 12
+# A randomised trace is the more precise the more pairs it sums, so a large table needs few probes.
+_MOST_PROBES, _PROBED_PAIRS = 16, 100_000
 
 
 class Series(NamedTuple):
@@ -82,6 +83,7 @@ def _pairs(unit: Array, period: Array, points: Array | None) -> tuple[Array, Arr
         from scipy.spatial import KDTree
 
         new = np.setdiff1d(np.flatnonzero(period > 0), later, assume_unique=True)
+        new = new[:: 1 + len(new) // _PROBED_PAIRS]
         apart = 2 * np.ptp(points, axis=0).sum() + 1
         located = np.column_stack([points[unit], apart * period])
         nearest = KDTree(located, balanced_tree=False).query(located[new] - [0, 0, apart])[1]
@@ -105,7 +107,7 @@ def _correlation(fit: Fit, series: Series) -> tuple[float, float]:
     square = max(square, 1e-300)
     # Summed pair by pair, the variance holds when some places are noisier than others.
     variance = max(np.sum((values[series.earlier] * values[series.later] / square) ** 2), 1 / pairs)
-    variance += np.var(products - expected * squares, ddof=1) / _PROBES / free**2
+    variance += np.var(products - expected * squares, ddof=1) / len(products) / free**2
     excess = product / square - expected
     return excess, float(ndtr(-excess / np.sqrt(variance)))
 
@@ -116,7 +118,7 @@ def _fitted_moments(fit: Fit, series: Series, loadings: Array) -> Array:
     loadings: (P, n), from each row's predictors to its cell's mean. The probes do not depend on the rows' order.
     """
     rng, found = np.random.default_rng(0), []
-    for _ in range(_PROBES):
+    for _ in range(int(np.clip(_PROBED_PAIRS // len(series.later), 2, _MOST_PROBES))):
         signs = 2.0 * rng.integers(0, 2, series.cell.max() + 1) - 1
         weights = sum(
             m.T @ own
@@ -142,11 +144,17 @@ def _remedy(fit: Fit, group: Effect | None) -> str:
         return 'Add time(1, model="ar1"), so that the baseline can drift.'
     if "spacetime" not in baselines:
         return DRIFTING_BASELINE
-    if places(fit).points is None:
+    where = places(fit)
+    if where.points is not None and len(where.points) > len(where.place) / 2:
+        return 'Use a finer mesh, or add spacetime(1, time_model="ar1") in place of any other spacetime(1).'
+    if where.points is not None:
         return (
-            'Add spacetime(1, space_model="iid", time_model="ar1"), so that each area has a drift of its own.'
+            "Let each station drift on its own: add a column that names the stations, and the terms (1 | station) + "
+            'time(1, model="ar1", per=station).'
         )
-    return (
-        'Give spacetime(1) the option time_model="ar1", if it lacks it. If the same stations are revisited, add a '
-        "column that names them, and the term (1 | station)."
-    )
+    if not any(
+        e.kind == "spacetime" and e.column == "Intercept" and e.plan.models == ("iid", "ar1")
+        for e in design.effects
+    ):
+        return 'Let each area drift more freely: add spacetime(1) + spacetime(1, space_model="iid", time_model="ar1").'
+    return "The baseline is as free as it can be. Look for a missing covariate, such as the last period's response."
