@@ -84,9 +84,8 @@ def test_areas_meet_across_the_dateline():
 def test_distances_on_the_earth_are_in_kilometres():
     shapes = {"a": box(10, 60, 10.2, 60.2), "b": box(12, 60, 12.2, 60.2), "c": box(10, 62, 10.2, 62.2)}
     apart = Geod(ellps="WGS84").inv(10.1, 60.1, 12.1, 60.1)[2] / 1000
-    for crs in (4326, None):
-        assert linked(shapes, "distance", crs, distance=1.01 * apart) == {"ab"}
-        assert linked(shapes, "distance", crs, distance=0.99 * apart) == set()
+    assert linked(shapes, "distance", 4326, distance=1.01 * apart) == {"ab"}
+    assert linked(shapes, "distance", 4326, distance=0.99 * apart) == set()
     centroids = Areas(shape_map(shapes, 4326), "id").centroids
     assert np.linalg.norm(centroids[0] - centroids[1]) == pytest.approx(apart, rel=1e-3)
 

@@ -13,7 +13,8 @@ def test_a_sound_table_passes_and_its_islands_gaps_and_repeats_are_noted():
     found = gv.check_data(panel().astype({"id": int}), gv.Areas(counties(), id="id"), time="year")
     assert found.ok
     notes = found.table.query("verdict == 'note'").set_index("check")["finding"]
-    assert list(notes.index) == ["islands", "gaps in time", "repeats"]
+    assert list(notes.index) == ["reading", "islands", "gaps in time", "repeats"]
+    assert "1 as '001'" in notes["reading"]
     assert "'013'" in notes["islands"]
     assert "'2004'" in notes["gaps in time"]
 

@@ -56,6 +56,28 @@ def test_classes_with_numbers_in_their_names_are_factors(levels):
     assert len(gv.Model("y ~ x", {"y": Y, "x": np.resize(levels, 200)}).design.fixed) == len(levels)
 
 
+@pytest.mark.parametrize("spell", SPELLINGS.values(), ids=SPELLINGS)
+def test_the_advice_reads_amounts_with_their_signs(spell):
+    table = gv.retype({"x": [*map(spell, X), None, "n/a"]}, amounts=["x"])
+    np.testing.assert_array_equal(table["x"], [*X, np.nan, np.nan])
+
+
+def test_amounts_that_would_lose_something_are_refused_or_listed():
+    with pytest.raises(gv.GeovaryError, match="mixes the units 'kg', 'g'"):
+        gv.retype({"x": ["1.5 kg", "300 g"]}, amounts=["x"])
+    with pytest.raises(gv.GeovaryError, match="'<5', which are no amounts"):
+        gv.retype({"x": ["$7", "<5"]}, amounts=["x"])
+    table = gv.retype({"x": ["$1,200.50", "<5"]}, amounts=["x"], numbers=["x"])
+    np.testing.assert_array_equal(table["x"], [1200.5, np.nan])
+    assert "Read '<5' as missing in 1 cell of 'x'" in str(gv.check_data(table))
+
+
+def test_numbers_in_brackets_do_not_become_a_factor(tmp_path):
+    pd.DataFrame({"y": Y, "x": map(SPELLINGS["brackets"], X)}).to_csv(tmp_path / "t.csv", index=False)
+    with pytest.raises(gv.GeovaryError, match="'x'"):
+        gv.fit("y ~ x", tmp_path / "t.csv")
+
+
 def test_an_exact_index_level_beats_a_column_in_another_case():
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"t": np.repeat(range(2015, 2020), 30), "T": rng.integers(10, 25, 150), "y": Y[:150]})

@@ -3,6 +3,9 @@ import pandas as pd
 import pytest
 
 import geovary as gv
+from geovary.domains.time import TimeAxis
+from geovary.read.notes import notes_of
+from geovary.read.reshape import match_ids
 
 WIDE = pd.DataFrame(
     {"id": ["02", "01"], "name": ["b", "a"], "HC70": [3, 4], "HC60": [1, 2], "HC3_60": [7, 8], "PO60": [5, 6]}
@@ -68,3 +71,82 @@ def test_columns_are_retyped():
         gv.retype(table, numbers=["season"])
     with pytest.raises(gv.GeovaryError, match="decimals or thousands"):
         gv.retype({"n": ["1.234", "<5"]}, numbers=["n"])
+
+
+def stacked(*names, **options):
+    return gv.to_panel(pd.DataFrame([["a", *range(len(names))]], columns=["id", *names]), "id", **options)
+
+
+@pytest.mark.parametrize("marked", ["2004*", "2004 (p)", "2004p", "2004†", "2004 [YR2004]", "2004 1/"])
+@pytest.mark.parametrize(("stub", "stubs"), [("", None), ("", ["value"]), ("pop_", None), ("pop_", ["pop"])])
+def test_a_marked_year_is_stacked_and_a_total_is_not(marked, stub, stubs):
+    panel = stacked(*(stub + name for name in ("2002", "2003", marked, "2002-2004")), stubs=stubs)
+    assert panel["period"].tolist() == [2002, 2003, 2004]
+    assert panel[stub[:-1] or "value"].tolist() == [0, 1, 2]
+    assert panel[f"{stub}2002-2004"].tolist() == [3, 3, 3]
+    notes = " ".join(notes_of(panel))
+    assert f"Did not stack '{stub}2002-2004'" in notes
+    assert (f"Stacked '{stub}{marked}' as '2004'" in notes) == ("YR" not in marked)
+
+
+@pytest.mark.parametrize(
+    ("names", "periods"),
+    [
+        (["2000–01", "2001–02", "2002–03"], ["2000–01", "2001–02", "2002–03"]),
+        (["2000-2004", "2005-2009", "2000-2009"], ["2000-2004", "2005-2009"]),
+        (["2000", "2001", "2000-01"], [2000, 2001]),
+        (["2000-01", "2000-02", "2000-03", "2000"], ["2000-01", "2000-02", "2000-03"]),
+        (["2000Q1", "2000Q2", "2000"], ["2000Q1", "2000Q2"]),
+        (["Dec 2019", "Jan 2020", "Feb 2020"], ["Dec 2019", "Jan 2020", "Feb 2020"]),
+        (["Nov", "Dec", "Feb", "Total"], ["Nov", "Dec", "Feb"]),
+    ],
+)
+def test_periods_in_other_spellings_are_told_from_their_totals(names, periods):
+    assert stacked(*names)["period"].tolist() == periods
+
+
+def test_months_keep_their_order_and_their_gaps():
+    assert TimeAxis(stacked("Nov", "Dec", "Feb")["period"], "t").labels.tolist() == [
+        "Nov",
+        "Dec",
+        "Jan",
+        "Feb",
+    ]
+
+
+def test_a_column_that_may_be_a_period_is_named_and_can_be_stacked():
+    names = ("2002", "2003", "2004 revised")
+    assert "Did not stack '2004 revised'" in notes_of(stacked(*names))[0]
+    columns = {name: ("cases", int(name[:4])) for name in reversed(names)}
+    assert stacked(*names, columns=columns).to_dict("list") == {
+        "id": ["a"] * 3,
+        "period": [2002, 2003, 2004],
+        "cases": [0, 1, 2],
+    }
+    both = stacked("2003 (men)", "2003 (women)", "2004 (men)", "2004 (women)")
+    assert both[["(men)", "(women)"]].values.tolist() == [[0, 1], [2, 3]]
+
+
+def test_names_that_leave_a_doubt_are_refused():
+    with pytest.raises(gv.GeovaryError, match="'2004' and '2004\\*' both stand for"):
+        stacked("2003", "2004", "2004*")
+    with pytest.raises(gv.GeovaryError, match="'PM' share no period"):
+        stacked("HC60", "HC70", "HC80", "PM10", "PM25")
+    with pytest.raises(gv.GeovaryError, match="both sides of 2000"):
+        stacked("x70", "x80", "x90", "x00", "x10")
+
+
+def test_ids_are_matched_or_left_out_with_a_note():
+    table = {"city": ["北京", "Atlantis", "上海市"], "n": [1, 2, 3]}
+    matched = match_ids(table, "CITY", rename={"北京": "北京市"}, drop=["Atlantis"])
+    assert matched.to_dict("list") == {"city": ["北京市", "上海市"], "n": [1, 3]}
+    assert ["北京市" in notes_of(matched)[0], "Atlantis" in notes_of(matched)[1]] == [True, True]
+    with pytest.raises(gv.GeovaryError, match="does not hold 'Oz'"):
+        match_ids(table, "city", drop=["Oz"])
+
+
+def test_excels_day_numbers_become_dates():
+    days = gv.retype({"d": [43831, "2020-01-02", "43833.5", None]}, dates=["d"])["d"]
+    assert days[:3].tolist() == [pd.Timestamp(t) for t in ("2020-01-01", "2020-01-02", "2020-01-03 12:00")]
+    with pytest.raises(gv.GeovaryError, match="20200101, which are neither"):
+        gv.retype({"d": [43831, 20200101]}, dates=["d"])

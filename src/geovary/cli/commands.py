@@ -59,6 +59,16 @@ def geovary() -> None:
     """
 
 
+def _list_notes(table: Any, space: Any, quiet: bool) -> None:
+    """What reading left out or respelled. It comes first, as it may be the cause of an error that follows."""
+    from geovary.domains.rows import reading_notes
+    from geovary.io.inspection import missing_crs
+
+    if not quiet:
+        for note in filter(None, [*reading_notes(table, space), missing_crs(space)]):
+            click.echo(f"Note: {note}", err=True)
+
+
 def _show(fit: Any, written: list[Path], quiet: bool) -> None:
     if quiet:
         checks = fit.check()
@@ -110,7 +120,7 @@ def demo(out: str, quiet: bool) -> None:
 def fit(out: str, figure: bool, quiet: bool, **given: Any) -> None:
     """Fit a model, and write its report, tables and maps.
 
-    TABLE is a CSV, TSV, Excel or Parquet file. The results replace those of an earlier run in DIR, all or
+    TABLE is a text, Excel, Parquet, Stata, SPSS or R file. The results replace those of an earlier run in DIR, all or
     none, and no other file there is touched.
 
     \b
@@ -127,16 +137,14 @@ def fit(out: str, figure: bool, quiet: bool, **given: Any) -> None:
         with importing():
             from geovary.io.analysis import Analysis
             from geovary.io.exports import export, require_writable
-            from geovary.io.inspection import missing_crs
 
         analysis = Analysis(**given)
         require_writable(out, [path for path in (analysis.table, analysis.map) if path])
         table = analysis.read()
         space = analysis.space(table)
+        _list_notes(table, space, quiet)
         fit = analysis.fit(table, space, tell)
         written = export(fit, out, analysis.record(out), tell, painter if figure else None)
-    if not quiet and (note := missing_crs(space)):
-        click.echo(f"Note: {note}", err=True)
     _show(fit, written, quiet)
 
 
@@ -203,6 +211,12 @@ def _write(table: Any, out: str, quiet: bool) -> None:
 @click.option("--level", type=float, default=0.95, show_default=True, help="The interval's probability.")
 @click.option("--no-offset", is_flag=True, help="Give rates, at offset 0.")
 @click.option("--terms", is_flag=True, help="Add a column for each field.")
+@click.option(
+    "--exclude",
+    metavar="TERM",
+    multiple=True,
+    help="Leave out a term, such as (1 | vessel). May be repeated.",
+)
 @options.quiet
 @options.reading
 def predict(
@@ -213,6 +227,7 @@ def predict(
     level: float,
     no_offset: bool,
     terms: bool,
+    exclude: tuple[str, ...],
     quiet: bool,
     **given: Any,
 ) -> None:
@@ -232,9 +247,11 @@ def predict(
     fit = gv.load(model)
     table = gv.read_table(given["table"], text=text_columns(fit), **Analysis(**given).reading())
     kind = None if interval == "none" else interval
-    _write(
-        beside(table, fit.predict(table, scale, kind, terms, offset=not no_offset, level=level)), out, quiet
+    _list_notes(table, fit.design.space, quiet)
+    predicted = fit.predict(
+        table, scale, kind, terms, offset=not no_offset, level=level, exclude=list(exclude)
     )
+    _write(beside(table, predicted), out, quiet)
 
 
 @geovary.command()
@@ -257,16 +274,14 @@ def reshape(out: str, quiet: bool, **given: Any) -> None:
     """
     with importing():
         import geovary as gv
-        from geovary.io.analysis import Analysis, period_labels
+        from geovary.io.analysis import Analysis
 
     wanted = Analysis(**given)
     _require_output(out, wanted.table)
     wide = gv.read_table(wanted.table, text=[wanted.id], **wanted.reading())
-    _write(
-        gv.to_panel(wide, wanted.id, wanted.stack, time=wanted.time, periods=period_labels(wanted.period)),
-        out,
-        quiet,
-    )
+    panel = gv.to_panel(wide, wanted.id, time=wanted.time, **wanted.stacking())
+    _list_notes(panel, None, quiet)
+    _write(panel, out, quiet)
 
 
 @geovary.command()
@@ -274,14 +289,22 @@ def reshape(out: str, quiet: bool, **given: Any) -> None:
     "--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="The port (default: any free one)."
 )
 @click.option("--no-browser", is_flag=True, help="Print the address without opening it.")
-def app(port: int, no_browser: bool) -> None:
+@click.option(
+    "--folder",
+    metavar="DIR",
+    help="Where the app keeps your work (default: a private folder of your account).",
+)
+def app(port: int, no_browser: bool, folder: str | None) -> None:
     """Do it all in a browser, on this computer alone."""
     from importlib.util import find_spec
 
-    if find_spec("shiny") is None:
+    if any(find_spec(name) is None for name in ("starlette", "uvicorn", "python_multipart", "platformdirs")):
         raise GeovaryError('The app is an extra. Install it from the source folder: pip install ".[app]"')
     from geovary.app import serve
 
     serve(
-        port, not no_browser, lambda address: click.echo(f"geovary is at {address}\nPress Ctrl-C to stop it.")
+        port,
+        not no_browser,
+        lambda address: click.echo(f"geovary is at {address}\nPress Ctrl-C to stop it."),
+        folder=folder,
     )

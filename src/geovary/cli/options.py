@@ -46,22 +46,31 @@ quiet = click.option("--quiet", "-q", is_flag=True, help="Print nothing but erro
 
 reading = _group(
     "Reading the table",
-    ("--sheet", "NAME", "The sheet, when a workbook has several tables.", {}),
+    ("--sheet", "NAME", "The table, when a workbook, zip or R data file has several.", {}),
     ("--decimal", "", "The decimal mark, when 1.234 could be read either way.", {"type": click.Choice(".,")}),
     ("--day-first/--month-first dayfirst", "", "How to read 01/02/2024.", {"default": None}),
     ("--encoding", "NAME", "For text that is not Unicode, cp1252 or GBK.", {}),
+    ("--codes", "COL", "Read a labelled column of Stata, SPSS or R as its numbers. May be repeated.", _MANY),
 )
 
 stacking = _group(
     "Wide tables",
     ("--stack", "STUB", "Stack columns such as HC60 and HC70 into HC. Repeat for each variable.", _MANY),
     ("--period", "END=LABEL", "What an ending stands for, as in 60=1960. Repeat for each.", _MANY),
+    (
+        "--stack-column",
+        "COL VARIABLE PERIOD",
+        "In place of --stack, one column to stack. Repeat for each.",
+        {**_MANY, "nargs": 3},
+    ),
 )
 
 typing = _group(
     "Reading the table",
     ("--category", "COL", "Treat a column of numeric codes as categories. May be repeated.", _MANY),
     ("--number", "COL", "Read a column as numbers, with its text missing. May be repeated.", _MANY),
+    ("--amount", "COL", "Read $1.7 as 1.7, 12% as 12 and (3.2) as -3.2. May be repeated.", _MANY),
+    ("--date", "COL", "Read Excel's day numbers, such as 43831, as dates. May be repeated.", _MANY),
 )
 
 areas = _group(
@@ -70,17 +79,31 @@ areas = _group(
         "--map --edges",
         "FILE",
         "A shapefile, zip, GeoPackage, GeoJSON, GeoParquet or .bnd file; or the neighbours "
-        "alone, as a table of pairs or a .gal, .gra or .graph file.",
+        "alone, as a table of pairs or a .gal, .gwt, .swm, .gra or .graph file.",
         {},
     ),
     ("--id", "COL", "The column that names each area, in the table and the map.", {}),
     ("--map-id", "COL", "The map's name for that column, if it differs.", {}),
     ("--layer", "NAME", "The map, when the file holds several.", {}),
+    ("--map-encoding", "NAME", "For a map whose text is not Unicode, cp1252 or GBK.", {}),
+    (
+        "--match",
+        "TABLE_ID MAP_ID",
+        "An id that the map spells another way. May be repeated.",
+        {**_MANY, "nargs": 2},
+    ),
+    ("--leave-out", "ID", "Leave out the rows with this id. May be repeated.", _MANY),
     (
         "--neighbours --neighbors",
         "RULE",
         "queen (default), rook, knn, distance, inverse_distance, or a file.",
         {},
+    ),
+    (
+        "--neighbours-by --neighbors-by",
+        "",
+        "Whether that file's numbers are ids, or positions among the map's rows.",
+        {"type": click.Choice(["id", "position"])},
     ),
     ("--k", "N", "How many nearest neighbours, for knn.", _COUNT),
     (

@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from geovary import arguments
 from geovary.arrays import Array, Sparse
 from geovary.domains.adjacency import label_pieces, symmetric_adjacency
 from geovary.domains.edges import adjacency_from_edges, read_edges
 from geovary.domains.ids import IdIndex, canonical_ids, ids_in_pairs
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import find_column
+from geovary.read.notes import notes_of
 
 RULES = {
     "queen": "queen neighbours",
@@ -22,6 +24,7 @@ RULES = {
     "distance": "neighbours within a distance",
     "inverse_distance": "neighbours weighted by inverse distance",
 }
+_BY_DISTANCE = ("knn", "distance", "inverse_distance")
 
 
 class Areas:
@@ -30,6 +33,8 @@ class Areas:
     source: a map file or a GeoDataFrame.
     id: the key column, in the map and in the table.
     neighbours: "queen", "rook", "knn", "distance" or "inverse_distance"; or a ready graph, as for `from_graph`.
+    neighbours_by: what a ready graph's numbers are: "id", or "position" for the map's rows, counted from 0 or 1.
+        By default they are ids, and a graph that then contradicts the outlines is refused.
     k: how many nearest areas, for "knn" (default 6) or "inverse_distance".
     distance: the reach of "distance" or "inverse_distance", in km for longitude and latitude and otherwise
         in the map's unit. The default is the shortest that leaves no island.
@@ -45,8 +50,11 @@ class Areas:
     crs: str | None = None
     geographic: bool = False
     rule: str = "given"
-    notes: tuple[str, ...] = ()
     adjacency: Sparse
+    # Where each area came in the map's file, and notes on reading it. A saved model keeps neither.
+    _map_rows: Array | None = None
+    _map_notes: tuple[str, ...] = ()
+    _graph_notes: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -54,6 +62,7 @@ class Areas:
         id: str,
         *,
         neighbours: Any = "queen",
+        neighbours_by: str | None = None,
         k: int | None = None,
         distance: float | None = None,
         power: float = 1.0,
@@ -63,12 +72,24 @@ class Areas:
         from geovary.domains import outlines
 
         frame = outlines.open_map(source, id)
-        ids, order = canonical_ids(frame[find_column(frame.columns, id, "the map")], id)
-        self._index = IdIndex(ids)
+        key = find_column(frame.columns, id, "the map")
+        ids, order = canonical_ids(frame[key], id)
+        self._index, self._map_rows = IdIndex(ids), order
         self.geometry = outlines.valid_shapes(np.asarray(frame.geometry)[order], ids)
         self.crs, self.geographic = outlines.reference_system(frame, crs)
-        self.names = outlines.display_names(frame.iloc[order], name)
-        self._connect(neighbours, k, distance, power)
+        self.names = outlines.display_names(frame.iloc[order], name, key)
+        self._map_notes = tuple(notes_of(frame))
+        if (
+            self.geographic
+            and self.crs is None
+            and isinstance(neighbours, str)
+            and neighbours in _BY_DISTANCE
+        ):
+            raise GeovaryError(
+                f"neighbours={neighbours!r} measures distances, but the map states no CRS, and its coordinates could "
+                "be degrees or lengths. Say which: crs='EPSG:4326' or crs='planar', or --crs on the command line."
+            )
+        self._connect(neighbours, neighbours_by, k, distance, power)
 
     @classmethod
     def from_edges(cls, edges: Any, id: str, ids: Any = None) -> Self:
@@ -78,11 +99,12 @@ class Areas:
         every = ids_in_pairs(pairs.first, pairs.second) if ids is None else ids
         areas._index = IdIndex(canonical_ids(every, id)[0])
         areas.adjacency = adjacency_from_edges(pairs, areas._index)
+        areas._graph_notes = tuple(pairs.notes)
         return areas
 
     @classmethod
     def from_graph(cls, source: Any, id: str, ids: Any = None) -> Self:
-        """From a BayesX .gra, GAL or INLA graph file, a libpysal graph or weights, or a square matrix.
+        """From a BayesX .gra, GAL, GWT, SWM or INLA graph file, a libpysal graph or weights, or a square matrix.
 
         `ids` names the areas in the graph's own order, for a graph that only numbers them.
         """
@@ -92,17 +114,28 @@ class Areas:
         return cls.from_edges(edges, id, every)
 
     def with_neighbours(
-        self, neighbours: Any, *, k: int | None = None, distance: float | None = None, power: float = 1.0
+        self,
+        neighbours: Any,
+        *,
+        neighbours_by: str | None = None,
+        k: int | None = None,
+        distance: float | None = None,
+        power: float = 1.0,
     ) -> Self:
         """The same areas under another rule."""
         areas = copy(self)
         areas.__dict__.pop("pieces", None)
-        areas._connect(neighbours, k, distance, power)
+        areas._connect(neighbours, neighbours_by, k, distance, power)
         return areas
 
     @property
     def ids(self) -> pd.Index:
         return self._index.ids
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was left out in reading the map and its neighbours, and any doubt about those neighbours."""
+        return (*self._map_notes, *self._graph_notes)
 
     @property
     def id(self) -> str:
@@ -217,21 +250,30 @@ class Areas:
             )
         return self.geometry
 
-    def _connect(self, neighbours: Any, k: int | None, distance: float | None, power: float) -> None:
+    def _connect(
+        self, neighbours: Any, by: str | None, k: int | None, distance: float | None, power: float
+    ) -> None:
+        arguments.choice("neighbours_by", by, (None, "id", "position"))
         if isinstance(neighbours, str) and neighbours in RULES:
             from geovary.domains.neighbours import find_neighbours
 
+            if by is not None:
+                raise GeovaryError(
+                    f"neighbours_by= goes with a ready graph, not with neighbours={neighbours!r}."
+                )
             shapes = self._shapes(f"neighbours={neighbours!r}")
             self.adjacency = find_neighbours(shapes, self.geographic, neighbours, k, distance, power)
-            self.rule = neighbours
+            self.rule, self._graph_notes = neighbours, ()
             return
-        from geovary.read.graphs import is_graph, read_graph
+        from geovary.domains.given import GivenGraph
 
-        if isinstance(neighbours, str) and "." not in neighbours and not is_graph(neighbours):
+        if isinstance(neighbours, str) and "." not in neighbours:
             raise GeovaryError(f"neighbours={neighbours!r} is not known. Use {listing(RULES)}, or a graph.")
-        edges = read_graph(neighbours)[1] if is_graph(neighbours) else neighbours
-        self.adjacency = adjacency_from_edges(read_edges(edges), self._index)
-        self.rule = "given"
+        if k is not None or distance is not None:
+            raise GeovaryError("k= and distance= do not apply to a ready graph. Leave them out.")
+        graph = GivenGraph(neighbours, self._index, self.geometry, self.geographic, self._map_rows)
+        self.adjacency, notes = graph.placed(by)
+        self.rule, self._graph_notes = "given", tuple(notes)
 
 
 _SETTINGS = ("names", "crs", "geographic", "rule")

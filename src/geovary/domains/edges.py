@@ -1,5 +1,7 @@
 """From a list of neighbouring ids to the graph."""
 
+import os
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +12,14 @@ from geovary.domains.adjacency import symmetric_adjacency
 from geovary.domains.columns import as_table
 from geovary.domains.ids import IdIndex
 from geovary.errors import GeovaryError, listing
+from geovary.read.notes import notes_of
 
 
 class Edges(NamedTuple):
     first: pd.Series
     second: pd.Series
     weights: Array
+    notes: Sequence[str] = ()
 
 
 def read_edges(edges: Any) -> Edges:
@@ -27,6 +31,8 @@ def read_edges(edges: Any) -> Edges:
         table = as_table(edges)
     weight = [name for name in table.columns if str(name).strip().casefold() in ("weight", "weights")]
     ends = [(name, cells) for name, cells in table.items() if name not in weight]
+    if len(ends) == 3 and ends[0][0] == "column 1":  # R's row names
+        ends = ends[1:]
     if len(ends) > 2 and {"from", "to"} <= set(table.columns):
         ends = [(name, cells) for wanted in ("from", "to") for name, cells in ends if name == wanted]
     if len(ends) != 2:
@@ -35,13 +41,23 @@ def read_edges(edges: Any) -> Edges:
             f"this table has the columns {listing(table.columns)}."
         )
     (_, first), (_, second) = ends
+    if (
+        isinstance(edges, str | os.PathLike)
+        and (pd.concat([first, second]).isin([first.name, second.name])).any()
+    ):
+        raise GeovaryError(
+            f"The edges begin with the areas {listing([first.name, second.name])}, where the names of the columns "
+            "should be. Add a first row such as 'from,to'."
+        )
     incomplete = pd.isna(first.array) | pd.isna(second.array)
     if incomplete.any():
         raise GeovaryError(
             f"The edges lack an id in rows {listing(table.index[incomplete].tolist())}. "
             "Remove those rows, and name areas that have no neighbour in ids=."
         )
-    return Edges(first, second, _weights(table[weight[0]]) if weight else np.ones(len(table)))
+    return Edges(
+        first, second, _weights(table[weight[0]]) if weight else np.ones(len(table)), notes_of(table)
+    )
 
 
 def adjacency_from_edges(edges: Edges, index: IdIndex) -> Sparse:

@@ -12,16 +12,13 @@ from geovary.domains.projection import PLANAR, look_like_degrees, parse_crs, wit
 from geovary.errors import GeovaryError, listing
 from geovary.names import folded
 from geovary.read.columns import find_column
+from geovary.read.maps import is_undefined, read_map
 
 
 def open_map(source: Any, id: str) -> Any:
-    if isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(".bnd"):
-        from geovary.read.boundaries import read_boundaries
-
-        return read_boundaries(source, id)
-    from geovary.read.maps import read_map
-
-    frame = read_map(source)
+    # A .bnd file has one column, with no name.
+    nameless = isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(".bnd")
+    frame = read_map(source, rename={"id": id} if nameless else None)
     if frame.active_geometry_name not in frame.columns:
         raise GeovaryError("The map has no geometry column. Choose one with GeoDataFrame.set_geometry.")
     return frame.reset_index() if id not in frame.columns and id in frame.index.names else frame
@@ -49,12 +46,13 @@ def reference_system(frame: Any, crs: Any) -> tuple[str | None, bool]:
     corners = frame.total_bounds.reshape(2, 2)
     if isinstance(crs, str) and crs == PLANAR:
         return None, False
-    if crs is None and frame.crs is None:
+    own = None if is_undefined(frame.crs) else frame.crs
+    if crs is None and own is None:
         return None, look_like_degrees(corners)
-    system = frame.crs if crs is None else parse_crs(crs)
-    if frame.crs is not None and not system.equals(frame.crs, ignore_axis_order=True):
+    system = own if crs is None else parse_crs(crs)
+    if own is not None and not system.equals(own, ignore_axis_order=True):
         raise GeovaryError(
-            f"The map says that it is in {frame.crs.name!r}, but crs={crs!r}. Leave out crs=, or convert the "
+            f"The map says that it is in {own.name!r}, but crs={crs!r}. Leave out crs=, or convert the "
             "map with GeoDataFrame.to_crs."
         )
     # GeoJSON claims degrees whenever it says nothing.
@@ -63,13 +61,36 @@ def reference_system(frame: Any, crs: Any) -> tuple[str | None, bool]:
     return system.to_string(), system.is_geographic
 
 
-def display_names(frame: pd.DataFrame, column: str | None) -> list[str] | None:
+def display_names(frame: pd.DataFrame, column: str | None, id: str) -> list[str] | None:
+    """A name that several areas share is followed by what sets them apart, as in "Cook, Illinois"."""
     if column is None:
         column = next((label for label in frame.columns if folded(label) in _NAME_COLUMNS), None)
     if column is None:
         return None
-    names = frame[find_column(frame.columns, column, "the map")]
-    return ["" if pd.isna(name) else str(name) for name in names]
+    column = find_column(frame.columns, column, "the map")
+    names = _as_text(frame[column])
+    shared = (names.duplicated(keep=False) & (names != "")).to_numpy()
+    if not shared.any():
+        return names.tolist()
+    others = [
+        _as_text(cells) for name, cells in frame.items() if name not in (column, id) and _is_text(cells)
+    ]
+    telling = [
+        cells for cells in others if (names + "\n" + cells)[shared].duplicated(keep=False).mean() < 0.5
+    ]
+    if not telling:
+        return names.tolist()
+    # Words before codes, and then the fewest and longest: the state's name, and not its postal code.
+    best = min(telling, key=lambda c: (c.str.contains(r"\d").mean() > 0.5, c.nunique(), -c.str.len().mean()))
+    return names.mask(shared & (best != ""), names + ", " + best).tolist()
+
+
+def _is_text(cells: pd.Series) -> bool:
+    return cells.dtype.name != "geometry" and pd.api.types.infer_dtype(cells) in ("string", "categorical")
+
+
+def _as_text(cells: pd.Series) -> pd.Series:
+    return pd.Series(["" if pd.isna(cell) else str(cell) for cell in cells])
 
 
 _NAME_COLUMNS = ("name", "nome", "nombre", "nom", "名称")

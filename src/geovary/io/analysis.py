@@ -14,8 +14,11 @@ from geovary.errors import GeovaryError
 from geovary.families import resolve
 from geovary.read.columns import find_column, match_column
 from geovary.read.graphs import is_graph
+from geovary.read.maps import MAP_SUFFIXES
+from geovary.read.tables import TABLE_SUFFIXES
 
-_EDGE_TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".gz")
+_EDGE_TABLES = tuple(set(TABLE_SUFFIXES) - {*MAP_SUFFIXES, ".dbf"})
+_MAP_OPTIONS = ("map_id", "layer", "map_encoding", "neighbours", "neighbours_by", "k", "distance")
 
 
 @dataclass(frozen=True)
@@ -74,15 +77,23 @@ class Analysis:
     decimal: str | None = None
     dayfirst: bool | None = None
     encoding: str | None = None
+    codes: tuple[str, ...] = ()
     stack: tuple[str, ...] = ()
+    stack_column: tuple[tuple[str, str, str], ...] = ()
     period: tuple[str, ...] = ()
     category: tuple[str, ...] = ()
     number: tuple[str, ...] = ()
+    amount: tuple[str, ...] = ()
+    date: tuple[str, ...] = ()
     map: str | None = None
     id: str | None = None
     map_id: str | None = None
+    match: tuple[tuple[str, str], ...] = ()
+    leave_out: tuple[str, ...] = ()
     layer: str | None = None
+    map_encoding: str | None = None
     neighbours: str | None = None
+    neighbours_by: str | None = None
     k: int | None = None
     distance: float | None = None
     islands: bool = False
@@ -108,7 +119,7 @@ class Analysis:
     def read(self) -> Any:
         """The table, with its rows numbered from 1 for the sake of messages."""
         table = _run(self._table_calls(), {})["table"]
-        return table.set_axis(range(1, len(table) + 1))
+        return table.set_axis(table.index + 1)
 
     def space(self, table: Any) -> Any:
         return _run(self._space_calls(), {"table": table}).get("space")
@@ -146,7 +157,7 @@ class Analysis:
                 words += [
                     word
                     for item in (value if isinstance(value, tuple) else [value])
-                    for word in (flag, str(item))
+                    for word in (flag, *map(str, item if isinstance(item, list | tuple) else [item]))
                 ]
         return " ".join(map(_powershell_quote if windows else shlex.quote, [*words, "--out", out]))
 
@@ -155,21 +166,39 @@ class Analysis:
 
     def reading(self) -> dict[str, Any]:
         """The options of `read_table`."""
-        return {name: getattr(self, name) for name in ("sheet", "decimal", "dayfirst", "encoding")}
+        options = {name: getattr(self, name) for name in ("sheet", "decimal", "dayfirst", "encoding")}
+        return {**options, "codes": list(self.codes)}
+
+    def stacking(self) -> dict[str, Any]:
+        """The options of `to_panel`."""
+        columns = {column: (variable, _period(period)) for column, variable, period in self.stack_column}
+        return {"stubs": list(self.stack), "periods": period_labels(self.period), "columns": columns or None}
 
     def _table_calls(self) -> Iterator[_Call]:
         options: dict[str, Any]
         yield _Call("table", "read_table", (self.table,), {"text": self.id and [self.id], **self.reading()})
-        if self.stack:
+        if self.stack or self.stack_column:
             if self.id is None:
                 raise GeovaryError("Stacking a wide table needs the column that names each row. Give --id.")
-            options = {"time": self.time, "periods": period_labels(self.period)}
-            yield _Call("table", "to_panel", (_TABLE, self.id, list(self.stack)), options)
+            yield _Call("table", "to_panel", (_TABLE, self.id), {"time": self.time, **self.stacking()})
+        else:
+            self._refuse("a table that is not stacked", "period")
+        if self.match or self.leave_out:
+            if self.id is None:
+                raise GeovaryError("--match and --leave-out need the column of ids. Give --id.")
+            options = {"rename": dict(self.match), "drop": list(self.leave_out)}
+            yield _Call("table", "match_ids", (_TABLE, self.id), options)
         if self.order and not self.time:
             raise GeovaryError("--order lists the values of the time column. Name that column with --time.")
         order = self.order and {self.time: next(csv.reader([self.order], skipinitialspace=True))}
-        if self.category or self.number or order:
-            options = {"categories": list(self.category), "numbers": list(self.number), "order": order}
+        types = {
+            "categories": self.category,
+            "numbers": self.number,
+            "amounts": self.amount,
+            "dates": self.date,
+        }
+        if order or any(types.values()):
+            options = {**{name: list(columns) for name, columns in types.items()}, "order": order}
             yield _Call("table", "retype", (_TABLE,), options)
 
     def _space_calls(self) -> Iterator[_Call]:
@@ -179,7 +208,7 @@ class Analysis:
             self._refuse("areas", "cutoff", "mesh")
             yield from self._area_calls(self.map)
         elif self.coords:
-            self._refuse("points", "map_id", "layer", "neighbours", "k", "distance", "islands")
+            self._refuse("points", *_MAP_OPTIONS, "islands")
             options: dict[str, Any] = {"coords": tuple(self.coords), "crs": self.crs}
             if self.mesh:
                 self._refuse("a ready mesh", "cutoff")
@@ -193,7 +222,7 @@ class Analysis:
                     {**options, "cutoff": self.cutoff},
                 )
         else:
-            names = ("map_id", "layer", "neighbours", "k", "distance", "islands", "crs", "cutoff", "mesh")
+            names = (*_MAP_OPTIONS, "islands", "crs", "cutoff", "mesh")
             self._refuse("a table with neither --map nor --coords", *names)
 
     def _located(self, made: dict[str, Any]) -> Any:
@@ -208,7 +237,7 @@ class Analysis:
                 "A map needs the column that names each area, in the table and the map. Give --id."
             )
         if is_graph(source) or source.lower().endswith(_EDGE_TABLES):
-            self._refuse("a list of neighbours", "map_id", "layer", "neighbours", "k", "distance", "crs")
+            self._refuse("a list of neighbours", *_MAP_OPTIONS, "crs")
             if is_graph(source):
                 self._refuse("a graph file, which lists its own islands", "islands")
                 yield _Call("space", "Areas.from_graph", (source,), {"id": id})
@@ -223,11 +252,18 @@ class Analysis:
             return
         self._refuse("a map, whose islands are found", "islands")
         shapes: Any = source
-        if self.layer or self.map_id not in (None, id):
+        if self.layer or self.map_encoding or self.map_id not in (None, id):
             key = None if self.map_id in (None, id) else {self.map_id: id}
-            yield _Call("shapes", "read_map", (source,), {"layer": self.layer, "rename": key})
+            yield _Call(
+                "shapes",
+                "read_map",
+                (source,),
+                {"layer": self.layer, "encoding": self.map_encoding, "rename": key},
+            )
             shapes = _SHAPES
-        options = {"neighbours": self.neighbours, "k": self.k, "distance": self.distance, "crs": self.crs}
+        options = {
+            name: getattr(self, name) for name in ("neighbours", "neighbours_by", "k", "distance", "crs")
+        }
         yield _Call("space", "Areas", (shapes,), {"id": id, **options})
 
     def _fit_calls(self) -> Iterator[_Call]:
@@ -269,8 +305,12 @@ def period_labels(pairs: tuple[str, ...]) -> dict[str, Any] | None:
         ending, _, label = (part.strip() for part in pair.partition("="))
         if not (ending and label):
             raise GeovaryError(f"The period {pair!r} must be an ending and its meaning, as in 60=1960.")
-        labels[ending] = int(label) if label.isdecimal() else label
+        labels[ending] = _period(label)
     return labels or None
+
+
+def _period(label: str) -> int | str:
+    return int(label) if label.isdecimal() else label
 
 
 def _powershell_quote(word: str) -> str:

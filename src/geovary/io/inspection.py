@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from geovary.assess import codes
 from geovary.domains.areas import Areas
-from geovary.domains.rows import read_rows, rows_of
+from geovary.domains.rows import read_rows, reading_notes, rows_of
 from geovary.domains.time import TimeAxis
 from geovary.errors import GeovaryError, listing
 from geovary.read.amounts import stray_text
@@ -56,6 +57,7 @@ def check_data(data: Any, space: Any = None, *, time: str | None = None) -> Insp
     table = read_rows(data, space)
     keys = [] if space is None else [space.id] if isinstance(space, Areas) else list(space.coords)
     lines = [Line("table", "pass", f"{len(table):,} rows and {table.shape[1]:,} columns.")]
+    lines += [Line("reading", "note", note) for note in reading_notes(table, space)]
     checks = {}
     if isinstance(space, Areas):
         checks = {"ids": _ids(table, space), "map": _map(space)}
@@ -69,7 +71,8 @@ def check_data(data: Any, space: Any = None, *, time: str | None = None) -> Insp
         except GeovaryError as error:
             lines.append(Line(name, "fail", str(error)))
     keys = [match_column(table.columns, key) for key in (*keys, time or "")]
-    lines += [*_missing(table), *_mistyped(table.drop(columns=[key for key in keys if key is not None]))]
+    values = table.drop(columns=[key for key in keys if key is not None])
+    lines += [*_missing(table), *_mistyped(values), *_coded(values)]
     return Inspection(tuple(sorted(lines, key=lambda line: line.verdict != "fail")))
 
 
@@ -205,5 +208,12 @@ def _mistyped(table: pd.DataFrame) -> Iterator[Line]:
                 "text among numbers",
                 "note",
                 f"{name!r} looks numeric but holds {listing(stray)}, in {rows}. "
-                "Correct those cells before using it, or read it as numbers with them missing (--number).",
+                "Correct those cells before using it, read them as amounts such as $1.7 and (3.2) (--amount), "
+                "or read it as numbers with them missing (--number).",
             )
+
+
+def _coded(table: pd.DataFrame) -> Iterator[Line]:
+    if findings := [code.finding for code in codes.missing_value_codes(table)]:
+        more = f" And {len(findings) - _SHOWN:,} more." if len(findings) > _SHOWN else ""
+        yield Line("missing-value codes", "note", f"{' '.join(findings[:_SHOWN])}{more} {codes.ADVICE}")

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from geovary.arrays import Array
+from geovary.errors import GeovaryError, listing
 
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥￥₹₩₽]|(?:USD|EUR|GBP|CNY|RMB|BRL|CHF|JPY|INR|CAD|AUD|Rs\.?) ?)"
 AMOUNT = (
@@ -38,6 +39,22 @@ def amounts_among(levels: pd.Index, counts: Array) -> Array | None:
     if not (found & parts["bound"].isna().to_numpy()).any():
         return None
     return found if 2 * found.sum() > len(found) or 2 * counts[found].sum() > counts.sum() else None
+
+
+def bare_amounts(column: pd.Series, name: str) -> pd.Series:
+    """Each amount as a signed number without its unit. Other cells, and bounds such as <5, stay as they are."""
+    text = column.dropna().astype(str)
+    levels = pd.Index(text.unique())
+    parts = amount_parts(levels).set_axis(levels)
+    parts = parts[parts["number"].notna() & parts["bound"].isna()].fillna("").astype(str)
+    units = (parts["currency"].str.strip() + parts["unit"]).unique()
+    if len(units := units[units != ""]) > 1:
+        raise GeovaryError(
+            f"Column {name!r} mixes the units {listing(units)}. Write every amount in one of them."
+        )
+    negative = (parts["opening"] + parts["sign"]).str.contains("[-−–(]") | parts["closing"].str.contains("-")
+    bare = parts["number"].mask(negative, "-" + parts["number"]).to_dict()
+    return column.astype(object).map(lambda cell: bare.get(str(cell), cell), na_action="ignore")
 
 
 def is_plain(levels: pd.Index) -> Array:

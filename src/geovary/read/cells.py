@@ -10,14 +10,16 @@ from geovary.arrays import Array
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import match_column
 from geovary.read.dates import DAY_AND_MONTH, from_day_and_month
+from geovary.read.notes import counted, with_notes
 
 # Missing among words as well as numbers. "None", "Nan" and "-" are real labels, so they are not here.
 _NEVER_A_LABEL = ["", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", r"\N"]
-_NOT_A_NUMBER = [
+NOT_A_NUMBER = [
     *("", "na", "n/a", "n.a.", "n.a", "nan", "null", "none", "<na>", "missing", "unknown", r"\n", "?"),
     *("-", "--", "---", "–", "—", ".", "..", "...", "…", ":", "x", "/", "nd", "n.d.", "n/d", "s/d", "缺失"),
     *("#n/a", "#n/d", "#nv", "#div/0!", "#value!", "#num!", "#ref!", "#null!", "#name?"),
 ]
+_PLAINLY_MISSING = ["", "na", "n/a", "nan", "null", "<na>"]
 _SPACES = "[ \u00a0\u202f\u2009'’]"
 _GROUPING = {".": ",", ",": "."}
 _SWAP = bytes.maketrans(b".,", b",.")
@@ -46,14 +48,26 @@ def _without(values: pa.Array, blank: pa.Array) -> pa.Array:
     return pc.if_else(blank, None, values) if pc.any(blank).as_py() else values
 
 
+def _composed(values: pa.Array) -> pa.Array:
+    """macOS stores an accent apart from its letter, which would make two levels of one name."""
+    distinct = pc.unique(values)
+    composed = pa.array(distinct.to_pandas().str.normalize("NFC"), pa.string())
+    return composed.take(pc.index_in(values, distinct))
+
+
 def _cast(values: pa.Array) -> pa.Array | None:
     """Plainly written numbers, or None."""
     for kind in (pa.int64(), pa.float64()):
         try:
             values[:200].cast(kind)
-            return values.cast(kind)
+            numbers = values.cast(kind)
         except pa.ArrowInvalid:
             continue
+        # Arrow would take the code 0x1A for 26.
+        coded = kind == pa.int64() and any(
+            pc.any(pc.starts_with(values, start)).as_py() for start in ("0x", "0X")
+        )
+        return None if coded else numbers
     return None
 
 
@@ -89,16 +103,24 @@ def _is_code(values: pa.Array, numbers: pa.Array) -> bool:
 
 
 class _Column:
-    """One column's cells, and the decimal marks under which every one of them is a number."""
+    """One column's cells, and the decimal marks under which every one of them is a number.
+
+    markers: the cells, such as "-", that count as missing among numbers but could have meant something else.
+    """
 
     def __init__(self, name: str, cells: pa.ChunkedArray) -> None:
         self.name = name
         self.cells = cells
         self.filled = _without(cells, pc.or_(pc.equal(cells, ""), pc.equal(cells, "NA")))
         self.plain = self._plain()
+        self.markers = pa.array([], pa.string())
         if not self.plain:
             cells = pc.utf8_trim_whitespace(cells)
-            self.filled = _without(cells, pc.is_in(pc.ascii_lower(cells), pa.array(_NOT_A_NUMBER)))
+            blank = pc.is_in(pc.ascii_lower(cells), pa.array(NOT_A_NUMBER))
+            self.filled, markers = _without(cells, blank), cells.filter(blank)
+            self.markers = markers.filter(
+                pc.invert(pc.is_in(pc.ascii_lower(markers), pa.array(_PLAINLY_MISSING)))
+            )
             if not _all(pc.string_is_ascii(self.filled)) and _matches(self.filled, "[0-9０-９]"):
                 self.filled = pc.utf8_normalize(self.filled, "NFKC")
             self.plain = self._plain()
@@ -138,6 +160,8 @@ class _Column:
 
     def _labels(self) -> pa.Array:
         cells = pc.utf8_trim_whitespace(self.cells)
+        if not _all(pc.string_is_ascii(cells)):
+            cells = _composed(cells)
         distinct = pc.unique(cells)
         # Beside other two-letter codes, NA is Namibia, Naples or North America.
         codes = distinct.filter(pc.match_substring_regex(distinct, "^[A-Z]{2}$")).to_pylist()
@@ -208,7 +232,23 @@ def typed(
         result[column.name] = (
             column.numbers("." if column.name in stored else mark) if column.marks else column.words(dayfirst)
         )
-    return pa.table(result).to_pandas()
+    marked = [
+        f"{listing(pc.unique(column.markers).to_pylist())} in {counted(len(column.markers), 'cell')} of {column.name!r}"
+        for column in columns
+        if column.marks and len(column.markers)
+    ]
+    more = f"; and the like in {counted(len(marked) - 5, 'more column')}" if len(marked) > 5 else ""
+    return with_notes(
+        pa.table(result).to_pandas(), [f"Read as missing: {'; '.join(marked[:5])}{more}."] if marked else []
+    )
+
+
+def column_numbers(cells: pa.ChunkedArray) -> Array | None:
+    """A column's numbers under one of the decimal marks that suit it, or None if it holds words."""
+    column = _Column("", cells)
+    return (
+        column.numbers(max(column.marks)).cast(pa.float64(), safe=False).to_numpy() if column.marks else None
+    )
 
 
 def numbers_among_text(name: str, column: pd.Series) -> Array:

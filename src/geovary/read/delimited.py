@@ -1,9 +1,8 @@
-"""CSV and TSV files as columns of text."""
+"""Text separated by commas, semicolons, tabs, bars or spaces, as columns of text."""
 
 import csv
-import gzip
 import io
-import zlib
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
@@ -13,46 +12,12 @@ import pyarrow as pa
 import pyarrow.csv
 
 from geovary.errors import GeovaryError
-from geovary.read.layout import HEAD_ROWS, header_row, is_note
+from geovary.read.headers import HEAD_ROWS, Header, filled, find_header
+from geovary.read.layout import is_note, is_rule
+from geovary.read.text import read_text
 
 _SAMPLE = 120_000  # bytes: under the csv module's limit on one cell
-_ENCODINGS = [
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "utf-32",
-    "cp1252",
-    "gb18030",
-]
-
-
-def encoding_of(raw: bytes) -> str | None:
-    import chardet
-
-    return chardet.detect(raw, max_bytes=2**22, include_encodings=_ENCODINGS)["encoding"]
-
-
-def _utf8(path: Path, encoding: str | None) -> bytes:
-    try:
-        raw = path.read_bytes()
-        if path.suffix.lower() == ".gz":
-            raw = gzip.decompress(raw)
-    except (OSError, EOFError, zlib.error) as error:
-        raise GeovaryError(f"Could not read {path.name!r}: {error}.") from error
-    encoding = encoding or encoding_of(raw)
-    if encoding is None:
-        raise GeovaryError(f"{path.name!r} is not a text file. Save the table as CSV, .xlsx or .parquet.")
-    if encoding == "utf-8" and raw.isascii():
-        return raw
-    try:
-        return raw.decode(encoding).removeprefix("\ufeff").encode()
-    except (UnicodeError, LookupError) as error:
-        raise GeovaryError(
-            f"Could not read {path.name!r} as {encoding} text ({error}). Save it as UTF-8, or name its "
-            "encoding: read_table(path, encoding='big5'), or --encoding on the command line."
-        ) from error
+_QUOTED_OR_DECIMAL = re.compile(r'"[^"]*"|(?<=\d),(?=\d)')
 
 
 def _rows(text: str, delimiter: str, source: str, strict: bool = False) -> Iterator[tuple[list[str], int]]:
@@ -61,7 +26,7 @@ def _rows(text: str, delimiter: str, source: str, strict: bool = False) -> Itera
     reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=strict)
     try:
         for row in reader:
-            yield row, stream.tell()
+            yield row[:-1] if delimiter == " " and row[-1:] == [""] else row, stream.tell()
     except csv.Error as error:
         raise GeovaryError(
             f"{source} cannot be read at line {reader.line_num}: {error}. Look for a quotation mark that is "
@@ -77,7 +42,13 @@ def _delimiter(head: str, source: str) -> str:
         return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
 
     scores = {delimiter: agreement(delimiter) for delimiter in "\t;|,"}
-    return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
+    best = max(scores, key=scores.__getitem__) if any(scores.values()) else ","
+    # Names hold spaces too, so these separate only where nothing else does, and not beneath a single name.
+    lines = [line for line in _QUOTED_OR_DECIMAL.sub("q", head).splitlines()[:HEAD_ROWS] if line.strip()]
+    rival = 2 * scores[best] if any(best in line for line in lines) else 0
+    widths = [len(line.split()) for line in lines]
+    single = widths[:1] == [1] and max(widths) <= 2
+    return " " if not single and agreement(" ") > max(rival, widths.count(1)) else best
 
 
 def _regular(raw: bytes, start: int, end: int, delimiter: str, width: int) -> list[pa.Array] | None:
@@ -102,11 +73,13 @@ def _ragged(raw: bytes, start: int, delimiter: str, width: int, source: str) -> 
     """The columns, allowing for notes but for no row whose cells may have shifted."""
     body = raw[start:].decode()
     rows = []
-    done = 0
+    done, ruled, noted = 0, False, False
     for row, end in _rows(body, delimiter, source, strict=body.count('"') % 2 == 1):
         line = delimiter.join(row)
-        if len(row) != width and any(cell.strip() for cell in row):
-            if not (is_note([line]) or (len(row) == 1 and " " in line.strip())):
+        ruled = len(row) != width and (ruled or is_rule(row))
+        noted = len(row) != width and (noted or is_note([line]))
+        if len(row) != width and filled(row):
+            if not (ruled or is_note([line]) or (len(row) == 1 and (noted or " " in line.strip()))):
                 number = len((raw[:start] + body[:done].encode()).splitlines()) + 1
                 raise GeovaryError(
                     f"Line {number} of {source} has {len(row)} cells where the header has {width}: "
@@ -128,17 +101,28 @@ def _width(header: list[str], rows: list[list[str]]) -> int:
     return max(lengths, key=lambda length: (lengths[length], length == len(header)), default=len(header))
 
 
-def read_delimited(path: Path, encoding: str | None = None) -> tuple[list[str], list[pa.Array], str]:
-    """The header's cells, the columns beneath it, and the separator."""
-    source = repr(path.name)
-    raw = _utf8(path, encoding)
+def _has_row_names(header: list[str], rows: list[list[str]]) -> bool:
+    """R's write.table begins each row with its name, and gives that column no name of its own."""
+    rows = [row for row in rows if len(row) > 1]
+    longer = bool(rows) and all(len(row) == len(header) + 1 for row in rows)
+    return longer and any(row[-1].strip() for row in rows) and len({row[0] for row in rows}) == len(rows)
+
+
+def read_delimited(path: Path, encoding: str | None, source: str) -> tuple[Header, list[pa.Array], str]:
+    """The header, the columns beneath it, and the separator."""
+    raw = read_text(path, encoding).encode()
     head = raw[:_SAMPLE].decode(errors="ignore")
     delimiter = _delimiter(head, source)
     placed = list(islice(_rows(head, delimiter, source), HEAD_ROWS))
-    rows = [row for row, _ in placed]
-    at = header_row(rows, source)
-    start = len(head[: placed[at][1]].encode())
-    width = _width(rows[at], rows[at + 1 :])
+    # The sample may end in the middle of a row.
+    rows = [row for row, end in placed if end < len(head) or len(raw) <= _SAMPLE or len(placed) < 3]
+    names, last, notes = find_header(rows, source)
+    start = len(head[: placed[last][1]].encode())
+    # Between commas, an extra cell in each row is more often a decimal comma. R quotes its names.
+    if _has_row_names(names, rows[last + 1 :]) and (delimiter != "," or head.startswith('"')):
+        names = ["", *names]
+        notes.append(f"Read the first cell of each row of {source} as the row's name, in 'column 1'.")
+    width = _width(names, rows[last + 1 :])
 
     # Footnotes are set apart, so that they do not cost a long table its quick reading.
     end = len(raw)
@@ -151,4 +135,4 @@ def read_delimited(path: Path, encoding: str | None = None) -> tuple[list[str], 
         columns, end = [pa.chunked_array([], pa.string())] * width, start
     rest = _ragged(raw, end, delimiter, width, source)
     columns = [pa.chunked_array([*first.chunks, last]) for first, last in zip(columns, rest, strict=True)]
-    return (rows[at] + [""] * width)[:width], columns, delimiter
+    return Header((names + [""] * width)[:width], last, notes), columns, delimiter

@@ -3,33 +3,31 @@
 from __future__ import annotations
 
 import os
-import tempfile
 import warnings
-import zipfile
-import zlib
-from collections.abc import Mapping
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from geovary.errors import GeovaryError, listing
+from geovary.errors import GeovaryError
 from geovary.files import existing
+from geovary.read import archives
 from geovary.read.columns import find_column
+from geovary.read.notes import with_notes
+from geovary.read.shapefiles import SHAPEFILE_PARTS, part_of, read_dbf, read_shapefile
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
-# How each kind of file begins. GDAL goes by content, and some of its other formats can name remote sources.
+# How each binary file begins. GDAL goes by content, and some of its other formats can name remote sources.
 _OPENINGS = {
     ".shp": b"\x00\x00\x27\x0a",
     ".gpkg": b"SQLite format 3",
-    ".geojson": b"{",
-    ".json": b"{",
     ".parquet": b"PAR1",
     ".geoparquet": b"PAR1",
 }
-SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
-MAP_SUFFIXES = (*_OPENINGS, ".zip")
-LARGEST_UNZIPPED = 4 * 2**30
+_FILE_SUFFIXES = (*_OPENINGS, ".geojson", ".json", ".bnd")
+MAP_SUFFIXES = (*_FILE_SUFFIXES, ".zip")
 _KINDS = "a shapefile (loose or zipped), a GeoPackage, GeoJSON or GeoParquet"
 
 
@@ -42,10 +40,11 @@ def read_map(
 ) -> GeoDataFrame:
     """A GeoDataFrame from a shapefile, a zip or folder holding one, a GeoPackage, GeoJSON or GeoParquet.
 
-    Its `crs` is None if the file states none, or claims degrees for coordinates that cannot be.
+    Its `crs` is None if the file states none, or claims degrees for coordinates that cannot be. A GeoPackage's
+    primary key is a column. GeoJSON's feature ids, and the names in BayesX's .bnd file, are the column "id".
 
     layer: which map to read, when the file holds several.
-    encoding: of a shapefile's text, when it has no .cpg file and is not UTF-8, cp1252 or GBK.
+    encoding: of a shapefile's text, when no .cpg file names it and it is not UTF-8, cp1252 or GBK.
     rename: new names for columns, as when the map calls its ids "GEOID" and the table "FIPS".
     """
     frame = _whole(source, layer, encoding)
@@ -56,6 +55,23 @@ def read_map(
     return frame.drop(columns=displaced).rename(columns=names)
 
 
+def layer_names(source: Any) -> list[str]:
+    """What `layer=` may be for a GeoPackage, a zip or a folder. Other files have no layers."""
+    path = existing(source, "map").absolute()
+    if path.is_dir() or path.suffix.lower() == ".zip":
+        return _map_files(path)
+    if path.suffix.lower() != ".gpkg":
+        return []
+    with _reading(path):
+        return _layers(_for_gdal(path))
+
+
+def read_attributes(path: Path, encoding: str | None) -> Any:
+    """A dBASE table alone, as a pandas frame."""
+    with _reading(path, "Save it again as dBASE or CSV."):
+        return read_dbf(path, encoding)
+
+
 def _whole(source: Any, layer: str | None, encoding: str | None) -> GeoDataFrame:
     import geopandas
 
@@ -64,137 +80,105 @@ def _whole(source: Any, layer: str | None, encoding: str | None) -> GeoDataFrame
     if not isinstance(source, str | os.PathLike):
         raise GeovaryError(f"The map must be a path or a GeoDataFrame, not {type(source).__name__}.")
     path = existing(source, "map").absolute()
-    if path.is_dir():
-        path = path / _choose([entry.name for entry in path.iterdir()], layer, path)
-    elif path.suffix.lower() in SHAPEFILE_PARTS:
-        path = _part(path, ".shp") or path
-    elif path.suffix.lower() == ".zip":
-        with tempfile.TemporaryDirectory() as folder:
-            return _read(_unzip(path, layer, Path(folder)), layer, encoding)
-    return _read(path, layer, encoding)
-
-
-def _one(names: list[str], layer: str | None, path: Path) -> str:
-    chosen = names if layer is None else [name for name in names if layer in (name, PurePosixPath(name).stem)]
-    if len(chosen) == 1:
-        return chosen[0]
-    if not names:
+    if not (path.is_dir() or path.suffix.lower() == ".zip"):
+        main = part_of(path, ".shp") if path.suffix.lower() in SHAPEFILE_PARTS else None
+        return _read(main or path, layer, encoding)
+    if not (names := _map_files(path)):
         raise GeovaryError(f"{path.name!r} holds no map. Give {_KINDS}.")
-    raise GeovaryError(
-        f"{path.name!r} holds the maps {listing(names, most=25)}. Choose one of them: "
-        f"read_map(path, layer={names[0]!r}), or --layer on the command line."
-    )
+    # layer= names either one of several files, or a layer of the only one.
+    outer = layer if len(names) > 1 or archives.matching(names, layer) else None
+    name = archives.choose(names, outer, path, "map")
+    if path.is_dir():
+        return _read(path / name, layer, encoding)
+    with archives.unzipped(path, name, SHAPEFILE_PARTS) as file:
+        return _read(file, layer, encoding)
 
 
-def _choose(names: list[str], layer: str | None, path: Path) -> str:
-    """The map among the files of a folder or a zip."""
-    files = [PurePosixPath(name) for name in sorted(names) if not PurePosixPath(name).name.startswith(".")]
-    maps = [file for file in files if file.suffix.lower() in _OPENINGS]
-    certain = [file for file in maps if file.suffix.lower() not in (".json", ".parquet")]
-    maps = certain or maps
-    return _one([str(file) for file in maps], layer if len(maps) > 1 else None, path)
+def _map_files(path: Path) -> list[str]:
+    """The maps among the files of a folder or a zip. JSON and Parquet may be something else, so come last."""
+    names = [entry.name for entry in path.iterdir()] if path.is_dir() else archives.members(path)
+    certain = archives.with_suffix(names, set(_FILE_SUFFIXES) - {".json", ".parquet", ".bnd"})
+    return certain or archives.with_suffix(names, _FILE_SUFFIXES)
 
 
-def _unzip(path: Path, layer: str | None, folder: Path) -> Path:
+@contextmanager
+def _reading(path: Path, advice: str = f"Export it again from a GIS, as {_KINDS}.") -> Iterator[None]:
+    from shapely.errors import ShapelyError
+
     try:
-        with zipfile.ZipFile(path) as archive:
-            members = {PurePosixPath(m.filename.replace("\\", "/")): m for m in archive.infolist()}
-            chosen = PurePosixPath(_choose([str(name) for name in members], layer, path))
-            wanted = {
-                name: member
-                for name, member in members.items()
-                if (name.parent, name.stem) == (chosen.parent, chosen.stem)
-                and name.suffix.lower() in (*SHAPEFILE_PARTS, chosen.suffix.lower())
-            }
-            if sum(member.file_size for member in wanted.values()) > LARGEST_UNZIPPED:
-                raise GeovaryError(f"The map in {path.name!r} is over 4 GB. Unzip it and give its path.")
-            for name, member in wanted.items():
-                member.filename = name.name
-                archive.extract(member, folder)
-    except (zipfile.BadZipFile, zlib.error, OSError, RuntimeError, EOFError) as error:
-        raise GeovaryError(
-            f"Could not unzip {path.name!r}: {error}. Unzip it and give the map's path."
-        ) from error
-    return folder / chosen.name
-
-
-def _part(path: Path, suffix: str) -> Path | None:
-    return next((part for s in (suffix, suffix.upper()) if (part := path.with_suffix(s)).exists()), None)
-
-
-def _require_parts(path: Path) -> None:
-    roles = {
-        ".shp": "the shapes",
-        ".dbf": "the ids and names of the areas",
-        ".shx": "the index of the shapes",
-    }
-    for suffix, role in roles.items():
-        if _part(path, suffix) is None:
-            raise GeovaryError(
-                f"The shapefile lacks {path.with_suffix(suffix).name!r}, which holds {role}. "
-                "Keep the .shp, .dbf, .shx and .prj files together, in one folder or zip."
-            )
-
-
-def _shapefile_encoding(path: Path) -> str | None:
-    """None where a .cpg file tells GDAL; many shapefiles have none."""
-    from geovary.read.delimited import encoding_of
-
-    table = _part(path, ".dbf")
-    if _part(path, ".cpg") or table is None:
-        return None
-    raw = table.read_bytes()
-    # dBASE: the header's length, a code page at byte 29 (0x57 is "this machine's"), then 32 bytes a field.
-    if raw[29:30] not in (b"\x00", b"\x57"):
-        return None
-    start = int.from_bytes(raw[8:10], "little")
-    names = [raw[i : i + 11].partition(b"\0")[0] for i in range(32, start - 1, 32)]
-    return encoding_of(b" ".join([*names, *raw[start:].replace(b"\0", b" ").rstrip(b"\x1a").split()]))
+        with open(path, "rb") as file:
+            if not file.read(16).startswith(_OPENINGS.get(path.suffix.lower(), b"")):
+                raise ValueError(f"its content is not that of a {path.suffix.lower()} file")
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except GeovaryError:
+        raise
+    except (OSError, RuntimeError, ValueError, LookupError, TypeError, ShapelyError) as error:
+        reason = str(error).replace(str(path), path.name).rstrip(".")
+        raise GeovaryError(f"Could not read {path.name!r}: {reason}. {advice}") from error
 
 
 def _read(path: Path, layer: str | None, encoding: str | None) -> GeoDataFrame:
-    from shapely.errors import ShapelyError
-
-    suffix = path.suffix.lower()
-    if suffix in SHAPEFILE_PARTS:
-        _require_parts(path)
-    if suffix not in _OPENINGS:
+    if path.suffix.lower() not in (*_FILE_SUFFIXES, *SHAPEFILE_PARTS):
         raise GeovaryError(f"{path.name!r} is not a map. Give {_KINDS}.")
-    try:
-        with open(path, "rb") as file:
-            if not file.read(4096).removeprefix(b"\xef\xbb\xbf").lstrip().startswith(_OPENINGS[suffix]):
-                raise ValueError(f"its content is not that of a {suffix} file")
-        with warnings.catch_warnings(action="ignore"):
-            frame = _open(path, layer, encoding)
-    except GeovaryError:
-        raise
-    except (OSError, RuntimeError, ValueError, LookupError, ShapelyError) as error:
-        reason = str(error).replace(str(path), path.name).rstrip(".")
-        raise GeovaryError(
-            f"Could not read the map {path.name!r}: {reason}. Export it again from a GIS, as {_KINDS}."
-        ) from error
+    with _reading(path):
+        frame = _open(path, layer, encoding)
     if not hasattr(frame, "total_bounds") or frame.geometry.isna().all():
         raise GeovaryError(f"{path.name!r} holds no shapes. Give {_KINDS}.")
     west, south, east, north = frame.total_bounds
-    if frame.crs is not None and frame.crs.is_geographic and max(-west / 4, east / 4, -south, north) > 91:
+    if is_undefined(frame.crs):
+        return frame.set_crs(None, allow_override=True)
+    if frame.crs.is_geographic and max(-west / 4, east / 4, -south, north) > 91:
         # GeoJSON is in degrees unless it says otherwise, and often fails to say.
-        frame = frame.set_crs(None, allow_override=True)
+        note = f"Left out the CRS of {path.name!r}: it claims degrees, which its coordinates cannot be."
+        return with_notes(frame.set_crs(None, allow_override=True), [note])
     return frame
+
+
+def is_undefined(crs: Any) -> bool:
+    """Whether a map has no place on the Earth, as a GeoPackage says with an srs_id of -1 or 0."""
+    return crs is None or crs.is_engineering or crs.name.lower().startswith("undefined")
 
 
 def _open(path: Path, layer: str | None, encoding: str | None) -> GeoDataFrame:
     suffix = path.suffix.lower()
-    if _OPENINGS[suffix] == b"PAR1":
-        import geopandas
+    if suffix in SHAPEFILE_PARTS:
+        return read_shapefile(path, encoding)
+    if suffix == ".gpkg":
+        return _from_geopackage(path, layer)
+    if suffix == ".bnd":
+        from geovary.read.boundaries import read_boundaries
 
-        frame = geopandas.read_parquet(path)
-        return frame.reset_index(drop=frame.index.name is None or frame.index.name in frame.columns)
+        return read_boundaries(path, "id")
+    if suffix in (".geojson", ".json"):
+        from geovary.read.geojson import read_geojson
+
+        return read_geojson(path, encoding)
+    import geopandas
+
+    frame = geopandas.read_parquet(path)
+    return frame.reset_index(drop=frame.index.name is None or frame.index.name in frame.columns)
+
+
+def _from_geopackage(path: Path, layer: str | None) -> GeoDataFrame:
     import pyogrio
 
-    if suffix == ".shp":
-        return pyogrio.read_dataframe(path, encoding=encoding or _shapefile_encoding(path), force_2d=True)
-    if suffix == ".gpkg":
-        layers = [name for name, shape in pyogrio.list_layers(path) if shape is not None]
-        name = _one(layers, layer if len(layers) > 1 else None, path)
-        return pyogrio.read_dataframe(path, layer=name, force_2d=True)
-    return pyogrio.read_dataframe(path, force_2d=True, DATE_AS_STRING="YES")
+    source = _for_gdal(path)
+    layers = _layers(source)
+    name = archives.choose(layers, layer if len(layers) > 1 else None, path, "map")
+    frame = pyogrio.read_dataframe(source, layer=name, force_2d=True, fid_as_index=True)
+    key = pyogrio.read_info(source, layer=name)["fid_column"]
+    if key and key not in frame.columns:
+        frame.insert(frame.shape[1] - 1, key, frame.index)
+    return frame.reset_index(drop=True)
+
+
+def _for_gdal(path: Path) -> Path | bytes:
+    """pyogrio takes what comes before a "!" in a path for an archive."""
+    return path.read_bytes() if "!" in str(path) else path
+
+
+def _layers(source: Path | bytes) -> list[str]:
+    import pyogrio
+
+    return [str(name) for name, shape in pyogrio.list_layers(source) if shape is not None]

@@ -21,4 +21,4 @@ def with_notes(table: _Table, notes: Iterable[str]) -> _Table:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

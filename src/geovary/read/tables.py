@@ -2,8 +2,7 @@
 
 import datetime
 import os
-from collections.abc import Collection, Mapping, Sequence
-from functools import reduce
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +10,23 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from geovary.errors import GeovaryError
+from geovary import arguments
+from geovary.errors import GeovaryError, listing
 from geovary.files import existing
+from geovary.read import archives, parquet
 from geovary.read.cells import typed
-from geovary.read.layout import HEAD_ROWS, column_names, footer_length, is_total, is_units
-from geovary.read.maps import MAP_SUFFIXES, read_map
+from geovary.read.delimited import read_delimited
+from geovary.read.headers import column_names
+from geovary.read.layout import data_rows, has_text
+from geovary.read.maps import MAP_SUFFIXES, read_attributes, read_map
+from geovary.read.notes import with_notes
+from geovary.read.shapefiles import SHAPEFILE_PARTS
+from geovary.read.statistical import PROGRAMS, read_statistical
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET_SUFFIXES = (".parquet", ".pq")
+TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".raw", ".gz")
+TABLE_SUFFIXES = (*TEXT_SUFFIXES, *WORKBOOK_SUFFIXES, *PARQUET_SUFFIXES, *PROGRAMS, ".dbf")
 
 
 def read_table(
@@ -29,16 +37,19 @@ def read_table(
     decimal: str | None = None,
     dayfirst: bool | None = None,
     encoding: str | None = None,
+    codes: Collection[str] = (),
 ) -> pd.DataFrame:
     """A pandas table from a file, a pandas or Polars frame, or a dict of columns.
 
+    `check_data` and a fit's summary list whatever was left out of the file, such as a title or a total.
     A pandas frame is returned as it is. The options apply to files:
 
     text: columns to keep exactly as they are spelled, such as ids.
-    sheet: the sheet to read, when a workbook has several tables.
+    sheet: the table to read, when a workbook, a zip or an R data file has several.
     decimal: "." or ",", for a file whose numbers, such as 1.234, could be read either way.
     dayfirst: turns 01/02/2024 into 1 February (True) or 2 January (False). Otherwise it stays text.
     encoding: needed only for a file that is not Unicode, cp1252 or GBK.
+    codes: columns of a Stata, SPSS or R file to read as their numbers, and not as those numbers' labels.
     """
     if isinstance(source, pd.DataFrame):
         return source
@@ -46,92 +57,76 @@ def read_table(
         return _from_object(source)
     if decimal not in (None, ".", ","):
         raise GeovaryError(f"decimal must be '.' or ',', not {decimal!r}.")
+    text, codes = arguments.names("text", text, "FIPS"), arguments.names("codes", codes, "sex")
     path = existing(source, "table")
+    options: dict[str, Any] = {"text": text, "decimal": decimal, "dayfirst": dayfirst, "encoding": encoding}
     suffix = path.suffix.lower()
+    if path.is_dir():
+        return parquet.read_partitions(path, text)
+    if suffix == ".zip":
+        return _from_zip(path, sheet, codes=codes, **options)
+    if suffix in PROGRAMS:
+        return read_statistical(path, sheet, encoding, codes)
     if suffix in PARQUET_SUFFIXES:
-        return _from_parquet(path)
+        table = parquet.read_file(path)
+        return read_map(path) if b"geo" in (table.schema.metadata or {}) else parquet.from_arrow(table)
+    if suffix == ".dbf":
+        return read_attributes(path, encoding)
     if suffix in MAP_SUFFIXES:
-        return read_map(path, encoding=encoding)
+        return read_map(path, layer=sheet, encoding=encoding)
+    return _from_cells(path, sheet, **options)
+
+
+def _from_zip(path: Path, sheet: str | None, **options: Any) -> pd.DataFrame:
+    """The attributes of a zipped map, or else the zip's table."""
+    every = archives.members(path)
+    names = archives.with_suffix(every, {*TABLE_SUFFIXES, *MAP_SUFFIXES} - {".zip"})
+    shapes = {name[:-4] for name in archives.with_suffix(names, [".shp"])}
+    names = [name for name in names if not (name.lower().endswith(".dbf") and name[:-4] in shapes)]
+    # Downloads often come with a README.txt or a metadata.json.
+    likely = archives.with_suffix(names, {*TABLE_SUFFIXES, *MAP_SUFFIXES} - {".txt", ".json"}) or names
+    # sheet= names either a file in the zip, or a sheet of its only workbook.
+    outer = sheet if len(likely) > 1 or archives.matching(names, sheet) else None
+    name = archives.choose(names if outer else likely, outer, path, "table")
+    with archives.unzipped(path, name, SHAPEFILE_PARTS) as file:
+        table = read_table(file, sheet=None if outer else sheet, **options)
+    others = [other for other in names if other != name]
+    note = f"Read {name!r} from {path.name!r}, and left out {listing(others)}."
+    return with_notes(table, [note] if others and not outer else [])
+
+
+def _from_cells(path: Path, sheet: str | None, encoding: str | None, **options: Any) -> pd.DataFrame:
+    """A workbook or a text file, in which the table must be found and its columns' types worked out."""
+    source = repr(path.name)
     types: list[set[type]] = []
-    if suffix in WORKBOOK_SUFFIXES:
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
         from geovary.read.workbooks import read_workbook
 
-        header, columns, types = read_workbook(path, sheet)
+        header, columns, types = read_workbook(path, sheet, source)
         usual = None
     else:
-        from geovary.read.delimited import read_delimited
-
-        header, columns, delimiter = read_delimited(path, encoding)
-        usual = "." if delimiter == "," else None
-    names, columns = _body(header, columns, repr(path.name))
-    table = typed(
-        {name: columns[i] for i, name in names.items()},
-        text=[text] if isinstance(text, str) else text,
-        decimal=decimal,
-        usual=usual,
-        stored=[name for i, name in names.items() if types and str not in types[i]],
-        dayfirst=dayfirst,
-    )
+        header, columns, delimiter = read_delimited(path, encoding, source)
+        usual = "." if delimiter in ", " else None
+    columns, notes = data_rows(header.names, columns, source)
+    empty = [
+        not name.strip() and not pc.any(has_text(cells)).as_py()
+        for name, cells in zip(header.names, columns, strict=True)
+    ]
+    names = column_names(header.names, empty, source)
+    stored = [name for i, name in names.items() if types and str not in types[i]]
+    table = typed({name: columns[i] for i, name in names.items()}, usual=usual, stored=stored, **options)
     for name in (names[i] for i, held in enumerate(types) if held & {datetime.date, datetime.datetime}):
         dates = pd.to_datetime(table[name], format="ISO8601", errors="coerce")
         if dates.count() == table[name].count():
             table[name] = dates
-    return table
-
-
-def _body(
-    header: Sequence[str], columns: list[pa.Array], source: str
-) -> tuple[dict[int, str], list[pa.Array]]:
-    """The names by position, and the columns without empty rows, units, a total and footnotes."""
-    tail = list(zip(*(column[-HEAD_ROWS:].to_pylist() for column in columns), strict=True))
-    length = len(columns[0]) - footer_length(tail, sum(bool(cell.strip()) for cell in header))
-    columns = [column[:length] for column in columns]
-
-    def filled(column: pa.Array) -> pa.Array:
-        return pc.not_equal(pc.utf8_trim_whitespace(column), "")
-
-    if not pc.all(filled(columns[0])).as_py():
-        kept = reduce(pc.or_, map(filled, columns))
-        columns = [column.filter(kept) for column in columns]
-    if len(columns[0]) > 1 and is_units([column[0].as_py() for column in columns]):
-        columns = [column[1:] for column in columns]
-    if len(columns[0]) > 1 and is_total(columns):
-        columns = [column[:-1] for column in columns]
-    if not len(columns[0]):
-        raise GeovaryError(f"{source} has no rows beneath its column names.")
-    empty = [
-        not name.strip() and not pc.any(filled(cells)).as_py()
-        for name, cells in zip(header, columns, strict=True)
-    ]
-    return column_names(header, empty, source), columns
-
-
-def _from_arrow(table: pa.Table) -> pd.DataFrame:
-    """Decimals become floats and dates timestamps, which pandas would hold as Python objects."""
-    for i, field in enumerate(table.schema):
-        if pa.types.is_decimal(field.type):
-            table = table.set_column(i, field.name, table.column(i).cast(pa.float64()))
-    frame = table.to_pandas(date_as_object=False)
-    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    return (frame.reset_index(named) if named else frame).reset_index(drop=True)
-
-
-def _from_parquet(path: Path) -> pd.DataFrame:
-    import pyarrow.parquet
-
-    try:
-        with pyarrow.parquet.ParquetFile(path) as file:
-            table = file.read()
-    except (pa.ArrowException, OSError) as error:
-        raise GeovaryError(f"{path.name!r} is not a whole Parquet file: {error}") from error
-    return read_map(path) if b"geo" in (table.schema.metadata or {}) else _from_arrow(table)
+    return with_notes(table, [*header.notes, *notes])
 
 
 def _from_object(source: Any) -> pd.DataFrame:
     if type(source).__module__.startswith("polars") and hasattr(source, "collect_schema"):
-        return _from_arrow(source.lazy().collect().to_arrow())
+        return parquet.from_arrow(source.lazy().collect().to_arrow())
     if isinstance(source, pa.Table):
-        return _from_arrow(source)
+        return parquet.from_arrow(source)
     if isinstance(source, Mapping):
         try:
             one_row = bool(source) and not any(map(pd.api.types.is_list_like, source.values()))
