@@ -221,3 +221,9 @@ def test_distances_are_not_measured_in_a_guessed_unit():
     with pytest.raises(gv.GeovaryError, match="degrees or lengths"):
         gv.Areas(shapes, "id", neighbours="distance", distance=1.1)
     assert len(gv.Areas(shapes, "id", neighbours="distance", distance=1.1, crs="planar").edges()) == 12
+
+
+def test_a_map_outside_the_area_of_its_system_is_noted():
+    in_km = MAP.set_geometry(MAP.translate(450, 5650)).set_crs(32609, allow_override=True)
+    assert "outside the area of WGS 84 / UTM zone 9N" in gv.Areas(in_km, "id").notes[0]
+    assert gv.Areas(in_km.set_geometry(in_km.scale(1000, 1000, origin=(0, 0))), "id").notes == ()

@@ -78,7 +78,7 @@ class Areas:
         self.geometry = outlines.valid_shapes(np.asarray(frame.geometry)[order], ids)
         self.crs, self.geographic = outlines.reference_system(frame, crs)
         self.names = outlines.display_names(frame.iloc[order], name, key)
-        self._map_notes = tuple(notes_of(frame))
+        self._map_notes = (*notes_of(frame), *outlines.misplaced(self.geometry, self.crs))
         if (
             self.geographic
             and self.crs is None

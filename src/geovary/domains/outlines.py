@@ -9,6 +9,7 @@ import shapely
 
 from geovary.arrays import Array
 from geovary.domains.projection import PLANAR, look_like_degrees, parse_crs, within_degrees
+from geovary.domains.systems import area_note
 from geovary.errors import GeovaryError, listing
 from geovary.names import folded
 from geovary.read.columns import find_column
@@ -59,6 +60,12 @@ def reference_system(frame: Any, crs: Any) -> tuple[str | None, bool]:
     if system.is_geographic and not within_degrees(corners).all():
         return None, False
     return system.to_string(), system.is_geographic
+
+
+def misplaced(shapes: Array, crs: str | None) -> list[str]:
+    """A note if the map lies outside the part of the Earth that its system is made for."""
+    note = crs and area_note(shapely.bounds(shapes)[:, :2], parse_crs(crs))
+    return [note.replace("The points", "The map's areas")] if note else []
 
 
 def display_names(frame: pd.DataFrame, column: str | None, id: str) -> list[str] | None:

@@ -12,7 +12,7 @@ from typing import Any
 import geovary
 from geovary.errors import GeovaryError
 from geovary.families import resolve
-from geovary.read.columns import find_column, match_column
+from geovary.read.columns import find_column
 from geovary.read.graphs import is_graph
 from geovary.read.maps import MAP_SUFFIXES
 from geovary.read.tables import TABLE_SUFFIXES
@@ -214,22 +214,11 @@ class Analysis:
                 self._refuse("a ready mesh", "cutoff")
                 yield _Call("space", "Mesh.from_triangles", tuple(self.mesh), options)
             else:
-                located = _Code(f"table.dropna(subset={list(self.coords)!r})", self._located)
-                yield _Call(
-                    "space",
-                    "Mesh",
-                    (located if self.drop_missing else _TABLE,),
-                    {**options, "cutoff": self.cutoff},
-                )
+                missing = {"missing": "drop"} if self.drop_missing else {}
+                yield _Call("space", "Mesh", (_TABLE,), {**options, "cutoff": self.cutoff, **missing})
         else:
             names = (*_MAP_OPTIONS, "islands", "crs", "cutoff", "mesh")
             self._refuse("a table with neither --map nor --coords", *names)
-
-    def _located(self, made: dict[str, Any]) -> Any:
-        table = made["table"]
-        return table.dropna(
-            subset=[name for wanted in self.coords if (name := match_column(table.columns, wanted))]
-        )
 
     def _area_calls(self, source: str) -> Iterator[_Call]:
         if not (id := self.id):

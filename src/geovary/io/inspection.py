@@ -148,8 +148,11 @@ def missing_crs(space: Any) -> str | None:
 
 
 def _points(table: pd.DataFrame, mesh: Any) -> Iterator[Line]:
-    mesh.project(table)
-    places = len(mesh.frame(table).drop_duplicates())
+    for mistake in mesh.mistakes(table):
+        yield Line("coordinates", "fail" if mistake.verdict == "refuse" else "note", mistake.text)
+    points = mesh.frame(table).dropna()  # the line on missing values names the other rows
+    mesh.project(points)
+    places = len(points.drop_duplicates())
     yield Line("points", "pass", f"{places:,} distinct places, all on the mesh: {mesh.describe()}.")
 
 
