@@ -94,6 +94,12 @@ def test_any_table_that_can_be_fitted_can_be_saved(tmp_path, change):
     assert loaded.design.notes == fit.design.notes
 
 
+def test_row_labels_of_mixed_types_are_kept_as_text(tmp_path):
+    table = panel().set_axis([i if i % 2 else f"{i}b" for i in range(104)])
+    loaded = gv.load(gv.fit("cases ~ x", table, family="poisson").save(tmp_path / "m"))
+    assert loaded.predict().index[:3].tolist() == ["0b", "1", "2b"]
+
+
 def test_the_file_holds_data_only_and_no_column_that_the_model_does_not_use(tmp_path):
     fit = gv.fit("cases ~ x", panel().assign(patient="Maria Silva"), family="poisson")
     with zipfile.ZipFile(fit.save(tmp_path / "m")) as archive:

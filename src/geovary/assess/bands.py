@@ -9,7 +9,7 @@ import pandas as pd
 from geovary import arguments
 from geovary.arrays import Array
 from geovary.errors import GeovaryError
-from geovary.results.coefficients import local_coefficient, require_ratio
+from geovary.results.coefficients import local_coefficient, require_ratio, with_reference
 from geovary.results.fit import Fit
 from geovary.results.linear import Linear
 from geovary.results.tables import keyed
@@ -54,7 +54,8 @@ def bands(
         with np.errstate(over="ignore"):
             ends = {end: np.exp(values) for end, values in ends.items()}
     pointwise = {f"pointwise_{end}": columns[end] for end in ends}
-    return keyed(linear.keys, {**columns, **ends, **pointwise})
+    table = keyed(linear.keys, {**columns, **ends, **pointwise})
+    return with_reference(table, fit.design, name, part, deviation)
 
 
 def excursions(
@@ -94,7 +95,8 @@ def excursions(
     joint = np.empty(len(order))
     joint[order] = np.minimum(1 - np.cumsum(first_wrong)[:-1] / first_wrong.sum(), certainty[order])
     side = np.where(joint < level, "undecided", np.where(sign > 0, "above", "below"))
-    return keyed(linear.keys, {**columns, "side": side, "joint": joint})
+    table = keyed(linear.keys, {**columns, "side": side, "joint": joint})
+    return with_reference(table, fit.design, name, part, deviation)
 
 
 def _summaries(

@@ -86,7 +86,9 @@ def with_members(archive: zipfile.ZipFile, value: Any) -> Any:
 
 def _table_bytes(frame: pd.DataFrame) -> bytes:
     """Arrow's own format, which unlike Parquet keeps the order of categories of every type."""
-    index = frame.index if _storable(frame.index) else pd.RangeIndex(len(frame))
+    levels = [frame.index.get_level_values(j) for j in range(frame.index.nlevels)]
+    levels = [level if _storable(level) else level.map(str, na_action="ignore") for level in levels]
+    index = pd.MultiIndex.from_arrays(levels) if levels[1:] else levels[0]
     columns = {name: (cells if _storable(cells) else _as_text(cells)).array for name, cells in frame.items()}
     table = pa.Table.from_pandas(pd.DataFrame(columns, index=index), nthreads=1)
     sink = pa.BufferOutputStream()
@@ -97,8 +99,6 @@ def _table_bytes(frame: pd.DataFrame) -> bytes:
 
 def _storable(values: pd.Series | pd.Index) -> bool:
     """Arrow refuses a column that mixes numbers and text."""
-    if isinstance(values, pd.MultiIndex):
-        return all(map(_storable, values.levels))
     try:
         pa.array(values, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError):

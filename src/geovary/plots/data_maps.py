@@ -32,7 +32,7 @@ def outcome_map(fit: Fit, period: Any, kind: str) -> Page:
     label, note = f"mean {design.response}", ""
     if design.family.takes_trials:
         label = f"proportion of {design.response}"
-    elif np.ptp(rows.exposure) > 0:
+    elif (rows.exposure != 1).any():
         typical = np.nanmean(rates["fitted"])
         per = 10.0 ** np.ceil(-np.log10(typical)) if 0 < typical < 0.1 else 1.0
         rates = {name: per * values for name, values in rates.items()}

@@ -18,6 +18,7 @@ from geovary.results.fit import Fit
 
 _MOST_NAMED = 90
 _MOST_DRAWN = 4000
+_MOST_SHARES = 30
 
 
 def ranked_figure(views: list[View], period: Any, deviation: bool) -> Page:
@@ -72,8 +73,10 @@ def caterpillar(
 
 
 def importance_figure(fit: Fit, **options: Any) -> Page:
-    rows = share_rows(fit.importance(**options))[:30]
+    every = share_rows(fit.importance(**options))
+    rows = every[:_MOST_SHARES]
     caption = fit.caption("importance", level=options.get("level", 0.95)).partition(" STVPI")[0]
+    caption += selection_note(len(rows), len(every), "shares")
     page = Page.of(
         f"Importance: shares of the variance of {fit.design.response}", caption, 0.95 + 0.3 * len(rows), 6.2
     )

@@ -41,10 +41,6 @@ def pieces_of(fit: Fit, effect: Any, at: pd.DataFrame | None = None) -> list[Pie
     ]
 
 
-def curves_of(fit: Fit, effect: Any) -> list[tuple[Any, str, Linear]]:
-    return [(effect, piece.label, piece.linear) for piece in pieces_of(fit, effect)]
-
-
 def fixed_pieces(fit: Fit, term: str, part: Part, at: pd.DataFrame | None = None) -> list[Piece]:
     """A curve or surface for each level of the term's factors; or, if it has only factors, their levels."""
     columns = [fit.design.fixed[j] for j in fixed_columns_of(fit.design, term, part)]

@@ -36,9 +36,7 @@ class View:
     @property
     def signed(self) -> bool:
         """Zero means nothing for a baseline, nor for the levels of a factor that stand in for one."""
-        part = self.coefficient.part
-        based = any(c.name == "Intercept" and c.part == part for c in self.fit.design.fixed)
-        return not self.baseline and (based or not self.coefficient.factor)
+        return not self.baseline and (self.coefficient.reference is not None or not self.coefficient.factor)
 
     @property
     def label(self) -> str:
