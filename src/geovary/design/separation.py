@@ -93,7 +93,7 @@ def _levels(table: pd.DataFrame, columns: list[str], rows: Array) -> str | None:
 def _terms(
     found: Separation, fixed: Sequence[FixedColumn], effects: Sequence[Effect], part: int, separating: bool
 ) -> list[str]:
-    """The fixed effects and fields of one part that the directions move, less any that the separation can do without."""
+    """The fixed effects and fields of one part that the directions move, less any that separation does not need."""
     model, basis = found.model, unpenalised_basis(found.model)
     terms = {effect.field: effect.term for effect in effects}
     names = [column.name for column in fixed]
