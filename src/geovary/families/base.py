@@ -93,6 +93,12 @@ class Family(ABC):
         return super().__new__(cls)
 
     def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, Collection) and not isinstance(value, str):
+                raise GeovaryError(
+                    f"In {self.name}(), {name}= takes one value for all the rows, not {type(value).__name__}. "
+                    "Give one, or leave it out."
+                )
         for name, value in self._options().items():
             if name.endswith("prior") and not isinstance(value, Prior):
                 raise GeovaryError(
