@@ -4,12 +4,14 @@ import pickle
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import linalg, sparse
 from support import calibration
 from support.fields import FIELDS, dense_precision
 from support.latent import small_model
 
+import geovary as gv
 from geovary import GeovaryError, families
 from geovary.fields.ar1 import ar1, rho_hyper
 from geovary.fields.combine import scaled
@@ -179,3 +181,16 @@ def test_draws_that_cannot_fit_in_memory_are_refused_at_once(monkeypatch):
     monkeypatch.setattr(sampler.memory, "available", lambda: 1e9)
     with pytest.raises(GeovaryError, match=r"GB.*fewer draws="):
         infer(model_of("poisson", "iid"), "mcmc", replace(QUICK, draws=10**8))
+
+
+@pytest.mark.parametrize("family", ["nbinom2", "delta_gamma"])
+def test_arviz_finds_our_leave_one_out_score(family):
+    import arviz_stats
+
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.uniform(size=80), "y": rng.poisson(1.5, 80) * 1.0}, index=[7] * 80)
+    data.iloc[3, 1] = np.nan
+    fit = gv.fit("y ~ x", data, family=family, method="mcmc", draws=500, chains=2, threads=1)
+    loo = arviz_stats.loo(fit.to_arviz(), pointwise=True)
+    assert loo.n_data_points == 79 and 3 not in loo.elpd_i.row
+    assert loo.elpd == pytest.approx(-79 * fit.criteria()["log_score"], abs=0.1)

@@ -65,3 +65,12 @@ def test_a_dispersion_without_an_upper_limit_says_so():
     data = pd.DataFrame({"y": np.random.default_rng(0).binomial(10, 0.5, 100)})
     fit = gv.fit("y ~ 1", data, family="nbinom2", method="ml")
     assert fit.hyper().note[0] == "the data set no upper limit" and not fit.posterior.diagnostics.problems
+
+
+@pytest.mark.parametrize("method", ["ml", "reml"])
+def test_extra_zeros_that_vanish_fail_the_check(method):
+    data = pd.DataFrame({"y": np.random.default_rng(0).binomial(4, 0.4, 200)})
+    [problem] = gv.fit("y ~ 1", data, family="zi_poisson", method=method).posterior.diagnostics.problems
+    assert problem.kind is Kind.RUNAWAY and "no zero part" in problem
+    inflated = data.assign(y=data.y * (data.index % 2))
+    assert not gv.fit("y ~ 1", inflated, family="zi_poisson", method=method).posterior.diagnostics.problems

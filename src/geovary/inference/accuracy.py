@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from geovary.arrays import Array
 from geovary.inference.laplace import Point
 from geovary.inference.objective import Trial
 from geovary.inference.search import Optimum
@@ -25,9 +26,13 @@ def measured_error(optimum: Optimum, refined: Trial) -> float:
     assert rough.leverage is not None and better.leverage is not None
     sds = [np.sqrt(np.maximum(np.einsum("ppn->pn", h), 1e-10)) for h in (rough.leverage, better.leverage)]
     moved = np.abs(system.push(better.mean - rough.mean)) / sds[1]
+    local = max(moved.max(), 1.5 * np.abs(sds[0] / sds[1] - 1).max())
+    return float(local) + pulled_error(optimum, (refined.gradient - optimum.trial.gradient)[system.free])
+
+
+def pulled_error(optimum: Optimum, pull: Array) -> float:
+    """How far local results move when this is added to the gradient of the objective."""
     covariance = np.linalg.inv(optimum.curvature)
-    pull = (refined.gradient - optimum.trial.gradient)[system.free]
-    theta_moved = np.abs(covariance @ pull) / np.sqrt(np.diag(covariance))
-    return float(
-        max(moved.max(), 1.5 * np.abs(sds[0] / sds[1] - 1).max()) + _THETA_TO_LOCAL * theta_moved.max()
+    return _THETA_TO_LOCAL * float(
+        np.max(np.abs(covariance @ pull) / np.sqrt(np.diag(covariance)), initial=0)
     )

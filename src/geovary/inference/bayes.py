@@ -6,9 +6,10 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from geovary.arrays import Array
-from geovary.inference.accuracy import guessed_error, measured_error
+from geovary.inference.accuracy import guessed_error
 from geovary.inference.chart import Chart, straightening
 from geovary.inference.component import Component
+from geovary.inference.cumulants import Widening
 from geovary.inference.explore import explore, information, rough_covariance
 from geovary.inference.margins import Copula
 from geovary.inference.mixture import Mixture
@@ -16,6 +17,7 @@ from geovary.inference.model import LatentModel
 from geovary.inference.objective import Charted, Objective, Trial
 from geovary.inference.posterior import Diagnostics
 from geovary.inference.problems import UNEVEN, UNSETTLED, runaway
+from geovary.inference.refinement import refine
 from geovary.inference.rules import gauss_hermite, normal_rule
 from geovary.inference.search import Optimum, minimise
 from geovary.inference.settings import Progress, Settings
@@ -24,11 +26,6 @@ from geovary.inference.system import System
 from geovary.inference.weighting import Batch, weigh
 
 _ACCURACY = 0.3
-# A model is cheap when an evaluation takes a few milliseconds at most.
-_CHEAP = 3e7
-# The error, in sds, that is put up with before turning to expectation propagation, which trebles the time.
-_TOLERATED_IF_CHEAP, _TOLERATED = 0.07, 0.14
-_LEFT_BY_PROPAGATION = 0.1
 # The variance of the points' relative weights, over their number, at which to stop adding more.
 _UNEVENNESS = 0.016
 # The relative rounding error of a component's variances, past which it is not kept.
@@ -90,20 +87,21 @@ def integrate(system: System, settings: Settings) -> Integrated:
     optimum, rivals = optimise(objective, settings, tolerance)
     error = guessed_error(optimum.trial.point)
     objective, optimum, chart = _straightened(objective, optimum, tolerance)
-    if integrating and not system.model.family.quadratic:
-        optimum, error = _refined(objective, optimum, error)
+    widening = None
+    if settings.integrate and not system.model.family.quadratic:
+        optimum, widening, error = refine(objective, optimum, error)
     best, problems = optimum.trial, rivals + ([] if optimum.converged else [UNSETTLED])
     copula, ends = explore(objective, optimum, settings.progress)
     problems += [runaway(system.model.hypers[i], side, i < system.n_family) for i, side in ends.items()]
     middle = np.zeros((1, d))
     posterior = Integrated(best.point, settings.threads)
-    posterior.centred_on(best.approximation)
+    posterior.centred_on(best.approximation, widening)
     posterior.log_marginal = float(
         np.log(copula.at(middle)[1]).sum() - copula.log_density(middle)[0] - best.value
     )
     posterior.copula, posterior.chart, figures = copula, chart, {"laplace_error": error}
     if integrating:
-        worth = _mix(posterior, objective, best, settings.progress)
+        worth = _mix(posterior, objective, best, widening, settings.progress)
         figures["effective_points"] = worth
         if worth < min(d, 8) + 1:
             problems.append(UNEVEN)
@@ -126,26 +124,16 @@ def _straightened(
     return charted, minimise(charted, charted.charted(optimum.trial), model.free, tolerance), chart
 
 
-def _refined(objective: Objective, optimum: Optimum, error: float) -> tuple[Optimum, float]:
-    """Turns the objective to expectation propagation if that makes a difference. Gives the error that is left."""
-    objective.propagate = True
-    refined = objective.at(optimum.trial.point)
-    if refined is not None:
-        error = measured_error(optimum, refined)
-    if refined is None or error < (_TOLERATED_IF_CHEAP if objective.system.cost < _CHEAP else _TOLERATED):
-        objective.propagate = False
-        return optimum, error
-    return minimise(objective, refined, objective.system.free, 1e-2), _LEFT_BY_PROPAGATION * error
-
-
-def _mix(posterior: Integrated, objective: Objective, best: Trial, progress: Progress) -> float:
+def _mix(
+    posterior: Integrated, objective: Objective, best: Trial, widening: Widening | None, progress: Progress
+) -> float:
     """Adds batches of points, each from a copula fitted to those before, until their weights are even enough.
 
     Gives the number of equally weighted points that they are worth.
     """
     system, d = objective.system, len(objective.system.free)
     # The cheaper a point, the more of them an uneven posterior is given.
-    cheap, wanted = system.cost < _CHEAP, _UNEVENNESS * np.clip(system.cost / 2e6, 0.15, 1)
+    cheap, wanted = system.cheap, _UNEVENNESS * np.clip(system.cost / 2e6, 0.15, 1)
     least, most = (2 if cheap and d > 2 else 1), (16 if cheap else 3)
     batches: list[Batch] = []
     components: list[Component | None] = []
@@ -157,7 +145,7 @@ def _mix(posterior: Integrated, objective: Objective, best: Trial, progress: Pro
         thetas = np.tile(best.theta, (len(scores), 1))
         thetas[:, system.free] = copula.at(scores)[0]
         thetas = np.clip(thetas, objective.lower, objective.upper)
-        found = _visit(objective, best, thetas, progress, len(components))
+        found = _visit(objective, best, thetas, widening, progress, len(components))
         components += [visit and visit.component for visit in found]
         roundings += [visit.rounding if visit else np.inf for visit in found]
         logs = np.array([-visit.value if visit else -np.inf for visit in found])
@@ -193,7 +181,7 @@ class Visit(NamedTuple):
 
 
 def _visit(
-    objective: Objective, best: Trial, thetas: Array, progress: Progress, held: int
+    objective: Objective, best: Trial, thetas: Array, widening: Widening | None, progress: Progress, held: int
 ) -> list[Visit | None]:
     system = objective.system
     total = held + len(thetas)
@@ -205,7 +193,16 @@ def _visit(
         progress("Integrating", objective.evaluations - before, total)
         if trial is None:
             return None
-        component = trial.approximation.component().kept(system, total)
-        return Visit(component, trial.value, trial.gradient[system.free], float(trial.point.rounding().sum()))
+        component = trial.approximation.component()
+        try:
+            component = component if widening is None else widening(system, component)
+        except ArithmeticError:
+            return None
+        return Visit(
+            component.kept(system, total),
+            trial.value,
+            trial.gradient[system.free],
+            float(trial.point.rounding().sum()),
+        )
 
     return system.each(one, list(thetas))

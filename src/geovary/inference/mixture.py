@@ -13,6 +13,7 @@ from scipy import sparse
 from geovary.arrays import Array, Sparse
 from geovary.inference import pairs
 from geovary.inference.component import Component, placed
+from geovary.inference.cumulants import Widening
 from geovary.inference.laplace import Point, evaluate
 from geovary.inference.memory import affordable_threads
 from geovary.inference.model import LatentModel
@@ -55,11 +56,16 @@ class Mixture(Posterior):
         self.diagnostics, self.log_marginal = Diagnostics(), np.nan
         self.centred_on(centre)
 
-    def centred_on(self, approximation: Point | Propagated) -> None:
+    def centred_on(self, approximation: Point | Propagated, widening: Widening | None = None) -> None:
         self.central, self.propagated = approximation.component(), approximation is not self.centre
+        if widening is not None:
+            self.central = widening(self.system, self.central)
         self.mix(np.ones(1), [self.central])
         skewed = not (self.model.family.quadratic or self.model.family.coupled)
         self._third = approximation.third.ravel() if skewed else np.zeros(0)
+        if widening is not None and skewed:
+            # The covariances in the third cumulant have grown, and this keeps each row's skewness as it was.
+            self._third = self._third * widening.shares.ravel()
 
     def mix(self, weights: Array, components: list[Component]) -> None:
         self.weights, self.components = weights, components
@@ -238,8 +244,8 @@ class Mixture(Posterior):
             self._central_variances,
         )
         given.doubt, given.at_modes = None, False
-        if self.unbounded is not None and self.at_modes:
-            given.unbounded = replace(self.unbounded, root=0 * self.unbounded.root)
+        if (own := self.unbounded) is not None:
+            given.unbounded = replace(own, root=0 * own.root, sample=own.sample[:0])
         return given
 
     def extended(self, model: LatentModel, kept: Array) -> Self:

@@ -12,7 +12,7 @@ from geovary.inference.mixture import Mixture
 from geovary.inference.model import LatentModel
 from geovary.inference.objective import Objective, Trial
 from geovary.inference.posterior import Diagnostics
-from geovary.inference.problems import NOT_A_PEAK, UNSETTLED, runaway
+from geovary.inference.problems import NOT_A_PEAK, UNSETTLED, runaway, vanishing_part
 from geovary.inference.profile import profile_bound
 from geovary.inference.search import Optimum, minimise, positive_definite
 from geovary.inference.settings import Settings
@@ -28,6 +28,8 @@ _FLAT = 1e-2
 _WEAK = 1.5
 # At a bound, a log likelihood that still rises this fast per unit of the internal scale has no maximum.
 _RISING = 0.1
+# With this standard error, a log odds could be anything.
+_LEVELLED = 30.0
 
 
 class LikelihoodPeak(Mixture):
@@ -173,9 +175,10 @@ def maximise(system: System, settings: Settings) -> LikelihoodPeak:
         "laplace_error": guessed_error(best.point),
     }
     posterior = LikelihoodPeak(best.point, settings.threads).with_root(root)
-    posterior.diagnostics = Diagnostics(tuple(problems), tuple(at_zero.tolist()), figures, tuple(ends))
     posterior.log_marginal = -float(best.value)
     posterior.estimate_unbounded()
+    problems += map(vanishing_part, _vanishing_parts(posterior))
+    posterior.diagnostics = Diagnostics(tuple(problems), tuple(at_zero.tolist()), figures, tuple(ends))
     return posterior
 
 
@@ -189,6 +192,17 @@ def _runaway(objective: Objective, best: Trial, at_zero: Array) -> dict[int, int
         if pushed or (i < system.n_family and i in at_zero):
             ends[i] = side
     return ends
+
+
+def _vanishing_parts(posterior: LikelihoodPeak) -> list[str]:
+    """The parts, such as extra zeros, whose likelihood levels off, and which have gone to where it has."""
+    model, found = posterior.model, []
+    for part, matrix, least in zip(
+        model.family.parts, model.matrices, model.family.least_precision, strict=False
+    ):
+        if least and max(moments.sd.max() for moments in posterior.moments([matrix])) > _LEVELLED:
+            found.append(part)
+    return found
 
 
 def _singular(matrix: Array) -> bool:

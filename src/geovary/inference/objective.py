@@ -27,7 +27,12 @@ class Trial:
 
 
 class Objective:
-    """propagate: refine each evaluation by expectation propagation."""
+    """propagate: refine each evaluation by expectation propagation.
+
+    tilt: if set, a linear term in theta that is added to the log posterior, as its value at 0 and its slopes.
+    """
+
+    tilt: tuple[float, Array] | None = None
 
     def __init__(self, system: System, propagate: bool = False) -> None:
         self.propagate = propagate
@@ -80,11 +85,17 @@ class Objective:
 
     def judge(self, point: Point) -> Trial:
         log_prior, slope = self.log_prior(point.theta)
+        if self.tilt is not None:
+            log_prior, slope = log_prior + self.tilt[0] + self.tilt[1] @ point.theta, slope + self.tilt[1]
         best = Propagated(point) if self.propagate else point
         return Trial(point, best, best.value - log_prior, point.theta, best.gradient() - slope)
 
     def near(self, trial: Trial, theta: Array, tolerance: float) -> Trial | None:
         return self(theta, trial.point.starts_for(theta), tolerance)
+
+    def plain_slopes(self, trial: Trial, slopes: Array) -> Array:
+        """Slopes in this objective's coordinates at a trial, as slopes in theta itself."""
+        return slopes
 
     def curvature(self, trial: Trial) -> Array:
         """A stand-in for the Hessian that needs no further evaluation."""
@@ -136,7 +147,10 @@ class Charted(Objective):
     def near(self, trial: Trial, theta: Array, tolerance: float) -> Trial | None:
         return self(theta, trial.point.starts_for(self._mapped(self.chart.backward, theta)), tolerance)
 
+    def plain_slopes(self, trial: Trial, slopes: Array) -> Array:
+        return np.linalg.solve(self._jacobian(trial).T, slopes)
+
     def curvature(self, trial: Trial) -> Array:
         jacobian = self._jacobian(trial)
-        plain = replace(trial, gradient=np.linalg.solve(jacobian.T, trial.gradient))
+        plain = replace(trial, gradient=self.plain_slopes(trial, trial.gradient))
         return jacobian.T @ super().curvature(plain) @ jacobian

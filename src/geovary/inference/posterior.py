@@ -95,7 +95,10 @@ class Posterior(ABC):
 
     @abstractmethod
     def conditional(self) -> "Posterior":
-        """Given the central theta (and, under "ml", the fixed effects), with x's mean in place of its mode."""
+        """Given the central theta (and, under "ml", the fixed effects), with x's mean in place of its mode.
+
+        It is one normal distribution. Directions that the data do not bound are held at their estimates.
+        """
 
     @abstractmethod
     def extended(self, model: LatentModel, kept: Array) -> "Posterior":

@@ -56,6 +56,14 @@ SEPARATION = Problem(
 )
 
 
+def vanishing_part(part: str) -> Problem:
+    return Problem(
+        Kind.RUNAWAY,
+        f"The likelihood is highest with no {part} part at all in some or all rows, so that part's effects have no "
+        'estimate. Use the family without that part, or method="bayes".',
+    )
+
+
 def two_peaks(hyper: Hyper) -> Problem:
     return Problem(
         Kind.TWO_PEAKS,

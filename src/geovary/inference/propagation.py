@@ -22,6 +22,7 @@ class Propagated:
     """The approximation at one theta, reached from the Laplace one.
 
     value: minus the log marginal likelihood. third: the dW / d eta that gives each row its own true skewness.
+    fourth: the second derivative of W that gives it its kurtosis. unsettled: how far, in sds, one more sweep would go.
     """
 
     def __init__(self, point: Point) -> None:
@@ -56,6 +57,8 @@ class Propagated:
         else:
             raise FloatingPointError
         self._eta, self.third = eta, np.array([part.third for part in self._parts])
+        self.unsettled = float(error)
+        self.fourth = np.array([part.fourth for part in self._parts])
         log_mass = likelihood.log_density(eta).sum() + sum(part.log_mass for part in self._parts)
         self.value = system.laplace(mean @ prior.times(mean) / 2 - log_mass, factor, prior)
         slope = slope + pull - stacks.times(weight, system.push(step))

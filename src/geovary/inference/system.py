@@ -18,7 +18,7 @@ from geovary.sparse import Analysis, Factor, Gram, threads
 from geovary.sparse.ordering import dense_nodes
 from geovary.sparse.patterns import ones_at, pairs_pattern
 
-_WORTH_THREADS = 3e6
+_WORTH_THREADS, _CHEAP = 3e6, 3e7
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 
@@ -97,6 +97,11 @@ class System:
     def cost(self) -> float:
         """Of one evaluation, in floating-point operations or their worth."""
         return self.analysis.operations + 50 * self.matrix.nnz
+
+    @property
+    def cheap(self) -> bool:
+        """Whether an evaluation takes a few milliseconds at most."""
+        return self.cost < _CHEAP
 
     def each(self, evaluation: Callable[[_Job], _Result], jobs: Sequence[_Job]) -> list[_Result]:
         """Runs as many at once as fit in memory. Small ones spend their time in Python, where threads only queue."""

@@ -19,6 +19,7 @@ class Tilted:
     log_mass: what the swap adds to the log marginal likelihood, over the log likelihood at eta.
     pull, stiffening: the changes to the sites' slope and curvature that give the predictors these moments.
     spread: the largest relative change of an sd. third: the dW / d eta that gives the first its skewness.
+    fourth: the second derivative of W that gives it its kurtosis.
     """
 
     def __init__(
@@ -34,17 +35,21 @@ class Tilted:
         covariance = covariance[block, block] + 1e-10 * identity
         self._root = stacks.root(covariance)
 
-        self._mass, first, second, cubed = (
-            np.zeros(shape) for shape in (eta.shape[1], self._slope.shape, covariance.shape, eta.shape[1])
+        self._mass, first, second, higher = (
+            np.zeros(shape)
+            for shape in (eta.shape[1], self._slope.shape, covariance.shape, (2, eta.shape[1]))
         )
         for z, _, shares in self._nodes():
             self._mass += shares.sum(axis=0)
             first += z @ shares
             second += (z[:, None] * z) @ shares
-            cubed += z[0] ** 3 @ shares
-        first, second, cubed = first / self._mass, second / self._mass, cubed / self._mass
+            higher += z[0] ** [[3], [4]] @ shares
+        first, second, (cubed, quartic) = first / self._mass, second / self._mass, higher / self._mass
         self.log_mass = float(np.log(self._mass).sum())
         self.third = (first[0] * (3 * second[0, 0] - 2 * first[0] ** 2) - cubed) / self._root[0, 0] ** 3
+        mean, square = first[0], second[0, 0]
+        excess = quartic - 4 * cubed * mean - 3 * square**2 + 12 * square * mean**2 - 6 * mean**4
+        self.fourth = -excess / self._root[0, 0] ** 4
 
         # A few nodes can make a narrow distribution look narrower still; the next sweep will see it better.
         variance = second - first[:, None] * first

@@ -2,6 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from geovary.inference import memory
 from geovary.results.parameters import fixed_labels, hyper_labels, natural_hypers
 
 if TYPE_CHECKING:
@@ -9,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def to_arviz(fit: "Fit") -> Any:
-    """The variables are `fixed`, `hyper`, and each field at its own levels."""
+    """The variables are `fixed`, `hyper`, and each field at its own levels. `log_likelihood` has each row's."""
     design = fit.design
     posterior: Any = fit.posterior
     hypers = natural_hypers(design, posterior.thetas[:, design.latent.free])
@@ -23,4 +26,20 @@ def to_arviz(fit: "Fit") -> Any:
         # To xarray a slash is a path.
         name = design.family.labelled(effect.part, effect.term).replace("/", "÷")
         variables[name] = (design.effect_matrix(effect, grid) @ posterior.latent).T, f"{name} level", levels
-    return posterior.to_arviz({name: value for name, value in variables.items() if value[2]})
+    model, rows = posterior.model, design.table.index[design.observed]
+    total, k = len(posterior.thetas), len(model.family_hypers)
+    advice = "Fit with fewer draws= or chains=."
+    memory.require(
+        8 * total * len(rows), f"The log likelihood of {len(rows):,} rows in {total:,} draws", advice
+    )
+    densities = np.empty((total, len(rows)))
+    for moments in posterior.moments(model.matrices, model.offset):
+        likelihood = model.family.likelihood(model.response.take(moments.rows), moments.thetas.T[:k, :, None])
+        densities[:, moments.rows] = likelihood.log_density(moments.means.swapaxes(0, 1))
+    # Labels that repeat, or have several levels, cannot be an axis.
+    labels = rows if rows.is_unique and rows.nlevels == 1 else design.kept[design.observed]
+    response = design.response.replace("/", "÷")
+    return posterior.to_arviz(
+        {name: value for name, value in variables.items() if value[2]},
+        {response: (densities, "row" if response != "row" else "observation", labels)},
+    )

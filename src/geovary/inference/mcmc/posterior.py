@@ -1,7 +1,7 @@
 """A posterior that is a set of draws."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from geovary.sparse import threads
 
 _VALUES_AT_ONCE = 1 << 21
 _NESTED = "approximation_"
+
+Variables: TypeAlias = Mapping[str, Array | tuple[Array, str, Sequence[Any]]]
 
 
 class Sampled(Posterior):
@@ -104,7 +106,7 @@ class Sampled(Posterior):
         approximation = self.approximation.extended(model, kept)
         return Sampled(approximation, latent, self.thetas, self.rates, self.chains, self.diagnostics)
 
-    def to_arviz(self, variables: Mapping[str, Array | tuple[Array, str, Sequence[Any]]]) -> Any:
+    def to_arviz(self, variables: Variables, log_likelihood: Variables | None = None) -> Any:
         """An ArviZ DataTree. A variable is its K draws, or (draws (K, m), the axis's name, its m labels)."""
         import xarray
 
@@ -122,8 +124,9 @@ class Sampled(Posterior):
             return xarray.Dataset(arrays, axes, {"inference_library": "geovary"})
 
         statistics = {"acceptance_rate": self.rates[:, 0], "diverging": self.rates[:, 2] > 0}
+        groups = {"posterior": variables, "sample_stats": statistics, "log_likelihood": log_likelihood}
         return xarray.DataTree.from_dict(
-            {"posterior": dataset(variables), "sample_stats": dataset(statistics)}
+            {name: dataset(group) for name, group in groups.items() if group is not None}
         )
 
     def state(self) -> dict[str, Array]:
