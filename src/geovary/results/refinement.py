@@ -1,91 +1,141 @@
 """Refining an automatic mesh until the results settle."""
 
 from copy import copy
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.sparse import eye_array
 
 from geovary import limits
+from geovary.arrays import Array
 from geovary.design import Design
 from geovary.inference.methods import infer
-from geovary.inference.posterior import Posterior
+from geovary.inference.rough import rough_fit
 from geovary.inference.settings import Settings
+from geovary.inference.system import System
 from geovary.results.fit import Fit
+from geovary.results.mesh_error import (
+    Probes,
+    Reading,
+    estimated_errors,
+    mesh_effects,
+    probes_of,
+    ranges_of,
+    readings,
+)
 
 if TYPE_CHECKING:
     from geovary.results.model import Model
 
-# The results have settled when a finer mesh moves them by less than this many standard deviations.
-SETTLED = 0.2
-STEP = 0.7
-# A model with many fields, or one per period, reaches this many unknowns before it reaches the vertex budget.
-LATENT_BUDGET = 15_000
-COMPARED_ROWS = 2_000
+# The results have settled when the mesh's estimated error is under this many standard deviations.
+SETTLED = 0.25
+# Each mesh has edges this many times as long as the last. A step cut short by the budget may be up to _LEAST_STEP.
+STEP, _LEAST_STEP = 0.7, 0.87
+# Two meshes that are both too coarse to show a field can agree, so its range must span this many edges.
+EDGES_PER_RANGE = 3.0
+# What the work on one unknown outside the factorisation is worth, in floating-point operations.
+_OPERATIONS_PER_UNKNOWN = 3e4
+# The share of the budget that goes to a model which all of it would not settle.
+_SHARE_IF_HOPELESS = 0.125
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """A rough fit on one mesh. scale: its edges over the first mesh's. cost: of one evaluation, in operations."""
+
+    model: "Model"
+    scale: float
+    cost: float
+    theta: Array
+    edges_per_range: float
+    readings: list[Reading]
+
+
+class Choice(NamedTuple):
+    """The model on its last mesh, the mode of its hyperparameters, the mesh's error in sds, and a note on it."""
+
+    model: "Model"
+    theta: Array
+    error: float
+    note: str
 
 
 def applies(design: Design) -> bool:
-    on_mesh = any(effect.kind in ("space", "spacetime") for effect in design.effects)
-    return on_mesh and bool(getattr(design.space, "automatic", False))
+    return bool(getattr(design.space, "automatic", False) and mesh_effects(design))
 
 
 def fit_until_settled(model: "Model", method: str, settings: Settings) -> Fit:
-    """Each trial starts from the one before. Only the last mesh pays for integration or sampling."""
-    trial_method = "bayes" if method == "mcmc" else method
-    trial_settings = replace(settings, integrate=False) if trial_method == "bayes" else settings
-    copies = sum(e.size for e in model.design.effects if e.kind in ("space", "spacetime")) / model.space.size
-    budget = min(limits.AUTOMATIC_VERTICES, int(LATENT_BUDGET / max(copies, 1)))
+    """Rough fits choose the mesh, whatever the method. Only the last mesh pays for integration or sampling."""
+    model, theta, error, note = choose_mesh(model, settings)
+    posterior = infer(model.design.latent, method, replace(settings, start=theta))
+    figures = {**posterior.diagnostics.figures, "mesh_error": error}
+    posterior.diagnostics = replace(posterior.diagnostics, figures=figures)
+    return Fit(model, posterior, settings, notes=(note,))
 
+
+def choose_mesh(model: "Model", settings: Settings) -> Choice:
     mesh = copy(model.space)
     mesh.automatic = False
     model = model.replace(space=mesh)
-    posterior = infer(model.design.latent, trial_method, trial_settings)
-    sizes, shift, settled = [model.space.size], np.inf, False
-    while not settled and (mesh := model.space.refined(STEP, budget=budget)) is not None:
-        settings.progress(f"Refining the mesh to {mesh.size:,} vertices", len(sizes), None)
-        # A step that the budget cut short moves the results less, and is judged as if it had been whole.
-        share = np.clip((1 - mesh.edge / model.space.edge) / (1 - STEP), 0.5, 1)
-        model, coarse = model.replace(space=mesh), posterior
-        posterior = infer(model.design.latent, trial_method, replace(trial_settings, start=coarse.theta))
-        sizes.append(mesh.size)
-        shift = _shift(coarse, posterior)
-        settled = shift <= SETTLED * (share if mesh.size > 0.9 * budget else 1)
-
-    if (trial_method, trial_settings) != (method, settings):
-        posterior = infer(model.design.latent, method, replace(settings, start=posterior.theta))
-    return Fit(model, posterior, settings, notes=(_account(sizes, shift, settled, budget),))
-
-
-def _shift(coarse: Posterior, fine: Posterior) -> float:
-    """In sds, the largest of: the predictor's root mean square move, a fixed effect's, half a hyperparameter's."""
-    model = fine.model
-    rows = slice(None, None, -(-model.offset.shape[1] // COMPARED_ROWS))
-    moves = [0.0]
-    for before, after in zip(coarse.model.matrices, model.matrices, strict=True):
-        sd = np.concatenate([chunk.sd for chunk in fine.moments([after[rows]])])
-        change = after[rows] @ fine.estimate - before[rows] @ coarse.estimate
-        moves.append(np.sqrt(np.sum(change**2) / max(np.sum(sd**2), 1e-300)))
-    if k := model.n_fixed:
-        sd = np.sqrt(np.diag(fine.covariance(eye_array(k, model.size, format="csr"))))
-        moves.append(np.max(np.abs(fine.estimate[:k] - coarse.estimate[:k]) / sd))
-    sd = fine.hyper_draws(400, np.random.default_rng(0)).std(axis=0)
-    moves += list(np.abs(fine.theta - coarse.theta)[sd > 1e-9] / sd[sd > 1e-9] / 2)
-    return float(np.max(moves))
+    probes = probes_of(model.design)
+    trials = [_trial(model, 1.0, probes, settings)]
+    errors: dict[str, float] = {}
+    while (step := _next_step(trials[-1], errors)) is not None:
+        last = trials[-1]
+        if (mesh := last.model.space.refined(step)) is None:
+            break
+        settings.progress(f"Refining the mesh to {mesh.size:,} vertices", len(trials), None)
+        trials.append(_trial(model.replace(space=mesh), step * last.scale, probes, settings, last.theta))
+        errors = _errors(trials)
+    if len(trials) == 1:
+        coarser = model.replace(space=model.space.refined(1 / STEP))
+        errors = _errors([_trial(coarser, 1 / STEP, probes, settings, trials[0].theta), *trials])
+    error = max(errors.values(), default=0.0)
+    return Choice(trials[-1].model, trials[-1].theta, error, _account(trials, errors))
 
 
-def _account(sizes: list[int], shift: float, settled: bool, budget: int) -> str:
-    path = " to ".join(f"{size:,}" for size in sizes)
-    moved = f"the last step moved them by {shift:.2f} sd"
-    if settled:
-        return f"The mesh was refined from {path} vertices, and the results settled: {moved}."
-    advice = "To go finer, give Mesh a cutoff."
-    if len(sizes) == 1:
-        return (
-            f"The automatic mesh has {path} vertices, and this model's budget of {budget:,} or the spacing of "
-            f"the data allows no finer one, so it is not known whether the results have settled. {advice}"
-        )
-    return (
-        f"The mesh was refined from {path} vertices. This model's budget of {budget:,} or the spacing of the "
-        f"data was reached before the results settled: {moved}. {advice}"
+def _trial(
+    model: "Model", scale: float, probes: Probes, settings: Settings, start: Array | None = None
+) -> _Trial:
+    design = model.design
+    system = System(design.latent)
+    posterior, theta_sd = rough_fit(system, settings if start is None else replace(settings, start=start))
+    with np.errstate(all="ignore"):
+        found = list(readings(design, posterior, theta_sd, probes))
+    cost = system.cost + _OPERATIONS_PER_UNKNOWN * system.size
+    spanned = min(ranges_of(mesh_effects(design), posterior)) / model.space.edge
+    return _Trial(model, scale, cost, posterior.theta, spanned, found)
+
+
+def _errors(trials: list[_Trial]) -> dict[str, float]:
+    """The last mesh's errors. After a short step it is compared with an earlier mesh, whose difference is clearer."""
+    fine = trials[-1]
+    coarse = min(trials[:-1], key=lambda trial: abs(np.log(fine.scale / trial.scale / STEP)))
+    return estimated_errors(coarse.readings, fine.readings, fine.scale / coarse.scale)
+
+
+def _next_step(trial: _Trial, errors: dict[str, float]) -> float | None:
+    """By how much to shorten the edges, or None to stop."""
+    error = max(errors.values(), default=None)
+    if error is not None and error <= SETTLED and trial.edges_per_range >= EDGES_PER_RANGE:
+        return None
+    mesh = trial.model.space
+    # Vertices grow as the inverse square of the edge at most, and the factorisation's cost as its inverse cube.
+    most = min(
+        max(limits.AUTOMATIC_VERTICES, limits.VERTICES_PER_PLACE * mesh.places), limits.MAX_VERTICES / 2
     )
+    by_size, by_cost = (mesh.size / most) ** 0.5, (trial.cost / limits.AUTOMATIC_OPERATIONS) ** (1 / 3)
+    if error is not None and error * by_cost**2 > 2 * SETTLED:
+        by_cost /= _SHARE_IF_HOPELESS ** (1 / 3)
+    step = max(STEP, by_size, by_cost)
+    return step if step <= _LEAST_STEP else None
+
+
+def _account(trials: list[_Trial], errors: dict[str, float]) -> str:
+    first, last = trials[0].model.space.size, trials[-1].model.space.size
+    path = f"was refined from {first:,} to {last:,} vertices" if last > first else f"has {last:,} vertices"
+    kind = max(errors, key=errors.__getitem__, default="results")
+    left = f"Its largest error is about {errors.get(kind, 0.0):.2f} sd, in the {kind}."
+    if errors.get(kind, 0.0) <= SETTLED:
+        return f"The mesh {path}, and the results settled. {left}"
+    return f"The mesh {path}, and reached its limit before the results settled. {left}"
