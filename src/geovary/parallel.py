@@ -1,9 +1,12 @@
 """Many independent jobs: in this process, on local worker processes, or on the active Dask cluster."""
 
+import os
 import pickle
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
@@ -13,9 +16,6 @@ from geovary import arguments
 from geovary.errors import GeovaryError
 
 T = TypeVar("T")
-
-# About what a new process needs to import the package and load its compiled kernels.
-START_UP_SECONDS = 2.0
 
 _on_worker: ContextVar[bool] = ContextVar("on_worker", default=False)
 
@@ -53,53 +53,35 @@ def run_all(
     jobs: Iterable[Any],
     threads: int | None = None,
     *,
-    seconds: float | None = None,
     progress: Callable[[str, int, int | None], None] | None = None,
     stage: str = "Fitting",
 ) -> list[Outcome[T]]:
     """`function(job)` for each job, in order. A job that fails or kills its worker loses no other.
 
-    threads: the most processes to use; 1 keeps everything here, even with a Dask client open.
-    seconds: what one job is expected to take. Without it the first jobs are run here and timed,
-        and processes are started only if they would save more than they cost.
+    threads: the most processes to use, by default one for each core. With 1 the jobs run in this process,
+        even with a Dask client open.
     """
     threads = threads if threads is None else arguments.count("threads", threads)
     tasks = [(i, function, job) for i, job in enumerate(jobs)]
     outcomes: dict[int, Outcome[T]] = {}
-    for index, outcome in _dispatch(tasks, own_threads(threads), seconds):
+    for index, outcome in _dispatch(tasks, own_threads(threads)):
         outcomes[index] = outcome
         if progress is not None:
             progress(stage, len(outcomes), len(tasks))
     return [outcomes[i] for i in range(len(tasks))]
 
 
-def _dispatch(tasks: list[_Task], threads: int | None, seconds: float | None) -> _Finished:
-    client = None if threads == 1 else _dask_client()
-    if client is not None:
-        yield from _surviving(partial(_on_cluster, client), tasks)
-        return
-    quickest = float("inf")
-    for done, task in enumerate(tasks):
-        workers = _workers_worth_starting(len(tasks) - done, seconds, threads)
-        if workers:
-            yield from _surviving(partial(_on_processes, workers), tasks[done:])
-            return
-        began = time.perf_counter()
-        finished = _attempt(task)
-        quickest = min(quickest, time.perf_counter() - began)
-        # The first job's time may be mostly imports.
-        seconds = quickest if done else max(quickest - START_UP_SECONDS, 0.0)
-        yield finished
-
-
-def _workers_worth_starting(jobs: int, seconds: float | None, threads: int | None) -> int:
-    if seconds is None or threads == 1 or jobs < 2 or jobs * seconds < START_UP_SECONDS:
-        return 0
+def _dispatch(tasks: list[_Task], threads: int | None) -> _Finished:
+    if threads == 1:
+        return map(_attempt, tasks)
+    if (client := _dask_client()) is not None:
+        return _surviving(partial(_on_cluster, client), tasks)
     from joblib import cpu_count
 
-    workers = min(threads or cpu_count(), jobs)
-    rounds = -(-jobs // workers)
-    return workers if (jobs - rounds) * seconds > START_UP_SECONDS else 0
+    workers = threads or cpu_count()
+    if min(workers, len(tasks)) <= 1:
+        return map(_attempt, tasks)
+    return _surviving(partial(_on_processes, min(workers, len(tasks))), tasks)
 
 
 def _dask_client() -> Any:
@@ -137,10 +119,29 @@ def _attempt_on_worker(task: _Task) -> tuple[int, Outcome[Any]]:
 
 def _on_processes(workers: int, tasks: list[_Task]) -> _Finished:
     from joblib import Parallel, delayed
+    from joblib.parallel import LokyBackend
 
+    # Named, since a caller's joblib settings could choose threads, or a back end that cannot yield results.
+    backend = LokyBackend(
+        nesting_level=0, inner_max_num_threads=1, initializer=_end_with, initargs=(os.getpid(),)
+    )
     # Memory-mapped arguments would be read-only, for which every kernel would compile again.
-    pool = Parallel(workers, return_as="generator_unordered", max_nbytes=None, batch_size=1)
+    pool = Parallel(workers, backend, return_as="generator_unordered", max_nbytes=None, batch_size=1)
     return pool(delayed(_attempt_on_worker)(task) for task in tasks)
+
+
+def _end_with(parent: int) -> None:
+    """Makes this worker exit, even in the middle of a job, once the process that started it has ended."""
+    import psutil
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _on_cluster(client: Any, tasks: list[_Task]) -> _Finished:

@@ -1,5 +1,10 @@
 import os
+import subprocess
+import sys
+import time
 
+import joblib
+import psutil
 import pytest
 from support.jobs import process_id, square, surroundings
 
@@ -7,22 +12,67 @@ from geovary import GeovaryError
 from geovary.parallel import own_threads, run_all
 
 
-def test_tiny_jobs_start_no_process():
-    assert {outcome.unwrap() for outcome in run_all(process_id, range(50), 2)} == {os.getpid()}
+def processes(jobs, threads):
+    return {outcome.unwrap() for outcome in run_all(process_id, range(jobs), threads)}
+
+
+def test_only_the_numbers_of_jobs_and_threads_decide_where_jobs_run():
+    assert processes(5, threads=1) == processes(1, threads=2) == {os.getpid()}
+    assert os.getpid() not in processes(5, threads=2)
     assert run_all(square, []) == []
     assert own_threads(3) == 3
 
 
-def test_jobs_that_prove_slow_move_to_workers(monkeypatch):
-    monkeypatch.setattr("geovary.parallel.START_UP_SECONDS", 0.0)
-    places = [outcome.unwrap() for outcome in run_all(process_id, range(5), 2)]
-    assert places[0] == os.getpid() and os.getpid() not in places[1:]
-    assert {outcome.unwrap() for outcome in run_all(process_id, range(5), 1)} == {os.getpid()}
+@pytest.mark.parametrize("backend", ["multiprocessing", "threading", "sequential"])
+def test_a_callers_joblib_settings_change_nothing(backend):
+    with joblib.parallel_config(backend=backend):
+        assert os.getpid() not in processes(3, threads=2)
+
+
+WAITING = """
+import os, pathlib, sys, time
+from geovary.parallel import run_all
+
+def wait(folder):
+    (folder / str(os.getpid())).touch()
+    time.sleep(300)
+
+run_all(wait, [pathlib.Path(sys.argv[1])] * 2, threads=2)
+"""
+
+
+def soon(condition):
+    deadline = time.monotonic() + 120
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return condition()
+
+
+def alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_busy_workers_end_when_their_parent_is_killed(tmp_path):
+    parent = subprocess.Popen([sys.executable, "-c", WAITING, tmp_path], stderr=subprocess.DEVNULL)
+    workers = []
+    try:
+        assert soon(lambda: len(os.listdir(tmp_path)) == 2)
+        workers = [psutil.Process(int(name)) for name in os.listdir(tmp_path)]
+        parent.kill()  # and not waited for, so that it stays in the table of processes
+        assert soon(lambda: not any(map(alive, workers)))
+    finally:
+        parent.kill()
+        parent.wait()
+        for worker in filter(alive, workers):
+            worker.kill()
 
 
 def test_a_failed_job_is_recorded_and_progress_counts_it():
     seen = []
-    outcomes = run_all(square, [2, "refuse", None], progress=lambda *step: seen.append(step))
+    outcomes = run_all(square, [2, "refuse", None], 1, progress=lambda *step: seen.append(step))
     assert [o.value for o in outcomes] == [4, None, None]
     assert [o.message[:19] for o in outcomes] == ["", "column 'y' is empty", "TypeError: unsuppor"]
     assert seen == [("Fitting", done, 3) for done in (1, 2, 3)]
@@ -48,7 +98,7 @@ def assert_workers_are_capped_and_survive_a_death(**options):
 
 
 def test_local_workers_are_capped_and_a_killed_one_loses_no_other_job():
-    assert_workers_are_capped_and_survive_a_death(threads=2, seconds=60)
+    assert_workers_are_capped_and_survive_a_death(threads=2)
 
 
 def test_dask_workers_are_capped_and_a_killed_one_loses_no_other_job(cluster):

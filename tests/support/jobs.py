@@ -27,7 +27,7 @@ def square(job):
 def surroundings(job):
     import numpy  # noqa: F401
 
-    nested = [outcome.unwrap() for outcome in run_all(process_id, range(3), 2, seconds=60)]
+    nested = [outcome.unwrap() for outcome in run_all(process_id, range(3), 2)]
     return os.getpid(), own_threads(8), {pool["num_threads"] for pool in threadpool_info()}, set(nested)
 
 
