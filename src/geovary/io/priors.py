@@ -3,6 +3,7 @@
 A prior that the user chose is in the formula or the family already.
 """
 
+from collections.abc import Callable
 from dataclasses import astuple
 from functools import partial
 from typing import Any
@@ -22,7 +23,7 @@ from geovary.parameters.priors import (
 )
 
 # Densities of a hyperparameter on its internal scale, by their names in the file.
-_DENSITIES = {
+_DENSITIES: dict[str, Callable[..., tuple[float, float]]] = {
     "exponential": exponential_density,
     "gamma": gamma_density,
     "beta": beta_density,

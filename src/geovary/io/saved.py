@@ -94,7 +94,7 @@ def load(path: PathLike) -> Fit:
             if stream.read(2) not in (b"PK", b"P", b""):
                 raise _foreign(file)
         with zipfile.ZipFile(file) as archive:
-            document = read_document(archive) if DOCUMENT in archive.namelist() else None
+            document = read_document(archive) if DOCUMENT in archive.namelist() else {}
             _require_known(document, file)
             check = version1.is_complete if document["version"] == 1 else is_as_written
             edited, document = not check(document), with_members(archive, document)

@@ -109,7 +109,7 @@ def _maps(fit: Fit, table: pd.DataFrame, times: Array | None, options: dict[str,
     median = needs_median(fit, predicted, None if times is None else when)
     unit, caption = _words(fit, median, options)
     caption += selection_note(len(shown), len(periods), "periods")
-    headings = text_of(table[match_column(table.columns, design.time)]) if times is not None else []
+    headings = text_of(table[match_column(table.columns, design.axis.column)]) if times is not None else []
 
     blocks = []
     for whole in _quantities(fit, predicted, median, unit, options["scale"]):
