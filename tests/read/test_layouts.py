@@ -68,6 +68,12 @@ def test_row_names_beside_words_alone(read):
     assert read('"a" "b"\n"u" "x y" "p"\n"v" "z" "q"\n')["a"].tolist() == ["x y", "z"]
 
 
+def test_a_row_of_data_is_not_taken_for_names(read):
+    with pytest.raises(gv.GeovaryError, match="no row of column names above 'Beja 7 1200 1.5'"):
+        read("Beja,7,1200,1.5\nFaro,3,20,0.5\n")
+    assert list(read("site,0.5,1.5,2.5\nBeja,3,20,0.5\n")) == ["site", "0.5", "1.5", "2.5"]
+
+
 def test_decimal_commas_between_commas_are_not_row_names(read):
     with pytest.raises(gv.GeovaryError, match="3 cells where the header has 2"):
         read("id,rate\n1,1,5\n2,2,5\n")

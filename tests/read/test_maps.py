@@ -75,6 +75,9 @@ def test_one_of_several_layers_must_be_chosen(tmp_path):
     with pytest.raises(gv.GeovaryError, match="'counties', 'states'.*layer"):
         gv.read_map(tmp_path / "m.gpkg")
     assert len(gv.read_map(tmp_path / "m.gpkg", layer="states")) == 1
+    MAP.to_file(tmp_path / "one.gpkg", layer="counties")
+    with pytest.raises(gv.GeovaryError, match="holds the maps 'counties'"):
+        gv.read_map(tmp_path / "one.gpkg", layer="states")
 
 
 @pytest.mark.parametrize("name", ["m.geojson", "m.gpkg", "m.zip", "m.parquet", "m.docx"])
@@ -227,3 +230,9 @@ def test_a_map_outside_the_area_of_its_system_is_noted():
     in_km = MAP.set_geometry(MAP.translate(450, 5650)).set_crs(32609, allow_override=True)
     assert "outside the area of WGS 84 / UTM zone 9N" in gv.Areas(in_km, "id").notes[0]
     assert gv.Areas(in_km.set_geometry(in_km.scale(1000, 1000, origin=(0, 0))), "id").notes == ()
+
+
+def test_a_feature_that_gdal_would_pass_over_is_refused(tmp_path):
+    (tmp_path / "m.geojson").write_text(MAP.to_json().replace('"Feature"', '"feature"', 1))
+    with pytest.raises(gv.GeovaryError, match="has the type 'feature'"):
+        gv.read_map(tmp_path / "m.geojson")

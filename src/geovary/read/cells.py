@@ -159,7 +159,7 @@ class _Column:
         return _cast(pc.replace_substring(pc.replace_substring_regex(values, _SPACES, ""), "−", "-"))
 
     def _labels(self) -> pa.Array:
-        cells = pc.utf8_trim_whitespace(self.cells)
+        cells = pc.utf8_trim_whitespace(pc.utf8_rtrim(self.cells, "\0"))
         if not _all(pc.string_is_ascii(cells)):
             cells = _composed(cells)
         distinct = pc.unique(cells)

@@ -45,6 +45,10 @@ def find_header(rows: Sequence[Row], source: str) -> Header:
             first, last, names = upper, upper + 1, _joined(rows[upper], rows[upper + 1])
             notes.append(f"Joined the two rows of names in {source}, as {listing(filter(None, names))}.")
             break
+    if last + 1 < len(rows) and _is_data(names, rows[last + 1]):
+        raise GeovaryError(
+            f"{source} has no row of column names above {quoted_rows([names])}. Add one, with a cell for each column."
+        )
     if title := [row for row in rows[:first] if filled(row)]:
         notes.append(
             f"Left out {counted(len(title), 'row')} above the names in {source}: {quoted_rows(title)}."
@@ -69,6 +73,14 @@ def _header_row(rows: Sequence[Row], source: str) -> int:
         ):
             return i
     return used[-1][0]
+
+
+def _is_data(row: Row, below: Row) -> bool:
+    """Names can be numbers, such as years or depths, but then they run in order."""
+    if list(map(is_number, row)) != list(map(is_number, below)) or not any(re.search(r"\d[.,]\d", c) for c in row if is_number(c)):
+        return False
+    numbers = [float(cell) for cell in row if re.fullmatch(r"[-+]?\d+(\.\d+)?", cell.strip())]
+    return numbers not in (sorted(numbers), sorted(numbers, reverse=True))
 
 
 def _is_pair(rows: Sequence[Row], upper: int, header: int) -> bool:

@@ -82,6 +82,8 @@ def _whole(source: Any, layer: str | None, encoding: str | None) -> GeoDataFrame
     path = existing(source, "map").absolute()
     if not (path.is_dir() or path.suffix.lower() == ".zip"):
         main = part_of(path, ".shp") if path.suffix.lower() in SHAPEFILE_PARTS else None
+        if layer is not None:
+            archives.choose(layer_names(path) or [path.name], layer, path, "map")
         return _read(main or path, layer, encoding)
     if not (names := _map_files(path)):
         raise GeovaryError(f"{path.name!r} holds no map. Give {_KINDS}.")
@@ -113,7 +115,7 @@ def _reading(path: Path, advice: str = f"Export it again from a GIS, as {_KINDS}
             yield
     except GeovaryError:
         raise
-    except (OSError, RuntimeError, ValueError, LookupError, TypeError, ShapelyError) as error:
+    except (OSError, RuntimeError, ValueError, LookupError, TypeError, AttributeError, ShapelyError) as error:
         reason = str(error).replace(str(path), path.name).rstrip(".")
         raise GeovaryError(f"Could not read {path.name!r}: {reason}. {advice}") from error
 
@@ -124,7 +126,7 @@ def _read(path: Path, layer: str | None, encoding: str | None) -> GeoDataFrame:
     with _reading(path):
         frame = _open(path, layer, encoding)
     if not hasattr(frame, "total_bounds") or frame.geometry.isna().all():
-        raise GeovaryError(f"{path.name!r} holds no shapes. Give {_KINDS}.")
+        raise GeovaryError(f"{path.name!r} holds no shapes with valid coordinates. Give {_KINDS}.")
     west, south, east, north = frame.total_bounds
     if is_undefined(frame.crs):
         return frame.set_crs(None, allow_override=True)
