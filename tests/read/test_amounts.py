@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import geovary as gv
-from geovary.design.values import with_text_as_factors
 
 X = np.random.default_rng(0).normal(-0.5, 1, 200).round(1)
 Y = X + np.random.default_rng(1).normal(size=200)
@@ -36,9 +35,7 @@ def test_amounts_do_not_become_a_factor(spell):
     table = pd.DataFrame({"y": Y, "x": [spell(v) for v in X]})
     with pytest.raises(gv.GeovaryError, match="'x' looks numeric"):
         gv.Model("y ~ x", table)
-    as_factor = gv.Model("y ~ factor(x)", table).design.latent.matrices[0]
-    saved = gv.Model("y ~ x", with_text_as_factors(table)).design.latent.matrices[0]
-    assert (as_factor != saved).nnz == 0
+    assert len(gv.Model("y ~ factor(x)", table).design.fixed) == table["x"].nunique()
 
 
 @pytest.mark.parametrize(
@@ -82,3 +79,9 @@ def test_an_exact_index_level_beats_a_column_in_another_case():
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"t": np.repeat(range(2015, 2020), 30), "T": rng.integers(10, 25, 150), "y": Y[:150]})
     assert len(gv.fit("y ~ T + time(1)", data.set_index("t"), time="t").coef("Intercept")) == 5
+
+
+def test_a_mesh_takes_its_coordinates_from_the_index_before_columns_in_another_case():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.uniform(0, 1, (40, 4)) + [500, 5000, 0, 0], columns=["x", "y", "X", "Y"])
+    assert gv.Mesh(data.set_index(["x", "y"]), coords=("x", "y"), cutoff=0.2).vertices.min() > 400

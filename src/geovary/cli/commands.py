@@ -11,7 +11,6 @@ from geovary.cli import options
 from geovary.cli.process import INTERRUPTED, importing, stopping
 from geovary.cli.progress import progress_display
 from geovary.errors import GeovaryError
-from geovary.plots.painter import open_painter
 
 # The library's advice names its Python options. These are the same things on the command line.
 _SPELLINGS = {
@@ -89,7 +88,7 @@ def demo(out: str, quiet: bool) -> None:
 
     The table and map are also written to DIR/data, to try the other commands on.
     """
-    with open_painter(True) as painter, progress_display(quiet) as tell:
+    with progress_display(quiet) as tell:
         tell("Reading the files", 0, None)
         with importing():
             import geovary as gv
@@ -100,7 +99,7 @@ def demo(out: str, quiet: bool) -> None:
         table, counties = demo.demo_data()
         space = gv.Areas(counties, id=demo.ID)
         fit = gv.fit(demo.FORMULA, table, space=space, time=demo.TIME, family=demo.FAMILY, progress=tell)
-        written = export(fit, out, {"command": "geovary demo"}, tell, painter)
+        written = export(fit, out, {"command": "geovary demo"}, tell)
         demo.write_files(Path(out).expanduser() / "data")
     _show(fit, written, quiet)
 
@@ -132,11 +131,11 @@ def fit(out: str, figure: bool, quiet: bool, **given: Any) -> None:
       geovary fit tows.csv --coords lon lat --family tweedie
         --formula "density ~ space(1 + depth)" --out results
     """
-    with open_painter(figure and given["threads"] != 1) as painter, progress_display(quiet) as tell:
+    with progress_display(quiet) as tell:
         tell("Reading the files", 0, None)
         with importing():
             from geovary.io.analysis import Analysis
-            from geovary.io.exports import export, require_writable
+            from geovary.io.exports import export, keeping, require_writable
 
         analysis = Analysis(**given)
         require_writable(out, [path for path in (analysis.table, analysis.map) if path])
@@ -144,7 +143,8 @@ def fit(out: str, figure: bool, quiet: bool, **given: Any) -> None:
         space = analysis.space(table)
         _list_notes(table, space, quiet)
         fit = analysis.fit(table, space, tell)
-        written = export(fit, out, analysis.record(out), tell, painter if figure else None)
+        with keeping(fit):
+            written = export(fit, out, analysis.record(out), tell, figure)
     _show(fit, written, quiet)
 
 

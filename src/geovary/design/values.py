@@ -8,7 +8,7 @@ import pandas as pd
 
 from geovary.arrays import Array
 from geovary.errors import GeovaryError, listing
-from geovary.read.amounts import amounts_among, is_plain, stray_text
+from geovary.read.amounts import amounts_among, is_plain
 
 _TYPES = {
     **dict.fromkeys(("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"), "numbers"),
@@ -134,13 +134,3 @@ def check_numbers_as_text(labels: Labels, name: str, spelled: str) -> list[str]:
         f"factor({spelled}) if its values are categories. gv.retype(table, amounts=[{name!r}]) reads $1.7 as 1.7 "
         f"and (3.2) as -3.2, and gv.retype(table, numbers=[{name!r}]) makes all that is no bare number missing."
     )
-
-
-def with_text_as_factors(table: pd.DataFrame) -> pd.DataFrame:
-    """The table of a saved model, with any text that would be refused as numbers marked as categories."""
-    marked = {}
-    for name, column in table.items():
-        if stray_text(column):
-            labels = as_labels(column)
-            marked[str(name)] = pd.Categorical.from_codes(labels.codes, labels.levels)
-    return table.assign(**marked)

@@ -8,11 +8,13 @@ import pandas as pd
 
 from geovary.arrays import Array
 from geovary.errors import GeovaryError, listing
+from geovary.read.columns import with_index_levels
 
 
 def as_table(data: Any) -> pd.DataFrame:
+    """Any table that a user may pass. A named index counts as columns."""
     if isinstance(data, pd.DataFrame):
-        return data
+        return with_index_levels(data)
     if isinstance(data, Mapping):
         return pd.DataFrame({name: np.atleast_1d(values) for name, values in data.items()})
     from geovary.read.tables import read_table

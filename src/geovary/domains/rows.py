@@ -8,16 +8,14 @@ import pandas as pd
 from geovary.arrays import Array
 from geovary.domains.areas import Areas
 from geovary.errors import listing
-from geovary.read.columns import match_column
+from geovary.read.columns import match_column, with_index_levels
 from geovary.read.notes import counted, notes_of
 from geovary.read.tables import read_table
 
 
 def read_rows(source: Any, space: Any) -> pd.DataFrame:
     """Any table that a user may pass. From a file, ids keep their spelling. A named index counts as columns."""
-    table = read_table(source, text=[space.id] if isinstance(space, Areas) else [])
-    named = [name for name in table.index.names if isinstance(name, str) and name not in table.columns]
-    return table.assign(**{name: table.index.get_level_values(name) for name in named}) if named else table
+    return with_index_levels(read_table(source, text=[space.id] if isinstance(space, Areas) else []))
 
 
 def reading_notes(table: pd.DataFrame, space: Any) -> list[str]:

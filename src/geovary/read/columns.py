@@ -30,5 +30,11 @@ def find_column(names: Iterable[Any], wanted: str, where: str = "the table") -> 
     )
 
 
+def with_index_levels(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with each named level of its index as a column too, unless it has a column of that very name."""
+    named = [name for name in table.index.names if isinstance(name, str) and name not in table.columns]
+    return table.assign(**{name: table.index.get_level_values(name) for name in named}) if named else table
+
+
 def without_geometry(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(table.loc[:, table.dtypes.astype(str) != "geometry"])
