@@ -8,13 +8,14 @@ import pandas as pd
 
 from geovary.arrays import Array
 from geovary.errors import GeovaryError, listing
-from geovary.read.columns import with_index_levels
+from geovary.read.columns import match_column, with_index_levels
 
 
 def as_table(data: Any) -> pd.DataFrame:
-    """Any table that a user may pass. A named index counts as columns."""
+    """Any table that a user may pass. An index level is not lost to a column in another letter case."""
     if isinstance(data, pd.DataFrame):
-        return with_index_levels(data)
+        shadowed = any(name and match_column(data.columns, name) for name in data.index.names)
+        return with_index_levels(data) if shadowed else data
     if isinstance(data, Mapping):
         return pd.DataFrame({name: np.atleast_1d(values) for name, values in data.items()})
     from geovary.read.tables import read_table

@@ -28,7 +28,7 @@ def read_edges(edges: Any) -> Edges:
         table = pd.DataFrame(rows) if len(rows) else pd.DataFrame(np.empty((0, 2), dtype=int))
         table = table.rename(columns={2: "weight"})
     else:
-        table = edges if isinstance(edges, pd.DataFrame) and edges.shape[1] > 1 else as_table(edges)
+        table = as_table(edges)
     weight = [name for name in table.columns if str(name).strip().casefold() in ("weight", "weights")]
     ends = [(name, cells) for name, cells in table.items() if name not in weight]
     if len(ends) == 3 and ends[0][0] == "column 1":  # R's row names
