@@ -24,6 +24,7 @@ _HOMES = {
     "invgamma": "parameters.priors",
     "ladder": "assess.comparison",
     "load": "io.saved",
+    "match_ids": "read.reshape",
     "normal": "parameters.priors",
     "pc": "parameters.priors",
     "read_map": "read.maps",

@@ -40,11 +40,13 @@ class Memory:
     """What the fitted table fixes for every later one.
 
     types: of each column. categorical: the columns that were categories.
+    columns: the names of its columns.
     transforms: the constants of each scale() and poly().
     """
 
     types: dict[str, str] = field(default_factory=dict)
     categorical: set[str] = field(default_factory=set)
+    columns: set[str] = field(default_factory=set)
     transforms: dict[Node, Any] = field(default_factory=dict)
 
 
@@ -89,13 +91,16 @@ class Evaluator:
         self.size = len(table)
         self.names = {str(name): name for name in table.columns.tolist()}
         self._columns: dict[str, pd.Series] = {}
+        memory.columns = memory.columns or set(self.names)
 
     def has(self, name: str) -> bool:
-        return name in self.names or match_column(self.names, name) is not None
+        """If the fitted table had both t and T, neither may stand in for the other."""
+        found = name if name in self.names else match_column(self.names, name)
+        return found == name or (found is not None and not {name, found} <= self.memory.columns)
 
     def column(self, name: str) -> pd.Series:
         if name not in self._columns:
-            column = self.table[self.names[find_column(self.names, name)]]
+            column = self.table[self.names[find_column(self._candidates(name), name)]]
             if column.ndim > 1:
                 raise GeovaryError(
                     f"The table has several columns named {name!r}. Rename or drop all but one."
