@@ -100,7 +100,12 @@ class Evaluator:
 
     def column(self, name: str) -> pd.Series:
         if name not in self._columns:
-            column = self.table[self.names[find_column(self._candidates(name), name)]]
+            found = find_column(self.names, name)
+            if not self.has(name):
+                raise GeovaryError(
+                    f"The model uses both {name!r} and {found!r}, but the table lacks {name!r}. Add it."
+                )
+            column = self.table[self.names[found]]
             if column.ndim > 1:
                 raise GeovaryError(
                     f"The table has several columns named {name!r}. Rename or drop all but one."
