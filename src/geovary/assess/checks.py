@@ -9,21 +9,17 @@ from geovary.assess.dispersion import excess_zeros, overdispersion
 from geovary.assess.influence import influential_rows
 from geovary.assess.information import collinearity, local_information
 from geovary.assess.lines import Doubt, Line
+from geovary.assess.meshes import coordinates, mesh
 from geovary.assess.offsets import offset
 from geovary.assess.outliers import outliers
-from geovary.assess.places import places
 from geovary.assess.repeats import repeated_rows
 from geovary.assess.serial import autocorrelation_in_time
-from geovary.domains.mesh import Mesh
-from geovary.domains.points import extent_of
 from geovary.errors import listing
 from geovary.inference.problems import Kind
 from geovary.results.cache import remembered
 from geovary.results.fit import Fit
 
 _LAPLACE_ERROR_THAT_MATTERS = 0.15
-_EDGES_PER_RANGE = 1.0
-_EXTENTS_PER_RANGE = 1.5
 
 
 def check(fit: Fit) -> pd.DataFrame:
@@ -101,48 +97,10 @@ def fields_at_zero(fit: Fit) -> Line | None:
     return Line("fields at zero", "note", f"No sign of variation in {listing(terms)}.", advice, len(terms))
 
 
-def mesh(fit: Fit) -> Line | None:
-    """The range of each field that is not at zero, against the mesh's edges and the data's extent."""
-    space, posterior = fit.design.space, fit.posterior
-    if not isinstance(space, Mesh):
-        return None
-    hypers = posterior.model.hypers
-    at_zero = {hypers[i] for i in posterior.diagnostics.at_zero}
-    live = {h for effect in fit.design.effects if not at_zero & set(effect.hypers) for h in effect.hypers}
-    ranges = [
-        h.scale.natural(t)
-        for h, t in zip(hypers, posterior.theta, strict=True)
-        if h in live and h.parameter == "range"
-    ]
-    if not ranges or (points := places(fit).points) is None:
-        return None
-    unit = f" {space.unit}" if space.unit else ""
-    edge, extent, shortest, longest = space.edge_near(points), extent_of(points), min(ranges), max(ranges)
-    finding = f"The range, {shortest:,.4g}{unit}, spans {shortest / edge:.1f} edges of the mesh"
-    if shortest < _EDGES_PER_RANGE * edge:
-        advice = (
-            f"Use a finer mesh, with a cutoff of {max(shortest, edge / 2) / 3:.2g} or less. If the range shrinks with "
-            "it, the field is only noise: drop it."
-        )
-        return Line(
-            "mesh", "fail", f"{finding}, which is too coarse to show the field.", advice, shortest / edge
-        )
-    if longest > _EXTENTS_PER_RANGE * extent:
-        finding = f"The range, {longest:,.4g}{unit}, is {longest / extent:.1f} times the extent of the data."
-        advice = (
-            "The field acts as a trend, and its range and sd are not told apart by the data. Add the coordinates "
-            "as covariates, or give the range a prior."
-        )
-        return Line("mesh", "fail" if fit.plug_in else "note", finding, advice, longest / edge)
-    if shortest < 2 * _EDGES_PER_RANGE * edge:
-        advice = "A finer mesh may change the range and sd: see fit.sensitivity()."
-        return Line("mesh", "note", f"{finding}, which is coarse.", advice, shortest / edge)
-    return Line("mesh", "pass", f"{finding}, and {longest / extent:.0%} of the extent.", "", shortest / edge)
-
-
 # Causes come before their symptoms: a mistake in the input fails many of the later checks too.
 _CHECKS = (
     coded_values,
+    coordinates,
     offset,
     repeated_rows,
     overdispersion,
