@@ -27,13 +27,19 @@ class TimeAxis:
 
     labels: one per period, in the type and spelling of the user's column.
     observed: whether the column holds that period; the others are gaps.
+
+    `recognise` and `merging` are only for model files that were written under earlier rules.
     """
 
     _step: float
     _slack: float
 
     def __init__(
-        self, values: Any, column: str, recognise: Callable[[pd.Index], Notation] = recognise
+        self,
+        values: Any,
+        column: str,
+        recognise: Callable[[pd.Index], Notation] = recognise,
+        merging: bool = False,
     ) -> None:
         self.column = column
         values = as_series(values)
@@ -47,7 +53,7 @@ class TimeAxis:
         numbers = self._numbers(distinct)
         ordered = np.unique(numbers)
         self._origin = ordered[0].item()
-        self._step, self._slack = (1, 0.0) if levels else common_step(ordered)
+        self._step, self._slack = (1, 0.0) if levels else common_step(ordered, merging)
         positions = np.rint((numbers - self._origin) / self._step).astype(np.int64)
         self._refuse_past_limit(positions.max() + 1, f" at its common step of {self.step}")
         self.observed = np.bincount(positions) > 0

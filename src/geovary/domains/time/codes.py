@@ -38,6 +38,9 @@ def number_codes(values: pd.Index, numbers: Array) -> Notation | None:
         return labels if labels.first_year is not None else None
     if _crosses_century(numbers):
         raise _unclear_century(text)
+    year, part = np.divmod(numbers.astype(np.int64), 100)
+    if len(numbers) > 3 and 10 <= year.max() < 100 and part.min() > 0 and _turns_year(year, part, 100):
+        raise _unclear(text, "plain numbers, or two-digit years with their months or weeks")
     return None
 
 
@@ -145,25 +148,31 @@ def _dotted(values: pd.Index, numbers: Array, numeric: bool) -> Labels | None:
     if unpadded.all() and {11, 12} <= set(part) and (part.max() > 53 or np.ptp(year) > 0):
         raise GeovaryError(
             f"Column {text.name!r} holds {listing(text[np.isin(part, (10, 11, 12))])}, which look like months or "
-            "weeks stored as numbers, where .1 and .10 are the same. Read the column as text, or write the "
+            "weeks stored as numbers, where .1 and .10 are the same. From their source, write the "
             "periods as 2019-01 or 2019-W01. If they are decimal years, subtract the first year from them."
         )
-    if np.ptp(year) == 0 or _even(100 * year + part):
-        return None
     labels = Labels(["", ".", ""], [4, 2], "month", decimal=numeric)
+    if np.ptp(year) > 0 and _even(100 * year + part):
+        return None
     if set(part) <= {10, 20, 30, 40}:
         return _quarters(text, year, part // 10, replace(labels, widths=[4, 1]))
-    last = 12 if part.max() <= 12 else 52
-    turns = np.isin(year[part >= last] + 1, year[part <= 1]).any()
-    if turns and part.max() <= 53:
+    if _turns_year(year, part):
         return _months_or_weeks(text, year, part, labels)
     if part.min() > 0 and part.max() <= 12:
+        if np.ptp(year) == 0:  # Both readings space these alike, but only one can forecast the next year.
+            return labels
         raise _unclear(text, "months, or years with a decimal fraction")
     return None
 
 
+def _turns_year(year: Array, part: Array, cycle: int = 10_000) -> bool:
+    """Whether the parts could all be months or weeks, and the last of one year is followed by the next's first."""
+    last = 12 if part.max() <= 12 else 52
+    return bool(part.max() <= 53 and np.isin((year[part >= last] + 1) % cycle, year[part <= 1]).any())
+
+
 def _quarters(text: pd.Index, year: Array, part: Array, labels: Labels) -> Labels | None:
-    if np.ptp(year) == 0 or part.max() > 6:
+    if (np.ptp(year) == 0 and set(part) != {1, 2, 3, 4}) or part.max() > 6:
         return None
     if part.max() in (1, 2, 4):
         return replace(labels, unit="quarter" if part.max() == 4 else "half-year")

@@ -8,8 +8,11 @@ from geovary.arrays import Array
 _FRACTIONS = (3, 6, 12, 24, 36, 52, 365)
 
 
-def common_step(numbers: Array) -> tuple[float, float]:
-    """The longest step on whose lattice the sorted, distinct numbers lie, and how far rounding moves them."""
+def common_step(numbers: Array, merging: bool = False) -> tuple[float, float]:
+    """The longest step on whose lattice the sorted, distinct numbers lie, and how far rounding moves them.
+
+    merging: let numbers that differ only in their last decimal be one period, as release 0.1.0 did.
+    """
     offsets = numbers - numbers[0]
     if numbers.dtype.kind in "iu" or (not (offsets % 1).any() and offsets[-1] < 2**62):
         return int(np.gcd.reduce(offsets.astype(np.int64))) or 1, 0.0
@@ -18,7 +21,9 @@ def common_step(numbers: Array) -> tuple[float, float]:
     rounding = _last_decimal(numbers)
     for parts in _FRACTIONS:
         if 1 / parts > 5 * max(step, rounding) and _on_lattice(offsets, 1 / parts, 1.001 * rounding):
-            return int(np.gcd.reduce(np.rint(offsets * parts).astype(np.int64))) / parts, 1.001 * rounding
+            counts = np.rint(offsets * parts).astype(np.int64)
+            if merging or np.diff(counts)[np.diff(offsets) > noise].all():
+                return int(np.gcd.reduce(counts)) / parts, 1.001 * rounding
     return step, noise
 
 

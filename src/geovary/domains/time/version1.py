@@ -15,7 +15,7 @@ from geovary.domains.time.recognise import date_objects, labels_or_dates, plain_
 
 def version_1_axis(values: Any, column: str) -> TimeAxis:
     """The axis that release 0.1.0 made of a column that it accepted, even where it misread the column."""
-    return TimeAxis(values, column, _recognise)
+    return TimeAxis(values, column, _recognise, merging=True)
 
 
 def _recognise(values: pd.Index) -> Notation:
