@@ -31,8 +31,10 @@ WRITERS = {
 
 @pytest.mark.parametrize("name", WRITERS)
 def test_each_programs_file_gives_the_same_table(tmp_path, name):
-    WRITERS[name](TABLE, tmp_path / name)
-    assert_frame_equal(gv.read_table(tmp_path / name), TABLE)
+    (tmp_path / "plain").mkdir()
+    WRITERS[name](TABLE, tmp_path / "plain" / name)
+    folder = (tmp_path / "plain").rename(tmp_path / "é 北京 (2)!")
+    assert_frame_equal(gv.read_table(folder / name), TABLE)
 
 
 @pytest.mark.parametrize("name", WRITERS)
@@ -72,12 +74,10 @@ def test_spsss_declared_missing_values_are_missing_and_listed(tmp_path):
 
 
 def test_statas_months_and_short_floats(tmp_path):
-    table = pd.DataFrame(
-        {"month": pd.date_range("2019-12", periods=2, freq="MS"), "x": np.float32([0.1, np.nan])}
-    )
+    table = pd.DataFrame({"month": pd.to_datetime(["2019-12-01", None]), "x": np.float32([0.1, np.nan])})
     table.to_stata(tmp_path / "t.dta", write_index=False, convert_dates={"month": "tm"})
     found = gv.read_table(tmp_path / "t.dta")
-    assert found["month"].tolist() == table["month"].tolist()
+    assert found["month"].tolist() == [pd.Timestamp("2019-12-01"), pd.NaT]
     np.testing.assert_array_equal(found["x"], [0.1, np.nan])
 
 

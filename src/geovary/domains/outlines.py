@@ -50,7 +50,7 @@ def reference_system(frame: Any, crs: Any) -> tuple[str | None, bool]:
     own = None if is_undefined(frame.crs) else frame.crs
     if crs is None and own is None:
         return None, look_like_degrees(corners)
-    system = own if crs is None else parse_crs(crs)
+    system: Any = own if crs is None else parse_crs(crs)
     if own is not None and not system.equals(own, ignore_axis_order=True):
         raise GeovaryError(
             f"The map says that it is in {own.name!r}, but crs={crs!r}. Leave out crs=, or convert the "

@@ -141,4 +141,4 @@ def _shows_total(total: pa.Array, others: pa.Array) -> bool:
         return not has_text(total)[0].as_py() and pc.all(has_text(others)).as_py()
     parts = np.nan_to_num(numbers[:-1])
     # Parts that were rounded one by one miss their total by a little.
-    return np.count_nonzero(parts) > 1 and bool(np.isclose(parts.sum(), numbers[-1], rtol=2e-3, atol=0))
+    return bool(np.count_nonzero(parts) > 1 and np.isclose(parts.sum(), numbers[-1], rtol=2e-3, atol=0))

@@ -47,12 +47,7 @@ def read_partitions(folder: Path, text: list[str]) -> pd.DataFrame:
         table = from_arrow(pa.concat_tables(tables, promote_options="permissive"))
     except pa.ArrowException as error:
         raise GeovaryError(f"The files in {folder.name!r} do not make one table: {error}.") from error
-    keys = pd.DataFrame(
-        [
-            dict(map(unquote, part.split("=", 1)) for part in name.parent.parts if "=" in part)
-            for name in names
-        ]
-    )
+    keys = pd.DataFrame([_keys(name) for name in names])
     cells = {
         key: pa.chunked_array([own.replace(_NO_VALUE, "").fillna("").tolist()]) for key, own in keys.items()
     }
@@ -64,3 +59,8 @@ def read_partitions(folder: Path, text: list[str]) -> pd.DataFrame:
         )
     owner = pd.RangeIndex(len(names)).repeat([len(part) for part in tables])
     return with_notes(table.assign(**{key: own.array.take(owner) for key, own in keys.items()}), notes)
+
+
+def _keys(name: Path) -> dict[str, str]:
+    pairs = (part.split("=", 1) for part in name.parent.parts if "=" in part)
+    return {unquote(key): unquote(value) for key, value in pairs}

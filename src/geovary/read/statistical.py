@@ -19,6 +19,9 @@ PROGRAMS = {
     **dict.fromkeys((".sas7bdat", ".xpt"), "SAS"),
     **dict.fromkeys((".rds", ".rda", ".rdata"), "R"),
 }
+_READERS = {".zsav": "sav", ".xpt": "xport"}
+# Stata counts months, quarters and half-years from 1960. These are the months in each.
+_STATA_PERIODS = {"%tm": 1, "%tq": 3, "%th": 6}
 
 # A table, the labels of each column's codes, and notes on what was left out.
 _Labelled = tuple[pd.DataFrame, dict[str, Mapping[Any, str]], list[str]]
@@ -77,29 +80,28 @@ def _plain(cells: pd.Series) -> pd.Series:
         return cells.astype(float if cells.hasnans else bool)
     if kind not in ("integer", "floating"):
         return cells
-    # Through text, the 0.1 that Stata holds in four bytes stays 0.1.
-    numbers = (cells.astype(str) if cells.dtype == np.float32 else cells).astype(float)
+    if kind == "integer" and not cells.hasnans:
+        return cells.astype(np.int64)
+    numbers = cells.astype(float)
     return numbers.astype(np.int64) if ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all() else numbers
 
 
 def _from_readstat(path: Path, encoding: str | None) -> _Labelled:
     import pyreadstat
 
-    suffix, options = path.suffix.lower(), {"encoding": encoding}
-    # As an open file, the path may hold any letters on Windows too.
-    with open(path, "rb") as file:
-        if suffix == ".dta":
-            # pandas knows Stata's months and quarters as dates, but does not say whose labels are whose.
-            about = pyreadstat.read_dta(file, metadataonly=True, **options)[1]
-            table = pd.read_stata(path, convert_categoricals=False)
-        elif suffix in (".sav", ".zsav"):
-            table, about = pyreadstat.read_sav(file, user_missing=True, **options)
-        elif suffix == ".por":
-            table, about = pyreadstat.read_por(file)
-        else:
-            table, about = (pyreadstat.read_xport if suffix == ".xpt" else pyreadstat.read_sas7bdat)(
-                file, **options
-            )
+    suffix = path.suffix.lower()
+    read = getattr(pyreadstat, f"read_{_READERS.get(suffix, suffix[1:])}")
+    options = {"user_missing": True} if suffix in (".sav", ".zsav") else {}
+    table, about = read(
+        str(path), **options, **({"encoding": encoding} if encoding and suffix != ".por" else {})
+    )
+    for name, stored in about.readstat_variable_types.items():
+        if stored == "float" and table[name].dtype == float:
+            # Through text, the 0.1 that Stata holds in four bytes stays 0.1.
+            table[name] = table[name].to_numpy(np.float32).astype(str).astype(float)
+        if months := _STATA_PERIODS.get(str(about.original_variable_types.get(name)).replace("-", "")[:3]):
+            years, month = divmod(months * table[name].astype(float), 12)
+            table[name] = pd.to_datetime({"year": 1960 + years, "month": month + 1, "day": 1})
     notes = []
     for name, ranges in about.missing_ranges.items():
         cells = table[name]
@@ -179,7 +181,7 @@ class _Frame:
 
 
 def _floats(values: Any) -> Any:
-    return np.ma.asarray(values).astype(float).filled(np.nan)
+    return np.ma.filled(np.ma.asarray(values).astype(float), np.nan)
 
 
 def _instants(seconds: Any, about: Mapping[str, Any]) -> pd.DatetimeIndex:
