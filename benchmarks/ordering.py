@@ -49,7 +49,8 @@ CASES = {
 
 
 def metis(starts, indices):
-    return np.asarray(pymetis.nested_dissection(pymetis.CSRAdjacency(starts, indices))[0])
+    order = np.asarray(pymetis.nested_dissection(pymetis.CSRAdjacency(starts, indices))[0])
+    return order, np.zeros_like(order)  # it does not tell its blocks, so the constraints come last
 
 
 def measure(model, dissect):
@@ -57,9 +58,9 @@ def measure(model, dissect):
 
     def timed(*graph):
         start = time.process_time()
-        order = dissect(*graph)
+        found = dissect(*graph)
         seconds.append(time.process_time() - start)
-        return order
+        return found
 
     with mock.patch.object(ordering, "nested_dissection", timed):
         analysis = System(model).analysis

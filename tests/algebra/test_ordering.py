@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from scipy import sparse
-from scipy.sparse.csgraph import maximum_flow
+from scipy import linalg, sparse
+from scipy.sparse.csgraph import laplacian, maximum_flow
 from scipy.spatial import Delaunay
 
 from geovary.sparse import Analysis, separators
@@ -51,16 +51,16 @@ AWKWARD = {
 @pytest.mark.parametrize("name", AWKWARD)
 def test_any_graph_gets_every_node_once_and_the_same_order_each_time(name):
     edges = AWKWARD[name]()
-    order = nested_dissection(edges.indptr, edges.indices)
+    order, _ = nested_dissection(edges.indptr, edges.indices)
     np.testing.assert_array_equal(np.sort(order), np.arange(edges.shape[0]))
-    np.testing.assert_array_equal(order, nested_dissection(edges.indptr, edges.indices))
+    np.testing.assert_array_equal(order, nested_dissection(edges.indptr, edges.indices)[0])
 
 
 @pytest.mark.parametrize(("name", "bound"), [("star", 1), ("tree", 1.1), ("chain", 2), ("islands", 1.1)])
 def test_graphs_that_need_no_fill_get_little(name, bound):
     """A stretch of a chain between two separators keeps one of them as a second neighbour throughout."""
     edges = AWKWARD[name]()
-    order = nested_dissection(edges.indptr, edges.indices)
+    order, _ = nested_dissection(edges.indptr, edges.indices)
     later = [set(row[row > i]) for i, row in enumerate(map(np.array, edges[order][:, order].tolil().rows))]
     for column in filter(None, later):
         later[min(column)] |= column - {min(column)}
@@ -101,3 +101,42 @@ def test_a_minimum_cut_separates_and_is_as_small_as_the_maximum_flow(seed):
     assert (side == SEPARATOR).sum() == maximum_flow(
         network.tocsr().astype(np.int32), 0, 2 * n - 1
     ).flow_value
+
+
+def test_constraints_are_applied_as_their_periods_end_and_the_algebra_is_exact():
+    """A Besag field in each period, singular but for its constraint, beside an intercept with a flat prior."""
+    places, periods, rng = 12, 60, np.random.default_rng(0)
+    walk = laplacian(1.0 * chain(periods)) + 0.1 * sparse.eye_array(periods)
+    prior = sparse.block_diag([np.zeros((1, 1)), sparse.kron(walk, laplacian(1.0 * areas(places)))])
+    design = sparse.hstack([np.ones((places * periods, 1)), sparse.eye_array(places * periods)]).tocsr()
+    design = design[: places * periods // 2]  # the later periods have no data
+    matrix = sparse.csr_array(prior + design.T @ design)
+    sums = sparse.block_diag([np.zeros((0, 1)), *rng.uniform(0.5, 2, (periods, 1, places))], format="csr")
+    analysis = Analysis(matrix, sums)
+    assert np.median(analysis.tree.place[analysis.size :]) < 0.7 * len(analysis.tree.place)
+
+    basis = linalg.null_space(sums.toarray())
+    reduced = basis.T @ matrix @ basis
+    covariance = basis @ np.linalg.solve(reduced, basis.T)
+    factor = analysis.factor(analysis.scatter(matrix))
+    root = factor.colour(np.eye(analysis.size))
+    assert factor.log_determinant == pytest.approx(np.linalg.slogdet(reduced)[1])
+    np.testing.assert_allclose(factor.inverse()[analysis.diagonal], np.diag(covariance))
+    np.testing.assert_allclose(factor.solve(np.eye(analysis.size)), covariance, atol=1e-10)
+    np.testing.assert_allclose(root @ root.T, covariance, atol=1e-10)
+    np.testing.assert_allclose(factor.colour_adjoint(np.eye(analysis.size)), root.T, atol=1e-10)
+
+
+def test_hubs_go_last_only_where_that_is_cheaper():
+    """A field for each of 12 years, tied by the data to one static field at a third of the vertices."""
+    near, years = full(areas(1500)), 12
+    seen = np.arange(1500) % 3 == 0
+    ties = sparse.hstack(
+        [sparse.diags_array(1.0 * seen) @ near @ near @ sparse.diags_array(1.0 * seen)] * years
+    )
+    yearly = sparse.kron(sparse.eye_array(years), near @ near)
+    pattern = sparse.block_array([[near @ near, ties], [ties.T, yearly]], format="csr")
+    pattern.eliminate_zeros()
+    plain = Analysis(pattern).operations
+    assert Analysis(pattern, hubs=np.pad(seen, (0, 1500 * years))).operations < plain / 2
+    assert Analysis(pattern, hubs=np.arange(pattern.shape[0]) % 7 == 0).operations == plain

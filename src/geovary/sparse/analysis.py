@@ -8,8 +8,9 @@ from scipy import sparse
 
 from geovary.arrays import Array, Sparse
 from geovary.sparse import symbolic
+from geovary.sparse.dissection import OPERATIONS_PER_SEARCH
 from geovary.sparse.factor import Factor, Layout
-from geovary.sparse.ordering import elimination_order
+from geovary.sparse.ordering import choices_of_last, elimination_order
 from geovary.sparse.patterns import compressed, coordinates, ones_at
 from geovary.sparse.tree import Tree
 
@@ -21,9 +22,10 @@ class Analysis:
 
     A matrix is passed as a vector with one value per stored entry: one triangle, and the diagonal.
     No two constraints may share a column, and each needs at least two.
+    `hubs` marks nodes that may be cheaper to eliminate last, such as a field that ties the periods together.
     """
 
-    def __init__(self, pattern: Sparse, constraints: Sparse | None = None) -> None:
+    def __init__(self, pattern: Sparse, constraints: Sparse | None = None, hubs: Array | None = None) -> None:
         pattern = pattern.tocsr()
         self.size = n = int(pattern.shape[0])
         constraints = sparse.csr_array((0, n)) if constraints is None else constraints.tocsr()
@@ -35,8 +37,7 @@ class Analysis:
         columns = np.concatenate([columns, nodes, members, n + owners])
         bordered = ones_at(rows, columns, n + m)
         self._graph = compressed(bordered)
-        sign = np.where(np.arange(n + m) < n, 1.0, -1.0)
-        self.tree = Tree(*self._graph, elimination_order(pattern, constraints), sign)
+        self.tree = self._cheapest_tree(bordered, constraints, hubs)
 
         rows, columns = self.tree.place[rows], self.tree.place[columns]
         lower = ones_at(columns[rows >= columns], rows[rows >= columns], n + m)
@@ -47,6 +48,14 @@ class Analysis:
         self._border = self.positions(n + owners, members)
         # Rows of length 1 make the determinant that of H in an orthonormal basis of the constrained space.
         self._border_values = weights / np.sqrt(np.bincount(owners, weights**2))[owners]
+
+    def _cheapest_tree(self, bordered: Sparse, constraints: Sparse, hubs: Array | None) -> Tree:
+        sign, trees = np.repeat([1.0, -1.0], [self.size, self.n_constraints]), []
+        for last in choices_of_last(bordered, hubs):
+            trees.append(Tree(*self._graph, elimination_order(bordered, constraints, last), sign))
+            if trees[-1].operations.sum() < OPERATIONS_PER_SEARCH * bordered.nnz:
+                break  # another ordering would cost more than it could save
+        return min(trees, key=lambda tree: tree.cost)
 
     @property
     def operations(self) -> float:

@@ -21,7 +21,7 @@ _BAND = 4  # the nodes on each side that a minimum cut may use, for each one in 
 
 # A separator of s nodes costs about s^3 operations in every factorisation, and a search costs in proportion to
 # the edges. So the piece is searched again for each so many operations per edge.
-_OPERATIONS_PER_SEARCH = 300
+OPERATIONS_PER_SEARCH = 300
 _MOST_SEARCHES = 4
 
 # The cost of a separator, and the side of each node.
@@ -34,10 +34,14 @@ class _Graph(NamedTuple):
     indices: Array
 
 
-def nested_dissection(starts: Array, indices: Array) -> Array:
-    """The nodes in their order of elimination, for compressed rows that are symmetric and have no diagonal."""
+def nested_dissection(starts: Array, indices: Array) -> tuple[Array, Array]:
+    """The nodes in their order of elimination, and the block at each place in it, numbered upwards.
+
+    A block is a separator or a piece that was not cut. The compressed rows are symmetric and have no diagonal.
+    """
     whole = _Graph(starts.astype(np.uint32), indices.astype(np.uint32))
     order, rng = np.arange(len(starts) - 1), np.random.default_rng(0)
+    opens_block = np.zeros(len(order) + 1, bool)
     waiting, small_pieces = [(0, whole, np.zeros(len(order), np.uint32))], []
     while waiting:
         offset, graph, side = waiting.pop()
@@ -45,6 +49,7 @@ def nested_dissection(starts: Array, indices: Array) -> Array:
         starts, indices = map(np.empty_like, graph)
         count = separators.split(*graph, side, nodes, bounds, starts, indices)
         order[offset : offset + len(side)] = order[offset + nodes]
+        opens_block[offset + bounds[: count + 1]] = True
         spans = np.array([bounds[:count], bounds[1 : count + 1]])
         small = spans[1] - spans[0] <= _SMALL_PIECE
         small_pieces.append(offset + spans[:, small])
@@ -53,7 +58,7 @@ def nested_dissection(starts: Array, indices: Array) -> Array:
             waiting.append((offset + first, piece, _separate(piece, rng)))
     firsts, ends = np.ascontiguousarray(np.hstack(small_pieces))
     order_pieces(*whole, firsts, ends, order)
-    return order
+    return order, np.cumsum(opens_block[:-1]) - 1
 
 
 def _separate(graph: _Graph, rng: np.random.Generator) -> Array:
@@ -65,7 +70,7 @@ def _separate(graph: _Graph, rng: np.random.Generator) -> Array:
         return _straighten(graph, sizes, _multilevel(graph, weights, sizes, largest, rng))
 
     first = search()
-    searches = min(_MOST_SEARCHES, 1 + int(_cost(first) ** 3 / len(weights) / _OPERATIONS_PER_SEARCH))
+    searches = min(_MOST_SEARCHES, 1 + int(_cost(first) ** 3 / len(weights) / OPERATIONS_PER_SEARCH))
     return min([first, *(search() for _ in range(searches - 1))], key=_cost)[1]
 
 

@@ -1,47 +1,71 @@
 """The order in which unknowns and constraints are eliminated.
 
-H may be singular off the constrained space, so one node of each constraint, its pin, waits until the constraint
-has been applied. Every pivot then has a known sign, positive for a node and negative for a constraint, and the
-bordered matrix [[H, C'], [C, 0]] has a signed Cholesky factor with no pivoting and no jitter.
+H may be singular off the constrained space, so a constraint follows all its nodes but one, its pin, which waits until
+the constraint has been applied. Every pivot then has a known sign, positive for a node and negative for a constraint,
+and the bordered matrix [[H, C'], [C, 0]] has a signed Cholesky factor with no pivoting and no jitter.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from geovary.arrays import Array, Sparse
 from geovary.sparse.dissection import nested_dissection
+from geovary.sparse.tree import running_total
 
-_FREE, _CONSTRAINT, _PIN, _DENSE = 0, 1, 2, 3
+_FREE, _CONSTRAINT, _PIN = 0, 1, 2
 
 
-def elimination_order(pattern: Sparse, constraints: Sparse) -> Array:
-    """A permutation of the n nodes followed by the m constraints."""
-    n, starts = pattern.shape[0], constraints.indptr[:-1]
-    dense = dense_nodes(pattern)
-    stage = np.concatenate([_FREE + _DENSE * dense, np.full(len(starts), _CONSTRAINT)])
-    if len(starts):
-        owner = np.repeat(np.arange(len(starts)), np.diff(constraints.indptr))
+def elimination_order(bordered: Sparse, constraints: Sparse, last: Array | None = None) -> Array:
+    """A permutation of the n nodes and the m constraints, which follow them in the pattern `bordered`.
+
+    Those marked `last`, by default the densest, are kept out of the dissection and come after the others.
+    """
+    m, n = constraints.shape
+    last = _densest(bordered) if last is None else last
+    free = np.flatnonzero(~last)
+    order, blocks = nested_dissection(*_subgraph(bordered, free))
+    block = np.repeat([n + m + 1, n + m], [n, m])
+    block[free[order]] = blocks
+    order = np.concatenate([free[order], np.flatnonzero(last)])
+    stage = np.repeat([_FREE, _CONSTRAINT], [n, m])
+    if m:
+        # Constraints and then pins end the block of their latest node. A sign's change would split its supernode.
+        starts, owner = constraints.indptr[:-1], np.repeat(np.arange(m), np.diff(constraints.indptr))
         pins = constraints.indices[np.lexsort((-np.abs(constraints.data), owner))[starts]]
-        late = _DENSE * np.maximum.reduceat(dense[constraints.indices], starts)
-        stage[n:] += late
-        stage[pins] = _PIN + late
-    order = np.argsort(stage, kind="stable")
-    free = order[: np.count_nonzero(stage == _FREE)]
-    free[:] = free[_dissect(pattern, free)]
-    return order
+        block[pins] = block[n:] = np.maximum(
+            block[n:], np.maximum.reduceat(block[constraints.indices], starts)
+        )
+        stage[pins] = _PIN
+    return order[np.lexsort((stage[order], block[order]))]
 
 
-def dense_nodes(pattern: Sparse) -> Array:
-    """Nodes, such as fixed effects, that meet so many others that they belong last."""
+def choices_of_last(bordered: Sparse, hubs: Array | None) -> Iterator[Array]:
+    """Distinct sets of nodes that may be worth keeping until last, the likeliest first."""
+    densest, dense = _densest(bordered), dense_nodes(bordered)
+    yield densest
+    if (dense != densest).any():
+        yield dense
+    if hubs is not None and (hubs & ~densest[: len(hubs)]).any():
+        yield densest | np.pad(hubs, (0, len(densest) - len(hubs)))
+
+
+def dense_nodes(pattern: Sparse, roots: float = 2) -> Array:
+    """Nodes, such as fixed effects, that meet far more others than is usual, and over `roots` times sqrt(n)."""
     degree = np.diff(pattern.indptr)
-    return degree > max(5 * np.median(degree), 2 * np.sqrt(len(degree)), 30) if len(degree) else degree > 0
+    return (
+        degree > max(5 * np.median(degree), roots * np.sqrt(len(degree)), 30) if len(degree) else degree > 0
+    )
 
 
-def _dissect(pattern: Sparse, nodes: Array) -> Array:
+def _densest(pattern: Sparse) -> Array:
+    return dense_nodes(pattern, 10)
+
+
+def _subgraph(pattern: Sparse, nodes: Array) -> tuple[Array, Array]:
+    """The edges among these nodes, as compressed rows."""
     place = np.full(pattern.shape[0], -1)
     place[nodes] = np.arange(len(nodes))
     rows, columns = np.repeat(place, np.diff(pattern.indptr)), place[pattern.indices]
     edges = (rows >= 0) & (columns >= 0) & (rows != columns)
-    if not edges.any():
-        return np.arange(len(nodes))
-    starts = np.concatenate([[0], np.cumsum(np.bincount(rows[edges], minlength=len(nodes)))])
-    return nested_dissection(starts, columns[edges])
+    return running_total(np.bincount(rows[edges], minlength=len(nodes))), columns[edges]

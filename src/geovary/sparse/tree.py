@@ -55,7 +55,8 @@ class Tree:
 
         w, r = self.width.astype(float), self.below.astype(float)
         self.operations = w * (w * w / 3 + w * r + r * r)
-        lane = self._lanes(self.operations + 12 * r * r + 12_000)
+        cost = self.operations + 12 * r * r + 12_000  # with the worth of moving an update, and of the calls
+        self.cost, lane = float(cost.sum()), self._lanes(cost)
         self.trunk, *self.branches = (np.flatnonzero(lane == k) for k in range(lane.max(initial=0) + 1))
         stack, offset, peak = np.empty_like(lane), np.empty_like(lane), np.zeros(6, np.int64)
         symbolic.stack_offsets(self.parent, lane, self.below**2, stack, offset, peak)
