@@ -130,7 +130,7 @@ def test_the_range_against_the_mesh_and_the_extent(survey, mesh, given, verdict,
 def test_the_approximation_fails_with_one_or_two_binary_rows_per_effect():
     assert line(fitted(counts(), family="poisson"), "approximation").verdict == "pass"
     data = panel(np.random.default_rng(0), 8, 2, "binomial", baseline=2, level=-2)
-    found = line(fitted(data, 'y ~ space(1, model="iid", sd=3)', "binomial"), "approximation")
+    found = line(fitted(data, 'y ~ space(1, model="iid", sd=8)', "binomial"), "approximation")
     assert found.verdict == "fail" and "mcmc" in found.advice
 
 

@@ -113,3 +113,9 @@ def test_a_risks_caption_states_its_reference():
     fit = fitted(data, "y ~ expected(E) + space(1)", "poisson")
     for options in {}, {"reference": 2.0, "average": "time"}:
         assert fit.risk(**options).attrs["description"] in fit.caption("risk", **options)
+
+
+def test_a_factor_with_a_map_for_each_level_names_its_levels(data):
+    data = data.assign(sex=np.where(data.z > 0, "male", "female"))
+    text = " ".join(fitted(data, "y ~ x + space(0 + sex)").findings())
+    assert "male, against female," in text and "effect of sex male" in text

@@ -277,7 +277,8 @@ def _coefficient_words(
     elif coefficient.factor:
         noun = f"effect of each level of {name} against {coefficient.reference}"
         if coefficient.reference is None:
-            noun = f"value of each level of {name}, which is not a comparison with another level"
+            noun = f"baseline of each level of {name}"
+            limits = f"It is not a comparison with another level. {limits}"
     else:
         noun, unit = (
             f"slope of {name}",

@@ -57,7 +57,7 @@ def label(fit: Fit, keys: pd.Series) -> str:
     areas = fit.design.space
     if isinstance(areas, Areas) and areas.names is not None and areas.id in keys:
         name = areas.names[areas.ids.get_loc(keys[areas.id])]
-        if name != str(keys[areas.id]):
+        if name and name != str(keys[areas.id]):
             keys = keys.copy()
             keys[areas.id] = f"{keys[areas.id]} {name}"
     return ", ".join(

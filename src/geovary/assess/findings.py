@@ -14,6 +14,7 @@ from geovary.assess.information import stands_alone
 from geovary.assess.qualifications import joined, reasons
 from geovary.assess.spread import contribution_of, covariate_of
 from geovary.assess.variation import WHERE, subject_of, varies
+from geovary.design.columns import Column
 from geovary.design.effects import FixedColumn
 from geovary.design.factors import key_of
 from geovary.results.fit import Fit
@@ -112,12 +113,9 @@ def _factor(fit: Fit, members: list[tuple[FixedColumn, Any]]) -> str:
     column = members[0][0]
     if column.column.measures or len(column.column.factors) > 1:
         return _entangled(fit, members)
-    reference = fit.design.coefficient(column.coefficient, column.part).reference
-    # Under space(0 + f) the coefficient has no reference, though the fixed effects leave out the first level.
     contrasts = all(code for other, _ in members for _, code in other.column.dummies)
-    against = f"against {reference or 'its first level'}"
-    prefix = column.column.factors[0].label
-    levels = [(other.name.removeprefix(prefix), row) for other, row in members]
+    against = f"against {_reference(fit, column)}"
+    levels = [(_level(other.column), row) for other, row in members]
     factor = key_of(column.column.factors[0])
     ratio = ratio_name(fit, column.part) if contrasts else None
     unit = f"{ratio}{_in_part(fit, column.part)}" if ratio else f"in {link_unit(fit, column.part)}"
@@ -136,6 +134,25 @@ def _factor(fit: Fit, members: list[tuple[FixedColumn, Any]]) -> str:
     return text
 
 
+def _level(column: Column) -> str:
+    return column.name.removeprefix(column.factors[0].label)
+
+
+def _reference(fit: Fit, fixed: FixedColumn) -> str:
+    """Under space(0 + f) the coefficient has none, yet the fixed effects leave out the first level's column."""
+    first = ((fixed.column.factors[0], 0),)
+    fields = (e.plan.column for e in fit.design.effects if not e.plan.column.measures)
+    named = next((_level(column) for column in fields if column.dummies == first), "")
+    return fit.design.coefficient(fixed.coefficient, fixed.part).reference or named
+
+
+def _column_name(column: Column) -> str:
+    """A factor's level reads "urban yes"."""
+    if column.measures or len(column.factors) != 1:
+        return column.name
+    return f"{key_of(column.factors[0])} {_level(column)}"
+
+
 def _reading(row: Any, ratio: bool) -> str:
     return "{} ({} to {})".format(*figures(np.array([row.estimate, row.lower, row.upper]), ratio))
 
@@ -146,7 +163,7 @@ def _entangled(fit: Fit, members: list[tuple[FixedColumn, Any]]) -> str:
     caveat = f"It must be read with every other term that holds {joined(list(column.variables))}."
     if not clear:
         return f"The term {column.term}{_in_part(fit, column.part)} is not clearly apart from zero. {caveat}"
-    shown = [f"{c.name} {_reading(row, False)}" for c, row in clear[:_MOST_LEVELS]]
+    shown = [f"{_column_name(c.column)}, {_reading(row, False)}" for c, row in clear[:_MOST_LEVELS]]
     if len(clear) > _MOST_LEVELS:
         shown.append(f"and {len(clear) - _MOST_LEVELS:,} more in the table of global effects")
     return (
@@ -186,6 +203,8 @@ def _variation(fit: Fit, verdicts: pd.DataFrame) -> Iterator[Finding]:
         # A pattern left in the residuals is no reason to doubt that the baseline has one.
         kinds = ("estimates",) if row.coefficient == "Intercept" else _ON_LOCAL
         because, subject = reasons(fit, kinds, effect.coefficient, part), subject_of(row)
+        if effect.plan.column.factors:
+            subject = subject.replace(row.coefficient, _column_name(effect.plan.column))
         text = (
             f"{subject[0].upper()}{subject[1:]} {'may vary' if because else 'varies'} {WHERE[row.over]}: the spread of "
             f"its local values is {_reading(row, False)} in {link_unit(fit, part)}"
@@ -207,16 +226,18 @@ def _shares(fit: Fit, totals: pd.DataFrame) -> list[str]:
             f"Of the model's terms{f' in the {predictor} part' if predictor else ''}, {name} has the largest share of "
             f"the variance: {_share(top.estimate)} ({_share(top.lower)} to {_share(top.upper)})."
         )
-        if family.discrete or predictor == "presence":
-            text += (
-                f" That is {top.estimate / max(1 - rest, 1e-300):.0%} of what the model explains. The rest of the "
-                "variance is mostly chance in each row's outcome, which is large when events are few and is no "
-                "sign of a poor model."
-                if rest > 0.5
-                else f" The scatter of the outcomes about their means has {_share(rest)}."
-            )
-        else:
+        if not (family.discrete or predictor == "presence"):
             text += f" Residual noise has {_share(rest)}."
+        elif rest < 0.5:
+            text += f" The scatter of the outcomes about their means has {_share(rest)}."
+        else:
+            text += f" That is {top.estimate / max(1 - rest, 1e-300):.0%} of what the model explains." * (
+                len(shares) > 2
+            )
+            text += (
+                " The rest of the variance is mostly chance in each row's outcome, which is large when events are "
+                "few and is no sign of a poor model."
+            )
         sentences.append(text + _doubted(reasons(fit, ("estimates",), top.covariate)))
     return sentences
 

@@ -1,5 +1,6 @@
 """Rows that decide a slope alone."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ _MOST_TOGETHER = 10
 # Shares of a slope's precision: from which one row is tried, from which several are, and from which it rests on them.
 _MUCH, _HALF, _NEARLY_ALL = 0.2, 0.5, 0.9
 _MOST_LOCAL = 200
+# A slope for each of many levels costs a pass over the rows apiece, and is bound to rest on few of them.
+_MOST_LEVELS = 20
 _Z = 1.96
 
 
@@ -36,7 +39,10 @@ class Pull(NamedTuple):
 
 def influential_rows(fit: Fit) -> Line | None:
     design = fit.design
-    slopes = [j for j, column in enumerate(design.fixed) if column.column.measures]
+    widths = Counter((column.part, column.term) for column in design.fixed)
+    slopes = [
+        j for j, c in enumerate(design.fixed) if c.column.measures and widths[c.part, c.term] <= _MOST_LEVELS
+    ]
     local = [c for c in design.coefficients if (c.over_space or c.over_time) and not c.own]
     local = [c for c in local if c.name != "Intercept"]
     if not (slopes or local):
