@@ -24,7 +24,7 @@ def test_one_seed_gives_the_same_draws_of_everything(counts):
 
 
 def test_draws_of_hyperparameters_agree_with_their_table(counts):
-    draws, table = counts.draws(20_000), counts.hyper(level=0.8)
+    draws, table = counts.draws(20_000), counts.hyper(level=0.8).query("note != 'held fixed'")
     columns = draws[[f"{row.term}: {row.parameter}" for row in table.itertuples()]]
     assert_allclose((columns < table.lower.to_numpy()).mean(), 0.1, atol=0.01)
     assert_allclose((columns > table.upper.to_numpy()).mean(), 0.1, atol=0.01)

@@ -1,88 +1,174 @@
 """What a survey reports for each period: the total, its centre and the area that it fills."""
 
+import warnings
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from geovary import arguments
 from geovary.arrays import Array
 from geovary.domains.areas import Areas
 from geovary.errors import GeovaryError, listing
-from geovary.read.columns import find_column, match_column
-from geovary.results.grouping import groups
-from geovary.results.predictors import Predictors, predictors
-from geovary.results.tables import Columns, keyed, lognormal_columns, normal_columns, sample_columns
+from geovary.inference.mixture import Mixture
+from geovary.read.columns import find_column
+from geovary.results.extrapolation import outside_cells
+from geovary.results.grid_cells import Grid, read_grid
+from geovary.results.line_sampling import Statistic, bounds, sample_errors
+from geovary.results.predictors import Predictors
+from geovary.results.sums import Sums
+from geovary.results.tables import (
+    Columns,
+    joined,
+    keyed,
+    lognormal_columns,
+    moment_columns,
+    normal_columns,
+    with_median,
+)
 from geovary.results.totals import Totals
 
 if TYPE_CHECKING:
     from geovary.results.fit import Fit
 
 DRAWS = 1000
+# The simulation error to aim for in a bound: as a share of a positive quantity, and in sds of any other.
+_RELATIVE_ERROR, _ERROR_IN_SDS = 0.005, 0.025
+# Each total costs a solve for every value of the hyperparameters. Past this many, the bounds are those of the draws.
+_MOST_REFINED = 500
 
-# Takes the sums (J, T, ...) and gives the statistic (T, ...) and its derivatives in the sums (J, T, ...).
-Statistic = Callable[[Array], tuple[Array, Array]]
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """A checked grid, the options common to every statistic, and what the user must be told."""
+
+    fit: "Fit"
+    grid: Grid
+    tail: float
+    rng: np.random.Generator
+    notes: list[str]
+    outside: tuple[object, ...]
+
+    def totals(self, weights: list[Array], powers: tuple[int, ...]) -> Totals:
+        return Totals(self.grid.rows, self.grid.period, self.grid.areas * np.array(weights), powers)
+
+    def finished(self, table: pd.DataFrame) -> pd.DataFrame:
+        table.attrs |= {"notes": list(dict.fromkeys(self.notes)), "outside": list(self.outside)}
+        for note in table.attrs["notes"]:
+            warnings.warn(note, stacklevel=5)
+        return table
 
 
-def index(
-    fit: "Fit", grid: Any, area: Any, by: Any, bias_correct: bool, level: float, seed: int
-) -> pd.DataFrame:
-    tail, correct = arguments.tail(level), arguments.flag("bias_correct", bias_correct)
-    rows, keys, period, areas = _cells(fit, grid, area, by)
-    totals = Totals(rows, period, areas[None], (1,))
-    positive = fit.design.family.links != ("identity",)
-    if fit.plug_in:
-        estimate, sd = _delta(totals, lambda sums: (sums[0], np.ones_like(sums)))
-        corrected = estimate + totals.bias() if correct else estimate
-        columns = (
-            lognormal_columns(corrected, sd / estimate, tail)
-            if positive
-            else normal_columns(corrected, sd, tail)
-        )
-        return keyed(keys, columns | ({"log_sd": sd / estimate} if positive else {}))
-    if not correct:
+def request(
+    fit: "Fit",
+    grid: Any,
+    area: Any,
+    by: Any,
+    cell: Any,
+    exclude: Any,
+    extrapolate: bool,
+    level: float,
+    seed: int,
+) -> Request:
+    tail, rng = arguments.tail(level), arguments.generator(seed)
+    cells = read_grid(fit, grid, area, by, cell, exclude)
+    outside = outside_cells(cells, arguments.flag("extrapolate", extrapolate))
+    for _, block in cells.rows.blocks():
+        block.require_finite_mean()
+    return Request(fit, cells, tail, rng, [outside.note] if outside else [], outside.rows if outside else ())
+
+
+def index(asked: Request, bias_correct: bool) -> pd.DataFrame:
+    fit, correct = asked.fit, arguments.flag("bias_correct", bias_correct)
+    if not (correct or fit.plug_in):
         raise GeovaryError(
             f'The index of a "{fit.method}" fit is a posterior mean, and has no bias to leave in. '
             'For the plug-in index, fit with method="ml".'
         )
-    draws = totals.draws(DRAWS, arguments.generator(seed))[0].T
-    columns, expected = sample_columns(draws, tail), totals.expected()
-    if not positive:
-        return keyed(keys, columns | {"estimate": expected})
-    # One cell far outside the data can make a rare draw of the total 1e12 times the rest. So the mean and sd
-    # see the draws only up to about four sds, and the exact mean stands where it agrees with them.
-    median, high = np.quantile(draws, [0.5, 0.84], axis=0)
-    fenced = np.minimum(draws, median * (high / median) ** 4)
-    mean, sd = fenced.mean(axis=0), fenced.std(axis=0, ddof=1)
-    estimate = np.where(np.abs(expected - mean) < sd / 4, expected, mean)
-    return keyed(
-        keys, columns | {"estimate": estimate, "sd": sd, "log_sd": np.log(fenced).std(axis=0, ddof=1)}
-    )
+    totals = asked.totals([np.ones(1)], (1,))
+    if fit.design.family.links == ("identity",):
+        columns = _linear_index(totals, asked.tail)
+    elif fit.plug_in:
+        estimate, sd = _delta(totals, lambda sums: (sums[0], np.ones_like(sums)))
+        log_sd = sd / np.maximum(estimate, 1e-300)
+        corrected = estimate + totals.bias() if correct else estimate
+        columns = with_median(lognormal_columns(corrected, log_sd, asked.tail) | {"log_sd": log_sd})
+    else:
+        columns = _posterior_index(asked, totals)
+    return asked.finished(keyed(asked.grid.keys, columns))
 
 
-def center_of_gravity(
-    fit: "Fit", grid: Any, area: Any, by: Any, coords: Any, level: float, seed: int
-) -> pd.DataFrame:
-    tail = arguments.tail(level)
-    rows, keys, period, areas = _cells(fit, grid, area, by, "A centre of gravity")
-    tables = []
-    for name, values in _coordinates(rows, coords).items():
-        totals = Totals(rows, period, np.array([areas, areas * values]), (1, 1))
-        columns = _summary(fit, totals, _weighted_mean, tail, seed, normal_columns)
+def _linear_index(totals: Totals, tail: float) -> Columns:
+    """Under the identity link a total is linear in the latent vector, so it needs no draws and has no bias."""
+    sums, gradients = totals.at_mode()
+    posterior = totals.rows.posterior
+    chunks = posterior.moments([csr_array(gradients[0])], sums - gradients @ posterior.estimate)
+    return joined(with_median(moment_columns(one, tail), one.quantile(0.5)) for one in chunks)
+
+
+def _posterior_index(asked: Request, totals: Totals) -> Columns:
+    """One cell far outside the data can give the total a mean of 1e40, through draws that are never seen.
+
+    So the cells whose own mean a far tail decides may raise a draw to four sds above the median and no further.
+    The others enter the mean exactly.
+    """
+    period, areas = asked.grid.period, asked.grid.areas
+    means, sds, marked = totals.cell_means()
+    sums = totals.for_draws()
+    both = replace(sums, weights=np.array([areas, areas * ~marked]), powers=(1, 1)) if marked.any() else sums
+    drawn = _draws(asked, both)
+    whole, ordinary = drawn[0], drawn[-1]
+    median, high = np.quantile(whole, [0.5, 0.84], axis=1, keepdims=True)
+    with np.errstate(over="ignore"):
+        fence = median * (high / median) ** 4
+        fenced = np.minimum(whole, fence)
+        exact, rest = (np.bincount(period, areas * np.where(cells, means, 0)) for cells in (~marked, marked))
+        # The fence takes at most the second moment over four times the fence. Where that is slight, no draw is needed.
+        slight = np.bincount(period, areas * np.hypot(means, sds)) ** 2 < 0.2 * fence[:, 0] * fenced.mean(
+            axis=1
+        )
+    estimate = exact + np.where(slight, rest, np.maximum(fenced - ordinary, 0).mean(axis=1))
+    lower, upper = np.exp(_bounds(asked, sums, _log_total, np.log(whole), relative=True))
+    columns = {"estimate": estimate, "sd": fenced.std(axis=1, ddof=1), "lower": lower, "upper": upper}
+    return columns | {
+        "log_sd": np.log(fenced).std(axis=1, ddof=1),
+        "median": median[:, 0],
+        "far_tail": rest > exact,
+    }
+
+
+def center_of_gravity(asked: Request, coords: Any) -> pd.DataFrame:
+    _require_density(asked.fit, "A centre of gravity")
+    tables, keys = [], asked.grid.keys
+    for name, values in _coordinates(asked.grid.rows, coords).items():
+        # Measured from their least value, the coordinates give sums that are never negative.
+        totals = asked.totals([np.ones(len(values)), values - values.min()], (1, 1))
+        columns = _summary(asked, totals, _weighted_mean, logged=False)
+        columns = {key: found + values.min() * (key != "sd") for key, found in columns.items()}
         tables.append(keyed(keys, {"coordinate": np.full(len(keys), name), **columns}))
-    return pd.concat(tables, ignore_index=True)
+    return asked.finished(pd.concat(tables, ignore_index=True))
 
 
-def area_occupied(fit: "Fit", grid: Any, area: Any, by: Any, level: float, seed: int) -> pd.DataFrame:
-    tail = arguments.tail(level)
-    rows, keys, period, areas = _cells(fit, grid, area, by, "The area occupied")
-    totals = Totals(rows, period, np.array([areas, areas]), (1, 2))
+def area_occupied(asked: Request) -> pd.DataFrame:
+    _require_density(asked.fit, "The area occupied")
+    totals = asked.totals([np.ones(1), np.ones(1)], (1, 2))
+    return asked.finished(keyed(asked.grid.keys, _summary(asked, totals, _log_effective_area, logged=True)))
 
-    def columns(estimate: Array, sd: Array, tail: float) -> Columns:
-        return lognormal_columns(estimate, sd / estimate, tail)
 
-    return keyed(keys, _summary(fit, totals, _effective_area, tail, seed, columns))
+def _require_density(fit: "Fit", statistic: str) -> None:
+    family = fit.design.family
+    if family.links == ("identity",):
+        raise GeovaryError(
+            f"{statistic} weights cells by a density, and the {family.name} family's mean can be "
+            "negative. Fit a family with a log link, such as tweedie or delta_gamma."
+        )
+
+
+def _log_total(sums: Array) -> tuple[Array, Array]:
+    return np.log(sums[0]), 1 / sums
 
 
 def _weighted_mean(sums: Array) -> tuple[Array, Array]:
@@ -90,18 +176,60 @@ def _weighted_mean(sums: Array) -> tuple[Array, Array]:
     return centre, np.array([-centre / sums[0], 1 / sums[0]])
 
 
-def _effective_area(sums: Array) -> tuple[Array, Array]:
-    """The total over the density that the average individual meets."""
-    ratio = sums[0] / sums[1]
-    return sums[0] * ratio, np.array([2 * ratio, -(ratio**2)])
+def _log_effective_area(sums: Array) -> tuple[Array, Array]:
+    """The log of the total over the density that the average individual meets."""
+    return 2 * np.log(sums[0]) - np.log(sums[1]), np.array([2 / sums[0], -1 / sums[1]])
 
 
-def _summary(
-    fit: "Fit", totals: Totals, statistic: Statistic, tail: float, seed: int, wald: Callable[..., Columns]
-) -> Columns:
-    if fit.plug_in:
-        return wald(*_delta(totals, statistic), tail)
-    return sample_columns(statistic(totals.draws(DRAWS, arguments.generator(seed)))[0].T, tail)
+def _summary(asked: Request, totals: Totals, statistic: Statistic, logged: bool) -> Columns:
+    """`logged`: the statistic is the log of the quantity to report."""
+    if asked.fit.plug_in:
+        estimate, sd = _delta(totals, statistic)
+        return (
+            lognormal_columns(np.exp(estimate), sd, asked.tail)
+            if logged
+            else normal_columns(estimate, sd, asked.tail)
+        )
+    sums = totals.for_draws()
+    values = statistic(_draws(asked, sums))[0]
+    shown: Callable[[Array], Array] = np.exp if logged else np.asarray
+    lower, upper = shown(_bounds(asked, sums, statistic, values, logged))
+    return {
+        "estimate": shown(values).mean(axis=1),
+        "sd": shown(values).std(axis=1, ddof=1),
+        "lower": lower,
+        "upper": upper,
+    }
+
+
+def _draws(asked: Request, sums: Sums) -> Array:
+    """The sums (J, T, n) in joint draws. Every draw of a sampler is used once, so that the seed has no effect."""
+    posterior: Any = asked.grid.rows.posterior
+    n = len(posterior.thetas) if asked.fit.method == "mcmc" else DRAWS
+    return np.concatenate([sums.at(x, theta) for x, theta in posterior.draws(n, asked.rng)], axis=2)
+
+
+def _bounds(asked: Request, sums: Sums, statistic: Statistic, values: Array, relative: bool) -> Array:
+    """The statistic's interval, (2, T). `relative`: it is a log, so its error is a share of the quantity."""
+    posterior, tail = asked.grid.rows.posterior, asked.tail
+    found = np.quantile(values, [tail, 1 - tail], axis=1)
+    if not isinstance(posterior, Mixture):
+        return found
+    tolerances = np.full(sums.periods, _RELATIVE_ERROR) if relative else _ERROR_IN_SDS * values.std(axis=1)
+    if sums.periods > _MOST_REFINED:
+        errors, advice = (
+            sample_errors(values, tail),
+            f"Ask for at most {_MOST_REFINED} totals in one call.",
+        )
+    else:
+        found, errors = bounds(posterior, sums, statistic, values, tail, tolerances, asked.rng)
+        advice = "The data say little of those totals, so read their bounds as rough."
+    if (rough := (errors > 2 * tolerances + 1e-9).any(axis=0)).any():
+        which = (
+            listing(asked.grid.keys[rough].to_dict("records")) if asked.grid.keys.shape[1] else "this grid"
+        )
+        asked.notes.append(f"The seed can move the bounds by more than 3%, or 0.15 sd, for {which}. {advice}")
+    return found
 
 
 def _delta(totals: Totals, statistic: Statistic) -> tuple[Array, Array]:
@@ -111,94 +239,13 @@ def _delta(totals: Totals, statistic: Statistic) -> tuple[Array, Array]:
     return estimate, np.sqrt(np.maximum(np.diag(totals.rows.posterior.covariance(gradient)), 0))
 
 
-def _cells(
-    fit: "Fit", grid: Any, area: Any, by: Any, density_for: str | None = None
-) -> tuple[Predictors, pd.DataFrame, Array, Array]:
-    """The grid's predictors at offset 0, the distinct periods, each cell's period and each cell's area."""
-    design = fit.design
-    if density_for and design.family.links == ("identity",):
-        raise GeovaryError(
-            f"{density_for} weights cells by a density, and the {design.family.name} family's mean can be "
-            "negative. Fit a family with a log link, such as tweedie or delta_gamma."
-        )
-    if grid is None:
-        raise GeovaryError("Give a grid: a table with one row per cell and period. gv.repeat_grid makes one.")
-    rows = predictors(fit, grid, offset=False)
-    names = list(design.time_columns)
-    names += [] if by is None else arguments.names("by", by, "stratum")
-    if design.time and match_column(rows.table.columns, design.time) is None:
-        raise GeovaryError(
-            f"The grid has no column {design.time!r}. Give it a row per cell and period, "
-            f"with gv.repeat_grid(grid, {design.time!r}, periods)."
-        )
-    labels = rows.table[list(dict.fromkeys(find_column(rows.table.columns, n, "the grid") for n in names))]
-    if labels.isna().any(axis=None):
-        raise GeovaryError(
-            f"The grid has missing values in {listing(labels.columns[labels.isna().any()])}. Fill them."
-        )
-    keys, period = groups(labels)
-    _refuse_repeats(rows, period)
-    if len(keys) > 1:
-        order = _order(rows, keys)
-        keys, period = keys.iloc[order].reset_index(drop=True), np.argsort(order)[period]
-    areas = _areas(rows.table, area)
-    if np.any(empty := np.bincount(period, areas) == 0):
-        raise GeovaryError(
-            f"Every cell has area 0 for {listing(keys[empty].to_dict('records'))}. Check area=."
-        )
-    return rows, keys, period, areas
-
-
-def _order(rows: Predictors, keys: pd.DataFrame) -> Array:
-    """Periods in the order of time, not of the alphabet."""
-    sortable = keys.copy()
-    if rows.design.axis is not None:
-        sortable.isetitem(0, rows.design.axis.positions(keys.iloc[:, 0]))
-    return sortable.sort_values(list(sortable.columns)).index.to_numpy()
-
-
-def _refuse_repeats(rows: Predictors, period: Array) -> None:
-    """A grid over several years, for a model that was not told its time column, would be summed as one."""
-    design = rows.design
-    places = [match_column(rows.table.columns, name) for name in design.place_columns]
-    if design.time or design.space is None or isinstance(design.space, Areas) or None in places:
-        return
-    cells = rows.table[places].assign(**{" period": period})
-    if cells.duplicated().mean() >= 0.5:
-        raise GeovaryError(
-            "The grid holds each cell more than once, so the total would count it more than once. "
-            'Name the column that tells the copies apart, as by="year", or fit with time=.'
-        )
-
-
-def _areas(grid: pd.DataFrame, area: Any) -> Array:
-    given = grid[find_column(grid.columns, area, "the grid")] if isinstance(area, str) else area
-    if (
-        isinstance(given, pd.Series)
-        and grid.index.is_unique
-        and given.index.sort_values().equals(grid.index.sort_values())
-    ):
-        given = given.reindex(grid.index)
-    values = np.asarray(given)
-    if values.dtype.kind not in "fiu" or values.shape not in ((), (len(grid),)):
-        raise GeovaryError(
-            f"area= must be one number, a numeric column of the grid, or a number for each of its {len(grid):,} rows."
-        )
-    values = np.broadcast_to(values.astype(float), len(grid))
-    if np.any(bad := ~(np.isfinite(values) & (values >= 0))):
-        raise GeovaryError(
-            f"area= is missing or negative in rows {listing(grid.index[bad], int(bad.sum()))}. Give each cell its area."
-        )
-    return values
-
-
 def _coordinates(rows: Predictors, coords: Any) -> dict[str, Array]:
     space = rows.design.space
     if coords is not None:
         names = arguments.names("coords", coords, "X")
-        frame = rows.table[[find_column(rows.table.columns, name, "the grid") for name in names]]
+        frame = rows.given[[find_column(rows.given.columns, name, "the grid") for name in names]]
     elif space is not None and not isinstance(space, Areas):
-        frame = space.frame(rows.table)
+        frame = space.frame(rows.given)
     else:
         raise GeovaryError('Name the columns of the grid that hold its coordinates, as coords=("X", "Y").')
     numbers = frame.apply(pd.to_numeric, errors="coerce").astype(float)

@@ -208,20 +208,30 @@ class Fit:
         area: Any = 1.0,
         *,
         by: Any = None,
+        cell: Any = None,
+        exclude: Any = None,
+        extrapolate: bool = False,
         bias_correct: bool = True,
         level: float = 0.95,
         seed: int = 0,
     ) -> pd.DataFrame:
         """The total of area times expected response for each period, at offset 0.
 
+        A grid that repeats a cell, or lacks one in some period, is refused. Cells outside the data's range that
+        matter to a total are named in a warning, and listed in `attrs["outside"]`.
+
         Args:
             grid: a row per cell and period, as from `repeat_grid`.
             area: each cell's area: a number, a column's name or an array.
             by: further columns of the grid to total by, such as a stratum.
+            cell: the columns that identify a cell, if the coordinates do not, as ["X", "Y", "age"].
+            exclude: terms to set to zero, such as a vessel effect, as in `predict`.
+            extrapolate: True accepts cells that lie very far outside the data's range, or that decide a total.
             bias_correct: under "ml" and "reml", False gives the total at the mode, which is too low.
-            seed: under "bayes" and "mcmc" the sd and interval come from joint draws.
+            seed: under "bayes" the sd and interval come from joint draws.
         """
-        return abundance.index(self, grid, area, by, bias_correct, level, seed)
+        asked = abundance.request(self, grid, area, by, cell, exclude, extrapolate, level, seed)
+        return abundance.index(asked, bias_correct)
 
     def center_of_gravity(
         self,
@@ -230,19 +240,39 @@ class Fit:
         *,
         by: Any = None,
         coords: Any = None,
+        cell: Any = None,
+        exclude: Any = None,
+        extrapolate: bool = False,
         level: float = 0.95,
         seed: int = 0,
     ) -> pd.DataFrame:
-        """Each coordinate's mean, weighted by abundance. `coords` names columns other than the mesh's."""
-        return abundance.center_of_gravity(self, grid, area, by, coords, level, seed)
+        """Each coordinate's mean, weighted by abundance. `coords` names columns other than the mesh's.
+
+        The other arguments are those of `index`.
+        """
+        asked = abundance.request(self, grid, area, by, cell, exclude, extrapolate, level, seed)
+        return abundance.center_of_gravity(asked, coords)
 
     centre_of_gravity = center_of_gravity
 
     def area_occupied(
-        self, grid: Any, area: Any = 1.0, *, by: Any = None, level: float = 0.95, seed: int = 0
+        self,
+        grid: Any,
+        area: Any = 1.0,
+        *,
+        by: Any = None,
+        cell: Any = None,
+        exclude: Any = None,
+        extrapolate: bool = False,
+        level: float = 0.95,
+        seed: int = 0,
     ) -> pd.DataFrame:
-        """The effective area occupied: the total divided by the abundance-weighted mean density."""
-        return abundance.area_occupied(self, grid, area, by, level, seed)
+        """The effective area occupied: the total divided by the abundance-weighted mean density.
+
+        The arguments are those of `index`.
+        """
+        asked = abundance.request(self, grid, area, by, cell, exclude, extrapolate, level, seed)
+        return abundance.area_occupied(asked)
 
     def risk(
         self,

@@ -13,6 +13,7 @@ from geovary.arrays import Array, Sparse
 from geovary.design import Design
 from geovary.design.effects import Effect
 from geovary.design.expressions import sources_of
+from geovary.design.factors import key_of
 from geovary.domains.areas import Areas
 from geovary.domains.rows import read_rows, rows_of
 from geovary.errors import GeovaryError, listing
@@ -205,6 +206,14 @@ def used_columns(design: Design, left_out: Sequence[Effect] = (), offset: bool =
     if offset:
         used += [name for formula in design.formulas for node in formula.offsets for name in sources_of(node)]
     return list(dict.fromkeys(used))
+
+
+def factor_columns(design: Design) -> set[str]:
+    """The columns whose values the model takes as levels."""
+    nodes = [node for fixed in design.fixed for node in fixed.column.factors]
+    for plan in (effect.plan for effect in design.effects):
+        nodes += [*plan.column.factors, *(plan.copies[0] if plan.copies else ())]
+    return set(map(key_of, nodes))
 
 
 def spare_columns(design: Design, left_out: Sequence[Effect]) -> list[str]:

@@ -12,14 +12,13 @@ from geovary import arguments
 from geovary.arrays import Array, Sparse
 from geovary.design import Design
 from geovary.design.effects import Effect
-from geovary.design.factors import key_of
 from geovary.design.values import as_labels, as_numbers, type_of
 from geovary.errors import GeovaryError, listing
 from geovary.families.links import LINKS
 from geovary.read.columns import match_column
 from geovary.results.grouping import groups, summing
 from geovary.results.mean import Mean
-from geovary.results.predictors import Predictors, columns_of, used_columns
+from geovary.results.predictors import Predictors, columns_of, factor_columns, used_columns
 from geovary.results.risk_cells import Cells, differs_within
 
 # A stratum without cases has a reference rate that falls towards zero, and is zero below this share of the overall.
@@ -97,7 +96,7 @@ def standard_of(rows: Predictors, cells: Cells, reference: float | None, strata:
 
 def _differing(design: Design, cells: Cells, used: list[str]) -> list[str]:
     """A factor whose levels each lie in one area, such as a tract or a row's id, is part of that area's risk."""
-    factors = _factors(design)
+    factors = factor_columns(design)
 
     def nested(name: str) -> bool:
         return name in factors and not differs_within(
@@ -106,14 +105,6 @@ def _differing(design: Design, cells: Cells, used: list[str]) -> list[str]:
 
     others = [name for name in used if name not in (*design.place_columns, *design.time_columns)]
     return [name for name in others if cells.divides(design.table[name]) and not nested(name)]
-
-
-def _factors(design: Design) -> set[str]:
-    """The columns whose values the model takes as levels."""
-    nodes = [node for fixed in design.fixed for node in fixed.column.factors]
-    for plan in (effect.plan for effect in design.effects):
-        nodes += [*plan.column.factors, *(plan.copies[0] if plan.copies else ())]
-    return set(map(key_of, nodes))
 
 
 def _chosen(names: list[str], used: list[str]) -> list[str]:
@@ -181,7 +172,7 @@ def _terms_of_strata(rows: Predictors, cells: Cells, standard: Standard) -> tupl
         rows.matrices[p][:, [j for j, one in fixed if one.part == p]] for p in range(len(rows.matrices))
     ]
     penalised = {name for effect in smoothed for name in columns_of(design, effect)}
-    covered, factors = {name for _, one in fixed for name in one.variables}, _factors(design)
+    covered, factors = {name for _, one in fixed for name in one.variables}, factor_columns(design)
 
     codes = [np.zeros(n, np.intp), *(as_labels(cells.levels[name]).codes for name in standard.each)]
     codes += [cells.period] * standard.over_periods

@@ -4,15 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import diags_array
+from scipy.sparse import diags_array, vstack
 
 from geovary.arrays import Array, Sparse
 from geovary.results.grouping import summing
 from geovary.results.mean import Mean
 from geovary.results.predictors import Predictors
-
-# Cells times draws held at once.
-_BATCH = 500_000
+from geovary.results.sums import Sums
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,32 +64,23 @@ class Totals:
             bias += adders[0] @ cells
         return bias
 
-    def expected(self) -> Array:
-        """The first sum's posterior mean, (T,)."""
-        total = np.zeros(self._periods)
-        for block, adders in self._blocks():
-            total += adders[0] @ np.concatenate(
-                [self.mean.estimate(moments)[0] for moments in block.moments(block.skewed)]
-            )
-        return total
+    def cell_means(self) -> tuple[Array, ...]:
+        """Each cell's posterior mean and sd, and whether a far tail decides the mean."""
+        chunks = []
+        for _, block in self.rows.blocks():
+            for moments in block.moments(block.skewed):
+                mean, sd = self.mean.estimate(moments)
+                chunks.append((mean, sd, self.mean.far_tail(moments, mean, sd)))
+        return tuple(map(np.concatenate, zip(*chunks, strict=True)))
 
-    def draws(self, n: int, rng: np.random.Generator) -> Array:
-        """(J, T, n)"""
-        sums, done, function = np.zeros((len(self.powers), self._periods, n)), 0, self.mean.function
-        blocks, cap = list(self._blocks()), np.inf if self.mean.log_part is None else 150.0
-        for x, theta in self.rows.posterior.draws(n, rng):
-            columns, into = np.ascontiguousarray(x.T), slice(done, done + len(x))
-            for block, adders in blocks:
-                step = max(_BATCH // len(x), 1)
-                for cells in (slice(start, start + step) for start in range(0, len(block.table), step)):
-                    eta = np.array([matrix[cells] @ columns for matrix in block.matrices])
-                    # The cap keeps a wild draw, and its square, finite.
-                    eta = np.minimum(eta + block.offset[:, cells, None], cap)
-                    mean = function(eta, theta.T)
-                    for j, (adder, power) in enumerate(zip(adders, self.powers, strict=True)):
-                        sums[j, :, into] += adder[:, cells] @ (mean if power == 1 else mean**power)
-            done += len(x)
-        return sums
+    def for_draws(self) -> Sums:
+        """The same sums with every cell's predictors at hand, to be evaluated many times."""
+        design, blocks = self.rows.design, [block for _, block in self.rows.blocks()]
+        matrices = tuple(
+            vstack(part, format="csr") for part in zip(*(b.matrices for b in blocks), strict=True)
+        )
+        offset, hypers = np.hstack([block.offset for block in blocks]), len(design.latent.family_hypers)
+        return Sums(design.family, hypers, matrices, offset, self.period, self.weights, self.powers)
 
     @property
     def _periods(self) -> int:

@@ -1,0 +1,193 @@
+"""The bounds of a statistic of sums over a grid, to a set simulation error.
+
+A 2.5% quantile of 1,000 draws moves by a twelfth of an sd with the seed, and by far more where the tail is long. So
+each draw is replaced by lines through it, in the directions that lead to the bounds, and the probability beyond a
+bound is found along each line by quadrature. This is line sampling, from reliability analysis.
+
+Two directions are those in which the statistic rises and falls fastest. The others each raise a cluster of very
+uncertain cells. A point counts for the direction in which it lies furthest out, so that it counts once. The result
+is unbiased whatever the directions, and good ones leave little for the seed to decide.
+"""
+
+from collections.abc import Callable
+from itertools import product
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import ndtr, ndtri
+
+from geovary.arrays import Array, Sparse
+from geovary.inference.lines import Lines, lines
+from geovary.inference.mixture import Mixture
+from geovary.results.sums import Sums
+
+# Takes the sums (J, T, ...) and gives the statistic (T, ...) and its derivatives in the sums (J, T, ...).
+Statistic = Callable[[Array], tuple[Array, Array]]
+
+_NODES = 48
+_FIRST_LINES, _MOST_LINES = 256, 8192
+_PERIODS_AT_ONCE = 16
+# A cluster's cells have a log sd above 1 and a correlation above 0.9. At 3 sds they hold a tenth of the total or more.
+_MOST_CLUSTERS, _WIDE, _ALIKE, _REACH, _SHARE = 4, 1.0, 0.9, 3.0, 0.1
+_SEARCH_DRAWS, _MOST_CANDIDATES = 96, 5000
+
+
+def sample_errors(values: Array, tail: float) -> Array:
+    """The standard errors of the two sample quantiles of draws (T, n), as (2, T), from the spacing around each."""
+    reach = np.sqrt(tail * (1 - tail) / values.shape[1])
+    ends = np.quantile(values, np.clip([[p - reach, p + reach] for p in (tail, 1 - tail)], 0, 1), axis=1)
+    return (ends[:, 1] - ends[:, 0]) / 2
+
+
+def bounds(
+    posterior: Mixture,
+    sums: Sums,
+    statistic: Statistic,
+    values: Array,
+    tail: float,
+    tolerances: Array,
+    rng: np.random.Generator,
+) -> tuple[Array, Array]:
+    """The lower and upper quantile for each period, and their standard errors, each (2, T).
+
+    `values` are plain draws of the statistic, (T, n). Their quantiles stand wherever the lines do no better.
+    """
+    found, errors = np.quantile(values, [tail, 1 - tail], axis=1), sample_errors(values, tail)
+    spreads = np.diff(np.quantile(values, [0.16, 0.84], axis=1), axis=0)[0] / 2
+    rough = np.flatnonzero((errors > tolerances / 2).any(axis=0) & (spreads > 0))
+    for periods in (
+        rough[start : start + _PERIODS_AT_ONCE] for start in range(0, len(rough), _PERIODS_AT_ONCE)
+    ):
+        own = sums.of_periods(periods)
+        ends, doubts = _refined(posterior, own, statistic, tail, spreads[periods], tolerances[periods], rng)
+        better = doubts < errors[:, periods]
+        found[:, periods] = np.where(better, ends, found[:, periods])
+        errors[:, periods] = np.where(better, doubts, errors[:, periods])
+    return found, errors
+
+
+def _refined(
+    posterior: Mixture,
+    sums: Sums,
+    statistic: Statistic,
+    tail: float,
+    spreads: Array,
+    tolerances: Array,
+    rng: np.random.Generator,
+) -> tuple[Array, Array]:
+    """Doubles the draws until a period's errors are within its tolerance, or no affordable number would do.
+
+    After the first round, only the directions that give much of an error are followed.
+    """
+    gradients, reach = _gradients(posterior, sums, statistic, rng), ndtri(1 - tail)
+    nodes = np.linspace(0, max(reach, 2) + 2.7, _NODES)
+    found, errors = np.empty((2, sums.periods)), np.empty((2, sums.periods))
+    kept: list[list[list[tuple[Array, Array]]]] = [[[] for _ in own] for own in gradients]
+    wanted, done = gradients.any(axis=2), 0
+    wanted[:, :2] = True
+    active = wanted.copy()
+    while wanted.any():
+        pending, followed = np.flatnonzero(wanted.any(axis=1)), np.flatnonzero(wanted.any(axis=0))
+        own, count = sums.of_periods(pending), done or _FIRST_LINES
+        for some in lines(posterior, gradients[pending], count, rng):
+            profiles, starts = (
+                statistic(own.along(some, followed, nodes, reach))[0],
+                _starts(some, active[pending]),
+            )
+            for (i, t), (j, k) in product(enumerate(pending), enumerate(followed)):
+                kept[t][k].append((profiles[i, j], starts[i, k]))
+        done += count
+        for t in pending:
+            sampled = [tuple(map(np.concatenate, zip(*chunks, strict=True))) for chunks in kept[t] if chunks]
+            wanted[t] = False
+            for side, sign in enumerate((-1, 1)):
+                edge, variances = _upper_quantile(
+                    [(sign * p, s) for p, s in sampled], nodes, tail, spreads[t]
+                )
+                found[side, t], errors[side, t] = sign * edge, np.sqrt(variances.sum())
+                if done < _MOST_LINES and 1 < variances.sum() / tolerances[t] ** 2 < 32 * _MOST_LINES / done:
+                    wanted[t, : len(variances)] |= variances > variances.max() / 4
+    return found, errors
+
+
+def _gradients(posterior: Mixture, sums: Sums, statistic: Statistic, rng: np.random.Generator) -> Array:
+    """The quantity of each line, (T, r, size). A period with fewer clusters than another has zeros."""
+    x, theta = posterior.estimate, posterior.theta
+    totals, (means, rows) = sums.at(x[None], theta[None]), sums.log_gradients(x, theta)
+    pairs = zip(statistic(totals)[1][:, sums.period, 0], sums.weights, sums.powers, strict=True)
+    pulls = sum(slope * weight * power * means**power for slope, weight, power in pairs)
+    shares = np.log(sums.weights[0] * means / totals[0, sums.period, 0] + 1e-300)
+    noise = np.concatenate([draws - x for draws, _ in posterior.draws(_SEARCH_DRAWS, rng)]).T
+    each = []
+    for cells in (np.flatnonzero(sums.period == t) for t in range(sums.periods)):
+        own = rows[cells]
+        steepest = pulls[cells] @ own
+        each.append([steepest, -steepest, *_clusters(own, shares[cells], noise, steepest)])
+    gradients = np.zeros((sums.periods, max(map(len, each)), len(x)))
+    for t, found in enumerate(each):
+        gradients[t, : len(found)] = found
+    return gradients
+
+
+def _clusters(rows: Sparse, shares: Array, noise: Array, steepest: Array) -> list[Array]:
+    """The gradients of the logs of the clusters of cells that can decide the total in its tail.
+
+    rows: the gradient of each cell's log mean. shares: the log of its share of the total. noise: draws of x, centred.
+    """
+    sds = np.concatenate(
+        [(rows[low : low + 10_000] @ noise).std(axis=1) for low in range(0, len(shares), 10_000)]
+    )
+    sizes = np.where(sds > _WIDE, np.exp(np.minimum(shares + _REACH * sds, 100)), 0)
+    cells = np.argsort(-sizes)[: min(np.count_nonzero(sizes), _MOST_CANDIDATES)]
+    values = np.vstack([steepest @ noise, rows[cells] @ noise])
+    values -= values.mean(axis=1, keepdims=True)
+    values /= np.linalg.norm(values, axis=1, keepdims=True) + 1e-300
+    # Cells that move with the whole total need no line of their own.
+    left, found = np.abs(values[1:] @ values[0]) < _ALIKE, []
+    while left.any() and len(found) < _MOST_CLUSTERS:
+        members = left & (values[1:] @ values[1 + left.argmax()] > _ALIKE)
+        left &= ~members
+        weights = sizes[cells[members]]
+        if weights.sum() < _SHARE:
+            break
+        found.append(weights / weights.sum() @ rows[cells[members]])
+    return found
+
+
+def _starts(some: Lines, active: Array) -> Array:
+    """The position on each line, (T, r, m), from which its own quantity is the furthest out of all the period's."""
+    positions, slopes = some.positions, some.correlations[..., None]
+    others = (positions[:, :, None] - slopes * positions[:, None]) / np.maximum(1 - slopes, 1e-9)
+    rivals = active[:, :, None] & ~np.eye(active.shape[1], dtype=bool)
+    return np.where(active[..., None], np.where(rivals[..., None], others, 0).max(axis=1), np.inf)
+
+
+def _upper_quantile(
+    sampled: list[tuple[Array, Array]], nodes: Array, tail: float, spread: float
+) -> tuple[float, Array]:
+    """The value exceeded with probability `tail`, and each direction's part of its simulation variance.
+
+    sampled: for each direction, the statistic along its lines, (n, nodes), and where each begins to count, (n,).
+    """
+
+    def probability(value: float) -> float:
+        return sum(_chances(*one, nodes, value).mean() for one in sampled)
+
+    low, high = min(p.min() for p, _ in sampled) - spread, max(p.max() for p, _ in sampled) + spread
+    if probability(low) <= tail:
+        return np.nan, np.full(len(sampled), np.inf)
+    quantile = brentq(lambda value: probability(value) - tail, low, high, xtol=1e-4 * spread)
+    density = (probability(quantile - spread / 10) - probability(quantile + spread / 10)) / (spread / 5)
+    variances = [_chances(*one, nodes, quantile).var(ddof=1) / len(one[1]) for one in sampled]
+    return quantile, np.array(variances) / max(density, 1e-100) ** 2
+
+
+def _chances(profiles: Array, starts: Array, nodes: Array, value: float) -> Array:
+    """On each line, the probability of being past its start and above the value. It is linear between nodes."""
+    above = profiles > value
+    line, node = np.nonzero(above[:, 1:] != above[:, :-1])
+    left, right = profiles[line, node], profiles[line, node + 1]
+    crossings = np.maximum(nodes[node] + (value - left) / (right - left) * nodes[1], starts[line])
+    return above[:, 0] * ndtr(-starts) + np.bincount(
+        line, ndtr(-crossings) * np.sign(right - left), len(starts)
+    )
