@@ -70,7 +70,7 @@ def test_row_names_beside_words_alone(read):
 
 def test_a_row_of_data_is_not_taken_for_names(read):
     with pytest.raises(gv.GeovaryError, match="no row of column names above 'Beja 7 1200 1.5'"):
-        read("Beja,7,1200,1.5\nFaro,3,20,0.5\n")
+        read("Beja,7,1200,1.5\nFaro,3,20,NA\n")
     assert list(read("site,0.5,1.5,2.5\nBeja,3,20,0.5\n")) == ["site", "0.5", "1.5", "2.5"]
 
 

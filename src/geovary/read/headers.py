@@ -77,7 +77,9 @@ def _header_row(rows: Sequence[Row], source: str) -> int:
 
 def _is_data(row: Row, below: Row) -> bool:
     """Names can be numbers, such as years or depths, but then they run in order."""
-    if list(map(is_number, row)) != list(map(is_number, below)) or not any(re.search(r"\d[.,]\d", c) for c in row if is_number(c)):
+    pairs = [(a, b) for a, b in zip(row, below, strict=False) if b.strip() not in ("", "NA")]
+    alike = bool(pairs) and all(is_number(a) == is_number(b) for a, b in pairs)
+    if not (alike and any(re.search(r"\d[.,]\d", cell) for cell in row if is_number(cell))):
         return False
     numbers = [float(cell) for cell in row if re.fullmatch(r"[-+]?\d+(\.\d+)?", cell.strip())]
     return numbers not in (sorted(numbers), sorted(numbers, reverse=True))
