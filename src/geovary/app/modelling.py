@@ -1,111 +1,190 @@
-"""The fourth screen: from the user's choices to a model."""
+"""The Model screen: from the user's choices to a model."""
 
-import hashlib
-from contextlib import suppress
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from shiny import reactive, render, ui
+import pandas as pd
 
-from geovary.app import choices, views
-from geovary.app.inputs import Inputs
+from geovary.app import formulas, guesses
+from geovary.app.choices import Control, listed
+from geovary.app.joining import Joining, columns_of
+from geovary.design.syntax import literal, quote
+from geovary.design.values import as_labels, is_categorical, level_name, type_of
 from geovary.errors import GeovaryError
 from geovary.io.analysis import Analysis
+from geovary.read.amounts import stray_text
+
+# A factor with more levels than this has no default role, since each level would be a coefficient.
+_MANY_LEVELS = 12
+_MOST_LISTED = 500
+_EXPOSURES = {"offset(log({}))": "People, time or effort", "expected({})": "The expected count"}
+
+
+@dataclass(frozen=True)
+class Covariate:
+    """levels: those of a factor, and none for a number. refusal: why the column cannot be a covariate."""
+
+    name: str
+    role: Control
+    levels: list[str]
+    reference: Control | None = None
+    refusal: str = ""
+
+    @property
+    def many_levels(self) -> bool:
+        return len(self.levels) > _MANY_LEVELS
+
+    @property
+    def term(self) -> str:
+        if self.refusal:
+            raise GeovaryError(self.refusal)
+        if not self.role.value:
+            raise GeovaryError(f"Choose how {self.name!r} enters the model, or untick it under “Covariates”.")
+        if self.reference is None or self.reference.value == self.levels[0]:
+            return quote(self.name)
+        return f"factor({quote(self.name)}, ref={literal(self.reference.value)})"
 
 
 class Modelling:
-    def __init__(self, input: Any, inputs: Inputs) -> None:
-        self.input, self.inputs = input, inputs
-        # What to choose once the next table's columns are on offer, as for the demo.
-        self.preset: dict[str, Any] = {}
-        self._guessed_for = ""
+    def __init__(self, joining: Joining) -> None:
+        self.joining = joining
+        self.choices = joining.choices
+        self.method = self.choices.select("method", formulas.METHODS)
+        self.own_formula = self.choices.text("own formula")
 
-    def _roles(self, name: str | None) -> dict[str, str]:
-        """Those open to a covariate, or to the baseline (None)."""
-        roles = choices.roles(self.inputs.time() is not None)
-        return {role: text for role, text in roles.items() if name is not None or role != "curve"}
+    @cached_property
+    def response(self) -> Control:
+        return self.choices.select("response", listed(columns_of(self.joining.table)))
 
-    def _role(self, name: str | None) -> str:
-        control, roles = self.input[_role_id(name)], self._roles(name)
-        return control() if control.is_set() and control() in roles else next(iter(roles))
+    def _of_response(self, name: str, options: dict[str, str], guess: str | None = None) -> Control:
+        """Each response keeps its own choice, so that one made for another never applies unseen."""
+        return self.choices.select((name, self.response.value), options, guess)
 
+    @cached_property
+    def family(self) -> Control:
+        response = self.response.value
+        guess = guesses.likely_family(self.joining.table[response]) if response else None
+        return self._of_response("family", formulas.FAMILIES, guess)
+
+    def _other_numbers(self, blank: str) -> dict[str, str]:
+        numeric = self.joining.table.select_dtypes("number").columns
+        return listed((name for name in numeric if name != self.response.value), blank)
+
+    @cached_property
+    def exposure(self) -> Control | None:
+        if self.family.value not in formulas.WITH_EXPOSURE:
+            return None
+        return self._of_response("exposure", self._other_numbers("None"))
+
+    @cached_property
+    def exposure_kind(self) -> Control | None:
+        if not (self.exposure and self.exposure.value):
+            return None
+        return self.choices.select(("exposure kind", self.exposure.value), _EXPOSURES)
+
+    @cached_property
+    def trials(self) -> Control | None:
+        if self.family.value != "binomial":
+            return None
+        return self._of_response("trials", self._other_numbers("One: the response is yes or no"))
+
+    @cached_property
+    def event(self) -> Control | None:
+        """The value of a yes-or-no response whose chance is modelled."""
+        if self.trials is None or self.trials.value or not self.response.value:
+            return None
+        cells = self.joining.table[self.response.value]
+        levels = _levels(cells)
+        if len(levels) > (_MOST_LISTED if _is_factor(cells) else 2):
+            return None
+        guess = "1" if levels == ["0", "1"] else guesses.named(levels, guesses.EVENT_NAMES)
+        return self._of_response("event", listed(levels), guess)
+
+    @cached_property
+    def ticks(self) -> dict[str, Control]:
+        """One for each column that could be a covariate."""
+        names = [name for name in columns_of(self.joining.table) if name != self.response.value]
+        return {name: self.choices.tick(("covariate", name)) for name in names}
+
+    def _open(self, roles: dict[str, str], *closed: str) -> dict[str, str]:
+        closed += () if self.joining.time.value else formulas.OVER_TIME
+        return {role: text for role, text in roles.items() if role not in closed}
+
+    @cached_property
+    def baseline(self) -> Control:
+        return self.choices.select("baseline", self._open(formulas.BASELINES))
+
+    @cached_property
+    def covariates(self) -> list[Covariate]:
+        return [self._covariate(name) for name, control in self.ticks.items() if control.ticked]
+
+    def _covariate(self, name: str) -> Covariate:
+        cells = self.joining.table[name]
+        if not _is_factor(cells):
+            return Covariate(
+                name, self.choices.select(("role", name), self._open(formulas.ROLES, "group")), []
+            )
+        levels, roles = _levels(cells), self._open(formulas.ROLES, "curve")
+        if len(levels) > _MANY_LEVELS:
+            role = self.choices.select(("role", name), listed([]) | roles)
+        else:
+            role = self.choices.select(("role", name), roles, "shared")
+        reference = None
+        if role.value not in ("", "group") and 0 < len(levels) <= _MOST_LISTED:
+            reference = self.choices.select(("reference", name), listed(levels, None))
+        return Covariate(name, role, levels, reference, self._refusal(name, cells))
+
+    def _refusal(self, name: str, cells: pd.Series) -> str:
+        if stray := stray_text(cells):
+            return (
+                f"{name!r} looks numeric but holds text, such as {stray[0]!r}. Say what it is under "
+                "“Change a column's type”, on the Check screen."
+            )
+        if self.joining.on_areas:
+            ids = self.joining.table[self.joining.id.value]
+            if cells.nunique() == ids.nunique() == cells.groupby(ids, observed=True).nunique().sum():
+                return f"{name!r} only names the areas, whose differences are in the baseline. Untick it."
+        if cells.dropna().is_unique:
+            return f"{name!r} is different in every row, so nothing can be learned about it. Untick it."
+        return ""
+
+    @cached_property
+    def formula(self) -> str:
+        if self.own_formula.value:
+            return self.own_formula.value
+        if not self.response.value:
+            raise GeovaryError("Choose the response: the column that the model is to explain.")
+        response = quote(self.response.value)
+        if self.event is not None:
+            if not self.event.value:
+                raise GeovaryError("Choose “The event”: the value of the response whose chance is modelled.")
+            if (self.event.value, list(self.event.options)) != ("1", ["", "0", "1"]):
+                response = f"I({response} == {literal(self.event.value)})"
+        offset = ""
+        if self.exposure and self.exposure_kind:
+            offset = self.exposure_kind.value.format(quote(self.exposure.value))
+        roles = {covariate.term: covariate.role.value for covariate in self.covariates}
+        return formulas.formula(response, offset, self.baseline.value, roles)
+
+    @cached_property
     def analysis(self) -> Analysis:
-        input = self.input
-        analysis, binomial = self.inputs.analysis(), input.family() == "binomial"
-        formula = input.own_formula().strip()
-        if not formula:
-            if not input.response():
-                raise GeovaryError("Choose the response: the column that the model is to explain.")
-            exposure = input.exposure() if input.family() in choices.WITH_EXPOSURE else ""
-            covariates = {name: self._role(name) for name in input.covariates() or ()}
-            formula = choices.formula(input.response(), exposure, self._role(None), covariates)
+        """Only of data that are ready."""
+        formula = self.formula
+        if problems := self.joining.problems:
+            raise GeovaryError(f"The data are not ready. {problems[0]}")
         return replace(
-            analysis,
+            self.joining.analysis,
             formula=(formula,),
-            family=input.family(),
-            trials=(binomial and input.trials()) or None,
-            method=input.method(),
+            family=self.family.value,
+            trials=(self.trials and self.trials.value) or None,
+            method=self.method.value,
         )
 
-    def connect(self) -> None:
-        input, inputs = self.input, self.inputs
 
-        @reactive.effect
-        def _() -> None:
-            try:
-                names = inputs.panel().columns
-                numeric = inputs.table().select_dtypes("number").columns
-            except GeovaryError:
-                return
-            preset, self.preset = self.preset, {}
-            inputs.offer("response", names, preset.get("response", ""))
-            inputs.offer("exposure", numeric, preset.get("exposure", ""), "None")
-            inputs.offer("trials", numeric, "", "One: the response is yes or no")
-            inputs.offer_several("covariates", names, preset.get("covariates", ()))
-
-        @reactive.effect
-        @reactive.event(input.response)
-        def _() -> None:
-            with suppress(GeovaryError, KeyError):
-                if input.response() != self._guessed_for:
-                    ui.update_select(
-                        "family", selected=choices.likely_family(inputs.table()[input.response()])
-                    )
-                    self._guessed_for = input.response()
-
-        @render.ui
-        def roles_view() -> Any:
-            if input.own_formula().strip():
-                return views.notice(
-                    "Your own formula is in use. Clear it, under More options, to choose here."
-                )
-            lines = []
-            for name in (None, *(input.covariates() or ())):
-                roles, id = self._roles(name), _role_id(name)
-                with reactive.isolate():
-                    select = ui.input_select(id, None, roles, selected=self._role(name))
-                label = "The baseline" if name is None else f"The slope of {name}"
-                lines.append(ui.div(ui.tags.label(label, for_=id, class_="name"), select, class_="line"))
-            hint = (
-                "Let the baseline vary: otherwise places that merely differ in level look as if their slopes differ."
-                if len(lines) > 1
-                else "Choose covariates to see where and when their slopes differ."
-            )
-            return views.panel("What may vary?", *lines, ui.p(hint, class_="hint mt-2"))
-
-        @render.ui
-        def formula_view() -> Any:
-            try:
-                analysis = self.analysis()
-            except GeovaryError as error:
-                return views.notice(str(error))
-            parts = [ui.pre(analysis.formula[0], id="formula")]
-            if analysis.family == "poisson":
-                warning = "Poisson maps any extra noise in the counts as variation. Start with the negative binomial."
-                parts.append(views.notice(warning, "warning"))
-            return views.panel("The model", *parts)
+def _is_factor(cells: pd.Series) -> bool:
+    return is_categorical(cells) or type_of(cells) == "text"
 
 
-def _role_id(name: str | None) -> str:
-    """Any name may be a column's, but not a control's."""
-    return "role_baseline" if name is None else f"role_{hashlib.sha256(name.encode()).hexdigest()[:16]}"
+def _levels(cells: pd.Series) -> list[str]:
+    """In the library's order, in which the first is the reference."""
+    return [level_name(level) for level in as_labels(cells).used().levels.tolist()]

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from geovary.app.home import HOST, Home
 from geovary.errors import GeovaryError
 
-HOST = "127.0.0.1"
-_POLICY = b"default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'; frame-ancestors 'self'"
+_POLICY = b"default-src 'self'; img-src 'self' data:; frame-ancestors 'self'"
 
 
 class LocalOnly:
@@ -24,13 +24,13 @@ class LocalOnly:
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         async def send_with_policy(message: Any) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [*message.get("headers", ()), (b"content-security-policy", _POLICY)]
+                message["headers"] = [
+                    *{b"content-security-policy": _POLICY, **dict(message["headers"])}.items()
+                ]
             await send(message)
 
-        if scope["type"] == "lifespan" or self._allows(dict(scope["headers"])):
+        if self._allows(dict(scope["headers"])):
             await self.app(scope, receive, send_with_policy)
-        elif scope["type"] == "websocket":
-            await send({"type": "websocket.close", "code": 1008})
         else:
             await send({"type": "http.response.start", "status": 403, "headers": []})
             await send({"type": "http.response.body", "body": b"Open the address that geovary printed."})
@@ -46,34 +46,43 @@ def serve(
     announce: Callable[[str], None] = print,
     folder: str | None = None,
 ) -> None:
-    """Runs until Ctrl-C. Port 0 takes any free one. `folder` holds the users' files."""
+    """Runs until Ctrl-C.
+
+    port: 0 takes the one that it had last time if that is free, and otherwise any.
+    folder: where the work is kept. The default is in the user's own folder for the data of programs.
+    """
+    home = Home.open(folder)
     import matplotlib
     import uvicorn
-    from shiny import App
-
-    from geovary.app.page import page
-    from geovary.app.workspace import Workspace, close_all
 
     matplotlib.use("agg")
+    from geovary.app.project import Project
+    from geovary.app.routes import application
+    from geovary.app.workspace import Workspace
+
+    listener = _listen(port, home.port)
+    home.claim(listener.getsockname()[1])
+    workspace = Workspace(Project(home.folder))
+    app = LocalOnly(application(workspace, home.key), home.port)
+    config = uvicorn.Config(app, log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=1)
+    announce(home.address)
+    if open_browser:
+        threading.Thread(target=webbrowser.open, args=(home.address,), daemon=True).start()
     try:
-        listener = socket.create_server((HOST, port))
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+    finally:
+        workspace.close()
+
+
+def _listen(port: int, last: int) -> socket.socket:
+    if not port:
+        with suppress(OSError):
+            return socket.create_server((HOST, last))
+    try:
+        return socket.create_server((HOST, port))
     except OSError as error:
         reason = os.strerror(error.errno or 0)
         raise GeovaryError(
             f"Cannot listen on port {port}: {reason}. Leave out --port, or give another."
         ) from error
-    port = listener.getsockname()[1]
-    app = LocalOnly(
-        App(page(), lambda input, output, session: Workspace(input, session, folder).connect()), port
-    )
-    # No pings: reading a large file keeps the server too busy to answer them.
-    config = uvicorn.Config(app, log_level="warning", ws_ping_interval=None, timeout_graceful_shutdown=1)
-    address = f"http://{HOST}:{port}/"
-    announce(address)
-    if open_browser:
-        threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
-    try:
-        with suppress(KeyboardInterrupt):
-            uvicorn.Server(config).run([listener])
-    finally:
-        close_all()

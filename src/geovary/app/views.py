@@ -1,68 +1,137 @@
-"""Pieces of a screen. Tags escape the text that they are given, so users' names stay text."""
+"""Drawing the screens. Jinja escapes every value, so users' names stay text."""
 
-import base64
 import io
-from collections.abc import Iterable
+from collections.abc import Callable
+from functools import cache, cached_property
 from typing import Any
 
 import pandas as pd
-from shiny import ui
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
-from geovary.io.inspection import Line
+from geovary.app import fits
+from geovary.app.advice import advised
+from geovary.app.choices import Choices, Control
+from geovary.app.joining import Joining
+from geovary.app.modelling import Modelling
+from geovary.app.project import digest
+from geovary.app.sources import Sources
+from geovary.app.studies import Studies
+from geovary.app.worker import own_fault
+from geovary.app.workspace import DEMO_FOLDER, Workspace
+from geovary.errors import GeovaryError
+from geovary.io import exports
+from geovary.plots.domains import mesh_figure, neighbour_figure
 from geovary.read.columns import without_geometry
 
-_PREVIEW_ROWS, _PREVIEW_COLUMNS = 6, 80
-_VERDICTS = {"pass": "OK", "note": "Note", "fail": "Problem"}
-
-# The library's advice names its Python options. These are the same things on the screen.
-_CONTROLS = {
-    "read_table(": "Here, that choice is under Reading options on the Data screen.",
-    "read_map(": "Here, that choice is under Reading options on the Data screen.",
-    "missing=": "Here, tick “Leave out rows with a missing covariate” under More options on the Model screen.",
-    "ordered=True": "Here, give the order under “Change a column's type” on the Check screen.",
-    "--number": "Here, that is under “Change a column's type”.",
-    "--crs": "Here, that is under “Coordinate system” on the Neighbours screen.",
+SCREENS = {
+    "data": "1. Data",
+    "join": "2. Check",
+    "space": "3. Neighbours or mesh",
+    "model": "4. Model",
+    "results": "5. Results",
+    "compare": "Compare",
+    "validate": "Validate",
+    "predict": "Predict",
+    "project": "Project",
 }
+DOWNLOADS = {
+    exports.REPORT: "Report",
+    exports.WORKBOOK: "Workbook",
+    exports.GEOPACKAGE: "GeoPackage",
+    exports.MODEL: "Model",
+}
+_PREVIEW_ROWS, _PREVIEW_COLUMNS = 6, 80
 
 
-def advised(message: str) -> str:
-    return " ".join([message, *dict.fromkeys(text for sign, text in _CONTROLS.items() if sign in message)])
+class View:
+    """All that a screen can show, as the workspace stands. Each part is worked out only if the screen uses it."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, self.project = workspace, workspace.project
+
+    @cached_property
+    def sources(self) -> Sources:
+        return Sources(self.project)
+
+    @cached_property
+    def joining(self) -> Joining:
+        return Joining(self.sources)
+
+    @cached_property
+    def modelling(self) -> Modelling:
+        return Modelling(self.joining)
+
+    @cached_property
+    def studies(self) -> Studies:
+        return Studies(self.project)
+
+    @property
+    def next_name(self) -> tuple[Control, str]:
+        """The control for the next fit's name, and the name that it has if that is blank."""
+        number = self.project.state.fits_made + 1
+        return fits.naming(Choices(self.project.state.choices), number), fits.default_name(number)
+
+    @cached_property
+    def identity(self) -> str | None:
+        """Of the analysis that the present choices spell, if they spell one."""
+        try:
+            return fits.identity(self.modelling.analysis)
+        except GeovaryError:
+            return None
+
+    def screen(self, name: str) -> str:
+        return _templates().get_template(f"{name}.html").render(view=self, screen=name)
+
+    def status(self) -> str:
+        """It reads nothing that a change could leave half done, so it needs no lock."""
+        return _templates().get_template("status.html").render(view=self)
+
+    def figure(self, name: str) -> bytes:
+        """A PNG of the "outlines" of the map, or of the "space": its neighbours or mesh."""
+        if name == "outlines":
+            figure = _outlines(self.sources.require_map().read())
+        elif self.joining.on_areas:
+            figure = neighbour_figure(self.joining.space).without_caption()
+        else:
+            figure = mesh_figure(self.joining.space, self.joining.table).without_caption()
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format="png", dpi=150)
+        return buffer.getvalue()
 
 
-def problem(message: str) -> Any:
-    return ui.div(advised(message), class_="alert alert-danger", role="alert")
+def _outlines(shapes: Any) -> Any:
+    from matplotlib.figure import Figure
 
-
-def notice(message: str, kind: str = "info") -> Any:
-    return ui.div(message, class_=f"alert alert-{kind}", role="status")
-
-
-def panel(title: str, *parts: Any) -> Any:
-    return ui.div(ui.h2(title), *parts, class_="panel")
-
-
-def welcome() -> Any:
-    return panel(
-        "Where and when does a relationship differ?",
-        ui.p(
-            "Load a table with a row for each area and period, and a map of the areas; or a table of points "
-            "with their coordinates. geovary maps how each covariate's slope changes over space and time, and "
-            "how sure you can be of it."
-        ),
-        ui.p("New here? Choose “Try the demo”, then follow the steps along the top."),
-        ui.p(
-            "Your files stay on this computer. Download your results before you close or reload this page.",
-            class_="hint",
-        ),
+    figure = Figure(figsize=(5, 3.5), layout="constrained")
+    axes = figure.add_subplot()
+    shapes.plot(
+        ax=axes, facecolor="#dbe7f1", edgecolor="#4a6578", linewidth=0.4 if len(shapes) < 1000 else 0.1
     )
+    axes.set_axis_off()
+    return figure
 
 
-def _cell(value: Any) -> Any:
+def _guarded(kind: str | None = "problem", *, caller: Callable[[], str]) -> str:
+    """For a template's call block: its content, or else the reason that it has none. With no `kind`, nothing."""
+    try:
+        return caller()
+    except GeovaryError as error:
+        message = str(error)
+    except Exception as error:  # choices are kept, so a screen that could not be drawn could never be mended
+        kind, message = "problem", own_fault(error)
+    parts: Any = _templates().get_template("parts.html").module
+    return parts.alert(message, kind) if kind else Markup()
+
+
+def _head(table: pd.DataFrame) -> pd.DataFrame:
+    return without_geometry(table.iloc[:_PREVIEW_ROWS]).iloc[:, :_PREVIEW_COLUMNS]
+
+
+def _cell(value: Any) -> str | None:
     if pd.api.types.is_scalar(value) and pd.isna(value):
-        return ui.tags.td("missing", class_="missing")
-    return ui.tags.td(
-        (f"{value:.7g}" if isinstance(value, float) else str(value).removesuffix(" 00:00:00"))[:60]
-    )
+        return None
+    return (f"{value:.7g}" if isinstance(value, float) else str(value).removesuffix(" 00:00:00"))[:60]
 
 
 def _kind(cells: pd.Series) -> str:
@@ -73,56 +142,19 @@ def _kind(cells: pd.Series) -> str:
     )
 
 
-def preview(table: pd.DataFrame) -> Any:
-    head = without_geometry(table).iloc[:_PREVIEW_ROWS, :_PREVIEW_COLUMNS]
-    names = ui.tags.tr(
-        ui.TagList(*(ui.tags.th(str(name), ui.tags.small(_kind(c))) for name, c in head.items()))
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("geovary.app"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    rows = [ui.tags.tr(*map(_cell, row)) for row in head.itertuples(index=False)]
-    return ui.div(
-        ui.tags.table(ui.tags.thead(names), ui.tags.tbody(*rows), class_="table table-sm"), class_="preview"
+    templates.globals.update(
+        guarded=_guarded, screens=SCREENS, downloads=DOWNLOADS, demo_folder=DEMO_FOLDER, zip=zip
     )
-
-
-def size(table: pd.DataFrame) -> str:
-    return f"{len(table):,} rows, {table.shape[1]:,} columns"
-
-
-def checks(lines: Iterable[Line]) -> list[Any]:
-    return [
-        ui.div(
-            ui.span(_VERDICTS[line.verdict], class_=f"verdict {line.verdict}"),
-            ui.span(ui.strong(f"{line.check[0].upper()}{line.check[1:]}. "), advised(line.finding)),
-            class_="line",
-        )
-        for line in lines
-    ]
-
-
-def picture(figure: Any, description: str) -> Any:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=150)
-    return ui.img(
-        src=f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}", alt=description
+    templates.filters.update(
+        advised=advised, head=_head, cell=_cell, kind=_kind, digest=digest, count="{:,}".format
     )
-
-
-def outlines(shapes: Any) -> Any:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(5, 3.5), layout="constrained")
-    axes = figure.add_subplot()
-    shapes.plot(
-        ax=axes, facecolor="#dbe7f1", edgecolor="#4a6578", linewidth=0.4 if len(shapes) < 1000 else 0.1
-    )
-    axes.set_axis_off()
-    return picture(figure, "The outlines of the areas")
-
-
-def progress(stage: str, done: int, total: int | None, seconds: float) -> Any:
-    count = f", {done:,} of {total:,}" if total else f", step {done:,}" if done else ""
-    width = max(100 * done / total, 4) if total else 100
-    bar = ui.div(class_="progress-bar" + " progress-bar-striped" * (not total), style=f"width: {width:.0f}%")
-    return panel(
-        f"{stage}{count}", ui.div(bar, class_="progress mb-2"), ui.p(f"{seconds:.0f} s so far", class_="hint")
-    )
+    return templates

@@ -1,205 +1,196 @@
-"""One open page: its files, its running fit and its results."""
+"""The app's one project, the task that is running on it, and all that a user can do to them."""
 
-import json
+import secrets
 import shutil
-import tempfile
+import threading
 import time
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, TypeAlias
 
-from shiny import reactive, render, ui
-from starlette.responses import FileResponse
-
-from geovary.app import views
-from geovary.app.inputs import Inputs
-from geovary.app.job import Job
+from geovary.app import fits, tasks
+from geovary.app.choices import TICKED, Choices, spelled
+from geovary.app.joining import Joining
 from geovary.app.modelling import Modelling
-from geovary.app.page import STEPS
+from geovary.app.project import DEMO, Project, place
+from geovary.app.sources import Sources, Upload
+from geovary.app.studies import Studies
+from geovary.app.worker import Work, Worker
 from geovary.errors import GeovaryError
-from geovary.io import exports
-from geovary.io.folder import RECORD
-from geovary.read import demo
 
-_DOWNLOADS = {
-    "report_file": ("Report", exports.REPORT),
-    "workbook": ("Workbook", exports.WORKBOOK),
-    "geopackage": ("GeoPackage", exports.GEOPACKAGE),
-    "model_file": ("Model", exports.MODEL),
+Files: TypeAlias = list[tuple[str, IO[bytes]]]
+
+_DEMO_CHOICES = {
+    "response": "homicides",
+    ("exposure", "homicides"): "person_years",
+    ("covariate", "deprivation"): TICKED,
+    ("covariate", "police"): TICKED,
 }
-_DEMO_FOLDER = "geovary-demo/data"
-_OPEN: set["Workspace"] = set()
+# Where the command `geovary demo` writes the same files.
+DEMO_FOLDER = "geovary-demo/data"
 
 
-def close_all() -> None:
-    for workspace in list(_OPEN):
-        workspace.close()
+@dataclass
+class Job:
+    """subject: what a failure is filed under. target: the folder that it makes. stage: words, done and total."""
+
+    title: str
+    subject: str
+    target: Path
+    stage: tuple[str, int, int | None] = ("Starting", 0, None)
+    started: float = field(default_factory=time.monotonic)
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.started
+
+    def tell(self, stage: str, done: int, total: int | None) -> None:
+        self.stage = stage, done, total
 
 
 class Workspace:
-    def __init__(self, input: Any, session: Any, folder: str | None) -> None:
-        self.input, self.session = input, session
-        self.folder = Path(tempfile.mkdtemp(prefix="geovary-app-", dir=folder))
-        self.inputs = Inputs(input, self.folder)
-        self.modelling = Modelling(input, self.inputs)
+    """Hold `lock` to use it.
+
+    version: changes whenever anything does, which tells every open page to draw itself again.
+    failures: why a task failed, by its subject. A screen asks only for that of its present choices, so an error
+        goes when its cause is mended.
+    news: what became of the last task, if it did not end by itself.
+    """
+
+    def __init__(self, project: Project) -> None:
+        self.project, self.lock = project, threading.RLock()
+        self.version = secrets.token_hex(8)
         self.job: Job | None = None
-        self.running = reactive.Value(False)
-        self.status = reactive.Value[Any](None)
-        self.result = reactive.Value[Job | None](None)
+        self.failures: dict[str, str] = {}
+        self.news = ""
+        self._worker: Worker | None = None
+        if title := project.state.running:
+            self.news = (
+                f"{title} was cut short when the app stopped. Your choices are kept, so start it again."
+            )
+            project.state.running = ""
+
+    def changed(self) -> None:
+        self.version = secrets.token_hex(8)
+        self.project.save()
+
+    def choose(self, choices: Mapping[str, str]) -> None:
+        self.project.state.choices.update(choices)
+
+    def upload(self, slot: str, files: Files) -> None:
+        project = self.project
+        used = Upload(project, slot).used
+        earlier = [used.path.relative_to(project.files).as_posix()] if used else []
+        project.state.uploads[slot] = list(dict.fromkeys([project.receive(files), *earlier]))
+        self._tidy()
+
+    def load_demo(self) -> None:
+        """In place of the user's files and choices. Their fits stay."""
+        state = self.project.state
+        table, shapes = self.project.receive_demo()
+        state.uploads = {"table": [table], "map": [shapes]}
+        namings = [fit.naming for fit in fits.kept_fits(self.project).values()]
+        state.choices = {naming.key: naming.value for naming in namings}
+        self.choose({spelled(key): value for key, value in _DEMO_CHOICES.items()})
+        self.choose({Joining(Sources(self.project)).confirmed.key: TICKED})
+        self._tidy()
+
+    def _tidy(self) -> None:
+        if self.job is None:  # a task may be about to read them
+            self.project.remove_unused_files()
+
+    def fit(self) -> None:
+        analysis = Modelling(Joining(Sources(self.project))).analysis
+        shown = replace(
+            analysis, table=_as_given(analysis.table), map=analysis.map and _as_given(analysis.map)
+        )
+        work = partial(tasks.fit_model, analysis=analysis, shown=shown)
+        self._start_fit(fits.identity(analysis), work)
+
+    def open_model(self, files: Files) -> None:
+        self._require_idle()
+        file = self.project.files / self.project.receive(files)
+        self.choose({fits.naming(Choices({}), self.project.state.fits_made + 1).key: file.stem})
+        self._start_fit("model", partial(tasks.open_model, file=file))
+
+    def _start_fit(self, subject: str, work: Work) -> None:
+        state = self.project.state
+        number = state.fits_made + 1
+        name = fits.naming(Choices(state.choices), number).value or fits.default_name(number)
+        self._start(Job(f"“{name}”", subject, self.project.fits / str(number)), work)
+
+    def study(self, kind: str) -> None:
+        study = getattr(Studies(self.project), kind)
+        self._start(Job(study.title, str(study.folder), study.folder), study.work)
+
+    def delete_fit(self, number: str) -> None:
+        self._require_idle()
+        if fit := fits.kept_fits(self.project).get(number):
+            shutil.rmtree(fit.folder)
+            shutil.rmtree(self.project.comparisons, ignore_errors=True)
+
+    def open_project(self, files: Files) -> None:
+        unpacked = self.project.unpack(*files[0])
+        self._stop()
+        self.project.adopt(unpacked)
+        self.failures, self.news = {}, ""
+
+    def clear(self) -> None:
+        self._stop()
+        self.project.clear()
+        self.failures, self.news = {}, ""
+
+    def cancel(self) -> None:
+        if self.job is not None:
+            self.news = f"{self.job.title} was cancelled. Your choices and earlier results are as they were."
+            self._stop()
 
     def close(self) -> None:
-        """Users' data do not outlive the page."""
+        """Leaves the record of a running task on the disk, for the next start to tell of."""
+        self.job = None
+        if self._worker is not None:
+            self._worker.stop()
+
+    def _stop(self) -> None:
         if self.job is not None:
-            self.job.stop()
-        shutil.rmtree(self.folder, ignore_errors=True)
-        _OPEN.discard(self)
+            self.close()
+            self.project.state.running = ""
 
-    def connect(self) -> None:
-        _OPEN.add(self)
-        self.session.on_ended(self.close)
-        self.inputs.connect()
-        self.modelling.connect()
-        for step in STEPS:
-            self._on(f"to_{step}", lambda step=step: ui.update_navset("step", step))
-        self._on("demo", self._load_demo)
-        self._on("fit", self._start)
-        self._on("cancel", self._cancel)
-        reactive.effect(self._follow)
-        self._connect_views()
-        self._connect_downloads()
+    def _require_idle(self) -> None:
+        if self.job is not None:
+            raise GeovaryError(f"{self.job.title} is still running. Wait for it, or press Cancel.")
 
-    def _on(self, button: str, action: Any) -> None:
-        reactive.effect(reactive.event(self.input[button])(lambda: action()))
+    def _start(self, job: Job, work: Work) -> None:
+        self._require_idle()
+        if self._worker is None or not self._worker.alive:
+            self._worker = Worker()
+        self.job, self.news, self.project.state.running = job, "", job.title
+        self.failures.pop(job.subject, None)
+        arguments = job, work, self._worker, self.project.scratch()
+        threading.Thread(target=self._see_through, args=arguments, daemon=True).start()
 
-    def _load_demo(self) -> None:
-        table, shapes = demo.write_files(Path(tempfile.mkdtemp(dir=self.folder)) / _DEMO_FOLDER)
-        self.modelling.preset = {
-            "response": "homicides",
-            "exposure": "person_years",
-            "covariates": ["deprivation", "police"],
-        }
-        ui.update_radio_buttons("kind", selected="areas")
-        self.inputs.table_file.offered.set(table)
-        self.inputs.map_file.offered.set(shapes)
-
-    def _shown(self, path: str) -> str:
-        """As the user has it: without the scratch folder that holds our copy."""
-        return "/".join(Path(path).relative_to(self.folder).parts[1:])
-
-    def _start(self) -> None:
-        if self.running():
-            return
+    def _see_through(self, job: Job, work: Work, worker: Worker, scratch: Path) -> None:
+        failure = None
         try:
-            analysis = self.modelling.analysis()
+            worker.run(work, scratch, job.tell)
         except GeovaryError as error:
-            self.status.set(views.problem(str(error)))
-            return
-        shown = replace(
-            analysis, table=self._shown(analysis.table), map=analysis.map and self._shown(analysis.map)
-        )
-        self.job = Job(analysis, shown, Path(tempfile.mkdtemp(dir=self.folder)) / "results")
-        self.running.set(True)
+            failure = str(error)
+        with self.lock:
+            if self.job is job:
+                self.job, state = None, self.project.state
+                state.running = ""
+                if failure is None:
+                    place(scratch, job.target)
+                    state.fits_made += job.target.parent == self.project.fits
+                else:
+                    self.failures[job.subject] = failure
+                self.changed()
+        shutil.rmtree(scratch, ignore_errors=True)
 
-    def _cancel(self) -> None:
-        if self.running() and self.job is not None:
-            self.job.stop()
-            self.running.set(False)
-            self.status.set(views.notice("Cancelled. Your choices and any earlier results are as they were."))
 
-    def _follow(self) -> None:
-        job = self.job
-        if not self.running() or job is None:
-            return
-        job.poll()
-        if not job.finished:
-            self.status.set(views.progress(*job.stage, time.monotonic() - job.started))
-            reactive.invalidate_later(0.25)
-            return
-        self.running.set(False)
-        self.status.set(views.problem(job.error) if job.error else None)
-        if job.error is None:
-            self.result.set(job)
-            ui.update_navset("step", "results")
-
-    def _connect_views(self) -> None:
-        @reactive.effect
-        def _() -> None:
-            ui.update_action_button("fit", disabled=self.running())
-            ui.update_action_button("cancel", disabled=not self.running())
-
-        @render.ui
-        def progress_view() -> Any:
-            return self.status()
-
-        @render.ui
-        def stale_view() -> Any:
-            job = self.result()
-            try:
-                if job is None or job.analysis == self.modelling.analysis():
-                    return None
-            except GeovaryError:
-                pass
-            return views.notice(
-                "Your choices have changed since this fit. Fit again to see their results.", "warning"
-            )
-
-        @render.ui
-        def results_view() -> Any:
-            if (job := self.result()) is None:
-                return views.notice("There are no results yet. Fit a model on the Model screen.")
-            buttons = [
-                ui.download_button(id, label, class_="btn-sm btn-outline-primary")
-                for id, (label, name) in _DOWNLOADS.items()
-                if (job.folder / name).exists()
-            ]
-            everything = ui.download_button("everything", "Everything (zip)", class_="btn-sm btn-primary")
-            address = self.session.dynamic_route(
-                "report", lambda request: FileResponse(job.folder / exports.REPORT)
-            )
-            report = ui.tags.iframe(
-                id="report",
-                title="The report",
-                src=address,
-                sandbox="allow-scripts allow-downloads",
-            )
-            left_out = json.loads((job.folder / RECORD).read_bytes())["left_out"]
-            lacking = [
-                views.notice(f"The results lack {name}. {why}", "warning") for name, why in left_out.items()
-            ]
-            return ui.navset_underline(
-                ui.nav_panel("Findings and maps", *lacking, report),
-                ui.nav_panel("Repeat this analysis", self._recipe(job)),
-                ui.nav_spacer(),
-                ui.nav_control(
-                    ui.div(ui.span("Download:"), *buttons, everything, class_="buttons downloads")
-                ),
-            )
-
-    def _recipe(self, job: Job) -> Any:
-        where = "Run either one in the folder that holds your files."
-        if job.shown.table.startswith(_DEMO_FOLDER):
-            where = "The command geovary demo writes these two files. Then run either one."
-        return ui.TagList(
-            views.panel("In Python", ui.pre(job.shown.python(), id="python")),
-            views.panel("In a terminal (PowerShell on Windows)", ui.pre(job.shown.command(), id="command")),
-            ui.p(where, class_="hint"),
-        )
-
-    def _connect_downloads(self) -> None:
-        def results() -> Path:
-            job: Any = self.result()
-            return job.folder
-
-        def offer(id: str, name: str) -> None:
-            def path() -> str:
-                return str(results() / name)
-
-            path.__name__ = id  # shiny takes the button's id from its function's name
-            render.download_button(filename=name)(path)
-
-        for id, (_, name) in _DOWNLOADS.items():
-            offer(id, name)
-
-        @render.download_button(filename="results.zip")
-        def everything() -> str:
-            return shutil.make_archive(str(results()), "zip", results())
+def _as_given(path: str) -> str:
+    """As the user has the file, without the folder that holds our copy."""
+    file = Path(path)
+    return f"{DEMO_FOLDER}/{file.name}" if file.parent.name == DEMO else file.name

@@ -1,0 +1,83 @@
+"""The library's messages, with the app's controls in place of the Python and the command line that they name."""
+
+import re
+
+from geovary.app.formulas import BASELINES, FAMILIES, METHODS, ROLES
+
+_READING = "under “Reading options”"
+_ORDER = "“Order of periods that are words” on the Check screen"
+_SYSTEM = "“Coordinate system” on the Neighbours or mesh screen"
+_DROP = "“Leave out rows with a missing value”"
+_BASELINE = "On the Model screen, set “The baseline” to"
+
+# A sentence that matches is replaced whole, by the first that it matches.
+_SENTENCES = {
+    r"\bsheet=": "Choose one under “Sheet”.",
+    r"\blayer=": "Choose one under “Layer”.",
+    r"\bdecimal=": f"Choose the “Decimal mark”, {_READING}.",
+    r"\bencoding=": f"Choose its “Text encoding”, {_READING}.",
+    r"\bdayfirst=": f"Say what “01/02/2024 means”, {_READING} on the Data screen.",
+    r"\bordered=True|pass ordered categories": f"List the periods from first to last, in {_ORDER}.",
+    r"^A missing covariate stops": f"A missing covariate stops the fit, unless you tick {_DROP}.",
+    r"data\.replace\(": f"If it stands for a missing value, empty those cells in your file, and tick {_DROP}.",
+    r"\bmissing=.drop": f"Fill them in, or tick {_DROP}.",
+    r"--number\b|--amount\b|Convert it to numbers": (
+        "Correct those cells, or tick the column under “Text that is really numbers” or “Text that is amounts with "
+        "a unit”, on the Check screen."
+    ),
+    r"GeoDataFrame\.dissolve": (
+        "Each area must appear once: choose another “Area id in the map”, or merge each area's parts in a GIS."
+    ),
+    r"GeoDataFrame\.to_crs": f"Clear {_SYSTEM}.",
+    r"^Give one with crs=": f"Give one in {_SYSTEM}.",
+    r"^Draw or remove those areas": "Draw or remove those areas in a GIS.",
+    r"Areas\.from_edges": "",
+    r"^Use neighbours='knn'": "Under “Neighbours are”, choose the nearest areas or those within a distance.",
+    r"shorter distance=": "Choose a shorter “Distance”, fewer nearest areas, or areas that touch.",
+    r"pandas\.to_datetime": "Round it in your file to the periods that you mean, such as days, months or years.",
+    r"mesh\.contains": "Otherwise remove those rows from the file.",
+    r"\boffset=False": "Add them, or tick “Give rates, without the exposure”.",
+    r"Add spacetime\(1\)": f"{_BASELINE} “{BASELINES['drift']}”.",
+    r"Add space\(1\)": f"{_BASELINE} vary.",
+    r"^Give at least two models": "Tick at least two fits.",
+    r"^Fit both to the same rows": "Tick only fits of the same response and rows.",
+    r"^Compare their rmse": "Compare their rmse on the Validate screen.",
+    r"\bdraws=\d": f"Choose the method “{METHODS['bayes']}”, or a simpler model.",
+}
+
+# Then these, wherever they stand.
+_PHRASES = {
+    r"Add s\((.+?)\) to the formula": rf"Set the slope of \1 to “{ROLES['curve']}”",
+    r"(?<!~ )(?<!\+ )offset\(log\((?:\.\.\.|exposure)\)\)(?: to the formula)?": "“Exposure”",
+    r"\btrials=": "“Number of trials”",
+    r"\bcutoff=(?=\d)": "The shortest edge ",
+    r"\bcutoff=": "“Shortest edge of the mesh”",
+    r"\bcrs=(?=['\"])": "the “Coordinate system” ",
+    r"\bcrs=": _SYSTEM,
+    r"\barea=": "the cells' area",
+    r"\bfit\.sensitivity\(\)": "“Sensitivity” on the Validate screen",
+    r"\bfit\.placebo\([^)]*\)": "“Placebo test” on the Validate screen",
+    r"\bfit\.varies\(\)": "“Does it vary?” in the report",
+    r"\bgv\.cross_validate\b": "“Validation” on the Validate screen",
+    r"\bgv\.compare\b(?:\([^)]*\))?": "the Compare screen",
+}
+
+_OPTIONS = {"family": ("the kind of response", FAMILIES), "method": ("the method", METHODS)}
+_QUOTED = r"""["'](\w+)["']"""
+
+
+def advised(message: str) -> str:
+    text = " ".join(filter(None, map(_sentence, re.split(r"(?<=[.?]) (?=[A-Z])", message))))
+    for pattern, words in _PHRASES.items():
+        text = re.sub(pattern, words, text)
+    return re.sub(rf"\b(family|method)=({_QUOTED}(?:(?:,| or|, or) {_QUOTED})*)", _option, text)
+
+
+def _sentence(sentence: str) -> str:
+    return next((words for sign, words in _SENTENCES.items() if re.search(sign, sentence)), sentence)
+
+
+def _option(found: re.Match[str]) -> str:
+    """Such as family="tweedie" or "gamma", by the labels that the screen has for them."""
+    noun, labels = _OPTIONS[found[1]]
+    return f"{noun} " + re.sub(_QUOTED, lambda name: f"“{labels.get(name[1], name[1])}”", found[2])
