@@ -12,7 +12,7 @@ from geovary.errors import GeovaryError
 from geovary.results.coefficients import local_coefficient, require_ratio, with_reference
 from geovary.results.fit import Fit
 from geovary.results.linear import Linear
-from geovary.results.tables import keyed
+from geovary.results.tables import keyed, saturated
 
 _CHUNK_VALUES = 2_000_000
 
@@ -52,7 +52,7 @@ def bands(
     if ratio:
         columns = _summaries(linear, level, ratio=True)
         with np.errstate(over="ignore"):
-            ends = {end: np.exp(values) for end, values in ends.items()}
+            ends = {end: saturated(np.exp(values)) for end, values in ends.items()}
     pointwise = {f"pointwise_{end}": columns[end] for end in ends}
     table = keyed(linear.keys, {**columns, **ends, **pointwise})
     return with_reference(table, fit.design, name, part, deviation)
