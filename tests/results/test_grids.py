@@ -76,8 +76,10 @@ def test_only_cells_that_matter_are_named(shallow, grid):
         ]
         == []
     )
-    with pytest.warns(UserWarning, match=r"'depth' is -7, where the data have .* with a response above zero"):
-        found = shallow.index(grid.assign(depth=grid.depth.clip(upper=0.8).mask(grid.index % 64 == 5, -7.0)))
+    with pytest.warns(
+        UserWarning, match=r"'depth' is -4.5, where the data have .* with a response above zero"
+    ):
+        found = shallow.index(grid.assign(depth=grid.depth.clip(upper=0.8).mask(grid.index % 64 == 5, -4.5)))
     assert sorted(found.attrs["outside"]) == [5, 69, 133]
     assert found.far_tail.all()
 

@@ -17,6 +17,7 @@ class Lines(NamedTuple):
     sds from its mean, and is N(0, 1) given the line. Quantity j moves by correlations[t, j, k] for each unit of z.
 
     x: (m, size). theta: (m, d). directions: (T, r, size). positions: (T, r, m). correlations: (T, r, r).
+    component: the one of the mixture that these draws come from.
     """
 
     x: Array
@@ -24,6 +25,7 @@ class Lines(NamedTuple):
     directions: Array
     positions: Array
     correlations: Array
+    component: int
 
 
 def lines(posterior: Mixture, gradients: Array, n: int, rng: np.random.Generator) -> Iterator[Lines]:
@@ -35,7 +37,8 @@ def lines(posterior: Mixture, gradients: Array, n: int, rng: np.random.Generator
         rows = rows - separation.loadings(rows) @ separation.coordinates
     thetas = np.array([component.theta for component in posterior.components])
     for x, theta in posterior.draws(n, rng):
-        component = posterior.components[np.abs(thetas - theta[0]).sum(axis=1).argmin()]
+        number = int(np.abs(thetas - theta[0]).sum(axis=1).argmin())
+        component = posterior.components[number]
         with threads.using(posterior.threads):
             moves = component.factored(system).solve(np.ascontiguousarray(rows.T))
         sds = np.sqrt(np.maximum(np.einsum("kx,xk->k", rows, moves), 1e-100))
@@ -44,4 +47,6 @@ def lines(posterior: Mixture, gradients: Array, n: int, rng: np.random.Generator
             (rows / sds[:, None]).reshape(gradients.shape),
             (moves / sds).T.reshape(gradients.shape),
         )
-        yield Lines(x, theta, directions, scaled @ (x - component.mean).T, scaled @ directions.swapaxes(1, 2))
+        yield Lines(
+            x, theta, directions, scaled @ (x - component.mean).T, scaled @ directions.swapaxes(1, 2), number
+        )

@@ -10,6 +10,7 @@ is unbiased whatever the directions, and good ones leave little for the seed to 
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -30,6 +31,45 @@ _PERIODS_AT_ONCE = 16
 # A cluster's cells have a log sd above 1 and a correlation above 0.9. At 3 sds they hold a tenth of the total or more.
 _MOST_CLUSTERS, _WIDE, _ALIKE, _REACH, _SHARE = 4, 1.0, 0.9, 3.0, 0.1
 _SEARCH_DRAWS, _MOST_CANDIDATES = 96, 5000
+
+
+@dataclass(frozen=True, eq=False)
+class _Sample:
+    """The n lines of one period and direction, as a stratified sample of the mixture's components.
+
+    profiles: (n, nodes), the statistic along each. starts: where each begins to count.
+    """
+
+    profiles: Array
+    starts: Array
+    strata: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, chunks: list[tuple[Array, Array, Array]], shares: Array) -> "_Sample":
+        """From chunks of profiles, starts and components. Those too light for two lines each form one stratum."""
+        profiles, starts, components = map(np.concatenate, zip(*chunks, strict=True))
+        heavy = np.bincount(components, minlength=len(shares)).clip(max=len(starts) * shares) >= 2
+        labels = np.where(heavy, np.arange(len(shares)), len(shares))
+        strata = labels[components]
+        return cls(
+            profiles, starts, strata, np.bincount(labels, shares)[strata] / np.bincount(strata)[strata]
+        )
+
+    def chances(self, nodes: Array, value: float) -> Array:
+        """On each line, the probability of being past its start and above the value. It is linear between nodes."""
+        above = self.profiles > value
+        line, node = np.nonzero(above[:, 1:] != above[:, :-1])
+        left, right = self.profiles[line, node], self.profiles[line, node + 1]
+        crossings = np.maximum(nodes[node] + (value - left) / (right - left) * nodes[1], self.starts[line])
+        entered = np.bincount(line, ndtr(-crossings) * np.sign(right - left), len(above))
+        return above[:, 0] * ndtr(-self.starts) + entered
+
+    def variance(self, values: Array) -> float:
+        """That of the weighted mean of a value for each line."""
+        counts = np.bincount(self.strata)[self.strata]
+        gaps = values - np.bincount(self.strata, values)[self.strata] / counts
+        return float((self.weights * gaps) ** 2 @ (counts / np.maximum(counts - 1, 1)))
 
 
 def sample_errors(values: Array, tail: float) -> Array:
@@ -82,7 +122,7 @@ def _refined(
     gradients, reach = _gradients(posterior, sums, statistic, rng), ndtri(1 - tail)
     nodes = np.linspace(0, max(reach, 2) + 2.7, _NODES)
     found, errors = np.empty((2, sums.periods)), np.empty((2, sums.periods))
-    kept: list[list[list[tuple[Array, Array]]]] = [[[] for _ in own] for own in gradients]
+    kept: list[list[list[tuple[Array, Array, Array]]]] = [[[] for _ in own] for own in gradients]
     wanted, done = gradients.any(axis=2), 0
     wanted[:, :2] = True
     active = wanted.copy()
@@ -95,15 +135,14 @@ def _refined(
                 _starts(some, active[pending]),
             )
             for (i, t), (j, k) in product(enumerate(pending), enumerate(followed)):
-                kept[t][k].append((profiles[i, j], starts[i, k]))
+                kept[t][k].append((profiles[i, j], starts[i, k], np.full(len(some.x), some.component)))
         done += count
         for t in pending:
-            sampled = [tuple(map(np.concatenate, zip(*chunks, strict=True))) for chunks in kept[t] if chunks]
+            samples = [_Sample.of(chunks, posterior.weights) for chunks in kept[t] if chunks]
             wanted[t] = False
             for side, sign in enumerate((-1, 1)):
-                edge, variances = _upper_quantile(
-                    [(sign * p, s) for p, s in sampled], nodes, tail, spreads[t]
-                )
+                signed = [replace(one, profiles=sign * one.profiles) for one in samples]
+                edge, variances = _upper_quantile(signed, nodes, tail, spreads[t])
                 found[side, t], errors[side, t] = sign * edge, np.sqrt(variances.sum())
                 if done < _MOST_LINES and 1 < variances.sum() / tolerances[t] ** 2 < 32 * _MOST_LINES / done:
                     wanted[t, : len(variances)] |= variances > variances.max() / 4
@@ -162,32 +201,19 @@ def _starts(some: Lines, active: Array) -> Array:
     return np.where(active[..., None], np.where(rivals[..., None], others, 0).max(axis=1), np.inf)
 
 
-def _upper_quantile(
-    sampled: list[tuple[Array, Array]], nodes: Array, tail: float, spread: float
-) -> tuple[float, Array]:
-    """The value exceeded with probability `tail`, and each direction's part of its simulation variance.
-
-    sampled: for each direction, the statistic along its lines, (n, nodes), and where each begins to count, (n,).
-    """
+def _upper_quantile(samples: list[_Sample], nodes: Array, tail: float, spread: float) -> tuple[float, Array]:
+    """The value exceeded with probability `tail`, and each direction's part of its simulation variance."""
 
     def probability(value: float) -> float:
-        return sum(_chances(*one, nodes, value).mean() for one in sampled)
+        return sum(one.weights @ one.chances(nodes, value) for one in samples)
 
-    low, high = min(p.min() for p, _ in sampled) - spread, max(p.max() for p, _ in sampled) + spread
+    low, high = (
+        min(s.profiles.min() for s in samples) - spread,
+        max(s.profiles.max() for s in samples) + spread,
+    )
     if probability(low) <= tail:
-        return np.nan, np.full(len(sampled), np.inf)
+        return np.nan, np.full(len(samples), np.inf)
     quantile = brentq(lambda value: probability(value) - tail, low, high, xtol=1e-4 * spread)
     density = (probability(quantile - spread / 10) - probability(quantile + spread / 10)) / (spread / 5)
-    variances = [_chances(*one, nodes, quantile).var(ddof=1) / len(one[1]) for one in sampled]
+    variances = [one.variance(one.chances(nodes, quantile)) for one in samples]
     return quantile, np.array(variances) / max(density, 1e-100) ** 2
-
-
-def _chances(profiles: Array, starts: Array, nodes: Array, value: float) -> Array:
-    """On each line, the probability of being past its start and above the value. It is linear between nodes."""
-    above = profiles > value
-    line, node = np.nonzero(above[:, 1:] != above[:, :-1])
-    left, right = profiles[line, node], profiles[line, node + 1]
-    crossings = np.maximum(nodes[node] + (value - left) / (right - left) * nodes[1], starts[line])
-    return above[:, 0] * ndtr(-starts) + np.bincount(
-        line, ndtr(-crossings) * np.sign(right - left), len(starts)
-    )
