@@ -95,6 +95,11 @@ def index(asked: Request, bias_correct: bool) -> pd.DataFrame:
         estimate, sd = _delta(totals, lambda sums: (sums[0], np.ones_like(sums)))
         log_sd = sd / np.maximum(estimate, 1e-300)
         corrected = estimate + totals.bias() if correct else estimate
+        if (corrected <= 0).any():
+            raise GeovaryError(
+                "The fields are too uncertain for the bias correction, which makes the total negative. Pass "
+                'bias_correct=False for the total at the mode, or fit with method="bayes".'
+            )
         columns = with_median(lognormal_columns(corrected, log_sd, asked.tail) | {"log_sd": log_sd})
     else:
         columns = _posterior_index(asked, totals)

@@ -11,7 +11,7 @@ from geovary import arguments
 from geovary.arrays import Array, Sparse
 from geovary.inference.moments import Moments
 from geovary.inference.posterior import Posterior
-from geovary.results.tables import Columns, joined, keyed, moment_columns
+from geovary.results.tables import Columns, joined, keyed, moment_columns, saturated
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +100,8 @@ def _columns(moments: Moments, tail: float, ratio: bool) -> Columns:
     if ratio:
         with np.errstate(over="ignore"):
             columns = {name: np.exp(values) for name, values in columns.items()}
-        columns["sd"] = columns["estimate"] * moments.sd
+            columns["sd"] = columns["estimate"] * moments.sd
+        columns = {name: saturated(values) for name, values in columns.items()}
     return columns
 
 

@@ -23,6 +23,8 @@ _BATCH = 2_000_000
 _KNOWN = 0.05
 # Under a log link, the mean's square stays finite up to this predictor.
 _LARGEST = 150.0
+# Past this, floats skip whole numbers, and a quantile is shown as having overflowed.
+_LARGEST_COUNT = 2.0**52
 
 # Takes a value for each of some rows, and gives P(Y < value) and P(Y <= value).
 Cdf = Callable[[Array, Array], Array]
@@ -166,7 +168,7 @@ def _whole_quantile(cdf: Cdf, probability: float, mean: Array, sd: Array) -> Arr
     """
     odds = np.sqrt(probability / (1 - probability))
     low = np.maximum(np.ceil(mean - sd / odds) - 1, -1)
-    high = np.minimum(np.ceil(mean + sd * odds), 2.0**52)
+    high = np.minimum(np.ceil(mean + sd * odds), _LARGEST_COUNT)
     with np.errstate(all="ignore"):
         probe = np.nan_to_num(np.round(gammaincinv((mean / sd) ** 2, probability) * sd**2 / mean))
     step = np.maximum(np.floor(sd / 20), 1)
@@ -178,7 +180,7 @@ def _whole_quantile(cdf: Cdf, probability: float, mean: Array, sd: Array) -> Arr
         low[rows] = np.where(passed, low[rows], tried - reached)
         probe[rows] = tried + np.where(reached, -step[rows], step[rows])
         step *= 2
-    return high
+    return np.where(high < _LARGEST_COUNT, high, np.finfo(float).max)
 
 
 def _quantile(family: Family, cdf: Cdf, probability: float, mean: Array, sd: Array) -> Array:

@@ -62,7 +62,7 @@ def risk(
     # A row whose stratum has no reference rate, or whose trials are unknown, has no weight.
     exposure = np.where(np.isnan(rates), 0, np.nan_to_num(exposure_of(fit.design)))
     expected = exposure * np.nan_to_num(rates)
-    smoothed, references, spatial = _smoothed(fit, rows, cells, standard, exposure, expected, threshold, tail)
+    smoothed, references, spatial = _smoothed(fit, rows, cells, exposure, expected, threshold, tail)
 
     defined = references > 0
     scale = np.where(defined, references, np.nan)
@@ -104,8 +104,8 @@ def describe(
 
 def mapped_factors(fit: "Fit") -> list[str]:
     """The columns that divide an area's rows and have a baseline map for each level, as several diseases do."""
-    rows, _, standard = _setup(fit, None, None, None, None, None)
-    return _mapped(rows, standard)
+    rows, cells, standard = _setup(fit, None, None, None, None, None)
+    return _mapped(rows, cells, standard)
 
 
 def _setup(
@@ -129,7 +129,6 @@ def _smoothed(
     fit: "Fit",
     rows: Predictors,
     cells: Cells,
-    standard: Standard,
     exposure: Array,
     expected: Array,
     threshold: float,
@@ -141,15 +140,15 @@ def _smoothed(
     by_exposure = summing(cells.cell, exposure / np.where(exposed > 0, exposed, 1)[cells.cell], len(cells))
     shares = np.where(due[cells.cell] > 0, quotient(expected, due[cells.cell]), by_exposure.sum(axis=0))
     averages = [Average(fit.design.table, summing(cells.cell, shares, len(cells)))]
-    unknown = (exposed == 0) & _unpredictable(rows, cells, standard)
+    unknown = (exposed == 0) & _unpredictable(rows, cells)
     empty = (exposed == 0) & ~unknown
     if empty.any():
         borrowing, taken = donors(cells, exposed * (due > 0), empty)
-        effects = baseline_effects(rows, standard)
+        effects = baseline_effects(rows, cells)
         averages.append(stand_ins(fit.design, effects, cells, empty, borrowing @ by_exposure, taken))
         design, posterior = reaching(fit, averages[-1].table)
         rows = replace(rows, design=design, posterior=posterior)
-    design, x, effects = rows.design, rows.posterior.estimate, baseline_effects(rows, standard)
+    design, x, effects = rows.design, rows.posterior.estimate, baseline_effects(rows, cells)
     spatial = baseline_parts(design, [effect for effect in effects if is_spatial(design, effect)], averages)
 
     matrix, value, exact = _pooled(rows, by_exposure, fit.plug_in)
@@ -186,10 +185,10 @@ def _smoothed(
     return blanked(joined(chunks)), references, blanked(summaries)
 
 
-def _unpredictable(rows: Predictors, cells: Cells, standard: Standard) -> Array:
+def _unpredictable(rows: Predictors, cells: Cells) -> Array:
     """Marks the cells of periods without data, if the baseline has a separate copy for each period."""
     design = rows.design
-    copied = any(effect.per == design.time for effect in baseline_effects(rows, standard) if effect.per)
+    copied = any(effect.per == design.time for effect in baseline_effects(rows, cells) if effect.per)
     return copied & cells.by_period & ~np.isin(cells.layer, cells.layer[cells.cell])
 
 
@@ -281,8 +280,8 @@ def _people(fit: "Fit", standard: Standard, population: str | None) -> tuple[str
     return (f"of {name}", people) if proportional else None
 
 
-def _mapped(rows: Predictors, standard: Standard) -> list[str]:
-    plans = [effect.plan for effect in baseline_effects(rows, standard) if is_spatial(rows.design, effect)]
+def _mapped(rows: Predictors, cells: Cells, standard: Standard) -> list[str]:
+    plans = [effect.plan for effect in baseline_effects(rows, cells) if is_spatial(rows.design, effect)]
     nodes = [
         node for plan in plans for node in (*plan.column.factors, *(plan.copies[0] if plan.copies else ()))
     ]
@@ -313,7 +312,7 @@ def _description(rows: Predictors, cells: Cells, standard: Standard, people: str
         sentences.append(
             "An area's rows are pooled, and not standardised: no term of the model tells them apart."
         )
-    for name in (name for name in _mapped(rows, standard) if name not in standard.each):
+    for name in (name for name in _mapped(rows, cells, standard) if name not in standard.each):
         sentences.append(
             f"The levels of {name} have a map each, and are pooled here; by={name!r} separates them."
         )

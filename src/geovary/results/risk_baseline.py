@@ -12,7 +12,7 @@ from geovary.design.effects import Effect
 from geovary.results.grouping import groups, summing
 from geovary.results.predictors import Predictors, columns_of
 from geovary.results.risk_cells import Cells
-from geovary.results.standardisation import Standard, main_part
+from geovary.results.standardisation import main_part
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +23,7 @@ class Average:
     weights: Sparse
 
 
-def baseline_effects(rows: Predictors, standard: Standard) -> list[Effect]:
+def baseline_effects(rows: Predictors, cells: Cells) -> list[Effect]:
     """The fields over places or periods that belong to the intercept, or to the levels of a factor."""
     design, part = rows.design, main_part(rows.design)
     axes = {*design.place_columns, *design.time_columns}
@@ -35,8 +35,13 @@ def baseline_effects(rows: Predictors, standard: Standard) -> list[Effect]:
             return False
         if effect.plan.column.measures and effect not in of_intercept:
             return False
-        over = set(effect.over)
-        return any(effect.plan.models) or (bool(over & axes) and over <= {*axes, *standard.differing})
+        if any(effect.plan.models):
+            return True
+        # A group within areas, such as (1 | area:tract), has no levels to lend to an area without rows.
+        others = set(columns_of(design, effect)) - axes
+        return not axes.isdisjoint(effect.over) and not any(
+            cells.nests(design.table[name]) for name in others
+        )
 
     return list(filter(belongs, design.effects))
 

@@ -42,6 +42,10 @@ class Cells:
         """The sum over each cell's rows."""
         return np.bincount(self.cell, values, len(self))
 
+    def nests(self, column: pd.Series) -> bool:
+        """Whether each level of a column lies in one area."""
+        return not differs_within(as_labels(column).codes, pd.Series(self.area))
+
     def divides(self, column: pd.Series) -> bool:
         """Whether a column differs among the rows of some area in one period."""
         return differs_within(self.area * (self.period.max() + 1) + self.period, column)

@@ -105,9 +105,12 @@ def residuals(fit: "Fit", kind: str, seed: Any) -> pd.Series:
         uniform = below + rng.random(len(response.values)) * (through - below)
         found = ndtri(np.clip(uniform, 1e-16, 1 - 1e-16))
     else:
-        predicted = fit.predict()[design.observed]
-        # The row's own response rules out the far tail of its approximate posterior.
-        mean = np.where(predicted["far_tail"], predicted["median"], predicted["estimate"])
+        predicted = fit.predict(interval=None)
+        mean, marked = predicted["estimate"].to_numpy(copy=True), predicted["far_tail"].to_numpy()
+        if marked.any():
+            # The row's own response rules out the far tail of its approximate posterior.
+            mean[marked] = fit.predict(design.table[marked])["median"]
+        mean = mean[design.observed]
         found = response.values - mean * (1 if response.trials is None else response.trials)
         if kind == "pearson":
             eta, theta = model.predictor(fit.posterior.estimate), fit.posterior.theta[:hypers]

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.sparse import csr_array, diags_array, hstack
 from scipy.sparse.linalg import spsolve
 
@@ -97,14 +96,12 @@ def standard_of(rows: Predictors, cells: Cells, reference: float | None, strata:
 def _differing(design: Design, cells: Cells, used: list[str]) -> list[str]:
     """A factor whose levels each lie in one area, such as a tract or a row's id, is part of that area's risk."""
     factors = factor_columns(design)
-
-    def nested(name: str) -> bool:
-        return name in factors and not differs_within(
-            as_labels(design.table[name]).codes, pd.Series(cells.area)
-        )
-
     others = [name for name in used if name not in (*design.place_columns, *design.time_columns)]
-    return [name for name in others if cells.divides(design.table[name]) and not nested(name)]
+    return [
+        name
+        for name in others
+        if cells.divides(design.table[name]) and not (name in factors and cells.nests(design.table[name]))
+    ]
 
 
 def _chosen(names: list[str], used: list[str]) -> list[str]:

@@ -13,11 +13,20 @@ from geovary.inference.lines import Lines
 
 # Cells times draws held at once.
 _BATCH = 500_000
-# Keeps a wild draw, and its square, finite and above zero.
 _LARGEST_PREDICTOR = 150.0
 # Along a line, cells whose predictors move by less than this per sd have a sum whose log is nearly quadratic.
 _GENTLE_SLOPE = 0.5
 _GENTLE_NODES = np.array([-1.25, 0.0, 1.25])
+
+
+def bounded(family: Family, eta: Array) -> Array:
+    """Clips predictors in place, so that a mean and its square stay finite and above zero."""
+    for link, one in zip(family.links, eta, strict=True):
+        if link != "identity":
+            # The probit's tail falls as exp(-eta^2 / 2).
+            limit = _LARGEST_PREDICTOR if link != "probit" else np.sqrt(2 * _LARGEST_PREDICTOR)
+            np.clip(one, -limit, limit, out=one)
+    return eta
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +73,10 @@ class Sums:
 
     def log_gradients(self, x: Array, theta: Array) -> tuple[Array, Sparse]:
         """At one x, each cell's mean and the gradient of its log, (cells, size)."""
-        eta, own = self._bounded(self.offset + [matrix @ x for matrix in self.matrices]), theta[: self.hypers]
+        eta, own = (
+            bounded(self.family, self.offset + [matrix @ x for matrix in self.matrices]),
+            theta[: self.hypers],
+        )
         means, slopes = self.family.mean(eta, own), self.family.mean_derivatives(eta, own)[0]
         pairs = zip(slopes / np.maximum(means, 1e-300), self.matrices, strict=True)
         return means, csr_array(sum(diags_array(slope) @ matrix for slope, matrix in pairs))
@@ -135,12 +147,9 @@ class Sums:
             eta += self.offset[:, :, None]
             yield some, eta
 
-    def _bounded(self, eta: Array) -> Array:
-        return np.clip(eta, -_LARGEST_PREDICTOR, _LARGEST_PREDICTOR, out=eta)
-
     def _means(self, eta: Array, theta: Array) -> Array:
         """From predictors (P, cells, m), which it may change, to means (cells, m)."""
-        return self.family.mean(self._bounded(eta), theta.T[: self.hypers])
+        return self.family.mean(bounded(self.family, eta), theta.T[: self.hypers])
 
     def _added(self, means: Array, factors: Array | float = 1.0, cells: Array | slice = slice(None)) -> Array:
         """The sums (J, T, m) from these cells' means, each times its factor."""

@@ -10,7 +10,7 @@ from geovary.arrays import Array, Sparse
 from geovary.results.grouping import summing
 from geovary.results.mean import Mean
 from geovary.results.predictors import Predictors
-from geovary.results.sums import Sums
+from geovary.results.sums import Sums, bounded
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Totals:
         sums = np.zeros((len(self.powers), self._periods))
         gradients = np.zeros((*sums.shape, len(posterior.estimate)))
         for block, adders in self._blocks():
-            eta = block.at(posterior.estimate)
+            eta = bounded(family, block.at(posterior.estimate))
             mean, slopes = family.mean(eta, theta), family.mean_derivatives(eta, theta)[0]
             for j, (adder, power) in enumerate(zip(adders, self.powers, strict=True)):
                 sums[j] += adder @ mean**power
