@@ -44,6 +44,7 @@ def test_the_angle_of_a_field_at_zero_could_be_any(survey):
     data, mesh = survey
     fit = gv.fit("y ~ space(1, anisotropy=True)", data.assign(y=noise(3)), space=mesh, method="ml", threads=1)
     angle = fit.hyper().set_index("parameter").loc["angle"]
+    assert -90 <= angle.estimate <= 90
     assert angle.upper - angle.lower > 160 and angle.note == "not determined by the data"
 
 

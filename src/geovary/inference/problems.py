@@ -78,7 +78,8 @@ def runaway(hyper: Hyper, side: int, of_family: bool) -> Problem:
     if of_family:
         advice = (
             "The model reproduces some responses exactly, and leaves no noise. Remove rows that are repeated, or the "
-            "term that gives each row a value of its own, or hold that parameter at a known value in the family."
+            "term that gives each row a value of its own. If many responses are 0, use a family that allows for that, "
+            "such as tweedie. Or hold that parameter at a known value in the family."
         )
     else:
         advice = "Remove that term, or hold that parameter at a known value."

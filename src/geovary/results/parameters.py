@@ -72,7 +72,11 @@ def _derived(fit: "Fit", level: float, tail: float, notes: list[str]) -> pd.Data
         thetas = posterior.hyper_draws(20_000, rng)
     thetas, found, remarks = np.vstack([posterior.theta, thetas]), {}, {}
     for field, own in fields:
+        alone = field.derived(thetas[:1, own])
         for key, values in field.derived(thetas[:, own]).items():
+            if fit.plug_in:
+                # An angle's draws are unwrapped about their own centre, which may be half a turn from the estimate.
+                values = values + (alone[key][0] - values[0])
             found[key], remarks[key] = values, UNDETERMINED * any(notes[i] == UNDETERMINED for i in own)
     draws = np.column_stack(list(found.values()))
     if fit.plug_in:
