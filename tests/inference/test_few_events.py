@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 
 import geovary as gv
-from geovary.inference import cumulants
+from geovary.inference import cumulants, skewness
 
 
 def stated_error(fit):
@@ -69,3 +69,12 @@ def test_the_order_of_the_rows_changes_nothing():
     data["y"] = 1 * (rng.random(600) < special.expit(data.x - 2 + rng.normal(0, 3, 30)[data.g]))
     tables = [gv.fit("y ~ x + (1 | g)", d, family="binomial").fixed() for d in (data, data[::-1])]
     pd.testing.assert_frame_equal(*tables, rtol=1e-6)
+
+
+def test_a_rows_interval_is_the_same_however_many_rows_are_asked_for(monkeypatch):
+    monkeypatch.setattr(skewness, "_SMALL", 0)
+    data = level_with(1, 600).assign(x=np.random.default_rng(1).normal(size=1200))
+    fit = gv.fit("y ~ f + x", data, family="poisson")
+    alone, among = fit.predict(data.tail(1), scale="link"), fit.predict(data, scale="link").tail(1)
+    assert (alone.estimate - alone.lower).item() > 1.2 * (alone.upper - alone.estimate).item()
+    pd.testing.assert_frame_equal(alone, among, atol=0.01)

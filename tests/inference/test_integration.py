@@ -37,7 +37,7 @@ def exact_moments(fit, matrix, count):
         weights /= weights.sum()
     assert 1 / np.sum(weights**2) > 300
     mean = weights @ means
-    return mean, np.sqrt(weights @ (variances + (means - mean) ** 2)), thetas, weights
+    return mean, np.sqrt(weights @ (variances + (means - mean) ** 2))
 
 
 def stvc(response, covariates, data, edges, key, time):
@@ -46,18 +46,20 @@ def stvc(response, covariates, data, edges, key, time):
     return gv.fit(formula, data, space=gv.Areas.from_edges(edges, id=key), time=time)
 
 
-def assert_near_the_truth(fit, count):
+def assert_near_the_truth(fit, count, most=0.04):
     covariates = [name for name in fit.coefficients if name != "Intercept"]
     matrix = sparse.vstack([local_coefficient(fit, name).matrix for name in covariates], format="csr")
     ours = pd.concat([fit.coef(name) for name in covariates])
-    mean, sd, thetas, weights = exact_moments(fit, matrix, count)
+    mean, sd = exact_moments(fit, matrix, count)
     assert np.abs((ours.estimate - mean) / sd).max() < 0.15
     np.testing.assert_allclose(ours.sd, sd, rtol=0.1)
 
-    # Each end of a hyperparameter's 95% interval cuts off roughly the 2.5% that it should.
+    # Each end of a hyperparameter's 95% interval should cut off 2.5%. The sampler tells that to about 0.35%.
     _, _, lower, upper = fit.posterior.hyper_summary(0.95).T
-    for outside in np.exp(thetas) < lower, np.exp(thetas) > upper:
-        assert (weights @ outside).min() > 0.008 and (weights @ outside).max() < 0.07
+    sds = np.exp(fit.model.fit("mcmc", draws=1000, threads=1).posterior.thetas)
+    tails = np.concatenate([(sds < lower).mean(axis=0), (sds > upper).mean(axis=0)])
+    assert tails.min() > 0.015 and tails.max() < most
+    assert abs(np.median(tails) - 0.025) < 0.004
 
 
 def test_integrating_the_simulated_panel():
@@ -76,4 +78,5 @@ def test_integrating_florida(shared):
 
 
 def test_integrating_slopes_whose_variations_can_stand_in_for_one_another(shared):
-    assert_near_the_truth(BstvcCase("inla/bsvc_florida_continuous", shared).model().fit(), 3000)
+    # An sd that can vanish while another takes its place has a longer lower tail than its margin's walk finds.
+    assert_near_the_truth(BstvcCase("inla/bsvc_florida_continuous", shared).model().fit(), 3000, most=0.06)

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import geovary as gv
 from geovary.inference.problems import Kind
@@ -75,3 +76,16 @@ def test_extra_zeros_that_vanish_fail_the_check(method):
     assert problem.kind is Kind.RUNAWAY and "no zero part" in problem
     inflated = data.assign(y=data.y * (data.index % 2))
     assert not gv.fit("y ~ 1", inflated, family="zi_poisson", method=method).posterior.diagnostics.problems
+
+
+def test_a_dispersion_without_a_mean_shows_its_median():
+    counts = np.random.default_rng(0).poisson(3, 300)
+    row = gv.fit("y ~ 1", pd.DataFrame({"y": counts}), family="nbinom2").hyper().iloc[0]
+    # The prior is exponential on phi^-0.5, and the mean count is all but known.
+    roots = np.linspace(1e-3, 0.6, 600)
+    sizes = roots[:, None] ** -2
+    logs = stats.nbinom.logpmf(counts, sizes, sizes / (sizes + counts.mean())).sum(axis=1) - roots
+    mass = np.exp(logs - logs.max()).cumsum()
+    assert row.estimate == pytest.approx(np.interp(mass[-1] / 2, mass, roots) ** -2, rel=0.15)
+    assert row.lower == pytest.approx(np.interp(0.975 * mass[-1], mass, roots) ** -2, rel=0.05)
+    assert row.note.startswith("the median") and row.sd < row.upper

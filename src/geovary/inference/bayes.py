@@ -144,12 +144,14 @@ def _mix(
         scores = copula.scores(noise)
         thetas = np.tile(best.theta, (len(scores), 1))
         thetas[:, system.free] = copula.at(scores)[0]
-        thetas = np.clip(thetas, objective.lower, objective.upper)
-        found = _visit(objective, best, thetas, widening, progress, len(components))
+        inside = np.clip(thetas, objective.lower, objective.upper)
+        found = _visit(objective, best, inside, widening, progress, len(components))
         components += [visit and visit.component for visit in found]
         roundings += [visit.rounding if visit else np.inf for visit in found]
         logs = np.array([-visit.value if visit else -np.inf for visit in found])
         gradients = np.array([-visit.gradient if visit else np.zeros(d) for visit in found])
+        # A point past a bound is visited at the bound, from where the density goes on falling as it did there.
+        logs += np.minimum(gradients * (thetas - inside)[:, system.free], 0).sum(axis=1)
         batches.append(Batch(copula, scores, rule, logs, gradients))
         try:
             weighting = weigh(batches)

@@ -17,13 +17,15 @@ _ACCURACY = 0.5
 # A walk that is further than this below the ridge, in log density, climbs back to it.
 _OFF_RIDGE = 0.6
 _LEAST_CURVATURE = 0.02
+# At a bound, a log density that falls less steeply than this is not on its way to zero. Default priors give 0.5 or 1.
+_LEAST_SLOPE = 0.1
 
 # A distance from the mode, the fall of the log density there, and its slope.
 Knot: TypeAlias = tuple[float, float, float]
 
 
 class Walk(NamedTuple):
-    """end: the hyperparameters at the search's bound, if the walk reached it before the density had fallen."""
+    """end: the hyperparameters at the search's bound, if the walk reached it and the density was not falling."""
 
     knots: list[Knot]
     end: Array | None = None
@@ -129,7 +131,7 @@ def _walk(objective: Objective, best: Trial, covariance: Array, j: int, side: in
         if fall >= _LEAST_FALL:
             break
         if distance == room:
-            return Walk(knots, trial.point.theta)
+            return Walk(knots, trial.point.theta if side * slope < _LEAST_SLOPE else None)
         last, reached = trial, distance
         further = min((2.2 - fall) / max(side * slope, 1e-9), 1.5 * distance)
         distance = min(distance + further, (distance + limit) / 2)

@@ -19,18 +19,21 @@ class Diagnostics:
     at_zero: the positions in theta of standard deviations that the data put at zero.
     figures: numbers particular to the method, such as "evaluations", "laplace_error", "r_hat" and "ess".
     runaway: the positions in theta of hyperparameters that run to an end of their range, and so have no estimate.
+    medians: a median stands in for a hyperparameter's mean where a far tail decides that. A file may predate it.
     """
 
     problems: tuple[Problem, ...] = ()
     at_zero: tuple[int, ...] = ()
     figures: dict[str, float] = field(default_factory=dict)
     runaway: tuple[int, ...] = ()
+    medians: bool = True
 
     def state(self) -> dict[str, Array]:
         return {
             "problems": np.array(self.problems, str),
             "problem_kinds": np.array([problem.kind.value for problem in self.problems], str),
             "runaway": np.array(self.runaway, np.int64),
+            "medians": np.array(self.medians),
             "at_zero": np.array(self.at_zero, np.int64),
             "figure_names": np.array(list(self.figures), str),
             "figures": np.array(list(self.figures.values()), float),
@@ -43,7 +46,7 @@ class Diagnostics:
         kinds = state.get("problem_kinds", [Kind.UNRECORDED] * len(texts))
         problems = tuple(Problem(Kind(kind), text) for kind, text in zip(kinds, texts, strict=True))
         runaway = tuple(map(int, state.get("runaway", ())))
-        return cls(problems, tuple(state["at_zero"].tolist()), figures, runaway)
+        return cls(problems, tuple(state["at_zero"].tolist()), figures, runaway, bool(state.get("medians")))
 
 
 class Posterior(ABC):

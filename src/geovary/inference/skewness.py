@@ -17,35 +17,47 @@ from geovary.inference.variances import solved_blocks
 _SMALL = 150_000
 _MOST_NEIGHBOURS = 120
 _LONGEST_LOCAL = 60
+# A large model leaves out of the whole sum the rows that together can add no more skewness than this.
+_SLIGHT = 0.05
+# More rows than a few get the whole sum only if that visits few enough stored entries.
+_FEW, _AFFORDABLE = 500, 1e9
 # Past this a first-order figure says little, and a milder one is nearer to the truth.
 _LIMIT = 0.9
 
 
 def skewness(system: System, centre: Component, third: Array, matrix: Sparse, variances: Array) -> Array:
-    """The route depends on the model and on the row alone, so a row has one answer whatever is asked with it."""
+    """For each row of the matrix, whose variances are given. `third` is dW / d eta for each of the model's rows."""
     cumulant, exact = np.zeros(matrix.shape[0]), np.ones(matrix.shape[0], bool)
+    sources, telling = system.matrix, np.arange(len(third))
     if system.analysis.factor_bytes / 8 + system.matrix.nnz > _SMALL:
-        exact = (abs(matrix) @ ~system.dense == 0) | (np.diff(matrix.indptr) > _LONGEST_LOCAL)
-        if exact.sum() > 500:
-            exact[:] = False
+        weight, variance = (np.einsum("ppn->pn", stack).ravel() for stack in (centre.weight, centre.leverage))
+        telling = np.flatnonzero(np.abs(third) * np.sqrt(np.abs(variance)) > _SLIGHT * np.abs(weight))
+        sources = sources[telling]
+        exact = (abs(matrix) @ _local(system) == 0) | (np.diff(matrix.indptr) > _LONGEST_LOCAL)
+        work = exact.sum() * (system.analysis.factor_bytes / 8 + sources.nnz)
+        exact &= len(telling) > 0 and (exact.sum() <= _FEW or work < _AFFORDABLE)
         if not exact.all():
             cumulant[~exact] = -nearby_sums(
                 system, centre, matrix[~exact] if exact.any() else matrix, [third]
             )[0]
     if exact.any():
-        blocks = solved_blocks(centre.factored(system), matrix if exact.all() else matrix[exact], len(third))
-        shared = (system.matrix @ solved for _, solved in blocks)
-        cumulant[exact] = np.concatenate([-third @ (c * c * c) for c in shared])
+        blocks = solved_blocks(
+            centre.factored(system), matrix if exact.all() else matrix[exact], len(telling)
+        )
+        shared = (sources @ solved for _, solved in blocks)
+        cumulant[exact] = np.concatenate([-third[telling] @ (c * c * c) for c in shared])
     return _LIMIT * np.tanh(cumulant / np.maximum(variances, 1e-200) ** 1.5 / _LIMIT)
+
+
+def _local(system: System) -> Array:
+    """Marks the nodes that few rows share."""
+    return ~system.dense & (np.bincount(system.matrix.indices, minlength=system.size) <= _MOST_NEIGHBOURS)
 
 
 def nearby_sums(system: System, centre: Component, matrix: Sparse, derivatives: Sequence[Array]) -> Array:
     """Over the model's rows near each row of the matrix, the sums of derivatives[k] times the covariance^(3 + k)."""
-    rows, local = system.matrix, ~system.dense
+    rows, local = system.matrix, _local(system)
     by_node = sparse.csr_array((local[rows.indices] * 1.0, rows.indices, rows.indptr), rows.shape).T.tocsr()
-    by_node.eliminate_zeros()
-    # A node that many rows inform is nearly normal.
-    by_node.data[np.repeat(np.diff(by_node.indptr) > _MOST_NEIGHBOURS, np.diff(by_node.indptr))] = 0
     by_node.eliminate_zeros()
     sums = np.zeros((len(derivatives), matrix.shape[0]))
     for low in range(0, matrix.shape[0], 50_000):

@@ -22,6 +22,10 @@ HELD = "held fixed"
 RUNAWAY = "runs to the end of its range"
 UNDETERMINED = "not determined by the data"
 UNLIMITED = "the data set no upper limit"
+MEDIAN = "the median, as a far tail decides the mean"
+
+# An sd this many times the width of the 95% interval comes from a tail so long that there may be no mean at all.
+_TAIL_DECIDED = 5.0
 
 
 def fixed_effects(fit: "Fit") -> Linear:
@@ -35,14 +39,37 @@ def fixed_effects(fit: "Fit") -> Linear:
 def hyperparameters(fit: "Fit", level: float) -> pd.DataFrame:
     tail = arguments.tail(level)
     hypers, posterior = fit.design.latent.hypers, fit.posterior
-    values = posterior.hyper_summary(level).reshape(-1, 4) * fit.design.sd_factors[:, None]
+    values = posterior.hyper_summary(level).reshape(-1, 4)
+    medians = _with_medians(fit, values)
+    values = values * fit.design.sd_factors[:, None]
     table = pd.DataFrame(values, columns=["estimate", "sd", "lower", "upper"])
     table.insert(0, "term", pd.Series([hyper.term for hyper in hypers], dtype=str))
     table.insert(1, "parameter", pd.Series([hyper.parameter for hyper in hypers], dtype=str))
-    notes = [_note(fit, i, *values[i, 2:]) for i in range(len(hypers))]
+    notes = [_note(fit, i, *values[i, 2:]) or MEDIAN * (i in medians) for i in range(len(hypers))]
     table["note"] = pd.Series(notes, dtype=str)
     derived = _derived(fit, level, tail, notes)
     return table if derived.empty else pd.concat([table, derived], ignore_index=True)
+
+
+def _with_medians(fit: "Fit", values: Array) -> Array:
+    """Puts the median and half the central 68% in the rows of a summary whose mean is useless, and gives those rows.
+
+    The size of a negative binomial is one when the counts could be Poisson: its posterior has no finite mean.
+    """
+    summary = fit.posterior.hyper_summary
+    if (
+        fit.plug_in
+        or not fit.posterior.diagnostics.medians
+        or not (values[:, 1] > np.abs(values[:, 0])).any()
+    ):
+        return np.zeros(0, int)
+    rows = np.flatnonzero(values[:, 1] > _TAIL_DECIDED * np.ptp(summary(0.95)[:, 2:], axis=1))
+    if len(rows):
+        values[rows, 0], values[rows, 1] = (
+            summary(0.0)[rows, 2],
+            np.ptp(summary(0.6827)[rows, 2:], axis=1) / 2,
+        )
+    return rows
 
 
 def _note(fit: "Fit", i: int, lower: float, upper: float) -> str:
