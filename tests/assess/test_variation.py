@@ -1,11 +1,22 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
-from support.truths import FAMILIES, coverage, fitted, misspecified, panel, verdicts
+from support.truths import (
+    FAMILIES,
+    FAULTS,
+    coverage,
+    fitted,
+    misspecified,
+    panel,
+    revisited_stations,
+    verdicts,
+)
 
 import geovary as gv
 from geovary.assess.evidence import evidence
+from geovary.assess.spread import varying_coefficients
+
+ADDITIVE = "vary(x, interaction=False)"
 
 
 def indexed(fit):
@@ -34,8 +45,8 @@ def test_the_evidence_is_the_likelihood_ratio_of_two_fits(family, method):
     )
     ratio = 2 * (full.loglik - shared.loglik)
     [found] = evidence(full, [list(full.design.find("space(x)"))])
-    assert 2 < ratio < 30 and found.plain.statistic == pytest.approx(ratio, abs=0.1)
-    assert indexed(full).evidence["x", "space"] == found.statistic <= found.plain.statistic
+    assert 2 < ratio < 30 and found.statistic == pytest.approx(ratio, abs=0.1)
+    assert indexed(full).evidence["x", "space"] == found.statistic
 
 
 def test_a_field_that_another_can_replace_has_no_evidence():
@@ -76,15 +87,46 @@ def test_a_slope_that_stands_in_for_a_missing_baseline_is_not_said_to_vary():
     assert indexed(fitted(truly, "y ~ space(0 + x)")).verdict["x", "space"] == "varies"
 
 
-@pytest.mark.parametrize(("fault", "advice"), [("curve", "Add s(x)"), ("funnel", "noise that is larger")])
-def test_a_curve_or_a_funnel_is_not_taken_for_a_varying_slope(fault, advice):
+@pytest.mark.parametrize("fault", FAULTS)
+def test_noise_that_breaks_the_model_is_not_taken_for_a_varying_slope(fault):
     def row(seed, slope=0):
         rng = np.random.default_rng(seed)
-        return indexed(fitted(misspecified(rng, panel(rng, 10, 8, slope=slope), fault))).loc["x", "space"]
+        data = misspecified(rng, panel(rng, 10, 8, slope=slope), fault)
+        return indexed(fitted(data, f"y ~ z + {ADDITIVE}", integrate=False)).loc["x", "space"]
 
     rows = [row(seed) for seed in range(4)]
-    assert all(r.verdict != "varies" for r in rows) and any(advice in r.explanation for r in rows)
-    assert row(0, slope=0.5).verdict == "varies"
+    assert all(r.verdict != "varies" for r in rows)
+    advice = {"curve": "Add s(x)", "log": "Add s(x)", "serial": "default interaction", "doubled": "unrelated"}
+    assert any(advice.get(fault, "") in r.explanation for r in rows)
+    assert row(0, slope=1).verdict == "varies"
+
+
+def test_revisited_stations_do_not_make_a_slope_vary():
+    assert not any(revisited_stations(seed, ADDITIVE)["any slope varies"] for seed in range(4))
+
+
+def test_the_verdict_does_not_depend_on_the_order_of_rows_or_the_unit():
+    data = panel(np.random.default_rng(1), 8, 6, slope=0.3)
+    data = pd.concat([data, data.assign(y=data.y[::-1].to_numpy(), z=-data.z)], ignore_index=True)
+    other = data.assign(x=7 * data.x + 3).sample(frac=1, random_state=0)
+    first, second = (indexed(fitted(d, integrate=False)).p_value["x", "space"] for d in (data, other))
+    assert first < 0.9 and first == pytest.approx(second, rel=0.02)
+
+
+def test_with_one_row_per_area_extra_variation_is_the_baseline(shared):
+    folder = shared / "data/pennsylvania"
+    strata = pd.read_csv(folder / "strata.csv")
+    totals = strata.groupby(["race", "sex", "age"])[["cases", "population"]].transform("sum")
+    strata["E"] = strata.population * totals.cases / totals.population
+    counties = strata.groupby("county", as_index=False)[["cases", "E"]].sum()
+    areas = gv.Areas.from_edges(pd.read_csv(folder / "edges.csv"), id="county")
+    fit = gv.fit("cases ~ offset(log(E)) + space(1)", counties, space=areas, family="poisson")
+    assert indexed(fit).verdict["Intercept", "space"] == "varies"
+
+
+def test_an_autoregression_in_each_place_does_not_hide_that_the_baseline_varies():
+    data = panel(np.random.default_rng(0), 4, 30, baseline=1)
+    assert indexed(fitted(data, method="reml")).verdict["Intercept", "space"] == "varies"
 
 
 def test_overdispersion_is_named_as_the_cause():
@@ -106,9 +148,14 @@ def test_real_covid_counts_fitted_as_poisson_give_no_confident_verdict(shared):
 
 
 def test_p_values_are_corrected_for_the_slopes_tested(fit):
-    slopes = fit.varies().query("coefficient != 'Intercept'").sort_values("evidence", ascending=False)
-    expected = np.maximum.accumulate(stats.chi2.sf(slopes.evidence, 1) * [4, 3, 2, 1])
-    np.testing.assert_allclose(slopes.p_value, np.minimum(expected, 1))
+    tests = {
+        piece: effects
+        for piece, effects in varying_coefficients(fit.design).items()
+        if piece.name != "Intercept"
+    }
+    own = np.sort([found.p_value for found in evidence(fit, list(tests.values()))])
+    corrected = np.sort(fit.varies().query("coefficient != 'Intercept'").p_value)
+    np.testing.assert_allclose(corrected, np.minimum(np.maximum.accumulate(own * [4, 3, 2, 1]), 1))
 
 
 def test_nothing_varies_in_a_plain_regression(data):

@@ -70,6 +70,29 @@ class Outcome:
             values[t] = 0.9 * values[t - 1] + np.sqrt(1 - 0.9**2) * values[t]
         return values[self.period, self.place]
 
+    @cached_property
+    def noise(self):
+        """The sd, on the link scale, of what the additive baseline leaves."""
+        fit = self.fit(0, "space(1) + time(1)", integrate=False)
+        seen, fitted = fit.design.values, fit.predict(interval=None).estimate.to_numpy()
+        if self.family == "gaussian":
+            return np.std(seen - fitted)
+        floor = 0.5 if self.family == "nbinom2" else 0.1 * seen.mean()
+        return np.std(np.log((seen + floor) / (fitted + floor)))
+
+    def planted(self, x, rng, size):
+        """The data with a slope on x that is a smooth map, whose sd per sd of x is `size` times the noise."""
+        slope = self.maps(rng, 1)[0]
+        effect = size * self.noise * (slope - slope.mean())[self.place] * (x - x.mean()) / x.std()
+        response = self.left.split(" ~")[0]
+        name = response.removeprefix("log(").removesuffix(")")
+        y, ratio = self.data[name].to_numpy(), np.exp(effect)
+        if self.family == "nbinom2":
+            y = np.floor(y * ratio + rng.random(len(y)))
+        else:
+            y = y + effect if self.family == "gaussian" and name == response else y * ratio
+        return self.data.assign(**{name: y})
+
     def _shifted(self, rng, periods, places):
         """Moved by whole years and wrapped round, and also moved to another part of the map.
 
@@ -107,7 +130,7 @@ def outcomes(shared):
 
     def points(name, file, coords, cutoff, left, family, time, donor):
         def load():
-            data = read(name, file)
+            data = read(name, file).rename(columns={"x": "X", "y": "Y"})
             mesh = gv.Mesh(data, coords=coords, cutoff=cutoff, crs="planar")
             return Outcome(data, left, family, mesh, time, donor)
 
@@ -133,6 +156,6 @@ def outcomes(shared):
         "Italian premiums": panel("insurance", "code", "log(ppcd) ~", "gaussian", "year", "rirs"),
         "Pacific cod": points("pcod", "pcod_2011.csv", ("X", "Y"), 20, "density ~", "tweedie", "year", "depth"),
         "beech crowns": points(
-            "foresthealth", "foresthealth.csv", ("x", "y"), 0.8, "damaged ~", "binomial", "year", "ph"
+            "foresthealth", "foresthealth.csv", ("X", "Y"), 0.8, "damaged ~", "binomial", "year", "ph"
         ),
     }  # fmt: skip

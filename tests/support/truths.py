@@ -92,10 +92,49 @@ def panel(
     return data.assign(y=draw[family]())
 
 
+FAULTS = (
+    *("curve", "log", "funnel", "uneven areas", "serial"),
+    *("outlier", "heavy tails", "skewed", "doubled"),
+)  # fmt: skip
+
+
+def persistent(rng, data, rho):
+    """An autoregression of sd 1 in each area."""
+    values = rng.standard_normal((data.period.max() + 1, data.area.max() + 1))
+    for t in range(1, len(values)):
+        values[t] = rho * values[t - 1] + np.sqrt(1 - rho**2) * values[t]
+    return values[data.period, data.area]
+
+
 def misspecified(rng, data, fault):
     """Gaussian responses that break an assumption of the model, with the slopes left as they are."""
-    sd = {"funnel": 0.5 + 0.6 * abs(data.x), "uneven areas": rng.lognormal(0, 0.6, len(data))[data.area]}
-    return data.assign(y=rng.normal(data.eta + 0.3 * data.x**2 * (fault == "curve"), sd.get(fault, 1)))
+    n, mean = len(data), data.eta + 0.3 * data.x**2 * (fault == "curve")
+    if fault in ("serial", "log"):
+        x = persistent(rng, data, 0.9) if fault == "serial" else np.exp(0.8 * data.x)
+        mean += data.slope * (x - data.x) if fault == "serial" else data.x
+        data = data.assign(x=x)
+    noise = {
+        "funnel": lambda: rng.normal(0, 0.5 + 0.6 * abs(data.x)),
+        "uneven areas": lambda: rng.normal(0, rng.lognormal(0, 0.6, n)[data.area]),
+        "serial": lambda: persistent(rng, data, 0.8),
+        "outlier": lambda: rng.standard_normal(n) + 30 * (np.arange(n) == rng.integers(n)),
+        "heavy tails": lambda: rng.standard_t(2, n),
+        "skewed": lambda: rng.lognormal(0, 1, n),
+    }
+    data = data.assign(y=mean + noise.get(fault, lambda: rng.standard_normal(n))())
+    return pd.concat([data, data], ignore_index=True) if fault == "doubled" else data
+
+
+def revisited_stations(seed, term="vary(x)"):
+    """Whether a shared slope is said to vary, when 60 stations with their own levels of x and y are seen 8 times."""
+    rng = np.random.default_rng(seed)
+    station, period = np.tile(np.arange(60), 8), np.repeat(np.arange(8), 60)
+    data = pd.DataFrame(rng.uniform(0, 10, (60, 2))[station], columns=["X", "Y"]).assign(period=period)
+    data["x"] = rng.standard_normal(60)[station] + 0.3 * rng.standard_normal(len(data))
+    data["y"] = rng.normal(np.sin(data.X / 2) + 0.5 * data.x + rng.standard_normal(60)[station], 0.5)
+    mesh = gv.Mesh(data, coords=("X", "Y"), cutoff=1.5, crs="planar")
+    table = gv.fit(f"y ~ {term}", data, space=mesh, time="period", threads=1).varies()
+    return {"any slope varies": (table.verdict[table.coefficient == "x"] == "varies").any()}
 
 
 def fitted(data, formula="y ~ z + vary(x)", family="gaussian", **options):
@@ -124,11 +163,11 @@ def coverage(seed, family, shape):
     }
 
 
-def verdicts(seed, family="gaussian", periods=8, fault=None, **truth):
+def verdicts(seed, family="gaussian", periods=8, fault=None, term="vary(x + z)", **truth):
     """On 100 areas, with both covariates allowed to vary."""
     rng = np.random.default_rng([seed, FAMILIES.index(family), periods])
     data = panel(rng, 10, periods, family, **truth)
-    fit = fitted(misspecified(rng, data, fault) if fault else data, "y ~ vary(x + z)", family)
+    fit = fitted(misspecified(rng, data, fault) if fault else data, f"y ~ {term}", family)
     table, checks = fit.varies(), fit.check()
     found = table[(table.coefficient != "Intercept") & (table.verdict == "varies")]
     return {

@@ -8,26 +8,20 @@ from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
-from scipy import sparse
 from scipy.special import chdtrc
 
 from geovary.arrays import Array
-from geovary.assess.information import column_of
-from geovary.assess.rivals import without_rivals
+from geovary.assess.calibration import Calibration, calibrate, excess_noise
 from geovary.design.effects import Effect
-from geovary.fields.combine import scaled
-from geovary.fields.iid import iid
 from geovary.fields.structure import Structure
 from geovary.inference.laplace import Point
 from geovary.inference.mixture import Mixture
-from geovary.inference.model import LatentModel
 from geovary.inference.objective import Objective, Trial
 from geovary.inference.search import minimise
 from geovary.inference.settings import Settings
 from geovary.inference.start import optimise
 from geovary.inference.system import System
 from geovary.parallel import own_threads
-from geovary.parameters.priors import sd_hyper
 from geovary.results.fit import Fit
 from geovary.sparse import threads
 
@@ -35,27 +29,33 @@ from geovary.sparse import threads
 _VANISHING = 9.0
 # Evidence beyond this settles any verdict, so there it is found only roughly.
 _OVERWHELMING = 30.0
+# Evidence whose own p-value is above this is no sign at all.
+HINT = 0.2
 
 
 @dataclass(frozen=True)
 class Evidence:
     """statistic: twice the log likelihood ratio; NaN if it could not be found. parameters: those it frees.
 
-    rival: in words, another explanation that has been taken out of the statistic. plain: the test before that.
+    inflation: how much noisier than the family says the rows are. placebos: for a slope that shows any evidence.
     """
 
     statistic: float
     parameters: int
-    rival: str = ""
-    plain: "Evidence | None" = None
+    inflation: float = 1.0
+    placebos: Calibration | None = None
+
+    @property
+    def by_model(self) -> float:
+        """The p-value if the model is right, doubled: a variance of zero is at the edge of its range."""
+        return float(chdtrc(self.parameters, self.statistic / self.inflation))
 
     @property
     def p_value(self) -> float:
-        """At least twice the exact one, as a variance of zero is at the edge of its range.
-
-        That margin is kept for the ways in which real data depart from any model.
-        """
-        return float(chdtrc(self.parameters, self.statistic))
+        """The larger of the model's and the placebos'. The latter is doubled, since no placebo is a perfect match."""
+        if self.placebos is None:
+            return self.by_model
+        return max(self.by_model / 2, min(2 * self.placebos.p_value, 1.0))
 
 
 class _Without(Objective):
@@ -66,35 +66,23 @@ class _Without(Objective):
         self._priors = [(i, hyper) for i, hyper in self._priors if i not in tested]
 
 
-def evidence(fit: Fit, tests: list[list[Effect]], extra_noise: bool = False) -> list[Evidence]:
-    """For each set of effects. `extra_noise` first gives every row a normal effect of its own."""
+def evidence(fit: Fit, tests: list[list[Effect]], calibrated: bool = True) -> list[Evidence]:
+    """For each set of effects. Unless `calibrated`, that is the likelihood ratio alone."""
     with threads.using(own_threads(fit.settings.threads)), np.errstate(all="ignore"):
-        best = _optimum(fit, extra_noise)
+        best = _optimum(fit)
         best.response()
-        return best.system.each(lambda effects: _test(fit, best, effects), tests)
+        return best.system.each(lambda effects: _test(fit, best, effects, calibrated), tests)
 
 
-def _optimum(fit: Fit, extra_noise: bool) -> Point:
-    posterior, latent, start = fit.posterior, fit.posterior.model, fit.posterior.theta
-    if extra_noise:
-        latent = _with_row_effects(latent)
-        start = np.append(start, latent.initial_theta()[-1])
-    elif isinstance(posterior, Mixture):
+def _optimum(fit: Fit) -> Point:
+    posterior = fit.posterior
+    if isinstance(posterior, Mixture):
         return posterior.centre
-    system = System(latent, "bayes" if fit.method == "mcmc" else fit.method)
-    return optimise(Objective(system), Settings(start=start), 1e-2)[0].trial.point
+    system = System(posterior.model, "bayes")
+    return optimise(Objective(system), Settings(start=posterior.theta), 1e-2)[0].trial.point
 
 
-def _with_row_effects(latent: LatentModel) -> LatentModel:
-    n = len(latent.response.values)
-    own = [sparse.eye_array(n, format="csr"), sparse.csr_array((n, n))]
-    matrices = tuple(sparse.hstack(pair, format="csr") for pair in zip(latent.matrices, own, strict=False))
-    return replace(
-        latent, matrices=matrices, fields=(*latent.fields, scaled(iid(n), sd_hyper("rows", start=0.1)))
-    )
-
-
-def _test(fit: Fit, best: Point, effects: list[Effect]) -> Evidence:
+def _test(fit: Fit, best: Point, effects: list[Effect], calibrated: bool) -> Evidence:
     system, ours = best.system, {hyper for effect in effects for hyper in effect.hypers}
     hypers = system.model.hypers
     others = {
@@ -113,15 +101,27 @@ def _test(fit: Fit, best: Point, effects: list[Effect]) -> Evidence:
     if null is None:
         return Evidence(np.nan, 1)
     statistic, null = _profiled(objective, null, free, value)
-    wald, flat = np.sum([_unpenalised(fit, effect) for effect in effects], axis=0)
-    parameters = max(len(np.intersect1d(tested + sds, system.free)), 1) + int(flat)
-    plain, effect = Evidence(float(statistic + wald), parameters), effects[0]
-    if effect.column == "Intercept" or plain.statistic == 0:
-        return plain
-    left, rival = without_rivals(
-        plain.statistic, best, null.point, effect.part, column_of(fit.design, effect), effect.column
+    trends = np.vstack([_unpenalised(fit, effect) for effect in effects])
+    estimate, wald = trends @ fit.posterior.estimate, 0.0
+    if len(trends):
+        wald = estimate @ np.linalg.solve(fit.posterior.conditional().covariance(trends), estimate)
+    parameters = max(len(np.intersect1d(tested + sds, system.free)), 1) + len(trends)
+    found = Evidence(float(statistic + wald), parameters)
+    if not calibrated or found.by_model > HINT:
+        return found
+    if _is_baseline(fit, effects[0]):
+        return replace(found, inflation=excess_noise(fit, best, effects[0].part))
+    return replace(found, placebos=calibrate(fit, best, null.point, effects, trends[:, system.n_outer :]))
+
+
+def _is_baseline(fit: Fit, effect: Effect) -> bool:
+    """It multiplies no covariate; or it is a factor level's field, with no shared baseline for it to depart from."""
+    if effect.plan.column.measures or not effect.plan.column.product:
+        return not effect.plan.column.product
+    return not any(
+        (other.part, other.kind, other.column) == (effect.part, effect.kind, "Intercept")
+        for other in fit.design.effects
     )
-    return Evidence(left, parameters, rival, plain)
 
 
 def _profiled(objective: Objective, null: Trial, free: Array, best: float) -> tuple[float, Trial]:
@@ -136,22 +136,17 @@ def _profiled(objective: Objective, null: Trial, free: Array, best: float) -> tu
     return max(statistic, 0.0), null
 
 
-def _unpenalised(fit: Fit, effect: Effect) -> tuple[float, int]:
-    """The Wald statistic, and its rank, of what a field keeps at an sd of zero: a straight trend, or a season."""
+def _unpenalised(fit: Fit, effect: Effect) -> Array:
+    """As rows over x, what a field keeps at an sd of zero and still varies by: a straight trend, or a season."""
     latent = fit.posterior.model
     field = cast(Structure, latent.fields[effect.field])
     if field.flat.shape[1] == 0:
-        return 0.0, 0
+        return np.zeros((0, latent.size))
     directions = field.flat.toarray()
     # A level that is the same everywhere is no variation.
     values = field.basis @ directions
     _, sizes, axes = np.linalg.svd(values - values.mean(axis=0), full_matrices=False)
     varying = axes[sizes > 1e-4 * np.linalg.norm(values)] @ directions.T
-    if not len(varying):
-        return 0.0, 0
     matrix = np.zeros((len(varying), latent.size))
     matrix[:, latent.slices[effect.field]] = varying
-    estimate = matrix @ fit.posterior.estimate
-    return float(estimate @ np.linalg.solve(fit.posterior.conditional().covariance(matrix), estimate)), len(
-        varying
-    )
+    return matrix

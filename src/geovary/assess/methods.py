@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from geovary import __version__
+from geovary.assess.captions import outcome_name
 from geovary.assess.checks import check
 from geovary.assess.dispersion import dispersion, has_fixed_dispersion
 from geovary.assess.spread import varying_coefficients
@@ -51,8 +52,8 @@ def _data(fit: Fit) -> str:
     links = " and ".join(dict.fromkeys(family.links))
     formulas = "; ".join(dict.fromkeys(str(formula) for formula in design.formulas))
     text = (
-        f"We modelled {design.observed.sum():,} observations of {design.response} with the {family!r} family ({links} "
-        f"link), as {formulas}."
+        f"We modelled {design.observed.sum():,} observations of {outcome_name(fit)} with the {family!r} family "
+        f"({links} link), as {formulas}."
     )
     if not design.observed.all():
         text += f" Rows without a response ({(~design.observed).sum():,}) were left out of the likelihood."
@@ -130,8 +131,9 @@ def _assessment(fit: Fit) -> str:
     if varying_coefficients(fit.design) and not (has_fixed_dispersion(fit) and dispersion(fit).excessive):
         text = (
             "Each varying coefficient was tested against a shared one by a likelihood ratio with the other "
-            "hyperparameters re-estimated, referred to a chi-squared distribution, with Holm's "
-            "correction over the slopes and allowance for overdispersion, curvature and unequal noise. "
+            "hyperparameters re-estimated. A slope was said to vary only if a randomisation test agreed, in which "
+            "its score statistic was compared with those of placebo covariates of the same smoothness and "
+            "persistence, after allowing for a curved effect. Holm's correction was applied over the slopes. "
         )
     failures = table.check[table.verdict == "fail"]
     outcome = f"these failed: {', '.join(failures)}" if len(failures) else "none failed"

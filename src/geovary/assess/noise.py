@@ -26,6 +26,8 @@ def noise_variance(fit: Fit, predictor: int, thetas: Array) -> Array:
         order if len(order) <= _ROWS else order[((np.arange(_ROWS) + 0.5) * len(order) / _ROWS).astype(int)]
     )
     eta = np.repeat(eta[:, None, rows], len(thetas), axis=1)
+    if link != "identity":  # a mean that is zero to rounding has no noise to compare with
+        eta = eta.clip(-30, 30 if link != "log" else None)
     if len(eta) == 2:  # the part that gives zeros is switched off
         eta[1 - predictor] = 30.0 if part == "positive" else -30.0
     theta = thetas.T[: len(latent.family_hypers), :, None]

@@ -7,14 +7,11 @@ import pandas as pd
 
 from geovary import arguments
 from geovary.arrays import Array
+from geovary.assess.calibration import Calibration
 from geovary.assess.dispersion import dispersion, has_fixed_dispersion, remedy
-from geovary.assess.evidence import Evidence, evidence
-from geovary.assess.fitted import fitted_rows
-from geovary.assess.refits import Recipe
+from geovary.assess.evidence import HINT, Evidence, evidence
 from geovary.assess.spread import Piece, default_draws, spread, varying_coefficients
 from geovary.design.effects import Effect
-from geovary.errors import GeovaryError
-from geovary.inference.settings import Settings
 from geovary.results.cache import remembered
 from geovary.results.fit import Fit
 from geovary.results.tables import sample_columns
@@ -33,8 +30,6 @@ _COLUMNS = [
     "verdict",
     "explanation",
 ]
-# Evidence whose own p-value is above this is no sign at all.
-_HINT = 0.2
 _UNKNOWN = Evidence(np.nan, 1)
 
 
@@ -59,15 +54,18 @@ def _table(fit: Fit, level: float) -> pd.DataFrame:
     columns = ["part"] * (len(parts) > 1) + _COLUMNS
     if not pieces:
         return pd.DataFrame(columns=columns)
-    found, cause = _evidence(fit, level)
+    found, cause = _evidence(fit)
     rows = []
     for piece, test, p_value in zip(pieces, found, _corrected(pieces, found), strict=True):
         keys = {"part": parts[piece.predictor], "coefficient": piece.name, "over": piece.kind}
-        verdict, reason = _verdict(fit, test, p_value, level, cause)
+        verdict, reason = _verdict(fit, piece, test, p_value, level, cause)
+        size = _size(fit, piece, level)
+        if verdict == NO_SIGN and np.isinf(size["upper"]):
+            verdict, reason = UNCLEAR, "the data set no limit on it."
         rows.append(
             {
                 **keys,
-                **_size(fit, piece, level),
+                **size,
                 "evidence": test.statistic,
                 "p_value": p_value,
                 "verdict": verdict,
@@ -79,7 +77,8 @@ def _table(fit: Fit, level: float) -> pd.DataFrame:
     return table
 
 
-def _evidence(fit: Fit, level: float) -> tuple[list[Evidence], str]:
+@remembered
+def _evidence(fit: Fit) -> tuple[list[Evidence], str]:
     """The tests, and the reason why none could be made, if so."""
     tests = varying_coefficients(fit.design)
     if has_fixed_dispersion(fit) and dispersion(fit).excessive:
@@ -88,63 +87,14 @@ def _evidence(fit: Fit, level: float) -> tuple[list[Evidence], str]:
             f"{fit.design.family.name} allows, and such noise is mapped as variation. {remedy(fit)}"
         )
         return [_UNKNOWN] * len(tests), cause
-    found = _allowing_for_noise(fit, level)
-    for piece in tests:
-        if found[piece].p_value < 1 - level and _missing_baselines(fit, piece):
-            rival = _with_baselines(fit)
-            found[piece] = (
-                _UNKNOWN if rival is None else _allowing_for_noise(rival, level).get(piece, _UNKNOWN)
-            )
-    return list(found.values()), ""
+    return evidence(fit, [[*effects, *_stand_ins(tests, piece)] for piece, effects in tests.items()]), ""
 
 
-def _allowing_for_noise(fit: Fit, level: float) -> dict[Piece, Evidence]:
-    # The first test alone mostly shows that all must be made with the noise.
-    noisy = _noise_in_question(fit) and any(
-        test.p_value < 1 - level for count in (1, None) for test in _tested(fit, False, count)
-    )
-    found = _tested(fit, noisy, None)
-    return dict(zip(varying_coefficients(fit.design), found, strict=True))
-
-
-def _missing_baselines(fit: Fit, piece: Piece) -> set[str]:
-    """A slope's field can stand in for a baseline that the model lacks, and turn clustering into variation."""
-    design, effects = fit.design, varying_coefficients(fit.design)[piece]
-    if design.coefficient(effects[0].coefficient, piece.predictor).factor:
-        return set()
-    baselines = [e for e in design.effects if e.part == piece.predictor and e.column == "Intercept"]
-    return _axes(effects) - _axes(baselines)
-
-
-def _axes(effects: list[Effect]) -> set[str]:
-    return {axis for axis in ("space", "time") for effect in effects if axis in effect.kind}
-
-
-@remembered
-def _with_baselines(fit: Fit) -> Fit | None:
-    formulas = list(fit.design.formulas)
-    wanted = {
-        (p.predictor, axis) for p in varying_coefficients(fit.design) for axis in _missing_baselines(fit, p)
-    }
-    for part, axis in sorted(wanted):
-        formulas[part] = formulas[part].plus(f"{axis}(1)")
-    recipe = Recipe(fit.model, fit.method if fit.plug_in else "bayes", Settings(integrate=False))
-    try:
-        return recipe.with_formulas(formulas).fit(fit.settings.threads)
-    except GeovaryError:
-        return None
-
-
-@remembered
-def _tested(fit: Fit, extra_noise: bool, count: int | None) -> list[Evidence]:
-    return evidence(fit, list(varying_coefficients(fit.design).values())[:count], extra_noise)
-
-
-def _noise_in_question(fit: Fit) -> bool:
-    """Some overdispersion shows, or the fields are flexible enough to have hidden it."""
-    return has_fixed_dispersion(fit) and (
-        dispersion(fit).p_value < 0.3 or fitted_rows(fit).leverage.mean() > 0.25
-    )
+def _stand_ins(tests: dict[Piece, list[Effect]], piece: Piece) -> list[Effect]:
+    """An autoregression in each place can keep one level for good, and so hide that the baseline varies over space."""
+    if (piece.name, piece.kind) != ("Intercept", "space"):
+        return []
+    return [e for e in tests.get(piece._replace(kind="spacetime"), []) if e.plan.models[1] == "ar1"]
 
 
 def _corrected(pieces: list[Piece], found: list[Evidence]) -> Array:
@@ -157,17 +107,36 @@ def _corrected(pieces: list[Piece], found: list[Evidence]) -> Array:
     return p_values
 
 
-def _verdict(fit: Fit, test: Evidence, p_value: float, level: float, cause: str) -> tuple[str, str]:
+def _verdict(
+    fit: Fit, piece: Piece, test: Evidence, p_value: float, level: float, cause: str
+) -> tuple[str, str]:
     if np.isnan(p_value):
         return UNCLEAR, cause or "the model with it shared could not be fitted."
     if fit.posterior.diagnostics.problems and fit.method != "mcmc":
         return UNCLEAR, "the fit did not converge."
-    if p_value >= 1 - level:
-        if test.rival and test.plain is not None and test.plain.p_value < 1 - level <= test.p_value:
-            return UNCLEAR, test.rival
-        hinted = test.p_value < max(_HINT, 1 - level)
-        return (UNCLEAR, f"the evidence is weak (p = {p_value:.2g}).") if hinted else (NO_SIGN, "")
-    return VARIES, ""
+    if p_value < 1 - level:
+        return VARIES, ""
+    if test.placebos and test.by_model < 1 - level <= test.p_value:
+        return UNCLEAR, _why_placebos_do_as_well(fit, piece, test.placebos, level)
+    hinted = test.p_value < max(HINT, 1 - level)
+    return (UNCLEAR, f"the evidence is weak (p = {p_value:.2g}).") if hinted else (NO_SIGN, "")
+
+
+def _why_placebos_do_as_well(fit: Fit, piece: Piece, placebos: Calibration, level: float) -> str:
+    if 2 * placebos.if_straight < 1 - level:
+        return (
+            f"a curved effect of {piece.name}, the same everywhere, explains as much. "
+            f"Add s({piece.name}) to the formula."
+        )
+    reason = (
+        f"about {max(placebos.p_value, 0.01):.0%} of unrelated covariates that are as smooth and persistent as "
+        f"{piece.name} would seem to vary as much, so the map may show drift or noise in the outcome."
+    )
+    design = fit.design
+    drifts = any(e.kind == "spacetime" and e.column == "Intercept" for e in design.effects)
+    if design.space is None or design.axis is None or design.axis.size < 2 or drifts:
+        return reason
+    return f"{reason} Use vary() with its default interaction, so that the baseline can drift in each place."
 
 
 def _size(fit: Fit, piece: Piece, level: float) -> dict[str, float]:
@@ -180,7 +149,7 @@ def _size(fit: Fit, piece: Piece, level: float) -> dict[str, float]:
     for i in fit.posterior.diagnostics.at_zero:
         if hypers[i] in own:  # draws at an sd of zero would claim to know that nothing varies
             _, sd, _, upper = fit.posterior.hyper_summary(level)[i] * fit.design.sd_factors[i]
-            size.update(sd=max(size["sd"], sd), upper=max(size["upper"], upper))
+            size.update(sd=max(size["sd"], sd if np.isfinite(sd) else 0), upper=max(size["upper"], upper))
     return size
 
 
@@ -188,12 +157,12 @@ def _explanation(row: Any, level: float) -> str:
     subject, where = subject_of(row), WHERE[row.over]
     if row.verdict == VARIES:
         return (
-            f"{subject[0].upper()}{subject[1:]} varies {where}, with a standard deviation of {row.estimate:.3g} "
+            f"{subject[0].upper()}{subject[1:]} varies {where}: its local values have a spread of {row.estimate:.3g} "
             f"({100 * level:.4g}% interval {row.lower:.3g} to {row.upper:.3g})."
         )
     if row.verdict == UNCLEAR:
         return f"It is unclear whether {subject} varies {where}: {row.explanation}"
     return (
-        f"There is no sign that {subject} varies {where}, though a standard deviation of up to {row.upper:.2g} fits "
+        f"There is no sign that {subject} varies {where}, though a spread of up to {row.upper:.2g} fits "
         "the data."
     )

@@ -57,7 +57,7 @@ def _drift_options(setting: Setting) -> list[dict[str, Any]]:
         vertices = max(_MESH_VALUES // periods, _FEWEST_PLACES)
         return [{"space_model": "matern", "time_model": "ar1", "vertices": vertices, "range": "own"}]
     values = max(int(_SMOOTH_VALUES / math.sqrt(periods)), _FEWEST_SMOOTH_VALUES)
-    regions = min(max(values // periods, _FEWEST_PLACES), places)
+    regions = min(max(values // periods, _FEWEST_PLACES), max(places // 2, 2))
     knots = min(values // regions, periods)
     regions = max(regions, min(places // _AREAS_PER_REGION, places // (25 * knots)))
     # With this dependence the field is all but Besag's, and needs no constraint in each period.
