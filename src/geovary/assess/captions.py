@@ -92,9 +92,9 @@ _TEMPLATES = {
     "varies": (
         "The spread of each local coefficient over space or time (the root mean square departure of its values in "
         "these data, not its field's parameter sd), in {link_unit} per unit of its covariate, with {percent} "
-        "intervals. The verdict tests it against a shared coefficient, allowing for the number of slopes tested. No "
-        "sign of variation is not proof of none, and a missing covariate or interaction can look like a varying "
-        "slope."
+        "intervals. The verdict tests it against a shared coefficient, allowing for the number of slopes tested, "
+        "and a slope must also beat placebo covariates. No sign of variation is not proof of none, and a missing "
+        "covariate or interaction can look like a varying slope."
     ),
     "check": (
         "Checks of the fit of {response}. A failure is a reason to doubt the results, and a note is something to "

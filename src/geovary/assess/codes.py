@@ -68,7 +68,8 @@ def _digits(value: float) -> int:
 
 def _at_the_ends(distinct: Array, counts: Array) -> dict[int, bool]:
     """The positions of the suspects among the least and greatest values, and whether each is sure."""
-    size, found = len(distinct), {}
+    size = len(distinct)
+    found: dict[int, bool] = {}
     reach = range(min(_MOST_CODES, size))
     low = next((k for k in reach if not _digits(distinct[k])), len(reach))
     high = next((k for k in reach if not _digits(distinct[-1 - k])), len(reach))

@@ -91,6 +91,12 @@ def through_rows(fit: Fit, x: Array) -> Array:
     return np.array([matrix @ x for matrix in fit.posterior.model.matrices])
 
 
+def from_rows(fit: Fit, weights: Array) -> Array:
+    """The weights on the latent vector that match these, (P, n) or (P, n, k), on the predictors."""
+    matrices = fit.posterior.model.matrices
+    return np.sum([matrix.T @ own for matrix, own in zip(matrices, weights, strict=True)], axis=0)
+
+
 def noise_scale(fit: Fit) -> float:
     """How many times the model's variance the residuals have, if more. Tests allow for it."""
     return max(1.0, float(np.mean(fitted_rows(fit).residual ** 2)))
@@ -116,9 +122,9 @@ class Added:
 
 def with_columns(fit: Fit, columns: Array, part: int) -> Added:
     """The fit with these columns (n, k) added to one of its predictors."""
-    row, matrices = sites(fit), fit.posterior.model.matrices
+    row = sites(fit)
     weighted = row.weight[:, part, :, None] * columns
-    crossed = sum(matrix.T @ own for matrix, own in zip(matrices, weighted, strict=True))
+    crossed = from_rows(fit, weighted)
     loadings = covariance_with(fit, crossed)
     whole = columns.T @ weighted[part]
     values, vectors = np.linalg.eigh(whole - crossed.T @ loadings)

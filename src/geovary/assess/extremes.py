@@ -9,6 +9,7 @@ from geovary.assess.qualifications import joined
 from geovary.domains.areas import Areas
 from geovary.results.coefficients import local_coefficient
 from geovary.results.fit import Fit
+from geovary.results.linear import Linear
 
 _NAMED = 3
 
@@ -22,15 +23,24 @@ def figures(values: Array, ratio: bool) -> list[str]:
 
 
 def extremes(fit: Fit, name: str, part: int, over: str) -> str:
-    """A slope is given whole, and the baseline as its departure from the overall level."""
+    """Over one axis, a slope is given whole, and the baseline as its departure from the overall level.
+
+    Over both, only the interaction is given: the whole would repeat the places that are always high or low.
+    """
     design, baseline = fit.design, name == "Intercept"
-    coefficient = design.coefficient(name, part)
-    average = (
-        {"space": "time", "time": "space"}.get(over)
-        if coefficient.over_space and coefficient.over_time
-        else None
-    )
-    linear = local_coefficient(fit, name, average, deviation=baseline, part=part)
+    coefficient, average = design.coefficient(name, part), None
+    if over == "spacetime":
+        rows = design.table[design.observed]
+        keys = rows.filter(
+            list(dict.fromkeys([*design.place_columns, *design.time_columns, *coefficient.keys]))
+        )
+        linear = Linear(
+            keys, design.coefficient_matrix(coefficient, rows, ("spacetime", "per")), fit.posterior
+        )
+    else:
+        if coefficient.over_space and coefficient.over_time:
+            average = "time" if over == "space" else "space"
+        linear = local_coefficient(fit, name, average, deviation=baseline, part=part)
     order = np.argsort(linear.matrix @ fit.posterior.estimate, kind="stable")
     # On a mesh, the next highest points lie beside the highest.
     on_points = over != "time" and len(design.place_columns) > 1
@@ -47,6 +57,8 @@ def extremes(fit: Fit, name: str, part: int, over: str) -> str:
         subject = (
             f"its {ratio} against the overall level" if ratio else "its departure from the overall level"
         )
+    if over == "spacetime":
+        subject = "that part of it" + f" ({ratio})" * bool(ratio)
     subject = f"Averaged over {average}, {subject}" if average else subject.capitalize()
     word = "at" if on_points else "in"
     return f"{subject} is highest {word} {joined(shown[:count])}, and lowest {word} {joined(shown[count:])}."

@@ -153,7 +153,7 @@ def _on_local_slope(fit: Fit, coefficient: Coefficient) -> Iterator[Pull]:
         return
     part, table = coefficient.part, design.table.iloc[np.flatnonzero(design.observed)[rows]]
     matrices = [design.coefficient_matrix(coefficient, table), fit.posterior.model.matrices[part][rows]]
-    chunks = [moments.covariances for moments in central_posterior(fit).moments(matrices)]
+    chunks = [np.asarray(moments.covariances) for moments in central_posterior(fit).moments(matrices)]
     [[variance, with_row], _] = np.concatenate(chunks, axis=-1)[0]
     variance = np.maximum(variance, 1e-300)
     shifts = abs(with_row * row.left_score[part, rows]) / np.sqrt(variance)

@@ -43,8 +43,8 @@ def repeated_rows(fit: Fit) -> Line:
         return passed
     others = (np.bincount(level)[level[first]] - copies) / np.maximum(len(values) - size, 1)
     chance = _tie_chances(fit, first[tried], levels, level, others[tried])
-    expected = size[tried] * chance / -np.expm1(size[tried] * np.log1p(-chance)) - 1
-    telling, expected = tried[expected < 1], float(expected[expected < 1].sum())
+    ties = size[tried] * chance / -np.expm1(size[tried] * np.log1p(-chance)) - 1
+    telling, expected = tried[ties < 1], float(ties[ties < 1].sum())
     observed = int((copies[telling] - 1).sum())
     beyond = observed > _RATIO_THAT_MATTERS * expected and gammainc(observed, expected) < CHANCE
     # Rounding that ties two responses puts twice as many one step apart, even where the model has the noise wrong.

@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from geovary.arrays import Array
 from geovary.assess.autocorrelation import DRIFTING_BASELINE
-from geovary.assess.deletion import covariance_with, through_rows
+from geovary.assess.deletion import covariance_with, from_rows, through_rows
 from geovary.assess.fitted import fitted_rows
 from geovary.assess.lines import CHANCE, Doubt, Line
 from geovary.assess.places import places
@@ -120,10 +120,7 @@ def _fitted_moments(fit: Fit, series: Series, loadings: Array) -> Array:
     rng, found = np.random.default_rng(0), []
     for _ in range(int(np.clip(_PROBED_PAIRS // len(series.later), 2, _MOST_PROBES))):
         signs = 2.0 * rng.integers(0, 2, series.cell.max() + 1) - 1
-        weights = sum(
-            m.T @ own
-            for m, own in zip(fit.posterior.model.matrices, loadings * signs[series.cell], strict=True)
-        )
+        weights = from_rows(fit, loadings * signs[series.cell])
         covariances = (loadings * through_rows(fit, covariance_with(fit, weights))).sum(axis=0)
         found.append(_moments(signs, np.bincount(series.cell, covariances), series))
     return np.array(found).T
