@@ -125,6 +125,10 @@ def test_rows_at_zero_zero_are_refused_and_the_advice_works(data, coords):
 def test_a_copied_coordinate_is_named():
     with pytest.raises(GeovaryError, match="equal in every row"):
         Mesh(baltic().assign(lon=lambda d: d.lat), DEGREES)
+    line = utm_km().assign(X=lambda d: d.Y)
+    with pytest.raises(GeovaryError, match="equal in every row.*crs='planar'"):
+        Mesh(line, crs="EPSG:32609 km")
+    assert not found(line, crs="planar")
     far, overlapping = baltic(), box((0, 100), (0, 100))
     far.loc[7, "lon"] = far.lat[7]
     overlapping.loc[:9, "X"] = overlapping.Y[:10]

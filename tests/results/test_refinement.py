@@ -60,7 +60,7 @@ def test_the_check_fails_when_the_budget_comes_first_and_its_advice_works(
 ):
     tows = patchy[0]
     monkeypatch.setattr(limits, "AUTOMATIC_OPERATIONS", operations)
-    monkeypatch.setattr(refinement, "_SHARE_IF_HOPELESS", 1)
+    monkeypatch.setattr(refinement, "_SMALL_SHARE", 1)
     fit = gv.fit("count ~ space(1)", tows, space=gv.Mesh(tows), family="poisson", method="ml")
     assert (fit.model.space.size > gv.Mesh(tows).size) == (operations > 1)
     assert "before the results settled" in fit.notes[0]

@@ -52,6 +52,9 @@ class Coordinates:
         if isinstance(crs, str) and crs == PLANAR:
             return cls(names)
         points, axes, system = given[located], named_axes(names), None if crs is None else parse_crs(crs)
+        # Said first, as a copied column also lies outside its system's area.
+        for copied in mistakes.in_columns(points, names):
+            raise GeovaryError(copied.text)
         if _has_points(table) and table.crs and np.array_equal(points, _point_coordinates(table)[located]):
             if table.crs.is_geographic and not (system and system.is_geographic):
                 return cls._of_degrees(points, names, table.crs.to_string(), system, False)
@@ -103,6 +106,8 @@ class Coordinates:
         if not len(points):
             return []
         found = mistakes.in_rows(points, self.to_plane(points), rows, self.names, self.projection is not None)
+        if self.crs or self.assumed:
+            found += mistakes.in_columns(points, self.names)
         if self.projection is not None:
             return found + mistakes.in_degrees(points, self.names)
         if self.assumed:

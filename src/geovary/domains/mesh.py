@@ -16,7 +16,6 @@ from geovary.domains.coordinates import Coordinates
 from geovary.domains.locator import Locator
 from geovary.domains.mistakes import Mistake
 from geovary.domains.points import extent_of
-from geovary.domains.projection import PLANAR
 from geovary.domains.recipe import Recipe
 from geovary.domains.triangles import checked_triangles, edge_lengths, vertex_table
 from geovary.errors import GeovaryError, listing
@@ -70,7 +69,7 @@ class Mesh:
         self._coordinates = Coordinates.of(table, coords, crs, missing)
         table = table[self.frame(table).notna().all(axis=1).to_numpy()]
         refused = [mistake.text for mistake in self.mistakes(table) if mistake.verdict == "refuse"]
-        if refused and not (isinstance(crs, str) and crs == PLANAR):
+        if refused:
             raise GeovaryError(" ".join(refused))
         self.barrier_fraction = _fraction(barrier_fraction)
         self.automatic = cutoff is None and vertices is None and max_edge is None

@@ -46,7 +46,8 @@ def first_mesh(recipe: Recipe, count: int | None) -> Built:
     if recipe.cutoff is not None and recipe.cutoff > plane.extent:
         raise GeovaryError(
             f"cutoff={recipe.cutoff:g} is more than the whole extent of the points, {plane.extent:.4g}. Give it "
-            "in the unit of the coordinates (km for longitude and latitude), or leave it out."
+            "in the unit of the coordinates, or leave it out. It is in km for longitude and latitude, which "
+            "need crs='EPSG:4326' unless the columns are named so."
         )
     if recipe.max_edge is not None:
         spacing = recipe.max_edge / _STRETCH

@@ -35,13 +35,10 @@ def in_rows(
     points: Array, planar: Array, rows: pd.Index, names: tuple[str, str], degrees: bool
 ) -> list[Mistake]:
     """Rows at (0, 0), with one coordinate copied into the other, or far from the rest. `planar` gives distances."""
-    if len(distinct_points(points)) < _FEWEST_PLACES:
-        return []
     both = f"{names[0]!r} and {names[1]!r}"
     origin, equal = ~points.any(axis=1), points[:, 0] == points[:, 1]
-    if equal.all():
-        text = f"{both} are equal in every row, as if one had been copied into the other. Restore it."
-        return [Mistake("refuse", f"{text} For points that do lie on that line, give crs={PLANAR!r}.")]
+    if equal.all() or len(distinct_points(points)) < _FEWEST_PLACES:
+        return []
 
     def which(mask: Array) -> str:
         return f"row{'s' * int(mask.sum() > 1)} {listing(rows[mask], int(mask.sum()))}"
@@ -66,6 +63,16 @@ def in_rows(
         causes = "Look for swapped values, a lost sign or digit, or a code for an unknown place."
         found.append(Mistake("note", f"{text} {causes}"))
     return found
+
+
+def in_columns(points: Array, names: tuple[str, str]) -> list[Mistake]:
+    if (points[:, 0] != points[:, 1]).any() or len(distinct_points(points)) < _FEWEST_PLACES:
+        return []
+    text = (
+        f"{names[0]!r} and {names[1]!r} are equal in every row, as if one had been copied into the other. "
+        f"Restore it. For points that do lie on that line, give crs={PLANAR!r}."
+    )
+    return [Mistake("refuse", text)]
 
 
 def in_degrees(points: Array, names: tuple[str, str]) -> list[Mistake]:

@@ -17,10 +17,10 @@ from geovary.results.grouping import groups
 from geovary.results.predictors import Predictors
 from geovary.results.totals import Totals
 
+HYPERPARAMETERS = "hyperparameters"
+
 _ROWS = 2_000
 _PERIODS, _CELLS_PER_PERIOD, _CELLS = 50, 1_500, 40_000
-# A range or a noise sd trades off against the detail that a mesh omits, and moves while the results stay.
-_HYPER_WEIGHT = 0.25
 
 
 class Reading(NamedTuple):
@@ -83,7 +83,7 @@ def readings(design: Design, posterior: Posterior, theta_sd: Array, probes: Prob
         return Reading(kind, matrix @ posterior.estimate, sd)
 
     model = design.latent
-    yield Reading("hyperparameters", posterior.theta[model.free], theta_sd)
+    yield Reading(HYPERPARAMETERS, posterior.theta[model.free], theta_sd)
     if model.n_fixed:
         yield local("fixed effects", eye_array(model.n_fixed, model.size, format="csr"))
     for matrix in design.rows(probes.rows, offset=False).matrices:
@@ -103,7 +103,7 @@ def _totals(design: Design, posterior: Posterior, probes: Probes) -> Reading:
     sd = np.sqrt(np.diag(posterior.covariance(gradients[0])))
     if design.family.links == ("identity",):
         return Reading("totals", sums[0], sd)
-    return Reading("totals", np.log(totals.expected()), sd / sums[0])
+    return Reading("totals", np.log(np.bincount(probes.period, totals.cell_means()[0])), sd / sums[0])
 
 
 def estimated_errors(coarse: list[Reading], fine: list[Reading], ratio: float) -> dict[str, float]:
@@ -128,4 +128,4 @@ def _error(kind: str, moves: Array, ratio: float) -> float:
         return float(remaining * np.sqrt(np.mean(moves**2)))
     if kind == "local slopes":
         return float(remaining * np.quantile(sizes, 0.95))
-    return float(remaining * sizes.max() * (_HYPER_WEIGHT if kind == "hyperparameters" else 1))
+    return float(remaining * sizes.max())

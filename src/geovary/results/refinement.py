@@ -15,6 +15,7 @@ from geovary.inference.settings import Settings
 from geovary.inference.system import System
 from geovary.results.fit import Fit
 from geovary.results.mesh_error import (
+    HYPERPARAMETERS,
     Probes,
     Reading,
     estimated_errors,
@@ -29,14 +30,16 @@ if TYPE_CHECKING:
 
 # The results have settled when the mesh's estimated error is under this many standard deviations.
 SETTLED = 0.25
+# A range or a noise sd trades off against the detail that a mesh omits, and can move while every result stays.
+_HYPERPARAMETERS_SETTLED = 1.0
 # Each mesh has edges this many times as long as the last. A step cut short by the budget may be up to _LEAST_STEP.
 STEP, _LEAST_STEP = 0.7, 0.87
 # Two meshes that are both too coarse to show a field can agree, so its range must span this many edges.
 EDGES_PER_RANGE = 3.0
 # What the work on one unknown outside the factorisation is worth, in floating-point operations.
 _OPERATIONS_PER_UNKNOWN = 3e4
-# The share of the budget that goes to a model which all of it would not settle.
-_SHARE_IF_HOPELESS = 0.125
+# The share of the budget for a model that all of it would not settle, or in which only hyperparameters still move.
+_SMALL_SHARE = 0.125
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +93,7 @@ def choose_mesh(model: "Model", settings: Settings) -> Choice:
     if len(trials) == 1:
         coarser = model.replace(space=model.space.refined(1 / STEP))
         errors = _errors([_trial(coarser, 1 / STEP, probes, settings, trials[0].theta), *trials])
-    error = max(errors.values(), default=0.0)
-    return Choice(trials[-1].model, trials[-1].theta, error, _account(trials, errors))
+    return Choice(trials[-1].model, trials[-1].theta, _worst(errors)[1], _account(trials, errors))
 
 
 def _trial(
@@ -116,8 +118,9 @@ def _errors(trials: list[_Trial]) -> dict[str, float]:
 
 def _next_step(trial: _Trial, errors: dict[str, float]) -> float | None:
     """By how much to shorten the edges, or None to stop."""
-    error = max(errors.values(), default=None)
-    if error is not None and error <= SETTLED and trial.edges_per_range >= EDGES_PER_RANGE:
+    error = _worst(errors)[1]
+    settled = bool(errors) and error <= SETTLED and trial.edges_per_range >= EDGES_PER_RANGE
+    if settled and errors.get(HYPERPARAMETERS, 0.0) <= _HYPERPARAMETERS_SETTLED:
         return None
     mesh = trial.model.space
     # Vertices grow as the inverse square of the edge at most, and the factorisation's cost as its inverse cube.
@@ -125,8 +128,8 @@ def _next_step(trial: _Trial, errors: dict[str, float]) -> float | None:
         max(limits.AUTOMATIC_VERTICES, limits.VERTICES_PER_PLACE * mesh.places), limits.MAX_VERTICES / 2
     )
     by_size, by_cost = (mesh.size / most) ** 0.5, (trial.cost / limits.AUTOMATIC_OPERATIONS) ** (1 / 3)
-    if error is not None and error * by_cost**2 > 2 * SETTLED:
-        by_cost /= _SHARE_IF_HOPELESS ** (1 / 3)
+    if settled or error * by_cost**2 > 2 * SETTLED:
+        by_cost /= _SMALL_SHARE ** (1 / 3)
     step = max(STEP, by_size, by_cost)
     return step if step <= _LEAST_STEP else None
 
@@ -134,8 +137,15 @@ def _next_step(trial: _Trial, errors: dict[str, float]) -> float | None:
 def _account(trials: list[_Trial], errors: dict[str, float]) -> str:
     first, last = trials[0].model.space.size, trials[-1].model.space.size
     path = f"was refined from {first:,} to {last:,} vertices" if last > first else f"has {last:,} vertices"
-    kind = max(errors, key=errors.__getitem__, default="results")
-    left = f"Its largest error is about {errors.get(kind, 0.0):.2f} sd, in the {kind}."
-    if errors.get(kind, 0.0) <= SETTLED:
-        return f"The mesh {path}, and the results settled. {left}"
-    return f"The mesh {path}, and reached its limit before the results settled. {left}"
+    (kind, error), hyper = _worst(errors), errors.get(HYPERPARAMETERS, 0.0)
+    outcome = "the results settled" if error <= SETTLED else "reached its limit before the results settled"
+    note = f"The mesh {path}, and {outcome}. Its largest error is about {error:.2f} sd, in the {kind}."
+    if hyper > _HYPERPARAMETERS_SETTLED:
+        note += f" A finer mesh could move a hyperparameter, such as a range, by {hyper:.1f} sd."
+    return note
+
+
+def _worst(errors: dict[str, float]) -> tuple[str, float]:
+    """The kind of result with the largest error, and that error."""
+    results = [item for item in errors.items() if item[0] != HYPERPARAMETERS]
+    return max(results, key=lambda item: item[1], default=("results", 0.0))
