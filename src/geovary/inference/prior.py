@@ -5,12 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from geovary.arrays import Array, Sparse
 from geovary.fields.base import Field
 from geovary.sparse import Analysis
 from geovary.sparse.patterns import coordinates
 from geovary.sparse.tree import running_total
+
+_LARGE_COPY = 200
 
 
 class Pieces:
@@ -52,6 +55,20 @@ class Pieces:
         data = np.concatenate([np.zeros(0), *(block.data for block in blocks)])
         arrays = data, np.concatenate([np.zeros(0, int), *columns]), running_total(lengths)
         return sparse.csr_array(arrays, shape=(len(lengths), self.size))
+
+    def hubs(self, *matrices: Sparse) -> Array | None:
+        """The entries of x through which these rows tie together a field's independent copies, such as its years.
+
+        None unless some field is three or more large copies.
+        """
+        shared = np.ones(self.size, bool)
+        for (field, _), start in zip(self.fields, self.starts[1:], strict=False):
+            if field.size >= 3 * _LARGE_COPY:
+                copies = connected_components(sum(map(abs, field.matrices)), directed=False)[0]
+                shared[start : start + field.size] = not 3 <= copies <= field.size / _LARGE_COPY
+        if shared.all():
+            return None
+        return shared & (sum(np.bincount(matrix.indices, minlength=self.size) for matrix in matrices) > 0)
 
     def on_pattern(self, analysis: Analysis) -> Sparse:
         """(entries, pieces): each M_j as a vector of stored entries."""

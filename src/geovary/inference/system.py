@@ -57,7 +57,8 @@ class System:
         self._crossed = model.family.coupled
         rows = self.inner(pairs.stacked(model.matrices, crossed=True)) if self._crossed else self.matrix
         pattern = self._pattern(rows)
-        self.dense, self.analysis = dense_nodes(pattern), Analysis(pattern, self.pieces.constraints)
+        self.dense = dense_nodes(pattern)
+        self.analysis = Analysis(pattern, self.pieces.constraints, self.pieces.hubs(self.matrix))
         del pattern
         stored = 1 if method in ("ml", "reml") else 2 * len(self.free) + 4
         need = memory.evaluation_bytes(self.analysis) + self.analysis.factor_bytes + 30 * rows.nnz
