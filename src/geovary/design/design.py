@@ -17,6 +17,7 @@ from geovary.design import grids, intake
 from geovary.design.coefficients import Coefficient, find_coefficients
 from geovary.design.effects import Effect, FixedColumn
 from geovary.design.entries import assemble
+from geovary.design.exposures import refuse_impossible_offsets
 from geovary.design.expressions import Memory, sources_of
 from geovary.design.fixed import fixed_precision
 from geovary.design.formula import Formula, formula_text
@@ -209,7 +210,8 @@ class Design:
         return tuple(unbounded_notes(self.latent, self.fixed, self.effects, self.table[self.observed]))
 
     def require(self, method: str) -> None:
-        """Without a prior, an effect that the data do not bound has no estimate."""
+        """Refuses an offset that cannot be a log; and, without a prior, an effect that the data do not bound."""
+        refuse_impossible_offsets(self.formulas, self.family.links, self.table)
         if self.warnings and method in ("ml", "reml"):
             raise GeovaryError(
                 f"{' '.join(self.warnings)} With no prior, method={method!r} has no finite estimate."

@@ -19,6 +19,7 @@ from geovary.plots.views import (
     LEVELS,
     View,
     area_labels,
+    needs_median,
     selection_note,
     some_of,
     text_of,
@@ -86,11 +87,13 @@ def place_profile(fit: Fit, place: Any) -> Page:
 
 def index_curve(fit: Fit, grid: Any, area: Any, **options: Any) -> Page:
     tables = [fit.index(grid, area, level=level, **options) for level in LEVELS]
-    page, (axes,) = chart_grid(
-        f"Index: total {fit.design.response}", fit.caption("index") + BANDS.replace("band", "bar"), 1
-    )
     axis = fit.design.axis
-    if axis is not None and axis.column in tables[0]:
+    times = axis.positions(tables[0][axis.column]) if axis is not None and axis.column in tables[0] else None
+    if median := needs_median(fit, tables[0], times):
+        tables = [table.assign(estimate=table["median"]) for table in tables]
+    caption = fit.caption("index", median=median) + BANDS.replace("band", "bar")
+    page, (axes,) = chart_grid(f"Index: total {fit.design.response}", caption, 1)
+    if times is not None:
         longer = axis.extended(tables[0][axis.column])[0]
         x = longer.coordinates[longer.locate(tables[0][axis.column])]
         axes.plot(x, tables[0]["estimate"], color=BLUE, linewidth=0.6, alpha=0.5)

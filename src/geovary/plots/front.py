@@ -12,6 +12,7 @@ from geovary.plots import (
     diagnostics,
     domains,
     effects,
+    placebos,
     predictions,
     ranks,
     risks,
@@ -84,6 +85,10 @@ class Plots:
     ) -> Page:
         """Each place's interval, in the order of the estimates."""
         return ranks.ranked_figure(choose(self._fit, name, part, "space"), period, deviation)
+
+    def placebo(self, name: str, *, part: Part = None) -> Page:
+        """The slope's map among those of placebos, from the last `Fit.placebo` or else from 11 new ones."""
+        return placebos.placebo_figure(self._fit, name, part)
 
     def effect(self, term: str | None = None, *, part: Part = None) -> Page:
         """Any term that `Fit.effect` takes, such as "s(depth)" or "(1 | vessel)". The default is every spline."""
