@@ -277,3 +277,10 @@ def test_the_outliers_among_house_prices(shared):
     fit = gv.fit("log(price) ~ yrbuilt + space(1 + log(TLA))", houses, space=mesh, integrate=False)
     assert line(fit, "outliers").verdict == line(fit, "influential rows").verdict == "fail"
     assert "outliers" in fit.caption("coefficient", "log(TLA)")
+
+
+def test_a_population_without_its_log_is_refused_with_the_remedy(rng):
+    data = pd.DataFrame({"people": rng.integers(500, 9000, 50), "n": rng.poisson(3, 50)})
+    with pytest.raises(gv.GeovaryError, match=r"write offset\(log\(people\)\)"):
+        gv.fit("n ~ offset(people)", data, family="poisson")
+    assert "offset" not in set(gv.fit("n ~ offset(people)", data).check().check)
