@@ -54,8 +54,10 @@ def test_a_loaded_fit_does_what_the_original_did(tmp_path, kind):
     assert_frame_equal(gv.load(loaded.save(tmp_path / "again.geovary")).fixed(), fit.fixed(), rtol=1e-6)
 
 
-@pytest.mark.parametrize("path", sorted(FOLDER.glob("v*.geovary")), ids=lambda path: path.stem)
-def test_a_fit_saved_by_an_earlier_release_gives_its_results(path):
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_fit_saved_by_an_earlier_release_gives_its_results(version, kind):
+    path = FOLDER / f"v{version}_{kind}.geovary"
     found = results(gv.load(path))
     for name, expected in json.loads(path.with_suffix(".json").read_text()).items():
         np.testing.assert_allclose(found[name], expected, rtol=1e-4, atol=1e-7, err_msg=name)
