@@ -7,7 +7,6 @@ from scipy import optimize, stats
 from scipy.special import expit, log_expit
 
 import geovary as gv
-from geovary.design.separation import unbounded_notes
 from geovary.inference.separation.split import Separation
 
 METHODS = ["bayes", "ml", "reml", "mcmc"]
@@ -19,8 +18,7 @@ def fitted(formula, data, method, draws=400, **options):
 
 
 def notes(model):
-    design = model.design
-    return " ".join(unbounded_notes(design.latent, design.fixed, design.effects, design.table))
+    return " ".join(model.design.unbounded)
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +51,8 @@ def test_a_level_with_only_successes_has_its_exact_posterior(seen, method):
     assert row.estimate == pytest.approx(mean, abs=1.2) and row.lower == pytest.approx(lower, abs=0.4)
     assert row.sd == pytest.approx(np.sqrt(mass @ (values - mean) ** 2), rel=0.05)
     assert row.upper == pytest.approx(upper, rel=0.06)
-    assert (fit.check().verdict != "fail").all()
+    verdicts = fit.check().set_index("check").verdict
+    assert verdicts["separation"] == "note" and (verdicts != "fail").all()
 
 
 def test_the_evidence_is_the_integral(seen):

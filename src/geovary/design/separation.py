@@ -113,7 +113,8 @@ def _at_fault(matrix: Sparse | Array, names: list[str], sides: Array, rows: Arra
     strength = np.abs(centred @ matrix) / np.sqrt(np.asarray((matrix * matrix).sum(axis=0)).ravel() + 1e-300)
     suspects = list(dict.fromkeys(names[j] for j in np.argsort(strength) if names[j] != INTERCEPT))
     # The weakest columns are tried first, in halves, so that many innocent ones take few tries.
-    cleared, pending = set(), [suspects] if suspects else []
+    cleared: set[str] = set()
+    pending = [suspects] if suspects else []
     for _ in range(_MOST_TRIES):
         if not pending:
             break

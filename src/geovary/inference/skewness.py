@@ -30,6 +30,7 @@ def skewness(system: System, centre: Component, third: Array, matrix: Sparse, va
     cumulant, exact = np.zeros(matrix.shape[0]), np.ones(matrix.shape[0], bool)
     sources, telling = system.matrix, np.arange(len(third))
     if system.analysis.factor_bytes / 8 + system.matrix.nnz > _SMALL:
+        assert centre.leverage is not None
         weight, variance = (np.einsum("ppn->pn", stack).ravel() for stack in (centre.weight, centre.leverage))
         telling = np.flatnonzero(np.abs(third) * np.sqrt(np.abs(variance)) > _SLIGHT * np.abs(weight))
         sources = sources[telling]

@@ -89,7 +89,7 @@ class Sampler:
             approximation.copula,
             Proposal.of(approximation.copula, approximation.chart),
         )
-        self.unbounded = approximation.unbounded and UnboundedMoves(approximation.unbounded)
+        self.unbounded = None if approximation.unbounded is None else UnboundedMoves(approximation.unbounded)
         rngs = np.random.default_rng(settings.seed).spawn(settings.chains)
         self.states = [self._start(approximation.theta, rng) for rng in rngs]
         self.seen: list[Array] = []

@@ -108,7 +108,7 @@ def slice_step(
         moves[waiting[~refused]] = tried[~refused]
         if not refused.any():
             break
-        waiting, angle, low, high = (values[refused] for values in (waiting, angle, low, high))
+        waiting, angle, low, high = waiting[refused], angle[refused], low[refused], high[refused]
         low, high = np.where(angle < 0, angle, low), np.where(angle < 0, high, angle)
         angle = rng.uniform(low, high)
     return moves
@@ -116,7 +116,7 @@ def slice_step(
 
 def _sample(losses: Losses, start: Array, axes: Array, precision: Array, mean: Array) -> Array:
     """Draws (m, r) from the normal prior times the rows' likelihood. The seed is fixed, so a fit can be repeated."""
-    reads = max(np.count_nonzero(losses.loadings @ axes), 1)
+    reads = max(int(np.count_nonzero(losses.loadings @ axes)), 1)
     rng, kept = np.random.default_rng(0), []
     s = np.tile(start, (np.clip(_READS // reads, _CHAINS // 8, _CHAINS), 1))
     for _ in range(_WARM_UP + max(_KEPT, _CHAINS // len(s))):

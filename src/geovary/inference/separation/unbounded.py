@@ -69,7 +69,7 @@ class Unbounded:
         sites = moments.sites and (moments.sites[0][source], moments.sites[1][source])
 
         # s is independent of theta, so where it enters, every piece takes the average over theta.
-        loaded = moved.any(axis=2)
+        loaded = np.asarray(moved.any(axis=2))
         either = loaded[:, None] | loaded
         average = np.tensordot(moments.weights, moments.means[..., rows], 1)
         gaps = (moments.means[..., rows] - average) * loaded
