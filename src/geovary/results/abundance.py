@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 DRAWS = 1000
 # The simulation error to aim for in a bound: as a share of a positive quantity, and in sds of any other.
-_RELATIVE_ERROR, _ERROR_IN_SDS = 0.005, 0.025
+_RELATIVE_ERROR, _ERROR_IN_SDS = 0.004, 0.02
 # Each total costs a solve for every value of the hyperparameters. Past this many, the bounds are those of the draws.
 _MOST_REFINED = 500
 
@@ -229,7 +229,7 @@ def _bounds(asked: Request, sums: Sums, statistic: Statistic, values: Array, rel
     else:
         found, errors = bounds(posterior, sums, statistic, values, tail, tolerances, asked.rng)
         advice = "The data say little of those totals, so read their bounds as rough."
-    if (rough := (errors > 2 * tolerances + 1e-9).any(axis=0)).any():
+    if (rough := (errors > 2.5 * tolerances + 1e-9).any(axis=0)).any():
         which = (
             listing(asked.grid.keys[rough].to_dict("records")) if asked.grid.keys.shape[1] else "this grid"
         )

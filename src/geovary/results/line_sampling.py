@@ -26,7 +26,7 @@ from geovary.results.sums import Sums
 Statistic = Callable[[Array], tuple[Array, Array]]
 
 _NODES = 48
-_FIRST_LINES, _MOST_LINES = 256, 8192
+_FIRST_LINES, _FEWEST_WITH_CLUSTERS, _MOST_LINES = 256, 2048, 8192
 _PERIODS_AT_ONCE = 16
 # A cluster's cells have a log sd above 1 and a correlation above 0.9. At 3 sds they hold a tenth of the total or more.
 _MOST_CLUSTERS, _WIDE, _ALIKE, _REACH, _SHARE = 4, 1.0, 0.9, 3.0, 0.1
@@ -139,7 +139,9 @@ def _refined(
         done += count
         for t in pending:
             samples = [_Sample.of(chunks, posterior.weights) for chunks in kept[t] if chunks]
+            # Where some cells are very uncertain, rare lines give much of the error, and a few hundred can miss them.
             wanted[t] = False
+            wanted[t, 0] = active[t, 2:].any() and done < _FEWEST_WITH_CLUSTERS
             for side, sign in enumerate((-1, 1)):
                 signed = [replace(one, profiles=sign * one.profiles) for one in samples]
                 edge, variances = _upper_quantile(signed, nodes, tail, spreads[t])
