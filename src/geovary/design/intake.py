@@ -245,7 +245,7 @@ def located(frame: Frame, time: str | None, observed: Array, family: Family) -> 
         _ = frame.place_entries
     if frame.setting.areas is not None and (family.quadratic or family.links == ("identity",)):
         # Only distinct responses in one area tell the noise from that area's own effect, and it takes a few.
-        areas = np.count_nonzero(np.bincount(frame.area_positions[observed]))
+        areas = int(np.count_nonzero(np.bincount(frame.area_positions[observed])))
         repeats = int((~frame.table[observed].duplicated()).sum()) - areas
         single = repeats < min(areas, _REPEATS_THAT_SHOW_NOISE)
         frame.setting = replace(frame.setting, noise_per_area=bool(single))

@@ -123,7 +123,7 @@ def _refined(
     nodes = np.linspace(0, max(reach, 2) + 2.7, _NODES)
     found, errors = np.empty((2, sums.periods)), np.empty((2, sums.periods))
     kept: list[list[list[tuple[Array, Array, Array]]]] = [[[] for _ in own] for own in gradients]
-    wanted, done = gradients.any(axis=2), 0
+    wanted, done = np.asarray(gradients.any(axis=2)), 0
     wanted[:, :2] = True
     active = wanted.copy()
     while wanted.any():
@@ -156,7 +156,7 @@ def _gradients(posterior: Mixture, sums: Sums, statistic: Statistic, rng: np.ran
     x, theta = posterior.estimate, posterior.theta
     totals, (means, rows) = sums.at(x[None], theta[None]), sums.log_gradients(x, theta)
     pairs = zip(statistic(totals)[1][:, sums.period, 0], sums.weights, sums.powers, strict=True)
-    pulls = sum(slope * weight * power * means**power for slope, weight, power in pairs)
+    pulls = np.sum([slope * weight * power * means**power for slope, weight, power in pairs], axis=0)
     shares = np.log(sums.weights[0] * means / totals[0, sums.period, 0] + 1e-300)
     noise = np.concatenate([draws - x for draws, _ in posterior.draws(_SEARCH_DRAWS, rng)]).T
     each = []
@@ -184,7 +184,8 @@ def _clusters(rows: Sparse, shares: Array, noise: Array, steepest: Array) -> lis
     values -= values.mean(axis=1, keepdims=True)
     values /= np.linalg.norm(values, axis=1, keepdims=True) + 1e-300
     # Cells that move with the whole total need no line of their own.
-    left, found = np.abs(values[1:] @ values[0]) < _ALIKE, []
+    left = np.abs(values[1:] @ values[0]) < _ALIKE
+    found: list[Array] = []
     while left.any() and len(found) < _MOST_CLUSTERS:
         members = left & (values[1:] @ values[1 + left.argmax()] > _ALIKE)
         left &= ~members
@@ -207,7 +208,7 @@ def _upper_quantile(samples: list[_Sample], nodes: Array, tail: float, spread: f
     """The value exceeded with probability `tail`, and each direction's part of its simulation variance."""
 
     def probability(value: float) -> float:
-        return sum(one.weights @ one.chances(nodes, value) for one in samples)
+        return sum(float(one.weights @ one.chances(nodes, value)) for one in samples)
 
     low, high = (
         min(s.profiles.min() for s in samples) - spread,
