@@ -77,7 +77,7 @@ def read_formulas(texts: Sequence[str], family: Family, columns: Sequence[str]) 
         if formula.expected and (part != family.offset_part or family.links[part] != "log"):
             raise formula.expected[0].error(
                 f"expected() multiplies a mean that has a log link, and the {family.parts[part]} of {family.name} "
-                "is not one. Move it to the formula of such a mean, as with family='poisson' or 'nbinom2', or remove it."
+                "is not one. Use it for such a mean, as with family='poisson' or 'nbinom2', or remove it."
             )
     response = responses[0]
     for node in (node for formula in formulas for node in formula.nodes()):
