@@ -8,6 +8,7 @@ from support.truths import fitted, panel, persistent
 
 import geovary as gv
 from geovary.fields.aggregation import regions
+from geovary.fields.ar1 import ar1, rho_hyper
 from geovary.fields.drift import Drift, trend_hyper
 
 
@@ -59,6 +60,12 @@ def test_a_drift_is_a_walk_plus_a_line_at_its_knots_and_beyond(knots):
     lines = np.array([np.interp(periods, times, row) for row in np.eye(len(times))]).T
     centred = lines - lines[1:8].mean(axis=0)
     np.testing.assert_allclose(covariance(field, np.log([3.0])), centred @ at_knots @ centred.T, atol=1e-9)
+
+
+def test_an_autoregression_on_knots_has_the_whole_one_s_covariance_there():
+    at = np.array([-1, 0, 3, 5, 8, 9, 10])
+    found = covariance(ar1(9, rho_hyper("f"), 1, 2, knots=4), np.log([9.0]))[np.ix_(at + 1, at + 1)]
+    np.testing.assert_allclose(found, 0.8 ** abs(at[:, None] - at))
 
 
 @pytest.mark.parametrize("count", [2, 13, 100])

@@ -102,6 +102,7 @@ _UNIT = {
         Drift(3, 3, trend_hyper("f")), Coarse(besag(Graph(lattice(1, 3))), regions(lattice(3, 3), 3))
     ),
     "ar1": lambda: ar1(6, rho_hyper("f")),
+    "ar1_on_knots": lambda: ar1(9, rho_hyper("f"), 1, 1, knots=4),
     "seasonal": lambda: seasonal(10, 4),
     "spline": lambda: difference_penalty(8, centre=_centre(8)),
     "spline_third_order": lambda: difference_penalty(8, order=3, scale=False),

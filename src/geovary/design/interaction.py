@@ -18,6 +18,7 @@ _AREAS_PER_REGION = 250
 _MESH_VALUES = 600
 # Over more periods than this an area's departures come and go, and no longer act as a trend.
 _LONG_PANEL = 24
+_LONG_PANEL_VALUES, _LONGEST_GAP = 3500, 8
 _MOST_OWN_VALUES = 300_000
 
 
@@ -65,7 +66,10 @@ def _drift_options(setting: Setting) -> list[dict[str, Any]]:
     found = [{**smooth, "time_model": "drift", "knots": knots, "trend": "shared"}]
     # An area's own drift must not be able to stand in for the noise. So it has a memory, or lacks every other knot.
     if periods > _LONG_PANEL:
-        found.append({"space_model": "iid", "time_model": "ar1", "rho_prior": uniform(0.5, 1)})
+        knots = min(max(_LONG_PANEL_VALUES // places, periods // _LONGEST_GAP, _LONG_PANEL // 2), periods)
+        found.append(
+            {"space_model": "iid", "time_model": "ar1", "knots": knots, "rho_prior": uniform(0.5, 1)}
+        )
     elif periods > 2:
         knots = min(periods // 2 + 1, max(_MOST_OWN_VALUES // places, 3))
         found.append({"space_model": "iid", "time_model": "drift", "knots": knots, "trend": "shared"})

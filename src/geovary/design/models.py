@@ -112,7 +112,7 @@ def _drift(builder: Builder, plan: Plan, setting: Setting) -> Structure:
 def _ar1(builder: Builder, plan: Plan, setting: Setting) -> Structure:
     key, label, given = builder.shared(plan, "rho")
     rho = builder.once(key, rho_hyper, label, given["rho_prior"], given["fixed"])
-    return ar1(setting.periods, rho, setting.before, setting.after)
+    return ar1(setting.periods, rho, setting.before, setting.after, plan.options.get("knots"))
 
 
 def _independent_periods(builder: Builder, plan: Plan, setting: Setting) -> Structure:
@@ -143,7 +143,7 @@ TIME_MODELS = {
     "drift": FieldModel(
         _drift, ("trend", "trend_prior", "knots"), centred=True, continuous=True, neighbours=3
     ),
-    "ar1": FieldModel(_ar1, ("rho", "rho_prior"), continuous=True, neighbours=3),
+    "ar1": FieldModel(_ar1, ("rho", "rho_prior", "knots"), continuous=True, neighbours=3),
     "iid": FieldModel(_independent_periods, neighbours=1),
     "seasonal": FieldModel(_seasonal, ("period",), centred=True, neighbours=3),
 }

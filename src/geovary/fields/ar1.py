@@ -1,12 +1,12 @@
 """The stationary first-order autoregression in time."""
 
-import math
 from functools import partial
 
 import numpy as np
 from scipy import linalg, sparse
 
-from geovary.arrays import Array
+from geovary.arrays import Array, Sparse
+from geovary.fields.knots import interpolation
 from geovary.fields.structure import Structure, diagonal, forcing, value_and_slope
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import Prior, beta_density, make_hyper
@@ -19,36 +19,54 @@ def rho_hyper(term: str, prior: Prior | None = None, fixed: float | None = None)
 
 
 class Ar1(Structure):
-    """x[t] = rho x[t - 1] + sqrt(1 - rho^2) e[t], so that every period has variance 1."""
+    """x[t] = rho x[t - 1] + sqrt(1 - rho^2) e[t], so that every period has variance 1.
 
-    def __init__(self, size: int, rho: Hyper) -> None:
+    gaps: the periods from each value to the next, over which the correlation is rho to that power.
+    """
+
+    def __init__(self, gaps: Array, rho: Hyper, basis: Sparse | None = None) -> None:
         self.hypers = (rho,)
-        step = sparse.eye_array(size, k=1, format="csr")
-        neighbours = step + step.T
-        self._degree = neighbours.sum(axis=1)
-        self._hold((diagonal(np.ones(size)), neighbours, diagonal(self._degree)))
+        self._gaps, self._kind, self._counts = np.unique(gaps, return_inverse=True, return_counts=True)
+        matrices = [diagonal(np.ones(len(gaps) + 1))]
+        for kind in range(len(self._gaps)):
+            first = np.flatnonzero(self._kind == kind)
+            step = sparse.csr_array((np.ones(len(first)), (first, first + 1)), shape=matrices[0].shape)
+            matrices += [step + step.T, diagonal((step + step.T).sum(axis=1))]
+        self._hold(tuple(matrices), basis=basis)
+
+    def _correlations(self, theta: Array) -> tuple[Array, Array]:
+        """Over each kind of gap, and their derivatives."""
+        rho, slope = value_and_slope(self.hypers[0], theta[0])
+        return rho**self._gaps, self._gaps * rho ** (self._gaps - 1) * slope
 
     def weights(self, theta: Array) -> tuple[Array, Array]:
-        rho, slope = value_and_slope(self.hypers[0], theta[0])
+        rho, slope = self._correlations(theta)
         gain = 1 / (1 - rho * rho)
-        slope *= gain * gain
-        slopes = [[0.0, -(1 + rho * rho) * slope, 2 * rho * slope]]
-        return np.array([1.0, -rho * gain, rho * rho * gain]), np.array(slopes)
+        weights, slopes = np.ones(len(self.matrices)), np.zeros((1, len(self.matrices)))
+        weights[1::2], weights[2::2] = -rho * gain, rho * rho * gain
+        slopes[0, 1::2], slopes[0, 2::2] = -(1 + rho * rho) * slope * gain**2, 2 * rho * slope * gain**2
+        return weights, slopes
 
     def log_determinant(self, theta: Array) -> float:
-        rho, _ = value_and_slope(self.hypers[0], theta[0])
-        return -(self.size - 1) * math.log1p(-rho * rho)
+        return -float(self._counts @ np.log1p(-(self._correlations(theta)[0] ** 2)))
 
     def log_determinant_gradient(self, theta: Array) -> Array:
-        rho, slope = value_and_slope(self.hypers[0], theta[0])
-        return np.array([(self.size - 1) * 2 * rho * slope / (1 - rho * rho)])
+        rho, slope = self._correlations(theta)
+        return np.array([self._counts @ (2 * rho * slope / (1 - rho * rho))])
 
     def flow(self, theta: Array, x: Array) -> Array:
-        _, beside, own = self.weights(theta)[0]
-        off = np.full(self.size, beside)
-        bands = np.array([off, 1 + own * self._degree, off])
+        weights = self.weights(theta)[0]
+        beside, own = weights[1::2][self._kind], weights[2::2][self._kind]
+        bands = np.array([np.r_[0, beside], 1 + np.r_[0, own] + np.r_[own, 0], np.r_[beside, 0]])
         return linalg.solve_banded((1, 1), bands, forcing(self, theta, x)[0], check_finite=False)[None]
 
 
-def ar1(periods: int, rho: Hyper, before: int = 0, after: int = 0) -> Structure:
-    return Ar1(before + periods + after, rho)
+def ar1(periods: int, rho: Hyper, before: int = 0, after: int = 0, knots: int | None = None) -> Structure:
+    """With `knots` it has values at about so many of the fitted periods, and is straight between them."""
+    if knots is None or knots >= periods:
+        return Ar1(np.ones(before + periods + after - 1, int), rho)
+    # Whole gaps let rho be negative.
+    times = np.r_[-before:0, np.linspace(0, periods - 1, knots).round(), periods : periods + after].astype(
+        int
+    )
+    return Ar1(np.diff(times), rho, interpolation(times, np.arange(-before, periods + after)))

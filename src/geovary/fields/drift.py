@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from geovary.arrays import Array, Sparse
+from geovary.arrays import Array
+from geovary.fields.knots import interpolation
 from geovary.fields.structure import Structure, value_and_slope
 from geovary.fields.walks import Recursion
 from geovary.fields.zero_sum import zero_sum_basis
@@ -99,14 +100,3 @@ class Drift(Structure):
 
     def for_product(self) -> Structure:
         return Drift(*self._arguments, in_basis=True)
-
-
-def interpolation(knots: Array, times: Array) -> Sparse:
-    """(times, knots): the straight line between the two knots around each time."""
-    left = np.clip(np.searchsorted(knots, times, side="right") - 1, 0, len(knots) - 2)
-    share = np.round((times - knots[left]) / np.diff(knots)[left], 12)
-    rows = np.arange(len(times))
-    entries = np.r_[1 - share, share], (np.r_[rows, rows], np.r_[left, left + 1])
-    matrix = sparse.csr_array(entries, shape=(len(times), len(knots)))
-    matrix.eliminate_zeros()
-    return matrix
