@@ -102,6 +102,10 @@ def model(formula="y ~ x", time=None, family="gaussian", **columns):
         (lambda: model(x=["1", "2.5", "<3"]), "Text that is really numbers"),
         (lambda: model("y ~ time(1)", "t", t=["wet", "dry", "cold"]), "Order of periods that are words"),
         (lambda: model("y ~ time(1)", "t", t=["01/02/2024", "01/03/2024", "01/04/2024"]), "01/02/2024 means"),
+        (
+            lambda: gv.Areas(counties().set_crs(None, allow_override=True), "id", neighbours="knn"),
+            "Coordinate system",
+        ),
         (lambda: gv.Areas(counties().assign(id="a"), "id"), "Area id in the map"),
         (lambda: gv.Areas(counties(), "id", crs="EPSG:3857"), "Coordinate system"),
     ],

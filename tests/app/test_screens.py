@@ -150,6 +150,16 @@ def test_sheets_layers_and_a_maps_encoding_are_chosen_from_lists(user):
     assert "Москва" in user.text("#map_view")
 
 
+def test_a_labelled_column_of_a_stata_file_can_be_read_as_its_numbers(user):
+    panel().astype({"g": "category"}).to_stata("panel.dta", write_index=False)
+    user.load("table", "panel.dta")
+    kind = user.page.locator("#table_view th small").nth(4)
+    assert kind.inner_text() == "category"
+    user.click("summary")
+    user.tick("g")
+    assert kind.inner_text() == "number"
+
+
 def test_a_bnd_map_loads(user):
     rings = [
         f'"{name}",5\n{x},0\n{x + 1},0\n{x + 1},1\n{x},1\n{x},0'

@@ -48,7 +48,11 @@ class Joining:
         self.drop_missing = choices.tick("drop missing")
         self.neighbours = choices.select("neighbours", _RULES)
         self.nearest = choices.select("nearest", listed(range(1, 21), None), "6")
-        self.distance, self.cutoff, self.crs = map(choices.text, ("distance", "cutoff", "crs"))
+        # These are true of one file's coordinates, and must not pass unseen to another's.
+        placed = (sources.map if self.on_areas else sources.table).used
+        self.distance, self.cutoff, self.crs = (
+            choices.text((name, placed.name if placed else "")) for name in ("distance", "cutoff", "crs")
+        )
         self.own_points = choices.tick("own points", True)
 
     # Where each row is

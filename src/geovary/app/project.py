@@ -75,7 +75,6 @@ class Project:
         self.files, self.fits = self.folder / "files", self.folder / "fits"
         self.comparisons = self.folder / "comparisons"
         shutil.rmtree(self._scratch, ignore_errors=True)
-        self._scratch.mkdir(exist_ok=True)
         try:
             self.state = State.read(self.folder) if (self.folder / _STATE).exists() else State()
         except _DAMAGE as error:
@@ -89,6 +88,7 @@ class Project:
 
     def scratch(self) -> Path:
         """A new folder for unfinished work. What is left in it goes at the next start."""
+        self._scratch.mkdir(exist_ok=True)
         return Path(tempfile.mkdtemp(dir=self._scratch))
 
     @property
@@ -109,7 +109,10 @@ class Project:
                 file.seek(0)
                 digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
         folder = digest(sorted(digests.items()))
-        place(scratch, self.files / folder)
+        if (self.files / folder).exists():
+            shutil.rmtree(scratch)
+        else:
+            place(scratch, self.files / folder)
         return f"{folder}/{max(digests, key=lambda name: name.lower().endswith('.shp'))}"
 
     def receive_demo(self) -> list[str]:
@@ -126,7 +129,6 @@ class Project:
         for folder in (self.folder, self._scratch):
             if folder.exists():
                 shutil.rmtree(folder)
-        self._scratch.mkdir()
         self.state = State()
 
     def unpack(self, name: str, stream: IO[bytes]) -> Path:

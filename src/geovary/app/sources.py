@@ -1,6 +1,7 @@
 """The Data screen: the files in use, and how each is read."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from geovary.app.project import Project
 from geovary.errors import GeovaryError
 from geovary.io.analysis import Analysis
 from geovary.read.maps import layer_names, read_map
+from geovary.read.statistical import PROGRAMS
 from geovary.read.tables import WORKBOOK_SUFFIXES
 from geovary.read.workbooks import sheet_names
 
@@ -73,12 +75,30 @@ class TableFile(File):
         self.decimal = choices.select(("decimal", self.name), _DECIMALS)
         self.dates = choices.select(("dates", self.name), _DATES)
         self.is_workbook = path.suffix.lower() in WORKBOOK_SUFFIXES
+        # These may hold several tables too, whose names only the reader's message lists.
+        self.is_bundle = path.suffix.lower() in (".zip", ".rda", ".rdata")
+        if self.is_bundle:
+            self.part = choices.text(("part", self.name))
 
     def _part_names(self) -> list[str]:
         return sheet_names(self.path) if self.is_workbook else []
 
     @property
+    def codes(self) -> dict[str, Control]:
+        """A tick for each column of a Stata, SPSS or R file whose numbers have labels."""
+        if self.path.suffix.lower() not in PROGRAMS:
+            return {}
+        labelled = table_of(self._with_labels).select_dtypes("category").columns
+        return {name: self._choices.tick(("codes", self.name, name)) for name in labelled}
+
+    @property
     def analysis(self) -> Analysis:
+        return replace(
+            self._with_labels, codes=tuple(name for name, tick in self.codes.items() if tick.ticked)
+        )
+
+    @property
+    def _with_labels(self) -> Analysis:
         return Analysis(
             str(self.path),
             sheet=self.part.value or None,

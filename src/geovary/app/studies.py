@@ -55,6 +55,7 @@ class Studies:
         self.shown = self.choices.select(("shown", next(iter(names), "")), names)
         self.horizon = self.choices.select("horizon", listed(range(1, 25), None))
         self.rates, self.cell_area = self.choices.tick("rates"), self.choices.text("cell area", "1")
+        self.extrapolate = self.choices.tick("extrapolate")
 
     @property
     def fit(self) -> KeptFit:
@@ -138,7 +139,9 @@ class Studies:
     @property
     def index(self) -> Study:
         area = self.area_column.value or self.cell_area.number("Area of each cell") or 1.0
-        return self._of_fit("Index", tasks.index, file=self._grid_file, area=area)
+        return self._of_fit(
+            "Index", tasks.index, file=self._grid_file, area=area, extrapolate=self.extrapolate.ticked
+        )
 
 
 def _schemes(fits: list[KeptFit]) -> dict[str, str]:

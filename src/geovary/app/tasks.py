@@ -3,12 +3,14 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 import geovary as gv
+from geovary.app.advice import advised
 from geovary.app.fits import RESULTS, About, identity
 from geovary.errors import GeovaryError
 from geovary.inference.settings import Progress
@@ -71,12 +73,16 @@ def _write(
     """Each table as a file, and its first rows as text for the screen."""
     findings = findings or []
     for name, table in tables.items():
+        if "far_tail" in table.columns and table["far_tail"].any():
+            findings.append(
+                "Where far_tail is true, rare extreme values decide the mean. Read the median there."
+            )
         write_csv(table, folder / f"{name}.csv")
     if figure is not None:
         try:
             figure().savefig(folder / FIGURE, dpi=150)
         except GeovaryError as error:
-            findings.append(f"There is no figure. {error}")
+            findings.append(f"There is no figure. {advised(str(error))}")
     shown = {name: asdict(table_of(_keys_as_text(table))) for name, table in tables.items()}
     (folder / OUTCOME).write_text(json.dumps({"tables": shown, "caption": caption, "findings": findings}))
 
@@ -90,6 +96,7 @@ def _keys_as_text(table: pd.DataFrame) -> pd.DataFrame:
 def compare(folder: Path, tell: Progress, fits: Mapping[str, Path], scheme: str | None) -> None:
     opened = {name: _load(results, tell, "Comparing the fits") for name, results in fits.items()}
     table = gv.compare(opened, scheme=scheme)
+    table["note"] = table["note"].map(advised)
     best, *others = table.itertuples()
     findings = [f"“{best.model}” has the best score."]
     for row in others:
@@ -104,8 +111,8 @@ def compare(folder: Path, tell: Progress, fits: Mapping[str, Path], scheme: str 
 
 def validate(folder: Path, tell: Progress, results: Path, scheme: str) -> None:
     found = gv.cross_validate(_load(results, tell, "Validating"), scheme, progress=tell)
-    findings = [f"Fold {fold} failed and is left out: {why}" for fold, why in found.failures.items()]
-    findings += [f"Fold {fold} is in doubt: {why}" for fold, why in found.doubts.items()]
+    findings = [f"Fold {fold} failed and is left out: {advised(why)}" for fold, why in found.failures.items()]
+    findings += [f"Fold {fold} is in doubt: {advised(why)}" for fold, why in found.doubts.items()]
     caption = (
         "Each fold's responses are predicted by a fit without them. The log score is minus their mean log density; "
         "for it, rmse and mae, lower is better. Coverage is the share inside their 95% intervals."
@@ -140,7 +147,7 @@ def forecast(folder: Path, tell: Progress, results: Path, horizon: int) -> None:
         "Each place keeps the covariates and exposure of its latest period. For other values, predict from a "
         "table of your own with later periods in it."
     )
-    figure = (lambda: fit.plot.prediction(new)) if places else None
+    figure = partial(fit.plot.prediction, new) if places else None
     _write(folder, {"forecast": fit.predict(new)}, fit.caption("prediction"), [finding], figure)
 
 
@@ -158,13 +165,17 @@ def predict(folder: Path, tell: Progress, results: Path, file: Analysis, offset:
     fit = _load(results, tell, "Predicting")
     grid, findings = _grid(fit, file)
     findings += [] if offset else ["These are rates, per unit of exposure."]
-    figure = (lambda: fit.plot.prediction(grid, offset=offset)) if fit.design.space is not None else None
+    figure = partial(fit.plot.prediction, grid, offset=offset) if fit.design.space is not None else None
     table = beside(grid, fit.predict(grid, offset=offset))
     _write(folder, {"prediction": table}, fit.caption("prediction"), findings, figure)
 
 
-def index(folder: Path, tell: Progress, results: Path, file: Analysis, area: str | float) -> None:
+def index(
+    folder: Path, tell: Progress, results: Path, file: Analysis, area: str | float, extrapolate: bool
+) -> None:
     fit = _load(results, tell, "Adding up the grid")
     grid, findings = _grid(fit, file)
-    table = fit.index(grid, area)
-    _write(folder, {"index": table}, fit.caption("index"), findings, lambda: fit.plot.index(grid, area))
+    table = fit.index(grid, area, extrapolate=extrapolate)
+    findings += map(advised, table.attrs["notes"])
+    figure = partial(fit.plot.index, grid, area, extrapolate=extrapolate)
+    _write(folder, {"index": table}, fit.caption("index"), findings, figure)

@@ -56,7 +56,7 @@ class Workspace:
     version: changes whenever anything does, which tells every open page to draw itself again.
     failures: why a task failed, by its subject. A screen asks only for that of its present choices, so an error
         goes when its cause is mended.
-    news: what became of the last task, if it did not end by itself.
+    news: what became of the last task if it gave no result, until the next choice.
     """
 
     def __init__(self, project: Project) -> None:
@@ -78,6 +78,7 @@ class Workspace:
 
     def choose(self, choices: Mapping[str, str]) -> None:
         self.project.state.choices.update(choices)
+        self.news = ""
 
     def upload(self, slot: str, files: Files) -> None:
         project = self.project
@@ -186,6 +187,7 @@ class Workspace:
                     state.fits_made += job.target.parent == self.project.fits
                 else:
                     self.failures[job.subject] = failure
+                    self.news = f"{job.title} could not be done. The screen that started it says why."
                 self.changed()
         shutil.rmtree(scratch, ignore_errors=True)
 
