@@ -124,6 +124,19 @@ def test_named_fits_are_compared_validated_and_carried_forward(user):
     assert "flat" not in user.text() and "needs two or more" in user.text()
 
 
+def test_a_slope_is_set_among_placebos(user):
+    user.prepare()
+    user.choose_model()
+    user.select("The slope of x", "space")
+    user.fit()
+    user.go("validate")
+    user.select("Number of placebos", "5")
+    assert "Of 5 placebos" in user.run("placebo")
+    expected = fitted("cases ~ offset(log(pop)) + space(1 + x)").placebo("x", 5)
+    assert_same(user.download("the placebos"), expected, "placebo", "p_value", "spread")
+    user.page.wait_for_function("() => document.querySelector('#placebo img').naturalWidth > 0")
+
+
 def test_a_grid_is_predicted_and_added_up(user):
     user.tick("Points, with coordinates")
     user.load_table(tows())

@@ -301,6 +301,17 @@ def test_the_report_opens_with_a_failed_check_and_holds_the_comparison():
     assert sorted(order, key=text.index) == order
 
 
+def test_placebos_are_shown_only_once_they_have_been_fitted(show):
+    frame, table = panel()
+    fit = gv.fit("y ~ space(0 + x)", table, space=gv.Areas(frame, "id"), method="ml")
+    assert 'fit.placebo("x")' in show(fit).inner_text("#placebos")
+    evidence = fit.placebo("x", 3)["evidence"][0]
+    page = show(fit)
+    assert "Of 3 placebos" in page.inner_text("#placebos figcaption")
+    assert float(page.locator("#placebos td").nth(1).inner_text()) == pytest.approx(evidence, rel=0.005)
+    assert page.evaluate("document.querySelector('#placebos img').naturalWidth") > 0
+
+
 def test_a_fit_shows_in_a_notebook_without_script():
     text = fitted("names")._repr_html_()
     assert "<script" not in text and "</script" not in text

@@ -58,7 +58,8 @@ class Choices:
     def select(self, key: Key, options: Mapping[str, str], guess: str | None = None) -> Control:
         """The user's choice if it is on offer, or else the guess if that is, or else the first option."""
         wanted = (self._stored.get(spelled(key)), guess, *options)
-        return Control(spelled(key), next((value for value in wanted if value in options), ""), options)
+        offered = (value for value in wanted if value is not None and value in options)
+        return Control(spelled(key), next(offered, ""), options)
 
 
 def listed(names: Iterable[Any], blank: str | None = "Choose...") -> dict[str, str]:

@@ -15,7 +15,7 @@ ABOUT, RESULTS = "about.json", "results"
 class About:
     """What the screens need to know of a fit, so that they never have to open it.
 
-    description: the heading of its summary. slopes: the covariates whose slopes vary.
+    description: the heading of its summary. slopes: by label, the column and part of each that varies.
     advice: the verdict, finding and advice of each check that gives some. left_out: why each missing file is.
     analysis: the `identity` of the analysis that made it; python, command: how to repeat it. Blank for an opened model.
     """
@@ -24,7 +24,7 @@ class About:
     has_space: bool
     has_time: bool
     has_offset: bool
-    slopes: list[str]
+    slopes: dict[str, tuple[str, int]]
     advice: list[tuple[str, str, str]]
     left_out: dict[str, str]
     analysis: str = ""

@@ -17,7 +17,7 @@ from geovary.app.worker import Work
 from geovary.errors import GeovaryError
 from geovary.io.analysis import Analysis
 
-KINDS = ("comparison", "validation", "sensitivity", "forecast", "prediction", "index")
+KINDS = ("comparison", "validation", "sensitivity", "placebo", "forecast", "prediction", "index")
 _SCHEMES = {
     "random": "Rows left out at random",
     "space": "Blocks of neighbouring places",
@@ -55,6 +55,7 @@ class Studies:
         self.shown = self.choices.select(("shown", next(iter(names), "")), names)
         self.horizon = self.choices.select("horizon", listed(range(1, 25), None))
         self.rates, self.cell_area = self.choices.tick("rates"), self.choices.text("cell area", "1")
+        self.placebos = self.choices.select("placebos", listed((5, 11, 19, 39, 99), None), "19")
         self.extrapolate = self.choices.tick("extrapolate")
 
     @property
@@ -107,6 +108,21 @@ class Studies:
     @property
     def sensitivity(self) -> Study:
         return self._of_fit("Sensitivity", tasks.sensitivity)
+
+    @property
+    def slope(self) -> Control:
+        return self.choices.select("placebo slope", listed(self.fit.about.slopes, None))
+
+    @property
+    def placebo(self) -> Study:
+        if not self.slope.value:
+            raise GeovaryError(
+                "No slope of this fit varies. Let one vary on the Model screen, and fit again."
+            )
+        name, part = self.fit.about.slopes[self.slope.value]
+        return self._of_fit(
+            "Placebo test", tasks.placebo, name=name, part=part, count=int(self.placebos.value)
+        )
 
     @property
     def forecast(self) -> Study:

@@ -1,7 +1,7 @@
 """What the worker does. Each task calls the library, and writes what it gives into a folder."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,8 @@ import pandas as pd
 import geovary as gv
 from geovary.app.advice import advised
 from geovary.app.fits import RESULTS, About, identity
+from geovary.assess.placebo import latest_placebos
+from geovary.assess.spread import varying_coefficients
 from geovary.errors import GeovaryError
 from geovary.inference.settings import Progress
 from geovary.io.analysis import Analysis
@@ -19,9 +21,10 @@ from geovary.io.exports import MODEL, export
 from geovary.io.folder import RECORD
 from geovary.io.spreadsheets import write_csv
 from geovary.io.tables import beside, text_columns
+from geovary.plots.placebos import placebo_figure
 from geovary.plots.views import text_of
 from geovary.read.columns import match_column
-from geovary.report.tables import table_of
+from geovary.report.tables import Table, table_of
 from geovary.results.summary import description
 
 OUTCOME, FIGURE = "outcome.json", "figure.png"
@@ -48,12 +51,21 @@ def _keep(fit: Any, folder: Path, tell: Progress, record: dict[str, str], analys
         has_space=design.space is not None,
         has_time=design.time is not None,
         has_offset=any(formula.offsets for formula in design.formulas),
-        slopes=[name for name in fit.coefficients if name != "Intercept"],
+        slopes=_slopes(fit),
         advice=[(row.verdict, row.finding, row.advice) for row in fit.check().itertuples() if row.advice],
         left_out=json.loads((folder / RESULTS / RECORD).read_bytes())["left_out"],
         analysis=analysis,
         **record,
     ).write(folder)
+
+
+def _slopes(fit: Any) -> dict[str, tuple[str, int]]:
+    parts = fit.design.family.parts
+    return {
+        name + f" ({parts[part]})" * (len(parts) > 1): (name, part)
+        for part, name, _ in varying_coefficients(fit.design)
+        if name != "Intercept"
+    }
 
 
 def _load(results: Path, tell: Progress, stage: str) -> Any:
@@ -65,13 +77,14 @@ def _load(results: Path, tell: Progress, stage: str) -> Any:
 
 def _write(
     folder: Path,
+    fit: Any,
     tables: Mapping[str, pd.DataFrame],
     caption: str,
     findings: list[str] | None = None,
     figure: Callable[[], Any] | None = None,
 ) -> None:
     """Each table as a file, and its first rows as text for the screen."""
-    findings = findings or []
+    findings, keys = findings or [], [*fit.design.place_columns, *fit.design.time_columns]
     for name, table in tables.items():
         if "far_tail" in table.columns and table["far_tail"].any():
             findings.append(
@@ -83,14 +96,13 @@ def _write(
             figure().savefig(folder / FIGURE, dpi=150)
         except GeovaryError as error:
             findings.append(f"There is no figure. {advised(str(error))}")
-    shown = {name: asdict(table_of(_keys_as_text(table))) for name, table in tables.items()}
+    shown = {name: asdict(_as_shown(table, keys)) for name, table in tables.items()}
     (folder / OUTCOME).write_text(json.dumps({"tables": shown, "caption": caption, "findings": findings}))
 
 
-def _keys_as_text(table: pd.DataFrame) -> pd.DataFrame:
-    """Ids, coordinates and periods, which come before the estimate, must not be rounded as results are."""
-    keys = table.columns[: table.columns.get_loc("estimate")] if "estimate" in table.columns else []
-    return table.assign(**{str(key): text_of(table[key]) for key in keys})
+def _as_shown(table: pd.DataFrame, keys: Collection[str]) -> Table:
+    """`keys` are the columns of places and periods, which must not be rounded as results are."""
+    return table_of(table.assign(**{key: text_of(table[key]) for key in keys if key in table.columns}))
 
 
 def compare(folder: Path, tell: Progress, fits: Mapping[str, Path], scheme: str | None) -> None:
@@ -106,11 +118,14 @@ def compare(folder: Path, tell: Progress, fits: Mapping[str, Path], scheme: str 
                 f"a difference of {row.difference:.2g}, with a standard error of {row.difference_se:.2g}"
             )
             findings.append(f"“{row.model}” {verdict}: {numbers}.")
-    _write(folder, {"comparison": table}, opened[best.model].caption("comparison"), findings)
+    _write(
+        folder, opened[best.model], {"comparison": table}, opened[best.model].caption("comparison"), findings
+    )
 
 
 def validate(folder: Path, tell: Progress, results: Path, scheme: str) -> None:
-    found = gv.cross_validate(_load(results, tell, "Validating"), scheme, progress=tell)
+    fit = _load(results, tell, "Validating")
+    found = gv.cross_validate(fit, scheme, progress=tell)
     findings = [f"Fold {fold} failed and is left out: {advised(why)}" for fold, why in found.failures.items()]
     findings += [f"Fold {fold} is in doubt: {advised(why)}" for fold, why in found.doubts.items()]
     caption = (
@@ -122,7 +137,7 @@ def validate(folder: Path, tell: Progress, results: Path, scheme: str) -> None:
         "folds": found.folds,
         "rows": found.rows,
     }
-    _write(folder, tables, caption, findings)
+    _write(folder, fit, tables, caption, findings)
 
 
 def sensitivity(folder: Path, tell: Progress, results: Path) -> None:
@@ -131,7 +146,18 @@ def sensitivity(folder: Path, tell: Progress, results: Path) -> None:
     finding = f"{table['changed'].sum():,} of {len(table):,} conclusions changed."
     if table.empty:
         finding = "This model has no priors on fields, neighbours or mesh to change."
-    _write(folder, {"sensitivity": table}, fit.caption("sensitivity"), [finding])
+    _write(folder, fit, {"sensitivity": table}, fit.caption("sensitivity"), [finding])
+
+
+def placebo(folder: Path, tell: Progress, results: Path, name: str, part: int, count: int) -> None:
+    fit = _load(results, tell, f"Fitting {count} placebos")
+    table = fit.placebo(name, count, part=part)
+    caption = (
+        "Placebo 0 is the real covariate. p is the share of all these covariates with at least that evidence of "
+        "variation, and the spread is the sd of the local slopes."
+    )
+    findings = [run.sentence for run in latest_placebos(fit)]
+    _write(folder, fit, {"placebos": table}, caption, findings, partial(placebo_figure, fit, name, part))
 
 
 def forecast(folder: Path, tell: Progress, results: Path, horizon: int) -> None:
@@ -148,7 +174,7 @@ def forecast(folder: Path, tell: Progress, results: Path, horizon: int) -> None:
         "table of your own with later periods in it."
     )
     figure = partial(fit.plot.prediction, new) if places else None
-    _write(folder, {"forecast": fit.predict(new)}, fit.caption("prediction"), [finding], figure)
+    _write(folder, fit, {"forecast": fit.predict(new)}, fit.caption("prediction"), [finding], figure)
 
 
 def _grid(fit: Any, file: Analysis) -> tuple[pd.DataFrame, list[str]]:
@@ -167,7 +193,7 @@ def predict(folder: Path, tell: Progress, results: Path, file: Analysis, offset:
     findings += [] if offset else ["These are rates, per unit of exposure."]
     figure = partial(fit.plot.prediction, grid, offset=offset) if fit.design.space is not None else None
     table = beside(grid, fit.predict(grid, offset=offset))
-    _write(folder, {"prediction": table}, fit.caption("prediction"), findings, figure)
+    _write(folder, fit, {"prediction": table}, fit.caption("prediction"), findings, figure)
 
 
 def index(
@@ -178,4 +204,4 @@ def index(
     table = fit.index(grid, area, extrapolate=extrapolate)
     findings += map(advised, table.attrs["notes"])
     figure = partial(fit.plot.index, grid, area, extrapolate=extrapolate)
-    _write(folder, {"index": table}, fit.caption("index"), findings, figure)
+    _write(folder, fit, {"index": table}, fit.caption("index"), findings, figure)

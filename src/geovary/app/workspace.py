@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, TypeAlias
 
 from geovary.app import fits, tasks
-from geovary.app.choices import TICKED, Choices, spelled
+from geovary.app.choices import TICKED, Choices, Key, spelled
 from geovary.app.joining import Joining
 from geovary.app.modelling import Modelling
 from geovary.app.project import DEMO, Project, place
@@ -22,7 +22,7 @@ from geovary.errors import GeovaryError
 
 Files: TypeAlias = list[tuple[str, IO[bytes]]]
 
-_DEMO_CHOICES = {
+_DEMO_CHOICES: dict[Key, str] = {
     "response": "homicides",
     ("exposure", "homicides"): "person_years",
     ("covariate", "deprivation"): TICKED,

@@ -13,7 +13,9 @@ from geovary import __version__
 from geovary.errors import GeovaryError
 from geovary.plots.palette import PARTS
 from geovary.plots.shares import share_rows
+from geovary.plots.views import varying
 from geovary.report.explorer import explorer_data, spline_charts
+from geovary.report.placebos import placebo_sections
 from geovary.report.tables import Table, table_of
 from geovary.results.fit import Fit
 from geovary.results.summary import description
@@ -68,6 +70,10 @@ def _assessment(fit: Fit) -> _Sections:
     sections = _Sections({**_overview(fit), "methods": fit.methods_text()})
     sections.attempt("findings", "Findings", fit.findings)
     sections.attempt("varies", "Verdicts", lambda: _verdicts(fit))
+    sections.attempt("placebos", "Placebo tests", lambda: placebo_sections(fit))
+    sections.values["slopes"] = [
+        coefficient.name for coefficient in varying(fit) if coefficient.name != "Intercept"
+    ]
     sections.attempt("shares", "Importance", lambda: share_rows(fit.importance()))
     return sections
 
