@@ -85,6 +85,12 @@ def test_an_exposure_is_offered_only_where_it_makes_a_rate():
     assert not {"gaussian", "student", "binomial", "beta"} & set(formulas.WITH_EXPOSURE)
 
 
+def unplaced():
+    """A map whose coordinates could be degrees or lengths."""
+    shapes = counties().set_crs(None, allow_override=True)
+    return shapes.set_geometry(shapes.translate(10.25, 55.25))
+
+
 def model(formula="y ~ x", time=None, family="gaussian", **columns):
     return gv.Model(
         formula, pd.DataFrame({"y": [1, 2, 4], "x": [1, 3, 2], **columns}), time=time, family=family
@@ -103,7 +109,7 @@ def model(formula="y ~ x", time=None, family="gaussian", **columns):
         (lambda: model("y ~ time(1)", "t", t=["wet", "dry", "cold"]), "Order of periods that are words"),
         (lambda: model("y ~ time(1)", "t", t=["01/02/2024", "01/03/2024", "01/04/2024"]), "01/02/2024 means"),
         (
-            lambda: gv.Areas(counties().set_crs(None, allow_override=True), "id", neighbours="knn"),
+            lambda: gv.Areas(unplaced(), "id", neighbours="knn"),
             "Coordinate system",
         ),
         (lambda: gv.Areas(counties().assign(id="a"), "id"), "Area id in the map"),

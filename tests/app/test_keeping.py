@@ -47,13 +47,15 @@ def test_work_outlasts_a_reload_back_a_dropped_connection_and_a_restart(user, se
     expect(page.locator("#stopped")).to_be_hidden()
 
     start_a_long_fit(user)
-    user.go("results")
+    page.goto(f"{server.address}results")
     assert "Working on “slow”" in user.text("#status") and "have changed" in user.text("#stale")
     server.stop(kill=True)
     expect(page.locator("#stopped")).to_contain_text("geovary has stopped")
     server.start()
-    page.goto(f"{server.address}results")
-    assert "“slow” was cut short" in user.text("#status") and user.options("Fit") == ["1"]
+    if not page.url.startswith(server.address):  # another program took the port meanwhile
+        page.goto(f"{server.address}results")
+    expect(page.locator("#status")).to_contain_text("“slow” was cut short")
+    assert user.options("Fit") == ["1"] and page.locator("#stopped").is_hidden()
     user.go("model")
     assert "space(1 + x)" in user.text("#formula") and "not ready" not in user.text()
 

@@ -62,6 +62,7 @@ _PHRASES = {
     r"\bpass extrapolate=True": "tick “Allow cells far outside the data”",
     r"give coords=\(.*?\), east first": "exchange “East or longitude” and “North or latitude” on the Check screen",
     r"(?:give|build the mesh with) crs='([^']*)'": rf"write \1 in {_SYSTEM}",
+    r"^neighbours='\w+'": "This rule for neighbours",
     r"\btrials=": "“Number of trials”",
     r"\bcutoff=(?=\d)": "The shortest edge ",
     r"\bcutoff=": "“Shortest edge of the mesh”",
