@@ -27,7 +27,7 @@ def main() -> int:
     outcomes = Outcomes()
     for seed in range(given.first, given.first + given.models):
         with tempfile.TemporaryDirectory() as folder:
-            try_model(seed, Path(folder), outcomes, lambda name: re.search(given.calls, name))
+            try_model(seed, Path(folder), outcomes, lambda name, _: re.search(given.calls, name))
     places = defaultdict(list)
     for place, fault in outcomes.faults:
         places[fault].append(place)

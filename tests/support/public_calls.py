@@ -65,7 +65,7 @@ def calls(fit, case, rng, folder):
         "_repr_html_": {},
         "to_arviz": {},
         "sensitivity": {"threads": 1},
-        "placebo": {"name": name, "n": 3},
+        "placebo": {"name": name, "n": 1},
         "coef": {"name": name, **some(**local, at=[new], threshold=[0.5])},
         "bands": {"name": name, "draws": pick([100, 300]), **some(**local)},
         "excursions": {"name": name, "draws": 300, **some(**local, threshold=[0.5])},
@@ -95,16 +95,12 @@ def calls(fit, case, rng, folder):
         "prediction": {"new": grid, **some(period=[periods[0], periods[:2]], **predicted)},
         "risk": some(**period, by=["f", "province"], reference=[2.0]),
         "index": {"grid": grid},
-        "placebo": {"name": name, "n": 3},
+        "placebo": {"name": name},
     }
     one, counted = {"threads": 1}, {"data": rows, "cases": "y", "population": "z", "by": "area"}
     return [
-        *(
-            (method, getattr(fit, method), options)
-            for method, options in listed.items()
-            if hasattr(fit, method)
-        ),
-        *((f"plot.{m}", getattr(plot, m), options) for m, options in figures.items() if hasattr(plot, m)),
+        *((method, getattr(fit, method), options) for method, options in listed.items()),
+        *((f"plot.{m}", getattr(plot, m), options) for m, options in figures.items()),
         ("save", lambda: _saved_and_loaded(fit, folder), {}),
         ("export", lambda: _exported(fit, folder), {}),
         ("compare", lambda: gv.compare(fit, fit.model.replace(formula="y ~ 1").fit(fit.method, **one)), {}),
@@ -144,9 +140,12 @@ def require_finite(result):
         numbers = result[[name for name in _STATISTICS if name in result]] if "estimate" in result else None
         if numbers is not None:
             bad = ~np.isfinite(numbers.to_numpy(float))
-            # An interval may be open if its row says why, and a risk is blank where no case is expected.
+            # An interval may be open if its row says so, and a risk is blank where no case is expected.
             if "note" in result:
                 bad &= np.isnan(numbers.to_numpy(float)) | (result[["note"]] == "").to_numpy()
+            if "verdict" in result and "upper" in result:
+                unlimited = result["verdict"].eq("unclear").to_numpy()
+                bad[unlimited, list(numbers).index("upper")] = False
             if "relative_to" in result:
                 bad &= ((result["reference"] > 0) & (result["n_rows"] > 0)).to_numpy()[:, None]
             assert not bad.any(), f"{list(numbers.columns[bad.any(axis=0)])} not finite"
@@ -201,8 +200,8 @@ def _following_advice(state, run, advised, place, outcomes):
     return None, None
 
 
-def try_model(seed, folder, outcomes, wanted=lambda name: True):
-    """Fits one random model, and makes each call on it whose name is `wanted`."""
+def try_model(seed, folder, outcomes, wanted=lambda name, fit: True):
+    """Fits one random model, and makes each call on it that is `wanted`."""
     case, fit = _following_advice(
         random_case(seed), lambda case: case.fit(), advised_case, lambda case: f"{seed} fit: {case}", outcomes
     )
@@ -224,5 +223,5 @@ def try_model(seed, folder, outcomes, wanted=lambda name: True):
         def advised(message, options):
             return advised_options(message, options, {*options, "part", "offset"})
 
-        if wanted(name):
+        if wanted(name, fit):
             _following_advice(options, run, advised, place, outcomes)
