@@ -43,7 +43,7 @@ def _require_writable(locator: Any) -> None:
 
 
 class _Storage(caching.CompileResultCacheImpl):
-    _locator_classes = [
+    _locator_classes: list[Any] = [
         type(kind.__name__, (kind,), {"ensure_cache_path": _require_writable})
         for kind in caching.CompileResultCacheImpl._locator_classes
     ]

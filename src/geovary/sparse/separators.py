@@ -140,7 +140,7 @@ def _cost(separator: int, side: int, total: int) -> float:
 
 
 @routine
-def _rise(heap: Any, where: Any, key: Any, v: int, i: int) -> None:
+def _rise(heap: Any, where: Any, key: Any, v: Any, i: int) -> None:
     """Puts v at place i of the heap, or as far above it as its key belongs."""
     while i > 1 and key[heap[i >> 1]] < key[v]:
         heap[i] = heap[i >> 1]
