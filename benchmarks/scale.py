@@ -24,6 +24,7 @@ def panel(areas, periods, terms):
     table, polygons = area_panel(areas, periods)
     space = gv.Areas(polygons, id="id")
     formula = f"cases ~ offset(log(pop)) + {terms}"
+    gv.fit("cases ~ x1", table.head(50), family="nbinom2")  # loads the kernels
     return timed(lambda: gv.fit(formula, table, space=space, time="year", family="nbinom2"))
 
 
@@ -41,8 +42,11 @@ def prediction(points):
 
 
 CASES = {
-    "10,000 areas by 10": partial(panel, 10_000, 10, "vary(x1 + x2)"),
-    "100,000 areas by 10": partial(panel, 100_000, 10, "vary(x1 + x2)"),
+    **{
+        f"{areas:,} areas by {periods}{name}": partial(panel, areas, periods, f"vary(x1 + x2{option})")
+        for areas, periods in ((900, 10), (300, 50), (100, 500), (10_000, 10), (100_000, 10))
+        for name, option in (("", ""), (", additive", ", interaction=False"))
+    },
     "a million points": partial(survey, 1_000_000),
     "a million cells": partial(prediction, 1_000_000),
     "type IV, 8,000 by 25": partial(panel, 8_000, 25, "x1 + x2 + spacetime(1)"),

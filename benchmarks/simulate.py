@@ -22,7 +22,8 @@ def area_panel(areas, periods, seed=0):
     area, period = np.repeat(np.arange(areas), periods), np.tile(np.arange(periods), areas)
     x1, x2 = rng.normal(size=(2, len(area)))
     level, first, second = (surface(rng, centres, 1.0)[area] for _ in range(3))
-    eta = 0.4 * level + 0.05 * period + (0.3 + 0.15 * first + 0.02 * period) * x1 + (0.1 * second - 0.2) * x2
+    clock = period * min(1, 25 / periods)
+    eta = 0.4 * level + 0.05 * clock + (0.3 + 0.15 * first + 0.02 * clock) * x1 + (0.1 * second - 0.2) * x2
     people = rng.lognormal(9, 0.7, len(area)).round()
     cases = rng.poisson(people * 1e-3 * np.exp(eta) * rng.gamma(15, 1 / 15, len(area)))
     table = pd.DataFrame(

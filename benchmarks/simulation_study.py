@@ -52,11 +52,15 @@ def false_verdicts(scaled):
 
 
 def other_faults(scaled):
-    """Slopes are shared, but the effect is curved, or the noise differs with the covariate or by area."""
-    return [
-        {"fault": fault, **rates(truths.verdicts, scaled(100), fault=fault)}
-        for fault in ("curve", "funnel", "uneven areas")
-    ]
+    """Slopes are shared, but the noise or the shape of the effect breaks the model."""
+    rows = []
+    for option in "", ", interaction=False":
+        for fault in truths.FAULTS:
+            found = rates(truths.verdicts, scaled(100), fault=fault, term=f"vary(x + z{option})")
+            rows.append({"additive": bool(option), "fault": fault, **found})
+        found = rates(truths.revisited_stations, scaled(100), f"vary(x{option})")
+        rows.append({"additive": bool(option), "fault": "revisited stations", **found})
+    return rows
 
 
 def power(scaled):

@@ -111,7 +111,11 @@ def _test(fit: Fit, best: Point, effects: list[Effect], calibrated: bool) -> Evi
         return found
     if _is_baseline(fit, effects[0]):
         return replace(found, inflation=excess_noise(fit, best, effects[0].part))
-    return replace(found, placebos=calibrate(fit, best, null.point, effects, trends[:, system.n_outer :]))
+    try:
+        placebos = calibrate(fit, best, null.point, effects, trends[:, system.n_outer :])
+    except ArithmeticError:  # the data leave some effect all but undetermined
+        return Evidence(np.nan, 1)
+    return replace(found, placebos=placebos)
 
 
 def _is_baseline(fit: Fit, effect: Effect) -> bool:

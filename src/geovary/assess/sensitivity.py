@@ -120,7 +120,9 @@ def _other_meshes(fit: Fit) -> Iterator[tuple[str, Mesh]]:
     for name, factor in ("finer mesh", 0.7), ("coarser mesh", 1.4):
         other = mesh.refined(factor)
         if other is None and mesh.barrier is None:  # given as triangles, or at the budget
-            other = Mesh(table, mesh.coords, crs=mesh.crs, vertices=max(round(mesh.size / factor**2), 20))
+            other = Mesh(
+                table, mesh.coords, crs=mesh.crs or "planar", vertices=max(round(mesh.size / factor**2), 20)
+            )
         if other is not None:
             yield name, other
 

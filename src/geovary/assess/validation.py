@@ -120,6 +120,11 @@ def _predict_fold(job: tuple[Recipe, Fold, float, int | None]) -> tuple[pd.DataF
     new, response = fit.design.table[~fit.design.observed], design.latent.response.take(fold.test)
     predicted = fit.predict(new, interval="observation", level=level)
     columns: dict[str, Any] = {"observed": response.values}
-    columns.update({name: predicted[name].to_numpy() for name in ("estimate", "lower", "upper")})
+    columns.update({name: predicted[name].to_numpy() for name in ("estimate", "median", "lower", "upper")})
     columns["log_density"] = log_predictive(fit.posterior.model, predictors(fit, new).moments(), response)
-    return pd.DataFrame(columns), " ".join(fit.posterior.diagnostics.problems)
+    doubts = list(fit.posterior.diagnostics.problems)
+    if far := int(predicted.far_tail.sum()):
+        doubts.append(
+            f"A far tail decides the predicted mean of {far:,} rows, so rely on log_score and not rmse or mae."
+        )
+    return pd.DataFrame(columns), " ".join(doubts)
