@@ -1,16 +1,18 @@
 """How far results on the automatic mesh lie from those on a much finer one, and its coverage over 50 periods.
 
-    python benchmarks/automatic_mesh.py [pcod pollock houses periods periods_ar1] [--finer 0.5] [--method ml]
+    python benchmarks/automatic_mesh.py [pcod pollock pollock_recent houses periods periods_ar1]
 
 Both meshes are fitted at the mode of the hyperparameters, and differences are in the finer fit's sds. Those leave
 out the hyperparameters' uncertainty, so a full fit's differences are a little smaller. --method also times a whole
 fit with its index. It fails if a difference is over 0.25 sd, or coverage is under 90%, while the mesh check passes.
+The finer fit of all 41 years of pollock takes over 10 GB; pollock_recent has the last 8.
 """
 
 import argparse
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -37,8 +39,9 @@ def pcod():
     return model, gv.repeat_grid(read("pcod/qcs_grid.csv"), "year", tows.year)
 
 
-def pollock():
+def pollock(since=0):
     tows, cells = read("pollock/pollock.csv"), read("pollock/grid.csv")
+    tows = tows[tows.year >= since]
     model = gv.Model(YEARLY, tows, space=gv.Mesh(tows), time="year", family="delta_gamma")
     # Whole cells only, so that the total needs no areas.
     return model, gv.repeat_grid(cells[cells.area > 600], "year", tows.year)
@@ -50,7 +53,7 @@ def houses():
     return gv.Model(formula, sales, space=gv.Mesh(sales)), None
 
 
-SURVEYS = {"pcod": pcod, "pollock": pollock, "houses": houses}
+SURVEYS = {"pcod": pcod, "pollock": pollock, "pollock_recent": partial(pollock, 2015), "houses": houses}
 PERIODS = {"periods": ("iid", 0.0), "periods_ar1": ("ar1", 0.7)}
 
 

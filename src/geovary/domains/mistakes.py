@@ -36,7 +36,7 @@ def in_rows(
 ) -> list[Mistake]:
     """Rows at (0, 0), with one coordinate copied into the other, or far from the rest. `planar` gives distances."""
     both = f"{names[0]!r} and {names[1]!r}"
-    origin, equal = ~points.any(axis=1), points[:, 0] == points[:, 1]
+    origin, equal = (points[:, 0] == 0) & (points[:, 1] == 0), points[:, 0] == points[:, 1]
     if equal.all() or len(distinct_points(points)) < _FEWEST_PLACES:
         return []
 
