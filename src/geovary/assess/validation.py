@@ -125,6 +125,6 @@ def _predict_fold(job: tuple[Recipe, Fold, float, int | None]) -> tuple[pd.DataF
     doubts = list(fit.posterior.diagnostics.problems)
     if far := int(predicted.far_tail.sum()):
         doubts.append(
-            f"A far tail decides the predicted mean of {far:,} rows, so rely on log_score and not rmse or mae."
+            f"A far tail decides the predicted mean of {far:,} rows, so rely on log_score and not on rmse."
         )
     return pd.DataFrame(columns), " ".join(doubts)
