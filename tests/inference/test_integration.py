@@ -1,5 +1,6 @@
 """For Gaussian data the Laplace objective is exact, so sampling theta gives the true posterior."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from geovary.results.coefficients import local_coefficient
 from geovary.sparse import Gram
 
 PANEL = Path(__file__).parents[1] / "data/simulated/panel"
+TAILS = json.loads(Path(__file__).with_name("sampled_tails.json").read_text())
 
 
 def exact_moments(fit, matrix, count):
@@ -46,7 +48,7 @@ def stvc(response, covariates, data, edges, key, time):
     return gv.fit(formula, data, space=gv.Areas.from_edges(edges, id=key), time=time)
 
 
-def assert_near_the_truth(fit, count, most=0.04):
+def assert_near_the_truth(fit, count, name, most=0.036):
     covariates = [name for name in fit.coefficients if name != "Intercept"]
     matrix = sparse.vstack([local_coefficient(fit, name).matrix for name in covariates], format="csr")
     ours = pd.concat([fit.coef(name) for name in covariates])
@@ -54,17 +56,16 @@ def assert_near_the_truth(fit, count, most=0.04):
     assert np.abs((ours.estimate - mean) / sd).max() < 0.15
     np.testing.assert_allclose(ours.sd, sd, rtol=0.1)
 
-    # Each end of a hyperparameter's 95% interval should cut off 2.5%. The sampler tells that to about 0.35%.
+    # Each end of a hyperparameter's 95% interval should cut off 2.5%. A long run of the sampler tells that to 0.2%.
     _, _, lower, upper = fit.posterior.hyper_summary(0.95).T
-    sds = np.exp(fit.model.fit("mcmc", draws=1000, threads=1).posterior.thetas)
-    tails = np.concatenate([(sds < lower).mean(axis=0), (sds > upper).mean(axis=0)])
-    assert tails.min() > 0.015 and tails.max() < most
-    assert abs(np.median(tails) - 0.025) < 0.004
+    quantile = dict(zip(TAILS["probabilities"], np.array(TAILS[name]), strict=True))
+    assert (quantile[0.018] < lower).all() and (lower < quantile[most]).all()
+    assert (quantile[0.964] < upper).all() and (upper < quantile[0.982]).all()
 
 
 def test_integrating_the_simulated_panel():
     data, edges = pd.read_csv(PANEL / "panel.csv"), pd.read_csv(PANEL / "edges.csv")
-    assert_near_the_truth(stvc("y_gaussian", ["x1", "x2"], data, edges, "area", "period"), 1800)
+    assert_near_the_truth(stvc("y_gaussian", ["x1", "x2"], data, edges, "area", "period"), 1800, "panel")
 
 
 def test_integrating_florida(shared):
@@ -73,10 +74,12 @@ def test_integrating_florida(shared):
         pd.read_csv(shared / "data/florida/edges.csv"),
     )
     assert_near_the_truth(
-        stvc("log1p(HR)", ["DNL", "UE", "FP", "BLK", "GI"], data, edges, "FIPS", "Year"), 4500
+        stvc("log1p(HR)", ["DNL", "UE", "FP", "BLK", "GI"], data, edges, "FIPS", "Year"), 4500, "florida"
     )
 
 
 def test_integrating_slopes_whose_variations_can_stand_in_for_one_another(shared):
     # An sd that can vanish while another takes its place has a longer lower tail than its margin's walk finds.
-    assert_near_the_truth(BstvcCase("inla/bsvc_florida_continuous", shared).model().fit(), 3000, most=0.06)
+    assert_near_the_truth(
+        BstvcCase("inla/bsvc_florida_continuous", shared).model().fit(), 3000, "bsvc", most=0.055
+    )
