@@ -174,5 +174,8 @@ def natural_hypers(design: Design, draws: Array) -> Array:
     """Draws of the estimated hyperparameters, from the internal scale to the one that the tables use."""
     natural = np.empty_like(draws)
     for column, i in enumerate(design.latent.free):
-        natural[:, column] = design.latent.hypers[i].scale.natural(draws[:, column]) * design.sd_factors[i]
+        # The draws of a hyperparameter that the data do not determine can pass the largest float.
+        with np.errstate(over="ignore"):
+            values = design.latent.hypers[i].scale.natural(draws[:, column]) * design.sd_factors[i]
+        natural[:, column] = np.minimum(values, np.finfo(float).max)
     return natural
