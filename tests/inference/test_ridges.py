@@ -33,7 +33,7 @@ def simulated(seed):
 def test_with_one_response_per_area_the_default_baseline_leaves_the_noise_alone(cross_section):
     fit = gv.fit("y ~ vary(x)", **cross_section)
     assert fit.model.fields.model.tolist() == ["besag", "besag"]
-    assert "cannot be told from the noise" in fit.summary()
+    assert "cannot be told from the noise" in " ".join(fit.summary().split())
     assert fit.criteria().p_dic == pytest.approx(fit.edf().edf.sum(), rel=0.05)
     counts = gv.Model("round(exp(y)) ~ vary(x)", **cross_section, family="poisson")
     assert counts.fields.model.tolist() == ["bym2", "besag"]
