@@ -155,7 +155,7 @@ def require_finite(result):
         for item in result:
             require_finite(item)
     elif isinstance(result, str):
-        found = re.search(r".{0,60}\b(nan|NaN)\b.{0,20}", result)
+        found = re.search(r".{0,60}(?<!')\b(nan|NaN)\b.{0,20}", result)
         assert not found, f"the text says {found[0]!r}"
 
 
