@@ -122,7 +122,7 @@ def _predict_fold(job: tuple[Recipe, Fold, float, int | None]) -> tuple[pd.DataF
     columns: dict[str, Any] = {"observed": response.values}
     columns.update({name: predicted[name].to_numpy() for name in ("estimate", "median", "lower", "upper")})
     columns["log_density"] = log_predictive(fit.posterior.model, predictors(fit, new).moments(), response)
-    doubts = list(fit.posterior.diagnostics.problems)
+    doubts: list[str] = list(fit.posterior.diagnostics.problems)
     if far := int(predicted.far_tail.sum()):
         doubts.append(
             f"A far tail decides the predicted mean of {far:,} rows, so rely on log_score and not on rmse."

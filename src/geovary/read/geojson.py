@@ -21,7 +21,9 @@ def read_geojson(path: Path, encoding: str | None) -> geopandas.GeoDataFrame:
     try:
         document = json.loads(text, object_hook=_without_links, strict=False)
     except json.JSONDecodeError as error:
-        raise ValueError(f"it is not JSON from line {error.lineno} on ({error.msg})" if text else "it is empty") from error
+        raise ValueError(
+            f"it is not JSON from line {error.lineno} on ({error.msg})" if text else "it is empty"
+        ) from error
     if not isinstance(document, dict) or not {"features", "geometry", "objects"} & set(document):
         raise ValueError("it holds no features")
     stated = document.pop("crs", None)
@@ -29,7 +31,9 @@ def read_geojson(path: Path, encoding: str | None) -> geopandas.GeoDataFrame:
     for feature in features or [document]:
         _keep_id(feature)
     # GDAL passes over a feature of any other type without a word.
-    if document.get("type") == "FeatureCollection" and (odd := [f for f in features if f.get("type") != "Feature"]):
+    if document.get("type") == "FeatureCollection" and (
+        odd := [f for f in features if f.get("type") != "Feature"]
+    ):
         raise ValueError(f"one of its features has the type {odd[0].get('type')!r}, and not 'Feature'")
     frame = pyogrio.read_dataframe(json.dumps(document).encode(), force_2d=True, DATE_AS_STRING="YES")
     if not stated or not isinstance(frame, geopandas.GeoDataFrame):

@@ -74,8 +74,8 @@ def parse_lines(path: Any, kind: str, parse: Callable[[Iterator[str]], Any]) -> 
     except (OSError, ValueError, LookupError, StopIteration) as error:
         reason = "it ends too soon" if isinstance(error, StopIteration) else str(error).rstrip(".")
         raise GeovaryError(
-            f"Could not read {file.name!r} as {'an' if kind == 'INLA graph' else 'a'} {kind} file: {reason}. Write it again, or give the neighbours "
-            "as a table of pairs of ids to Areas.from_edges."
+            f"Could not read {file.name!r} as {'an' if kind == 'INLA graph' else 'a'} {kind} file: {reason}. "
+            "Write it again, or give the neighbours as a table of pairs of ids to Areas.from_edges."
         ) from error
 
 
