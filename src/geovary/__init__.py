@@ -1,49 +1,71 @@
-"""Where and when a relationship differs, and how sure we can be."""
+"""Where and when a relationship differs, and how sure we can be.
+
+Example:
+    >>> import geovary as gv
+    >>> panel, counties = gv.demo_data()
+    >>> formula = "homicides ~ offset(log(person_years)) + vary(deprivation)"
+    >>> fit = gv.fit(formula, panel, space=gv.Areas(counties, id="FIPS"), time="year", family="nbinom2")
+    >>> fit.coef("deprivation", average="time")
+"""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
-from geovary.errors import GeovaryError
+from geovary.errors import GeovaryError as GeovaryError
+from geovary.version import __version__ as __version__
 
-__version__ = "0.1.0"
+# Editors and type checkers read the imports. Python loads each name on first use, so that `import geovary` is instant.
+if TYPE_CHECKING:
+    from geovary import families as families
+    from geovary.api.fit import Fit as Fit
+    from geovary.api.fit import Model as Model
+    from geovary.api.fit import fit as fit
+    from geovary.api.fit import load as load
+    from geovary.api.many import fit_many as fit_many
+    from geovary.assess.comparison import compare as compare
+    from geovary.assess.comparison import ladder as ladder
+    from geovary.assess.validation import cross_validate as cross_validate
+    from geovary.domains.areas import Areas as Areas
+    from geovary.domains.mesh import Mesh as Mesh
+    from geovary.io.inspection import check_data as check_data
+    from geovary.parameters.priors import invgamma as invgamma
+    from geovary.parameters.priors import normal as normal
+    from geovary.parameters.priors import pc as pc
+    from geovary.parameters.priors import uniform as uniform
+    from geovary.read.demo import demo_data as demo_data
+    from geovary.read.maps import read_map as read_map
+    from geovary.read.reshape import match_ids as match_ids
+    from geovary.read.reshape import retype as retype
+    from geovary.read.reshape import to_panel as to_panel
+    from geovary.read.tables import read_table as read_table
+    from geovary.results.expected import expected_counts as expected_counts
+    from geovary.results.grid import repeat_grid as repeat_grid
+else:
+    _NAMES = {
+        "geovary.api.fit": ("Fit", "Model", "fit", "load"),
+        "geovary.api.many": ("fit_many",),
+        "geovary.assess.comparison": ("compare", "ladder"),
+        "geovary.assess.validation": ("cross_validate",),
+        "geovary.domains.areas": ("Areas",),
+        "geovary.domains.mesh": ("Mesh",),
+        "geovary.io.inspection": ("check_data",),
+        "geovary.parameters.priors": ("invgamma", "normal", "pc", "uniform"),
+        "geovary.read.demo": ("demo_data",),
+        "geovary.read.maps": ("read_map",),
+        "geovary.read.reshape": ("match_ids", "retype", "to_panel"),
+        "geovary.read.tables": ("read_table",),
+        "geovary.results.expected": ("expected_counts",),
+        "geovary.results.grid": ("repeat_grid",),
+    }
+    _HOMES = {name: module for module, names in _NAMES.items() for name in names}
+    __all__ = ["GeovaryError", "families", *_HOMES]
 
-# Loaded on first use, so that importing the package costs nothing.
-_HOMES = {
-    "Areas": "domains.areas",
-    "Fit": "results.fit",
-    "Mesh": "domains.mesh",
-    "Model": "results.model",
-    "check_data": "io.inspection",
-    "compare": "assess.comparison",
-    "cross_validate": "assess.validation",
-    "demo_data": "read.demo",
-    "expected_counts": "results.expected",
-    "families": "",
-    "fit": "results.model",
-    "fit_many": "assess.many",
-    "invgamma": "parameters.priors",
-    "ladder": "assess.comparison",
-    "load": "io.saved",
-    "match_ids": "read.reshape",
-    "normal": "parameters.priors",
-    "pc": "parameters.priors",
-    "read_map": "read.maps",
-    "read_table": "read.tables",
-    "repeat_grid": "results.grid",
-    "retype": "read.reshape",
-    "to_panel": "read.reshape",
-    "uniform": "parameters.priors",
-}
+    def __getattr__(name):
+        if name == "families":
+            return import_module("geovary.families")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'geovary' has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)
 
-__all__ = ["GeovaryError", *_HOMES]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'geovary' has no attribute {name!r}")
-    home = _HOMES[name]
-    return getattr(import_module(f"geovary.{home}"), name) if home else import_module(f"geovary.{name}")
-
-
-def __dir__() -> list[str]:
-    return sorted(__all__)
+    def __dir__():
+        return sorted(__all__)

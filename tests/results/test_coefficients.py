@@ -172,9 +172,9 @@ def test_the_effect_of_an_ordinary_term(panel):
 
 
 def test_asking_for_some_areas_by_a_list_of_ids(held):
-    some = held.coef("x", "time", at=[12, "003"])
+    some = held.coef("x", average="time", at=[12, "003"])
     assert list(some.area) == ["012", "003"]
-    assert_allclose(some[BOTH], held.coef("x", "time").loc[[12, 3], BOTH])
+    assert_allclose(some[BOTH], held.coef("x", average="time").loc[[12, 3], BOTH])
 
 
 @pytest.mark.parametrize("standardize", [True, False])

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from geovary.errors import GeovaryError, listing
 from geovary.inference.mixture import Mixture
 from geovary.read.columns import find_column
 from geovary.results.extrapolation import outside_cells
+from geovary.results.fitted_model import FittedModel
 from geovary.results.grid_cells import Grid, read_grid
 from geovary.results.line_sampling import Statistic, bounds, sample_errors
 from geovary.results.predictors import Predictors
@@ -31,9 +32,6 @@ from geovary.results.tables import (
 )
 from geovary.results.totals import Totals
 
-if TYPE_CHECKING:
-    from geovary.results.fit import Fit
-
 DRAWS = 1000
 # The simulation error to aim for in a bound: as a share of a positive quantity, and in sds of any other.
 _RELATIVE_ERROR, _ERROR_IN_SDS = 0.004, 0.02
@@ -45,7 +43,7 @@ _MOST_REFINED = 500
 class Request:
     """A checked grid, the options common to every statistic, and what the user must be told."""
 
-    fit: "Fit"
+    fit: FittedModel
     grid: Grid
     tail: float
     rng: np.random.Generator
@@ -63,7 +61,7 @@ class Request:
 
 
 def request(
-    fit: "Fit",
+    fit: FittedModel,
     grid: Any,
     area: Any,
     by: Any,
@@ -81,8 +79,22 @@ def request(
     return Request(fit, cells, tail, rng, [outside.note] if outside else [], outside.rows if outside else ())
 
 
-def index(asked: Request, bias_correct: bool) -> pd.DataFrame:
-    fit, correct = asked.fit, arguments.flag("bias_correct", bias_correct)
+def index(
+    fit: FittedModel,
+    grid: Any,
+    area: Any = 1.0,
+    *,
+    by: Any = None,
+    cell: Any = None,
+    exclude: Any = None,
+    extrapolate: bool = False,
+    bias_correct: bool = True,
+    level: float = 0.95,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """The table of `Fit.index`."""
+    asked = request(fit, grid, area, by, cell, exclude, extrapolate, level, seed)
+    correct = arguments.flag("bias_correct", bias_correct)
     if not (correct or fit.plug_in):
         raise GeovaryError(
             f'The index of a "{fit.method}" fit is a posterior mean, and has no bias to leave in. '
@@ -163,7 +175,7 @@ def area_occupied(asked: Request) -> pd.DataFrame:
     return asked.finished(keyed(asked.grid.keys, _summary(asked, totals, _log_effective_area, logged=True)))
 
 
-def _require_density(fit: "Fit", statistic: str) -> None:
+def _require_density(fit: FittedModel, statistic: str) -> None:
     family = fit.design.family
     if family.links == ("identity",):
         raise GeovaryError(

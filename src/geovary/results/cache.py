@@ -1,20 +1,38 @@
-"""Results kept on the fit, since the summary, the plots and the report all ask for them."""
+"""The one cache of a fit. The summary, the checks, the plots and the report ask for many of the same results."""
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar
+from inspect import signature
+from typing import Any, ParamSpec, TypeVar
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+import pandas as pd
+
+_Arguments, _Result = ParamSpec("_Arguments"), TypeVar("_Result")
 
 
-def remembered(function: Function) -> Function:
-    """For a function of a fit and positional, hashable arguments. Callers must not change what it returns."""
+def cached(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Computes `function(fit, ...)` once for each fit and set of hashable arguments.
+
+    Each caller gets a copy of a table. Any other result is shared, and must not be changed.
+    """
+    bind = signature(function).bind
 
     @wraps(function)
-    def recall(fit: Any, *arguments: Any) -> Any:
-        key = (function.__module__, function.__name__, *arguments)
-        if key not in fit.cache:
-            fit.cache[key] = function(fit, *arguments)
-        return fit.cache[key]
+    def recall(*positional: _Arguments.args, **options: _Arguments.kwargs) -> Any:
+        call = bind(*positional, **options)
+        call.apply_defaults()
+        fit, *rest = call.arguments.values()
+        key = (function, *rest)
+        try:
+            known = key in fit.cache
+        except TypeError:
+            return function(*positional, **options)
+        if not known:
+            fit.cache[key] = function(*positional, **options)
+        result = fit.cache[key]
+        return result.copy() if isinstance(result, pd.DataFrame | pd.Series) else result
 
-    return recall  # type: ignore[return-value]
+    return recall
+
+
+remembered = cached

@@ -1,7 +1,7 @@
 """Whole local coefficients."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -9,24 +9,44 @@ from geovary import arguments
 from geovary.design import Design
 from geovary.errors import GeovaryError
 from geovary.read.columns import match_column
+from geovary.results.fitted_model import FittedModel, Part
 from geovary.results.grouping import mean_within
 from geovary.results.linear import Linear
 from geovary.results.points import points_at, with_known_keys
 from geovary.results.predictors import reaching
 from geovary.results.tables import keyed
 
-if TYPE_CHECKING:
-    from geovary.results.fit import Fit
 
-
-def local_coefficient(
-    fit: "Fit",
+def coefficient_table(
+    fit: FittedModel,
     name: str,
     average: str | None = None,
     at: Any = None,
     deviation: bool = False,
     per: str = "unit",
-    part: str | int | None = None,
+    ratio: bool = False,
+    threshold: float | None = None,
+    part: Part = None,
+    level: float = 0.95,
+) -> pd.DataFrame:
+    """The table of `Fit.coef`."""
+
+    def one(part: Part) -> pd.DataFrame:
+        require_ratio(fit.design, name, part, ratio)
+        table = local_coefficient(fit, name, average, at, deviation, per, part).table(level, threshold, ratio)
+        return with_reference(table, fit.design, name, part, deviation)
+
+    return of_each_part(fit.design, name, part, one)
+
+
+def local_coefficient(
+    fit: FittedModel,
+    name: str,
+    average: str | None = None,
+    at: Any = None,
+    deviation: bool = False,
+    per: str = "unit",
+    part: Part = None,
 ) -> Linear:
     arguments.choice("average", average, (None, "time", "space", "both"))
     arguments.choice("per", per, ("unit", "sd"))
@@ -54,7 +74,7 @@ def local_coefficient(
 
 
 def with_reference(
-    table: pd.DataFrame, design: Design, name: str, part: str | int | None, deviation: bool
+    table: pd.DataFrame, design: Design, name: str, part: Part, deviation: bool
 ) -> pd.DataFrame:
     """Names the level that a factor's rows are compared with, in a last column."""
     reference = find_coefficient(design, name, part).reference
@@ -65,14 +85,12 @@ def with_reference(
     return table
 
 
-def find_coefficient(design: Design, name: str, part: str | int | None) -> Any:
+def find_coefficient(design: Design, name: str, part: Part) -> Any:
     arguments.text("name", name, "Intercept")
     return design.coefficient(name, part)
 
 
-def of_each_part(
-    design: Design, name: str, part: str | int | None, table: Callable[[Any], pd.DataFrame]
-) -> pd.DataFrame:
+def of_each_part(design: Design, name: str, part: Part, table: Callable[[Any], pd.DataFrame]) -> pd.DataFrame:
     """The table of a coefficient. One that is in both parts of a family has the rows of each."""
     arguments.text("name", name, "Intercept")
     parts = design.parts_with(name) if part is None else []
@@ -86,7 +104,7 @@ def of_each_part(
     return pd.concat(tables, keys=parts, names=["part"]).reset_index("part").reset_index(drop=True)
 
 
-def require_ratio(design: Design, name: str, part: str | int | None, ratio: bool) -> None:
+def require_ratio(design: Design, name: str, part: Part, ratio: bool) -> None:
     link = design.family.links[find_coefficient(design, name, part).part]
     if arguments.flag("ratio", ratio) and link not in ("log", "logit", "cloglog"):
         raise GeovaryError(

@@ -1,7 +1,7 @@
 """The difference of a coefficient between two places, periods or groups of them."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -9,19 +9,35 @@ from geovary import arguments
 from geovary.domains.areas import Areas
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import match_column
-from geovary.results.coefficients import find_coefficient
+from geovary.results.coefficients import find_coefficient, of_each_part, require_ratio
+from geovary.results.fitted_model import FittedModel, Part
 from geovary.results.grouping import mean_within
 from geovary.results.linear import Linear
 from geovary.results.points import points_at
 from geovary.results.predictors import reaching
 
-if TYPE_CHECKING:
-    from geovary.results.fit import Fit
+
+def contrast_table(
+    fit: FittedModel,
+    name: str,
+    a: Any,
+    b: Any,
+    per: str = "unit",
+    ratio: bool = False,
+    threshold: float | None = None,
+    part: Part = None,
+    level: float = 0.95,
+) -> pd.DataFrame:
+    """The table of `Fit.contrast`."""
+
+    def one(part: Part) -> pd.DataFrame:
+        require_ratio(fit.design, name, part, ratio)
+        return contrast(fit, name, a, b, per, part).table(level, threshold, ratio)
+
+    return of_each_part(fit.design, name, part, one)
 
 
-def contrast(
-    fit: "Fit", name: str, a: Any, b: Any, per: str = "unit", part: str | int | None = None
-) -> Linear:
+def contrast(fit: FittedModel, name: str, a: Any, b: Any, per: str = "unit", part: Part = None) -> Linear:
     arguments.choice("per", per, ("unit", "sd"))
     needed = find_coefficient(fit.design, name, part).keys
     sides = [_side(fit, side, label, name, needed) for label, side in (("a", a), ("b", b))]
@@ -37,7 +53,7 @@ def contrast(
     return Linear(pd.DataFrame(index=range(1)), matrix, posterior)
 
 
-def _side(fit: "Fit", side: Any, label: str, name: str, needed: tuple[str, ...]) -> pd.DataFrame:
+def _side(fit: FittedModel, side: Any, label: str, name: str, needed: tuple[str, ...]) -> pd.DataFrame:
     """The points that one side averages over. An axis that it leaves out is averaged over whole."""
     design = fit.design
     axes = [*design.place_columns, *design.time_columns]
@@ -65,7 +81,7 @@ def _side(fit: "Fit", side: Any, label: str, name: str, needed: tuple[str, ...])
     return points
 
 
-def _members(fit: "Fit", column: str, values: pd.Series) -> pd.DataFrame:
+def _members(fit: FittedModel, column: str, values: pd.Series) -> pd.DataFrame:
     """The places, or else the periods, that another column of the data puts in a group, such as a state."""
     design = fit.design
     grouping = fit.model.column(column).reset_index(drop=True)

@@ -1,6 +1,6 @@
 """The effect of one term by itself."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,17 +10,15 @@ from geovary import arguments
 from geovary.design import Design
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import find_column
+from geovary.results.fitted_model import FittedModel, Part
 from geovary.results.linear import Linear
 from geovary.results.points import points_at, with_known_keys
 from geovary.results.predictors import padded, reaching
 
-if TYPE_CHECKING:
-    from geovary.results.fit import Fit
-
 _MOST_POINTS = 200
 
 
-def term_effect(fit: "Fit", term: str, at: Any = None, part: str | int | None = None) -> Linear:
+def term_effect(fit: FittedModel, term: str, at: Any = None, part: Part = None) -> Linear:
     """A term with several fields, as for a factor, has them stacked under their labels."""
     points = points_at(fit.design, at)
     if fixed := fixed_columns_of(fit.design, term, part):
@@ -42,7 +40,7 @@ def term_effect(fit: "Fit", term: str, at: Any = None, part: str | int | None = 
     return Linear(pd.concat(named, ignore_index=True), vstack(matrices, format="csr"), posterior)
 
 
-def fixed_columns_of(design: Design, term: str, part: str | int | None) -> list[int]:
+def fixed_columns_of(design: Design, term: str, part: Part) -> list[int]:
     """The positions of a fixed term's columns; empty if `term` is not a fixed one."""
     arguments.text("term", term, "s(depth)")
     number, wanted = design.family.part_index(part), "".join(term.split())
@@ -61,7 +59,7 @@ def _labelled(design: Design, effect: Any, grid: pd.DataFrame) -> pd.DataFrame:
     return grid.assign(**labels)[[*labels, *grid.columns]]
 
 
-def _fixed_effect(fit: "Fit", term: str, columns: list[int], points: pd.DataFrame | None) -> Linear:
+def _fixed_effect(fit: FittedModel, term: str, columns: list[int], points: pd.DataFrame | None) -> Linear:
     """Such as poly(x, 2) or a factor, at the values that the data have."""
     design = fit.design
     parts = {design.fixed[j].part for j in columns}

@@ -1,7 +1,7 @@
 """The cells of a grid that a total is taken over: their periods and areas, and the faults that a grid can have."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,9 @@ from geovary.domains.areas import Areas
 from geovary.domains.rows import rows_of
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import find_column, match_column
+from geovary.results.fitted_model import FittedModel
 from geovary.results.grouping import groups
 from geovary.results.predictors import Predictors, predictors, used_columns
-
-if TYPE_CHECKING:
-    from geovary.results.fit import Fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +30,7 @@ class Grid:
     areas: Array
 
 
-def read_grid(fit: "Fit", grid: Any, area: Any, by: Any, cell: Any, exclude: Any) -> Grid:
+def read_grid(fit: FittedModel, grid: Any, area: Any, by: Any, cell: Any, exclude: Any) -> Grid:
     design = fit.design
     if grid is None:
         raise GeovaryError("Give a grid: a table with one row per cell and period. gv.repeat_grid makes one.")

@@ -1,6 +1,6 @@
 """The tables of fixed effects, hyperparameters and degrees of freedom."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,10 @@ from geovary.arrays import Array, Sparse
 from geovary.design import Design
 from geovary.inference.ml import LikelihoodPeak
 from geovary.parameters.priors import bounds_of
+from geovary.results.cache import cached
+from geovary.results.fitted_model import FittedModel
 from geovary.results.linear import Linear
 from geovary.results.tables import sample_columns
-
-if TYPE_CHECKING:
-    from geovary.results.fit import Fit
 
 AT_ZERO = "no sign of variation"
 HELD = "held fixed"
@@ -28,7 +27,7 @@ MEDIAN = "the median, as a far tail decides the mean"
 _TAIL_DECIDED = 5.0
 
 
-def fixed_effects(fit: "Fit") -> Linear:
+def fixed_effects(fit: FittedModel) -> Linear:
     design = fit.design
     keys = pd.DataFrame({"term": pd.Series([column.name for column in design.fixed], dtype=str)})
     if len(design.family.parts) > 1:
@@ -36,7 +35,13 @@ def fixed_effects(fit: "Fit") -> Linear:
     return Linear(keys, design.fixed_matrix, fit.posterior)
 
 
-def hyperparameters(fit: "Fit", level: float) -> pd.DataFrame:
+@cached
+def fixed_table(fit: FittedModel, level: float = 0.95) -> pd.DataFrame:
+    return fixed_effects(fit).table(level)
+
+
+@cached
+def hyperparameters(fit: FittedModel, level: float = 0.95) -> pd.DataFrame:
     tail = arguments.tail(level)
     hypers, posterior = fit.design.latent.hypers, fit.posterior
     values = posterior.hyper_summary(level).reshape(-1, 4)
@@ -51,7 +56,7 @@ def hyperparameters(fit: "Fit", level: float) -> pd.DataFrame:
     return table if derived.empty else pd.concat([table, derived], ignore_index=True)
 
 
-def _with_medians(fit: "Fit", values: Array) -> Array:
+def _with_medians(fit: FittedModel, values: Array) -> Array:
     """Puts the median and half the central 68% in the rows of a summary whose mean is useless, and gives those rows.
 
     The size of a negative binomial is one when the counts could be Poisson: its posterior has no finite mean.
@@ -72,7 +77,7 @@ def _with_medians(fit: "Fit", values: Array) -> Array:
     return rows
 
 
-def _note(fit: "Fit", i: int, lower: float, upper: float) -> str:
+def _note(fit: FittedModel, i: int, lower: float, upper: float) -> str:
     hyper, diagnostics = fit.design.latent.hypers[i], fit.posterior.diagnostics
     if hyper.fixed is not None:
         return HELD
@@ -85,7 +90,7 @@ def _note(fit: "Fit", i: int, lower: float, upper: float) -> str:
     return UNLIMITED if np.isinf(upper) else ""
 
 
-def _derived(fit: "Fit", level: float, tail: float, notes: list[str]) -> pd.DataFrame:
+def _derived(fit: FittedModel, level: float, tail: float, notes: list[str]) -> pd.DataFrame:
     """Functions of several hyperparameters, such as the two ranges of an anisotropic field."""
     model, posterior, rng = fit.design.latent, fit.posterior, np.random.default_rng(0)
     fields: Any = zip(model.fields, model.hyper_indices, strict=True)
@@ -118,7 +123,7 @@ def _derived(fit: "Fit", level: float, tail: float, notes: list[str]) -> pd.Data
     return keys.assign(**columns, note=list(remarks.values()))
 
 
-def log_likelihood(fit: "Fit") -> float:
+def log_likelihood(fit: FittedModel) -> float:
     """The engine integrates over what a field leaves unpenalised. Maximum likelihood must maximise over it."""
     posterior, model, chosen = fit.posterior, fit.design.latent, _unpenalised_fields(fit.design)
     if fit.method != "ml" or not chosen:
@@ -151,7 +156,8 @@ def _unpenalised_fields(design: Design) -> dict[int, Sparse]:
     }
 
 
-def effective_df(fit: "Fit") -> pd.DataFrame:
+@cached
+def effective_df(fit: FittedModel) -> pd.DataFrame:
     """Correlated effects are one field, and so one row."""
     design = fit.design
     labels: list[list[str]] = [[] for _ in design.latent.fields]

@@ -2,18 +2,16 @@
 
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from geovary import limits
 from geovary.arrays import Array
-from geovary.design import Design
-from geovary.inference.methods import infer
 from geovary.inference.rough import rough_fit
 from geovary.inference.settings import Settings
 from geovary.inference.system import System
-from geovary.results.fit import Fit
+from geovary.results.built_model import BuiltModel
 from geovary.results.mesh_error import (
     HYPERPARAMETERS,
     Probes,
@@ -24,9 +22,6 @@ from geovary.results.mesh_error import (
     ranges_of,
     readings,
 )
-
-if TYPE_CHECKING:
-    from geovary.results.model import Model
 
 # The results have settled when the mesh's estimated error is under this many standard deviations.
 SETTLED = 0.25
@@ -46,7 +41,7 @@ _SMALL_SHARE = 0.125
 class _Trial:
     """A rough fit on one mesh. scale: its edges over the first mesh's. cost: of one evaluation, in operations."""
 
-    model: "Model"
+    model: BuiltModel
     scale: float
     cost: float
     theta: Array
@@ -57,26 +52,13 @@ class _Trial:
 class Choice(NamedTuple):
     """The model on its last mesh, the mode of its hyperparameters, the mesh's error in sds, and a note on it."""
 
-    model: "Model"
+    model: BuiltModel
     theta: Array
     error: float
     note: str
 
 
-def applies(design: Design) -> bool:
-    return bool(getattr(design.space, "automatic", False) and mesh_effects(design))
-
-
-def fit_until_settled(model: "Model", method: str, settings: Settings) -> Fit:
-    """Rough fits choose the mesh, whatever the method. Only the last mesh pays for integration or sampling."""
-    model, theta, error, note = choose_mesh(model, settings)
-    posterior = infer(model.design.latent, method, replace(settings, start=theta))
-    figures = {**posterior.diagnostics.figures, "mesh_error": error}
-    posterior.diagnostics = replace(posterior.diagnostics, figures=figures)
-    return Fit(model, posterior, settings, notes=(note,))
-
-
-def choose_mesh(model: "Model", settings: Settings) -> Choice:
+def choose_mesh(model: BuiltModel, settings: Settings) -> Choice:
     mesh = copy(model.space)
     mesh.automatic = False
     model = model.replace(space=mesh)
@@ -97,7 +79,7 @@ def choose_mesh(model: "Model", settings: Settings) -> Choice:
 
 
 def _trial(
-    model: "Model", scale: float, probes: Probes, settings: Settings, start: Array | None = None
+    model: BuiltModel, scale: float, probes: Probes, settings: Settings, start: Array | None = None
 ) -> _Trial:
     design = model.design
     system = System(design.latent)

@@ -1,7 +1,7 @@
 """Disease mapping: relative risks, rates and the parts of the spatial effect."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from geovary.domains.areas import Areas
 from geovary.errors import GeovaryError, listing
 from geovary.families.links import LINKS
 from geovary.inference.moments import Moments
+from geovary.results.fitted_model import FittedModel
 from geovary.results.grouping import summing
 from geovary.results.mean import Mean
 from geovary.results.predictors import Predictors, predictors, reaching
@@ -31,9 +32,6 @@ from geovary.results.risk_cells import Cells, cells_of
 from geovary.results.standardisation import Standard, exposure_of, link_of, reference_rates, standard_of
 from geovary.results.tables import Columns, joined, keyed, quotient, saturated
 
-if TYPE_CHECKING:
-    from geovary.results.fit import Fit
-
 __all__ = ["LEVELS", "describe", "exposure_of", "mapped_factors", "risk"]
 
 LEVELS = ("low", "probably low", "uncertain", "probably high", "high")
@@ -42,18 +40,19 @@ _RATE_COLUMNS = {"estimate": "rate", "sd": "rate_sd", "lower": "rate_lower", "up
 
 
 def risk(
-    fit: "Fit",
-    threshold: float,
+    fit: FittedModel,
+    threshold: float = 1.0,
     *,
-    average: str | None,
-    by: Any,
-    strata: Any,
-    reference: float | None,
-    population: str | None,
-    per: float,
-    exclude: Any,
-    level: float,
+    average: str | None = None,
+    by: Any = None,
+    strata: Any = None,
+    reference: float | None = None,
+    population: str | None = None,
+    per: float = 100_000,
+    exclude: Any = None,
+    level: float = 0.95,
 ) -> pd.DataFrame:
+    """The table of `Fit.risk`."""
     threshold, tail = arguments.positive("threshold", threshold), arguments.tail(level)
     per = arguments.positive("per", per)
     rows, cells, standard = _setup(fit, average, by, strata, reference, exclude)
@@ -86,7 +85,7 @@ def risk(
 
 
 def describe(
-    fit: "Fit",
+    fit: FittedModel,
     *,
     average: str | None = None,
     by: Any = None,
@@ -102,14 +101,14 @@ def describe(
     return _description(rows, cells, standard, people and people[0], arguments.positive("per", per))
 
 
-def mapped_factors(fit: "Fit") -> list[str]:
+def mapped_factors(fit: FittedModel) -> list[str]:
     """The columns that divide an area's rows and have a baseline map for each level, as several diseases do."""
     rows, cells, standard = _setup(fit, None, None, None, None, None)
     return _mapped(rows, cells, standard)
 
 
 def _setup(
-    fit: "Fit", average: str | None, by: Any, strata: Any, reference: float | None, exclude: Any
+    fit: FittedModel, average: str | None, by: Any, strata: Any, reference: float | None, exclude: Any
 ) -> tuple[Predictors, Cells, Standard]:
     design = fit.design
     if not isinstance(design.space, Areas):
@@ -126,7 +125,7 @@ def _setup(
 
 
 def _smoothed(
-    fit: "Fit",
+    fit: FittedModel,
     rows: Predictors,
     cells: Cells,
     exposure: Array,
@@ -255,7 +254,7 @@ def _rates(cells: Cells, smoothed: Columns, exposure: Array, people: Array, per:
         }
 
 
-def _people(fit: "Fit", standard: Standard, population: str | None) -> tuple[str, Array] | None:
+def _people(fit: FittedModel, standard: Standard, population: str | None) -> tuple[str, Array] | None:
     """What rates are per, and each row's amount of it: as named, or the trials, or the offset's one column."""
     design, exposure = fit.design, exposure_of(fit.design)
     if population is not None:

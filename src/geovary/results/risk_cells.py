@@ -1,7 +1,7 @@
 """The rows of a table of risks, called cells, and the rows of the data that each one pools."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,8 @@ from geovary.design import Design, grids
 from geovary.design.values import as_labels, is_missing
 from geovary.domains.rows import rows_of
 from geovary.errors import GeovaryError
+from geovary.results.fitted_model import FittedModel
 from geovary.results.grouping import groups
-
-if TYPE_CHECKING:
-    from geovary.results.fit import Fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +56,7 @@ def differs_within(group: Array, column: pd.Series) -> bool:
     return bool((last[group] != codes).any())
 
 
-def cells_of(fit: "Fit", average: str | None, by: Any) -> Cells:
+def cells_of(fit: FittedModel, average: str | None, by: Any) -> Cells:
     """Every area of the map in every layer; or, if `by` names regions, those regions and layers that have rows."""
     design = fit.design
     arguments.choice("average", average, (None, "time"))
@@ -81,7 +79,7 @@ def cells_of(fit: "Fit", average: str | None, by: Any) -> Cells:
     return Cells(keys, cell, shown % len(layers), area, period, divided, by_period)
 
 
-def _named_columns(fit: "Fit", by: Any) -> dict[str, pd.Series]:
+def _named_columns(fit: FittedModel, by: Any) -> dict[str, pd.Series]:
     columns = [
         fit.model.column(name) for name in ([] if by is None else arguments.names("by", by, "disease"))
     ]

@@ -1,17 +1,23 @@
 """The page of text that describes a fit."""
 
 from textwrap import fill
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from geovary.design.formula import formula_text
 from geovary.results.coefficients import local_coefficient
-from geovary.results.parameters import AT_ZERO, HELD
-
-if TYPE_CHECKING:
-    from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
+from geovary.results.parameters import (
+    AT_ZERO,
+    HELD,
+    effective_df,
+    fixed_table,
+    hyperparameters,
+    log_likelihood,
+    parameter_count,
+)
+from geovary.results.scores import scores
 
 WIDTH = 100
 MOST_ROWS = 40
@@ -33,16 +39,16 @@ class Page(str):
         return str(self)
 
 
-def summary(fit: "Fit", checks: pd.DataFrame) -> Page:
+def summary(fit: FittedModel, checks: pd.DataFrame) -> Page:
     failed = checks[checks["verdict"] == "fail"]
     alarms = [f"{row.check}: {row.finding} {row.advice}".strip() for row in failed.itertuples()]
     sections = {
         "READ THIS FIRST: a check failed": _bullets(alarms),
         "Model": [_wrapped(f"{name:<8} {value}", 9) for name, value in description(fit).items()],
-        "Fixed effects, per unit, with 95% intervals": _table(fit.fixed()),
+        "Fixed effects, per unit, with 95% intervals": _table(fixed_table(fit)),
         "Local coefficients: how their estimates spread": _table(_local(fit)),
-        "Hyperparameters, with 95% intervals": _table(_hyperparameters(fit)),
-        "Effective degrees of freedom": _table(fit.edf()) if fit.design.effects else [],
+        "Hyperparameters, with 95% intervals": _table(_hyper_rows(fit)),
+        "Effective degrees of freedom": _table(effective_df(fit)) if fit.design.effects else [],
         "Criteria (lower is better)": _criteria(fit),
         "Checks": [
             _wrapped(f"{row.verdict:<5} {row.check}: {row.finding}", 6) for row in checks.itertuples()
@@ -53,7 +59,7 @@ def summary(fit: "Fit", checks: pd.DataFrame) -> Page:
     return Page("\n\n".join(blocks))
 
 
-def description(fit: "Fit") -> dict[str, str]:
+def description(fit: FittedModel) -> dict[str, str]:
     """What was fitted, as labelled lines."""
     design, settings = fit.design, fit.settings
     method = _METHODS[fit.method]
@@ -77,7 +83,7 @@ def description(fit: "Fit") -> dict[str, str]:
     return {name: value for name, value in lines.items() if value}
 
 
-def _local(fit: "Fit") -> pd.DataFrame:
+def _local(fit: FittedModel) -> pd.DataFrame:
     design, rows = fit.design, []
     for c in design.coefficients:
         if c.over_space or c.over_time:
@@ -94,8 +100,8 @@ def _local(fit: "Fit") -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["coefficient", "over", "least", "25%", "median", "75%", "greatest"])
 
 
-def _hyperparameters(fit: "Fit") -> pd.DataFrame:
-    table = fit.hyper()
+def _hyper_rows(fit: FittedModel) -> pd.DataFrame:
+    table = hyperparameters(fit)
     zero, held = table["note"] == AT_ZERO, table["note"] == HELD
     bounds = [
         f"{AT_ZERO} (at most {_number(u)})" if u < np.inf else f"{AT_ZERO}, but no upper bound either"
@@ -108,15 +114,16 @@ def _hyperparameters(fit: "Fit") -> pd.DataFrame:
     return table.rename(columns={"note": ""})
 
 
-def _criteria(fit: "Fit") -> list[str]:
-    values = fit.criteria()
+def _criteria(fit: FittedModel) -> list[str]:
+    values = scores(fit)
     shown = [
         f"{label} {values[name]:.{4 if name == 'log_score' else 1}f}"
         for name, label in _CRITERIA.items()
         if name in values
     ]
     name = {"ml": "Log likelihood", "reml": "Restricted log likelihood"}.get(fit.method, "Log evidence")
-    likelihood = [f"  {name} {fit.loglik:.3f}, df {fit.df}"] if np.isfinite(fit.loglik) else []
+    loglik = log_likelihood(fit)
+    likelihood = [f"  {name} {loglik:.3f}, df {parameter_count(fit.design)}"] if np.isfinite(loglik) else []
     return ["  " + "   ".join(shown), *likelihood]
 
 

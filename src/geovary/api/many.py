@@ -4,16 +4,21 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from geovary import arguments
+from geovary.api.fit import Fit, fit
+from geovary.api.prediction_methods import Names
 from geovary.design.syntax import quote
 from geovary.domains.rows import read_rows
 from geovary.errors import GeovaryError, listing
+from geovary.families.base import Family
 from geovary.inference.settings import Progress
 from geovary.parallel import own_threads, run_all
 from geovary.read.columns import find_column
-from geovary.results import model
-from geovary.results.fit import Fit
+from geovary.results.built_model import Domain
+from geovary.results.fitted_model import Part
+from geovary.results.signatures import OMITTED, advising, passed
 from geovary.results.tables import keyed
 
 _TABLES = (
@@ -55,15 +60,64 @@ class Fits(Mapping[Hashable, Fit]):
         lines = [f"{len(self)} of {len(self) + len(self.failures)} fits succeeded: {listing(self, most=10)}"]
         return "\n".join(lines + [f"{name} failed: {why}" for name, why in self.failures.items()])
 
-    def table(self, name: str, *args: Any, **options: Any) -> pd.DataFrame:
-        """One of a fit's tables, such as `table("coef", "depth")`, for every fit in turn.
+    def table(
+        self,
+        name: str,
+        first: Any = OMITTED,
+        second: Any = OMITTED,
+        third: Any = OMITTED,
+        *,
+        term: str = OMITTED,
+        grid: Any = OMITTED,
+        area: Any = OMITTED,
+        new: Any = OMITTED,
+        a: Any = OMITTED,
+        b: Any = OMITTED,
+        average: str | None = OMITTED,
+        at: Any = OMITTED,
+        deviation: bool = OMITTED,
+        scale: str = OMITTED,
+        interval: str | None = OMITTED,
+        terms: bool | str = OMITTED,
+        offset: bool = OMITTED,
+        by: Names = OMITTED,
+        cell: Names = OMITTED,
+        strata: Names = OMITTED,
+        reference: float | None = OMITTED,
+        population: str | None = OMITTED,
+        per: str | float = OMITTED,
+        ratio: bool = OMITTED,
+        threshold: float | None = OMITTED,
+        exclude: Names = OMITTED,
+        extrapolate: bool = OMITTED,
+        bias_correct: bool = OMITTED,
+        groups: Mapping[str, str | Sequence[str]] | None = OMITTED,
+        draws: int | None = OMITTED,
+        part: Part = OMITTED,
+        level: float = OMITTED,
+        seed: int = OMITTED,
+    ) -> pd.DataFrame:
+        """One of a fit's tables, for every fit in turn.
 
-        The failures are in its `attrs["failures"]`.
+        Args:
+            name: the method of `Fit` that gives the table, such as "fixed", "coef", "predict" or "index".
+            first, second, third: what that method takes by position, such as a coefficient's name.
+            term, grid, area, new, a, b, average, at, deviation, scale, interval, terms, offset, by, cell, strata,
+                reference, population, per, ratio, threshold, exclude, extrapolate, bias_correct, groups, draws,
+                part, level, seed: its options. Give only those that it has.
+
+        Returns:
+            The tables, stacked, with the outcome or group in a first column. The failures are in `attrs["failures"]`.
+
+        Example:
+            >>> fits.table("coef", "x", average="time")
         """
+        options = passed(locals(), "self", "name")
+        args = [options.pop(place) for place in ("first", "second", "third") if place in options]
         arguments.choice("table", name, _TABLES)
         tables = []
-        for key, fit in self.items():
-            table = getattr(fit, name)(*args, **options)
+        for key, one in self.items():
+            table = getattr(one, name)(*args, **options)
             table = table.to_frame().T if isinstance(table, pd.Series) else table
             columns = {column: table[column].array for column in table}
             tables.append(keyed(pd.DataFrame({self._key: [key] * len(table)}), columns))
@@ -72,25 +126,52 @@ class Fits(Mapping[Hashable, Fit]):
         return stacked
 
 
+@advising
 def fit_many(
     formula: str,
     data: Any,
     *,
     outcomes: Sequence[str] | None = None,
     by: str | None = None,
+    space: Domain | None = None,
+    time: str | None = None,
+    family: str | Family | type[Family] = "gaussian",
+    standardize: bool = True,
+    trials: str | int | None = None,
+    missing: str = "error",
+    method: str = "bayes",
+    integrate: bool = True,
+    draws: int | None = None,
+    chains: int | None = None,
+    start: ArrayLike | None = None,
+    seed: int | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
-    **options: Any,
 ) -> Fits:
-    """`gv.fit` for each column in `outcomes`, or for the rows of each value of the column `by`, in parallel.
+    """Fits one model to each of several outcomes, or to each group of rows, in parallel.
 
-    With `outcomes`, the formula starts at the "~", or writes `{}` where the outcome goes: "log({}) ~ x".
+    Args:
+        formula: with `outcomes`, it starts at the "~", or has `{}` where the outcome goes: "log({}) ~ x".
+        outcomes: the columns to fit, one at a time.
+        by: in place of `outcomes`, a column whose values, such as species, each get a fit to their own rows.
+        data, space, time, family, standardize, trials, missing, method, integrate, draws, chains, start, seed: as
+            for `fit`.
+        threads: how many cores to use; all by default.
+        progress: called as progress(stage, done, total) when a fit ends.
+
+    Returns:
+        A mapping from each outcome or group to its `Fit`. One that fails is in `failures`, and loses no other.
+
+    Example:
+        >>> fits = gv.fit_many("~ space(1 + x)", panel, outcomes=["cases", "deaths"], space=areas, family="poisson")
+        >>> fits.table("fixed")
     """
+    options = passed(locals(), "formula", "data", "outcomes", "by", "threads", "progress")
     if (outcomes is None) == (by is None):
         raise GeovaryError(
             'Give either outcomes=["cod", "hake"], for a column each, or by="species", for rows each.'
         )
-    table = read_rows(data, options.get("space"))
+    table = read_rows(data, space)
     jobs = (
         _by_outcome(formula, table, outcomes) if outcomes is not None else _by_group(formula, table, str(by))
     )
@@ -139,4 +220,4 @@ def _by_group(formula: str, table: pd.DataFrame, by: str) -> dict[Hashable, tupl
 
 def _fit(job: tuple[str, pd.DataFrame, int | None, dict[str, Any]]) -> Fit:
     formula, table, threads, options = job
-    return model.fit(formula, table, threads=own_threads(threads), **options)
+    return fit(formula, table, threads=own_threads(threads), **options)

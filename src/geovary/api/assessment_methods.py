@@ -1,0 +1,129 @@
+"""The methods of `Fit` that check it, and that weigh the evidence in it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from geovary.api.prediction_methods import Seed
+from geovary.assess.checks import check
+from geovary.assess.importance import importance
+from geovary.assess.placebo import placebo
+from geovary.assess.sensitivity import sensitivity
+from geovary.assess.variation import varies
+from geovary.results.fitted_model import FittedModel, Part
+from geovary.results.sampling import residuals
+from geovary.sparse.threads import with_serial_blas
+
+
+@with_serial_blas
+class AssessmentMethods(FittedModel):
+    def check(self) -> pd.DataFrame:
+        """Diagnostics of the computation, the data and the model.
+
+        Returns:
+            A row for each `check`, with its `verdict` ("pass", "note" or "fail"), its `finding` and `advice`.
+
+        Example:
+            >>> fit.check().query("verdict == 'fail'")
+        """
+        return check(self)
+
+    def residuals(self, kind: str = "quantile", *, seed: Seed = 0) -> pd.Series:
+        """The residuals of the data.
+
+        Args:
+            kind: "quantile" gives randomised quantile residuals, which are standard normal when the model is right.
+                "response" and "pearson" are about the estimate, so the fields shrink them.
+            seed: for the randomisation.
+
+        Returns:
+            A value for each row, under the data's index. A row with no response has NaN.
+
+        Example:
+            >>> fit.residuals().std()
+        """
+        return residuals(self, kind, seed)
+
+    def varies(self, *, level: float = 0.95) -> pd.DataFrame:
+        """Whether each coefficient really varies, judged against the model in which it is shared.
+
+        Args:
+            level: the probability in each interval. The chance that any shared slope is said to vary is at most
+                1 - level.
+
+        Returns:
+            A row for each `coefficient` and axis (`over`), with the sd of its variation as `estimate`, and a `verdict`.
+
+        Example:
+            >>> fit.varies()
+        """
+        return varies(self, level=level)
+
+    def importance(
+        self,
+        *,
+        groups: Mapping[str, str | Sequence[str]] | None = None,
+        draws: int | None = None,
+        level: float = 0.95,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """Each covariate's share of the variance on the link scale, split into space and time.
+
+        Args:
+            groups: maps a name to the covariates that are to be counted together under it.
+            draws, seed: the number of joint draws, which by default depends on the model's size, and their seed.
+            level: the probability in each interval.
+
+        Returns:
+            Rows for each covariate's total and its pieces, largest first, with intervals. The totals sum to 1.
+
+        Example:
+            >>> fit.importance(groups={"both": ["x", "z"]})
+        """
+        return importance(self, groups=groups, draws=draws, level=level, seed=seed)
+
+    def placebo(
+        self, name: str, n: int = 19, *, part: Part = None, level: float = 0.95, seed: int = 0
+    ) -> pd.DataFrame:
+        """The evidence of `varies` for a covariate, and for others that are as smooth and persistent but unrelated.
+
+        Each placebo takes the covariate's place in the varying terms, and the model is fitted again.
+
+        Args:
+            name: a covariate whose slope varies.
+            n, seed: the number of placebos, and their seed.
+            part: one predictor of a family that has several.
+            level: the probability in each interval.
+
+        Returns:
+            A row for each covariate and axis; `placebo` is 0 for the real one. `p_value` is the share of all these
+            covariates that have at least that `evidence`.
+
+        Example:
+            >>> fit.placebo("x", n=5)
+        """
+        return placebo(self, name, n, part=part, level=level, seed=seed)
+
+    def sensitivity(
+        self,
+        *,
+        variants: Mapping[str, Mapping[str, Any]] | None = None,
+        level: float = 0.95,
+        threads: int | None = None,
+    ) -> pd.DataFrame:
+        """Fits variants of the model, and lists how far the conclusions move.
+
+        Args:
+            variants: maps a name to the arguments of `Model` that differ. By default: other priors, and other
+                neighbours or meshes.
+            level: the probability in each interval.
+            threads: how many cores to use; all by default.
+
+        Returns:
+            A row for each `variant` and `conclusion`, with its value `before` and `after`; those `changed` come first.
+
+        Example:
+            >>> fit.sensitivity(variants={"no overdispersion": {"family": "poisson"}})
+        """
+        return sensitivity(self, variants=variants, level=level, threads=threads)

@@ -1,0 +1,272 @@
+"""The methods of `Fit` that give predictions, totals, risks and draws."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from geovary.errors import GeovaryError
+from geovary.results import abundance, prediction, rasters, sampling
+from geovary.results.chains import to_arviz
+from geovary.results.fitted_model import FittedModel, Part
+from geovary.results.risk import risk
+from geovary.results.signatures import passed
+from geovary.sparse.threads import with_serial_blas
+
+Names = str | Sequence[str] | None
+Seed = int | np.random.Generator | None
+
+
+@with_serial_blas
+class PredictionMethods(FittedModel):
+    def predict(
+        self,
+        new: Any = None,
+        *,
+        scale: str = "response",
+        interval: str | None = "mean",
+        terms: bool | str = False,
+        offset: bool = True,
+        exclude: Names = None,
+        part: Part = None,
+        level: float = 0.95,
+    ) -> pd.DataFrame | Any:
+        """Predicts new rows, or the data. Later periods and new groups are welcome.
+
+        Under "ml" and "reml" the estimate is the value at the mode; otherwise it is the posterior mean.
+
+        Args:
+            new: a table; or an xarray Dataset, which gives a Dataset on the same grid.
+            scale: "link" gives the linear predictor; for a two-part family, the log of the overall mean.
+            interval: "observation" is for a new response and not its mean. None gives the estimate alone.
+            terms: True adds each field's own value. "contributions" adds the pieces that sum to the predictor.
+            offset: False gives rates, at offset 0.
+            exclude: terms to set to zero, by label or by kind, as ["space", "group"]. The columns that only they
+                use may be absent or blank.
+            part: one predictor of a family that has several. By default, the whole response.
+            level: the probability in each interval.
+
+        Returns:
+            A row for each of `new`, in order, with `estimate`, `sd`, `lower` and `upper`. `far_tail` marks the rows
+            whose mean comes mostly from the top 2.5% of the posterior: read their `median` instead.
+
+        Example:
+            >>> fit.predict(panel.assign(year=2005), interval="observation")
+        """
+        options = passed(locals(), "self", "new")
+        if not rasters.is_raster(new):
+            return prediction.predict(self, new, **options)
+        columns = prediction.raster_columns(self, offset, exclude, interval)
+        return rasters.on_same_grid(new, columns, lambda cells: prediction.predict(self, cells, **options))
+
+    def index(
+        self,
+        grid: Any,
+        area: str | ArrayLike = 1.0,
+        *,
+        by: Names = None,
+        cell: Names = None,
+        exclude: Names = None,
+        extrapolate: bool = False,
+        bias_correct: bool = True,
+        level: float = 0.95,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """The total of area times expected response over a grid, at offset 0.
+
+        A grid that repeats a cell, or lacks one in some period, is refused. Cells outside the data's range that
+        matter to a total are named in a warning, and listed in `attrs["outside"]`.
+
+        Args:
+            grid: a row per cell and period, as from `repeat_grid`.
+            area: each cell's area: a number, a column's name or an array.
+            by: further columns of the grid to total by, such as a stratum.
+            cell: the columns that identify a cell, if the coordinates do not, as ["X", "Y", "age"].
+            exclude: terms to set to zero, such as a vessel effect, as in `predict`.
+            extrapolate: True accepts cells that lie very far outside the data's range, or that decide a total.
+            bias_correct: under "ml" and "reml", False gives the total at the mode, which is too low.
+            level: the probability in each interval.
+            seed: under "bayes" the sd and interval come from joint draws.
+
+        Returns:
+            A row for each period and level of `by`, with `estimate`, `sd`, `lower`, `upper` and `median`; and, unless
+            the link is the identity, `log_sd`, the sd of the total's log.
+
+        Example:
+            >>> fit.index(grid, area=4)
+        """
+        return abundance.index(self, **passed(locals(), "self"))
+
+    def center_of_gravity(
+        self,
+        grid: Any,
+        area: str | ArrayLike = 1.0,
+        *,
+        coords: Names = None,
+        by: Names = None,
+        cell: Names = None,
+        exclude: Names = None,
+        extrapolate: bool = False,
+        level: float = 0.95,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """Each coordinate's mean over a grid, weighted by abundance.
+
+        Args:
+            coords: the grid's columns to average. By default, the coordinates of the mesh.
+            grid, area, by, cell, exclude, extrapolate, level, seed: as for `index`.
+
+        Returns:
+            A row for each `coordinate` and period, with `estimate`, `sd`, `lower` and `upper`.
+
+        Example:
+            >>> fit.center_of_gravity(grid, area=4, coords=["X", "Y"])
+        """
+        asked = abundance.request(self, grid, area, by, cell, exclude, extrapolate, level, seed)
+        return abundance.center_of_gravity(asked, coords)
+
+    centre_of_gravity = center_of_gravity
+
+    def area_occupied(
+        self,
+        grid: Any,
+        area: str | ArrayLike = 1.0,
+        *,
+        by: Names = None,
+        cell: Names = None,
+        exclude: Names = None,
+        extrapolate: bool = False,
+        level: float = 0.95,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """The effective area occupied: the total divided by the abundance-weighted mean density.
+
+        Args:
+            grid, area, by, cell, exclude, extrapolate, level, seed: as for `index`.
+
+        Returns:
+            A row for each period, with `estimate`, `sd`, `lower` and `upper`, in the unit of `area`.
+
+        Example:
+            >>> fit.area_occupied(grid, area=4)
+        """
+        asked = abundance.request(self, grid, area, by, cell, exclude, extrapolate, level, seed)
+        return abundance.area_occupied(asked)
+
+    def risk(
+        self,
+        threshold: float = 1.0,
+        *,
+        average: str | None = None,
+        by: Names = None,
+        strata: Names = None,
+        reference: float | None = None,
+        population: str | None = None,
+        per: float = 100_000,
+        exclude: Names = None,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """The relative risk of each area, and of each period if the model has a time column.
+
+        It is the fitted cases over the expected ones. Those come from the rate of all the data, unless the formula
+        says `expected(E)` or `reference` is given. The column `relative_to` and `attrs["description"]` say which.
+
+        Args:
+            threshold: the relative risk whose probability of being exceeded is `p_exceed`.
+            average: "time" pools each area's periods.
+            by: columns of the data. One that divides an area's rows, such as a disease, gives a risk for each of
+                its levels. One that groups areas gives a risk for each of those regions instead.
+            strata: the columns to standardise over. By default, those of the model that differ among an area's rows.
+            reference: the expected response at offset 0 that counts as a relative risk of 1.
+            population: the column of people at risk, when the offset or the trials do not give it.
+            per: the number of people that a rate is given for.
+            exclude: terms to set to zero, as in `predict`.
+            level: the probability in each interval.
+
+        Returns:
+            `estimate`, `sd`, `lower`, `upper`, `p_exceed` and `risk_level`; the `observed` and `expected` cases and
+            their `ratio`; the `structured`, `unstructured` and `total` spatial effects on the link scale; and `rate`.
+
+        Example:
+            >>> fit.risk(threshold=1.2, average="time")
+        """
+        return risk(self, **passed(locals(), "self"))
+
+    def draws(
+        self,
+        n: int = 1000,
+        seed: Seed = 0,
+        *,
+        coef: Names = None,
+        average: str | None = None,
+        at: Any = None,
+        deviation: bool = False,
+        new: Any = None,
+        scale: str = "response",
+        offset: bool = True,
+        exclude: Names = None,
+        part: Part = None,
+    ) -> pd.DataFrame:
+        """Joint posterior draws. With the same `n` and `seed`, row i is the same draw in every call.
+
+        Args:
+            n, seed: the number of draws, and their seed or generator.
+            coef: a coefficient's name, or a list of names.
+            average, at, deviation: with `coef`, as for `Fit.coef`.
+            new: a table of rows to predict.
+            scale, offset, exclude: with `new`, as for `predict`.
+            part: one predictor of a family that has several.
+
+        Returns:
+            A row for each draw. The columns are the fixed effects and hyperparameters; or, given `coef`, the rows of
+            `Fit.coef`; or, given `new`, the rows of `predict`.
+
+        Example:
+            >>> fit.draws(500, coef="x", average="time").idxmax(axis=1).value_counts()
+        """
+        if coef is not None and new is not None:
+            raise GeovaryError("Give coef= or new=, not both. Two calls with one seed give the same draws.")
+        if coef is None and (average is not None or at is not None or deviation):
+            raise GeovaryError("average=, at= and deviation= describe a coefficient. Name it with coef=.")
+        if new is None and exclude is not None:
+            raise GeovaryError("exclude= describes a prediction. Give its rows with new=.")
+        if coef is not None:
+            return sampling.coefficient_draws(
+                self, n, seed, coef, average=average, at=at, deviation=deviation, part=part
+            )
+        if new is not None:
+            return sampling.prediction_draws(self, n, seed, new, scale, offset, part, exclude)
+        return sampling.parameter_draws(self, n, seed)
+
+    def simulate(self, n: int = 1, seed: Seed = 0, *, new: Any = None, exclude: Names = None) -> pd.DataFrame:
+        """New responses from the posterior predictive distribution.
+
+        Args:
+            n, seed: the number of simulations, and their seed or generator.
+            new: a table of rows. By default, the data.
+            exclude: terms to set to zero, as in `predict`.
+
+        Returns:
+            A row for each row of the table, and a column for each simulation.
+
+        Example:
+            >>> (fit.simulate(100) == 0).mean()
+        """
+        return sampling.simulate(self, n, seed, new, exclude)
+
+    def to_arviz(self) -> Any:
+        """The chains of an "mcmc" fit, for ArviZ.
+
+        Returns:
+            An xarray DataTree with the draws of `fixed`, `hyper` and each field, and each row's log likelihood.
+
+        Example:
+            >>> model.fit("mcmc", draws=100, chains=2).to_arviz()
+        """
+        if self.method != "mcmc":
+            raise GeovaryError(
+                f'A "{self.method}" fit has no chains. Fit with method="mcmc", or use fit.draws().'
+            )
+        return to_arviz(self)
