@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 from support.agreement import assert_agree, rows_at
 from support.cases import SDMTMB, SdmtmbCase
+from support.delta_method import delta_method
 
 import geovary as gv
+from geovary.results.effects import term_effect
 
 WITHIN = {"estimates": 0.02, "sds": 0.02}
 SMOOTH = "sdmtmb/smooth_depth"
@@ -119,27 +121,51 @@ def test_hyperparameters(name, fitted):
     assert_same_intervals(ours[with_interval], theirs[with_interval])
 
 
-@pytest.mark.parametrize("name", EXACT)
-def test_predictions_and_their_fields(name, fitted):
-    case, fit = fitted(name)
+def recorded_predictions(case):
+    """sdmTMB's table of predictions, and the rows that it predicted."""
     theirs = pd.DataFrame(case.expected["predictions"]["rows"])
     new = theirs.drop(columns=theirs.filter(regex="^(est|omega|zeta|epsilon|fyear)").columns)
-    new = case.completed(new)
+    return theirs, case.completed(new)
+
+
+def linear_columns(fit, theirs, new):
+    """For each predictor and field in sdmTMB's table: its column, our table, and our matrix on the latent vector."""
     parts = fit.design.family.parts
-    for suffix, part in [("", None)] if len(parts) == 1 else zip("12", parts, strict=True):
-        tables = {"est": fit.predict(new, scale="link", offset=False, part=part)}
+    for i, (suffix, part) in enumerate([("", None)] if len(parts) == 1 else zip("12", parts, strict=True)):
+        ours = fit.predict(new, scale="link", offset=False, part=part)
+        yield f"est{suffix}", ours, fit.design.rows(new, offset=False).matrices[i]
         for column in theirs.filter(regex=f"^(omega_s|epsilon_st|zeta_s_.*(?<!_se)){suffix}$"):
-            column = column.removesuffix(suffix)
-            label = FIELDS.get(column) or field_label(column.removeprefix("zeta_s_"))
-            if theirs[column + suffix].abs().max() > ZERO**2:
-                tables[column] = fit.effect(label, at=new, part=part)
-        for column, ours in tables.items():
-            errors = theirs.get(f"{column}{suffix}_se", ours["sd"])
-            assert_agree({(part, column): (ours, theirs[column + suffix], errors)}, **WITHIN)
-    if len(parts) == 2 and "est" in theirs:
+            stem = column.removesuffix(suffix)
+            label = FIELDS.get(stem) or field_label(stem.removeprefix("zeta_s_"))
+            if theirs[column].abs().max() > ZERO**2:
+                yield column, fit.effect(label, at=new, part=part), term_effect(fit, label, new, part).matrix
+
+
+@pytest.mark.parametrize("name", EXACT)
+def test_predictions_and_their_fields(name, fitted):
+    """Where sdmTMB's standard errors were not recorded, its method is worked through again in their place."""
+    case, fit = fitted(name)
+    theirs, new = recorded_predictions(case)
+    pairs, errors = {}, None
+    for column, ours, matrix in linear_columns(fit, theirs, new):
+        if f"{column}_se" in theirs:
+            pairs[column] = ours, theirs[column], theirs[f"{column}_se"]
+        else:
+            errors = errors or delta_method(fit)
+            pairs[column] = ours, theirs[column], errors(matrix)
+    if len(fit.design.family.parts) == 2 and "est" in theirs:
         ours = fit.predict(new, offset=False)
         logs = pd.DataFrame({"estimate": np.log(ours.estimate), "sd": ours.sd / ours.estimate})
-        assert_agree({"overall": (logs, theirs.est, theirs.get("est_se", logs.sd))}, **WITHIN)
+        pairs["overall"] = logs, theirs.est, theirs.est_se
+    assert_agree(pairs, **WITHIN)
+
+
+@pytest.mark.parametrize("name", ["poisson_ar1", "gaussian_svc"])
+def test_the_stand_in_for_unrecorded_standard_errors_gives_the_recorded_ones(name, fitted):
+    case, fit = fitted(f"simulated/points/{name}")
+    (theirs, new), errors = recorded_predictions(case), delta_method(fit)
+    for column, _, matrix in linear_columns(fit, theirs, new):
+        np.testing.assert_allclose(errors(matrix), theirs[f"{column}_se"], rtol=0.005)
 
 
 @pytest.mark.parametrize("name", ["random_intercept", "time_varying_rw", "time_varying_rw0_slope"])
