@@ -9,7 +9,7 @@ import pandas as pd
 from geovary.arrays import Array
 from geovary.domains import mistakes, systems
 from geovary.domains.columns import refuse_missing
-from geovary.domains.mistakes import Mistake
+from geovary.domains.domain import Mistake
 from geovary.domains.projection import (
     DEGREES,
     EARTH_RADIUS,

@@ -1,11 +1,13 @@
 """A triangulation for point data."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from geovary import limits
@@ -13,33 +15,43 @@ from geovary.arguments import choice, positive
 from geovary.arrays import Array, Sparse
 from geovary.domains.columns import as_table
 from geovary.domains.coordinates import Coordinates
+from geovary.domains.domain import Mistake
 from geovary.domains.locator import Locator
-from geovary.domains.mistakes import Mistake
-from geovary.domains.points import extent_of
+from geovary.domains.points import distinct_points, extent_of, numbered_points
+from geovary.domains.projection import CrsLike
 from geovary.domains.recipe import Recipe
 from geovary.domains.triangles import checked_triangles, edge_lengths, vertex_table
 from geovary.errors import GeovaryError, listing
+from geovary.read.columns import match_column
+from geovary.read.maps import MapSource
+from geovary.read.tables import TableSource
 
 
 class Mesh:
-    """Fine triangles around the data, and coarser ones beyond, which keep the field's edge away from it.
+    """A triangulation for data at points: fine around the data, and coarser beyond, to keep the field's edge away.
 
-    coords: the two columns, here and in every table that is fitted or predicted.
-    cutoff: vertices lie on the points, and points closer than this share one. Without it they lie on a regular
-        lattice. With no `cutoff`, `vertices` or `max_edge`, the fit refines that lattice until the results settle.
-    crs: the coordinates' system, such as "EPSG:4326", "EPSG:32609 km" for UTM in km, or "planar" for none.
-        Longitude and latitude are projected, and every length is then in km.
-    vertices: about how many vertices, in place of a cutoff.
-    max_edge: about the longest edge near the data.
-    boundary: polygons or a ring of points, to be covered finely as well as the data.
-    margin: how far the mesh reaches beyond the data.
-    barrier: polygons that the field does not cross, such as land for a fish.
-    barrier_fraction: the range inside a barrier, as a share of the range elsewhere.
-    missing: "drop" builds the mesh without the rows that lack a coordinate.
+    The same points give the same mesh, in any order or unit. The attribute `vertices` is on the plane.
 
-    The attribute `vertices` is on the plane. The same points give the same mesh, in any order or unit.
+    Args:
+        data: The table, or a GeoDataFrame of points.
+        coords: The two columns of coordinates, here and in every table that is fitted or predicted.
+        cutoff: Vertices lie on the points, and points closer than this share one. Without it they lie on a
+            lattice. With no `cutoff`, `vertices` or `max_edge`, the fit refines that until the results settle.
+        crs: The coordinates' system, such as "EPSG:4326", "EPSG:32609 km" for UTM in km, or "planar" for none.
+            Longitude and latitude are projected, and every length is then in km.
+        vertices: About how many vertices, in place of a cutoff.
+        max_edge: About the longest edge near the data.
+        boundary: Polygons or a ring of points, to be covered finely as well as the data.
+        margin: How far the mesh reaches beyond the data.
+        barrier: Polygons that the field does not cross, such as land for a fish.
+        barrier_fraction: The range inside a barrier, as a share of the range elsewhere.
+        missing: "drop" builds the mesh without the rows that lack a coordinate.
+
+    Example:
+        >>> mesh = gv.Mesh(tows, coords=("lon", "lat"), vertices=400)
     """
 
+    discrete = False
     vertices: Array
     triangles: Array
     inner: Array
@@ -49,20 +61,20 @@ class Mesh:
 
     def __init__(
         self,
-        data: Any,
+        data: TableSource,
         coords: tuple[str, str] = ("X", "Y"),
         cutoff: float | None = None,
-        crs: Any = None,
+        crs: CrsLike | None = None,
         *,
         vertices: int | None = None,
         max_edge: float | None = None,
-        boundary: Any = None,
+        boundary: MapSource | ArrayLike | None = None,
         margin: float | None = None,
-        barrier: Any = None,
+        barrier: MapSource | ArrayLike | None = None,
         barrier_fraction: float = 0.1,
-        missing: str = "error",
+        missing: Literal["error", "drop"] = "error",
     ) -> None:
-        from geovary.domains import meshing, regions
+        from geovary.domains import meshing, regions  # slow to import, and a saved mesh needs neither
 
         table = as_table(data)
         choice("missing", missing, ("error", "drop"))
@@ -84,15 +96,30 @@ class Mesh:
     @classmethod
     def from_triangles(
         cls,
-        vertices: Any,
-        triangles: Any,
+        vertices: TableSource | ArrayLike,
+        triangles: TableSource | ArrayLike,
         coords: tuple[str, str] = ("X", "Y"),
-        crs: Any = None,
+        crs: CrsLike | None = None,
         *,
-        barrier: Any = None,
+        barrier: MapSource | ArrayLike | None = None,
         barrier_fraction: float = 0.1,
     ) -> Self:
-        """A ready mesh, in the same coordinates as the data. Vertex numbers start at 0."""
+        """A mesh that was made elsewhere, such as in sdmTMB or fmesher.
+
+        Args:
+            vertices: An array, a table or a file with a row for each vertex, in the same coordinates as the data.
+            triangles: Likewise, with the three vertices of each triangle, numbered from 0.
+            coords: The two columns of coordinates in every table that is fitted or predicted.
+            crs: The coordinates' system, as for `Mesh`.
+            barrier: Polygons that the field does not cross.
+            barrier_fraction: The range inside a barrier, as a share of the range elsewhere.
+
+        Returns:
+            That very mesh, which a fit never refines.
+
+        Example:
+            >>> mesh = gv.Mesh.from_triangles("vertices.csv", "triangles.csv", coords=("X", "Y"))
+        """
         mesh = cls.__new__(cls)
         table = vertex_table(vertices, coords)
         mesh._coordinates = Coordinates.of(table, coords, crs)
@@ -110,9 +137,18 @@ class Mesh:
     def refined(
         self, factor: float = 0.7, *, edge: float | None = None, budget: int = limits.MAX_VERTICES // 2
     ) -> Self | None:
-        """A mesh of the same points, with edges `factor` times as long, or about `edge` long.
+        """A finer or coarser mesh of the same points.
 
-        It stops short at `budget` vertices. None if that leaves it hardly finer, or the mesh came ready made.
+        Args:
+            factor: The new length of the edges, as a multiple of the present one.
+            edge: About how long the edges are to be, in place of `factor`.
+            budget: The most vertices that it may have.
+
+        Returns:
+            The new mesh. None if the budget leaves it hardly finer, or this one came from `from_triangles`.
+
+        Example:
+            >>> finer = mesh.refined(0.5)
         """
         if self._recipe is None:
             return None
@@ -133,21 +169,26 @@ class Mesh:
         return self._coordinates.names
 
     @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self.coords)
+
+    @property
     def crs(self) -> str | None:
         return self._coordinates.crs
 
     @property
     def geographic(self) -> bool:
+        """Whether the coordinates are longitude and latitude."""
         return self._coordinates.projection is not None
 
     @property
     def longitude(self) -> str | None:
-        """Which of `coords` it is, on a geographic mesh."""
+        """The name of the column of longitudes, or None if the coordinates are planar."""
         return self.coords[self._coordinates.latitude_first] if self.geographic else None
 
     @property
     def unit(self) -> str | None:
-        """Of every length: None for the unit of the user's coordinates."""
+        """The unit of every length: "km", or None for that of the user's coordinates."""
         return "km" if self.geographic else None
 
     @property
@@ -187,31 +228,84 @@ class Mesh:
         found = self._locator.locate(planar)[0]
         return float(np.median(edge_lengths(self.vertices, self.triangles).mean(axis=1)[found[found >= 0]]))
 
-    def frame(self, table: Any) -> pd.DataFrame:
+    def frame(self, table: TableSource) -> pd.DataFrame:
         """The two coordinate columns alone, with NaN where one is missing."""
         table = as_table(table)
         points = self._coordinates.read(table, allow_missing=True)
         return pd.DataFrame(points, columns=list(self.coords), index=table.index)
 
-    def mistakes(self, table: Any) -> list[Mistake]:
+    def has_places(self, table: pd.DataFrame) -> bool:
+        found = [match_column(table.columns, name) for name in self.coords]
+        return None not in found or hasattr(table, "crs")
+
+    def with_columns(self, table: pd.DataFrame) -> pd.DataFrame:
+        if all(name in table.columns for name in self.coords):
+            return table
+        found = self.frame(table)
+        return table.assign(**{name: found[name].to_numpy() for name in self.coords})
+
+    def sites(self, table: pd.DataFrame) -> tuple[Array, Array]:
+        points, place = numbered_points(self.planar(table))
+        return place, points
+
+    def locations(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The table's distinct points, sorted."""
+        return pd.DataFrame(distinct_points(self.frame(table).to_numpy()), columns=list(self.coords))
+
+    def table_at(self, values: Any) -> pd.DataFrame:
+        pairs = np.atleast_2d(np.asarray(values, dtype=object))
+        if pairs.ndim != 2 or pairs.shape[1] != 2:
+            raise GeovaryError(f"at= must be a table, or pairs of {listing(self.coords)}.")
+        return pd.DataFrame(pairs, columns=list(self.coords)).infer_objects()
+
+    def labels(self, table: pd.DataFrame) -> list[str]:
+        return [
+            f"{self.coords[0]} {x:.7g}, {self.coords[1]} {y:.7g}" for x, y in self.frame(table).to_numpy()
+        ]
+
+    def span(self, table: pd.DataFrame) -> float:
+        return extent_of(self.planar(table)) or self.extent
+
+    def alternatives(self, table: pd.DataFrame) -> Iterator[tuple[str, "Mesh"]]:
+        """A finer mesh and a coarser one, where they can be built."""
+        for name, factor in ("finer mesh", 0.7), ("coarser mesh", 1.4):
+            other: Mesh | None = self.refined(factor)
+            if other is None and self.barrier is None:  # given as triangles, or at the budget
+                other = Mesh(table, self.coords, crs=self.crs, vertices=max(round(self.size / factor**2), 20))
+            if other is not None:
+                yield name, other
+
+    def mistakes(self, table: TableSource) -> list[Mistake]:
         """What looks wrong in a table's coordinates, such as rows at (0, 0) or packed degrees and minutes."""
         return self._coordinates.mistakes(as_table(table))
 
-    def planar(self, table: Any) -> Array:
+    def planar(self, table: TableSource) -> Array:
+        """Each row's point on the plane of the mesh, (rows, 2)."""
         return self._coordinates.to_plane(self._coordinates.read(as_table(table)))
 
-    def for_gis(self, table: Any) -> tuple[Array, str | None]:
+    def for_gis(self, table: TableSource) -> tuple[Array, str | None]:
         """The rows' points, east first, and their system, as a GIS file must hold them to place them rightly."""
         return self._coordinates.for_gis(self._coordinates.read(as_table(table)))
 
     def unproject(self, planar: Array) -> Array:
-        """Back to the user's coordinates."""
+        """Points on the plane of the mesh, (n, 2), in the user's own coordinates."""
         return self._coordinates.from_plane(np.asarray(planar, dtype=float))
 
-    def contains(self, table: Any) -> Array:
+    def contains(self, table: TableSource) -> Array:
+        """Which rows of a table lie on the mesh.
+
+        Args:
+            table: Any table with the mesh's two coordinates.
+
+        Returns:
+            True or False for each row.
+
+        Example:
+            >>> fit.predict(grid[mesh.contains(grid)])
+        """
         return self._locator.locate(self.planar(table))[0] >= 0
 
-    def project(self, table: Any) -> Sparse:
+    def project(self, table: TableSource) -> Sparse:
         """(rows, vertices): the weights that interpolate a field at each row's point."""
         table = as_table(table)
         found, weights = self._locator.locate(self.planar(table))
@@ -223,6 +317,7 @@ class Mesh:
         return matrix
 
     def describe(self) -> str:
+        """One line with the number of vertices and the typical length of an edge."""
         unit = " km" if self.geographic else ""
         text = f"{self.size:,} vertices, edges about {self.edge:,.3g}{unit}"
         if self.geographic:

@@ -1,12 +1,11 @@
 """Ordinary mistakes in the coordinates of points. They are named to the user, and never corrected."""
 
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 from scipy.special import pdtrc
 
 from geovary.arrays import Array
+from geovary.domains.domain import Mistake
 from geovary.domains.points import distinct_points, extent_of
 from geovary.domains.projection import (
     DEGREES,
@@ -22,13 +21,6 @@ from geovary.errors import listing
 _FEWEST_PLACES = 5
 # Minutes fill 6 of a degree's 10 tenths. So many tenths in use, and none of the other 4, are no accident.
 _TENTHS_OF_PROOF = 14
-
-
-class Mistake(NamedTuple):
-    """verdict: "refuse" stops a mesh from being built, "fail" is likely to spoil a fit, "note" may be meant."""
-
-    verdict: str
-    text: str
 
 
 def in_rows(

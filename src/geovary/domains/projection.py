@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
 
@@ -22,6 +22,14 @@ _PLANAR_NAME = re.compile(
 )
 _LONGITUDE = re.compile(r"(?<![a-z])(lon|long|lng)(?![a-z])|longitud|经度")
 _LATITUDE = re.compile(r"(?<![a-z])lat(?![a-z])|latitud|纬度")
+
+
+class _HasWkt(Protocol):
+    def to_wkt(self) -> str: ...
+
+
+# A coordinate reference system as users give it: a name, an EPSG code or a pyproj.CRS.
+CrsLike: TypeAlias = str | int | _HasWkt
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from geovary.domains.outlines import repaired
 from geovary.domains.points import extent_of
 from geovary.domains.triangles import numeric_table
 from geovary.errors import GeovaryError
+from geovary.read.maps import read_map
 
 
 def planar_wkb(source: Any, option: str, coordinates: Coordinates, points: Array) -> Array | None:
@@ -50,8 +51,6 @@ def barrier_triangles(wkb: Any, vertices: Array, triangles: Array) -> Array:
 def _shapes(source: Any, option: str, coordinates: Coordinates) -> Array:
     """In the user's coordinates, longitude first."""
     if isinstance(source, str | os.PathLike):
-        from geovary.read.maps import read_map
-
         source = read_map(source)
     if hasattr(source, "total_bounds"):
         source = source.to_crs(coordinates.crs) if source.crs and coordinates.crs else source

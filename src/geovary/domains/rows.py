@@ -1,24 +1,23 @@
 """Reading a user's rows, and naming some of them in a message."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from geovary.arrays import Array
 from geovary.domains.areas import Areas
+from geovary.domains.domain import Domain
 from geovary.errors import listing
 from geovary.read.columns import match_column, with_index_levels
 from geovary.read.notes import counted, notes_of
-from geovary.read.tables import read_table
+from geovary.read.tables import TableSource, read_table
 
 
-def read_rows(source: Any, space: Any) -> pd.DataFrame:
+def read_rows(source: TableSource, space: Domain | None) -> pd.DataFrame:
     """Any table that a user may pass. From a file, ids keep their spelling. A named index counts as columns."""
     return with_index_levels(read_table(source, text=[space.id] if isinstance(space, Areas) else []))
 
 
-def reading_notes(table: pd.DataFrame, space: Any) -> list[str]:
+def reading_notes(table: pd.DataFrame, space: Domain | None) -> list[str]:
     """What was left out or respelled on the way from the user's files to a model's rows and areas."""
     notes = notes_of(table)
     if not isinstance(space, Areas):

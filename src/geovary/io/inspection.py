@@ -3,18 +3,20 @@
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from geovary.assess import codes
 from geovary.domains.areas import Areas
+from geovary.domains.domain import Domain, require
 from geovary.domains.rows import read_rows, reading_notes, rows_of
 from geovary.domains.time import TimeAxis
 from geovary.errors import GeovaryError, listing
 from geovary.read.amounts import stray_text
 from geovary.read.columns import find_column, match_column
+from geovary.read.tables import TableSource
 
 _SHOWN = 10
 
@@ -29,14 +31,18 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Inspection:
+    """What `check_data` found. It prints as one line for each finding."""
+
     lines: tuple[Line, ...]
 
     @property
     def ok(self) -> bool:
+        """True if nothing was found that would stop a fit."""
         return all(line.verdict != "fail" for line in self.lines)
 
     @property
     def table(self) -> pd.DataFrame:
+        """A row for each finding, with the columns check, verdict and finding."""
         return pd.DataFrame(self.lines, columns=list(Line._fields))
 
     def __repr__(self) -> str:
@@ -52,28 +58,46 @@ class Inspection:
         )
 
 
-def check_data(data: Any, space: Any = None, *, time: str | None = None) -> Inspection:
-    """How a table meets its map or mesh, and what is missing or mistyped in it. Failures come first."""
+def check_data(data: TableSource, space: Domain | None = None, *, time: str | None = None) -> Inspection:
+    """Finds what would get in the way of a fit, without fitting.
+
+    Args:
+        data: The table, or its file.
+        space: The `Areas` or the `Mesh` that its rows should lie on.
+        time: Its column of periods.
+
+    Returns:
+        The findings on ids, coordinates, periods, and missing or mistyped values, with failures first. Print them,
+        or read `.ok` and `.table`.
+
+    Example:
+        >>> homicides, counties = gv.demo_data()
+        >>> print(gv.check_data(homicides, gv.Areas(counties, id="FIPS"), time="year"))
+    """
     table = read_rows(data, space)
-    keys = [] if space is None else [space.id] if isinstance(space, Areas) else list(space.coords)
+    keys = () if space is None else space.columns
     lines = [Line("table", "pass", f"{len(table):,} rows and {table.shape[1]:,} columns.")]
     lines += [Line("reading", "note", note) for note in reading_notes(table, space)]
     checks = {}
-    if isinstance(space, Areas):
-        checks = {"ids": _ids(table, space), "map": _map(space)}
+    if areas := _areas(space):
+        checks = {"ids": _ids(table, areas), "map": _map(areas)}
     elif space is not None:
         checks = {"points": _points(table, space)}
     if time is not None:
-        checks["time"] = _periods(table, time, space)
+        checks["time"] = _periods(table, time, areas)
     for name, check in checks.items():
         try:
             lines += check
         except GeovaryError as error:
             lines.append(Line(name, "fail", str(error)))
-    keys = [match_column(table.columns, key) for key in (*keys, time or "")]
-    values = table.drop(columns=[key for key in keys if key is not None])
+    found = [match_column(table.columns, key) for key in (*keys, time or "")]
+    values = table.drop(columns=[key for key in found if key is not None])
     lines += [*_missing(table), *_mistyped(values), *_coded(values)]
     return Inspection(tuple(sorted(lines, key=lambda line: line.verdict != "fail")))
+
+
+def _areas(space: Domain | None) -> Areas | None:
+    return require(space, Areas, "A check of ids") if space is not None and space.discrete else None
 
 
 def _ids(table: pd.DataFrame, areas: Areas) -> Iterator[Line]:
@@ -137,17 +161,17 @@ def _map(areas: Areas) -> Iterator[Line]:
         yield Line("CRS", "note", note)
 
 
-def missing_crs(space: Any) -> str | None:
-    if not isinstance(space, Areas) or space.geometry is None or space.crs is not None:
+def missing_crs(space: Domain | None) -> str | None:
+    if (areas := _areas(space)) is None or areas.geometry is None or areas.crs is not None:
         return None
     return (
         "The map states no CRS (a shapefile keeps it in the .prj file). Its coordinates are taken as "
-        f"{'longitude and latitude' if space.geographic else 'planar'}, and the GeoPackage will have no CRS. "
+        f"{'longitude and latitude' if areas.geographic else 'planar'}, and the GeoPackage will have no CRS. "
         "Give one with crs=, or --crs on the command line."
     )
 
 
-def _points(table: pd.DataFrame, mesh: Any) -> Iterator[Line]:
+def _points(table: pd.DataFrame, mesh: Domain) -> Iterator[Line]:
     for mistake in mesh.mistakes(table):
         yield Line("coordinates", "fail" if mistake.verdict == "refuse" else "note", mistake.text)
     points = mesh.frame(table).dropna()  # the line on missing values names the other rows
@@ -156,7 +180,7 @@ def _points(table: pd.DataFrame, mesh: Any) -> Iterator[Line]:
     yield Line("points", "pass", f"{places:,} distinct places, all on the mesh: {mesh.describe()}.")
 
 
-def _periods(table: pd.DataFrame, time: str, space: Any) -> Iterator[Line]:
+def _periods(table: pd.DataFrame, time: str, areas: Areas | None) -> Iterator[Line]:
     values = table[find_column(table.columns, time)]
     axis = TimeAxis(values, time)
     yield Line("time", "pass", f"{axis.describe()}.")
@@ -168,8 +192,8 @@ def _periods(table: pd.DataFrame, time: str, space: Any) -> Iterator[Line]:
                 " If the periods are meant to be evenly spaced, number them 1, 2, 3 in a column and use that."
             )
         yield Line("gaps in time", "note", finding)
-    if isinstance(space, Areas) and match_column(table.columns, space.id):
-        places = space.match(space.column(table))
+    if areas is not None and areas.has_places(table):
+        places = areas.match(areas.column(table))
         counts = np.unique((places * axis.size + axis.locate(values))[places >= 0], return_counts=True)[1]
         lacking = len(np.unique(places[places >= 0])) * int(axis.observed.sum()) - len(counts)
         if lacking:

@@ -29,11 +29,15 @@ _PERIODS = {1980: ("7984", "80", "77"), 1985: ("8488", "85", "82"), 1990: ("8893
 
 
 def demo_data() -> tuple[pd.DataFrame, GeoDataFrame]:
-    """A panel of 78 counties in three periods, and their map, both keyed by FIPS.
+    """Homicides in 78 counties around St Louis in three periods, which need no download.
 
-    year: 1980, 1985 and 1990 stand for 1979-84, 1984-88 and 1988-93.
-    homicides, person_years: the count, and the population summed over the period's years.
-    deprivation: a composite index of resource deprivation. police: police spending per head.
+    Returns:
+        The table and the map, both keyed by FIPS. In the table, the `year` 1980, 1985 or 1990 stands for 1979-84,
+        1984-88 or 1988-93. `homicides` is the count, and `person_years` the population summed over those years.
+        `deprivation` is a composite index of resource deprivation, and `police` is police spending per head.
+
+    Example:
+        >>> homicides, counties = gv.demo_data()
     """
     package = find_spec("libpysal")  # importing it takes seconds
     if package is None or package.origin is None:

@@ -6,18 +6,29 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from geovary.arrays import Array, Sparse
 from geovary.errors import GeovaryError, listing
-from geovary.files import existing
+from geovary.files import PathLike, existing
 from geovary.read.notes import counted, with_notes
 from geovary.read.text import read_text
 
 GRAPH_SUFFIXES = (".gra", ".gal", ".gwt", ".swm", ".graph", ".adj", ".inla", ".dat")
+
+
+class PysalGraph(Protocol):
+    """A libpysal Graph or W, described so that libpysal need not be imported."""
+
+    @property
+    def neighbors(self) -> Any: ...
+
+
+GraphSource: TypeAlias = PathLike | PysalGraph | Array | Sparse
 
 
 class NotNumbered(GeovaryError):

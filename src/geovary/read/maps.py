@@ -7,10 +7,12 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import pandas as pd
 
 from geovary.errors import GeovaryError
-from geovary.files import existing
+from geovary.files import PathLike, existing
 from geovary.read import archives
 from geovary.read.columns import find_column
 from geovary.read.notes import with_notes
@@ -18,6 +20,8 @@ from geovary.read.shapefiles import SHAPEFILE_PARTS, part_of, read_dbf, read_sha
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
+
+MapSource: TypeAlias = PathLike | pd.DataFrame  # a GeoDataFrame, which is slow to import
 
 # How each binary file begins. GDAL goes by content, and some of its other formats can name remote sources.
 _OPENINGS = {
@@ -32,20 +36,28 @@ _KINDS = "a shapefile (loose or zipped), a GeoPackage, GeoJSON or GeoParquet"
 
 
 def read_map(
-    source: Any,
+    source: MapSource,
     *,
     layer: str | None = None,
     encoding: str | None = None,
     rename: Mapping[str, str] | None = None,
 ) -> GeoDataFrame:
-    """A GeoDataFrame from a shapefile, a zip or folder holding one, a GeoPackage, GeoJSON or GeoParquet.
+    """Reads a map from a local file.
 
-    Its `crs` is None if the file states none, or claims degrees for coordinates that cannot be. A GeoPackage's
-    primary key is a column. GeoJSON's feature ids, and the names in BayesX's .bnd file, are the column "id".
+    A GeoPackage's primary key is a column. GeoJSON's feature ids, and the names in a .bnd file, are the column "id".
 
-    layer: which map to read, when the file holds several.
-    encoding: of a shapefile's text, when no .cpg file names it and it is not UTF-8, cp1252 or GBK.
-    rename: new names for columns, as when the map calls its ids "GEOID" and the table "FIPS".
+    Args:
+        source: A shapefile, a zip or folder holding one, a GeoPackage, GeoJSON, GeoParquet or BayesX .bnd file,
+            or a GeoDataFrame.
+        layer: Which map to read, when the file holds several.
+        encoding: That of a shapefile's text, when no .cpg file names it and it is not UTF-8, cp1252 or GBK.
+        rename: New names for columns, as when the map calls its ids "GEOID" and the table "FIPS".
+
+    Returns:
+        A GeoDataFrame. Its `crs` is None if the file states none, or claims degrees for coordinates that cannot be.
+
+    Example:
+        >>> counties = gv.read_map("counties.zip", rename={"GEOID": "FIPS"})
     """
     frame = _whole(source, layer, encoding)
     if not rename:

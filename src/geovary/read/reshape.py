@@ -15,7 +15,7 @@ from geovary.read.cells import NOT_A_NUMBER, numbers_among_text
 from geovary.read.columns import find_column, without_geometry
 from geovary.read.dates import as_dates
 from geovary.read.notes import counted, notes_of, with_notes
-from geovary.read.tables import read_table
+from geovary.read.tables import TableSource, read_table
 from geovary.read.wide import MONTHS, headings, month_number, period_columns, totals_among
 
 # The variable and the period of each column to stack.
@@ -28,7 +28,7 @@ def find_stubs(names: Any) -> list[str]:
 
 
 def to_panel(
-    table: Any,
+    table: TableSource,
     id: str,
     stubs: Sequence[str] | None = None,
     *,
@@ -36,15 +36,25 @@ def to_panel(
     periods: Mapping[Any, Any] | None = None,
     columns: Mapping[Any, tuple[str, Any]] | None = None,
 ) -> pd.DataFrame:
-    """A row per area and period, from a table with a row per area and columns such as HC60, HC70.
+    """Stacks a wide table, which has a row for each area and columns such as HC60 and HC70.
 
-    stubs: the variables to stack, such as ["HC", "PO"]; by default, all that have two or more periods.
-        Columns named by a period alone are stacked as "value". Other columns are repeated in each period,
-        and so is a total such as 2000-2004 among single years.
-    time: the name of the new column of periods.
-    periods: what each ending stands for, such as {"60": 1960, "70": 1970}; by default, itself.
-    columns: in place of `stubs` and `periods`, each column to stack with its variable and period, such as
-        {"first": ("cases", 2004), "second": ("cases", 2005)}.
+    Args:
+        table: The wide table, or its file.
+        id: The column that names each row's area.
+        stubs: The variables to stack, such as ["HC", "PO"]; by default, all that have two or more periods.
+            Columns named by a period alone are stacked as "value". Other columns are repeated in each period,
+            and so is a total such as 2000-2004 among single years.
+        time: The name of the new column of periods.
+        periods: What each ending stands for, such as {"60": 1960, "70": 1970}; by default, itself.
+        columns: In place of `stubs` and `periods`, each column to stack with its variable and period, such as
+            {"first": ("cases", 2004), "second": ("cases", 2005)}.
+
+    Returns:
+        A table with a row for each area and period.
+
+    Example:
+        >>> wide = {"FIPS": ["01001", "01003"], "HC60": [1, 4], "HC70": [2, 3]}
+        >>> panel = gv.to_panel(wide, "FIPS", ["HC"], time="year", periods={60: 1960, 70: 1970})
     """
     given = read_table(table, text=[id])
     id = find_column(given.columns, id)
@@ -197,12 +207,21 @@ def _months_in_order(labels: list[Any]) -> list[str]:
 
 
 def match_ids(
-    table: Any, id: str, *, rename: Mapping[Any, Any] | None = None, drop: Collection[Any] = ()
+    table: TableSource, id: str, *, rename: Mapping[Any, Any] | None = None, drop: Collection[Any] = ()
 ) -> pd.DataFrame:
-    """A copy of the table with some ids spelled as the map has them, and the rows of others left out.
+    """Respells some of a table's ids as the map has them, and leaves out the rows of others.
 
-    rename: the map's spelling for each id that differs, such as {"Beijing": "Beijing Shi"}.
-    drop: the ids whose rows to leave out. In both, ids are compared as text.
+    Args:
+        table: The table, or its file.
+        id: The column of ids. They are compared as text.
+        rename: The map's spelling for each id that differs.
+        drop: The ids whose rows to leave out.
+
+    Returns:
+        A copy of the table. `check_data` and a fit's summary list the changes.
+
+    Example:
+        >>> table = gv.match_ids(table, "province", rename={"Beijing": "Beijing Shi"}, drop=["Total"])
     """
     result = read_table(table, text=[id]).copy()
     id = find_column(result.columns, id)
@@ -228,7 +247,7 @@ def _id_text(value: Any) -> str:
 
 
 def retype(
-    table: Any,
+    table: TableSource,
     *,
     categories: Sequence[str] = (),
     numbers: Sequence[str] = (),
@@ -236,13 +255,22 @@ def retype(
     dates: Sequence[str] = (),
     order: Mapping[str, Sequence[Any]] | None = None,
 ) -> pd.DataFrame:
-    """A copy of the table with some columns read another way.
+    """Reads some of a table's columns as another type.
 
-    categories: columns of codes, such as 1, 2 and 3 for three regions, that are not amounts.
-    numbers: columns of numbers among which is some text, such as "<5". That text becomes missing.
-    amounts: columns of numbers with one currency or unit, which is dropped: $1.7, 12%. (3.2) and 3.2- are negative.
-    dates: columns of Excel's day numbers, such as 43831 for 1 January 2020.
-    order: for a column of labels such as seasons, all its values from first to last.
+    Args:
+        table: The table, or its file.
+        categories: Columns of codes, such as 1, 2 and 3 for three regions, that are not amounts.
+        numbers: Columns of numbers among which is some text, such as "<5". That text becomes missing.
+        amounts: Columns of numbers with one currency or unit, which is dropped: $1.7, 12%. Both (3.2) and 3.2-
+            are negative.
+        dates: Columns of Excel's day numbers, such as 43831 for 1 January 2020.
+        order: For a column of labels such as seasons, all its values from first to last.
+
+    Returns:
+        A copy of the table.
+
+    Example:
+        >>> table = gv.retype(table, categories=["zone"], order={"season": ["spring", "summer", "autumn"]})
     """
     result, notes = read_table(table).copy(), []
 

@@ -4,7 +4,7 @@ import datetime
 import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Protocol, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from geovary import arguments
 from geovary.errors import GeovaryError, listing
-from geovary.files import existing
+from geovary.files import PathLike, existing
 from geovary.read import archives, parquet
 from geovary.read.cells import typed
 from geovary.read.delimited import read_delimited
@@ -29,27 +29,44 @@ TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".raw", ".gz")
 TABLE_SUFFIXES = (*TEXT_SUFFIXES, *WORKBOOK_SUFFIXES, *PARQUET_SUFFIXES, *PROGRAMS, ".dbf")
 
 
+class PolarsFrame(Protocol):
+    """A Polars DataFrame or LazyFrame, described so that Polars need not be installed."""
+
+    def collect_schema(self) -> Any: ...
+
+
+TableSource: TypeAlias = pd.DataFrame | PathLike | Mapping[str, Any] | pa.Table | PolarsFrame
+
+
 def read_table(
-    source: Any,
+    source: TableSource,
     *,
     text: Collection[str] = (),
     sheet: str | None = None,
-    decimal: str | None = None,
+    decimal: Literal[".", ","] | None = None,
     dayfirst: bool | None = None,
     encoding: str | None = None,
     codes: Collection[str] = (),
 ) -> pd.DataFrame:
-    """A pandas table from a file, a pandas or Polars frame, or a dict of columns.
+    """Reads a table from a file, a pandas or Polars frame, or a dict of columns. The options apply to files.
 
     `check_data` and a fit's summary list whatever was left out of the file, such as a title or a total.
-    A pandas frame is returned as it is. The options apply to files:
 
-    text: columns to keep exactly as they are spelled, such as ids.
-    sheet: the table to read, when a workbook, a zip or an R data file has several.
-    decimal: "." or ",", for a file whose numbers, such as 1.234, could be read either way.
-    dayfirst: turns 01/02/2024 into 1 February (True) or 2 January (False). Otherwise it stays text.
-    encoding: needed only for a file that is not Unicode, cp1252 or GBK.
-    codes: columns of a Stata, SPSS or R file to read as their numbers, and not as those numbers' labels.
+    Args:
+        source: A text, Excel, OpenDocument, Parquet, dBASE, Stata, SPSS, SAS, R or map file, a zip that holds
+            one, or a table in memory.
+        text: Columns to keep exactly as they are spelled, such as ids.
+        sheet: The table to read, when a workbook, a zip or an R data file has several.
+        decimal: "." or ",", for a file whose numbers, such as 1.234, could be read either way.
+        dayfirst: Turns 01/02/2024 into 1 February (True) or 2 January (False). Otherwise it stays text.
+        encoding: Needed only for a file that is not Unicode, cp1252 or GBK.
+        codes: Columns of a Stata, SPSS or R file to read as their numbers, and not as those numbers' labels.
+
+    Returns:
+        A pandas frame. One that was given as such is returned as it is.
+
+    Example:
+        >>> table = gv.read_table("cases.xlsx", sheet="2020", text=["FIPS"])
     """
     if isinstance(source, pd.DataFrame):
         return source
