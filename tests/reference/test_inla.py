@@ -20,6 +20,16 @@ ERRS_WHEN_INTEGRATED = {
     "inla/ohio_knorr_held_type1": ("time_iid",),
     "inla/ohio_knorr_held_type4": ("time_iid",),
 }
+# For each chain of the sampler. Every case that is excused above needs an entry.
+DRAWS = {
+    "inla/florida_stivc_poisson": 2000,
+    "inla/ncovr_stvc_poisson_3": 100,
+    "inla/ncovr_stvc_poisson_5": 100,
+    "inla/florida_stvc_gaussian": 1000,
+    "inla/germany_bym_rw2": 500,
+    "inla/ohio_knorr_held_type1": 1000,
+    "inla/ohio_knorr_held_type4": 1500,
+}
 
 
 def per_sd(case, fit, table, covariate):
@@ -96,21 +106,11 @@ def test_integrated_over_the_hyperparameters(name, request):
     assert not fit.posterior.diagnostics.problems
 
 
-@pytest.mark.parametrize(
-    ("name", "draws"),
-    [
-        ("inla/florida_stivc_poisson", 2000),
-        ("inla/ncovr_stvc_poisson_3", 100),
-        ("inla/florida_stvc_gaussian", 1000),
-        ("inla/germany_bym_rw2", 500),
-        ("inla/ohio_knorr_held_type1", 1000),
-        ("inla/ohio_knorr_held_type4", 1500),
-    ],
-)
-def test_where_we_differ_the_sampler_is_nearer_to_us(name, draws, request):
+@pytest.mark.parametrize("name", [*ERRS_WHEN_HELD, *ERRS_WHEN_INTEGRATED])
+def test_where_we_differ_the_sampler_is_nearer_to_us(name, request):
     case, held = InlaCase.of(request, name), name in ERRS_WHEN_HELD
     model, block = case.model(held), case.expected["given_hyperparameters"] if held else case.expected
-    chain = model.fit("mcmc", draws=draws, chains=2, seed=1)
+    chain = model.fit("mcmc", draws=DRAWS[name], chains=2, seed=1)
     assert held or chain.posterior.diagnostics.figures["r_hat"] < 1.03, "too short a run to judge by"
     ours, sampled = (
         split(
