@@ -77,7 +77,7 @@ def path(argument: str, value: Any) -> None:
 
 
 def names(argument: str, value: Any, example: str) -> list[str]:
-    """One name, or several."""
+    """An argument that is one name or several, as a list."""
     listed = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     for name in listed:
         text(argument, name, example)

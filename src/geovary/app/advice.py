@@ -92,6 +92,6 @@ def _sentence(sentence: str) -> str:
 
 
 def _option(found: re.Match[str]) -> str:
-    """Such as family="tweedie" or "gamma", by the labels that the screen has for them."""
+    """Rewrites an option such as family="tweedie" or "gamma" with the labels that the screen has for them."""
     noun, labels = _OPTIONS[found[1]]
     return f"{noun} " + re.sub(_QUOTED, lambda name: f"“{labels.get(name[1], name[1])}”", found[2])

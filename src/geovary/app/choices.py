@@ -31,7 +31,7 @@ class Control:
         return self.value == TICKED
 
     def number(self, label: str) -> float | None:
-        """None if the control is blank. `label` names it if it holds anything but a positive number."""
+        """The control's positive number, or None if it is blank. `label` names it in the error for anything else."""
         if not self.value:
             return None
         try:
@@ -68,5 +68,5 @@ def listed(names: Iterable[Any], blank: str | None = "Choose...") -> dict[str, s
 
 
 def spelled(key: Key) -> str:
-    """As text that no column's name can make equal to another key's."""
+    """A control's key as text. No column's name can make two keys equal."""
     return json.dumps([key] if isinstance(key, str) else key)

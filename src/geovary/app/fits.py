@@ -67,7 +67,7 @@ def naming(choices: Choices, number: int | str) -> Control:
 
 
 def kept_fits(project: Project) -> dict[str, KeptFit]:
-    """By number, the latest first."""
+    """The project's fits by their numbers, the latest first."""
     choices = Choices(project.state.choices)
     folders = [path.parent for path in project.fits.glob(f"*/{ABOUT}") if path.parent.name.isdecimal()]
     return {

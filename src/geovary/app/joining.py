@@ -172,7 +172,7 @@ class Joining:
         }
 
     def _areas(self, **rule: Any) -> Any:
-        """They do not depend on the table, so a change to it does not build them again."""
+        """The map's areas. They do not depend on the table, so a change to it does not build them again."""
         analysis = Analysis("", **self._map_options, **rule)
         return _spaces(analysis, lambda: analysis.space(table_of(self._stacked)))
 
@@ -203,7 +203,7 @@ class Joining:
 
     @cached_property
     def confirmed(self) -> Control:
-        """It holds for these columns of these very files."""
+        """The tick that confirms the matching of ids, which holds only for these columns of these files."""
         files = self.sources.require_table(), self.sources.require_map()
         parts = [part for file in files for part in (file.path.parent.name, file.part.value)]
         return self.choices.tick(("confirmed", *parts, self.id.value, self.map_id.value))
@@ -233,7 +233,7 @@ class Joining:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """Without the rows that lack a place or a period, if the user leaves out such rows."""
+        """The table to fit, less the rows that lack a place or a period if the user leaves those out."""
         table, analysis = table_of(self._matched), self.analysis
         if not analysis.drop_missing:
             return table

@@ -80,7 +80,7 @@ class Matching:
         )
 
     def unmatched(self, choices: Choices, columns: tuple[str, str]) -> list[Unmatched]:
-        """With what the user has said of each, for this pair of id columns."""
+        """The ids that are not on the map, each with what the user chose for it under this pair of id columns."""
         typed = [choices.text(("match", *columns, id)) for id in self.suggestions]
         known = self.areas.match(pd.Series([control.value for control in typed], dtype=object)) >= 0
         return [
@@ -90,7 +90,7 @@ class Matching:
 
 
 def _text_columns(frame: pd.DataFrame, id: str) -> list[str]:
-    """Those with the most distinct values first, since they tell most about an area."""
+    """The columns of text, those with the most distinct values first, since they tell most about an area."""
     names = [
         name for name, cells in frame.items() if name != id and pd.api.types.is_string_dtype(cells.dropna())
     ]
@@ -115,7 +115,7 @@ def _conflict(ours: pd.DataFrame, theirs: pd.DataFrame, every: pd.DataFrame) -> 
 
 
 def _suggestions(unknown: Sequence[str], unused: Sequence[str], areas: Areas) -> dict[str, str]:
-    """Only for names, since a code that is nearly another's is no likelier to mean it; and no area twice."""
+    """A likely area for each unknown name, and no area twice. Codes get none, as a near code means nothing."""
     keys, found = {id: loose_key(id) for id in unused}, dict.fromkeys(unknown, "")
     for id in unknown[:_MOST_SUGGESTED]:
         key = loose_key(id)

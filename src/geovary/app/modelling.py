@@ -57,7 +57,7 @@ class Modelling:
         return self.choices.select("response", listed(columns_of(self.joining.table)))
 
     def _of_response(self, name: str, options: dict[str, str], guess: str | None = None) -> Control:
-        """Each response keeps its own choice, so that one made for another never applies unseen."""
+        """A control whose choice is kept for each response, so that one made for another never applies unseen."""
         return self.choices.select((name, self.response.value), options, guess)
 
     @cached_property
@@ -102,7 +102,7 @@ class Modelling:
 
     @cached_property
     def ticks(self) -> dict[str, Control]:
-        """One for each column that could be a covariate."""
+        """A tick box for each column that could be a covariate."""
         names = [name for name in columns_of(self.joining.table) if name != self.response.value]
         return {name: self.choices.tick(("covariate", name)) for name in names}
 
@@ -168,7 +168,7 @@ class Modelling:
 
     @cached_property
     def analysis(self) -> Analysis:
-        """Only of data that are ready."""
+        """The analysis that the choices describe. Data that are not ready are an error."""
         formula = self.formula
         if problems := self.joining.problems:
             raise GeovaryError(f"The data are not ready. {problems[0]}")
@@ -186,5 +186,5 @@ def _is_factor(cells: pd.Series) -> bool:
 
 
 def _levels(cells: pd.Series) -> list[str]:
-    """In the library's order, in which the first is the reference."""
+    """A column's levels in the library's order, in which the first is the reference."""
     return [level_name(level) for level in as_labels(cells).used().levels.tolist()]

@@ -116,7 +116,7 @@ class Project:
         return f"{folder}/{max(digests, key=lambda name: name.lower().endswith('.shp'))}"
 
     def receive_demo(self) -> list[str]:
-        """The paths of its table and its map."""
+        """Adds the demo's table and map to the project, and returns their paths."""
         return [f"{DEMO}/{path.name}" for path in demo.write_files(self.files / DEMO)]
 
     def remove_unused_files(self) -> None:

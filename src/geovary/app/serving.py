@@ -15,7 +15,7 @@ _POLICY = b"default-src 'self'; img-src 'self' data:; frame-ancestors 'self'"
 
 
 class LocalOnly:
-    """Any web page can make a browser call 127.0.0.1, but it cannot forge the Host and Origin headers."""
+    """Refuses requests from other sites. A page can call 127.0.0.1, but cannot forge the Host and Origin headers."""
 
     def __init__(self, app: Any, port: int) -> None:
         self.app = app
@@ -46,7 +46,7 @@ def serve(
     announce: Callable[[str], None] = print,
     folder: str | None = None,
 ) -> None:
-    """Runs until Ctrl-C.
+    """Serves the app on this computer until Ctrl-C.
 
     port: 0 takes the one that it had last time if that is free, and otherwise any.
     folder: where the work is kept. The default is in the user's own folder for the data of programs.

@@ -117,7 +117,7 @@ class MapFile(File):
 
     @property
     def options(self) -> dict[str, Any]:
-        """Its fields of an `Analysis`."""
+        """The options for reading this file, named as the fields of an `Analysis`."""
         layer, encoding = self.part.value or None, self.encoding.value or None
         return {"map": str(self.path), "layer": layer, "map_encoding": encoding}
 

@@ -35,7 +35,7 @@ class Study:
 
     @property
     def outcome(self) -> dict[str, Any] | None:
-        """None until it has been run."""
+        """What the study gave, or None until it has been run."""
         path = self.folder / tasks.OUTCOME
         return json.loads(path.read_bytes()) if path.exists() else None
 
@@ -161,7 +161,7 @@ class Studies:
 
 
 def _schemes(fits: list[KeptFit]) -> dict[str, str]:
-    """Those that one of these fits has the places or periods for."""
+    """The schemes of cross-validation for which one of these fits has the places or periods."""
     able = {
         "random": True,
         "space": any(fit.about.has_space for fit in fits),

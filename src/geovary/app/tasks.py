@@ -83,7 +83,7 @@ def _write(
     findings: list[str] | None = None,
     figure: Callable[[], Any] | None = None,
 ) -> None:
-    """Each table as a file, and its first rows as text for the screen."""
+    """Writes each table as a file, and its first rows as text for the screen."""
     findings, keys = findings or [], [*fit.design.place_columns, *fit.design.time_columns]
     for name, table in tables.items():
         if "far_tail" in table.columns and table["far_tail"].any():

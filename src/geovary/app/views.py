@@ -74,7 +74,7 @@ class View:
 
     @cached_property
     def identity(self) -> str | None:
-        """Of the analysis that the present choices spell, if they spell one."""
+        """The identity of the analysis that the present choices describe, if they are complete."""
         try:
             return fits.identity(self.modelling.analysis)
         except GeovaryError:
@@ -84,7 +84,7 @@ class View:
         return _templates().get_template(f"{name}.html").render(view=self, screen=name)
 
     def status(self) -> str:
-        """It reads nothing that a change could leave half done, so it needs no lock."""
+        """The state of the running task. It reads nothing that a change could leave half done, so it needs no lock."""
         return _templates().get_template("status.html").render(view=self)
 
     def figure(self, name: str) -> bytes:

@@ -51,7 +51,7 @@ class Job:
 
 
 class Workspace:
-    """Hold `lock` to use it.
+    """The project and its running task. Hold `lock` to use it.
 
     version: changes whenever anything does, which tells every open page to draw itself again.
     failures: why a task failed, by its subject. A screen asks only for that of its present choices, so an error
@@ -88,7 +88,7 @@ class Workspace:
         self._tidy()
 
     def load_demo(self) -> None:
-        """In place of the user's files and choices. Their fits stay."""
+        """Replaces the user's files and choices with the demo's. Their fits stay."""
         state = self.project.state
         table, shapes = self.project.receive_demo()
         state.uploads = {"table": [table], "map": [shapes]}
@@ -193,6 +193,6 @@ class Workspace:
 
 
 def _as_given(path: str) -> str:
-    """As the user has the file, without the folder that holds our copy."""
+    """A file's name as the user has it, without the folder that holds our copy."""
     file = Path(path)
     return f"{DEMO_FOLDER}/{file.name}" if file.parent.name == DEMO else file.name

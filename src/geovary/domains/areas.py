@@ -242,7 +242,7 @@ class Areas:
         return self._index.locate(values)
 
     def match(self, values: Any) -> Array:
-        """As `locate`, with -1 in place of an error."""
+        """The position of each id, or -1 for one that is missing, unknown or ambiguous."""
         return self._index.match(values)
 
     def suggest(self, value: Any) -> list[Any]:
@@ -275,7 +275,7 @@ class Areas:
         return pd.DataFrame({self.id: list(values)})
 
     def labels(self, table: pd.DataFrame) -> list[str]:
-        """Such as "Cook (17031)", or the id alone for an area with no name."""
+        """Each row's area, as "Cook (17031)", or as the id alone if it has no name."""
         positions = self.sites(table)[0]
         ids = text_of(self.ids[positions])
         names = ids if self.names is None else [self.names[position] for position in positions]

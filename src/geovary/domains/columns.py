@@ -13,7 +13,7 @@ from geovary.read.tables import TableSource, read_table
 
 
 def as_table(data: TableSource) -> pd.DataFrame:
-    """Any table that a user may pass. An index level is not lost to a column in another letter case."""
+    """Any table that a user may pass, as a frame. An index level is not lost to a column in another letter case."""
     if isinstance(data, pd.DataFrame):
         shadowed = any(name and match_column(data.columns, name) for name in data.index.names)
         return with_index_levels(data) if shadowed else data

@@ -60,7 +60,7 @@ class GivenGraph:
         return adjacency, [*notes, doubt]
 
     def _is_whole_graph(self) -> bool:
-        """As against a list of pairs, which does not say how many areas there are."""
+        """Whether the graph lists every area. A list of pairs does not say how many there are."""
         source, size = self._source, len(self._index.ids)
         return is_graph(source) or (
             size > 3 and isinstance(source, np.ndarray) and source.shape == (size, size)

@@ -111,7 +111,7 @@ class IdIndex:
 
 
 def loose_key(value: Any) -> str:
-    """The same for 6037, 6037.0, "06037" and " 06037", and for names that differ in case or spacing."""
+    """An id's text, made equal for 6037, 6037.0 and " 06037", and for names that differ in case or spacing."""
     text = str(value)
     if text.isascii() and text.isdigit():
         return text.lstrip("0") or "0"

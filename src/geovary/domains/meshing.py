@@ -66,7 +66,7 @@ def first_mesh(recipe: Recipe, count: int | None) -> Built:
 
 
 def rescaled(recipe: Recipe, factor: float, size: int, budget: int) -> Built | None:
-    """None if no clearly finer mesh fits the budget."""
+    """The mesh with edges `factor` times as long, or None if no clearly finer one fits the budget."""
     if factor >= 1:
         return triangulate(_scaled(recipe, factor))
     if budget < 1.15 * size:

@@ -78,7 +78,7 @@ def in_degrees(points: Array, names: tuple[str, str]) -> list[Mistake]:
 
 
 def in_unstated(points: Array, names: tuple[str, str]) -> list[Mistake]:
-    """For coordinates that were taken as planar because nothing said otherwise."""
+    """The mistakes to look for in coordinates that were taken as planar because nothing said otherwise."""
     both, axes = f"{names[0]!r} and {names[1]!r}", named_axes(names)
     if named_planar(names):
         return []
@@ -130,7 +130,7 @@ def _minute_tenths(degrees: Array) -> int:
 
 
 def _isolated(origin: Array, others: Array, degrees: bool) -> bool:
-    """On a plane (0, 0) may be a plot's corner, so it must lie further off than in degrees."""
+    """Whether (0, 0) lies apart from the other points. On a plane it may be a plot's corner, so it must lie further."""
     from scipy.spatial import KDTree
 
     tree = KDTree(others := distinct_points(others))

@@ -6,7 +6,7 @@ from geovary.arrays import Array
 
 
 def distinct_points(points: Array) -> Array:
-    """Sorted by x and then y."""
+    """The points without repeats, sorted by x and then y."""
     distinct = np.sort(points[:, 0] + 1j * points[:, 1])
     distinct = distinct[np.append(True, distinct[1:] != distinct[:-1])[: len(distinct)]]
     return np.column_stack([distinct.real, distinct.imag])

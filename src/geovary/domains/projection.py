@@ -41,7 +41,7 @@ class Projection:
 
     @classmethod
     def around(cls, degrees: Array, target: str | None = None) -> Self:
-        """By default Lambert's equal-area projection, centred on the points, so the dateline is no edge."""
+        """A projection for the points: by default Lambert's equal-area one, centred so the dateline is no edge."""
         west = 0.0 if degrees[:, 0].max() > 180 else -180.0
         if target is None:
             vectors = unit_vectors(degrees)

@@ -12,7 +12,7 @@ from geovary.errors import GeovaryError, listing
 
 @dataclass(frozen=True)
 class Recipe:
-    """On the plane. `points` are distinct and sorted; `boundary` and `barrier` are the bytes of WKB.
+    """The inputs of a mesh, on the plane. `points` are distinct and sorted; `boundary` and `barrier` are WKB.
 
     on_points: vertices are put on the points, as a cutoff asks. Otherwise they all lie on a regular lattice.
     """

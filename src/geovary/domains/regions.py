@@ -49,7 +49,7 @@ def barrier_triangles(wkb: Any, vertices: Array, triangles: Array) -> Array:
 
 
 def _shapes(source: Any, option: str, coordinates: Coordinates) -> Array:
-    """In the user's coordinates, longitude first."""
+    """The polygons of a boundary or barrier in the user's coordinates, longitude first."""
     if isinstance(source, str | os.PathLike):
         source = read_map(source)
     if hasattr(source, "total_bounds"):
@@ -67,7 +67,7 @@ def _shapes(source: Any, option: str, coordinates: Coordinates) -> Array:
 
 
 def _projected(shapes: Array, coordinates: Coordinates, points: Array) -> Array:
-    """Only the part near the points: the far side of the Earth has no place on their plane."""
+    """The polygons on the plane, cut to the part near the points: the far side of the Earth has no place there."""
     assert coordinates.projection is not None
     longitude, latitude = coordinates.projection.inverse(points.mean(axis=0, keepdims=True))[0]
     reach = float(np.clip(extent_of(points) / 20, 1, 80))  # degrees: over five times the extent

@@ -13,7 +13,7 @@ from geovary.read.tables import TableSource, read_table
 
 
 def read_rows(source: TableSource, space: Domain | None) -> pd.DataFrame:
-    """Any table that a user may pass. From a file, ids keep their spelling. A named index counts as columns."""
+    """Reads a user's table for a model. From a file, ids keep their spelling. A named index counts as columns."""
     return with_index_levels(read_table(source, text=[space.id] if isinstance(space, Areas) else []))
 
 
@@ -37,6 +37,6 @@ def reading_notes(table: pd.DataFrame, space: Domain | None) -> list[str]:
 
 
 def rows_of(table: pd.DataFrame, mask: Array) -> str:
-    """Such as "2 rows (4, 17)", by the table's own labels."""
+    """Names the marked rows by the table's own labels, as in "2 rows (4, 17)"."""
     count = int(mask.sum())
     return f"{counted(count, 'row')} ({listing(table.index[np.flatnonzero(mask)[:5]], count)})"

@@ -60,7 +60,7 @@ def require_degrees_in_area(degrees: Array, target: Any, names: tuple[str, str])
 
 
 def area_note(points: Array, system: Any) -> str | None:
-    """For points that lie outside the area, as a saved model's may."""
+    """A note if the points lie outside their system's area of use, as those of a saved model may."""
     if system.area_of_use is None or _fits(middle := _middle(points), system):
         return None
     return (

@@ -47,7 +47,7 @@ def refuse_past_limit(vertices: float, advice: str) -> None:
 
 
 def checked_triangles(source: Any, vertices: Array) -> Array:
-    """As integers, each counter-clockwise."""
+    """A user's triangles as vertex numbers, (triangles, 3), each put in counter-clockwise order."""
     values, size = numeric_table(source, "triangles", (3,)), len(vertices)
     if (bad := (values % 1 != 0) | (values < 0) | (values >= size)).any():
         hint = (
@@ -76,7 +76,7 @@ def checked_triangles(source: Any, vertices: Array) -> Array:
 
 
 def edge_lengths(vertices: Array, triangles: Array) -> Array:
-    """(triangles, 3)"""
+    """The length of each side of each triangle, (triangles, 3)."""
     return np.linalg.norm(vertices[triangles] - vertices[np.roll(triangles, -1, axis=1)], axis=2)
 
 

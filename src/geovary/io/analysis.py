@@ -288,7 +288,7 @@ def _run(calls: Iterator[_Call], made: dict[str, Any]) -> dict[str, Any]:
 
 
 def period_labels(pairs: tuple[str, ...]) -> dict[str, Any] | None:
-    """From entries such as 60=1960."""
+    """The `periods` of `to_panel`, from entries such as 60=1960."""
     labels: dict[str, Any] = {}
     for pair in pairs:
         ending, _, label = (part.strip() for part in pair.partition("="))

@@ -52,7 +52,7 @@ def require_table_path(path: PathLike) -> str:
 
 
 def write_table(table: pd.DataFrame, path: PathLike) -> None:
-    """In the format that the suffix names."""
+    """Writes a table in the format that the path's suffix names."""
     suffix = require_table_path(path)
     if suffix == ".xlsx" and not fits_a_sheet(table):
         raise GeovaryError(

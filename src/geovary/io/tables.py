@@ -37,7 +37,7 @@ class Quantity:
 
 
 def summarised(wanted: Sequence[tuple[str, int, Linear]]) -> list[Quantity]:
-    """From each one's name, part and rows."""
+    """The statistics of several quantities, each given as its name, its predictor and its rows."""
     quantities, tables = [], tables_of([linear for _, _, linear in wanted], [0.95, 0.5])
     for (name, part, linear), (wide, narrow) in zip(wanted, tables, strict=True):
         statistics = wide.assign(lower_50=narrow["lower"], upper_50=narrow["upper"])
@@ -46,7 +46,7 @@ def summarised(wanted: Sequence[tuple[str, int, Linear]]) -> list[Quantity]:
 
 
 def chosen_coefficients(fit: Fit) -> list[Any]:
-    """Those that vary; or, if none does, the shared ones."""
+    """The coefficients to export: those that vary or, if none does, the shared ones."""
     every = fit.design.coefficients
     return [c for c in every if c.varies] or list(every)
 
@@ -60,7 +60,7 @@ def coefficient_rows(fit: Fit, name: str, part: int, averaged: bool) -> list[tup
 
 
 def _stacked(design: Design, heading: str, quantities: Sequence[Quantity]) -> pd.DataFrame:
-    """One beneath another. A key that only some have is blank in the rest, and keeps its type."""
+    """The quantities as one table. A key that only some have is blank in the rest, and keeps its type."""
     lengths = [len(quantity.keys) for quantity in quantities]
     labels = {heading: pd.Index([quantity.name for quantity in quantities]).repeat(lengths)}
     if len(design.family.parts) > 1:
@@ -77,7 +77,7 @@ def _stacked(design: Design, heading: str, quantities: Sequence[Quantity]) -> pd
 
 
 def _everywhere(design: Design, quantities: Sequence[Quantity]) -> list[Quantity]:
-    """Each at every place and period that any varies over, so that all rows join to the map alike.
+    """Repeats each quantity at every place and period that any varies over, so that all join to the map alike.
 
     One that varies only with something else, as along a curve, keeps its own rows, and has no place or period.
     """
@@ -138,7 +138,7 @@ def _risk(fit: Fit) -> Sheet | None:
 
 
 def _risk_by_level(fit: Fit) -> Sheet | None:
-    """For a factor, such as the disease, whose levels have a map each."""
+    """The risks for each level of a factor, such as the disease, whose levels have a map each."""
     by = mapped_factors(fit) if _has_risk(fit.design) else []
     return Sheet(fit.risk(by=by), fit.caption("risk", by=by)) if by else None
 
@@ -162,7 +162,7 @@ OTHER_SHEETS: dict[str, Callable[[Fit], Sheet | None]] = {
 
 
 def text_columns(fit: Fit) -> list[str]:
-    """Those to read from a file as they are spelled, though a few rows of them may look like numbers."""
+    """The columns to read from a file as they are spelled, though a few rows of them may look like numbers."""
     design = fit.design
     names = [
         name

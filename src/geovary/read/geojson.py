@@ -46,7 +46,7 @@ def read_geojson(path: Path, encoding: str | None) -> geopandas.GeoDataFrame:
 
 
 def _without_links(member: dict[str, Any]) -> dict[str, Any]:
-    """Any object may have a `crs`, and GDAL reads the key in any case."""
+    """Reduces a `crs` to a plain name, never a link. Any object may have one, and GDAL reads the key in any case."""
     for key in [key for key, value in member.items() if isinstance(value, dict) and key.lower() == "crs"]:
         about = member.pop(key).get("properties")
         about = about if isinstance(about, dict) else {}

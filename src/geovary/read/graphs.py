@@ -45,7 +45,7 @@ class _Listed(NamedTuple):
 
 
 def is_graph(source: Any) -> bool:
-    """As against a table of edges."""
+    """Whether the source is a neighbour graph, and not a table of edges."""
     if isinstance(source, str | os.PathLike):
         return os.fspath(source).lower().endswith(GRAPH_SUFFIXES)
     return sparse.issparse(source) or (not isinstance(source, pd.DataFrame) and hasattr(source, "neighbors"))

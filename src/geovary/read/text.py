@@ -11,7 +11,7 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"
 
 
 def encoding_of(raw: bytes, among: Sequence[str] = _ENCODINGS) -> str | None:
-    """None for bytes that are not text."""
+    """The encoding of the bytes, or None if they are not text."""
     import chardet
 
     found = chardet.detect(raw, max_bytes=2**22, include_encodings=among, no_match_encoding=among[0])

@@ -64,7 +64,7 @@ def totals_among(columns: dict[Any, tuple[str, str]]) -> list[Any]:
 
 
 def month_number(period: str) -> int | None:
-    """From 0 for "Jan" or "January"."""
+    """The number of a month's name, from 0 for "Jan" or "January". None for any other text."""
     return [name[:3] for name in MONTHS].index(period[:3].title()) if re.fullmatch(_MONTH, period) else None
 
 

@@ -21,7 +21,7 @@ def _spelled(cell: Any) -> str:
 
 
 def _holds_table(rows: Sequence[Sequence[Any]]) -> bool:
-    """Sheets of notes hold words alone."""
+    """Whether a sheet holds data. Sheets of notes hold words alone."""
     return any(
         not isinstance(cell, str) and sum(other != "" for other in row) > 1
         for row in rows[:HEAD_ROWS]

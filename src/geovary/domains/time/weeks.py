@@ -19,7 +19,7 @@ def _whole_weeks(year: int, start: int) -> tuple[int, int]:
 
 
 def _cut_weeks(year: int, start: int) -> tuple[int, int]:
-    """As strftime's %U and %W: the days before the year's first whole week are week 0."""
+    """A year's weeks as strftime's %U and %W number them: the days before its first whole week are week 0."""
     before_start = (start - date(year, 1, 1).weekday()) % 7
     return int(before_start == 0), 53 if before_start <= isleap(year) else 52
 
