@@ -33,8 +33,8 @@ def case(family, n=60):
     eta = rng.normal(0.3, 0.7 if family.name == "beta" else 1.2, (len(family.parts), n))
     values = {"sd": 0.6, "phi": 2.5, "power": 1.4, "df": 7.0}
     theta = np.array([p.scale.internal(values[p.name]) for p in family.parameters])
-    trials = rng.integers(1, 9, n).astype(float) if family.takes_trials else None
-    return Response(family.sample(rng, eta, theta, trials), trials), eta, theta
+    trials = rng.integers(1, 9, n).astype(float) if family.per else None
+    return Response(family.sample(rng, eta, theta, Response(np.zeros(n), trials)), trials), eta, theta
 
 
 def slopes(function, at, step=1e-5):
@@ -142,20 +142,20 @@ def test_many_thetas_at_once_equal_one_at_a_time(family):
 @every_family
 def test_samples_have_the_stated_mean_variance_and_distribution(family):
     response, eta, theta = case(family, 3)
-    rng, n, trials = np.random.default_rng(2), 40_000, response.trials
+    rng, n = np.random.default_rng(2), 40_000
     many = np.broadcast_to(eta[:, None], (len(eta), n, 3))
-    draws = family.sample(rng, many, theta[:, None, None] * np.ones((n, 1)), trials)
+    draws = family.sample(rng, many, theta[:, None, None] * np.ones((n, 1)), response)
     mean, variance = (
-        family.mean(eta, theta) * (1 if trials is None else trials),
-        family.variance(eta, theta, trials),
+        family.mean(eta, theta) * response.multiplier,
+        family.variance(eta, theta, response),
     )
     assert (np.abs(draws.mean(0) - mean) < 4.5 * np.sqrt(variance / n)).all()
     squares = (draws - mean) ** 2
     assert (np.abs(squares.mean(0) - variance) <= 4.5 * squares.std(0) / np.sqrt(n)).all()
-    below, at_most = family.cdf(draws[:2000], many[:, :2000], theta, trials)
+    below, at_most = family.cdf(draws[:2000], many[:, :2000], theta, response)
     assert stats.kstest(rng.uniform(below, at_most).ravel(), "uniform").pvalue > 1e-3
     if family.discrete:
-        below, at_most = family.cdf(response.values, eta, theta, trials)
+        below, at_most = family.cdf(response.values, eta, theta, response)
         close(at_most - below, np.exp(family.likelihood(response, theta).log_density(eta)), 1e-12)
 
 
@@ -222,7 +222,7 @@ def test_the_tweedie_series_equals_the_sum_of_every_term(phi, power):
     density, at_most = compound_poisson(y, np.exp(eta[0]), phi, power)
     likelihood = family.likelihood(Response(y), theta)
     close(likelihood.log_density(eta), density, 1e-9)
-    close(family.cdf(y, eta, theta)[1], at_most, 1e-9)
+    close(family.cdf(y, eta, theta, Response(y))[1], at_most, 1e-9)
     # Terms near 1e6 cancel in the density, so small steps measure rounding: extrapolate from large ones.
     fine, coarse = (
         slopes(lambda t: family.likelihood(Response(y), t).log_density(eta), theta, step)

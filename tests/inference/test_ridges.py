@@ -64,7 +64,7 @@ def test_the_sampler_travels_along_the_ridge(cross_section):
     np.testing.assert_allclose(sampled.hyper().estimate, nested.hyper().estimate, rtol=0.1)
 
 
-def test_a_chart_keeps_the_objective_and_its_gradient_true():
+def test_a_reparametrisation_keeps_the_objective_and_its_gradient_true():
     chart = Chart(np.array([[0, 1, 2, 1, 1, 0], [1, 0, 2, -0.5, 1, 0.3]]))
     plain = Objective(System(small_model("nbinom2", [FIELDS["bym2"]])))
     objective, rough = Charted(plain, chart), first_trial(plain, plain.typical)

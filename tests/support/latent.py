@@ -30,7 +30,10 @@ def small_model(family, builders, seed=0, rows=120):
     eta = offset + [m @ rng.normal(0.1, 0.3, m.shape[1]) for m in matrices]
     trials = np.full(rows, 4.0) if family.name == "binomial" else None
     k = len(family.hypers(Response(np.linspace(0.1, 0.9, rows), trials)))
-    response = Response(family.sample(rng, eta, np.full(k, 0.3), trials).astype(float), trials)
+    response = Response(
+        family.sample(rng, eta, np.full(k, 0.3), Response(np.zeros(eta.shape[1]), trials)).astype(float),
+        trials,
+    )
     precision = np.tile([0, 0.5], parts)
     return LatentModel(
         family, family.hypers(response), response, tuple(matrices), offset, precision, tuple(fields)

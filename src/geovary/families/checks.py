@@ -6,6 +6,9 @@ import numpy as np
 
 from geovary.arrays import Array
 from geovary.errors import GeovaryError, listing
+from geovary.families.support import Support
+
+FOR_TRIALS = 'Use family="binomial", or give the exposure as offset(log(...)).'
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,22 @@ class Checks:
             raise GeovaryError(
                 f"The response {self.column!r} {fault}, so the {self.family} family cannot be fitted. "
                 f"{advice}"
+            )
+
+    def within(self, support: Support) -> None:
+        if support.discrete:
+            self.counts()
+        elif support is Support.POSITIVE:
+            self.positive()
+        elif support is Support.NON_NEGATIVE:
+            self.not_negative()
+            self.not_all_zero()
+        elif support is Support.UNIT_INTERVAL:
+            self.refuse(
+                (self.values <= 0) | (self.values >= 1),
+                "values that are not strictly between 0 and 1",
+                "Divide percentages by 100. For shares that reach 0 or 1, "
+                'give the counts, with family="binomial" and trials=.',
             )
 
     def not_negative(self) -> None:
@@ -64,11 +83,9 @@ class Checks:
 
     def positive(self) -> None:
         self.not_negative()
-        self.refuse(
-            self.values == 0,
-            "zeros",
-            f'Use family="tweedie" or "delta_{self.family}" for amounts with zeros, or "nbinom2" for counts.',
-        )
+        delta = "delta_lognormal" if self.family == "lognormal" else "delta_gamma"
+        advice = f'Use family="tweedie" or "{delta}" for amounts with zeros, or "nbinom2" for counts.'
+        self.refuse(self.values == 0, "zeros", advice)
 
     def some_zeros(self, instead: str) -> None:
         self.require(not self.values.all(), "has no zeros", f'Use family="{instead}".')

@@ -1,16 +1,17 @@
 """A family bound to its data and hyperparameters.
 
-P is the number of linear predictors (1 or 2), n of rows and k of the family's hyperparameters.
+P is the number of linear predictors, n of rows and k of the family's hyperparameters.
 Results may be shared or read-only: never write into them.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from geovary.arrays import Array
+from geovary.families.autodiff import derivatives
 from geovary.families.calculus import Jet, compose
 from geovary.families.links import Link
 
@@ -72,6 +73,9 @@ def made_positive(weight: Array) -> Array:
     """W (P, P, n) with the signs of each row's eigenvalues dropped, so that a Newton step goes downhill."""
     if len(weight) == 1:
         return np.abs(weight)
+    if len(weight) > 2:
+        values, vectors = np.linalg.eigh(np.nan_to_num(weight.T))
+        return np.einsum("npj,nj,nqj->pqn", vectors, np.abs(values), vectors)
     size = np.abs(weight).max(axis=(0, 1)) + np.finfo(float).tiny
     (a, b), (_, c) = weight / size
     det = np.abs(a * c - b * b)
@@ -158,6 +162,27 @@ def symmetric(entries: Sequence[Any], shape: tuple[int, ...]) -> Array:
     for index in np.ndindex(axes):
         tensor[index] = entries[sum(index)]
     return tensor
+
+
+class Differentiated(Likelihood):
+    """A likelihood with any number of predictors, from log_density(eta, theta) alone."""
+
+    def __init__(self, log_density: Callable[[Any, Any], Array], theta: Array) -> None:
+        self.function, self.theta = log_density, theta
+
+    def _derivatives(self, eta: Array, order: int, *also: int) -> Array:
+        count = len(eta)
+        return derivatives(
+            lambda x: self.function(x[:count], x[count:]), [*eta, *self.theta], count, order, also
+        )
+
+    def _orders(self, eta: Array, order: int) -> list[Array]:
+        return [self._derivatives(eta, j) for j in range(order + 1)]
+
+    def _mixed(self, eta: Array) -> list[Array]:
+        count, k = len(eta), len(self.theta)
+        found = ([self._derivatives(eta, j, count + i) for i in range(k)] for j in range(3))
+        return [np.reshape(terms, (k, *(count,) * j, *eta.shape[1:])) for j, terms in enumerate(found)]
 
 
 class Rescaled(Likelihood):

@@ -65,6 +65,15 @@ def resolve(family: object) -> Family:
     return family() if isinstance(family, type) and issubclass(family, Family) else _kind(family)()
 
 
+def require_builtin(family: Family) -> None:
+    """Refuses a family that `from_dict` could not rebuild."""
+    if type(family) not in _TABLE:
+        raise GeovaryError(
+            f"A fit with your own family, {type(family).__name__}, cannot be saved, because the file holds no code. "
+            "Export its tables, or keep the script that fits it."
+        )
+
+
 def from_dict(plain: dict[str, Any]) -> Family:
     """The inverse of `Family.to_dict`."""
     options = dict(plain)

@@ -33,17 +33,17 @@ _MOST_ROUNDING = 0.01
 
 
 class Integrated(Mixture):
-    """copula: the continuous distribution of the free hyperparameters, in the coordinates of `chart`."""
+    """copula: the continuous distribution of the free hyperparameters, in the reparametrised `coordinates`."""
 
     copula: Copula
-    chart: Chart
+    coordinates: Chart
 
     def _theta_given(self, theta: Array, noise: Array) -> Array:
         return np.tile(theta, (noise.shape[1], 1))
 
     def _thetas_at(self, scores: Array) -> Array:
         thetas = np.tile(self.theta, (len(scores), 1))
-        thetas[:, self.model.free] = self.chart.backward(self.copula.at(scores)[0])
+        thetas[:, self.model.free] = self.coordinates.backward(self.copula.at(scores)[0])
         return thetas
 
     def hyper_draws(self, n: int, rng: np.random.Generator) -> Array:
@@ -55,8 +55,8 @@ class Integrated(Mixture):
         thetas = self._thetas_at(
             self.copula.shift + np.vstack([nodes, -z, z]) * np.linalg.norm(self.copula.root, axis=1)
         )
-        table, mixed = np.empty((len(self.theta), 4)), self.model.free[self.chart.touched]
-        # Where the chart mixes entries, their quantiles are no longer those of a margin.
+        table, mixed = np.empty((len(self.theta), 4)), self.model.free[self.coordinates.touched]
+        # Where the reparametrisation mixes entries, their quantiles are no longer those of a margin.
         draws = self.hyper_draws(40_000 if len(mixed) else 0, np.random.default_rng(0))
         for i, hyper in enumerate(self.model.hypers):
             values = hyper.scale.natural((draws if i in mixed else thetas)[:, i])
@@ -70,13 +70,13 @@ class Integrated(Mixture):
         return table
 
     def state(self) -> dict[str, Array]:
-        return {**super().state(), **vars(self.copula), "chart": self.chart.steps}
+        return {**super().state(), **vars(self.copula), "chart": self.coordinates.steps}
 
 
 def restore(model: LatentModel, state: dict[str, Array]) -> Integrated:
     posterior = Integrated.restored(model, "bayes", state)
     posterior.copula = Copula(state["quantiles"], state["shift"], state["root"])
-    posterior.chart = Chart(state["chart"])
+    posterior.coordinates = Chart(state["chart"])
     return posterior
 
 
@@ -86,7 +86,7 @@ def integrate(system: System, settings: Settings) -> Integrated:
     tolerance = 1e-3 if integrating else 1e-8
     optimum, rivals = optimise(objective, settings, tolerance)
     error = guessed_error(optimum.trial.point)
-    objective, optimum, chart = _straightened(objective, optimum, tolerance)
+    objective, optimum, coordinates = _straightened(objective, optimum, tolerance)
     widening = None
     if settings.integrate and not system.model.family.quadratic:
         optimum, widening, error = refine(objective, optimum, error)
@@ -99,7 +99,7 @@ def integrate(system: System, settings: Settings) -> Integrated:
     posterior.log_marginal = float(
         np.log(copula.at(middle)[1]).sum() - copula.log_density(middle)[0] - best.value
     )
-    posterior.copula, posterior.chart, figures = copula, chart, {"laplace_error": error}
+    posterior.copula, posterior.coordinates, figures = copula, coordinates, {"laplace_error": error}
     if integrating:
         worth = _mix(posterior, objective, best, widening, settings.progress)
         figures["effective_points"] = worth
@@ -117,11 +117,15 @@ def _straightened(
     model, theta = objective.system.model, optimum.trial.theta
     # Not the search's own curvature: its secants cut across a bent ridge, and so hide it.
     covariance = rough_covariance(information(objective, optimum.trial))
-    chart = straightening([model.hypers[i] for i in model.free], theta[model.free], covariance)
-    if not len(chart.steps):
-        return objective, optimum, chart
-    charted = Charted(objective, chart)
-    return charted, minimise(charted, charted.charted(optimum.trial), model.free, tolerance), chart
+    coordinates = straightening([model.hypers[i] for i in model.free], theta[model.free], covariance)
+    if not len(coordinates.steps):
+        return objective, optimum, coordinates
+    reparametrised = Charted(objective, coordinates)
+    return (
+        reparametrised,
+        minimise(reparametrised, reparametrised.reparametrised(optimum.trial), model.free, tolerance),
+        coordinates,
+    )
 
 
 def _mix(

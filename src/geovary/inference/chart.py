@@ -90,9 +90,9 @@ def straightening(hypers: list[Hyper], x: Array, covariance: Array) -> Chart:
     powers |= {j: (1.0,) for _, _, j, *_ in partings}
     joinings: list[tuple[float, ...]] = []
     while True:
-        chart = Chart(np.reshape(partings + joinings, (-1, 6)).astype(float))
-        jacobian = np.linalg.inv(chart.inverse_jacobian(x))
-        step = _most_bent(powers, chart.forward(x), jacobian @ covariance @ jacobian.T)
+        coordinates = Chart(np.reshape(partings + joinings, (-1, 6)).astype(float))
+        jacobian = np.linalg.inv(coordinates.inverse_jacobian(x))
+        step = _most_bent(powers, coordinates.forward(x), jacobian @ covariance @ jacobian.T)
         if step is None:
             break
         joinings.append(step)

@@ -69,7 +69,7 @@ def explore(objective: Objective, optimum: Optimum, progress: Progress) -> tuple
     copula = Copula(
         np.reshape(quantiles, (len(free), len(SCORES))), np.zeros(len(free)), np.linalg.cholesky(correlation)
     )
-    # A chart mixes the entries, so the one at fault is the one that has gone furthest.
+    # A reparametrisation mixes the entries, so the one at fault is the one that has gone furthest.
     gone = [walk.end - objective.system.model.initial_theta() for walk in walks if walk.end is not None]
     return copula, {(i := int(np.abs(away).argmax())): int(np.sign(away[i])) for away in gone}
 

@@ -68,7 +68,7 @@ class Point:
         return np.concatenate([gradient, -self._slope().ravel() @ system.outer])
 
     def _slope(self) -> Array:
-        """That of each row's site, at the mean."""
+        """The slope (P, n), at the posterior mean, of the quadratic that stands for each row's log likelihood."""
         return self.mode.slope - self.tilt + stacks.times(self.mode.anchor.weight, self._moved)
 
     def component(self) -> Component:

@@ -40,7 +40,7 @@ _UNBOUNDED = ("centre", "root", "sample")
 class Mixture(Posterior):
     """centre: the Laplace approximation at the best theta. central: the component there.
 
-    doubt: (size, r). A further part doubt @ N(0, I) of x, which carries theta's uncertainty by the delta method.
+    theta_loadings: (size, r). x gains theta_loadings @ N(0, I), which carries theta's uncertainty by the delta method.
     at_modes: estimates are modes, not means.
     unbounded: the distribution along the directions that the data do not bound, if there are any.
     """
@@ -51,7 +51,7 @@ class Mixture(Posterior):
         self.system, self.centre, self.threads = centre.system, centre, thread_count
         self.model, self.method = self.system.model, self.system.method
         self.theta = centre.theta[: self.system.n_hypers]
-        self.doubt: Array | None = None
+        self.theta_loadings: Array | None = None
         self.unbounded: Unbounded | None = None
         self.diagnostics, self.log_marginal = Diagnostics(), np.nan
         self.centred_on(centre)
@@ -100,7 +100,7 @@ class Mixture(Posterior):
 
     @abstractmethod
     def _theta_given(self, theta: Array, noise: Array) -> Array:
-        """The theta of each draw from one component, given the noise (r, m) that multiplied `doubt`."""
+        """The theta of each draw from one component, given the noise (r, m) that multiplied `theta_loadings`."""
 
     def _locations(self, modes: bool) -> Array:
         points = (
@@ -142,8 +142,8 @@ class Mixture(Posterior):
                     np.stack([(m @ x).T for m in part], 1) + offset[:, rows] for x in (modes, means)
                 )
                 covariance = covariances[..., inside]
-                if self.doubt is not None:
-                    loadings = np.array([m @ self.doubt for m in part])
+                if self.theta_loadings is not None:
+                    loadings = np.array([m @ self.theta_loadings for m in part])
                     covariance = covariance + np.einsum("pnr,qnr->pqn", loadings, loadings)
                 lean = None if skewed is None else skewed[inside]
                 sites = self._sites(rows) if own and not self.model.family.quadratic else None
@@ -196,8 +196,8 @@ class Mixture(Posterior):
                 )
                 total += np.tensordot(self.weights[low:][:batch], parts, 1)
         between = matrix @ (self._locations(self.at_modes) - self.estimate).T * np.sqrt(self.weights)
-        if self.doubt is not None:
-            between = np.hstack([between, matrix @ self.doubt])
+        if self.theta_loadings is not None:
+            between = np.hstack([between, matrix @ self.theta_loadings])
         if self.unbounded is not None:
             between = np.hstack([between, loadings @ self.unbounded.root])
         return (total + total.T) / 2 + between @ between.T
@@ -217,9 +217,11 @@ class Mixture(Posterior):
                     factor = factor or component.factored(system)
                     x = np.tile(location, (m, 1))
                     x[:, system.n_outer :] += factor.colour(rng.standard_normal((system.size, m))).T
-                    noise = rng.standard_normal((0 if self.doubt is None else self.doubt.shape[1], m))
-                    if self.doubt is not None:
-                        x += (self.doubt @ noise).T
+                    noise = rng.standard_normal(
+                        (0 if self.theta_loadings is None else self.theta_loadings.shape[1], m)
+                    )
+                    if self.theta_loadings is not None:
+                        x += (self.theta_loadings @ noise).T
                     if self.unbounded is not None:
                         x = system.separation.with_coordinates(x.T, self.unbounded.draws(m, rng)).T
                 yield x, self._theta_given(component.theta, noise)[:, : system.n_hypers]
@@ -243,7 +245,7 @@ class Mixture(Posterior):
             [self.central],
             self._central_variances,
         )
-        given.doubt, given.at_modes = None, False
+        given.theta_loadings, given.at_modes = None, False
         if (own := self.unbounded) is not None:
             given.unbounded = replace(own, root=0 * own.root, sample=own.sample[:0])
         return given

@@ -47,9 +47,11 @@ class LikelihoodPeak(Mixture):
         return self
 
     def _recentred(self) -> None:
-        self.doubt = np.vstack([self.root[self.system.n_hypers :], self.centre.response()[1] @ self.root])
+        self.theta_loadings = np.vstack(
+            [self.root[self.system.n_hypers :], self.centre.response()[1] @ self.root]
+        )
         if self.system.separation:
-            self.doubt = self.system.separation.with_coordinates(self.doubt, 0.0)
+            self.theta_loadings = self.system.separation.with_coordinates(self.theta_loadings, 0.0)
 
     def _theta_given(self, theta: Array, noise: Array) -> Array:
         return theta + (self.root[:, : len(noise)] @ noise).T
@@ -196,13 +198,11 @@ def _runaway(objective: Objective, best: Trial, at_zero: Array) -> dict[int, int
 
 def _vanishing_parts(posterior: LikelihoodPeak) -> list[str]:
     """The parts, such as extra zeros, whose likelihood levels off, and which have gone to where it has."""
-    model, found = posterior.model, []
-    for part, matrix, least in zip(
-        model.family.parts, model.matrices, model.family.least_precision, strict=False
-    ):
-        if least and max(moments.sd.max() for moments in posterior.moments([matrix])) > _LEVELLED:
-            found.append(part)
-    return found
+    return [
+        p.name
+        for p, matrix in zip(posterior.model.family.predictors, posterior.model.matrices, strict=True)
+        if p.least_precision and max(moments.sd.max() for moments in posterior.moments([matrix])) > _LEVELLED
+    ]
 
 
 def _singular(matrix: Array) -> bool:

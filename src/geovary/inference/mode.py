@@ -59,6 +59,12 @@ def first_guess(system: System, theta: Array) -> Array:
     """One penalised least-squares step from the family's rough predictor."""
     rough = system.model.family.start(system.model.response)
     _, gradient, weight = system.likelihood(theta).expand(rough)
+    # Where each row is fitted exactly, it says nothing of its noise. Such predictors are held at their start.
+    for p, predictor in enumerate(system.model.family.predictors):
+        if not predictor.sign and p != system.model.family.main_part:
+            gradient, weight = gradient.copy(), weight.copy()
+            gradient[p] = weight[p] = weight[:, p] = 0.0
+            weight[p, p] = 1.0
     weight = made_positive(weight)
     target = rough - system.predictor(np.zeros(system.size), theta)
     return system.factor(system.prior(theta), weight).solve(

@@ -1,13 +1,14 @@
 """Row-by-row distributions of linear combinations of the latent vector."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
 
 from geovary.arrays import Array
-from geovary.inference import tails
+from geovary.inference import stacks, tails
 from geovary.inference.rules import gauss_hermite
 
 
@@ -69,13 +70,22 @@ class Moments:
         if self.covariances is None:
             return means, self.weights[:, None]
         noise, weights = gauss_hermite(order, len(means))
-        sd = np.sqrt(np.maximum(self.covariances[:, 0, 0], 0))[:, None]
-        values = [means[0] + sd * tails.skewed(noise[:, :1], self._shape)]
-        if len(means) == 2:
-            shared = self.covariances[:, None, 0, 1] / np.maximum(sd, 1e-150)
-            own = np.sqrt(np.maximum(self.covariances[:, None, 1, 1] - shared**2, 0))
-            values.append(means[1] + shared * noise[:, :1] + own * noise[:, 1:])
-        return np.array(values), np.outer(self.weights, weights)
+        root = stacks.root(np.moveaxis(self.covariances, 0, 2))
+        values = means + np.einsum("pqkn,mq->pkmn", root, noise)
+        values[0] = means[0] + root[0, 0, :, None] * tails.skewed(noise[:, :1], self._shape)
+        return values, np.outer(self.weights, weights)
+
+    def marginal(self, parts: Sequence[int], rows: Array | slice = slice(None)) -> "Moments":
+        """The distribution of only these quantities, in only these rows."""
+        chosen, covariances = list(parts), self.covariances
+        return replace(
+            self,
+            means=self.means[:, chosen][..., rows],
+            covariances=None if covariances is None else covariances[:, chosen][:, :, chosen][..., rows],
+            modes=None,
+            skewness=None if self.skewness is None else self.skewness[rows],
+            sites=None,
+        )
 
     @cached_property
     def _shape(self) -> Array:

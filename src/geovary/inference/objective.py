@@ -111,16 +111,16 @@ class Objective:
 
 
 class Charted(Objective):
-    """Another objective in a chart's coordinates."""
+    """Another objective in reparametrised coordinates."""
 
-    def __init__(self, plain: Objective, chart: Chart) -> None:
+    def __init__(self, plain: Objective, coordinates: Chart) -> None:
         vars(self).update(vars(plain))
-        self.chart, self._free = chart, plain.system.free
-        self.typical = self._mapped(chart.forward, plain.typical)
-        self.favoured = self._mapped(chart.forward, plain.favoured)
+        self.coordinates, self._free = coordinates, plain.system.free
+        self.typical = self._mapped(coordinates.forward, plain.typical)
+        self.favoured = self._mapped(coordinates.forward, plain.favoured)
         self.lower, self.upper = self._bounds()
         self.is_sd = plain.is_sd.copy()
-        self.is_sd[self._free[chart.touched]] = False
+        self.is_sd[self._free[coordinates.touched]] = False
 
     def _mapped(self, function: Callable[[Array], Array], theta: Array) -> Array:
         mapped = theta.copy()
@@ -129,23 +129,28 @@ class Charted(Objective):
 
     def _jacobian(self, trial: Trial) -> Array:
         jacobian = np.eye(len(trial.theta))
-        jacobian[np.ix_(self._free, self._free)] = self.chart.inverse_jacobian(trial.point.theta[self._free])
+        jacobian[np.ix_(self._free, self._free)] = self.coordinates.inverse_jacobian(
+            trial.point.theta[self._free]
+        )
         return jacobian
 
-    def charted(self, trial: Trial) -> Trial:
-        theta, value = self._mapped(self.chart.forward, trial.theta), trial.value + self.chart.log_determinant
+    def reparametrised(self, trial: Trial) -> Trial:
+        theta, value = (
+            self._mapped(self.coordinates.forward, trial.theta),
+            trial.value + self.coordinates.log_determinant,
+        )
         return replace(
             trial, value=value, theta=theta, gradient=np.nan_to_num(trial.gradient) @ self._jacobian(trial)
         )
 
     def judge(self, point: Point) -> Trial:
-        return self.charted(super().judge(point))
+        return self.reparametrised(super().judge(point))
 
     def __call__(self, theta: Array, starts: list[Array], tolerance: float) -> Trial | None:
-        return super().__call__(self._mapped(self.chart.backward, theta), starts, tolerance)
+        return super().__call__(self._mapped(self.coordinates.backward, theta), starts, tolerance)
 
     def near(self, trial: Trial, theta: Array, tolerance: float) -> Trial | None:
-        return self(theta, trial.point.starts_for(self._mapped(self.chart.backward, theta)), tolerance)
+        return self(theta, trial.point.starts_for(self._mapped(self.coordinates.backward, theta)), tolerance)
 
     def plain_slopes(self, trial: Trial, slopes: Array) -> Array:
         return np.linalg.solve(self._jacobian(trial).T, slopes)

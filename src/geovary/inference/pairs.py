@@ -1,7 +1,7 @@
-"""Two linear predictors as rows of one matrix.
+"""Several linear predictors as rows of one matrix.
 
-A symmetric 2 by 2 form in the rows a and b is a sum of squares of a, b and a + b. So the kernels,
-which know only one weight per row, serve two predictors too.
+A symmetric form in the rows a, b, ... is a weighted sum of the squares of each row and of each pair's sum.
+So the kernels, which know only one weight per row, serve any number of predictors.
 """
 
 from collections.abc import Sequence
@@ -26,9 +26,10 @@ def row_weights(weight: Array, crossed: bool) -> Array:
     """From W (P, P, n) to one weight for each stacked row."""
     if len(weight) == 1:
         return np.ascontiguousarray(weight[0, 0], float)
-    if not crossed:
-        return np.concatenate([weight[0, 0], weight[1, 1]])
-    return np.concatenate([weight[0, 0] - weight[0, 1], weight[1, 1] - weight[0, 1], weight[0, 1]])
+    own, crosses = np.einsum("ppn->pn", weight).copy(), list(combinations(range(len(weight)), 2)) * crossed
+    for p, q in crosses:
+        own[[p, q]] -= weight[p, q]
+    return np.concatenate([*own, *(weight[p, q] for p, q in crosses)])
 
 
 def block_diagonal(weight: Array) -> Sparse:

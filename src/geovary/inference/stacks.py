@@ -1,7 +1,9 @@
-"""Matrices of size 1 or 2, one for each row, stacked along their last axes.
+"""Small matrices, one for each row, stacked along their last axes.
 
-LAPACK's stacked forms take fifty times as long.
+Sizes 1 and 2 have closed forms, which are fifty times as fast as LAPACK's stacked routines.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -16,25 +18,33 @@ def product(left: Array, right: Array) -> Array:
     return np.einsum("pq...,qr...->pr...", left, right)
 
 
-def root(covariance: Array) -> Array:
-    """The lower Cholesky factor."""
-    root = np.zeros_like(covariance)
-    root[0, 0] = np.sqrt(np.maximum(covariance[0, 0], 0))
-    if len(root) == 2:
-        np.divide(covariance[1, 0], root[0, 0], out=root[1, 0], where=root[0, 0] > 0)
-        root[1, 1] = np.sqrt(np.maximum(covariance[1, 1] - root[1, 0] ** 2, 0))
+def root(covariance: Array, pivots: Sequence[int] | None = None) -> Array:
+    """The lower Cholesky factor; or only its columns for these pivots, taken in this order."""
+    pivots = list(range(len(covariance)) if pivots is None else pivots)
+    root = np.zeros((len(covariance), len(pivots), *covariance.shape[2:]))
+    for j, p in enumerate(pivots):
+        column = covariance[:, p] - times(root[:, :j], root[p, :j]) if j else covariance[:, p]
+        sd = np.sqrt(np.maximum(column[p], 0))
+        rest = [q for q in range(len(root)) if q not in pivots[: j + 1]]
+        root[p, j], root[rest, j] = sd, column[rest] / np.where(sd > 0, sd, np.inf)
     return root
 
 
 def largest_eigenvalue(m: Array) -> Array:
     if len(m) == 1:
         return m[0, 0].copy()
+    if len(m) > 2:
+        return np.linalg.eigvalsh(np.nan_to_num(m.T))[..., -1].T
     return (m[0, 0] + m[1, 1]) / 2 + np.hypot((m[0, 0] - m[1, 1]) / 2, m[0, 1])
 
 
 def inverse(m: Array) -> tuple[Array, Array]:
-    """With the determinant."""
+    """The inverse of a symmetric positive definite matrix, and its determinant."""
     if len(m) == 1:
         return 1 / m, m[0, 0]
+    if len(m) > 2:
+        values, vectors = np.linalg.eigh(np.nan_to_num(m.T))
+        values = np.maximum(values, 1e-60)
+        return ((vectors / values[..., None, :]) @ vectors.swapaxes(-1, -2)).T, values.prod(axis=-1).T
     determinant = np.maximum(m[0, 0] * m[1, 1] - m[0, 1] ** 2, 1e-200)
     return np.array([[m[1, 1], -m[0, 1]], [-m[0, 1], m[0, 0]]]) / determinant, determinant

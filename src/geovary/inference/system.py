@@ -177,7 +177,7 @@ class System:
         return pairs.unstacked(self._gram.quadratic(inverse), len(self.model.matrices), self._crossed)
 
     def total_leverage(self, inverse: Array) -> float:
-        """Their sum, for a quadratic family."""
+        """The sum of the variances of the rows' predictors, for a quadratic family."""
         return float(inverse @ (self.analysis.multiplicity * self._unit_gram))
 
     def traces(self, inverse: Array) -> Array:

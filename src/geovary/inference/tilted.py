@@ -9,7 +9,8 @@ from geovary.families.base import Likelihood
 from geovary.inference import stacks
 from geovary.inference.rules import gauss_hermite
 
-_ORDERS = {1: 20, 2: 12}
+# Nodes along each predictor, by the number of predictors; 5 for more.
+_ORDERS = {1: 20, 2: 12, 3: 7}
 _VALUES_AT_ONCE = 1 << 16
 
 
@@ -62,7 +63,7 @@ class Tilted:
 
     def _nodes(self) -> Iterator[tuple[Array, Array, Array]]:
         """A few at a time: z (p, m), the predictors there (P, m, n), and the nodes' shares of the mass (m, n)."""
-        nodes, weights = gauss_hermite(_ORDERS[len(self._slope)], len(self._slope))
+        nodes, weights = gauss_hermite(_ORDERS.get(len(self._slope), 5), len(self._slope))
         step = max(1, _VALUES_AT_ONCE // self._eta.shape[1])
         for low in range(0, len(weights), step):
             z = nodes[low : low + step].T

@@ -42,9 +42,16 @@ class Prior:
 
 @dataclass(frozen=True, repr=False)
 class pc(Prior):
-    """A penalised-complexity prior.
+    """A penalised-complexity prior: P(sd > limit) = probability.
 
-    P(sd > limit) = probability; for a range or a BYM2 mixing, P(value < limit) = probability.
+    For a range or a BYM2 mixing, it is P(value < limit) = probability.
+
+    Args:
+        limit: a value that would be surprising, in the parameter's own unit.
+        probability: the chance of passing it.
+
+    Example:
+        >>> gv.families.gaussian(prior=gv.pc(1, 0.01))
     """
 
     limit: float
@@ -62,7 +69,15 @@ class pc(Prior):
 
 @dataclass(frozen=True, repr=False)
 class invgamma(Prior):
-    """On a variance v, with density proportional to v^(-shape - 1) exp(-scale / v)."""
+    """An inverse gamma prior on a variance v, with density proportional to v^(-shape - 1) exp(-scale / v).
+
+    Args:
+        shape: above 0.
+        scale: above 0. It is the rate of the gamma prior on the precision 1 / v.
+
+    Example:
+        >>> gv.families.gaussian(prior=gv.invgamma(1, 0.01))
+    """
 
     shape: float
     scale: float
@@ -73,7 +88,15 @@ class invgamma(Prior):
 
 @dataclass(frozen=True, repr=False)
 class normal(Prior):
-    """On the value itself, cut off at its bounds: normal(0, 1) on a standard deviation is half-normal."""
+    """A normal prior on the value itself, cut off at its bounds: normal(0, 1) on an sd is half-normal.
+
+    Args:
+        mean: the mean, before the cut.
+        sd: the standard deviation, before the cut.
+
+    Example:
+        >>> gv.families.gaussian(prior=gv.normal(0, 1))
+    """
 
     mean: float
     sd: float
@@ -84,7 +107,15 @@ class normal(Prior):
 
 @dataclass(frozen=True, repr=False)
 class uniform(Prior):
-    """On the value itself, which then cannot leave these bounds."""
+    """A flat prior on the value itself, which then cannot leave these bounds.
+
+    Args:
+        lower: the least value.
+        upper: the greatest value.
+
+    Example:
+        >>> gv.families.student(df_prior=gv.uniform(3, 30))
+    """
 
     lower: float
     upper: float

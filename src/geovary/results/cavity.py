@@ -11,6 +11,7 @@ Below, K is the number of components, P of predictors, n of rows and M of quadra
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -82,9 +83,11 @@ def cavity_terms(
     away = stacks.times(spread, a)
 
     # How far from a low polynomial the integrands are, on a scale on which 1 is still near.
-    width = np.einsum("pp...->...", covariances)
-    if family.links[0] == "identity":
-        width = width * np.abs(curvature[0, 0]).max(axis=1, keepdims=True) * 4
+    width: Any = sum(
+        covariances[p, p]
+        * (4 * np.abs(curvature[p, p]).max(axis=1, keepdims=True) if link == "identity" else 1)
+        for p, link in enumerate(family.links)
+    )
     skewness = np.abs(stacks.times(root.swapaxes(0, 1), skew)).sum(axis=0)
     parts = width / 0.15, np.abs(largest) / 0.35, (a * a).sum(axis=0) / 2, skewness / 0.03
     tiers = np.digitize(np.max([part.max(axis=0) for part in parts], axis=0), (1, 5))

@@ -1,7 +1,7 @@
 """The distribution of the expected response, given that of the linear predictors.
 
-Every family's mean is exp(b) h(a), where b is a predictor with a log link and a the other; either may be
-absent. So b is integrated in closed form, and only a needs quadrature, in one dimension.
+Where the mean is proportional to exp(b) for a predictor b, that one is integrated in closed form.
+The other predictors that enter the mean are integrated by quadrature.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,53 +13,72 @@ from scipy.special import log_ndtr, logsumexp
 from geovary.arrays import Array
 from geovary.families.base import Family
 from geovary.families.links import LINKS
+from geovary.inference import stacks
 from geovary.inference.moments import Moments
-from geovary.inference.rules import hermite_line
-from geovary.results.tables import Columns, lognormal_columns, normal_columns, saturated, with_median
+from geovary.inference.rules import gauss_hermite
+from geovary.results.tables import Columns, normal_columns, saturated, with_median
 
 
 @dataclass(frozen=True)
 class Mean:
-    """function(eta, theta) is the expected response, and takes the predictors that `links` names."""
+    """function(eta, theta) is the expected response, from all the predictors.
+
+    scale: the name of its link. parts: the predictors that enter it.
+    direct: it is the inverse link of a single predictor, times a constant if that link is the log.
+    log_part: a predictor b for which it is proportional to exp(b), if its link is the log.
+    """
 
     function: Callable[[Array, Array], Array]
-    links: tuple[str, ...]
+    scale: str
+    parts: tuple[int, ...]
+    direct: bool
+    log_part: int | None
 
     @classmethod
     def of(cls, family: Family, hypers: int, part: int | None = None) -> "Mean":
         """The family's mean, or one part's predictor through its inverse link. `hypers` counts its own."""
-        if part is None or len(family.parts) == 1:
-            return cls(lambda eta, theta: family.mean(eta, theta[:hypers]), family.links)
-        inverse = LINKS[family.links[part]].inverse
-        return cls(lambda eta, _: inverse(eta[0]), (family.links[part],))
+        if part is not None and len(family.parts) > 1:
+            return cls.through(family.links[part])
+        return cls(
+            lambda eta, theta: family.mean(eta, theta[:hypers]),
+            family.mean_link,
+            family.mean_parts,
+            family.has_direct_mean,
+            max(family.log_parts, default=None) if family.mean_link == "log" else None,
+        )
+
+    @classmethod
+    def through(cls, link: str) -> "Mean":
+        """The inverse link of a lone predictor."""
+        return cls(lambda eta, _: LINKS[link].inverse(eta[0]), link, (0,), True, 0 if link == "log" else None)
 
     @property
-    def log_part(self) -> int | None:
-        return max((p for p, link in enumerate(self.links) if link == "log"), default=None)
+    def _others(self) -> list[int]:
+        return [p for p in self.parts if p != self.log_part]
 
-    @property
-    def other_part(self) -> int | None:
-        return next((p for p in range(len(self.links)) if p != self.log_part), None)
+    def _from_parts(self, eta: Array, theta: Array, moments: Moments) -> Array:
+        """`function`, given only the predictors that enter it."""
+        whole = np.zeros((moments.means.shape[1], *eta.shape[1:]))
+        whole[list(self.parts)] = eta
+        return self.function(whole, theta)
 
     def expected(self, moments: Moments, power: int = 1) -> Array:
         """The posterior mean of the expected response raised to a power."""
-        means, covariances = moments.means, moments.covariances
-        theta = moments.thetas.T[:, :, None, None]
-        eta = np.moveaxis(means, 1, 0)[:, :, None]
+        covariances, theta = moments.covariances, moments.thetas.T[:, :, None, None]
         if covariances is None:
-            return moments.weights @ self.function(eta, theta)[:, 0] ** power
-
-        a, b = self.other_part, self.log_part
-        sds = np.sqrt(np.maximum(np.einsum("kppn->pkn", covariances), 0))[:, :, None]
-        if b is None:
-            eta, weights = moments.nodes(2 if self.links == ("identity",) else 21)
-            return np.tensordot(weights, self.function(eta, theta) ** power, 2)
-        z, weights = hermite_line(1 if a is None else 15)
-        eta = np.repeat(eta, len(z), axis=2)
-        if a is not None:
-            # Weighting by exp(power b) shifts a by its covariance with b.
-            eta[a] += power * covariances[:, a, b, None] + sds[a] * z[:, None]
-        eta[b] += _log_moment(power * sds[b], moments.skewness) / power
+            return (
+                moments.weights
+                @ self.function(np.moveaxis(moments.means, 1, 0)[:, :, None], theta)[:, 0] ** power
+            )
+        if (b := self.log_part) is None:
+            order = 7 if not self.direct else 2 if self.scale == "identity" else 21
+            eta, weights = moments.marginal(self.parts).nodes(order)
+            return np.tensordot(weights, self._from_parts(eta, theta, moments) ** power, 2)
+        eta, weights, _ = _conditional_nodes(moments, self._others, 15 if len(self.parts) < 3 else 7)
+        # Weighting by exp(power b) shifts each other predictor by its covariance with b.
+        eta += power * np.moveaxis(covariances[:, :, b, None], 1, 0)
+        sd = np.sqrt(np.maximum(covariances[:, b, b, None], 0))
+        eta[b] = moments.means[:, b, None] + _log_moment(power * sd, moments.skewness) / power
         with np.errstate(over="ignore"):
             return moments.weights @ (weights @ self.function(eta, theta) ** power)
 
@@ -80,9 +99,9 @@ class Mean:
         """
         # Such a tail alone makes the second moment ten times the squared mean.
         wide = sd / 3 >= np.minimum(mean, np.finfo(float).max / 3)
-        if self.log_part is None or not wide.any():
+        if self.scale != "log" or not wide.any():
             return np.zeros(len(mean), bool)
-        logarithm = self.logarithm(moments)
+        logarithm = self.linked(moments)
         edge, centres = logarithm.quantile(0.975), logarithm.means[:, 0]
         if logarithm.covariances is None:
             below = np.where(centres <= edge, centres, -np.inf)
@@ -94,7 +113,11 @@ class Mean:
 
     def posterior_columns(self, moments: Moments, tail: float) -> Columns:
         """The posterior mean, sd, interval and median, and whether a far tail decides the mean."""
-        estimate, sd = (moments.mean, moments.sd) if self.links == ("identity",) else self.estimate(moments)
+        if self.scale == "identity":
+            linked = self.linked(moments)
+            estimate, sd = linked.mean, linked.sd
+        else:
+            estimate, sd = self.estimate(moments)
         lower, upper, median = self.quantiles(moments, (tail, 1 - tail, 0.5))
         marked = self.far_tail(moments, estimate, sd)
         return {
@@ -107,51 +130,40 @@ class Mean:
         }
 
     def quantiles(self, moments: Moments, probabilities: Sequence[float]) -> list[Array]:
-        if self.log_part is None:
-            theta = moments.weights @ moments.thetas
-            return [self.function(moments.quantile(p)[None], theta) for p in probabilities]
-        logarithm = self.logarithm(moments)
-        with np.errstate(over="ignore"):
-            return [saturated(np.exp(logarithm.quantile(p))) for p in probabilities]
+        linked = self.linked(moments)
+        return [saturated(LINKS[self.scale].inverse(linked.quantile(p))) for p in probabilities]
 
     def plug_in_columns(self, moments: Moments, tail: float) -> Columns:
         """The value at the mode, with the delta method's sd and an interval made on the link scale."""
         eta, theta = _centre(moments)
-        estimate = self.function(eta, theta)
-        if len(self.links) == 2:
-            return with_median(lognormal_columns(estimate, self.log_sd(moments), tail))
-        link = normal_columns(eta[0], moments.sd, tail)
-        lower, upper = (self.function(link[name][None], theta) for name in ("lower", "upper"))
-        slope = _slope(lambda e: self.function(e, theta), eta, 0)
-        sd = np.abs(slope) * moments.sd
-        return with_median({"estimate": estimate, "sd": sd, "lower": lower, "upper": saturated(upper)})
+        link, sd = LINKS[self.scale], self.link_sd(moments)
+        ends = normal_columns(self._linked(eta, theta), sd, tail)
+        lower, upper = (saturated(link.inverse(ends[name])) for name in ("lower", "upper"))
+        sd = saturated(link.jet(ends["estimate"], 1)[1] * sd)
+        return with_median({"estimate": self.function(eta, theta), "sd": sd, "lower": lower, "upper": upper})
 
-    def log_sd(self, moments: Moments) -> Array:
-        """The delta method's sd of the log of the mean."""
+    def link_sd(self, moments: Moments) -> Array:
+        """The delta method's sd of the mean on its link scale."""
+        if self.direct:
+            return moments.marginal(self.parts).sd
         eta, covariance = pooled(moments)
         theta = moments.weights @ moments.thetas
-        slopes = np.array([_slope(lambda e: self.log(e, theta), eta, p) for p in range(len(eta))])
+        slopes = np.array([_slope(lambda e: self._linked(e, theta), eta, p) for p in range(len(eta))])
         return np.sqrt(np.maximum(np.einsum("pn,pqn,qn->n", slopes, covariance, slopes), 0))
 
-    def logarithm(self, moments: Moments) -> Moments:
-        """The distribution of the log of the mean, for a family with a log link."""
-        a, b = self.other_part, self.log_part
-        if a is None or b is None or moments.covariances is None:
-            values = self.log(np.moveaxis(moments.means, 1, 0), moments.thetas.T[:, :, None])
-            return replace(moments, means=values[:, None], modes=None)
+    def linked(self, moments: Moments) -> Moments:
+        """The distribution of the mean on its link scale. Of several predictors, it has the right three cumulants."""
+        if self.direct or moments.covariances is None:
+            values = self._linked(np.moveaxis(moments.means, 1, 0), moments.thetas.T[:, :, None])
+            return replace(moments.marginal(self.parts[:1]), means=values[:, None])
 
-        # Given a, the log of the mean is normal. So its first three cumulants need quadrature over a alone.
-        z, weights = hermite_line(9)
-        sd = np.sqrt(moments.covariances[:, a, a, None])
-        slope = moments.covariances[:, a, b, None] / np.maximum(sd, np.finfo(float).tiny)
-        eta = np.empty((2, len(moments.weights), len(z), sd.shape[-1]))
-        eta[a] = moments.means[:, a, None] + sd * z[:, None]
-        eta[b] = moments.means[:, b, None] + slope * z[:, None]
-        gaps = self.log(eta, moments.thetas.T[:, :, None, None])
+        # Given the others, the log of the mean is normal in b. So only the others need quadrature.
+        eta, weights, rest = _conditional_nodes(moments, self._others, 9)
+        gaps = self._linked(eta, moments.thetas.T[:, :, None, None])
         centre = weights @ gaps
-        gaps -= centre[:, None]
+        gaps = gaps - centre[:, None]
         squares = gaps * gaps
-        variance = weights @ squares + np.maximum(moments.covariances[:, b, b] - slope[:, 0] ** 2, 0)
+        variance = weights @ squares + (0 if self.log_part is None else rest[self.log_part])
         third = moments.weights @ (weights @ (squares * gaps))
         skewness = third / np.maximum(moments.weights @ variance**1.5, np.finfo(float).tiny)
         return replace(
@@ -159,15 +171,28 @@ class Mean:
         )
 
     def link(self, eta: Array, theta: Array) -> Array:
-        """The linear predictor; with two of them, the log of the overall mean."""
-        return eta[0] if len(self.links) == 1 else self.log(eta, theta)
+        """The predictor of the mean; where several enter it, the link of the overall mean."""
+        return eta[self.parts[0]] if self.direct else self._linked(eta, theta)
 
-    def log(self, eta: Array, theta: Array) -> Array:
-        """b is added back after the log, since exp(b) may underflow."""
-        b = self.log_part
+    def _linked(self, eta: Array, theta: Array) -> Array:
+        """The link of the mean. b is added back after the log, since exp(b) may underflow."""
+        if (b := self.log_part) is None:
+            return eta[self.parts[0]] if self.direct else LINKS[self.scale].forward(self.function(eta, theta))
         rest = eta.copy()
         rest[b] = 0.0
         return eta[b] + np.log(np.maximum(self.function(rest, theta), np.finfo(float).tiny))
+
+
+def _conditional_nodes(moments: Moments, parts: list[int], order: int) -> tuple[Array, Array, Array]:
+    """Quadrature over these predictors, with the rest at their means given them.
+
+    It gives the values (P, K, M, n), the weights (M,), and the variances that are left (P, K, n).
+    """
+    assert moments.covariances is not None
+    covariances, (z, weights) = np.moveaxis(moments.covariances, 0, 2), gauss_hermite(order, len(parts))
+    root = stacks.root(covariances, parts)
+    eta = np.moveaxis(moments.means, 1, 0)[:, :, None] + z @ np.moveaxis(root, 1, 2)
+    return eta, weights, np.maximum(np.einsum("ppkn->pkn", covariances) - (root**2).sum(axis=1), 0)
 
 
 def _centre(moments: Moments) -> tuple[Array, Array]:

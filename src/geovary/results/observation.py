@@ -8,15 +8,17 @@ import numpy as np
 from scipy.special import expit, gammaincinv, logit, ndtri
 
 from geovary.arrays import Array
-from geovary.families.base import Family
+from geovary.families.base import Family, Response
+from geovary.families.support import Support
+from geovary.inference import stacks
 from geovary.inference.moments import Moments
-from geovary.inference.rules import hermite_line
-from geovary.results.mean import Mean, pooled
+from geovary.inference.rules import gauss_hermite, hermite_line
+from geovary.results.mean import pooled
 from geovary.results.tables import Columns, saturated
 
 # (largest ratio of the mean's sd to the noise's, nodes). The sharper the noise, the closer the nodes must lie.
 _RULES = ((0.7, 7), (2.5, 25), (8.0, 81), (np.inf, 321))
-# Nodes for the other predictor of a two-part family.
+# Nodes along each predictor but the main one.
 _ACROSS = 7
 _BATCH = 2_000_000
 # A hyperparameter whose log has a smaller sd than this widens an interval by under 0.3%.
@@ -31,15 +33,17 @@ Cdf = Callable[[Array, Array], Array]
 
 
 def observation_columns(
-    family: Family, hypers: int, moments: Moments, mean_sd: Array, trials: Array | None, tail: float
+    family: Family, hypers: int, moments: Moments, mean_sd: Array, response: Response, tail: float
 ) -> Columns:
     """`sd`, `lower`, `upper` and `median` of the posterior predictive distribution.
 
     `hypers` counts the family's own hyperparameters. `mean_sd` is the posterior sd of the expected response.
     """
     levels = {"lower": tail, "upper": 1 - tail, "median": 0.5}
-    if family.quadratic and family.links == ("identity",):
-        noise = family.variance(np.moveaxis(moments.means, 1, 0), moments.thetas.T[:hypers, :, None])
+    if family.quadratic and family.mean_link == "identity":
+        noise = family.variance(
+            np.moveaxis(moments.means, 1, 0), moments.thetas.T[:hypers, :, None], response
+        )
         noise = np.broadcast_to(noise, moments.means[:, 0].shape)[:, None, None]
         known = 0.0 if moments.covariances is None else moments.covariances
         noisy = replace(moments, covariances=known + noise, skewness=None)
@@ -47,19 +51,18 @@ def observation_columns(
 
     mean, covariance = pooled(moments)
     thetas = _two_thetas(moments, hypers)
-    main = Mean.of(family, hypers).log_part or 0
-    sharpness = _sharpness(family, mean, np.sqrt(covariance[main, main]), main, thetas.mean(axis=1), trials)
+    main, logged = family.main_part, np.array(family.links) == "log"
+    sharpness = _sharpness(family, mean, np.sqrt(covariance[main, main]), thetas.mean(axis=1), response)
     rule = np.searchsorted([limit for limit, _ in _RULES], np.nan_to_num(sharpness, nan=0.0))
     columns = {name: np.empty(mean.shape[1]) for name in ("sd", *levels)}
     for number, (_, order) in enumerate(_RULES):
         chosen = np.flatnonzero(rule == number)
-        step = _BATCH // (order * 14)
+        step = _BATCH // (2 * order * _ACROSS ** (len(mean) - 1))
         for rows in (chosen[start : start + step] for start in range(0, len(chosen), step)):
-            z, weights = _rule(_marginal(moments, main, rows), order)
+            z, weights = _rule(moments.marginal([main], rows), order)
             eta, weights = _nodes(mean[:, rows], covariance[:, :, rows], main, z, weights)
-            eta = np.clip(eta, -_LARGEST, _LARGEST) if "log" in family.links else eta
-            counted = None if trials is None else trials[rows]
-            found = _summarise(family, eta, weights, thetas, mean_sd[rows], counted, levels)
+            eta[logged] = np.clip(eta[logged], -_LARGEST, _LARGEST)
+            found = _summarise(family, eta, weights, thetas, mean_sd[rows], response.take(rows), levels)
             for name, values in found.items():
                 columns[name][rows] = values
     return columns
@@ -77,31 +80,18 @@ def _two_thetas(moments: Moments, hypers: int) -> Array:
     return np.column_stack([mean - step, mean + step])
 
 
-def _sharpness(family: Family, eta: Array, sd: Array, main: int, theta: Array, trials: Array | None) -> Array:
+def _sharpness(family: Family, eta: Array, sd: Array, theta: Array, response: Response) -> Array:
     """How far one sd of the predictor moves the mean, in sds of the noise, where that is largest."""
-    ratios = []
+    ratios, main = [], family.main_part
     for z in (-2.0, 0.0, 2.0):
-        at = eta.copy()
+        # The zeros would hide how sharp the other responses are.
+        at = family.without_zeros(eta, 5.0, -20.0)
         at[main] += z * sd
-        if len(eta) == 2:
-            # The zeros would hide how sharp the other responses are.
-            at[1 - main] = np.where(family.parts[1 - main] == "zero", -20.0, 5.0)
         with np.errstate(all="ignore"):
-            slope = np.abs(family.mean_derivatives(at, theta)[0][main]) * (1 if trials is None else trials)
-            noise = np.sqrt(family.variance(at, theta, trials))
+            slope = np.abs(family.mean_derivatives(at, theta)[0][main]) * response.multiplier
+            noise = np.sqrt(family.variance(at, theta, response))
             ratios.append(np.where(np.isfinite(noise), slope * sd / noise, 2.0))
     return np.fmax.reduce(ratios)
-
-
-def _marginal(moments: Moments, part: int, rows: Array) -> Moments:
-    own, covariances = slice(part, part + 1), moments.covariances
-    return replace(
-        moments,
-        means=moments.means[:, own][..., rows],
-        covariances=None if covariances is None else covariances[:, own, own][..., rows],
-        modes=None,
-        skewness=None if moments.skewness is None else moments.skewness[rows],
-    )
 
 
 def _rule(marginal: Moments, order: int) -> tuple[Array, Array]:
@@ -117,17 +107,10 @@ def _rule(marginal: Moments, order: int) -> tuple[Array, Array]:
 
 def _nodes(mean: Array, covariance: Array, main: int, z: Array, weights: Array) -> tuple[Array, Array]:
     """Values of the predictors (P, M, n), and their weights (M, n)."""
-    sd = np.sqrt(covariance[main, main])
-    if len(mean) == 1:
-        return (mean[0] + sd * z[:, None])[None], weights
-
-    other, (u, across) = 1 - main, hermite_line(_ACROSS)
-    slope = covariance[0, 1] / np.maximum(sd, np.finfo(float).tiny)
-    rest = np.sqrt(np.maximum(covariance[other, other] - slope**2, 0))
-    z, u = np.repeat(z, len(u))[:, None], np.tile(u, len(z))[:, None]
-    eta = np.empty((2, len(z), len(sd)))
-    eta[main], eta[other] = mean[main] + sd * z, mean[other] + slope * z + rest * u
-    return eta, (weights[:, None] * across[:, None]).reshape(len(z), -1)
+    root = stacks.root(covariance, [main, *(p for p in range(len(mean)) if p != main)])
+    u, across = gauss_hermite(_ACROSS, len(mean) - 1)
+    points = np.column_stack([np.repeat(z, len(u)), np.tile(u, (len(z), 1))])
+    return mean[:, None] + points @ root, (weights[:, None] * across[:, None]).reshape(len(points), -1)
 
 
 def _summarise(
@@ -136,26 +119,28 @@ def _summarise(
     weights: Array,
     thetas: Array,
     mean_sd: Array,
-    trials: Array | None,
+    response: Response,
     levels: dict[str, float],
 ) -> Columns:
     def average(function: Callable[[Array], Array], rows: Array | slice = slice(None)) -> Array:
         return np.mean([(weights[:, rows] * function(theta)).sum(axis=-2) for theta in thetas.T], axis=0)
 
     def cdf(values: Array, rows: Array) -> Array:
-        counted = None if trials is None else trials[rows]
-        return average(lambda theta: np.array(family.cdf(values, eta[:, :, rows], theta, counted)), rows)
+        own = response.take(rows)
+        return average(lambda theta: np.array(family.cdf(values, eta[:, :, rows], theta, own)), rows)
 
-    scale = 1 if trials is None else trials
+    scale = response.multiplier
     mean = average(lambda theta: scale * family.mean(eta, theta))
     between = average(lambda theta: (scale * family.mean(eta, theta) - mean) ** 2)
-    sd = np.sqrt(average(lambda theta: family.variance(eta, theta, trials)) + between)
-    quantile = _whole_quantile if family.discrete else partial(_quantile, family)
+    sd = np.sqrt(average(lambda theta: family.variance(eta, theta, response)) + between)
+    quantile = _whole_quantile if family.discrete else partial(_quantile, family.support)
     quantiles = {name: quantile(cdf, p, mean, sd) for name, p in levels.items()}
-    if "log" in family.links:
+    if family.log_parts:
         # Much of the variance can lie past the last node. There the noise is the same share of the mean as at it.
-        last, theta = eta[:, -1] if len(eta) == 1 else eta[:, -(_ACROSS // 2 + 1)], thetas.mean(axis=1)
-        share = np.nan_to_num(family.variance(last, theta, trials) / family.mean(last, theta) ** 2, posinf=0)
+        last, theta = eta[:, -(_ACROSS ** (len(eta) - 1) // 2 + 1)], thetas.mean(axis=1)
+        share = np.nan_to_num(
+            family.variance(last, theta, response) / family.mean(last, theta) ** 2, posinf=0
+        )
         sd = saturated(np.sqrt(sd**2 + np.maximum(mean_sd**2 - between, 0) * (1 + share)))
     return {"sd": sd, **quantiles}
 
@@ -183,15 +168,15 @@ def _whole_quantile(cdf: Cdf, probability: float, mean: Array, sd: Array) -> Arr
     return np.where(high < _LARGEST_COUNT, high, np.finfo(float).max)
 
 
-def _quantile(family: Family, cdf: Cdf, probability: float, mean: Array, sd: Array) -> Array:
+def _quantile(support: Support, cdf: Cdf, probability: float, mean: Array, sd: Array) -> Array:
     """Solved on a scale without bounds, so that a quantile close to zero keeps its digits."""
     from scipy.optimize.elementwise import bracket_root, find_root
 
     quantile, rows = np.zeros(len(mean)), np.arange(len(mean))
     natural: Callable[[Array], Array]
-    if family.name in ("gaussian", "student"):
+    if support.link == "identity":
         natural, centre, width = np.asarray, mean, np.where(np.isfinite(sd), sd, 1 + np.abs(mean))
-    elif family.name == "beta":
+    elif support.link == "logit":
         natural, centre, width = expit, logit(np.clip(mean, 1e-12, 1 - 1e-12)), np.ones(len(mean))
     else:
         rows = rows[cdf(quantile, rows)[1] < probability]

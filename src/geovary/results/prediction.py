@@ -21,14 +21,14 @@ if TYPE_CHECKING:
 
 def predict(
     fit: "Fit",
-    new: Any,
-    scale: str,
-    interval: str | None,
-    terms: bool | str,
-    offset: bool,
-    level: float,
-    part: str | int | None,
-    exclude: Any,
+    new: Any = None,
+    scale: str = "response",
+    interval: str | None = "mean",
+    terms: bool | str = False,
+    offset: bool = True,
+    level: float = 0.95,
+    part: str | int | None = None,
+    exclude: Any = None,
 ) -> pd.DataFrame:
     arguments.choice("scale", scale, ("response", "link"))
     arguments.choice("interval", interval, ("mean", "observation", None))
@@ -79,14 +79,13 @@ def _chunks(
     family, hypers = fit.design.family, len(fit.design.latent.family_hypers)
     mean = Mean.of(family, hypers, part)
     chosen = slice(None) if part is None else slice(part, part + 1)
-    single = len(mean.links) == 1
-    if interval is None and (fit.plug_in or (single and scale == "link")):
+    if interval is None and (fit.plug_in or (mean.direct and scale == "link")):
         # The estimate alone needs no variances.
         eta, theta = rows.at(rows.posterior.estimate)[chosen], rows.posterior.theta
         yield with_median({"estimate": (mean.link if scale == "link" else mean.function)(eta, theta)})
         return
 
-    trials = rows.required_trials() if interval == "observation" else None
+    response = rows.required_response() if interval == "observation" else None
     for moments in rows.posterior.moments(rows.matrices[chosen], rows.offset[chosen], skew=rows.skewed):
         if scale == "link":
             yield _link_columns(mean, moments, tail, fit.plug_in)
@@ -94,22 +93,26 @@ def _chunks(
             yield (mean.plug_in_columns if fit.plug_in else mean.posterior_columns)(moments, tail)
         else:
             estimate, sd = mean.estimate(moments)
-            counted = None if trials is None else trials[moments.rows]
-            spread = observation_columns(family, hypers, moments, sd, counted, tail) if interval else {}
+            multiplier, spread = np.ones(len(sd)), {}
+            if response is not None:
+                own = response.take(moments.rows)
+                multiplier, spread = (
+                    own.multiplier,
+                    observation_columns(family, hypers, moments, sd, own, tail),
+                )
             if fit.plug_in:
                 estimate, marked = mean.at_centre(moments), np.zeros(len(sd), bool)
             else:
                 marked = mean.far_tail(moments, estimate, sd)
-            yield {"estimate": estimate * (1 if counted is None else counted), **spread, "far_tail": marked}
+            yield {"estimate": estimate * multiplier, **spread, "far_tail": marked}
 
 
 def _link_columns(mean: Mean, moments: Moments, tail: float, plug_in: bool) -> Columns:
-    """For a two-part family, the log of the overall mean."""
-    if len(mean.links) == 2:
-        if plug_in:
-            centre = mean.log(pooled(moments)[0], moments.weights @ moments.thetas)
-            return with_median(normal_columns(centre, mean.log_sd(moments), tail))
-        moments = mean.logarithm(moments)
+    """The predictor of the mean; where several enter it, the link of the overall mean."""
+    if plug_in and not mean.direct:
+        centre = mean.link(pooled(moments)[0], moments.weights @ moments.thetas)
+        return with_median(normal_columns(centre, mean.link_sd(moments), tail))
+    moments = moments.marginal(mean.parts) if mean.direct else mean.linked(moments)
     return with_median(moment_columns(moments, tail), moments.quantile(0.5))
 
 

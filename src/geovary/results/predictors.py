@@ -17,6 +17,7 @@ from geovary.design.factors import key_of
 from geovary.domains.areas import Areas
 from geovary.domains.rows import read_rows, rows_of
 from geovary.errors import GeovaryError, listing
+from geovary.families.base import Response
 from geovary.inference.moments import Moments
 from geovary.inference.posterior import Posterior
 from geovary.read.columns import match_column
@@ -141,6 +142,9 @@ class Predictors:
                 f"The prediction overflows in rows {listing(self.table.index[bad], int(bad.sum()))}. Their "
                 "covariates or offset lie far outside the fitted data: check that the units are the same."
             )
+
+    def required_response(self) -> Response:
+        return Response(np.full(len(self.table), np.nan), self.required_trials())
 
     def required_trials(self) -> Array | None:
         """The trials, for results that are counts."""

@@ -164,7 +164,7 @@ def _smoothed(
         )
         matrix = csr_array(matrix + diags_array(empty.astype(float)) @ baseline + placing @ fixed)
 
-    mean = Mean(lambda eta, _: LINKS[link].inverse(eta[0]), (link,))
+    mean = Mean.through(link)
     summarise = mean.plug_in_columns if fit.plug_in else mean.posterior_columns
     limits = threshold * references
     chunks = []
@@ -225,7 +225,7 @@ def _with_mean(mean: Mean, tangent: Moments, exact: Array) -> Moments:
     """Shifts the tangent to the exact mean. A sum of many uncertain rates lies above it by more than its own sd."""
     if np.isnan(exact).all():
         return tangent
-    link, (estimate, sd) = mean.links[0], mean.estimate(tangent)
+    link, (estimate, sd) = mean.scale, mean.estimate(tangent)
     shifted = ~np.isnan(exact) & ~mean.far_tail(tangent, estimate, sd)
     return replace(tangent, means=tangent.means + shifted * (_linked(link, exact) - _linked(link, estimate)))
 

@@ -82,15 +82,15 @@ def prediction_draws(
 def simulate(fit: "Fit", n: int, seed: Any, new: Any, exclude: Any = None) -> pd.DataFrame:
     rows, rng = predictors(fit, new, exclude=exclude), arguments.generator(seed)
     family, hypers = fit.design.family, len(fit.design.latent.family_hypers)
-    values, trials = _empty(n, len(rows.table)), rows.required_trials()
+    values, response = _empty(n, len(rows.table)), rows.required_response()
     rows.require_finite_mean()
     for into, x, theta in _shuffled(rows.posterior, n, rng, len(rows.table)):
-        values[into] = family.sample(rng, rows.at(x), theta.T[:hypers, :, None], trials)
+        values[into] = family.sample(rng, rows.at(x), theta.T[:hypers, :, None], response)
     values[:, rows.certain_zeros()] = 0
     return pd.DataFrame(values.T, index=rows.table.index, columns=pd.RangeIndex(n, name="simulation"))
 
 
-def residuals(fit: "Fit", kind: str, seed: Any) -> pd.Series:
+def residuals(fit: "Fit", kind: str = "quantile", seed: Any = 0) -> pd.Series:
     arguments.choice("kind", kind, ("quantile", "response", "pearson"))
     design, model = fit.design, fit.posterior.model
     family, response, hypers = model.family, model.response, len(model.family_hypers)
@@ -99,9 +99,7 @@ def residuals(fit: "Fit", kind: str, seed: Any) -> pd.Series:
         # are too small. About one posterior draw they are standard normal when the model is right.
         rng = arguments.generator(seed)
         x, theta = next(iter((fit.posterior.conditional() if fit.plug_in else fit.posterior).draws(1, rng)))
-        below, through = family.cdf(
-            response.values, model.predictor(x[0]), theta[0, :hypers], response.trials
-        )
+        below, through = family.cdf(response.values, model.predictor(x[0]), theta[0, :hypers], response)
         uniform = below + rng.random(len(response.values)) * (through - below)
         found = ndtri(np.clip(uniform, 1e-16, 1 - 1e-16))
     else:
@@ -111,10 +109,10 @@ def residuals(fit: "Fit", kind: str, seed: Any) -> pd.Series:
             # The row's own response rules out the far tail of its approximate posterior.
             mean[marked] = fit.predict(design.table[marked])["median"]
         mean = mean[design.observed]
-        found = response.values - mean * (1 if response.trials is None else response.trials)
+        found = response.values - mean * response.multiplier
         if kind == "pearson":
             eta, theta = model.predictor(fit.posterior.estimate), fit.posterior.theta[:hypers]
-            found = found / np.sqrt(family.variance(eta, theta, response.trials))
+            found = found / np.sqrt(family.variance(eta, theta, response))
     values = np.full(len(design.table), np.nan)
     values[design.observed] = found
     return pd.Series(values, index=design.table.index, name="residual")

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import betainc
 
 from geovary.arrays import Array
-from geovary.families.base import Family
+from geovary.families.base import Family, Predictor, Support
 from geovary.families.calculus import Jet, compose, stirling_gap
 from geovary.families.checks import Checks
 from geovary.families.likelihood import Univariate
@@ -60,30 +60,22 @@ class Beta(Family):
     prior: Prior | None = None
 
     name = "beta"
+    support = Support.UNIT_INTERVAL
 
     def __post_init__(self) -> None:
         self._choose("link", PROBABILITY_LINKS)
         super().__post_init__()
 
     @property
-    def links(self) -> tuple[str, ...]:
-        return (self.link,)
-
-    @property
-    def concave(self) -> bool:
-        return False
+    def predictors(self) -> tuple[Predictor, ...]:
+        return (Predictor("mean", self.link, "mean"),)
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
         return (Parameter("phi", self.phi, self.prior),)
 
     def _check(self, checks: Checks, response: Response) -> None:
-        checks.refuse(
-            (response.values <= 0) | (response.values >= 1),
-            "values that are not strictly between 0 and 1",
-            "Divide percentages by 100. For shares that reach 0 or 1, "
-            'give the counts, with family="binomial" and trials=.',
-        )
+        super()._check(checks, response)
         if self.phi is None:
             checks.varies()
 
@@ -102,18 +94,14 @@ class Beta(Family):
         link, [phi] = PROBABILITY_LINKS[self.link], self.natural(theta)
         return [np.maximum(phi * np.exp(side(eta[0], 0)[0]), 1e-300) for side in (link.success, link.failure)]
 
-    def variance(self, eta: Array, theta: Array, trials: Array | None = None) -> Array:
+    def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
         a, b = self._shapes(eta, theta)
         return a * b / ((a + b) ** 2 * (a + b + 1))
 
-    def cdf(
-        self, values: Array, eta: Array, theta: Array, trials: Array | None = None
-    ) -> tuple[Array, Array]:
+    def cdf(self, values: Array, eta: Array, theta: Array, rows: Response) -> tuple[Array, Array]:
         below = betainc(*self._shapes(eta, theta), np.clip(values, 0.0, 1.0))
         return below, below
 
-    def sample(
-        self, rng: np.random.Generator, eta: Array, theta: Array, trials: Array | None = None
-    ) -> Array:
+    def sample(self, rng: np.random.Generator, eta: Array, theta: Array, rows: Response) -> Array:
         a, b = self._shapes(eta, theta)
         return np.clip(rng.beta(a, b), np.finfo(float).tiny, 1 - np.finfo(float).epsneg)

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import polygamma
 
 from geovary.arrays import Array
+from geovary.families.base import Predictor
 from geovary.families.calculus import Jet, softplus
 from geovary.families.checks import Checks
 from geovary.families.distributions.counts import Counts, beta_above
@@ -14,13 +16,13 @@ from geovary.families.links import LINKS, PROBABILITY_LINKS, Probability
 from geovary.families.response import Response
 
 
-def _trials(trials: Array | None) -> Any:
-    return 1.0 if trials is None else trials
+def _trials(rows: Any) -> Any:  # OLD
+    return rows.multiplier if isinstance(rows, Response) else 1.0 if rows is None else rows
 
 
 class BinomialLikelihood(Univariate):
     def __init__(self, response: Response, link: Probability) -> None:
-        self.link, self.values, self.trials = link, response.values, _trials(response.trials)
+        self.link, self.values, self.trials = link, response.values, response.multiplier
         self.constant = response.log_combinations
 
     def jet(self, eta: Array, order: int) -> Jet:
@@ -45,14 +47,19 @@ class Binomial(Counts):
     link: str = "logit"
 
     name = "binomial"
-    takes_trials = True
+    inputs = ("trials",)
+    per = "trial"
+    concave = True
+    overdispersion_advice = (
+        "Add a column that numbers the rows, and the term (1 | row), so that each has noise of its own."
+    )
 
     def __post_init__(self) -> None:
         self._choose("link", PROBABILITY_LINKS)
 
     @property
-    def links(self) -> tuple[str, ...]:
-        return (self.link,)
+    def predictors(self) -> tuple[Predictor, ...]:
+        return (Predictor("mean", self.link, "mean"),)
 
     def _check(self, checks: Checks, response: Response) -> None:
         y, trials = response.values, response.trials
@@ -77,15 +84,15 @@ class Binomial(Counts):
                 y > trials, "more successes than trials", "trials= must name successes plus failures."
             )
         checks.not_all_zero()
-        checks.require((y < _trials(trials)).any(), "has no failures", "Check the column and its trials.")
+        checks.require((y < response.multiplier).any(), "has no failures", "Check the column and its trials.")
 
     def open_sides(self, response: Response) -> Array:
-        y, trials = response.values, _trials(response.trials)
+        y, trials = response.values, response.multiplier
         return np.where(trials > 0, 1.0 * (y == trials) - (y == 0), np.nan)[None]
 
     def start(self, response: Response) -> Array:
-        y, trials = response.values, _trials(response.trials)
-        overall = (y.sum() + 0.5) / (np.broadcast_to(trials, y.shape).sum() + 1)
+        y, trials = response.values, response.multiplier
+        overall = (y.sum() + 0.5) / (trials.sum() + 1)
         # Half an event of the rarer kind, at the overall rate: rare outcomes start near their own level.
         weight = 0.5 / min(overall, 1 - overall)
         return LINKS[self.link].forward((y + weight * overall) / (trials + weight))[None]
@@ -93,15 +100,28 @@ class Binomial(Counts):
     def bind(self, response: Response, working: Array) -> Univariate:
         return BinomialLikelihood(response, PROBABILITY_LINKS[self.link])
 
-    def variance(self, eta: Array, theta: Array, trials: Array | None = None) -> Array:
+    def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
         link = PROBABILITY_LINKS[self.link]
-        return _trials(trials) * np.exp(link.success(eta[0], 0)[0] + link.failure(eta[0], 0)[0])
+        return _trials(rows) * np.exp(link.success(eta[0], 0)[0] + link.failure(eta[0], 0)[0])
 
-    def _at_most(self, count: Array, eta: Array, theta: Array, trials: Array | None) -> Array:
-        rest = _trials(trials) - count
+    def _at_most(self, count: Array, eta: Array, theta: Array, rows: Response) -> Array:
+        rest = _trials(rows) - count
         return np.where(rest > 0, beta_above(count + 1, np.maximum(rest, 1), self.mean(eta, theta)), 1.0)
 
-    def sample(
-        self, rng: np.random.Generator, eta: Array, theta: Array, trials: Array | None = None
-    ) -> Array:
-        return np.asarray(rng.binomial(np.asarray(_trials(trials), np.int64), self.mean(eta, theta)), float)
+    def sample(self, rng: np.random.Generator, eta: Array, theta: Array, rows: Response) -> Array:
+        return np.asarray(rng.binomial(np.asarray(_trials(rows), np.int64), self.mean(eta, theta)), float)
+
+    def _link_variance(self, part: int, eta: Array, theta: Array, rows: Response) -> Array:
+        """From the variance of the logit of a Beta(n p + 1/2, n q + 1/2) share."""
+        p, slope = LINKS[self.link].inverse(eta[0, :1]), LINKS[self.link].jet(eta[0, :1], 1)[1]
+        logit = polygamma(1, rows.multiplier * p + 0.5) + polygamma(1, rows.multiplier * (1 - p) + 0.5)
+        return np.broadcast_to(logit * (p * (1 - p) / slope) ** 2, eta.shape[1:])
+
+    def is_binary(self, response: Response) -> bool:
+        return bool((response.multiplier <= 1).all())
+
+    def dispersion_weights(self, response: Response) -> Array:
+        return 1 - 1 / np.maximum(response.multiplier, 1)
+
+    def outlier_advice(self, name: str, response: Response, skewed: bool) -> str | None:
+        return "" if self.is_binary(response) else None

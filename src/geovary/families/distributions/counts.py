@@ -7,30 +7,24 @@ import numpy as np
 from scipy.special import betainc, betaincc
 
 from geovary.arrays import Array
-from geovary.families.base import Family
-from geovary.families.checks import Checks
+from geovary.families.base import Family, Support
 from geovary.families.response import Response
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Counts(Family):
-    discrete = True
-
-    def _check(self, checks: Checks, response: Response) -> None:
-        checks.counts()
+    support = Support.COUNTS
 
     def start(self, response: Response) -> Array:
         return np.log(response.values + 0.5 * min(response.values.mean(), 1.0))[None]
 
     @abstractmethod
-    def _at_most(self, count: Array, eta: Array, theta: Array, trials: Array | None) -> Array:
+    def _at_most(self, count: Array, eta: Array, theta: Array, rows: Response) -> Array:
         """P(Y <= count), for a whole count that is not negative."""
 
-    def cdf(
-        self, values: Array, eta: Array, theta: Array, trials: Array | None = None
-    ) -> tuple[Array, Array]:
+    def cdf(self, values: Array, eta: Array, theta: Array, rows: Response) -> tuple[Array, Array]:
         below, up_to_value = (
-            np.where(count < 0, 0.0, self._at_most(np.maximum(count, 0.0), eta, theta, trials))
+            np.where(count < 0, 0.0, self._at_most(np.maximum(count, 0.0), eta, theta, rows))
             for count in (np.ceil(values) - 1, np.floor(values))
         )
         return below, up_to_value

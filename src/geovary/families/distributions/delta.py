@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from geovary.arrays import Array
-from geovary.families.base import Family
+from geovary.families.base import Family, Predictor, Support
 from geovary.families.calculus import Jet, compose
 from geovary.families.checks import Checks
 from geovary.families.distributions.binomial import Binomial
@@ -70,15 +70,18 @@ class Delta(TwoPart):
     link: str = "logit"
     prior: Prior | None = None
 
-    parts = ("presence", "positive")
+    support = Support.NON_NEGATIVE
 
     def __post_init__(self) -> None:
         self._choose("link", (*PROBABILITY_LINKS, "poisson"))
         super().__post_init__()
 
     @property
-    def links(self) -> tuple[str, ...]:
-        return "log" if self.coupled else self.link, "log"
+    def predictors(self) -> tuple[Predictor, ...]:
+        return (
+            Predictor("presence", "log" if self.coupled else self.link, "presence"),
+            Predictor("positive", "log", "mean", about="{} where it is above zero"),
+        )
 
     @property
     def offset_part(self) -> int:
@@ -97,8 +100,7 @@ class Delta(TwoPart):
         return Binomial(link="cloglog" if self.coupled else self.link)
 
     def _check(self, checks: Checks, response: Response) -> None:
-        checks.not_negative()
-        checks.not_all_zero()
+        super()._check(checks, response)
         checks.some_zeros(self.inner.name)
         positive = response.values[response.values > 0]
         checks.require(
@@ -154,6 +156,9 @@ class DeltaGamma(Delta):
     @cached_property
     def inner(self) -> Family:
         return Gamma(phi=self.phi, prior=self.prior)
+
+    def outlier_advice(self, name: str, response: Response, skewed: bool) -> str:
+        return 'If they are right, try family="delta_lognormal", whose upper tail is longer.'
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

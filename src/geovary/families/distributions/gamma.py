@@ -7,13 +7,12 @@ import numpy as np
 from scipy.special import gammainc
 
 from geovary.arrays import Array
-from geovary.families.base import Family
+from geovary.families.base import Family, Support
 from geovary.families.calculus import Jet, stirling_gap
 from geovary.families.checks import Checks
-from geovary.families.distributions.location import spread
 from geovary.families.likelihood import Univariate
 from geovary.families.parameter import Parameter, towards_none
-from geovary.families.response import Response
+from geovary.families.response import Response, spread
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import Prior
 
@@ -53,6 +52,8 @@ class Gamma(Family):
     prior: Prior | None = None
 
     name = "gamma"
+    support = Support.POSITIVE
+    concave = True
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -74,19 +75,18 @@ class Gamma(Family):
     def bind(self, response: Response, working: Array) -> Univariate:
         return GammaLikelihood(response, working[0])
 
-    def variance(self, eta: Array, theta: Array, trials: Array | None = None) -> Array:
+    def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
         return self.mean(eta, theta) ** 2 / self.natural(theta)[0]
 
-    def cdf(
-        self, values: Array, eta: Array, theta: Array, trials: Array | None = None
-    ) -> tuple[Array, Array]:
+    def cdf(self, values: Array, eta: Array, theta: Array, rows: Response) -> tuple[Array, Array]:
         [shape] = self.natural(theta)
         below = gammainc(shape, shape * np.maximum(values, 0.0) / self.mean(eta, theta))
         return below, below
 
-    def sample(
-        self, rng: np.random.Generator, eta: Array, theta: Array, trials: Array | None = None
-    ) -> Array:
+    def sample(self, rng: np.random.Generator, eta: Array, theta: Array, rows: Response) -> Array:
         [shape] = self.natural(theta)
         # A small shape underflows to 0, which is not a value that this family can take.
         return np.maximum(rng.gamma(shape, self.mean(eta, theta) / shape), np.finfo(float).tiny)
+
+    def outlier_advice(self, name: str, response: Response, skewed: bool) -> str:
+        return f'If they are right, model log({name}) with family="student".'

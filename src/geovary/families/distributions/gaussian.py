@@ -8,10 +8,10 @@ from scipy.special import ndtr
 
 from geovary.arrays import Array
 from geovary.families.calculus import Jet
-from geovary.families.distributions.location import Location, spread
+from geovary.families.distributions.location import Location
 from geovary.families.likelihood import Univariate
 from geovary.families.parameter import Parameter
-from geovary.families.response import Response
+from geovary.families.response import Response, spread
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import sd_hyper
 
@@ -58,16 +58,19 @@ class Gaussian(Location):
     def bind(self, response: Response, working: Array) -> Univariate:
         return self._linked(GaussianLikelihood(response.values, working[0]))
 
-    def variance(self, eta: Array, theta: Array, trials: Array | None = None) -> Array:
+    def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
         return self.natural(theta)[0] ** 2 * np.ones(eta.shape[1:])
 
-    def cdf(
-        self, values: Array, eta: Array, theta: Array, trials: Array | None = None
-    ) -> tuple[Array, Array]:
+    def cdf(self, values: Array, eta: Array, theta: Array, rows: Response) -> tuple[Array, Array]:
         below = ndtr((values - self.mean(eta, theta)) / self.natural(theta)[0])
         return below, below
 
-    def sample(
-        self, rng: np.random.Generator, eta: Array, theta: Array, trials: Array | None = None
-    ) -> Array:
+    def sample(self, rng: np.random.Generator, eta: Array, theta: Array, rows: Response) -> Array:
         return rng.normal(self.mean(eta, theta), self.natural(theta)[0])
+
+    def outlier_advice(self, name: str, response: Response, skewed: bool) -> str:
+        if skewed and (response.values > 0).all():
+            return (
+                f'If they are right, refit with family="student", or model log({name}), as they are skewed.'
+            )
+        return 'If they are right, refit with family="student", which gives them little weight.'

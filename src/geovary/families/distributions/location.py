@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from geovary.arrays import Array
-from geovary.families.base import Family
+from geovary.families.base import Family, Predictor, Support
 from geovary.families.checks import Checks
 from geovary.families.likelihood import Linked, Univariate
 from geovary.families.links import LINKS
@@ -21,13 +21,15 @@ class Location(Family):
     sd: float | None = None
     prior: Prior | None = None
 
+    support = Support.REAL
+
     def __post_init__(self) -> None:
         self._choose("link", ("identity", "log"))
         super().__post_init__()
 
     @property
-    def links(self) -> tuple[str, ...]:
-        return (self.link,)
+    def predictors(self) -> tuple[Predictor, ...]:
+        return (Predictor("mean", self.link, "mean"),)
 
     def _check(self, checks: Checks, response: Response) -> None:
         if self.sd is None:
@@ -38,9 +40,6 @@ class Location(Family):
             'Use link="identity".',
         )
 
-    def unit(self, response: Response) -> float:
-        return spread(response.values) if self.link == "identity" else 1.0
-
     def start(self, response: Response) -> Array:
         y = response.values
         return np.array(
@@ -49,8 +48,3 @@ class Location(Family):
 
     def _linked(self, inner: Univariate) -> Univariate:
         return inner if self.link == "identity" else Linked(inner, LINKS[self.link])
-
-
-def spread(values: Array) -> float:
-    """The standard deviation, or 1 where there is none."""
-    return float(np.std(values, ddof=1)) if len(values) > 1 and np.ptp(values) > 0 else 1.0

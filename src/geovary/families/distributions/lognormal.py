@@ -7,14 +7,13 @@ import numpy as np
 from scipy.special import ndtr
 
 from geovary.arrays import Array
-from geovary.families.base import Family
+from geovary.families.base import Family, Support
 from geovary.families.calculus import Jet
 from geovary.families.checks import Checks
 from geovary.families.distributions.gaussian import GaussianLikelihood
-from geovary.families.distributions.location import spread
 from geovary.families.likelihood import Univariate, quiet
 from geovary.families.parameter import Parameter
-from geovary.families.response import Response
+from geovary.families.response import Response, spread
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import Prior, sd_hyper
 
@@ -39,6 +38,8 @@ class Lognormal(Family):
     prior: Prior | None = None
 
     name = "lognormal"
+    support = Support.POSITIVE
+    concave = True
 
     def __post_init__(self) -> None:
         self._choose("center", ("mean", "median"))
@@ -81,18 +82,17 @@ class Lognormal(Family):
         mean = self.mean(eta, theta)
         return mean[None], mean[None, None]
 
-    def variance(self, eta: Array, theta: Array, trials: Array | None = None) -> Array:
+    def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
         return self.mean(eta, theta) ** 2 * np.expm1(self.natural(theta)[0] ** 2)
 
     @quiet
-    def cdf(
-        self, values: Array, eta: Array, theta: Array, trials: Array | None = None
-    ) -> tuple[Array, Array]:
+    def cdf(self, values: Array, eta: Array, theta: Array, rows: Response) -> tuple[Array, Array]:
         center, sd = self._normal(eta, theta)
         below = ndtr((np.log(np.maximum(values, 0.0)) - center) / sd)
         return below, below
 
-    def sample(
-        self, rng: np.random.Generator, eta: Array, theta: Array, trials: Array | None = None
-    ) -> Array:
+    def sample(self, rng: np.random.Generator, eta: Array, theta: Array, rows: Response) -> Array:
         return rng.lognormal(*self._normal(eta, theta))
+
+    def outlier_advice(self, name: str, response: Response, skewed: bool) -> str:
+        return f'If they are right, model log({name}) with family="student".'

@@ -41,10 +41,6 @@ class Nbinom1(NegativeBinomial):
 
     name = "nbinom1"
 
-    @property
-    def concave(self) -> bool:
-        return False
-
     def hypers(self, response: Response) -> tuple[Hyper, ...]:
         typical = max(float(response.values.mean()), 1.0)
         start, default = typical / rough_size(response.values), towards_none(0.5, typical**0.5)

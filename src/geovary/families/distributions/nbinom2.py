@@ -46,6 +46,8 @@ class NegativeBinomial(Counts):
     phi: float | None = None
     prior: Prior | None = None
 
+    zeros_advice = 'Then try family="zi_nbinom2".'
+
     @property
     def parameters(self) -> tuple[Parameter, ...]:
         return (Parameter("phi", self.phi, self.prior),)
@@ -57,17 +59,15 @@ class NegativeBinomial(Counts):
         mean = np.clip(self.mean(eta, theta), 1e-150, 1e150)
         return mean, self._size(mean, self.natural(theta)[0])
 
-    def variance(self, eta: Array, theta: Array, trials: Array | None = None) -> Array:
+    def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
         mean, size = self._mean_and_size(eta, theta)
         return mean + mean * (mean / size)
 
-    def _at_most(self, count: Array, eta: Array, theta: Array, trials: Array | None) -> Array:
+    def _at_most(self, count: Array, eta: Array, theta: Array, rows: Response) -> Array:
         mean, size = self._mean_and_size(eta, theta)
         return beta_above(count + 1, size, mean / (mean + size))
 
-    def sample(
-        self, rng: np.random.Generator, eta: Array, theta: Array, trials: Array | None = None
-    ) -> Array:
+    def sample(self, rng: np.random.Generator, eta: Array, theta: Array, rows: Response) -> Array:
         mean, size = self._mean_and_size(eta, theta)
         return poisson_draws(rng, rng.gamma(size, mean / size))
 
@@ -83,6 +83,7 @@ class Nbinom2(NegativeBinomial):
     """phi: holds the size fixed. prior: pc or invgamma on phi^-0.5, or any other on phi."""
 
     name = "nbinom2"
+    concave = True
 
     def hypers(self, response: Response) -> tuple[Hyper, ...]:
         return (

@@ -29,17 +29,18 @@ class Poisson(Counts):
     """Counts whose variance equals their mean."""
 
     name = "poisson"
+    concave = True
+    overdispersion_advice = 'Refit with family="nbinom2".'
+    zeros_advice = 'Then try family="nbinom2", then "zi_nbinom2".'
 
     def bind(self, response: Response, working: Array) -> Univariate:
         return PoissonLikelihood(response)
 
-    def variance(self, eta: Array, theta: Array, trials: Array | None = None) -> Array:
+    def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
         return self.mean(eta, theta)
 
-    def _at_most(self, count: Array, eta: Array, theta: Array, trials: Array | None) -> Array:
+    def _at_most(self, count: Array, eta: Array, theta: Array, rows: Response) -> Array:
         return gammaincc(count + 1, self.mean(eta, theta))
 
-    def sample(
-        self, rng: np.random.Generator, eta: Array, theta: Array, trials: Array | None = None
-    ) -> Array:
+    def sample(self, rng: np.random.Generator, eta: Array, theta: Array, rows: Response) -> Array:
         return poisson_draws(rng, self.mean(eta, theta))

@@ -9,10 +9,10 @@ from scipy.special import stdtr
 
 from geovary.arrays import Array
 from geovary.families.calculus import Jet, log_rising, up_to
-from geovary.families.distributions.location import Location, spread
+from geovary.families.distributions.location import Location
 from geovary.families.likelihood import Univariate, quiet
 from geovary.families.parameter import Parameter
-from geovary.families.response import Response
+from geovary.families.response import Response, spread
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import Prior, gamma_density, sd_hyper
 from geovary.parameters.scales import Log
@@ -73,10 +73,7 @@ class Student(Location):
     df_prior: Prior | None = None
 
     name = "student"
-
-    @property
-    def concave(self) -> bool:
-        return False
+    heavy_tailed = True
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -100,19 +97,18 @@ class Student(Location):
         return self._linked(StudentLikelihood(response.values, working[0], working[1]))
 
     @quiet
-    def variance(self, eta: Array, theta: Array, trials: Array | None = None) -> Array:
+    def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
         sd, df = self.natural(theta)
         return np.where(df > 2, sd**2 * df / (df - 2), np.inf) * np.ones(eta.shape[1:])
 
-    def cdf(
-        self, values: Array, eta: Array, theta: Array, trials: Array | None = None
-    ) -> tuple[Array, Array]:
+    def cdf(self, values: Array, eta: Array, theta: Array, rows: Response) -> tuple[Array, Array]:
         sd, df = self.natural(theta)
         below = stdtr(df, (values - self.mean(eta, theta)) / sd)
         return below, below
 
-    def sample(
-        self, rng: np.random.Generator, eta: Array, theta: Array, trials: Array | None = None
-    ) -> Array:
+    def sample(self, rng: np.random.Generator, eta: Array, theta: Array, rows: Response) -> Array:
         sd, df = self.natural(theta)
         return self.mean(eta, theta) + sd * rng.standard_t(df, np.broadcast(eta[0], df).shape)
+
+    def outlier_advice(self, name: str, response: Response, skewed: bool) -> str:
+        return ""

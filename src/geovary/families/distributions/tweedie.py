@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit, gammainc
 
 from geovary.arrays import Array
-from geovary.families.base import Family
+from geovary.families.base import Family, Support
 from geovary.families.calculus import Jet, stirling_gap
 from geovary.families.checks import Checks
 from geovary.families.distributions.counts import poisson_draws
@@ -90,6 +90,9 @@ class Tweedie(Family):
     power_prior: Prior | None = None
 
     name = "tweedie"
+    support = Support.NON_NEGATIVE
+    concave = True
+    zeros_advice = 'Then try family="delta_gamma".'
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -99,8 +102,7 @@ class Tweedie(Family):
         )
 
     def _check(self, checks: Checks, response: Response) -> None:
-        checks.not_negative()
-        checks.not_all_zero()
+        super()._check(checks, response)
         if self.phi is None:
             checks.varies()
 
@@ -121,7 +123,7 @@ class Tweedie(Family):
     def bind(self, response: Response, working: Array) -> Univariate:
         return TweedieLikelihood(response, working[0], working[1])
 
-    def variance(self, eta: Array, theta: Array, trials: Array | None = None) -> Array:
+    def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
         phi, power = self.natural(theta)
         return phi * self.mean(eta, theta) ** power
 
@@ -132,9 +134,7 @@ class Tweedie(Family):
         return np.exp(b * eta[0]) / (phi * b), b / a, phi * a * np.exp(a * eta[0])
 
     @quiet
-    def cdf(
-        self, values: Array, eta: Array, theta: Array, trials: Array | None = None
-    ) -> tuple[Array, Array]:
+    def cdf(self, values: Array, eta: Array, theta: Array, rows: Response) -> tuple[Array, Array]:
         rate, shape, scale = self._compound(eta, theta)
         rate, shape, limit = np.broadcast_arrays(rate, shape, np.maximum(values, 0.0) / scale)
         at_most = np.exp(-rate) + _positive_mass(rate.ravel(), shape.ravel(), limit.ravel()).reshape(
@@ -143,12 +143,13 @@ class Tweedie(Family):
         at_most = np.where(values < 0, 0.0, np.minimum(at_most, 1.0))
         return np.where(values > 0, at_most, 0.0), at_most
 
-    def sample(
-        self, rng: np.random.Generator, eta: Array, theta: Array, trials: Array | None = None
-    ) -> Array:
+    def sample(self, rng: np.random.Generator, eta: Array, theta: Array, rows: Response) -> Array:
         rate, shape, scale = self._compound(eta, theta)
         count = poisson_draws(rng, rate)
         return np.where(count > 0, np.maximum(rng.gamma(count * shape, scale), np.finfo(float).tiny), 0.0)
+
+    def outlier_advice(self, name: str, response: Response, skewed: bool) -> str:
+        return 'If they are right, try family="delta_lognormal", whose upper tail is longer.'
 
 
 def _positive_mass(rate: Array, shape: Array, limit: Array) -> Array:

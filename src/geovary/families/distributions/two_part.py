@@ -37,24 +37,20 @@ class TwoPart(Family):
         chance, inner = self._split(eta)
         return chance * self.inner.mean(inner, theta)
 
-    def variance(self, eta: Array, theta: Array, trials: Array | None = None) -> Array:
+    def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
         chance, inner = self._split(eta)
         return chance * (
-            self.inner.variance(inner, theta) + (1 - chance) * self.inner.mean(inner, theta) ** 2
+            self.inner.variance(inner, theta, rows) + (1 - chance) * self.inner.mean(inner, theta) ** 2
         )
 
-    def cdf(
-        self, values: Array, eta: Array, theta: Array, trials: Array | None = None
-    ) -> tuple[Array, Array]:
+    def cdf(self, values: Array, eta: Array, theta: Array, rows: Response) -> tuple[Array, Array]:
         chance, inner = self._split(eta)
-        below, at_most = self.inner.cdf(values, inner, theta)
+        below, at_most = self.inner.cdf(values, inner, theta, rows)
         return (1 - chance) * (values > 0) + chance * below, (1 - chance) * (values >= 0) + chance * at_most
 
-    def sample(
-        self, rng: np.random.Generator, eta: Array, theta: Array, trials: Array | None = None
-    ) -> Array:
+    def sample(self, rng: np.random.Generator, eta: Array, theta: Array, rows: Response) -> Array:
         chance, inner = self._split(eta)
-        draws = self.inner.sample(rng, inner, theta)
+        draws = self.inner.sample(rng, inner, theta, rows)
         return np.where(rng.random(draws.shape) < chance, draws, 0.0)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from geovary.arrays import Array
-from geovary.families.base import Family
+from geovary.families.base import Family, Predictor, Support
 from geovary.families.calculus import Jet, compose, softplus
 from geovary.families.checks import Checks
 from geovary.families.distributions.nbinom2 import Nbinom2
@@ -68,23 +68,12 @@ class ZeroInflatedLikelihood(Bivariate):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ZeroInflated(TwoPart):
-    parts = ("count", "zero")
-    shares_formula = False
-    discrete = True
+    support = Support.COUNTS
     # The likelihood levels off as the extra zeros vanish, so a flat prior would leave no proper posterior.
-    least_precision = (0.0, 1 / 2.5**2)
-
-    @property
-    def links(self) -> tuple[str, ...]:
-        return "log", "logit"
-
-    @property
-    def coupled(self) -> bool:
-        return True
-
-    @property
-    def concave(self) -> bool:
-        return False
+    predictors = (
+        Predictor("count", "log", "mean"),
+        Predictor("zero", "logit", "zero", least_precision=1 / 2.5**2),
+    )
 
     def _check(self, checks: Checks, response: Response) -> None:
         checks.counts()
@@ -120,6 +109,7 @@ class ZiPoisson(ZeroInflated):
     """Poisson counts with extra zeros."""
 
     name = "zi_poisson"
+    overdispersion_advice = 'Refit with family="zi_nbinom2".'
 
     @cached_property
     def inner(self) -> Family:

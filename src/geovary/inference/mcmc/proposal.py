@@ -27,17 +27,17 @@ _TAIL = 1.5
 @dataclass(frozen=True, eq=False)
 class Proposal:
     copula: Copula
-    chart: Chart
+    coordinates: Chart
     surrogate: Surrogate
 
     @classmethod
-    def of(cls, copula: Copula, chart: Chart) -> "Proposal":
+    def of(cls, copula: Copula, coordinates: Chart) -> "Proposal":
         """With the tails drawn out: a variance that may be 0 leaves a plateau that is easy to miss."""
         d = len(copula.shift)
         left, right = copula.at(np.outer([-_TAIL, _TAIL], np.ones(d)))[1][..., None]
         extra = np.maximum(np.abs(SCORES) - _TAIL, 0) ** 2 / 2 * np.where(SCORES < 0, -left, right)
         copula = Copula(copula.quantiles.reshape(extra.shape) + extra, copula.shift, copula.root)
-        return cls(copula, chart, Surrogate.blank(copula))
+        return cls(copula, coordinates, Surrogate.blank(copula))
 
     @property
     def df(self) -> float:
@@ -45,7 +45,7 @@ class Proposal:
         return 6.0 + len(self.copula.shift)
 
     def place(self, u: Array) -> tuple[Array, Array, Array]:
-        """For u (m, d): the normal scores, theta in the chart, and the t distribution's log density of it."""
+        """For u (m, d): the normal scores, theta reparametrised, and the t distribution's log density of it."""
         scores = self.copula.scores(u)
         thetas, slopes = self.copula.at(scores)
         radial = (self.df + u.shape[1]) / 2 * np.log1p((u * u).sum(axis=1) / self.df)
@@ -65,14 +65,14 @@ class Proposal:
             moved = self._moves(u, stride, 1, rng)
         scores, thetas, reference = self.place(np.concatenate([[u], moved]))
         if len(moved) == 1:
-            return moved[0], self.chart.backward(thetas[1]), reference[0] - reference[1]
+            return moved[0], self.coordinates.backward(thetas[1]), reference[0] - reference[1]
         guess = self.surrogate(scores, thetas, reference)
         weights = np.exp(guess)
         running = np.cumsum(weights[1:])
         j = 1 + int(np.searchsorted(running, rng.random() * running[-1]))
         odds = np.log(running[-1] / (running[-1] - weights[j] + weights[0]))
         allowance = odds + guess[0] + reference[0] - guess[j] - reference[j]
-        return moved[j - 1], self.chart.backward(thetas[j]), allowance
+        return moved[j - 1], self.coordinates.backward(thetas[j]), allowance
 
     def _moves(self, u: Array, stride: float, count: int, rng: np.random.Generator) -> Array:
         """Reversible for the t distribution. A stride of 1 keeps nothing of u but a trace of its length."""
@@ -82,7 +82,7 @@ class Proposal:
     def locate(self, thetas: Array) -> Array:
         """The u of each theta, (m, d)."""
         return np.linalg.solve(
-            self.copula.root, (_scores(self.copula, self.chart.forward(thetas)) - self.copula.shift).T
+            self.copula.root, (_scores(self.copula, self.coordinates.forward(thetas)) - self.copula.shift).T
         ).T
 
     def guided(self, tried: Array) -> "Proposal":
@@ -93,7 +93,7 @@ class Proposal:
         before, after = (self.place(self.locate(thetas)) for thetas in np.split(tried[:, :-1], 2, axis=1))
         features, gains = self.surrogate.features, tried[:, -1] - after[2] + before[2]
         return Proposal(
-            self.copula, self.chart, self.surrogate.fitted(features(*before), features(*after), gains)
+            self.copula, self.coordinates, self.surrogate.fitted(features(*before), features(*after), gains)
         )
 
 

@@ -87,7 +87,7 @@ class Sampler:
         self.target = Target(self.system, approximation.centre.mode.x[None], approximation.theta[None])
         self.copula, self.proposal = (
             approximation.copula,
-            Proposal.of(approximation.copula, approximation.chart),
+            Proposal.of(approximation.copula, approximation.coordinates),
         )
         self.unbounded = None if approximation.unbounded is None else UnboundedMoves(approximation.unbounded)
         rngs = np.random.default_rng(settings.seed).spawn(settings.chains)
@@ -102,7 +102,7 @@ class Sampler:
         u, z = rng.standard_normal(len(free)), rng.standard_normal(self.system.size)
         s = np.zeros(0) if self.unbounded is None else self.unbounded.start(rng)
         for spread in (1.5, 0.5):
-            theta[free] = self.proposal.chart.backward(self.proposal.place(spread * u[None])[1][0])
+            theta[free] = self.proposal.coordinates.backward(self.proposal.place(spread * u[None])[1][0])
             given = self.target.given(theta)
             # A start far down a cliff of the likelihood would reject every path.
             if (
@@ -151,7 +151,7 @@ class Sampler:
             self.seen += draws
             self.worth += sum(map(len, draws)) / max(float(slowness(_by_chain(draws)).mean()), 1.0)
             self.tried += [move for r in runs for move in r.tried]
-            chart = self.proposal.chart
-            seen = chart.forward(np.concatenate(self.seen))
-            proposal = Proposal.of(corrected(self.copula, seen, self.worth), chart)
+            coordinates = self.proposal.coordinates
+            seen = coordinates.forward(np.concatenate(self.seen))
+            proposal = Proposal.of(corrected(self.copula, seen, self.worth), coordinates)
             self.proposal = proposal.guided(np.reshape(self.tried, (-1, 2 * len(free) + 1)))

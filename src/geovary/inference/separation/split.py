@@ -39,7 +39,9 @@ class Separation:
         if model not in _found:
             _found[model] = unbounded_directions(model)
         found = cls(model, *_found[model])
-        narrow = [m for m, least in zip(model.matrices, model.family.least_precision, strict=False) if least]
+        narrow = [
+            m for m, p in zip(model.matrices, model.family.predictors, strict=True) if p.least_precision
+        ]
         if found and with_priors and narrow:
             held = np.unique(np.concatenate([m[:, : model.n_fixed].indices for m in narrow]))
             return cls(model, *unbounded_directions(model, held))
