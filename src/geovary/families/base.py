@@ -340,7 +340,7 @@ class Family(ABC):
     # `rows` is the Response of the same n rows, for its inputs. Its values may be NaN.
 
     @abstractmethod
-    def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
+    def variance(self, eta: Array, theta: Array, rows: Any = None) -> Array:
         """The variance of the response."""
 
     @abstractmethod

@@ -100,7 +100,7 @@ class Binomial(Counts):
     def bind(self, response: Response, working: Array) -> Univariate:
         return BinomialLikelihood(response, PROBABILITY_LINKS[self.link])
 
-    def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
+    def variance(self, eta: Array, theta: Array, rows: Any = None) -> Array:
         link = PROBABILITY_LINKS[self.link]
         return _trials(rows) * np.exp(link.success(eta[0], 0)[0] + link.failure(eta[0], 0)[0])
 

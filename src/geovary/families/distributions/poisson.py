@@ -1,6 +1,7 @@
 """y ~ Poisson(exp(eta))"""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import gammaincc
@@ -36,7 +37,7 @@ class Poisson(Counts):
     def bind(self, response: Response, working: Array) -> Univariate:
         return PoissonLikelihood(response)
 
-    def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
+    def variance(self, eta: Array, theta: Array, rows: Any = None) -> Array:
         return self.mean(eta, theta)
 
     def _at_most(self, count: Array, eta: Array, theta: Array, rows: Response) -> Array:

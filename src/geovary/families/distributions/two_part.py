@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class TwoPart(Family):
         chance, inner = self._split(eta)
         return chance * self.inner.mean(inner, theta)
 
-    def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
+    def variance(self, eta: Array, theta: Array, rows: Any = None) -> Array:
         chance, inner = self._split(eta)
         return chance * (
             self.inner.variance(inner, theta, rows) + (1 - chance) * self.inner.mean(inner, theta) ** 2
