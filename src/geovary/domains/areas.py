@@ -233,6 +233,14 @@ class Areas:
         points = centres(self.geometry, self.geographic)
         return Projection.around(points).forward(points) if self.geographic else points
 
+    @property
+    def node_points(self) -> Array | None:
+        return self.centroids
+
+    @property
+    def node_graph(self) -> Sparse:
+        return self.adjacency
+
     def column(self, table: pd.DataFrame) -> pd.Series:
         """The table's column of ids, whatever its letter case."""
         return table[find_column(table.columns, self.id)]

@@ -39,6 +39,18 @@ class Domain(Protocol):
     def automatic(self) -> bool:
         """Whether the fit is to choose the resolution."""
 
+    @property
+    def node_points(self) -> Array | None:
+        """Where each of a field's values lies on the plane, (size, 2). None if that is not known."""
+
+    @property
+    def node_graph(self) -> Sparse | None:
+        """The symmetric matrix of neighbours, (size, size), of a discrete domain. None for any other."""
+
+    @property
+    def names(self) -> list[str] | None:
+        """A name for each place of a discrete domain, if it has names."""
+
     def has_places(self, table: pd.DataFrame) -> bool:
         """Whether the table says where its rows are."""
 

@@ -52,6 +52,7 @@ class Mesh:
     """
 
     discrete = False
+    node_graph = names = None
     vertices: Array
     triangles: Array
     inner: Array
@@ -194,6 +195,10 @@ class Mesh:
     @property
     def size(self) -> int:
         return len(self.vertices)
+
+    @property
+    def node_points(self) -> Array:
+        return self.vertices
 
     @property
     def cutoff(self) -> float | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from geovary.assess import codes
+from geovary.assess.codes import ADVICE, missing_value_codes
 from geovary.domains.areas import Areas
 from geovary.domains.domain import Domain, require
 from geovary.domains.rows import read_rows, reading_notes, rows_of
@@ -241,6 +241,6 @@ def _mistyped(table: pd.DataFrame) -> Iterator[Line]:
 
 
 def _coded(table: pd.DataFrame) -> Iterator[Line]:
-    if findings := [code.finding for code in codes.missing_value_codes(table)]:
+    if findings := [code.finding for code in missing_value_codes(table)]:
         more = f" And {len(findings) - _SHOWN:,} more." if len(findings) > _SHOWN else ""
-        yield Line("missing-value codes", "note", f"{' '.join(findings[:_SHOWN])}{more} {codes.ADVICE}")
+        yield Line("missing-value codes", "note", f"{' '.join(findings[:_SHOWN])}{more} {ADVICE}")
