@@ -1,17 +1,15 @@
 """The chains of a sampled fit, under the names that the tables use."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from geovary.inference import memory
+from geovary.results.fitted_model import FittedModel
 from geovary.results.parameters import fixed_labels, hyper_labels, natural_hypers
 
-if TYPE_CHECKING:
-    from geovary.results.fit import Fit
 
-
-def to_arviz(fit: "Fit") -> Any:
+def to_arviz(fit: FittedModel) -> Any:
     """The variables are `fixed`, `hyper`, and each field at its own levels. `log_likelihood` has each row's."""
     design = fit.design
     posterior: Any = fit.posterior

@@ -1,7 +1,7 @@
 """One prediction per row of a table."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,17 +10,15 @@ from geovary import arguments
 from geovary.arrays import Array
 from geovary.errors import GeovaryError
 from geovary.inference.moments import Moments
+from geovary.results.fitted_model import FittedModel
 from geovary.results.mean import Mean, pooled
 from geovary.results.observation import observation_columns
 from geovary.results.predictors import Predictors, excluded_effects, exclusions, predictors, used_columns
 from geovary.results.tables import Columns, joined, keyed, moment_columns, normal_columns, with_median
 
-if TYPE_CHECKING:
-    from geovary.results.fit import Fit
-
 
 def predict(
-    fit: "Fit",
+    fit: FittedModel,
     new: Any = None,
     scale: str = "response",
     interval: str | None = "mean",
@@ -59,7 +57,7 @@ def predict(
     return keyed(whole.keys, joined(blocks))
 
 
-def raster_columns(fit: "Fit", offset: bool, exclude: Any, interval: str | None) -> list[str]:
+def raster_columns(fit: FittedModel, offset: bool, exclude: Any, interval: str | None) -> list[str]:
     """The columns that a prediction reads, and the keys that label its rows."""
     design = fit.design
     left_out = excluded_effects(design, exclusions(exclude))
@@ -74,7 +72,7 @@ def raster_columns(fit: "Fit", offset: bool, exclude: Any, interval: str | None)
 
 
 def _chunks(
-    fit: "Fit", rows: Predictors, scale: str, interval: str | None, tail: float, part: int | None
+    fit: FittedModel, rows: Predictors, scale: str, interval: str | None, tail: float, part: int | None
 ) -> Iterator[Columns]:
     family, hypers = fit.design.family, len(fit.design.latent.family_hypers)
     mean = Mean.of(family, hypers, part)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,17 +14,14 @@ from geovary.design import Design
 from geovary.design.effects import Effect
 from geovary.design.expressions import sources_of
 from geovary.design.factors import key_of
-from geovary.domains.areas import Areas
 from geovary.domains.rows import read_rows, rows_of
 from geovary.errors import GeovaryError, listing
 from geovary.families.base import Response
 from geovary.inference.moments import Moments
 from geovary.inference.posterior import Posterior
 from geovary.read.columns import match_column
+from geovary.results.fitted_model import FittedModel
 from geovary.results.mean import Mean
-
-if TYPE_CHECKING:
-    from geovary.results.fit import Fit
 
 BLOCK_ROWS = 100_000
 
@@ -107,7 +104,7 @@ class Predictors:
     @property
     def skewed(self) -> bool:
         """Whether predictions allow for skewness. On a mesh it would cost a solve for each cell of a large grid."""
-        return self.design.space is None or isinstance(self.design.space, Areas)
+        return self.design.space is None or self.design.space.discrete
 
     def moments(self, skew: bool = False) -> Iterator[Moments]:
         return self.posterior.moments(self.matrices, self.offset, skew=skew)
@@ -155,7 +152,7 @@ class Predictors:
         return self.trials
 
 
-def predictors(fit: "Fit", new: Any = None, offset: bool = True, exclude: Any = None) -> Predictors:
+def predictors(fit: FittedModel, new: Any = None, offset: bool = True, exclude: Any = None) -> Predictors:
     """For the rows of `new`, or of the fitted table. New periods and groups extend the posterior.
 
     The terms that `exclude` names are set to zero. The columns that only they use may be absent or blank.
@@ -241,7 +238,7 @@ def padded(design: Design, table: pd.DataFrame, names: list[str]) -> pd.DataFram
     return table.assign(**{name: design.table[name].array.take(first) for name in lacking})
 
 
-def reaching(fit: "Fit", table: pd.DataFrame | None) -> tuple[Design, Posterior]:
+def reaching(fit: FittedModel, table: pd.DataFrame | None) -> tuple[Design, Posterior]:
     """The fit's design and posterior, grown to cover the periods and groups of the table."""
     design, kept = (fit.design, None) if table is None else fit.design.extended(table, fit.posterior.estimate)
     return design, fit.posterior if kept is None else fit.posterior.extended(design.latent, kept)
@@ -249,16 +246,10 @@ def reaching(fit: "Fit", table: pd.DataFrame | None) -> tuple[Design, Posterior]
 
 def row_keys(design: Design, table: pd.DataFrame) -> pd.DataFrame:
     """The place and period of each row, as far as the table has them, with ids as the map spells them."""
-    space, keys = design.space, {}
-    places = [match_column(table.columns, name) for name in design.place_columns]
-    if isinstance(space, Areas):
-        if places[0] is not None:
-            keys[design.place_columns[0]] = space.ids[space.locate(table[places[0]])].array
-    elif space is not None and (None not in places or hasattr(table, "crs")):
-        keys = {
-            name: c.array
-            for name, (_, c) in zip(design.place_columns, space.frame(table).items(), strict=True)
-        }
+    space = design.space
+    keys: dict[Any, Any] = {}
+    if space is not None and space.has_places(table):
+        keys = {name: column.array for name, column in space.frame(table).items()}
     if design.time and (column := match_column(table.columns, design.time)) is not None:
         keys[design.time] = table[column].array
     return pd.DataFrame(keys, index=table.index)

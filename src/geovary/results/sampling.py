@@ -1,7 +1,7 @@
 """Joint draws, simulated responses and residuals."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,19 +13,18 @@ from geovary.errors import GeovaryError
 from geovary.inference import memory
 from geovary.inference.posterior import Posterior
 from geovary.results.coefficients import local_coefficient
+from geovary.results.fitted_model import FittedModel
 from geovary.results.mean import Mean
 from geovary.results.parameters import fixed_labels, hyper_labels, natural_hypers
+from geovary.results.prediction import predict
 from geovary.results.predictors import predictors
 from geovary.results.tables import saturated
-
-if TYPE_CHECKING:
-    from geovary.results.fit import Fit
 
 # Rows times draws held at once.
 _BATCH = 2_000_000
 
 
-def parameter_draws(fit: "Fit", n: int, seed: Any) -> pd.DataFrame:
+def parameter_draws(fit: FittedModel, n: int, seed: Any) -> pd.DataFrame:
     design = fit.design
     names, free = fixed_labels(design) + hyper_labels(design), design.latent.free
     rng = arguments.generator(seed)
@@ -39,7 +38,7 @@ def parameter_draws(fit: "Fit", n: int, seed: Any) -> pd.DataFrame:
     return _frame(values, pd.Index(names))
 
 
-def coefficient_draws(fit: "Fit", n: int, seed: Any, names: Any, **options: Any) -> pd.DataFrame:
+def coefficient_draws(fit: FittedModel, n: int, seed: Any, names: Any, **options: Any) -> pd.DataFrame:
     """A list of names puts the coefficient's name in the outer level of the columns."""
     listed = arguments.names("coef", names, "Intercept")
     if not listed:
@@ -61,7 +60,14 @@ def coefficient_draws(fit: "Fit", n: int, seed: Any, names: Any, **options: Any)
 
 
 def prediction_draws(
-    fit: "Fit", n: int, seed: Any, new: Any, scale: str, offset: bool, part: str | int | None, exclude: Any
+    fit: FittedModel,
+    n: int,
+    seed: Any,
+    new: Any,
+    scale: str,
+    offset: bool,
+    part: str | int | None,
+    exclude: Any,
 ) -> pd.DataFrame:
     arguments.choice("scale", scale, ("response", "link"))
     number = fit.design.family.part_index(part)
@@ -79,7 +85,7 @@ def prediction_draws(
     return _frame(values, rows.table.index)
 
 
-def simulate(fit: "Fit", n: int, seed: Any, new: Any, exclude: Any = None) -> pd.DataFrame:
+def simulate(fit: FittedModel, n: int, seed: Any, new: Any, exclude: Any = None) -> pd.DataFrame:
     rows, rng = predictors(fit, new, exclude=exclude), arguments.generator(seed)
     family, hypers = fit.design.family, len(fit.design.latent.family_hypers)
     values, response = _empty(n, len(rows.table)), rows.required_response()
@@ -90,7 +96,7 @@ def simulate(fit: "Fit", n: int, seed: Any, new: Any, exclude: Any = None) -> pd
     return pd.DataFrame(values.T, index=rows.table.index, columns=pd.RangeIndex(n, name="simulation"))
 
 
-def residuals(fit: "Fit", kind: str = "quantile", seed: Any = 0) -> pd.Series:
+def residuals(fit: FittedModel, kind: str = "quantile", seed: Any = 0) -> pd.Series:
     arguments.choice("kind", kind, ("quantile", "response", "pearson"))
     design, model = fit.design, fit.posterior.model
     family, response, hypers = model.family, model.response, len(model.family_hypers)
@@ -103,11 +109,11 @@ def residuals(fit: "Fit", kind: str = "quantile", seed: Any = 0) -> pd.Series:
         uniform = below + rng.random(len(response.values)) * (through - below)
         found = ndtri(np.clip(uniform, 1e-16, 1 - 1e-16))
     else:
-        predicted = fit.predict(interval=None)
+        predicted = predict(fit, interval=None)
         mean, marked = predicted["estimate"].to_numpy(copy=True), predicted["far_tail"].to_numpy()
         if marked.any():
             # The row's own response rules out the far tail of its approximate posterior.
-            mean[marked] = fit.predict(design.table[marked])["median"]
+            mean[marked] = predict(fit, design.table[marked])["median"]
         mean = mean[design.observed]
         found = response.values - mean * response.multiplier
         if kind == "pearson":

@@ -1,24 +1,28 @@
 """The criteria that each method allows."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
+from geovary.results.cache import cached
 from geovary.results.criteria import criteria
+from geovary.results.fitted_model import FittedModel
+from geovary.results.parameters import log_likelihood, parameter_count
 
-if TYPE_CHECKING:
-    from geovary.results.fit import Fit
 
-
-def scores(fit: "Fit") -> pd.Series:
+@cached
+def scores(fit: FittedModel) -> pd.Series:
+    """DIC, WAIC and the log score; under "ml" and "reml", AIC and conditional AIC too."""
     values = dict(criteria(fit.posterior))
     if fit.plug_in:
-        values = {"aic": 2 * fit.df - 2 * fit.loglik, "caic": _conditional_aic(fit), **values}
+        values = {
+            "aic": 2 * (parameter_count(fit.design) - log_likelihood(fit)),
+            "caic": _conditional_aic(fit),
+            **values,
+        }
     return pd.Series(values, dtype=float, name="criteria")
 
 
-def _conditional_aic(fit: "Fit") -> float:
+def _conditional_aic(fit: FittedModel) -> float:
     """The deviance at the mode, plus twice the effective number of parameters, hyperparameters included."""
     posterior = fit.posterior
     model = posterior.model

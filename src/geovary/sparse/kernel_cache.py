@@ -14,8 +14,8 @@ from typing import Any
 import numba
 from numba.core import caching, serialize
 
-from geovary import __version__
 from geovary.files import new_folder
+from geovary.version import __version__
 
 
 def cache_for(function: Callable[..., Any]) -> Any:
