@@ -221,7 +221,7 @@ def test_a_field_checks_validation_and_figures_work(family, tmp_path):
     fit = gv.fit(formulas, table, space=space, family=family, threads=1)
     truth = np.ravel(TRUTH[family])
     assert (np.abs(fit.fixed().estimate - truth) / fit.fixed().sd)[1:].max() < 3
-    assert "fail" not in set(fit.check().status)
+    assert "fail" not in set(fit.check().verdict)
     assert stats.kstest(fit.residuals(), "norm").pvalue > 0.01
 
     eta = predictors_at(truth, table.x)

@@ -26,7 +26,9 @@ def own_effects(family, sd, level, rows=25):
     rng, parts = np.random.default_rng(0), len(family.parts)
     hypers = family.hypers(Response(np.array([0.2, 0.7])))
     theta = np.array([h.scale.internal(h.fixed) for h in hypers])
-    response = Response(family.sample(rng, rng.normal(level, sd, (parts, rows)), theta))
+    response = Response(
+        family.sample(rng, rng.normal(level, sd, (parts, rows)), theta, Response(np.zeros(rows)))
+    )
     matrices = tuple(sparse.eye_array(rows, parts * rows, k=p * rows, format="csr") for p in range(parts))
     field = scaled(iid(parts * rows), sd_hyper("f", fixed=sd))
     return LatentModel(

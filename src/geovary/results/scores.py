@@ -14,11 +14,8 @@ def scores(fit: FittedModel) -> pd.Series:
     """DIC, WAIC and the log score; under "ml" and "reml", AIC and conditional AIC too."""
     values = dict(criteria(fit.posterior))
     if fit.plug_in:
-        values = {
-            "aic": 2 * (parameter_count(fit.design) - log_likelihood(fit)),
-            "caic": _conditional_aic(fit),
-            **values,
-        }
+        aic = 2 * (parameter_count(fit.design) - log_likelihood(fit))
+        values = {"aic": aic, "caic": _conditional_aic(fit), **values}
     return pd.Series(values, dtype=float, name="criteria")
 
 
