@@ -6,8 +6,9 @@ from support.designs import names, on_areas, panel, terms
 
 import geovary as gv
 from geovary.design import Design
-from geovary.design.expansion import parse_formula
-from geovary.design.formula import formula_text, product_name
+from geovary.design.formula import formula_text, parse_formula
+from geovary.design.products import product_name
+from geovary.design.terms import TimeTerm
 from geovary.design.syntax import quote
 
 COLUMNS = ["y", "a", "b", "c", "g"]
@@ -209,7 +210,7 @@ def test_a_printed_formula_builds_the_same_model():
 
 def test_sharing_a_slope_keeps_its_global_effect():
     formula = on_areas("y ~ vary(x + z)").formulas[0]
-    assert str(formula.without_varying(["x"], {"time"})) == "y ~ x + z + space(1 + x + z) + time(1 + z)"
+    assert str(formula.without_varying(["x"], TimeTerm)) == "y ~ x + z + space(1 + x + z) + time(1 + z)"
     assert str(formula.without_varying()) == "y ~ x + z + space(1) + time(1)"
     assert str(formula.without_fields().plus("(1 | g)")) == "y ~ x + z + (1 | g)"
 

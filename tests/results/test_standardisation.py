@@ -10,7 +10,7 @@ from support import studies
 from support.grids import grid_areas
 
 import geovary as gv
-from geovary.design.expansion import parse_formula
+from geovary.design.formula import parse_formula
 from geovary.results.risk import describe, mapped_factors
 
 ALL = ["estimate", "sd", "lower", "upper"]

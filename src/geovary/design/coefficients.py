@@ -11,8 +11,8 @@ from geovary.design.columns import Column, ColumnSet, plain
 from geovary.design.effects import Effect, FixedColumn
 from geovary.design.entries import Block, Entries
 from geovary.design.expressions import sources_of
-from geovary.design.formula import INTERCEPT, Product
 from geovary.design.frame import FactorKey, Frame, Setting
+from geovary.design.products import INTERCEPT, Product
 from geovary.design.syntax import Node
 
 
@@ -61,7 +61,7 @@ class Coefficient:
 
     def codes(self, node: Node) -> list[int]:
         """The levels of its own factor that have a column."""
-        columns = [column for _, column in self.fixed] + [effect.plan.column for effect in self.effects]
+        columns = [column for _, column in self.fixed] + [effect.multiplier for effect in self.effects]
         return sorted({code for column in columns for other, code in column.dummies if other == node})
 
     def at_level(self, name: str, code: int, setting: Setting) -> "Coefficient":
@@ -86,7 +86,7 @@ class Coefficient:
                 axes.append(
                     table.iloc[self.codes(key[0][0])] if key[0][0] in self.own and not key[1] else table
                 )
-        axes += [grids.covariate_values(e.plan.splines, fitted) for e in self.effects if e.plan.splines]
+        axes += [grids.covariate_values(e.splines, fitted) for e in self.effects if e.splines]
         return grids.completed(at, axes)
 
     def blocks(self, frame: Frame, kinds: Collection[str] | None) -> list[Block]:
@@ -97,7 +97,7 @@ class Coefficient:
             effect.block(frame, coefficient=True)
             for effect in self.effects
             if _kind(effect) in kinds
-            and not (effect.plan.copies in self.optional and not frame.shows(effect.source.over))
+            and not (effect.component.copies in self.optional and not frame.shows(effect.source.over))
         ]
         per = _per_factors(self.effects) - set(self.own)
         means = [(j, c) for j, c in self.fixed if c.factors and set(c.factors) <= per]
@@ -124,20 +124,20 @@ def _kind(effect: Effect) -> str:
 
 
 def _per_factors(effects: Sequence[Effect]) -> set[Node]:
-    return {effect.plan.copies[0][0] for effect in effects if effect.per and effect.plan.copies}
+    return {effect.grouping[0] for effect in effects if effect.per}
 
 
 def find_coefficients(
     fixed: Sequence[FixedColumn], effects: Sequence[Effect], part: int, setting: Setting
 ) -> list[Coefficient]:
     placed = [(j, column.column) for j, column in enumerate(fixed) if column.part == part]
-    effects = [e for e in effects if e.part == part and (e.plan.column.product or e.kind != "smooth")]
+    effects = [e for e in effects if e.part == part and not (e.smooth and e.is_baseline)]
     examples: dict[tuple[frozenset, frozenset], Column] = {}
-    for column in [column for _, column in placed] + [effect.plan.column for effect in effects]:
+    for column in [column for _, column in placed] + [effect.multiplier for effect in effects]:
         examples.setdefault(
             (frozenset(column.measures), frozenset(() if column.measures else column.factors)), column
         )
-    baseline_per = _per_factors([effect for effect in effects if not effect.plan.column.product])
+    baseline_per = _per_factors([effect for effect in effects if effect.is_baseline])
     found = []
     for (measures, own), example in examples.items():
 
@@ -149,7 +149,7 @@ def find_coefficients(
             factors = set(column.factors)
             return own <= factors if measures or own else factors <= (baseline_per if fixed else set())
 
-        ours = [effect for effect in effects if multiplies(effect.plan.column, False)]
+        ours = [effect for effect in effects if multiplies(effect.multiplier, False)]
         coefficient = _coefficient(
             example, part, [(j, c) for j, c in placed if multiplies(c, True)], ours, setting
         )
@@ -173,7 +173,7 @@ def _with_reference(
         return replace(coefficient, reference=":".join(names))
     if not (own and coefficient.fixed and coefficient.effects):
         return coefficient
-    columns = [column for _, column in coefficient.fixed] + [e.plan.column for e in coefficient.effects]
+    columns = [column for _, column in coefficient.fixed] + [e.multiplier for e in coefficient.effects]
     involved = {node for column in columns for node in column.factors}
     others = [(j, c) for j, c in placed if not c.measures and not set(own) <= set(c.factors)]
     by_level = [(j, c) for j, c in others if set(c.factors) <= involved]
@@ -187,15 +187,13 @@ def _coefficient(
 ) -> Coefficient:
     own = () if example.measures else example.factors
     time = None if setting.axis is None else setting.axis.column
-    smoothed = [
-        name for effect in effects for spline in effect.plan.splines for name in sources_of(spline.node)
-    ]
-    over_space = any(effect.plan.models[0] for effect in effects)
-    over_time = any(effect.plan.models[1] for effect in effects) or time in smoothed
-    over_space |= setting.areas is not None and any(e.over == setting.place_columns for e in effects)
+    smoothed = [name for effect in effects for spline in effect.splines for name in sources_of(spline.node)]
+    over_space = any(effect.over_space for effect in effects)
+    over_time = any(effect.over_time for effect in effects) or time in smoothed
+    over_space |= setting.on_areas and any(e.over == setting.place_columns for e in effects)
     has_field = over_space or over_time
-    columns = [column for _, column in fixed] + [effect.plan.column for effect in effects]
-    copied = [effect.plan.copies for effect in effects if effect.plan.copies]
+    columns = [column for _, column in fixed] + [effect.multiplier for effect in effects]
+    copied = [effect.component.copies for effect in effects if effect.component.copies]
     shown = [plain(node) for node in own]
     looked_up: list[FactorKey] = []
     optional: list[FactorKey] = []

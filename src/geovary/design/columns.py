@@ -11,8 +11,8 @@ import numpy as np
 from geovary.arrays import Array
 from geovary.design.entries import Block, Entries
 from geovary.design.expressions import sources_of
-from geovary.design.formula import INTERCEPT, Product, product_name
 from geovary.design.frame import FactorKey, Frame
+from geovary.design.products import INTERCEPT, Product, product_name
 from geovary.design.syntax import Node
 from geovary.design.values import Labels, check_numbers_as_text
 from geovary.errors import GeovaryError, listing

@@ -1,176 +1,126 @@
-"""From plans to fields and their hyperparameters."""
+"""From components to fields and their hyperparameters."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from copy import copy
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
-from geovary.arguments import is_number
+import pandas as pd
+
 from geovary.arrays import Array
+from geovary.design.components import Component
 from geovary.design.frame import Setting
-from geovary.design.models import SPACE_MODELS, TIME_MODELS, field_models
-from geovary.design.plans import Plan, label_of
-from geovary.design.spelling import term_error
+from geovary.design.terms.builder import Holder, Made
 from geovary.families.base import Family
-from geovary.fields.bridge import bridge
-from geovary.fields.combine import copies, kronecker, scaled
+from geovary.fields.combine import scaled
 from geovary.fields.correlated import correlated, correlation_hypers
-from geovary.fields.elements import Elements
-from geovary.fields.graph import Graph
-from geovary.fields.iid import iid
-from geovary.fields.splines import difference_penalty, tensor_penalty
 from geovary.fields.structure import Structure
 from geovary.parameters.hyper import Hyper
-from geovary.parameters.priors import NARROW_SD, WIDE_SD, sd_hyper
-
-# Fields that share a parameter may still differ in these.
-_RESOLUTIONS = ("knots", "regions", "vertices")
+from geovary.parameters.priors import NARROW_SD, Prior, sd_hyper
 
 
-def bundles(plans: Sequence[Plan]) -> list[list[Plan]]:
-    """The plans that make up each field: one, or a term's correlated ones."""
-    found: dict[Any, list[Plan]] = {}
-    for plan in plans:
-        key = (plan.part, id(plan.source)) if plan.options.get("correlated") else plan
-        found.setdefault(key, []).append(plan)
+def bundles(components: Sequence[Component]) -> list[list[Component]]:
+    """The components that make up each field: one, or a term's correlated ones."""
+    found: dict[Any, list[Component]] = {}
+    for component in components:
+        key = (component.part, id(component.source)) if component.source.correlated else component
+        found.setdefault(key, []).append(component)
     return list(found.values())
 
 
-def _joint_label(plans: Sequence[Plan]) -> str:
-    return plans[0].label if len(plans) == 1 else label_of(plans[0].source, [plan.column for plan in plans])
+def _joint_label(components: Sequence[Component]) -> str:
+    first = components[0]
+    return first.label if len(components) == 1 else first.source.label([c.column for c in components])
 
 
 @dataclass(eq=False)
-class Builder:
-    """Builds the same fields again, with the same hyperparameters, when periods or groups are added.
+class FieldFactory:
+    """Builds a model's fields, and builds them again with the same hyperparameters for new periods or groups.
 
-    fitted: the setting of the fit.  unit: that of the default priors.
-    extent: the diagonal of the data on a mesh.
+    units: that of the default priors, for each predictor. places: the place columns of the observed rows.
     """
 
-    plans: Sequence[Plan]
-    fitted: Setting
+    components: Sequence[Component]
     family: Family
-    unit: float
-    extent: float
-    _made: dict[Any, Any] = field(default_factory=dict)
+    units: Sequence[float]
+    places: pd.DataFrame
+    made: dict[Hashable, Any] = field(default_factory=dict)
 
-    @cached_property
-    def graph(self) -> Graph:
-        areas: Any = self.fitted.areas
-        return Graph(areas.adjacency)
-
-    @cached_property
-    def elements(self) -> Elements:
-        mesh: Any = self.fitted.mesh
-        return Elements(mesh.vertices, mesh.triangles, mesh.barrier, mesh.barrier_fraction)
-
-    def once(self, key: Any, make: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-        if key not in self._made:
-            self._made[key] = make(*arguments, **options)
-        return self._made[key]
-
-    def build(self, bundle: list[Plan], setting: Setting, between: Array | None = None) -> Structure:
+    def build(self, bundle: list[Component], setting: Setting, between: Array | None = None) -> Structure:
         """With `between`, the field's departures at those times from the line between two periods."""
-        plan = bundle[0]
-        if plan.splines:
-            return self.once((plan, "spline"), self._spline, plan)
-        space, time = self._space(plan), self._time(plan, setting)
-        if time and between is not None:
-            time = bridge(time, between)
-        structure = kronecker(time, space) if time and space else time or space
-        if plan.copies is not None:
-            count = setting.factors[plan.copies].size
-            structure = iid(count) if structure is None else copies(structure, count)
-        assert structure is not None
-        if len(bundle) > 1:
-            names = [other.column.name for other in bundle]
-            label = self.family.labelled(plan.part, _joint_label(bundle))
-            hypers = self.once(
-                (plan, "correlation"), correlation_hypers, label, names, plan.options.get("correlation")
+        first, builders = bundle[0], [_ComponentBuilder(self, c, setting, between) for c in bundle]
+        structure = first.source.structure(builders[0])
+        has_sd = any(hyper.parameter == "sd" for hyper in structure.hypers)
+        if len(bundle) == 1:
+            return structure if has_sd else scaled(structure, builders[0].sd())
+        if has_sd:
+            model = first.space.name if first.space else first.model
+            raise first.source.error(
+                f"Fields of the model {model!r} cannot be correlated. Use 'bym2' or 'besag'."
             )
-            return correlated(structure, [self.sd(other) for other in bundle], hypers)
-        own_sds = any(model.own_sds for model in field_models(plan.models))
-        return structure if own_sds else scaled(structure, self.sd(plan))
+        label, names = self.family.labelled(first.part, _joint_label(bundle)), [c.column.name for c in bundle]
+        hypers = builders[0].own("correlation", correlation_hypers, label, names, first.source.correlation)
+        return correlated(structure, [builder.sd() for builder in builders], hypers)
 
-    def place_size(self, plan: Plan) -> int:
+    def place_size(self, component: Component, setting: Setting) -> int:
         """The length of x for one period and copy."""
-        space = self._space(plan)
-        return 1 if space is None else space.size
+        space = component.space
+        return 1 if space is None else space.structure(_ComponentBuilder(self, component, setting)).size
 
-    def label(self, plan: Plan) -> str:
-        return self.family.labelled(plan.part, plan.label)
 
-    def sd(self, plan: Plan, suffix: str = "", option: str = "") -> Hyper:
-        column, unit = plan.column, self.unit
-        default = WIDE_SD if plan.models[0] == "matern" and not column.measures else NARROW_SD
+class _ComponentBuilder:
+    """The `terms.Builder` of one component."""
+
+    def __init__(
+        self, factory: FieldFactory, component: Component, setting: Setting, between: Array | None = None
+    ) -> None:
+        self._factory, self._component, self.setting, self.between = factory, component, setting, between
+        self.axes, self.places = component.axes, factory.places
+        self.label = factory.family.labelled(component.part, component.label)
+
+    def once(self, key: Hashable, make: Callable[..., Made], *arguments: Any) -> Made:
+        if key not in self._factory.made:
+            self._factory.made[key] = make(*arguments)
+        return self._factory.made[key]
+
+    def own(self, key: Hashable, make: Callable[..., Made], *arguments: Any) -> Made:
+        return self.once((self._component, "own", key), make, *arguments)
+
+    def sd(self, suffix: str = "") -> Hyper:
+        return self.extra_sd(suffix, None, self._component.source.sd)
+
+    def extra_sd(self, suffix: str, prior: Prior | None, fixed: float | None) -> Hyper:
+        component = self._component
+        column, unit = component.column, self._factory.units[component.part]
+        default = component.space.baseline_sd if component.space and not column.measures else NARROW_SD
         start = 0.3 * default.limit * unit * column.scale / column.spread
-        prior, fixed = (
-            plan.options.get(f"prior{option}", plan.options.get("prior")),
-            plan.options.get(f"sd{option}"),
-        )
-        return self.once(
-            (plan, "sd", suffix),
-            sd_hyper,
-            self.label(plan) + suffix,
-            prior,
-            unit,
-            fixed,
-            default,
-            start=start,
-        )
+        prior = prior or component.source.prior
+        return self.own(("sd", suffix), sd_hyper, self.label + suffix, prior, unit, fixed, default, start)
 
-    def _circle(self, plan: Plan, name: str) -> tuple[Any, ...]:
-        """Equal for the fields that share this parameter."""
-        over_time = name in ("rho", "trend")
-        choice = plan.options.get(name, "own" if over_time else "shared")
-        model = plan.models[over_time]
-        if choice == "shared":
-            return name, model, plan.part
-        return (
-            name,
-            model,
-            plan.part,
-            plan if choice == "own" and not plan.options.get("correlated") else id(plan.source),
-        )
+    def shared(
+        self, model: Holder, name: str, *related: str, label: str | None = None, suffix: str = ""
+    ) -> tuple[Hashable, str, Holder]:
+        ours, everywhere = self._component, getattr(model, name) == "shared"
 
-    def shared(self, plan: Plan, name: str) -> tuple[Any, str, dict[str, Any]]:
-        """The key, label and options of a parameter that fields may share."""
-        circle = self._circle(plan, name)
-        members = [other for other in self.plans if self._circle(other, name) == circle]
-        options = {"fixed": plan.options[name] if is_number(plan.options.get(name)) else None}
-        model = next(model for model in field_models(plan.models) if name in model.options)
-        for option in (option for option in model.options if option not in (name, *_RESOLUTIONS)):
-            given = {other.options[option] for other in members if option in other.options}
+        def sharers(component: Component, axis: Any) -> tuple[int, object]:
+            choice, term = getattr(axis, name), component.source
+            alone = choice == "own" and not term.correlated
+            return component.part, None if choice == "shared" else component if alone else id(term)
+
+        members = {
+            component: axis
+            for component in self._factory.components
+            for axis in component.axes
+            if type(axis) is type(model) and sharers(component, axis) == sharers(ours, model)
+        }
+        agreed = copy(model)
+        for option in related:
+            given = {getattr(axis, option) for axis in members.values()} - {model.declared()[option].default}
             if len(given) > 1:
-                raise term_error(
-                    plan.source,
-                    f"Fields that share one {name} have different {option}=. Give one, or write {name}='own'.",
+                raise ours.source.error(
+                    f"Fields that share one {name} have different {option}=. Give one, or write {name}='own'."
                 )
-            options[option] = given.pop() if given else None
-        if len(circle) == 3:
-            label = {"rho": "time", "trend": members[0].source.kind}.get(name, "space")
-        else:
-            label = _joint_label(members)
-            label += " in space" * (name == "dependence" and plan.models[1] == "ar1")
-        return (members[0], name), self.family.labelled(plan.part, label), options
-
-    def _space(self, plan: Plan) -> Structure | None:
-        model = plan.models[0]
-        return SPACE_MODELS[model].build(self, plan, self.fitted) if model else None
-
-    def _time(self, plan: Plan, setting: Setting) -> Structure | None:
-        model = plan.models[1]
-        return TIME_MODELS[model].build(self, plan, setting) if model else None
-
-    def _spline(self, plan: Plan) -> Structure:
-        splines, scale = plan.splines, plan.options.get("scale", True)
-        shape, order, cyclic = (
-            tuple(getattr(s, name) for s in splines) for name in ("size", "order", "cyclic")
-        )
-        arguments: tuple[Any, ...] = (order, cyclic, plan.centre, scale)
-        sizes: Any = shape
-        if len(splines) == 1 or plan.options.get("isotropic"):
-            return scaled(difference_penalty(sizes, *arguments), self.sd(plan))
-        first, second = (self.sd(plan, f" along {spline.node.label}") for spline in splines)
-        return tensor_penalty(sizes, (first, second), *arguments)
+            agreed.options = {**agreed.options, option: given.pop()} if given else agreed.options
+        first = next(iter(members))
+        label = (label or first.source.kind) if everywhere else _joint_label(list(members)) + suffix
+        return (first, name), self._factory.family.labelled(ours.part, label), agreed

@@ -12,13 +12,21 @@ from scipy.special import ndtri, stdtrit
 
 from geovary.arrays import Array
 from geovary.design.columns import Column, plain
+from geovary.design.components import Component
 from geovary.design.effects import Effect, FixedColumn
 from geovary.design.entries import Entries
 from geovary.design.formula import Formula
 from geovary.design.frame import FactorKey, Setting
+from geovary.design.terms import GroupTerm, Levels
 from geovary.design.values import type_of
 from geovary.fields.iid import iid
 from geovary.fields.structure import Structure
+
+
+class _NewMean(GroupTerm):
+    """The source of the effects that `new_means` adds. No formula can name it."""
+
+    kind = "mean"
 
 
 def period_factors(
@@ -29,13 +37,13 @@ def period_factors(
     The time column says which factors label periods. Without one, numbers and dates may gain levels, and text not.
     """
     ordinary = {plain(node) for formula in formulas for product in formula.fixed for node in product}
-    ordinary |= {plain(node) for effect in effects for node in effect.plan.column.factors}
+    ordinary |= {plain(node) for effect in effects for node in effect.multiplier.factors}
 
     def labels_periods(key: FactorKey) -> bool:
         factor = setting.factors[key]
         return type_of(factor.levels) != "text" if setting.axis is None else factor.by_period is not None
 
-    copied = {effect.plan.copies for effect in effects if effect.per and effect.plan.copies}
+    copied = {effect.component.copies for effect in effects if effect.per and effect.component.copies}
     return set(filter(labels_periods, copied - ordinary))
 
 
@@ -58,8 +66,10 @@ def new_means(
     """
     fields: list[Structure] = []
     added: list[Effect] = []
-    examples = {(e.part, e.plan.copies): e.plan for e in effects if e.per and e.plan.copies}
-    for (part, key), example in examples.items():
+    copied = {
+        (e.part, e.component.copies): e.source.per for e in effects if e.source.per and e.component.copies
+    }
+    for (part, key), per in copied.items():
         factor = setting.factors[key]
         count, new = factor.fitted, factor.size - factor.fitted
         for column, positions in _means(fixed, part, key) if new and count > 1 else ():
@@ -69,11 +79,12 @@ def new_means(
             columns = np.full((factor.size, len(positions) + 1), -1)
             columns[count:, :-1], columns[count:, -1] = positions, start + np.arange(new)
             weights = np.tile(np.append(np.full(len(positions), 1 / count), sd), (factor.size, 1))
-            label = f"new mean({column.name}, per={example.options['per'].label})"
-            source = replace(example.source, kind="mean", written=None)
-            plan = replace(example, source=source, column=column, models=(None, None), label=label)
+            label = f"new mean({column.name}, per={per.label})"
+            component = Component(_NewMean(options={"per": per}), column, part, (Levels(key),), label)
             index, whole = first_field + len(fields), slice(0, start + new)
-            added.append(Effect(plan, (), Entries(columns, weights), label, factor.size, 0, index, whole))
+            added.append(
+                Effect(component, (), Entries(columns, weights), label, factor.size, 0, index, whole)
+            )
             fields.append(iid(new))
             start += new
     return fields, added

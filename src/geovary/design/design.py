@@ -24,9 +24,10 @@ from geovary.design.formula import Formula, formula_text
 from geovary.design.frame import Frame
 from geovary.design.lookup import find_coefficient, find_effects, named_coefficients
 from geovary.design.predictor import Rows, offsets, predictor_matrix
-from geovary.design.resolved import Reading, written_out
+from geovary.design.resolved import Reading
 from geovary.design.separation import unbounded_notes
 from geovary.design.state import State, freeze
+from geovary.domains.domain import Domain
 from geovary.domains.rows import reading_notes, rows_of
 from geovary.errors import GeovaryError
 from geovary.families.base import Family, Response
@@ -51,7 +52,7 @@ class Design:
         formula: str | Sequence[str] | Mapping[str, str],
         data: pd.DataFrame,
         *,
-        space: Any = None,
+        space: Domain | None = None,
         time: str | None = None,
         family: str | Family = "gaussian",
         standardize: bool = True,
@@ -66,13 +67,14 @@ class Design:
         if reading is not None:
             setting = replace(setting, axis=reading.axis, memory=Memory(categorical=set(reading.factors)))
         read = reading_notes(data, space)
-        data = intake.with_place_columns(data, setting)
+        data = data if space is None else space.with_columns(data)
         columns = [str(name) for name in data.columns.tolist()]
         formulas = intake.read_formulas(self._texts, self.family, columns)
         assert formulas[0].response is not None
         self._response = formulas[0].response
         intake.check_trials(trials, self._response, self.family)
-        self.space, self.standardize, self._missing = space, bool(standardize), missing
+        self.space: Any = space
+        self.standardize, self._missing = bool(standardize), missing
         self.time = None if time is None else find_column(columns, time)
         self._trials = find_column(columns, trials) if isinstance(trials, str) else trials and int(trials)
 
@@ -105,7 +107,7 @@ class Design:
         cls,
         specification: Mapping[str, Any],
         table: pd.DataFrame,
-        space: Any,
+        space: Domain | None,
         values: Array | None = None,
         reading: Reading | None = None,
     ) -> Self:
@@ -137,11 +139,11 @@ class Design:
     @property
     def resolved_formula(self) -> str | list[str]:
         """The formula of each part with every default term, model and option written out."""
-        splines = {id(effect.source): effect.plan.splines for effect in self.effects}
+        axes = {id(effect.source): effect.component.axes for effect in self.effects}
         written = intake.read_formulas(self._texts, self.family, self.formulas[0].columns)
         resolved = []
         for formula, spelled in zip(written, self.formulas, strict=True):
-            terms = (written_out(t, self._state.setting, splines.get(id(t), ())) for t in spelled.terms)
+            terms = (t.written_out(self._state.setting, axes.get(id(t), ())) for t in spelled.terms)
             # Fixed effects stay as they were written: listing the implied ones would reorder x.
             resolved.append(replace(formula, terms=tuple(chain.from_iterable(terms))))
         return formula_text(resolved)
@@ -270,7 +272,7 @@ class Design:
 
     def effect_grid(self, effect: Effect, at: pd.DataFrame | None = None) -> pd.DataFrame:
         return grids.levels_of(
-            effect.plan, self._state.setting, self.table, None if at is None else self._frame(at)
+            effect.component, self._state.setting, self.table, None if at is None else self._frame(at)
         )
 
     def effect_matrix(self, effect: Effect, table: pd.DataFrame) -> Sparse:
@@ -280,7 +282,7 @@ class Design:
 
     def effect_parts(self, effect: Effect, table: pd.DataFrame) -> dict[str, Sparse]:
         """Its term of the predictor, split into the parts that are structured and unstructured over space."""
-        whole = {"unstructured" if effect.plan.models[0] in (None, "iid") else "structured": None}
+        whole = {"structured" if effect.structured_in_space else "unstructured": None}
         parts = self._state.fields[effect.field].parts or whole
         frame, shape = self._frame(table), (len(table), self._state.size)
         return {name: assemble([effect.block(frame, basis=basis)], shape) for name, basis in parts.items()}

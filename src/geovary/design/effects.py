@@ -7,12 +7,13 @@ import numpy as np
 
 from geovary.arrays import Array, Sparse
 from geovary.design.columns import Column
+from geovary.design.components import Component
 from geovary.design.entries import Block, Entries
 from geovary.design.expressions import sources_of
 from geovary.design.factors import key_of
-from geovary.design.formula import Term, product_name
 from geovary.design.frame import Frame, Setting
-from geovary.design.plans import Plan
+from geovary.design.products import Product, product_name
+from geovary.design.terms import Spline, Term
 from geovary.fields.structure import Structure
 from geovary.parameters.hyper import Hyper
 
@@ -64,14 +65,16 @@ class FixedColumn:
 
 @dataclass(frozen=True, eq=False)
 class Effect:
-    """One column times one field.
+    """One column times one field, with its place in the latent vector x.
+
+    `kind` and `model` are labels for tables. To tell effects apart, ask `over_space`, `smooth` and the like.
 
     size: its number of levels. field, slice: its field, which correlated effects share, and that field's part of x.
     first: where its levels start among the rows of that field's basis. basis: None if x holds the levels themselves.
     bridge: its departures from the line between two periods, as an effect whose `between` holds the times.
     """
 
-    plan: Plan = field(repr=False)
+    component: Component = field(repr=False)
     hypers: tuple[Hyper, ...] = field(repr=False)
     basis: Entries | None = field(repr=False)
     term: str
@@ -83,37 +86,98 @@ class Effect:
     bridge: "Effect | None" = None
 
     @property
+    def plan(self) -> Component:  # TEMPORARY
+        return self.component
+
+    @property
+    def over_space(self) -> bool:
+        return self.component.space is not None
+
+    @property
+    def over_time(self) -> bool:
+        return self.component.time is not None
+
+    @property
+    def varying(self) -> bool:
+        return self.over_space or self.over_time
+
+    @property
+    def smooth(self) -> bool:
+        """Whether it is a curve or surface in covariates."""
+        return bool(self.splines)
+
+    @property
+    def grouped(self) -> bool:
+        return self.component.copies is not None and self.component.copies[1]
+
+    @property
+    def structured_in_space(self) -> bool:
+        return self.component.space is not None and not self.component.space.independent
+
+    @property
+    def on_vertices(self) -> bool:
+        """Whether it has a value at each vertex of the model's mesh, and not a coarse mesh of its own."""
+        return self.component.space is not None and self.component.space.on_vertices
+
+    @property
+    def autoregressive(self) -> bool:
+        return self.component.time is not None and self.component.time.autoregressive
+
+    @property
+    def random_level(self) -> bool:
+        """Whether its level, though it has a flat prior, counts as a random effect, as it does in sdmTMB."""
+        return not self.over_space and self.component.time is not None and self.component.time.random_level
+
+    @property
+    def splines(self) -> tuple[Spline, ...]:
+        return self.component.splines
+
+    @property
+    def grouping(self) -> Product:
+        """The expressions of its grouping factor, or of its per=; () if it has neither."""
+        return self.component.copies[0] if self.component.copies else ()
+
+    @property
+    def multiplier(self) -> Column:
+        """The column that its field multiplies."""
+        return self.component.column
+
+    @property
+    def is_baseline(self) -> bool:
+        return not self.multiplier.product
+
+    @property
     def kind(self) -> str:
-        return self.plan.source.kind
+        return self.source.kind
 
     @property
     def column(self) -> str:
-        return self.plan.column.name
+        return self.multiplier.name
 
     @property
     def coefficient(self) -> str:
-        return self.plan.column.coefficient
+        return self.multiplier.coefficient
 
     @property
     def variables(self) -> tuple[str, ...]:
-        smoothed = (name for spline in self.plan.splines for name in sources_of(spline.node))
-        return tuple(dict.fromkeys([*self.plan.column.variables, *smoothed]))
+        smoothed = (name for spline in self.splines for name in sources_of(spline.node))
+        return tuple(dict.fromkeys([*self.multiplier.variables, *smoothed]))
 
     @property
     def model(self) -> str:
-        return self.plan.model
+        return self.component.model
 
     @property
     def part(self) -> int:
-        return self.plan.part
+        return self.component.part
 
     @property
     def sd_factor(self) -> float:
-        return 1 / self.plan.column.scale
+        return 1 / self.multiplier.scale
 
     @property
     def per(self) -> str | None:
-        return key_of(self.plan.options["per"]) if "per" in self.plan.options else None
+        return None if self.source.per is None else key_of(self.source.per)
 
     @property
     def over(self) -> tuple[str, ...]:
@@ -121,11 +185,11 @@ class Effect:
 
     @property
     def source(self) -> Term:
-        return self.plan.source
+        return self.component.source
 
     def level(self, frame: Frame, rows: Array | None = None, basis: Sparse | None = None) -> Block:
         """The field's own value, per standardised unit; `basis` gives a part of it."""
-        entries = self.plan.entries(frame, rows, self.between)
+        entries = self.component.entries(frame, rows, self.between)
         through = self.basis if basis is None else Entries.of(basis[self.first : self.first + self.size])
         if through is None:
             block = Block(entries, self.slice.start + self.first, rows)
@@ -135,7 +199,7 @@ class Effect:
 
     def block(self, frame: Frame, coefficient: bool = False, basis: Sparse | None = None) -> Block:
         """Its term of the predictor; or of its coefficient, per original unit. `basis` gives a part of it."""
-        column = self.plan.column
+        column = self.multiplier
         rows = column.rows(frame, look_up=coefficient)
         values = self.sd_factor if coefficient else column.values(frame)
         if rows is not None and isinstance(values, np.ndarray):
@@ -144,7 +208,7 @@ class Effect:
 
 
 def place_effects(
-    bundles: Sequence[list[Plan]],
+    bundles: Sequence[list[Component]],
     fields: Sequence[Structure],
     start: int,
     setting: Setting,
@@ -156,8 +220,8 @@ def place_effects(
         if id(structure.basis) not in bases:
             bases[id(structure.basis)] = _unless_identity(structure.basis)
         basis, where = bases[id(structure.basis)], slice(start, start + structure.size)
-        for k, plan in enumerate(bundle):
-            size = plan.size(setting)
+        for k, component in enumerate(bundle):
+            size = component.size(setting)
             if between is not None:
                 size = size // setting.axis.size * len(between)
             own = (
@@ -166,7 +230,9 @@ def place_effects(
                 else basis.take(np.arange(k * size, (k + 1) * size))
             )
             hypers = tuple(h for j, h in enumerate(structure.hypers) if j == k or j >= len(bundle))
-            effects.append(Effect(plan, hypers, own, plan.label, size, k * size, index, where, between))
+            effects.append(
+                Effect(component, hypers, own, component.label, size, k * size, index, where, between)
+            )
         start = where.stop
     return tuple(effects)
 

@@ -5,60 +5,36 @@ from dataclasses import dataclass, field, replace
 
 from geovary import limits
 from geovary.design.expressions import arguments_of, constant, sources_of
-from geovary.design.formula import Formula, Product, Term
 from geovary.design.functions import FUNCTIONS
-from geovary.design.options import read_options
-from geovary.design.syntax import Node, parse, quote, require_columns
+from geovary.design.products import Product
+from geovary.design.syntax import Node, parse, quote
+from geovary.design.terms import GroupTerm, Term
+from geovary.design.terms.term import TERMS
 from geovary.names import suggestion
 
-_CALLS = {"space": "space", "time": "time", "spacetime": "spacetime", "vary": "vary", "s": "smooth"}
 _OFFSETS = {"offset": "offset(log(population))", "expected": "expected(E)"}
 _FORMULA_OPERATORS = ("+", "negative", "*", ":", "/", "^")
 
 
-def parse_formula(text: str, columns: Collection[str], check: bool = True) -> Formula:
-    """`check` requires each name to be one of the columns."""
-    response, right = parse(text, columns)
-    found = _Sum(columns)
-    found.add(right)
-    formula = Formula(
-        response,
-        found.intercept,
-        found.sorted(),
-        tuple(found.offsets),
-        tuple(found.terms),
-        tuple(columns),
-        found.expected,
-    )
-    counted = response is not None and response.kind == "call" and response.value == "cbind"
-    if response is not None and counted and (len(response.operands) != 2 or response.keywords):
-        raise response.error("A binomial response is written cbind(successes, failures).")
-    responses = () if response is None else response.operands if counted else (response,)
-    for node in (*responses, *formula.nodes()):
-        _check_calls(node)
-        if check:
-            require_columns(node, columns)
-    return formula
-
-
-def _check_calls(node: Node) -> None:
+def check_calls(node: Node) -> None:
+    """Refuses a function that formulas do not have, or a term inside an expression."""
     if node.kind == "call" and node.value != "c":
         if _is_special(node):
             raise node.error(f"{node.value}() is a term of its own. Add it to the formula with '+'.")
         if node.value not in FUNCTIONS:
-            advice = suggestion(node.value, [*_CALLS, *_OFFSETS, *FUNCTIONS], "functions")
+            advice = suggestion(node.value, [*TERMS, *_OFFSETS, *FUNCTIONS], "functions")
             raise node.error(
                 f"A formula cannot use {node.value}(). {advice} Compute anything else as a column of the table."
             )
         arguments_of(node)
     for child in (*node.operands, *dict(node.keywords).values()):
-        _check_calls(child)
+        check_calls(child)
 
 
 def _is_special(node: Node) -> bool:
     if node.kind == "(":
         return node.operands[0].kind in ("|", "||")
-    return node.kind == "call" and (node.value in _CALLS or node.value in _OFFSETS)
+    return node.kind == "call" and (node.value in TERMS or node.value in _OFFSETS)
 
 
 def _needless_brackets(node: Node) -> bool:
@@ -98,11 +74,11 @@ def _products(node: Node) -> list[Product]:
         return _products(node.operands[0])
     if kind in ("name", "call", "("):
         if not sources_of(node):
-            _check_calls(node)
+            check_calls(node)
             raise node.error(f"{node} uses no column of the table.")
         return [(node,)]
     if kind == "+":
-        found = _Sum((), nested=True)
+        found = TermSum((), nested=True)
         found.add(node)
         return found.products
     if kind == "^":
@@ -137,7 +113,7 @@ def _power(node: Node) -> list[Product]:
 
 
 @dataclass
-class _Sum:
+class TermSum:
     """The terms of one sum, gathered from left to right."""
 
     columns: Collection[str]
@@ -183,32 +159,20 @@ class _Sum:
     def _special(self, node: Node) -> None:
         if node.kind == "(":
             inside, over = node.operands[0].operands
-            options = read_options("group", node)
-            self.terms += [
-                replace(self._varying("group", inside, node), options=options, over=g)
-                for g in _products(over)
-            ]
+            options = GroupTerm.read_options(node)
+            self.terms += [GroupTerm(*_inner_sum(inside, node), options, g, node) for g in _products(over)]
             return
         if node.value in _OFFSETS:
             self._offset(node)
             return
-        kind = _CALLS[node.value]
-        options = read_options(kind, node)
-        for name in options.keys() & {"by", "per"}:
-            if isinstance(options[name].value, str) and options[name].kind == "constant":
+        kind = TERMS[node.value]
+        options = kind.read_options(node)
+        for name, value in options.items():
+            if isinstance(value, Node) and value.kind == "constant" and isinstance(value.value, str):
                 options[name] = replace(
-                    parse(f"~ {quote(options[name].value)}", self.columns)[1], origin=options[name].origin
+                    parse(f"~ {quote(value.value)}", self.columns)[1], origin=value.origin
                 )
-        if kind == "smooth":
-            if len(node.operands) not in (1, 2) or len(set(node.operands)) != len(node.operands):
-                raise node.error("s() takes one covariate, or two different ones: s(x) or s(x, y).")
-            self.terms.append(Term(kind, options=options, over=node.operands, written=node))
-        elif len(node.operands) != 1:
-            raise node.error(
-                f"{kind}() takes one formula and then named options, as in {kind}(1 + x + z, sd=0.3)."
-            )
-        else:
-            self.terms.append(replace(self._varying(kind, node.operands[0], node), options=options))
+        self.terms.append(kind.from_call(node, options, lambda inside: _inner_sum(inside, node)))
 
     def _offset(self, node: Node) -> None:
         if len(node.operands) != 1 or node.keywords:
@@ -224,9 +188,10 @@ class _Sum:
         if offset not in self.offsets:
             self.offsets.append(offset)
 
-    def _varying(self, kind: str, inside: Node, node: Node) -> Term:
-        found = _Sum((), nested=True)
-        found.add(inside)
-        if not (found.intercept or found.products):
-            raise node.error(f"Nothing varies in {node}. Give it an intercept or a covariate.")
-        return Term(kind, found.intercept, found.sorted(), written=node)
+
+def _inner_sum(inside: Node, call: Node) -> tuple[bool, tuple[Product, ...]]:
+    found = TermSum((), nested=True)
+    found.add(inside)
+    if not (found.intercept or found.products):
+        raise call.error(f"Nothing varies in {call}. Give it an intercept or a covariate.")
+    return found.intercept, found.sorted()

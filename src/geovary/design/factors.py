@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from geovary.arrays import Array
-from geovary.design.formula import Product, product_name
 from geovary.design.functions import FACTOR_FUNCTIONS
+from geovary.design.products import Product, product_name
 from geovary.design.syntax import Node
 from geovary.design.values import level_name
 

@@ -8,10 +8,10 @@ from geovary import limits
 from geovary.arrays import Array
 from geovary.design.columns import Coder, Spanned, plain
 from geovary.design.effects import FixedColumn
-from geovary.design.formula import Formula, Product, Term
-from geovary.design.plans import products_of
-from geovary.design.spelling import models_of, start_of, sums_to_zero
+from geovary.design.formula import Formula
+from geovary.design.products import Product
 from geovary.design.syntax import Node
+from geovary.design.terms import Term
 from geovary.domains.rows import rows_of
 from geovary.errors import GeovaryError, listing
 from geovary.families.base import Family, Response
@@ -22,16 +22,16 @@ _LIMIT = f"{limits.MAX_FIXED:,} fixed effects"
 
 def implied_products(term: Term, coder: Coder) -> list[Product]:
     setting = coder.frame.setting
-    if not term.options.get("mean", True) or (term.kind == "time" and start_of(term, setting) == "flat"):
+    if not term.brings_global_effects(setting):
         return []
     found: list[Product] = []
-    for product in products_of(term):
+    for product in term.multiplied:
         if numeric := tuple(node for node in product if not coder.is_factor(node)):
             found.append(numeric)
-        if sums_to_zero(term, setting, models_of(term, setting, not product)):
+        if term.sums_to_zero(setting, not product):
             found.append(product)
-            if (per := term.options.get("per")) is not None and per not in product:
-                found.append((*product, coder.as_factor(per)))
+            if term.per is not None and term.per not in product:
+                found.append((*product, coder.as_factor(term.per)))
     return found
 
 

@@ -1,66 +1,22 @@
 """A formula as its terms, apart from any data, and the variants that can be derived from it."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
-from geovary.design.syntax import Node, literal
+from geovary.design.expansion import TermSum, check_calls
+from geovary.design.frame import Setting
+from geovary.design.products import INTERCEPT, Product, product_name, summands
+from geovary.design.syntax import Node, parse, require_columns
+from geovary.design.terms import FieldTerm, GroupTerm, Term
+from geovary.design.terms.kinds.vary import with_interactions
 
-Product: TypeAlias = tuple[Node, ...]
-
-INTERCEPT = "Intercept"
-FIELD_KINDS = ("space", "time", "spacetime")
-
-
-def product_name(product: Product) -> str:
-    return ":".join(node.label for node in product) or INTERCEPT
+Kinds: TypeAlias = type[Term] | tuple[type[Term], ...]
 
 
-def _sum(intercept: bool, products: Iterable[Product]) -> list[str]:
-    return [str(int(intercept)), *(":".join(map(str, product)) for product in products)]
-
-
-@dataclass(frozen=True)
-class Term:
-    """A term with a variance of its own.
-
-    kind: "space", "time", "spacetime", "group" or "smooth"; also "vary", until the formula is spelled out.
-    over: a group term's grouping columns, or a spline's covariates. written: the call that it came from.
-    """
-
-    kind: str
-    intercept: bool = True
-    products: tuple[Product, ...] = ()
-    options: dict[str, Any] = field(default_factory=dict)
-    over: Product = ()
-    written: Node | None = field(default=None, compare=False)
-
-    @property
-    def has_baseline(self) -> bool:
-        """baseline=False codes factors as if the term had an intercept, but gives that intercept no field."""
-        return self.intercept and self.options.get("baseline", True)
-
-    def keeping(self, baseline: bool, products: Iterable[Product]) -> "Term | None":
-        """The term with fewer columns, each coded as before; None if none is left."""
-        products = tuple(products)
-        if not products and not (baseline and self.has_baseline):
-            return None
-        options = self.options if baseline or not self.intercept else {**self.options, "baseline": False}
-        return replace(self, products=products, options=options)
-
-    def nodes(self) -> Iterator[Node]:
-        yield from (node for product in self.products for node in product)
-        yield from self.over
-        yield from (value for value in self.options.values() if isinstance(value, Node))
-
-    def __str__(self) -> str:
-        options = "".join(f", {name}={literal(value)}" for name, value in self.options.items())
-        if self.kind == "smooth":
-            return f"s({', '.join(map(str, self.over))}{options})"
-        inside = " + ".join(_sum(self.intercept, self.products))
-        if self.kind == "group":
-            return f"({inside} | {':'.join(map(str, self.over))}{options})"
-        return f"{self.kind}({inside}{options})"
+def _is(term: Term, kinds: Any) -> bool:  # TEMPORARY
+    names = not isinstance(kinds, type) and all(isinstance(kind, str) for kind in kinds)
+    return term.kind in kinds if names else isinstance(term, kinds)
 
 
 @dataclass(frozen=True)
@@ -91,7 +47,7 @@ class Formula:
 
     def __str__(self) -> str:
         words = [
-            *_sum(self.intercept, self.fixed),
+            *summands(self.intercept, self.fixed),
             *map(self.offset_text, self.offsets),
             *map(str, self.terms),
         ]
@@ -100,11 +56,10 @@ class Formula:
         return f"{self.response or ''} ~ {' + '.join(words)}".lstrip()
 
     def without_varying(
-        self, names: Collection[str] | None = None, kinds: Collection[str] | None = None
+        self, names: Collection[str] | None = None, kinds: Kinds | Collection[str] = (FieldTerm, GroupTerm)
     ) -> "Formula":
         """The named coefficients, or else every slope, no longer vary over these kinds of term."""
         names = [names] if isinstance(names, str) else names
-        kinds = kinds or (*FIELD_KINDS, "group")
 
         def stays(product: Product) -> bool:
             return names is not None and {product_name(product), *(n.label for n in product)}.isdisjoint(
@@ -112,29 +67,57 @@ class Formula:
             )
 
         baseline = names is None or INTERCEPT not in names
-        terms = (t.keeping(baseline, filter(stays, t.products)) if t.kind in kinds else t for t in self.terms)
+        terms = (t.keeping(baseline, filter(stays, t.products)) if _is(t, kinds) else t for t in self.terms)
         return replace(self, terms=tuple(term for term in terms if term is not None))
 
-    def without_fields(self, kinds: Collection[str] = FIELD_KINDS) -> "Formula":
-        return replace(self, terms=tuple(term for term in self.terms if term.kind not in kinds))
+    def without_fields(self) -> "Formula":
+        return replace(self, terms=tuple(term for term in self.terms if not isinstance(term, FieldTerm)))
 
-    def with_options(self, kinds: Collection[str] | None = None, **options: Any) -> "Formula":
+    def with_options(self, kinds: Kinds | Collection[str] = Term, **options: Any) -> "Formula":
         """Sets options on every term of these kinds; None removes one. A held sd takes no prior."""
 
         def changed(term: Term) -> Term:
-            merged = {name: value for name, value in {**term.options, **options}.items() if value is not None}
-            if "sd" in merged:
-                merged.pop("prior", None)
-            return replace(term, options=merged)
+            term = term.with_options(**options)
+            return term if term.sd is None else term.with_options(prior=None)
 
-        return replace(
-            self, terms=tuple(changed(t) if kinds is None or t.kind in kinds else t for t in self.terms)
-        )
+        return replace(self, terms=tuple(changed(t) if _is(t, kinds) else t for t in self.terms))
 
     def plus(self, terms: str) -> "Formula":
-        from geovary.design.expansion import parse_formula
-
         return parse_formula(f"{self} + {terms}", self.columns, check=False)
+
+    def resolved(self, setting: Setting) -> tuple["Formula", list[str]]:
+        """The same model with no vary() and no implied field, and notes on what was left out."""
+        notes: list[str] = []
+        terms = with_interactions(self.terms, [term.resolved(setting, notes) for term in self.terms], setting)
+        found: list[Term] = []
+        for term in terms:
+            found += term.with_implied(terms + found, setting)
+        return replace(self, terms=tuple(found)), notes
+
+
+def parse_formula(text: str, columns: Collection[str], check: bool = True) -> Formula:
+    """`check` requires each name to be one of the columns."""
+    response, right = parse(text, columns)
+    found = TermSum(columns)
+    found.add(right)
+    formula = Formula(
+        response,
+        found.intercept,
+        found.sorted(),
+        tuple(found.offsets),
+        tuple(found.terms),
+        tuple(columns),
+        found.expected,
+    )
+    counted = response is not None and response.kind == "call" and response.value == "cbind"
+    if response is not None and counted and (len(response.operands) != 2 or response.keywords):
+        raise response.error("A binomial response is written cbind(successes, failures).")
+    responses = () if response is None else response.operands if counted else (response,)
+    for node in (*responses, *formula.nodes()):
+        check_calls(node)
+        if check:
+            require_columns(node, columns)
+    return formula
 
 
 def formula_text(formulas: Sequence[Formula]) -> str | list[str]:

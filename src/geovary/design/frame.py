@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,15 +13,13 @@ from geovary.arrays import Array
 from geovary.design.entries import Entries
 from geovary.design.expressions import Evaluator, Memory, sources_of
 from geovary.design.factors import Factor, key_of, settled_by
-from geovary.design.formula import Product
+from geovary.design.products import Product
 from geovary.design.syntax import Node
 from geovary.design.values import Labels, as_labels, is_missing
+from geovary.domains.areas import Areas
+from geovary.domains.domain import Domain, require
 from geovary.domains.rows import rows_of
 from geovary.errors import GeovaryError, listing
-
-if TYPE_CHECKING:
-    from geovary.domains.areas import Areas
-    from geovary.domains.mesh import Mesh
 
 # A factor's expressions, and whether it is a group, to which new levels may be added.
 FactorKey: TypeAlias = tuple[Product, bool]
@@ -29,15 +27,14 @@ FactorKey: TypeAlias = tuple[Product, bool]
 
 @dataclass(frozen=True, eq=False)
 class Setting:
-    """All that is needed to read a table. At most one of areas and mesh is set.
+    """What the fitted table has fixed, and all that is needed to read another: space, periods and factors.
 
     before, after: the periods at each end of the axis that lie beyond every response.
     noise_per_area: the family adds noise to the predictor, and areas have next to no repeated responses.
     """
 
-    areas: "Areas | None"
-    mesh: "Mesh | None"
-    axis: Any
+    space: Domain | None = None
+    axis: Any = None
     before: int = 0
     after: int = 0
     noise_per_area: bool = False
@@ -50,22 +47,24 @@ class Setting:
         return int(self.axis.size) - self.before - self.after
 
     @property
-    def space(self) -> Any:
-        return self.mesh if self.areas is None else self.areas
+    def on_areas(self) -> bool:
+        return self.space is not None and self.space.discrete
+
+    @property
+    def on_mesh(self) -> bool:
+        return self.space is not None and not self.space.discrete
 
     @property
     def places(self) -> int:
-        return int(self.space.size)
+        return 0 if self.space is None else self.space.size
 
     @property
     def place_columns(self) -> tuple[str, ...]:
-        return (
-            (self.areas.id,)
-            if self.areas is not None
-            else tuple(self.mesh.coords)
-            if self.mesh is not None
-            else ()
-        )
+        return () if self.space is None else self.space.columns
+
+    @property
+    def area_ids(self) -> pd.Index:
+        return require(self.space, Areas, "A list of areas").ids
 
 
 class Frame(Evaluator):
@@ -106,15 +105,22 @@ class Frame(Evaluator):
                     "Fill in those values, or leave those rows out."
                 )
 
+    @property
+    def space(self) -> Domain:
+        assert self.setting.space is not None
+        return self.setting.space
+
     @cached_property
     def area_positions(self) -> Array:
-        areas: Any = self.setting.areas
-        return areas.locate(areas.column(self.table))
+        return self.space.sites(self.table)[0]
 
     @cached_property
     def place_entries(self) -> Entries:
-        mesh = self.setting.mesh
-        return Entries.at(self.area_positions) if mesh is None else Entries.of(mesh.project(self.table))
+        return (
+            Entries.at(self.area_positions)
+            if self.space.discrete
+            else Entries.of(self.space.project(self.table))
+        )
 
     @cached_property
     def period_positions(self) -> Array:
@@ -136,7 +142,7 @@ class Frame(Evaluator):
         return all(self.has(key_of(node)) or all(map(self.has, sources_of(node))) for node in nodes)
 
     def is_area(self, nodes: Product) -> bool:
-        return self.setting.areas is not None and [key_of(node) for node in nodes] == [self.setting.areas.id]
+        return self.setting.on_areas and tuple(map(key_of, nodes)) == self.setting.place_columns
 
     def levels_of(self, nodes: Product) -> Labels:
         """The levels that occur here, with none missing."""
@@ -151,8 +157,7 @@ class Frame(Evaluator):
 
     def _complete_labels(self, node: Node) -> Labels:
         if self.is_area((node,)) and len(node.operands) + len(node.keywords) < 2:
-            areas: Any = self.setting.areas
-            return Labels(self.area_positions, areas.ids)  # however this table spells the ids
+            return Labels(self.area_positions, self.setting.area_ids)  # however this table spells the ids
         if all(map(self.has, sources_of(node))) or not self.has(key_of(node)):
             labels = self.labels(node)
         else:
@@ -172,7 +177,7 @@ class Frame(Evaluator):
             labels = source.levels_of(nodes)
             source.cache[key], size = labels.codes, len(labels.levels)
             by_area = by_period = None
-            if setting.areas is not None and source.has_place():
+            if setting.on_areas and source.has_place():
                 by_area = settled_by(source.area_positions, setting.places, labels.codes)
             if source.has_period():
                 by_period = settled_by(source.period_positions, setting.axis.size, labels.codes)
@@ -212,10 +217,8 @@ class Frame(Evaluator):
         return factor.by_period[self.period_positions]
 
     def has_place(self) -> bool:
-        mesh, columns = self.setting.mesh, self.setting.place_columns
-        return bool(columns) and (
-            all(map(self.has, columns)) or (mesh is not None and hasattr(self.table, "crs"))
-        )
+        columns, geometry = self.setting.place_columns, self.setting.on_mesh and hasattr(self.table, "crs")
+        return bool(columns) and (all(map(self.has, columns)) or geometry)
 
     def has_period(self) -> bool:
         return self.setting.axis is not None and self.has(self.setting.axis.column)
@@ -237,7 +240,7 @@ class Frame(Evaluator):
 
 def every_cell(setting: Setting, nodes: Product) -> Frame | None:
     """All the areas, periods or pairs of the two, if those are what the nodes name."""
-    axes = {} if setting.areas is None else {setting.areas.id: setting.areas.ids}
+    axes = {setting.place_columns[0]: setting.area_ids} if setting.on_areas else {}
     if setting.axis is not None:
         axes[setting.axis.column] = setting.axis.labels
     names = list(dict.fromkeys(map(key_of, nodes)))

@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 
 from geovary import limits
+from geovary.design.components import Component
 from geovary.design.expressions import sources_of
 from geovary.design.factors import Factor
 from geovary.design.frame import FactorKey, Frame, Setting
-from geovary.design.plans import Plan
-from geovary.design.splines import Spline
+from geovary.design.terms import Spline
 from geovary.design.values import is_categorical, type_of
-from geovary.domains.points import distinct_points
 from geovary.errors import GeovaryError
 
 # Past this many distinct values, a curve or surface is given on a regular grid.
@@ -22,19 +21,18 @@ _CURVE_POINTS, _SURFACE_POINTS = 200, 1_600
 
 def places(setting: Setting, fitted: pd.DataFrame, looked_up: Iterable[Factor] = ()) -> pd.DataFrame:
     """Every area whose levels of those factors are known; on a mesh, the distinct locations of the data."""
-    if setting.areas is None:
-        columns = list(setting.place_columns)
-        return pd.DataFrame(distinct_points(fitted[columns].to_numpy(float)), columns=columns)
-    return _known(setting.areas.ids, setting.areas.id, [factor.by_area for factor in looked_up])
+    assert setting.space is not None
+    return _known(setting.space.locations(fitted), [factor.by_area for factor in looked_up])
 
 
 def periods(setting: Setting, looked_up: Iterable[Factor] = ()) -> pd.DataFrame:
-    return _known(setting.axis.labels, setting.axis.column, [factor.by_period for factor in looked_up])
+    table = pd.DataFrame({setting.axis.column: setting.axis.labels})
+    return _known(table, [factor.by_period for factor in looked_up])
 
 
-def _known(labels: pd.Index, name: str, lookups: list) -> pd.DataFrame:
+def _known(table: pd.DataFrame, lookups: list) -> pd.DataFrame:
     known = [lookup >= 0 for lookup in lookups if lookup is not None]
-    return pd.DataFrame({name: labels[np.logical_and.reduce(known)] if known else labels})
+    return table[np.logical_and.reduce(known)].reset_index(drop=True) if known else table
 
 
 def combinations(keys: Sequence[FactorKey], fitted: Frame) -> pd.DataFrame:
@@ -97,15 +95,15 @@ def completed(at: Frame | None, axes: Iterable[pd.DataFrame]) -> pd.DataFrame:
     return crossed(tables)
 
 
-def levels_of(plan: Plan, setting: Setting, fitted: pd.DataFrame, at: Frame | None) -> pd.DataFrame:
+def levels_of(component: Component, setting: Setting, fitted: pd.DataFrame, at: Frame | None) -> pd.DataFrame:
     """Where a field has a value of its own."""
     axes = []
-    if plan.models[0] and not (at is not None and at.has_place()):
+    if component.space and not (at is not None and at.has_place()):
         axes.append(places(setting, fitted))
-    if plan.models[1]:
+    if component.time:
         axes.append(periods(setting))
-    if plan.copies is not None and not (at is not None and at.shows(plan.copies[0])):
-        axes.append(setting.factors[plan.copies].table())
-    if plan.splines:
-        axes.append(covariate_values(plan.splines, fitted))
+    if component.copies is not None and not (at is not None and at.shows(component.copies[0])):
+        axes.append(setting.factors[component.copies].table())
+    if component.splines:
+        axes.append(covariate_values(component.splines, fitted))
     return completed(at, axes)

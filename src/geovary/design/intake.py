@@ -10,14 +10,12 @@ import pandas as pd
 
 from geovary import arguments
 from geovary.arrays import Array
-from geovary.design.expansion import parse_formula
 from geovary.design.expressions import Evaluator, Memory, sources_of
-from geovary.design.formula import Formula
+from geovary.design.formula import Formula, parse_formula
 from geovary.design.frame import Frame, Setting
 from geovary.design.syntax import Node, quote
 from geovary.design.values import is_missing
-from geovary.domains.areas import Areas
-from geovary.domains.mesh import Mesh
+from geovary.domains.domain import Domain
 from geovary.domains.rows import rows_of
 from geovary.domains.time import TimeAxis
 from geovary.errors import GeovaryError, listing
@@ -86,21 +84,9 @@ def read_formulas(texts: Sequence[str], family: Family, columns: Sequence[str]) 
     return [replace(formula, response=response) for formula in formulas]
 
 
-def with_place_columns(data: pd.DataFrame, setting: Setting) -> pd.DataFrame:
-    """The table with its id or coordinates under the names that the space has for them."""
-    names = setting.place_columns
-    if all(name in data.columns for name in names):
-        return data
-    if setting.areas is not None:
-        return data.rename(columns={setting.areas.column(data).name: names[0]})
-    mesh: Any = setting.mesh
-    found = mesh.frame(data)
-    return data.assign(**{name: found[name].to_numpy() for name in names})
-
-
 def unexposed_rows(data: pd.DataFrame, formulas: Sequence[Formula], family: Family, trials: Any) -> Array:
     """Marks the rows with no exposure or no trials, and no cases. Their likelihood is 1 whatever the model."""
-    frame, formula = Frame(data, Setting(None, None, None)), formulas[family.offset_part]
+    frame, formula = Frame(data, Setting()), formulas[family.offset_part]
     assert formula.response is not None
     unexposed = np.zeros(len(data), bool)
     if family.links[family.offset_part] != "identity":
@@ -225,13 +211,11 @@ def check_arguments(data: Any, time: Any, standardize: Any, missing: Any) -> Non
 
 
 def setting_of(space: Any) -> Setting:
-    if not (space is None or isinstance(space, Areas | Mesh)):
+    if not (space is None or isinstance(space, Domain)):
         raise GeovaryError(
             f"space= takes gv.Areas(map, id=...) or gv.Mesh(table, coords=...), not {type(space).__name__}."
         )
-    return Setting(
-        space if isinstance(space, Areas) else None, space if isinstance(space, Mesh) else None, None
-    )
+    return Setting(space)
 
 
 def located(frame: Frame, time: str | None, observed: Array, family: Family) -> Frame:
@@ -243,7 +227,7 @@ def located(frame: Frame, time: str | None, observed: Array, family: Family) -> 
         frame.setting = replace(frame.setting, before=int(seen.min()), after=axis.size - 1 - int(seen.max()))
     if frame.setting.place_columns:
         _ = frame.place_entries
-    if frame.setting.areas is not None and (family.quadratic or family.links == ("identity",)):
+    if frame.setting.on_areas and (family.quadratic or family.links == ("identity",)):
         # Only distinct responses in one area tell the noise from that area's own effect, and it takes a few.
         areas = int(np.count_nonzero(np.bincount(frame.area_positions[observed])))
         repeats = int((~frame.table[observed].duplicated()).sum()) - areas

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from geovary.design.coefficients import Coefficient
 from geovary.design.columns import plain
 from geovary.design.effects import Effect
-from geovary.design.expansion import parse_formula
 from geovary.design.factors import key_of
-from geovary.design.formula import INTERCEPT
+from geovary.design.formula import parse_formula
 from geovary.design.frame import Setting
-from geovary.design.plans import products_of
+from geovary.design.products import INTERCEPT
 from geovary.errors import GeovaryError, listing
 from geovary.families.base import Family
 from geovary.names import folded, suggestion
@@ -95,9 +94,7 @@ def _described(text: str, pool: Sequence[Effect], columns: Sequence[str]) -> lis
         effect
         for effect in pool
         for term in terms
-        if effect.kind in (("space", "time") if term.kind == "vary" else (term.kind,))
-        and effect.source.over == term.over
-        and set(effect.plan.column.product) in map(set, products_of(term))
-        and effect.source.options.get("per") == term.options.get("per")
+        if term.describes(effect.source)
+        and set(effect.multiplier.product) in map(set, term.multiplied)
         and term.options.get("model", effect.model) == effect.model
     ]

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from geovary.design.columns import Column
+from geovary.design.components import Component
 from geovary.design.expressions import sources_of
-from geovary.design.formula import product_name
 from geovary.design.frame import Setting
-from geovary.design.models import SPACE_MODELS
-from geovary.design.plans import Plan
 from geovary.design.predictor import Draft
-from geovary.design.spelling import sums_to_zero
+from geovary.design.products import product_name
+from geovary.design.terms import SpaceTerm
+from geovary.design.terms.field_models.geostatistical import MaternModel
+from geovary.domains.areas import Areas
+from geovary.domains.domain import require
 from geovary.errors import listing
 
 
@@ -22,7 +24,7 @@ def predictor_notes(draft: Draft, setting: Setting) -> list[str]:
         *_interactions(draft),
         *_curves(draft),
         *_means(draft, setting),
-        *_cycles(draft.plans),
+        *_cycles(draft.components),
     ]
 
 
@@ -32,13 +34,13 @@ def _centres(columns: Sequence[Column]) -> str:
 
 
 def _pivots(draft: Draft) -> list[str]:
-    def axes(plan: Plan) -> tuple[object, ...]:
-        return plan.source.kind, plan.source.over
+    def axes(component: Component) -> tuple[object, ...]:
+        return type(component.source), component.source.over
 
-    baselines = {axes(plan) for plan in draft.plans if not plan.column.measures}
-    alone = [plan for plan in draft.plans if axes(plan) not in baselines and _centres([plan.column])]
+    baselines = {axes(c) for c in draft.components if not c.column.measures}
+    alone = [c for c in draft.components if axes(c) not in baselines and _centres([c.column])]
     if all(fixed.column.product for fixed in draft.fixed):
-        slopes = [p.label for p in draft.plans if any(not m.binary for m in p.column.measures)]
+        slopes = [p.label for p in draft.components if any(not m.binary for m in p.column.measures)]
         return [
             f"With no fixed intercept, covariates are not centred, so the local lines of {listing(slopes)} pivot at 0 "
             "and depend on the covariate's origin. If 0 is far from the data, centre it or keep the intercept."
@@ -46,8 +48,8 @@ def _pivots(draft: Draft) -> list[str]:
     if not alone:
         return []
     return [
-        f"No baseline varies along with {listing([plan.label for plan in alone])}, so the local lines pivot at the "
-        f"covariate's mean ({_centres([plan.column for plan in alone])})."
+        f"No baseline varies along with {listing([c.label for c in alone])}, so the local lines pivot at the "
+        f"covariate's mean ({_centres([c.column for c in alone])})."
     ]
 
 
@@ -62,9 +64,9 @@ def _interactions(draft: Draft) -> list[str]:
 def _curves(draft: Draft) -> list[str]:
     """x + I(x^2) + vary(x) has no one slope in a place, so the reader must know which is shown."""
     terms = [(f.term, f.column.product) for f in draft.fixed if not f.stands_for]
-    terms += [(plan.label, (plan.splines[0].node,)) for plan in draft.plans if len(plan.splines) == 1]
+    terms += [(c.label, (c.splines[0].node,)) for c in draft.components if len(c.splines) == 1]
     notes = []
-    for column in (plan.column for plan in draft.plans if plan.column.measures and not plan.column.dummies):
+    for column in (c.column for c in draft.components if c.column.measures and not c.column.dummies):
         others = [
             name
             for name, product in terms
@@ -83,16 +85,17 @@ def _curves(draft: Draft) -> list[str]:
 def _means(draft: Draft, setting: Setting) -> list[str]:
     present = {frozenset(fixed.column.product) for fixed in draft.fixed}
     notes = []
-    for plan in draft.plans:
-        column, copies = plan.column, plan.copies[0] if plan.copies and not plan.copies[1] else ()
+    for component in draft.components:
+        column = component.column
+        copies = component.copies[0] if component.copies and not component.copies[1] else ()
         if not (column.factors or copies):
             continue
         levels = ":".join(node.label for node in (*column.factors, *copies))
         if (
-            not sums_to_zero(plan.source, setting, plan.models)
+            not component.source.sums_to_zero(setting, not column.product)
             and frozenset((*column.product, *copies)) not in present
         ):
-            model = "Matern" if plan.models[0] == "matern" else plan.model
+            model = "Matern" if isinstance(component.space, MaternModel) else component.model
             notes.append(
                 f"The {model} fields by level of {levels} add no mean for each level. For one, add "
                 f"{levels} as an ordinary term."
@@ -108,19 +111,21 @@ def _means(draft: Draft, setting: Setting) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def _cycles(plans: Sequence[Plan]) -> list[str]:
-    splines = dict.fromkeys(spline for plan in plans for spline in plan.splines if spline.cyclic)
+def _cycles(components: Sequence[Component]) -> list[str]:
+    splines = dict.fromkeys(
+        spline for component in components for spline in component.splines if spline.cyclic
+    )
     return [
         f"The cycle of {s.node.label} joins {s.upper:g} to {s.lower:g}. bounds= sets other ends."
         for s in splines
     ]
 
 
-def map_notes(plans: Sequence[Plan], setting: Setting) -> list[str]:
-    areas = setting.areas
-    intrinsic = [plan for plan in plans if plan.models[0] and SPACE_MODELS[plan.models[0]].centred]
-    if areas is None or not intrinsic:
+def map_notes(components: Sequence[Component], setting: Setting) -> list[str]:
+    intrinsic = [c.space for c in components if c.space and c.space.centred]
+    if not (setting.on_areas and intrinsic):
         return []
+    areas = require(setting.space, Areas, "A note on islands")
     notes = []
     if len(areas.islands):
         notes.append(
@@ -128,7 +133,7 @@ def map_notes(plans: Sequence[Plan], setting: Setting) -> list[str]:
             "Each has an independent effect with the field's own sd."
         )
     if (pieces := int((np.bincount(areas.pieces) > 1).sum())) > 1:
-        own = all(plan.options.get("piece_levels", True) for plan in intrinsic)
+        own = all(model.piece_levels for model in intrinsic)
         levels = (
             "all but the largest have a level of their own"
             if own
@@ -140,13 +145,13 @@ def map_notes(plans: Sequence[Plan], setting: Setting) -> list[str]:
     return notes
 
 
-def baseline_notes(plans: Sequence[Plan], setting: Setting) -> list[str]:
+def baseline_notes(components: Sequence[Component], setting: Setting) -> list[str]:
     changed = setting.noise_per_area and any(
-        plan.source.kind == "space"
-        and not plan.column.product
-        and "model" not in plan.source.options
-        and plan.models[0] == "besag"
-        for plan in plans
+        isinstance(c.source, SpaceTerm)
+        and c.source.model is None
+        and not c.column.product
+        and c.model == "besag"
+        for c in components
     )
     return [
         "With one response per area, or next to no repeats, an area's own effect cannot be told from the noise, "

@@ -10,14 +10,12 @@ import numpy as np
 from geovary import limits
 from geovary.arrays import Array, Sparse
 from geovary.design.columns import Coder, ColumnSet, plain
+from geovary.design.components import Component, components_of
 from geovary.design.effects import Effect, FixedColumn
 from geovary.design.entries import assemble
 from geovary.design.fixed import fixed_columns, has_intercept
 from geovary.design.formula import Formula
 from geovary.design.frame import Frame, Setting
-from geovary.design.models import MESH_MODELS, field_models
-from geovary.design.plans import Plan, plan_terms
-from geovary.design.spelling import spell_out
 from geovary.errors import GeovaryError
 from geovary.inference import memory
 
@@ -39,13 +37,17 @@ class Draft:
 
     formula: Formula
     fixed: list[FixedColumn]
-    plans: list[Plan]
+    components: list[Component]
     notes: list[str]
 
     def without(self, dropped: Sequence[int]) -> "Draft":
         """Also writes the implied global effects into the formula, so that they outlast their fields in a variant."""
         broken = {self.fixed[j].column.product for j in dropped}
-        per = {plan.copies[0][0] for plan in self.plans if plan.copies and not plan.copies[1]}
+        per = {
+            component.copies[0][0]
+            for component in self.components
+            if component.copies and not component.copies[1]
+        }
         brought = dict.fromkeys(column.column.product for column in self.fixed if column.implied)
         products = [
             product for product in brought if product and product not in broken and per.isdisjoint(product)
@@ -59,49 +61,47 @@ class Draft:
 
 
 def draft_predictor(formula: Formula, frame: Frame, observed: Array, standardize: bool, part: int) -> Draft:
-    formula, notes = spell_out(formula, frame.setting)
+    formula, notes = formula.resolved(frame.setting)
     coder = Coder(frame, observed, standardize)
     coder.centred = has_intercept(formula, coder)
     if coder.centred and not formula.intercept:
         notes.append(
             "The baseline's field sums to zero, so an intercept comes with it. mean=False leaves it out."
         )
-    plans, merges = plan_terms(formula.terms, coder, part)
+    components, merges = components_of(formula.terms, coder, part)
     fixed = fixed_columns(formula, coder, part, coder.centred)
-    if not (fixed or plans):
+    if not (fixed or components):
         raise GeovaryError(f"The formula '{formula}' leaves nothing to estimate. Add an intercept or a term.")
-    return Draft(formula, fixed, plans, notes + coder.notes + merges)
+    return Draft(formula, fixed, components, notes + coder.notes + merges)
 
 
-def check_size(plans: Sequence[Plan], setting: Setting, rows: int) -> None:
+def check_size(components: Sequence[Component], setting: Setting, rows: int) -> None:
     """Before any field is built. The engine reckons the memory of the factorisation itself."""
-    sizes = [plan.unknowns(setting) for plan in plans]
+    sizes = [c.unknowns(setting) for c in components]
     if sum(sizes) > limits.MAX_LATENT:
-        largest = plans[int(np.argmax(sizes))]
+        largest = components[int(np.argmax(sizes))]
         raise GeovaryError(
             f"The model has {sum(sizes):,} latent values, and the limit is {limits.MAX_LATENT:,}. The largest term is "
             f"{largest.label}, with {' x '.join(f'{n:,}' for n in largest.shape(setting))}. Use fewer places, "
             "periods or levels, or let fewer coefficients vary."
         )
-    memory.require_for_fit(_ENTRY_BYTES * sum(_entries(plan, setting, rows) for plan in plans), sum(sizes))
+    memory.require_for_fit(_ENTRY_BYTES * sum(_entries(c, setting, rows) for c in components), sum(sizes))
 
 
-def _entries(plan: Plan, setting: Setting, rows: int) -> float:
+def _entries(component: Component, setting: Setting, rows: int) -> float:
     """Roughly, in its columns of the predictor and in a precision matrix that it shares with no other field."""
-    in_row = (3 if plan.models[0] in MESH_MODELS else 1) * math.prod(
-        spline.degree + 1 for spline in plan.splines
-    )
-    levels = math.prod(setting.factors[plain(node)].size for node in plan.column.factors)
-    neighbours = math.prod(model.neighbours for model in field_models(plan.models))
-    own = plan.unknowns(setting) * neighbours + plan.size(setting)
-    return rows * in_row / levels + own * (len(plan.shape(setting)) > 1)
+    in_row = math.prod(axis.width for axis in component.axes)
+    levels = math.prod(setting.factors[plain(node)].size for node in component.column.factors)
+    neighbours = math.prod(axis.neighbours for axis in component.axes)
+    own = component.unknowns(setting) * neighbours + component.size(setting)
+    return rows * in_row / levels + own * (len(component.axes) > 1)
 
 
 def predictor_matrix(
     frame: Frame, fixed: Sequence[FixedColumn], effects: Sequence[Effect], part: int, size: int
 ) -> Sparse:
     ours = [effect for effect in effects if effect.part == part]
-    per = [effect.plan.copies[0][0] for effect in ours if effect.plan.copies and effect.per]
+    per = [effect.grouping[0] for effect in ours if effect.per]
     placed = ((j, column.column) for j, column in enumerate(fixed) if column.part == part)
     blocks = ColumnSet(placed, frame).blocks(frame, look_up=per) + [effect.block(frame) for effect in ours]
     return assemble(blocks, (frame.size, size))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from geovary.arrays import Array, Sparse
 from geovary.design.effects import Effect, FixedColumn
-from geovary.design.formula import INTERCEPT
+from geovary.design.products import INTERCEPT
 from geovary.domains.rows import rows_of
 from geovary.errors import GeovaryError, listing
 from geovary.families.base import Family, Response

@@ -7,7 +7,8 @@ import numpy as np
 
 from geovary import limits
 from geovary.arrays import Array
-from geovary.design.construction import Builder, bundles
+from geovary.design.components import Component
+from geovary.design.construction import FieldFactory, bundles
 from geovary.design.copies import new_means, period_factors
 from geovary.design.effects import Effect, FixedColumn, place_effects
 from geovary.design.entries import assemble
@@ -15,9 +16,7 @@ from geovary.design.formula import Formula
 from geovary.design.frame import FactorKey, Frame, Setting, every_cell
 from geovary.design.identification import Free, identify
 from geovary.design.notes import baseline_notes, map_notes, predictor_notes
-from geovary.design.plans import Plan
 from geovary.design.predictor import check_size, draft_predictor, predictor_matrix, require_exposure
-from geovary.domains.points import extent_of
 from geovary.errors import GeovaryError
 from geovary.families.base import Family, Response
 from geovary.fields.pinned import Pinned
@@ -29,15 +28,15 @@ _PIN = 1e8
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """bundles: the plans of each field."""
+    """bundles: the components of each field."""
 
     setting: Setting
     formulas: tuple[Formula, ...]
     fixed: tuple[FixedColumn, ...]
     effects: tuple[Effect, ...]
     fields: tuple[Structure, ...]
-    bundles: Sequence[list[Plan]]
-    builder: Builder
+    bundles: Sequence[list[Component]]
+    factory: FieldFactory
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
 
@@ -51,9 +50,9 @@ class State:
         Given the fitted x, from which their means are predicted, it also reaches new periods of `per=`.
         """
         copied = set() if estimate is None else period_factors(self.effects, self.formulas, self.setting)
-        setting = _grown(self.setting, frame, any(effect.plan.models[1] for effect in self.effects), copied)
+        setting = _grown(self.setting, frame, any(effect.over_time for effect in self.effects), copied)
         state, kept = (self, np.arange(self.size)) if setting is None else self._reaching(setting)
-        if frame.has_period() and any(effect.plan.continuous for effect in self.effects):
+        if frame.has_period() and any(effect.component.continuous for effect in self.effects):
             times = np.unique(Frame(frame.table, state.setting).times)
             if len(between := times[times % 1 != 0]):
                 state = state._bridged(between)
@@ -68,19 +67,19 @@ class State:
         """Interpolation alone would be surer between two periods than at either of them."""
         setting = self.setting
         chosen = [bundle for bundle in self.bundles if bundle[0].continuous]
-        each = sum(plan.size(setting) for bundle in chosen for plan in bundle) // setting.axis.size
+        each = sum(c.size(setting) for bundle in chosen for c in bundle) // setting.axis.size
         if self.size + each * len(between) > limits.MAX_LATENT:
             raise GeovaryError(
                 f"Column {setting.axis.column!r} holds {len(between):,} times that lie between the model's periods, "
                 f"which takes it past the limit of {limits.MAX_LATENT:,} latent values. Ask for fewer at once."
             )
-        fields = [self.builder.build(bundle, setting, between) for bundle in chosen]
-        bridges = {e.plan: e for e in place_effects(chosen, fields, self.size, setting, between)}
-        effects = tuple(replace(effect, bridge=bridges.get(effect.plan)) for effect in self.effects)
+        fields = [self.factory.build(bundle, setting, between) for bundle in chosen]
+        bridges = {e.component: e for e in place_effects(chosen, fields, self.size, setting, between)}
+        effects = tuple(replace(effect, bridge=bridges.get(effect.component)) for effect in self.effects)
         return replace(self, fields=(*self.fields, *fields), effects=effects)
 
     def _reaching(self, setting: Setting) -> tuple["State", Array]:
-        check_size(self.builder.plans, setting, 0)
+        check_size(self.factory.components, setting, 0)
         fields, kept, start = [], [np.arange(len(self.fixed))], len(self.fixed)
         for bundle, old in zip(self.bundles, self.fields, strict=True):
             new, places = self._extended_field(bundle, old, setting)
@@ -91,18 +90,19 @@ class State:
         return replace(self, setting=setting, fields=tuple(fields), effects=effects), np.concatenate(kept)
 
     def _extended_field(
-        self, bundle: list[Plan], old: Structure, setting: Setting
+        self, bundle: list[Component], old: Structure, setting: Setting
     ) -> tuple[Structure, Array]:
-        plan = bundle[0]
-        if plan.shape(setting) == plan.shape(self.setting):
+        component = bundle[0]
+        if component.shape(setting) == component.shape(self.setting):
             return old, np.arange(old.size)
-        new = self.builder.build(bundle, setting)
+        new = self.factory.build(bundle, setting)
         # x runs over correlated fields, then copies or groups, then periods, then places.
         was, now = (
-            1 if plan.copies is None else s.factors[plan.copies].size for s in (self.setting, setting)
+            1 if component.copies is None else s.factors[component.copies].size
+            for s in (self.setting, setting)
         )
-        inner = self.builder.place_size(plan)
-        shift = setting.before - self.setting.before if plan.models[1] else 0
+        inner = self.factory.place_size(component, setting)
+        shift = setting.before - self.setting.before if component.time else 0
         length = old.size // (len(bundle) * was * inner)
         places = (
             np.arange(new.size).reshape(len(bundle), now, -1, inner)[:, :was, shift : shift + length].ravel()
@@ -154,11 +154,13 @@ def freeze(
     drafts = [
         draft_predictor(formula, frame, observed, standardize, part) for part, formula in enumerate(formulas)
     ]
-    plans = [plan for draft in drafts for plan in draft.plans]
-    check_size(plans, setting, frame.size)
-    builder = Builder(plans, setting, family, unit, _extent(frame, observed))
-    grouped = bundles(plans)
-    fields = [builder.build(bundle, setting) for bundle in grouped]
+    components = [c for draft in drafts for c in draft.components]
+    check_size(components, setting, frame.size)
+    factory = FieldFactory(
+        components, family, [unit] * len(formulas), frame.table.loc[observed, list(setting.place_columns)]
+    )
+    grouped = bundles(components)
+    fields = [factory.build(bundle, setting) for bundle in grouped]
     warnings, rows = [], np.flatnonzero(observed)
     for part, draft in enumerate(drafts):
         columns = predictor_matrix(frame, draft.fixed, (), part, len(draft.fixed))
@@ -185,14 +187,14 @@ def freeze(
         place_effects(grouped, fields, len(fixed), setting),
         tuple(fields),
         grouped,
-        builder,
-        (*notes, *map_notes(plans, setting), *baseline_notes(plans, setting)),
+        factory,
+        (*notes, *map_notes(components, setting), *baseline_notes(components, setting)),
         tuple(warnings),
     )
 
 
 def _free_parts(
-    grouped: Sequence[list[Plan]], fields: Sequence[Structure], frame: Frame, part: int
+    grouped: Sequence[list[Component]], fields: Sequence[Structure], frame: Frame, part: int
 ) -> list[Free]:
     found = []
     for index, (bundle, field) in enumerate(zip(grouped, fields, strict=True)):
@@ -201,10 +203,3 @@ def _free_parts(
             columns = assemble(blocks, (frame.size, field.size)) @ field.flat
             found.append(Free(index, bundle[0].label, field.flat, columns))
     return found
-
-
-def _extent(frame: Frame, observed: Array) -> float:
-    mesh = frame.setting.mesh
-    if mesh is None:
-        return 1.0
-    return extent_of(mesh.planar(frame.table)[observed]) or mesh.extent

@@ -14,10 +14,9 @@ from geovary import families
 from geovary.arrays import Array
 from geovary.design import intake
 from geovary.design.expressions import sources_of
-from geovary.design.formula import Formula, Term, formula_text
+from geovary.design.formula import Formula, formula_text
 from geovary.design.frame import Frame
-from geovary.design.resolved import with_models
-from geovary.design.spelling import spell_out
+from geovary.design.terms import SmoothTerm, SpaceTerm, Term, VaryTerm
 from geovary.design.values import type_of
 from geovary.domains.restore import space_from_state
 from geovary.domains.time.version1 import version_1_axis
@@ -56,9 +55,9 @@ def to_version_2(document: dict[str, Any]) -> dict[str, Any]:
     frame = intake.located(frame, time, observed, family)
 
     formulas, part = list(written), family.offset_part
-    if frame.setting.areas is not None and family.links[part] == "log" and not family.takes_trials:
+    if frame.setting.on_areas and family.links[part] == "log" and not family.takes_trials:
         formulas[part] = _with_expected_counts(formulas[part], frame, document["responses"])
-    formulas = [formula.with_options(["vary"], interaction=False) for formula in formulas]
+    formulas = [formula.with_options(VaryTerm, interaction=False) for formula in formulas]
     if formulas != written:
         specification["formula"] = _texts(formulas, family, len(texts))
     one_each = _one_response_per_area(frame, observed, family)
@@ -79,7 +78,7 @@ def _texts(formulas: list[Formula], family: Family, count: int) -> str | list[st
 
 def _one_response_per_area(frame: Frame, observed: Array, family: Family) -> bool:
     adds_noise = family.quadratic or family.links == ("identity",)
-    if frame.setting.areas is None or not adds_noise:
+    if not frame.setting.on_areas or not adds_noise:
         return False
     return bool(np.bincount(frame.area_positions[observed]).max() == 1)
 
@@ -103,12 +102,13 @@ def _with_expected_counts(formula: Formula, frame: Frame, responses: Array) -> F
 
 
 def _spelled_out(formula: Formula, frame: Frame, observed: Array, one_each: bool) -> Formula:
-    spelled, terms = spell_out(formula, frame.setting)[0], []
+    spelled = formula.resolved(frame.setting)[0]
+    terms: list[Term] = []
     for term in spelled.terms:
-        if term.kind == "space" and frame.setting.areas is not None and "model" not in term.options:
-            terms += with_models(term, (_baseline_model(term, one_each), None), ("besag", None))
-        elif term.kind == "smooth" and "bounds" not in term.options:
-            terms.append(replace(term, options={**term.options, "bounds": _bounds(term, frame, observed)}))
+        if isinstance(term, SpaceTerm) and frame.setting.on_areas and term.model is None:
+            terms += term.with_models(_baseline_model(term, one_each), "besag")
+        elif isinstance(term, SmoothTerm) and term.bounds is None:
+            terms.append(term.with_options(bounds=_bounds(term, frame, observed)))
         else:
             terms.append(term)
     return replace(spelled, terms=tuple(terms))
@@ -116,19 +116,19 @@ def _spelled_out(formula: Formula, frame: Frame, observed: Array, one_each: bool
 
 def _baseline_model(term: Term, one_each: bool) -> str:
     repeats_noise = one_each and not {"mixing", "mixing_prior"} & term.options.keys()
-    return "besag" if term.options.get("correlated") or repeats_noise else "bym2"
+    return "besag" if term.correlated or repeats_noise else "bym2"
 
 
-def _bounds(term: Term, frame: Frame, observed: Array) -> tuple[float, ...]:
+def _bounds(term: SmoothTerm, frame: Frame, observed: Array) -> tuple[float, ...]:
     """The two ends of each covariate of a spline."""
     ends: list[float] = []
-    cycles = np.broadcast_to(term.options.get("cyclic", False), len(term.over))
+    cycles = np.broadcast_to(term.cyclic, len(term.over))
     for node, cyclic in zip(term.over, cycles, strict=True):
         values = frame.finite(node)[observed]
         lower, upper = float(values.min()), float(values.max())
         if cyclic:
             upper += int(upper - lower + 1 in _CALENDAR and not (values % 1).any())
-        elif term.options.get("model", "pspline") == "pspline":
+        elif term.model == "pspline":
             lower, upper = lower - 0.01 * (upper - lower), upper + 0.01 * (upper - lower)
         ends += [lower, upper]
     return tuple(ends)

@@ -1,12 +1,11 @@
 """A coarser map or mesh for one field, and the matrix that carries its values to the model's own places."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
 from geovary.arrays import Array, Sparse
 from geovary.domains.locator import Locator, signed_areas
+from geovary.domains.mesh import Mesh
 from geovary.domains.points import distinct_points
 from geovary.fields.aggregation import regions
 from geovary.fields.elements import Elements
@@ -23,7 +22,7 @@ def coarse_graph(graph: Graph, count: int) -> tuple[Graph, Sparse]:
     return Graph(touching + touching.T), members
 
 
-def coarse_elements(mesh: Any, points: Array, count: int) -> tuple[Elements, Sparse]:
+def coarse_elements(mesh: Mesh, points: Array, count: int) -> tuple[Elements, Sparse]:
     """About `count` vertices where the data are, inside a ring that holds the whole mesh.
 
     They follow the data and not the mesh, so that refining the mesh leaves them where they are.

@@ -5,10 +5,8 @@ The fields are coarser than the data where that keeps them cheap. docs/mathemati
 """
 
 import math
-from dataclasses import replace
 from typing import Any
 
-from geovary.design.formula import Term
 from geovary.design.frame import Setting
 from geovary.parameters.priors import uniform
 
@@ -22,39 +20,10 @@ _LONG_PANEL_VALUES, _LONGEST_GAP = 3500, 8
 _MOST_OWN_VALUES = 300_000
 
 
-def with_interactions(terms: list[Term], pieces: list[list[Term]], setting: Setting) -> list[Term]:
-    """All the pieces, with a drifting baseline for the first vary() that has a baseline over space and time.
-
-    A formula that gives the baseline an interaction of its own keeps that one alone.
-    """
-    flat = [piece for split in pieces for piece in split]
-    if any(term.kind == "spacetime" and term.has_baseline and "per" not in term.options for term in terms):
-        return flat
-    wanted = [
-        split
-        for term, split in zip(terms, pieces, strict=True)
-        if term.kind == "vary"
-        and term.has_baseline
-        and term.options.get("interaction", True)
-        and len(split) == 2
-    ]
-    if not wanted:
-        return flat
-    passed = {name: value for name, value in wanted[0][0].options.items() if name in ("prior", "sd", "mean")}
-    drifts = [
-        Term("spacetime", options={**options, **passed, "main": False}, written=wanted[0][0].written)
-        for options in _drift_options(setting)
-    ]
-    ours = [split[1] for split in wanted]
-    plain = [piece for piece in flat if _is_plain_walk(piece)]
-    if setting.periods > 2 and all(any(piece is own for own in ours) for piece in plain):
-        flat = [part for piece in flat for part in (_with_trend(piece) if _is_plain_walk(piece) else [piece])]
-    return flat + drifts
-
-
-def _drift_options(setting: Setting) -> list[dict[str, Any]]:
+def drift_options(setting: Setting) -> list[dict[str, Any]]:
+    """The options of each spacetime(1) term that vary() adds."""
     periods, places = setting.periods, setting.places
-    if setting.mesh is not None:
+    if setting.on_mesh:
         vertices = max(_MESH_VALUES // periods, _FEWEST_PLACES)
         return [{"space_model": "matern", "time_model": "ar1", "vertices": vertices, "range": "own"}]
     values = max(int(_SMOOTH_VALUES / math.sqrt(periods)), _FEWEST_SMOOTH_VALUES)
@@ -74,15 +43,3 @@ def _drift_options(setting: Setting) -> list[dict[str, Any]]:
         knots = min(periods // 2 + 1, max(_MOST_OWN_VALUES // places, 3))
         found.append({"space_model": "iid", "time_model": "drift", "knots": knots, "trend": "shared"})
     return found
-
-
-def _is_plain_walk(term: Term) -> bool:
-    chosen = {"model", "start", "scale", "correlated", "per"} & term.options.keys()
-    return term.kind == "time" and term.has_baseline and not chosen
-
-
-def _with_trend(term: Term) -> list[Term]:
-    """A plain walk makes a steady trend look like strong evidence for any covariate that also has one."""
-    baseline = replace(term, products=(), options={**term.options, "model": "drift"})
-    slopes = term.keeping(False, term.products)
-    return [baseline, slopes] if slopes else [baseline]
