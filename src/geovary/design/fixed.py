@@ -75,13 +75,17 @@ def fixed_precision(
     columns: Sequence[FixedColumn], family: Family, response: Response, offset: Array
 ) -> Array:
     """N(0, 1000) per sd of the column and in the response's unit. The intercept is flat."""
-    variances = np.full(len(family.parts), _SLOPE_VARIANCE * family.unit(response) ** 2)
+    variances = np.array(
+        [_SLOPE_VARIANCE * family.unit(response, p) ** 2 for p in range(len(family.parts))], float
+    )
     for part in set(range(len(variances))) - {fixed.part for fixed in columns if not fixed.column.product}:
         # Without an intercept the other effects must carry the predictor's level, however far it is from zero.
         variances[part] += _SLOPE_VARIANCE * (family.start(response)[part] - offset[part]).mean() ** 2
 
     def precision(fixed: FixedColumn) -> float:
         usual = 1 / variances[fixed.part] if fixed.column.product else 0.0
-        return float(max(usual, family.least_precision[fixed.part]) * (fixed.spread / fixed.scale) ** 2)
+        return float(
+            max(usual, family.predictors[fixed.part].least_precision) * (fixed.spread / fixed.scale) ** 2
+        )
 
     return np.array([precision(fixed) for fixed in columns], float)

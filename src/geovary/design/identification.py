@@ -81,7 +81,7 @@ def identify(
             _pin(one, np.array(redundant).T, found)
         start = end
     flat = np.ones(len(names), bool)
-    flat[: len(fixed)] = [not (f.column.product or family.least_precision[part]) for f in fixed]
+    flat[: len(fixed)] = [not (f.column.product or family.predictors[part].least_precision) for f in fixed]
     if dependent:
         kept = np.setdiff1d(np.arange(len(names)), list(dependent))
         matrix, names, flat = matrix[:, kept], [names[j] for j in kept], flat[kept]

@@ -57,7 +57,8 @@ def find_coefficient(
         )
     if len({c.part for c in found}) > 1:
         raise GeovaryError(
-            f"{name!r} is in both parts of the model. Choose one with part=: {listing(family.parts)}."
+            f"{name!r} is in {'both' if len(family.parts) == 2 else 'several'} parts of the model. Choose one with "
+            f"part=: {listing(family.parts)}."
         )
     if len(found) > 1:
         raise GeovaryError(

@@ -67,7 +67,7 @@ def unbounded_notes(
                     "spread of that part's other responses, as a prior."
                 )
                 continue
-            above = "only successes" if family.takes_trials else "no zeros"
+            above = "only successes" if family.per else "no zeros"
             notes.append(
                 f"There are {above if model.response.values[rows].max() > 0 else 'only zeros'} {where}, so the data "
                 f"limit that effect{_in_part(family, part)} on one side only. Report the end of its interval that is "

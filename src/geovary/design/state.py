@@ -149,16 +149,14 @@ def freeze(
     response: Response,
     standardize: bool,
 ) -> State:
-    setting, unit = frame.setting, family.unit(response)
+    setting, units = frame.setting, [family.unit(response, part) for part in range(len(formulas))]
     require_exposure(frame, formulas)
     drafts = [
         draft_predictor(formula, frame, observed, standardize, part) for part, formula in enumerate(formulas)
     ]
     components = [c for draft in drafts for c in draft.components]
     check_size(components, setting, frame.size)
-    factory = FieldFactory(
-        components, family, [unit] * len(formulas), frame.table.loc[observed, list(setting.place_columns)]
-    )
+    factory = FieldFactory(components, family, units, frame.table.loc[observed, list(setting.place_columns)])
     grouped = bundles(components)
     fields = [factory.build(bundle, setting) for bundle in grouped]
     warnings, rows = [], np.flatnonzero(observed)
@@ -171,7 +169,7 @@ def freeze(
         for index, directions in found.pinned.items():
             column = grouped[index][0].column
             fields[index] = Pinned(
-                fields[index], directions, _PIN * (column.spread / column.scale / unit) ** 2
+                fields[index], directions, _PIN * (column.spread / column.scale / units[part]) ** 2
             )
         for j, slopes in found.stands_for.items():
             draft.fixed[j] = replace(draft.fixed[j], stands_for=tuple(slopes))

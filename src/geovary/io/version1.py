@@ -55,7 +55,7 @@ def to_version_2(document: dict[str, Any]) -> dict[str, Any]:
     frame = intake.located(frame, time, observed, family)
 
     formulas, part = list(written), family.offset_part
-    if frame.setting.on_areas and family.links[part] == "log" and not family.takes_trials:
+    if frame.setting.on_areas and family.links[part] == "log" and not family.per:
         formulas[part] = _with_expected_counts(formulas[part], frame, document["responses"])
     formulas = [formula.with_options(VaryTerm, interaction=False) for formula in formulas]
     if formulas != written:
@@ -73,12 +73,13 @@ def to_version_2(document: dict[str, Any]) -> dict[str, Any]:
 
 def _texts(formulas: list[Formula], family: Family, count: int) -> str | list[str]:
     """As many as the user gave. Of a formula that all parts share, only one part has the offsets."""
-    return formula_text(formulas if count > 1 else [formulas[family.offset_part * family.shares_formula]])
+    return formula_text(
+        formulas if count > 1 else [formulas[family.offset_part * all(p.shared for p in family.predictors)]]
+    )
 
 
 def _one_response_per_area(frame: Frame, observed: Array, family: Family) -> bool:
-    adds_noise = family.quadratic or family.links == ("identity",)
-    if not frame.setting.on_areas or not adds_noise:
+    if not (frame.setting.on_areas and family.additive_noise):
         return False
     return bool(np.bincount(frame.area_positions[observed]).max() == 1)
 
