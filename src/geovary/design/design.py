@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any, Self
 
@@ -23,6 +23,7 @@ from geovary.design.fixed import fixed_precision
 from geovary.design.formula import Formula, formula_text
 from geovary.design.frame import Frame
 from geovary.design.lookup import find_coefficient, find_effects, named_coefficients
+from geovary.design.part_formulas import formula_texts, read_formulas
 from geovary.design.predictor import Rows, offsets, predictor_matrix
 from geovary.design.resolved import Reading
 from geovary.design.separation import unbounded_notes
@@ -31,6 +32,7 @@ from geovary.domains.domain import Domain
 from geovary.domains.rows import reading_notes, rows_of
 from geovary.errors import GeovaryError
 from geovary.families.base import Family, Response
+from geovary.families.response import ResponseReader
 from geovary.inference.model import LatentModel
 from geovary.read.columns import find_column
 
@@ -42,6 +44,7 @@ class Design:
     values: the response of each of those rows, NaN where it is missing. latent: the model of the others.
     notes: how the formula was understood. warnings: why some fixed effects cannot be trusted.
     reading: for a saved model, its periods and factors, which are then not worked out from the table.
+    units: the unit of each predictor's default priors. inputs: the options that `response_reader` takes.
     other_responses: `values` came from `with_responses`, and not from the table.
     """
 
@@ -56,12 +59,12 @@ class Design:
         time: str | None = None,
         family: str | Family = "gaussian",
         standardize: bool = True,
-        trials: str | int | None = None,
         missing: str = "error",
         reading: Reading | None = None,
+        **inputs: Any,
     ) -> None:
         self.family = families.resolve(family)
-        self._texts = intake.formula_texts(formula, self.family)
+        self._texts = formula_texts(formula, self.family)
         intake.check_arguments(data, time, standardize, missing)
         self.reading, setting = reading, intake.setting_of(space)
         if reading is not None:
@@ -69,21 +72,21 @@ class Design:
         read = reading_notes(data, space)
         data = data if space is None else space.with_columns(data)
         columns = [str(name) for name in data.columns.tolist()]
-        formulas = intake.read_formulas(self._texts, self.family, columns)
+        formulas = read_formulas(self._texts, self.family, columns)
         assert formulas[0].response is not None
         self._response = formulas[0].response
-        intake.check_trials(trials, self._response, self.family)
+        labels = [node.label for node in intake.counts_of(self._response)]
+        self.response_reader = ResponseReader.of(self.family, labels, inputs, partial(find_column, columns))
         self.space: Any = space
         self.standardize, self._missing = bool(standardize), missing
         self.time = None if time is None else find_column(columns, time)
-        self._trials = find_column(columns, trials) if isinstance(trials, str) else trials and int(trials)
 
         needed = [*setting.place_columns, *([] if self.time is None else [self.time])]
         needed += [name for formula in formulas for node in formula.nodes() for name in sources_of(node)]
         outcome = sources_of(self._response)
-        empty = intake.unexposed_rows(data, formulas, self.family, self._trials)
+        empty = intake.unexposed_rows(data, formulas, self.family, self.response_reader)
         self.table, self.kept, dropped = intake.used_table(
-            data, needed, outcome, self._trials, missing, empty
+            data, needed, outcome, self.response_reader.columns, missing, empty
         )
         self.n_data = len(data)
         frame = Frame(self.table, setting)
@@ -112,7 +115,8 @@ class Design:
         values: Array | None = None,
         reading: Reading | None = None,
     ) -> Self:
-        options = {name: specification[name] for name in ("time", "standardize", "trials", "missing")}
+        names = "time", "standardize", "missing", *ResponseReader.OPTIONS
+        options = {name: specification[name] for name in names}
         design = cls(
             specification["formula"],
             table,
@@ -133,7 +137,7 @@ class Design:
             "time": self.time,
             "family": self.family.to_dict(),
             "standardize": self.standardize,
-            "trials": self._trials,
+            **self.response_reader.options,
             "missing": self._missing,
         }
 
@@ -141,7 +145,7 @@ class Design:
     def resolved_formula(self) -> str | list[str]:
         """The formula of each part with every default term, model and option written out."""
         axes = {id(effect.source): effect.component.axes for effect in self.effects}
-        written = intake.read_formulas(self._texts, self.family, self.formulas[0].columns)
+        written = read_formulas(self._texts, self.family, self.formulas[0].columns)
         resolved = []
         for formula, spelled in zip(written, self.formulas, strict=True):
             terms = (t.written_out(self._state.setting, axes.get(id(t), ())) for t in spelled.terms)
@@ -151,7 +155,7 @@ class Design:
 
     @property
     def response(self) -> str:
-        return intake.counts_of(self._response)[0].label
+        return self.response_reader.labels[0]
 
     @property
     def observed(self) -> Array:
@@ -224,11 +228,8 @@ class Design:
         """For any table; by default all the rows kept. New periods and groups need `extended` first."""
         latent = self.latent
         if table is None and self.observed.all():
-            return Rows(
-                latent.matrices,
-                latent.offset if offset else np.zeros_like(latent.offset),
-                latent.response.trials,
-            )
+            known = latent.offset if offset else np.zeros_like(latent.offset)
+            return Rows(latent.matrices, known, latent.response)
         return self._rows(self._frame(table), offset)
 
     def contribution(self, effect: Effect, table: pd.DataFrame | None = None) -> Sparse:
@@ -327,25 +328,27 @@ class Design:
             predictor_matrix(frame, self.fixed, self.effects, p, self._state.size) for p in parts
         )
         known = offsets(frame, self.formulas) if offset else np.zeros((len(parts), frame.size))
-        return Rows(matrices, known, intake.trials_of(frame, self._trials, self._response))
+        return Rows(matrices, known, intake.response_inputs(frame, self.response_reader, self._response))
 
     def _observed_rows(self, rows: Rows) -> Rows:
         if self.observed.all():
             return rows
         which = np.flatnonzero(self.observed)
-        return Rows(tuple(matrix[which] for matrix in rows.matrices), rows.offset[:, which], None)
+        return Rows(
+            tuple(matrix[which] for matrix in rows.matrices), rows.offset[:, which], rows.response.take(which)
+        )
 
     def _observed_response(self, frame: Frame) -> Response:
-        observed, trials = self.observed, intake.trials_of(frame, self._trials, self._response)
+        observed, inputs = self.observed, intake.response_inputs(frame, self.response_reader, self._response)
         if not observed.any():
             raise GeovaryError(
                 f"The response {self.response!r} is missing in every row. Check that it is the column you meant."
             )
-        if (bad := observed & ~np.isfinite(self.values if trials is None else self.values + trials)).any():
+        if (bad := observed & ~np.isfinite(self.values + inputs.multiplier)).any():
             raise GeovaryError(
                 f"The response or its trials are not finite in {rows_of(self.table, bad)}. Correct or "
                 "remove those rows."
             )
-        response = Response(self.values[observed], None if trials is None else trials[observed])
+        response = replace(inputs, values=self.values).take(observed)
         self.family.check(response, self.response, self.table.index.to_numpy()[observed])
         return response

@@ -1,8 +1,7 @@
-"""From what the user passes to formulas, a table of the columns that they use, and a response."""
+"""The model frame: the rows and columns of the user's table that a model uses, and their response."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,80 +10,23 @@ import pandas as pd
 from geovary import arguments
 from geovary.arrays import Array
 from geovary.design.expressions import Evaluator, Memory, sources_of
-from geovary.design.formula import Formula, parse_formula
+from geovary.design.formula import Formula
 from geovary.design.frame import Frame, Setting
 from geovary.design.syntax import Node, quote
 from geovary.design.values import is_missing
 from geovary.domains.domain import Domain
 from geovary.domains.rows import rows_of
 from geovary.domains.time import TimeAxis
-from geovary.errors import GeovaryError, listing
+from geovary.errors import GeovaryError
 from geovary.families.base import Family
+from geovary.families.response import Response, ResponseReader
 
 _REPEATS_THAT_SHOW_NOISE = 10
 
 
-def formula_texts(formula: Any, family: Family) -> list[str]:
-    """One text, or one for each part of the family."""
-    parts = family.parts
-    if isinstance(formula, Mapping):
-        if set(formula) != set(parts):
-            raise GeovaryError(
-                f"Formulas are given for {listing(formula)}, but the parts of {family.name} are {listing(parts)}."
-            )
-        formula = [formula[part] for part in parts]
-    texts = list(formula) if isinstance(formula, list | tuple) else [formula]
-    if not texts or not all(isinstance(text, str) for text in texts):
-        raise GeovaryError(
-            f"The formula must be text such as 'y ~ x', not {type(formula).__name__}. It comes before the table."
-        )
-    if len(texts) not in (1, len(parts)):
-        raise GeovaryError(
-            f"{len(texts)} formulas are given, but {family.name} has only {listing(parts)}. Give one for "
-            "each, or one in all."
-        )
-    return texts
-
-
-def read_formulas(texts: Sequence[str], family: Family, columns: Sequence[str]) -> list[Formula]:
-    """One formula for each part, each with the response."""
-    formulas = [parse_formula(text, columns) for text in texts]
-    responses = list(dict.fromkeys(f.response for f in formulas if f.response is not None))
-    if len(responses) != 1:
-        found = f"has the responses {listing(responses)}" if responses else "has no response"
-        raise GeovaryError(f"The formula {found}. Write one before the '~', as in 'y ~ x'.")
-    if len(formulas) < len(family.parts):
-        shared = formulas[0]
-        if family.shares_formula:
-            formulas = [
-                shared if p == family.offset_part else replace(shared, offsets=(), expected=())
-                for p in range(len(family.parts))
-            ]
-        else:
-            formulas.append(Formula(None, columns=shared.columns))
-    if (
-        set(family.links) == {"log"}
-        and len(formulas) > 1
-        and (twice := set(formulas[0].offsets) & set(formulas[1].offsets))
-    ):
-        raise GeovaryError(
-            f"Under the Poisson link the first formula's offset enters both parts, so offset({twice.pop()}) "
-            "would count twice. Remove it from the second."
-        )
-    for part, formula in enumerate(formulas):
-        if formula.expected and (part != family.offset_part or family.links[part] != "log"):
-            raise formula.expected[0].error(
-                f"expected() multiplies a mean that has a log link, and the {family.parts[part]} of {family.name} "
-                "is not one. Use it for such a mean, as with family='poisson' or 'nbinom2', or remove it."
-            )
-    response = responses[0]
-    for node in (node for formula in formulas for node in formula.nodes()):
-        if node == response:
-            raise node.error(f"{node.label} is the response, so it cannot also be on the right of the '~'.")
-    return [replace(formula, response=response) for formula in formulas]
-
-
-def unexposed_rows(data: pd.DataFrame, formulas: Sequence[Formula], family: Family, trials: Any) -> Array:
+def unexposed_rows(
+    data: pd.DataFrame, formulas: Sequence[Formula], family: Family, reader: ResponseReader
+) -> Array:
     """Marks the rows with no exposure or no trials, and no cases. Their likelihood is 1 whatever the model."""
     frame, formula = Frame(data, Setting()), formulas[family.offset_part]
     assert formula.response is not None
@@ -93,8 +35,7 @@ def unexposed_rows(data: pd.DataFrame, formulas: Sequence[Formula], family: Fami
         for node in formula.offsets:
             if isinstance(values := frame.value(node), np.ndarray) and values.ndim == 1:
                 unexposed |= np.isneginf(values)
-    counted = trials_of(frame, trials, formula.response)
-    untried = np.zeros(len(data), bool) if counted is None else counted == 0
+    untried = response_inputs(frame, reader, formula.response).empty
     if not (unexposed | untried).any():
         return unexposed
     cases = frame.numbers(counts_of(formula.response)[0])
@@ -110,25 +51,27 @@ def used_table(
     data: pd.DataFrame,
     needed: Sequence[str],
     response: Sequence[str],
-    trials: Any,
+    inputs: Sequence[str],
     missing: str,
     unexposed: Array | None = None,
 ) -> tuple[pd.DataFrame, Array, list[str]]:
-    """A copy of the columns used, the positions of the rows kept, and notes on any dropped."""
+    """A copy of the columns used, the positions of the rows kept, and notes on any dropped.
+
+    `needed` may be missing in no row, `response` in any, and the family's `inputs` where the response is.
+    """
     if unexposed is not None and unexposed.any():
-        table, kept, notes = used_table(data[~unexposed], needed, response, trials, missing)
+        table, kept, notes = used_table(data[~unexposed], needed, response, inputs, missing)
         note = (
             f"Left out as holding no information, with no exposure and no cases: {rows_of(data, unexposed)}."
         )
         return table, np.flatnonzero(~unexposed)[kept], [note, *notes]
     reader = Evaluator(data, Memory())
-    counted = [trials] if isinstance(trials, str) else []
-    columns = {name: reader.column(name) for name in dict.fromkeys([*needed, *response, *counted])}
+    columns = {name: reader.column(name) for name in dict.fromkeys([*needed, *response, *inputs])}
     table = pd.DataFrame(
         {name: column.array for name, column in columns.items()}, index=data.index, copy=True
     )
     gaps = {name: mask for name in dict.fromkeys(needed) if (mask := is_missing(columns[name])).any()}
-    for name in set(counted) - set(needed):
+    for name in set(inputs) - set(needed):
         answered = ~np.any([is_missing(columns[other]) for other in response], axis=0)
         if (mask := is_missing(columns[name]) & answered).any():
             gaps[name] = mask
@@ -171,32 +114,15 @@ def response_values(frame: Frame, response: Node) -> Array:
     return values
 
 
-def check_trials(trials: Any, response: Node, family: Family) -> None:
-    paired = len(counts_of(response)) == 2
-    if (paired or trials is not None) and not family.takes_trials:
-        raise GeovaryError(
-            f"Trials belong to family='binomial', not {family.name!r}. For an exposure, add "
-            "offset(log(exposure)) to the formula."
-        )
-    if paired and trials is not None:
-        raise GeovaryError("cbind(successes, failures) gives the trials already. Leave out trials=.")
-    if not (trials is None or isinstance(trials, str) or (isinstance(trials, Integral) and int(trials) > 0)):
-        raise GeovaryError(
-            f"trials= takes a column's name or a positive whole number, not {type(trials).__name__}."
-        )
+def response_inputs(frame: Frame, reader: ResponseReader, response: Node) -> Response:
+    """What the family reads from a table beside the response. The values themselves may be left as NaN."""
 
+    def column(name: str) -> Array | None:
+        return frame.numbers(Node(quote(name), "name", name, origin=(name, 0))) if frame.has(name) else None
 
-def trials_of(frame: Frame, trials: str | int | None, response: Node) -> Array | None:
-    """None if there are none, or if this table lacks them."""
-    if len(counts := counts_of(response)) == 2:
-        return frame.numbers(counts[0]) + frame.numbers(counts[1]) if frame.shows(counts) else None
-    if isinstance(trials, str):
-        return (
-            frame.numbers(Node(quote(trials), "name", trials, origin=(trials, 0)))
-            if frame.has(trials)
-            else None
-        )
-    return None if trials is None else np.full(frame.size, float(trials))
+    counts = counts_of(response)
+    left = [frame.numbers(node) for node in counts] if len(counts) > 1 and frame.shows(counts) else None
+    return reader.read(frame.size, left, column)
 
 
 def check_arguments(data: Any, time: Any, standardize: Any, missing: Any) -> None:
@@ -227,7 +153,7 @@ def located(frame: Frame, time: str | None, observed: Array, family: Family) -> 
         frame.setting = replace(frame.setting, before=int(seen.min()), after=axis.size - 1 - int(seen.max()))
     if frame.setting.place_columns:
         _ = frame.place_entries
-    if frame.setting.on_areas and (family.quadratic or family.links == ("identity",)):
+    if frame.setting.on_areas and family.additive_noise:
         # Only distinct responses in one area tell the noise from that area's own effect, and it takes a few.
         areas = int(np.count_nonzero(np.bincount(frame.area_positions[observed])))
         repeats = int((~frame.table[observed].duplicated()).sum()) - areas

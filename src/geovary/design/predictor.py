@@ -17,6 +17,7 @@ from geovary.design.fixed import fixed_columns, has_intercept
 from geovary.design.formula import Formula
 from geovary.design.frame import Frame, Setting
 from geovary.errors import GeovaryError
+from geovary.families.base import Response
 from geovary.inference import memory
 
 # A sparse entry and the work arrays that make it.
@@ -24,11 +25,15 @@ _ENTRY_BYTES = 32
 
 
 class Rows(NamedTuple):
-    """eta[p] = offset[p] + matrices[p] @ x."""
+    """A table's linear predictors, eta[p] = offset[p] + matrices[p] @ x, and what the family reads from it."""
 
     matrices: tuple[Sparse, ...]
     offset: Array
-    trials: Array | None
+    response: Response
+
+    @property
+    def trials(self) -> Array | None:  # TEMPORARY
+        return self.response.trials
 
 
 @dataclass

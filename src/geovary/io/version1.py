@@ -16,6 +16,7 @@ from geovary.design import intake
 from geovary.design.expressions import sources_of
 from geovary.design.formula import Formula, formula_text
 from geovary.design.frame import Frame
+from geovary.design.part_formulas import formula_texts, read_formulas
 from geovary.design.terms import SmoothTerm, SpaceTerm, Term, VaryTerm
 from geovary.design.values import type_of
 from geovary.domains.restore import space_from_state
@@ -45,8 +46,8 @@ def is_complete(value: Any, key: str = "") -> bool:
 def to_version_2(document: dict[str, Any]) -> dict[str, Any]:
     specification, table = dict(document["specification"]), document["table"]
     family, time = families.from_dict(specification["family"]), specification["time"]
-    texts = intake.formula_texts(specification["formula"], family)
-    written = intake.read_formulas(texts, family, list(table.columns))
+    texts = formula_texts(specification["formula"], family)
+    written = read_formulas(texts, family, list(table.columns))
     space = None if document["space"] is None else space_from_state(document["space"])
     axis = None if time is None else version_1_axis(table[time], time)
     frame = Frame(table, replace(intake.setting_of(space), axis=axis))
