@@ -109,7 +109,7 @@ def test_the_ladder_finds_that_slopes_vary(fit, scheme):
     table = gv.ladder(fit, scheme)
     assert list(table.model) == ["varying slopes", "varying baseline", "shared slopes"]
     assert table.difference[0] == 0 and (table.difference[1:] > 2 * table.difference_se[1:]).all()
-    assert ("rmse" if scheme else "waic") in table and fit.cache.pop("comparison").equals(table)
+    assert ("rmse" if scheme else "waic") in table and fit.last_comparison.equals(table)
 
 
 def test_the_ladder_builds_the_rungs_that_a_formula_lacks(data, fit):

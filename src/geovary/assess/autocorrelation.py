@@ -4,10 +4,11 @@ import numpy as np
 from scipy.special import ndtr
 
 from geovary.arrays import Array, Sparse
+from geovary.assess.covariates import drifting_baselines
 from geovary.assess.fitted import fitted_rows
-from geovary.assess.lines import CHANCE, Doubt, Line
+from geovary.assess.lines import CHANCE, Caveat, CheckRow
 from geovary.assess.places import cells, places
-from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
 
 _I_THAT_MATTERS = 0.05
 DRIFTING_BASELINE = (
@@ -31,11 +32,11 @@ def moran(values: Array, graph: Sparse) -> tuple[float, float]:
     return float(index), float(ndtr(-product / np.sqrt(variance)))
 
 
-def _testable(fit: Fit) -> bool:
+def _testable(fit: FittedModel) -> bool:
     return fit.design.space is not None and cells(fit)[1].nnz > 0
 
 
-def outcome_autocorrelation(fit: Fit) -> Line | None:
+def outcome_autocorrelation(fit: FittedModel) -> CheckRow | None:
     if not _testable(fit):
         return None
     latent, period, (cell, graph) = fit.posterior.model, places(fit).period, cells(fit)
@@ -45,29 +46,33 @@ def outcome_autocorrelation(fit: Fit) -> Line | None:
     index, p_value = moran(np.bincount(cell, outcome) / np.bincount(cell), graph)
     name, finding = "outcome autocorrelation", f"Moran's I of the outcome is {index:.2f}"
     if p_value >= CHANCE or index <= _I_THAT_MATTERS:
-        return Line(name, "pass", f"{finding}: no clear clustering.", "", index)
+        return CheckRow(name, "pass", f"{finding}: no clear clustering.", "", index)
     advice = "That is no fault, and no evidence that any slope varies: see fit.varies()."
-    return Line(name, "note", f"{finding}: neighbours have similar outcomes.", advice, index)
+    return CheckRow(name, "note", f"{finding}: neighbours have similar outcomes.", advice, index)
 
 
-def residual_autocorrelation(fit: Fit) -> Line | None:
+def residual_autocorrelation(fit: FittedModel) -> CheckRow | None:
     if not _testable(fit):
         return None
     cell, graph = cells(fit)
     index, p_value = moran(np.bincount(cell, fitted_rows(fit).residual) / np.sqrt(np.bincount(cell)), graph)
     name, finding = "residual autocorrelation", f"Moran's I of the residuals is {index:.2f}"
     if p_value >= CHANCE or index <= _I_THAT_MATTERS:
-        return Line(name, "pass", f"{finding}: no spatial pattern that matters is left.", "", index)
+        return CheckRow(name, "pass", f"{finding}: no spatial pattern that matters is left.", "", index)
     finding += ": the model misses a pattern that neighbours share, so its intervals are too narrow."
-    return Line(
-        name, "fail", finding, _remedy(fit), index, (Doubt("neighbours have similar residuals", "intervals"),)
+    return CheckRow(
+        name,
+        "fail",
+        finding,
+        _remedy(fit),
+        index,
+        (Caveat("neighbours have similar residuals", "intervals"),),
     )
 
 
-def _remedy(fit: Fit) -> str:
-    baselines = {effect.kind for effect in fit.design.effects if effect.column == "Intercept"}
-    if not baselines & {"space", "spacetime"}:
+def _remedy(fit: FittedModel) -> str:
+    if not any(e.is_baseline and e.over_space for e in fit.design.effects):
         return "Add space(1), a varying baseline."
-    if np.ptp(places(fit).period) > 0 and "spacetime" not in baselines:
+    if np.ptp(places(fit).period) > 0 and not drifting_baselines(fit.design):
         return DRIFTING_BASELINE
     return "Look for a missing covariate, or use a finer mesh or another neighbour rule."

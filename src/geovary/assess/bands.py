@@ -10,7 +10,7 @@ from geovary import arguments
 from geovary.arrays import Array
 from geovary.errors import GeovaryError
 from geovary.results.coefficients import local_coefficient, require_ratio, with_reference
-from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
 from geovary.results.linear import Linear
 from geovary.results.tables import keyed, saturated
 
@@ -18,7 +18,7 @@ _CHUNK_VALUES = 2_000_000
 
 
 def bands(
-    fit: Fit,
+    fit: FittedModel,
     name: str,
     level: float = 0.95,
     average: str | None = None,
@@ -59,7 +59,7 @@ def bands(
 
 
 def excursions(
-    fit: Fit,
+    fit: FittedModel,
     name: str,
     threshold: float | None = None,
     level: float = 0.95,

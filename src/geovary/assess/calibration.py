@@ -12,6 +12,7 @@ from scipy import sparse
 from scipy.special import chdtrc
 
 from geovary.arrays import Array
+from geovary.assess.covariates import column_of
 from geovary.assess.gradient_residuals import (
     WildBootstrap,
     clipped,
@@ -20,12 +21,11 @@ from geovary.assess.gradient_residuals import (
     held_at_zero,
     without_curve,
 )
-from geovary.assess.information import column_of
 from geovary.assess.surrogates import basis_of, observations
 from geovary.design.effects import Effect
 from geovary.inference.laplace import Point
 from geovary.inference.prior import Pieces
-from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
 from geovary.sparse import Analysis
 
 # One statistic is the best for faint variation, which only the broadest patterns show, and one for strong variation
@@ -43,7 +43,9 @@ class Calibration:
     if_straight: float
 
 
-def calibrate(fit: Fit, full: Point, null: Point, effects: list[Effect], trends: Array) -> Calibration:
+def calibrate(
+    fit: FittedModel, full: Point, null: Point, effects: list[Effect], trends: Array
+) -> Calibration:
     """For the fields of one slope, from the fits with them (`full`) and with their sds at zero (`null`).
 
     trends: rows over x for what those fields keep even then, such as the straight line of an rw2.
@@ -70,7 +72,7 @@ def calibrate(fit: Fit, full: Point, null: Point, effects: list[Effect], trends:
     return Calibration(*(min(cost * _tail(ours[k], others) for cost, others, ours in tuned) for k in (0, 1)))
 
 
-def excess_noise(fit: Fit, full: Point, part: int) -> float:
+def excess_noise(fit: FittedModel, full: Point, part: int) -> float:
     """How many times more the observations vary about the fit than the family says, and at least 1."""
     totals = np.bincount(observations(fit), gradients(full)[part])
     return max(float(totals @ totals / gradient_variances(full, part).sum()), 1.0)
@@ -79,7 +81,7 @@ def excess_noise(fit: Fit, full: Point, part: int) -> float:
 class _ScoreStatistics:
     """Score statistics for the variance of some fields: s' (Q + c A'WA)^-1 s, one for each tuning c."""
 
-    def __init__(self, fit: Fit, null: Point, effects: Sequence[Effect]) -> None:
+    def __init__(self, fit: FittedModel, null: Point, effects: Sequence[Effect]) -> None:
         design, latent = fit.design, fit.posterior.model
         table, chosen = design.table[design.observed], sorted({effect.field for effect in effects})
         whole = sum(design.effect_matrix(effect, table) / effect.sd_factor for effect in effects)

@@ -4,11 +4,9 @@ from typing import Any
 
 from geovary import arguments
 from geovary.assess.qualifications import caution
-from geovary.design.intake import counts_of
-from geovary.domains.areas import Areas
 from geovary.errors import GeovaryError
 from geovary.results import risk
-from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
 
 _ASSOCIATION = "It shows association, not cause"
 _NOT_SLOPES = "Clustering here is no evidence that any covariate's slope varies."
@@ -130,8 +128,8 @@ _TEMPLATES = {
 }
 KINDS = tuple(_TEMPLATES)
 _OF_A_COEFFICIENT = ("coefficient", "uncertainty", "sign", "bands", "excursions", "contrast")
-# The kinds of doubt that bear on each. The others show the data, the map or the checks, and claim nothing.
-_DOUBTS = {
+# The kinds of caveat that bear on each. The others show the data, the map or the checks, and claim nothing.
+_CAVEATS = {
     **dict.fromkeys((*_OF_A_COEFFICIENT, "effect", "varies"), ("estimates", "intervals", "local")),
     **dict.fromkeys(("hyper", "importance", "index"), ("estimates", "intervals")),
     **dict.fromkeys(("prediction", "risk"), ("estimates", "intervals", "local")),
@@ -143,7 +141,7 @@ _OF_EVERY_COEFFICIENT = ("fixed", "varies", "importance")
 
 
 def caption(
-    fit: Fit,
+    fit: FittedModel,
     kind: str,
     name: str | None = None,
     *,
@@ -156,18 +154,18 @@ def caption(
     ratio: bool = False,
     part: int | str | None = None,
     median: bool = False,
-    **options: Any,
+    **risk_options: Any,
 ) -> str:
     """Plain text for one of KINDS. The options are those of the call that made the map or table.
 
-    median: a prediction or an index is shown by its posterior median. options: the others of `Fit.risk`.
+    median: a prediction or an index is shown by its posterior median. risk_options: the others of `risk`.
     """
     arguments.choice("kind", kind, KINDS)
     arguments.choice("average", average, (None, "time", "space"))
     arguments.choice("scale", scale, ("response", "link"))
     if kind != "risk":
         arguments.choice("per", per, (None, "unit", "sd"))
-    if unknown := set(options) - set(_RISK_OPTIONS if kind == "risk" else ()):
+    if unknown := set(risk_options) - set(_RISK_OPTIONS if kind == "risk" else ()):
         raise GeovaryError(f"The caption of {kind!r} has no option {min(unknown)}=. Leave it out.")
     arguments.tail(level)
     if name is None and kind in (*_OF_A_COEFFICIENT, "effect"):
@@ -177,7 +175,7 @@ def caption(
     design = fit.design
     words: dict[str, Any] = {}
     index = design.family.part_index(part)
-    kinds, subject = _DOUBTS.get(kind, ()), None if kind in _OF_EVERY_COEFFICIENT else ""
+    kinds, subject = _CAVEATS.get(kind, ()), None if kind in _OF_EVERY_COEFFICIENT else ""
     if kind in _OF_A_COEFFICIENT:
         index = design.coefficient(str(name), part).part
         words = _coefficient_words(fit, str(name), index, average, deviation, per, ratio)
@@ -188,7 +186,7 @@ def caption(
     words.update(
         caution=caution(fit, kinds, subject, index) if kinds else "",
         name=name,
-        standard=_risk_standard(fit, average=average, per=per, **options) if kind == "risk" else "",
+        standard=_risk_standard(fit, average=average, per=per, **risk_options) if kind == "risk" else "",
         centre="median of the expected value" if median else "mean",
         total="posterior median of the total" if median else "total",
         response=outcome_name(fit),
@@ -196,8 +194,8 @@ def caption(
         link_unit=link_unit(fit, index or 0),
         scale_unit=link_unit(fit, index)
         if scale == "link"
-        else "probability per trial"
-        if design.family.takes_trials
+        else f"probability per {design.family.per}"
+        if design.family.per
         else "its own unit",
         percent=percent(level),
         Intervals=f"{percent(level)} {'confidence' if fit.plug_in else 'credible'} intervals",
@@ -208,29 +206,26 @@ def caption(
     return (template if "{caution}" in template else template + "{caution}").format(**words)
 
 
-def _risk_standard(fit: Fit, **options: Any) -> str:
+def _risk_standard(fit: FittedModel, **options: Any) -> str:
     """What the risk is relative to and what it pools; nothing for a fit that has no risks."""
-    if not isinstance(fit.design.space, Areas) or fit.design.family.links == ("identity",):
+    if fit.design.space is None or not fit.design.space.discrete or fit.design.family.mean_link == "identity":
         return ""
     return " " + risk.describe(fit, **{name: value for name, value in options.items() if value is not None})
 
 
-def outcome_name(fit: Fit) -> str:
-    """The response, with its trials if it has any: "deaths out of patients"."""
-    design = fit.design
-    trials, response = design.specification["trials"], design.formulas[0].response
-    assert response is not None
-    if len(counts := counts_of(response)) == 2:
-        trials = f"{counts[0].label} + {counts[1].label}"
-    return design.response if trials in (None, 1) else f"{design.response} out of {trials}"
+def outcome_name(fit: FittedModel) -> str:
+    """The response in words, such as "deaths out of patients"."""
+    return fit.design.response_reader.describe(fit.design.response)
 
 
-def ratio_name(fit: Fit, part: int) -> str | None:
+def ratio_name(fit: FittedModel, part: int) -> str | None:
     """What exp of a difference in this predictor is, if it is anything."""
     family = fit.design.family
     if family.links[part] != "log":
         return {"logit": "odds ratio", "cloglog": "hazard ratio"}.get(family.links[part])
-    if family.takes_trials:
+    if not family.predictors[part].sign:
+        return "ratio"
+    if family.per:
         return "risk ratio"
     return "rate ratio" if fit.design.formulas[part].offsets else "ratio of means"
 
@@ -239,25 +234,22 @@ def percent(level: float) -> str:
     return f"{100 * level:.4g}%"
 
 
-def link_unit(fit: Fit, part: int | None) -> str:
+def link_unit(fit: FittedModel, part: int | None) -> str:
     """What one unit of a linear predictor is; with no part, of a prediction on the link scale."""
     family, response = fit.design.family, outcome_name(fit)
     if part is None and len(family.parts) > 1:
-        return f"log mean of {response}"
-    part = part or 0
-    subject = {"presence": f"{response} being above zero", "zero": f"an extra zero in {response}"}.get(
-        family.parts[part], response
-    )
-    if family.parts[part] == "positive":
-        subject = f"{response} where it is above zero"
-    link = family.links[part]
-    if link == "log":
-        return f"log {'rate' if fit.design.formulas[part].offsets else 'mean'} of {subject}"
-    return {"identity": "units", "logit": "log odds"}.get(link, f"{link} units") + f" of {subject}"
+        link, subject, logged = family.mean_link, response, "log mean"
+    else:
+        predictor, is_rate = family.predictors[part or 0], fit.design.formulas[part or 0].offsets
+        link, subject = predictor.link, predictor.subject(response)
+        logged = "log" if not predictor.sign else "log rate" if is_rate else "log mean"
+    return {"identity": "units", "log": logged, "logit": "log odds"}.get(
+        link, f"{link} units"
+    ) + f" of {subject}"
 
 
 def _coefficient_words(
-    fit: Fit, name: str, part: int, average: str | None, deviation: bool, per: str | None, ratio: bool
+    fit: FittedModel, name: str, part: int, average: str | None, deviation: bool, per: str | None, ratio: bool
 ) -> dict[str, str]:
     design = fit.design
     coefficient = design.coefficient(name, part)

@@ -8,7 +8,7 @@ from geovary.assess.confounding import spatial_confounding
 from geovary.assess.dispersion import excess_zeros, overdispersion
 from geovary.assess.influence import influential_rows
 from geovary.assess.information import collinearity, local_information
-from geovary.assess.lines import Doubt, Line
+from geovary.assess.lines import Caveat, CheckRow
 from geovary.assess.meshes import coordinates, mesh
 from geovary.assess.offsets import offset
 from geovary.assess.outliers import outliers
@@ -16,40 +16,40 @@ from geovary.assess.repeats import repeated_rows
 from geovary.assess.serial import autocorrelation_in_time
 from geovary.errors import listing
 from geovary.inference.problems import Kind
-from geovary.results.cache import remembered
-from geovary.results.fit import Fit
+from geovary.results.cache import cached
+from geovary.results.fitted_model import FittedModel
 
 _LAPLACE_ERROR_THAT_MATTERS = 0.15
 
 
-def check(fit: Fit) -> pd.DataFrame:
+def check(fit: FittedModel) -> pd.DataFrame:
     """One row per check that applies to this model, failures first."""
     lines = sorted(_lines(fit), key=lambda line: line.verdict != "fail")
     return pd.DataFrame(lines)[["check", "verdict", "value", "finding", "advice"]]
 
 
-def failed(fit: Fit) -> dict[str, Line]:
+def failed(fit: FittedModel) -> dict[str, CheckRow]:
     return {line.check: line for line in _lines(fit) if line.verdict == "fail"}
 
 
-def doubts(fit: Fit) -> list[Doubt]:
-    """What the checks put in doubt."""
+def caveats(fit: FittedModel) -> list[Caveat]:
+    """Every caveat that the checks raise. A failure that names none puts all the estimates in doubt."""
     return [
-        doubt
+        caveat
         for line in _lines(fit)
-        for doubt in line.doubts or [Doubt(f"the {line.check} check failed")] * (line.verdict == "fail")
+        for caveat in line.caveats or [Caveat(f"the {line.check} check failed")] * (line.verdict == "fail")
     ]
 
 
-@remembered
-def _lines(fit: Fit) -> list[Line]:
+@cached
+def _lines(fit: FittedModel) -> list[CheckRow]:
     return [line for run in _CHECKS if (line := run(fit)) is not None]
 
 
-def convergence(fit: Fit) -> Line:
+def convergence(fit: FittedModel) -> CheckRow:
     problems = (*fit.design.warnings, *fit.posterior.diagnostics.problems)
     if not problems:
-        return Line(
+        return CheckRow(
             "convergence", "pass", "The chains agree." if fit.method == "mcmc" else "The fit converged."
         )
     kinds = {problem.kind for problem in fit.posterior.diagnostics.problems}
@@ -57,44 +57,48 @@ def convergence(fit: Fit) -> Line:
     advice = "Do not rely on these estimates. " + (
         "Take more draws, or simplify the model." if only_short else "Take the step that the finding names."
     )
-    return Line("convergence", "fail", " ".join(p.rstrip(".") + "." for p in problems), advice)
+    return CheckRow("convergence", "fail", " ".join(p.rstrip(".") + "." for p in problems), advice)
 
 
-def separation(fit: Fit) -> Line | None:
+def separation(fit: FittedModel) -> CheckRow | None:
     """Effects that the data limit on one side only. They are fitted correctly, but are easy to misread."""
     if not (notes := fit.design.unbounded):
         return None
     advice = (
         "The other estimates stand. To let such a level borrow from the others, use a group effect: (1 | g)."
     )
-    return Line("separation", "note", " ".join(notes), advice, len(notes))
+    return CheckRow("separation", "note", " ".join(notes), advice, len(notes))
 
 
-def approximation(fit: Fit) -> Line | None:
+def approximation(fit: FittedModel) -> CheckRow | None:
     if fit.method == "mcmc":
         return None
     if fit.design.family.quadratic:
-        return Line("approximation", "pass", "The Laplace approximation is exact for this family.", "", 0.0)
+        return CheckRow(
+            "approximation", "pass", "The Laplace approximation is exact for this family.", "", 0.0
+        )
     error = fit.posterior.diagnostics.figures.get("laplace_error")
     if error is None:
         return None
     finding = f"The estimated error of the approximation is {error:.2g} posterior sd."
     if error <= _LAPLACE_ERROR_THAT_MATTERS:
-        return Line("approximation", "pass", finding, "", error)
+        return CheckRow("approximation", "pass", finding, "", error)
     advice = 'There is little information per effect, as with binary data or rare counts. Refit with method="mcmc".'
-    return Line("approximation", "fail", finding, advice, error)
+    return CheckRow("approximation", "fail", finding, advice, error)
 
 
-def fields_at_zero(fit: Fit) -> Line | None:
+def fields_at_zero(fit: FittedModel) -> CheckRow | None:
     latent = fit.posterior.model
     if not latent.fields:
         return None
     at_zero = [latent.hypers[i] for i in fit.posterior.diagnostics.at_zero]
     terms = list(dict.fromkeys(h.term for h in at_zero if h not in latent.family_hypers))
     if not terms:
-        return Line("fields at zero", "pass", "No field's standard deviation is at zero.", "", 0)
+        return CheckRow("fields at zero", "pass", "No field's standard deviation is at zero.", "", 0)
     advice = "That is a result, and the other estimates stand. The term can be dropped."
-    return Line("fields at zero", "note", f"No sign of variation in {listing(terms)}.", advice, len(terms))
+    return CheckRow(
+        "fields at zero", "note", f"No sign of variation in {listing(terms)}.", advice, len(terms)
+    )
 
 
 # Causes come before their symptoms: a mistake in the input fails many of the later checks too.

@@ -1,19 +1,19 @@
 """Missing-value codes among the numbers that a model uses."""
 
 from geovary.assess.codes import ADVICE, missing_value_codes
-from geovary.assess.lines import Doubt, Line
+from geovary.assess.lines import Caveat, CheckRow
 from geovary.design import Design
 from geovary.design.expressions import sources_of
 from geovary.design.syntax import Node
 from geovary.errors import listing
-from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
 
 _NAME = "missing-value codes"
 
 
-def coded_values(fit: Fit) -> Line:
+def coded_values(fit: FittedModel) -> CheckRow:
     design, nodes = fit.design, _numeric_nodes(fit.design)
-    read = {name for node in nodes for name in sources_of(node)} | {design.specification["trials"]}
+    read = {name for node in nodes for name in sources_of(node)} | {*design.response_reader.columns}
     # A formula that names a code, as in ifelse(x == -999, 0, x), has dealt with it.
     written = {
         (name, abs(inner.value))
@@ -25,19 +25,19 @@ def coded_values(fit: Fit) -> Line:
     codes = missing_value_codes(design.table[[name for name in design.table if name in read]])
     found = [code for code in codes if (code.column, abs(code.value)) not in written]
     if not found:
-        return Line(_NAME, "pass", "No number looks like a code for a missing value.", "", 0)
+        return CheckRow(_NAME, "pass", "No number looks like a code for a missing value.", "", 0)
     finding = " ".join(code.finding for code in sorted(found, key=lambda code: not code.sure))
     if not (sure := dict.fromkeys(code.column for code in found if code.sure)):
-        return Line(_NAME, "note", finding, ADVICE, len(found))
-    doubt = Doubt(f"a code for a missing value seems to be read as a number in {listing(sure)}")
-    return Line(
-        _NAME, "fail", f"{finding} The fit takes such a code for a real value.", ADVICE, len(found), (doubt,)
+        return CheckRow(_NAME, "note", finding, ADVICE, len(found))
+    caveat = Caveat(f"a code for a missing value seems to be read as a number in {listing(sure)}")
+    return CheckRow(
+        _NAME, "fail", f"{finding} The fit takes such a code for a real value.", ADVICE, len(found), (caveat,)
     )
 
 
 def _numeric_nodes(design: Design) -> list[Node]:
     """The expressions that are read as numbers. A code that is a factor's level does no harm."""
-    columns = [fixed.column for fixed in design.fixed] + [effect.plan.column for effect in design.effects]
+    columns = [fixed.column for fixed in design.fixed] + [effect.multiplier for effect in design.effects]
     nodes = [measure.node for column in columns for measure in column.measures]
-    nodes += [spline.node for effect in design.effects for spline in effect.plan.splines]
+    nodes += [spline.node for effect in design.effects for spline in effect.splines]
     return nodes + [node for f in design.formulas for node in (f.response, *f.offsets) if node is not None]

@@ -1,63 +1,90 @@
 """Models of the same responses, side by side."""
 
-from collections.abc import Hashable, Mapping
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from geovary.arrays import Array
 from geovary.assess.folds import make_folds
-from geovary.assess.refits import Recipe, fit_recipe, recipe_of
+from geovary.assess.refits import Refit, refit_of
 from geovary.assess.scores import mean_and_error, scores
-from geovary.assess.spread import AXES
 from geovary.assess.validation import Validation, validate
 from geovary.design import Design
 from geovary.design.formula import Formula
+from geovary.design.terms import FieldTerm
 from geovary.errors import GeovaryError, listing
 from geovary.parallel import run_all
+from geovary.results.built_model import BuiltModel
 from geovary.results.criteria import pointwise
-from geovary.results.fit import Fit
-from geovary.results.model import Model
+from geovary.results.fitted_model import FittedModel
+from geovary.results.scores import scores as criteria_table
+from geovary.sparse.threads import serial_blas
+
+Comparable: TypeAlias = BuiltModel | FittedModel | Validation
 
 
+@serial_blas()
 def compare(
-    *models: Any,
+    *models: Comparable | Sequence[Comparable] | Mapping[Any, Comparable],
     scheme: str | None = None,
     folds: int | None = None,
     method: str | None = None,
     level: float = 0.95,
     seed: int = 0,
     threads: int | None = None,
-    **named: Any,
+    **named: Comparable,
 ) -> pd.DataFrame:
-    """Fits, models or validations, best first. Name them by keyword or in a dict.
+    """Ranks models of the same responses by how well they predict left-out rows.
 
-    log_score is minus the mean log density of a left-out response: approximate leave-one-out, or with a
-    `scheme`, from refits on the same folds. `difference` is from the best model, with its standard error.
+    Args:
+        models: two or more fits or models, or the results of `cross_validate`. They may come as one list, or as
+            one dict whose keys name them.
+        scheme: None scores each fit by approximate leave-one-out. "random", "space" or "forecast" refits every
+            model on the same folds, as `cross_validate` does.
+        folds: the number of folds of a `scheme`.
+        method: how to fit. By default a fit keeps its own method, and a model uses "bayes".
+        level: the probability of the prediction intervals whose coverage a `scheme` reports.
+        seed: chooses the folds of the scheme "random".
+        threads: the most cores to use; all by default.
+        named: further fits, models or validations, each named by its keyword.
+
+    Returns:
+        A row for each model, best first. `log_score` is minus the mean log density of a left-out response, so
+        lower is better. `difference` is from the best model's, with the standard error `difference_se`. Beside
+        them stand the information criteria, or the other scores of a validation, and a `note` of any failure.
+
+    Example:
+        >>> gv.compare(shared=model.replace(formula="cases ~ offset(log(pop)) + x"), varying=fit)
     """
-    given = _named(models, named)
+    return _compare(_named(models, named), scheme, folds, method, level, seed, threads)
+
+
+def _compare(
+    given: dict[Hashable, Any],
+    scheme: str | None,
+    folds: int | None,
+    method: str | None,
+    level: float,
+    seed: int,
+    threads: int | None,
+) -> pd.DataFrame:
     if all(isinstance(item, Validation) for item in given.values()):
         return _ranked(*_of_validations(given))
-    recipes = {
-        name: item if isinstance(item, Recipe) else recipe_of(item, method) for name, item in given.items()
-    }
-    designs = {name: recipe.model.design for name, recipe in recipes.items()}
+    refits = {name: refit_of(item, method) for name, item in given.items()}
+    designs = {name: refit.model.design for name, refit in refits.items()}
     _require_same_responses(designs)
     if scheme is None:
         fits = {
             name: item
             for name, item in given.items()
-            if isinstance(item, Fit) and method in (None, item.method)
+            if isinstance(item, FittedModel) and method in (None, item.method)
         }
         waiting = [name for name in given if name not in fits]
-        outcomes = dict(
-            zip(
-                waiting,
-                run_all(fit_recipe, [(recipes[name], threads) for name in waiting], threads),
-                strict=True,
-            )
-        )
+        finished = run_all(partial(Refit.fit, threads=threads), [refits[name] for name in waiting], threads)
+        outcomes = dict(zip(waiting, finished, strict=True))
         failures = {name: outcome.message for name, outcome in outcomes.items() if outcome.error is not None}
         if len(failures) == len(given):
             outcomes[waiting[0]].unwrap()
@@ -70,31 +97,50 @@ def compare(
         needs = "time" if scheme == "forecast" else "space"
         guide = max(designs.values(), key=lambda design: getattr(design, needs) is not None)
         validations = validate(
-            list(recipes.values()), scheme, make_folds(guide, scheme, folds, seed), level, threads, None
+            list(refits.values()), scheme, make_folds(guide, scheme, folds, seed), level, threads, None
         )
-        table = _ranked(*_of_validations(dict(zip(recipes, validations, strict=True))))
+        table = _ranked(*_of_validations(dict(zip(refits, validations, strict=True))))
     table.attrs["scheme"] = scheme
     for item in given.values():
-        if isinstance(item, Fit):
-            item.cache["comparison"] = table.copy()
+        if isinstance(item, FittedModel):
+            item.last_comparison = table.copy()
     return table
 
 
+@serial_blas()
 def ladder(
-    model: Model | Fit, scheme: str | None = None, *, method: str | None = None, **options: Any
+    model: BuiltModel | FittedModel,
+    scheme: str | None = None,
+    *,
+    folds: int | None = None,
+    method: str | None = None,
+    level: float = 0.95,
+    seed: int = 0,
+    threads: int | None = None,
 ) -> pd.DataFrame:
-    """`compare` for shared slopes, a varying baseline and varying slopes, with the rest of the model as it is.
+    """Compares three versions of a model: with shared slopes, with a varying baseline, and with varying slopes.
 
-    A rung that the formula lacks is added over space, and over time if there is a time column.
+    A version that the formula lacks is built to vary over space, and over time if there is a time column. The rest
+    of the model stays as it is.
+
+    Args:
+        model: a fit or a model, which needs `space=` or `time=`.
+        scheme, folds, method, level, seed, threads: as for `compare`.
+
+    Returns:
+        The table of `compare`, with a row for each version that differs from the one before it.
+
+    Example:
+        >>> gv.ladder(fit, "space", folds=3)
     """
-    recipe = recipe_of(model, method)
-    design = recipe.model.design
+    refit = refit_of(model, method)
+    design = refit.model.design
     if design.space is None and design.time is None:
         raise GeovaryError("The ladder needs something to vary over. Give the model space= or time=.")
     varying = "vary" if design.space is not None else "time"
     rungs: dict[str, Any] = {}
     steps = [
-        (formula,) * 3 if part and _second_is_constant(design) else _rungs(formula, varying)
+        (formula,) * 3 if _stays_constant(design, part) else _rungs(formula, varying)
         for part, formula in enumerate(design.formulas)
     ]
     earlier = None
@@ -105,32 +151,28 @@ def ladder(
         if text == [str(formula) for formula in design.formulas]:
             rungs[name] = model if text != earlier else None
         elif text != earlier:
-            rungs[name] = recipe.with_formulas(list(formulas))
+            rungs[name] = refit.with_formulas(list(formulas))
         earlier = text
-    table = compare(
-        {name: rung for name, rung in rungs.items() if rung is not None},
-        scheme=scheme,
-        method=method,
-        **options,
-    )
-    if isinstance(model, Fit):
-        model.cache["comparison"] = table.copy()
+    given = {name: rung for name, rung in rungs.items() if rung is not None}
+    table = _compare(_named((given,), {}), scheme, folds, method, level, seed, threads)
+    if isinstance(model, FittedModel):
+        model.last_comparison = table.copy()
     return table
 
 
-def _second_is_constant(design: Design) -> bool:
-    """Such as the chance of an extra zero. A bare formula that serves both parts grows in both."""
-    first, second = (bool(formula.fixed or formula.terms) for formula in design.formulas)
-    return not second and (first or not design.family.shares_formula)
+def _stays_constant(design: Design, part: int) -> bool:
+    """Whether a predictor is meant to be an intercept alone. A bare formula that serves several grows in all."""
+    first, own = (bool(design.formulas[k].fixed or design.formulas[k].terms) for k in (0, part))
+    return not own and (first or not design.family.predictors[part].shared)
 
 
 def _rungs(formula: Formula, varying: str) -> tuple[Formula, Formula, Formula]:
-    terms = [term for term in formula.terms if term.kind in AXES]
+    terms = [term for term in formula.terms if isinstance(term, FieldTerm)]
     shared = formula.without_fields()
-    baseline = formula.without_varying(kinds=AXES).with_options(AXES, correlated=None)
+    baseline = formula.without_varying(kinds=FieldTerm).with_options(FieldTerm, correlated=None)
     if not any(term.has_baseline for term in terms):
-        kinds = dict.fromkeys(term.kind for term in terms) or [varying]
-        baseline = shared.plus(" + ".join(f"{kind}(1)" for kind in kinds))
+        calls = dict.fromkeys(term.call for term in terms) or [varying]
+        baseline = shared.plus(" + ".join(f"{call}(1)" for call in calls))
     if any(term.products for term in terms):
         return shared, baseline, formula
     covariates = " + ".join(":".join(map(str, product)) for product in formula.fixed)
@@ -176,14 +218,14 @@ def _measure(design: Design) -> str:
     family = design.family
     if family.discrete:
         return "probabilities"
-    has_atom = family.name == "tweedie" or "presence" in family.parts
-    return "a probability for each zero" if has_atom and (design.values == 0).any() else "densities"
+    has_zeros = family.support.mass_at_zero and (design.values == 0).any()
+    return "a probability for each zero" if has_zeros else "densities"
 
 
 _Compared = tuple[list[dict[str, Any]], dict[Hashable, Array], Array | None]
 
 
-def _of_fits(fits: dict[Hashable, Fit]) -> _Compared:
+def _of_fits(fits: dict[Hashable, FittedModel]) -> _Compared:
     kinds = {
         (fit.method, tuple(c.name for c in fit.design.fixed) if fit.method == "reml" else ())
         for fit in fits.values()
@@ -192,7 +234,7 @@ def _of_fits(fits: dict[Hashable, Fit]) -> _Compared:
     shown = ("aic", "caic", "dic", "waic") if len(kinds) == 1 else ("caic", "dic", "waic")
     rows, losses = [], {}
     for name, fit in fits.items():
-        criteria, losses[name] = fit.criteria(), -pointwise(fit.posterior).loo
+        criteria, losses[name] = criteria_table(fit), -pointwise(fit.posterior).loo
         row = {"model": name, **{key: criteria[key] for key in shown if key in criteria}}
         rows.append(
             {**row, "log_score": losses[name].mean(), "note": " ".join(fit.posterior.diagnostics.problems)}

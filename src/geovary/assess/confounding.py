@@ -9,16 +9,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
 from geovary.arrays import Array
-from geovary.assess.deletion import covariance_with, noise_scale, with_columns
+from geovary.assess.covariates import fixed_column, stands_alone
+from geovary.assess.deletion import (
+    covariance_with_entry,
+    shift_p_value,
+    with_columns,
+)
 from geovary.assess.fitted import central_posterior
-from geovary.assess.information import stands_alone
-from geovary.assess.lines import CHANCE, Doubt, Line
+from geovary.assess.lines import CHANCE, Z_95, Caveat, CheckRow
 from geovary.assess.places import neighbourhoods
 from geovary.design.effects import FixedColumn
-from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
 
 _NAME = "spatial confounding"
 _WITHIN, _NEARBY = "within places", "between neighbours"
@@ -28,10 +31,9 @@ _SHIFT_THAT_MATTERS = 2.0
 _LEANING = 2 / 3
 _HINT = 0.01
 _SMOOTHING_STEPS = 4
-_Z = 1.96
 
 
-class Contrast(NamedTuple):
+class LocalSlope(NamedTuple):
     """A slope from one kind of local difference alone. share: of the whole slope's precision that is thus lost."""
 
     column: FixedColumn
@@ -42,7 +44,7 @@ class Contrast(NamedTuple):
     share: float
 
 
-def spatial_confounding(fit: Fit) -> Line | None:
+def spatial_confounding(fit: FittedModel) -> CheckRow | None:
     found = list(_contrasts(fit))
     if not found:
         return None
@@ -53,55 +55,53 @@ def spatial_confounding(fit: Fit) -> Line | None:
     failing = [c for c in moved if c.p_value < (_HINT if c in leaning else CHANCE) / len(found)]
     leaning += moved
     if not (failing or leaning):
-        return Line(
+        return CheckRow(
             _NAME, "pass", "Local differences give the same global slopes as the whole map.", "", share
         )
     # One sentence for a slope: that of its clearest disagreement.
     shown = list({c.column: c for c in sorted(failing or leaning, key=lambda c: -c.p_value)}.values())
     finding = " ".join(c.finding for c in shown)
     reason = "{}'s slope leans on a spatial pattern that the baseline could equally claim"
-    doubts = tuple(
-        Doubt(reason.format(c.column.name), "global", c.column.coefficient, c.column.part) for c in shown
+    caveats = tuple(
+        Caveat(reason.format(c.column.name), "global", c.column.coefficient, c.column.part) for c in shown
     )
     if not failing:
         finding += " Such a slope leans on a spatial pattern that the baseline could equally claim."
         advice = "It stands only if nothing left out of the model shares that pattern. Report both estimates."
-        return Line(_NAME, "note", finding, advice, share, doubts)
+        return CheckRow(_NAME, "note", finding, advice, share, caveats)
     finding += " Something left out of the model shares the covariate's spatial pattern, or it is measured with error."
     advice = "Add the missing covariate if you have it. Otherwise report both estimates."
     if any(c.differences == _WITHIN for c in shown):
         advice += (
             " To fit the slope within places, add a column that holds the covariate's mean in each place."
         )
-    return Line(_NAME, "fail", finding, advice, share, doubts)
+    return CheckRow(_NAME, "fail", finding, advice, share, caveats)
 
 
-def _contrasts(fit: Fit) -> Iterator[Contrast]:
-    design, latent = fit.design, fit.posterior.model
-    parts = {e.part for e in design.effects if e.column == "Intercept" and e.kind in ("space", "spacetime")}
+def _contrasts(fit: FittedModel) -> Iterator[LocalSlope]:
+    design = fit.design
+    parts = {e.part for e in design.effects if e.is_baseline and e.over_space}
     for j, column in enumerate(design.fixed):
         if column.part not in parts or not column.column.measures or not stands_alone(design, column):
             continue
-        chosen = np.eye(1, latent.size, j)[0]
-        variance, estimate = covariance_with(fit, chosen)[j], central_posterior(fit).estimate[j]
+        variance, estimate = covariance_with_entry(fit, j)[j], central_posterior(fit).estimate[j]
         if variance <= 0:
             continue
-        for differences, patterns in _patterns(fit, latent.matrices[column.part] @ chosen):
+        for differences, patterns in _patterns(fit, fixed_column(design, j)):
             shift, wider = with_columns(fit, patterns, column.part).shift(j)
             if wider <= 0:
                 continue
-            local, reach = (estimate + shift) / column.scale, _Z * np.sqrt(variance + wider) / column.scale
+            local, reach = (estimate + shift) / column.scale, Z_95 * np.sqrt(variance + wider) / column.scale
             finding = (
                 f"The slope of {design.family.labelled(column.part, column.name)} is {estimate / column.scale:.3g} "
                 f"overall, and {local:.3g} ({local - reach:.3g} to {local + reach:.3g}) from differences "
                 f"{differences} alone."
             )
-            p_value = float(2 * ndtr(-abs(shift) / np.sqrt(wider * noise_scale(fit))))
-            share = wider / (variance + wider)
-            yield Contrast(column, differences, finding, shift / np.sqrt(variance), p_value, share)
+            p_value, share = shift_p_value(fit, shift, wider), wider / (variance + wider)
+            yield LocalSlope(column, differences, finding, shift / np.sqrt(variance), p_value, share)
 
 
-def _patterns(fit: Fit, values: Array) -> Iterator[tuple[str, Array]]:
+def _patterns(fit: FittedModel, values: Array) -> Iterator[tuple[str, Array]]:
     """For each row, the covariate's mean in its own place; and its means among near and further neighbours."""
     place, graph = neighbourhoods(fit)[:2]
     values = values - values.mean()

@@ -7,12 +7,13 @@ linear algebra: exact for a Gaussian response and one Newton step otherwise. Hyp
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 
 from geovary.arrays import Array
 from geovary.assess.fitted import central_posterior, fitted_rows
 from geovary.inference import stacks
-from geovary.results.cache import remembered
-from geovary.results.fit import Fit
+from geovary.results.cache import cached
+from geovary.results.fitted_model import FittedModel
 from geovary.sparse import Factor, threads
 
 # A row with more of its predictor's precision than this is the only one that speaks of it.
@@ -20,7 +21,7 @@ _MOST_LEVERAGE = 1 - 1e-9
 
 
 @dataclass(frozen=True)
-class Sites:
+class RowTerms:
     """score, weight: (P, n) and (P, P, n), the slope and minus the curvature of each row's log likelihood.
 
     leverage: the row's share of the precision of its own predictor.
@@ -36,8 +37,8 @@ class Sites:
     left_weight: Array
 
 
-@remembered
-def sites(fit: Fit) -> Sites:
+@cached
+def row_terms(fit: FittedModel) -> RowTerms:
     posterior, rows = central_posterior(fit), fitted_rows(fit)
     score, weight = posterior.central.slope, np.broadcast_to(posterior.central.weight, rows.covariance.shape)
     if score is None:
@@ -54,7 +55,7 @@ def sites(fit: Fit) -> Sites:
     own = own * (proper * _MOST_LEVERAGE / np.maximum(leverage, _MOST_LEVERAGE))
     inflation, determinant = stacks.inverse(np.eye(len(score))[..., None] - own)
     inflation = inflation * (proper & (determinant > 1e-20))
-    return Sites(
+    return RowTerms(
         score,
         weight,
         np.clip(leverage, 0, _MOST_LEVERAGE),
@@ -63,22 +64,22 @@ def sites(fit: Fit) -> Sites:
     )
 
 
-def left_out(fit: Fit) -> tuple[Array, Array]:
+def left_out(fit: FittedModel) -> tuple[Array, Array]:
     """The mean and variance (P, n) of each row's predictors, given every other row."""
-    covariance, row = fitted_rows(fit).covariance, sites(fit)
+    covariance, row = fitted_rows(fit).covariance, row_terms(fit)
     widening = np.einsum("pqn,qrn,rpn->pn", covariance, row.left_weight, covariance)
     mean = fitted_rows(fit).predictor - stacks.times(covariance, row.left_score)
     return mean, np.maximum(np.einsum("ppn->pn", covariance) + widening, 0)
 
 
-@remembered
-def _factor(fit: Fit) -> Factor:
+@cached
+def _factor(fit: FittedModel) -> Factor:
     posterior = central_posterior(fit)
     with threads.using(fit.settings.threads):
         return posterior.central.factored(posterior.system)
 
 
-def covariance_with(fit: Fit, weights: Array) -> Array:
+def covariance_with(fit: FittedModel, weights: Array) -> Array:
     """The posterior covariance of the latent vector with weights' x. Both are (size,) or (size, k)."""
     held = central_posterior(fit).system.n_outer
     found = np.zeros(weights.shape)
@@ -86,24 +87,34 @@ def covariance_with(fit: Fit, weights: Array) -> Array:
     return found
 
 
-def through_rows(fit: Fit, x: Array) -> Array:
+def covariance_with_entry(fit: FittedModel, j: int) -> Array:
+    """The posterior covariance, (size,), of the latent vector with its own entry j."""
+    return covariance_with(fit, np.eye(1, fit.posterior.model.size, j)[0])
+
+
+def through_rows(fit: FittedModel, x: Array) -> Array:
     """The predictors (P, n) of a latent vector, without the offsets."""
     return np.array([matrix @ x for matrix in fit.posterior.model.matrices])
 
 
-def from_rows(fit: Fit, weights: Array) -> Array:
+def from_rows(fit: FittedModel, weights: Array) -> Array:
     """The weights on the latent vector that match these, (P, n) or (P, n, k), on the predictors."""
     matrices = fit.posterior.model.matrices
     return np.sum([matrix.T @ own for matrix, own in zip(matrices, weights, strict=True)], axis=0)
 
 
-def noise_scale(fit: Fit) -> float:
+def noise_scale(fit: FittedModel) -> float:
     """How many times the model's variance the residuals have, if more. Tests allow for it."""
     return max(1.0, float(np.mean(fitted_rows(fit).residual ** 2)))
 
 
+def shift_p_value(fit: FittedModel, shift: float, variance: float) -> float:
+    """The two-sided p-value of a change in an estimate, given the variance that the model implies for it."""
+    return float(2 * ndtr(-abs(shift) / np.sqrt(variance * noise_scale(fit))))
+
+
 @dataclass(frozen=True)
-class Added:
+class AddedColumns:
     """Further columns with flat priors: their coefficients' `estimate` and `covariance`.
 
     loadings: (size, k). The latent vector moves by -loadings @ estimate. A column that the model already holds has
@@ -120,9 +131,9 @@ class Added:
         return float(-loading @ self.estimate), float(loading @ self.covariance @ loading)
 
 
-def with_columns(fit: Fit, columns: Array, part: int) -> Added:
+def with_columns(fit: FittedModel, columns: Array, part: int) -> AddedColumns:
     """The fit with these columns (n, k) added to one of its predictors."""
-    row = sites(fit)
+    row = row_terms(fit)
     weighted = row.weight[:, part, :, None] * columns
     crossed = from_rows(fit, weighted)
     loadings = covariance_with(fit, crossed)
@@ -132,4 +143,4 @@ def with_columns(fit: Fit, columns: Array, part: int) -> Added:
     kept = values > 1e-7 * abs(np.trace(whole))
     values, vectors = values[kept], vectors[:, kept]
     estimate = vectors.T @ (columns.T @ row.score[part]) / values
-    return Added(estimate, np.diag(1 / values), loadings @ vectors)
+    return AddedColumns(estimate, np.diag(1 / values), loadings @ vectors)

@@ -22,7 +22,7 @@ from geovary.inference.settings import Settings
 from geovary.inference.start import optimise
 from geovary.inference.system import System
 from geovary.parallel import own_threads
-from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
 from geovary.sparse import threads
 
 # How far an sd is lowered on its internal scale, to about a ten-thousandth.
@@ -66,7 +66,7 @@ class _Without(Objective):
         self._priors = [(i, hyper) for i, hyper in self._priors if i not in tested]
 
 
-def evidence(fit: Fit, tests: list[list[Effect]], calibrated: bool = True) -> list[Evidence]:
+def evidence(fit: FittedModel, tests: list[list[Effect]], calibrated: bool = True) -> list[Evidence]:
     """For each set of effects. Unless `calibrated`, that is the likelihood ratio alone."""
     with threads.using(own_threads(fit.settings.threads)), np.errstate(all="ignore"):
         best = _optimum(fit)
@@ -74,7 +74,7 @@ def evidence(fit: Fit, tests: list[list[Effect]], calibrated: bool = True) -> li
         return best.system.each(lambda effects: _test(fit, best, effects, calibrated), tests)
 
 
-def _optimum(fit: Fit) -> Point:
+def _optimum(fit: FittedModel) -> Point:
     posterior = fit.posterior
     if isinstance(posterior, Mixture):
         return posterior.centre
@@ -82,7 +82,7 @@ def _optimum(fit: Fit) -> Point:
     return optimise(Objective(system), Settings(start=posterior.theta), 1e-2)[0].trial.point
 
 
-def _test(fit: Fit, best: Point, effects: list[Effect], calibrated: bool) -> Evidence:
+def _test(fit: FittedModel, best: Point, effects: list[Effect], calibrated: bool) -> Evidence:
     system, ours = best.system, {hyper for effect in effects for hyper in effect.hypers}
     hypers = system.model.hypers
     others = {
@@ -118,13 +118,12 @@ def _test(fit: Fit, best: Point, effects: list[Effect], calibrated: bool) -> Evi
     return replace(found, placebos=placebos)
 
 
-def _is_baseline(fit: Fit, effect: Effect) -> bool:
+def _is_baseline(fit: FittedModel, effect: Effect) -> bool:
     """It multiplies no covariate; or it is a factor level's field, with no shared baseline for it to depart from."""
-    if effect.plan.column.measures or not effect.plan.column.product:
-        return not effect.plan.column.product
+    if effect.is_baseline or effect.multiplier.measures:
+        return effect.is_baseline
     return not any(
-        (other.part, other.kind, other.column) == (effect.part, effect.kind, "Intercept")
-        for other in fit.design.effects
+        e.is_baseline and (e.part, e.kind) == (effect.part, effect.kind) for e in fit.design.effects
     )
 
 
@@ -140,7 +139,7 @@ def _profiled(objective: Objective, null: Trial, free: Array, best: float) -> tu
     return max(statistic, 0.0), null
 
 
-def _unpenalised(fit: Fit, effect: Effect) -> Array:
+def _unpenalised(fit: FittedModel, effect: Effect) -> Array:
     """As rows over x, what a field keeps at an sd of zero and still varies by: a straight trend, or a season."""
     latent = fit.posterior.model
     field = cast(Structure, latent.fields[effect.field])

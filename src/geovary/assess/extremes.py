@@ -6,9 +6,8 @@ import pandas as pd
 from geovary.arrays import Array
 from geovary.assess.captions import ratio_name
 from geovary.assess.qualifications import joined
-from geovary.domains.areas import Areas
 from geovary.results.coefficients import local_coefficient
-from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
 from geovary.results.linear import Linear
 
 _NAMED = 3
@@ -22,7 +21,7 @@ def figures(values: Array, ratio: bool) -> list[str]:
     return [f"{value:#.{digits}g}".rstrip(".") for value in np.exp(np.clip(values, -700, 700))]
 
 
-def extremes(fit: Fit, name: str, part: int, over: str) -> str:
+def extremes(fit: FittedModel, name: str, part: int, over: str) -> str:
     """Over one axis, a slope is given whole, and the baseline as its departure from the overall level.
 
     Over both, only the interaction is given: the whole would repeat the places that are always high or low.
@@ -34,16 +33,15 @@ def extremes(fit: Fit, name: str, part: int, over: str) -> str:
         keys = rows.filter(
             list(dict.fromkeys([*design.place_columns, *design.time_columns, *coefficient.keys]))
         )
-        linear = Linear(
-            keys, design.coefficient_matrix(coefficient, rows, ("spacetime", "per")), fit.posterior
-        )
+        kinds = {e.kind for e in coefficient.effects if e.over_space and e.over_time} | {"per"}
+        linear = Linear(keys, design.coefficient_matrix(coefficient, rows, kinds), fit.posterior)
     else:
         if coefficient.over_space and coefficient.over_time:
             average = "time" if over == "space" else "space"
         linear = local_coefficient(fit, name, average, deviation=baseline, part=part)
     order = np.argsort(linear.matrix @ fit.posterior.estimate, kind="stable")
     # On a mesh, the next highest points lie beside the highest.
-    on_points = over != "time" and len(design.place_columns) > 1
+    on_points = over != "time" and design.space is not None and not design.space.discrete
     count = 1 if on_points or over != "space" else min(_NAMED, max(len(order) // 4, 1))
     chosen = linear.take(np.concatenate([order[::-1][:count], order[:count]]))
     values = chosen.table()[["estimate", "lower", "upper"]].to_numpy()
@@ -64,14 +62,14 @@ def extremes(fit: Fit, name: str, part: int, over: str) -> str:
     return f"{subject} is highest {word} {joined(shown[:count])}, and lowest {word} {joined(shown[count:])}."
 
 
-def label(fit: Fit, keys: pd.Series) -> str:
+def label(fit: FittedModel, keys: pd.Series) -> str:
     """Such as "county 12, year 2019". An area that has a name goes by that too."""
-    areas = fit.design.space
-    if isinstance(areas, Areas) and areas.names is not None and areas.id in keys:
-        name = areas.names[areas.ids.get_loc(keys[areas.id])]
-        if name and name != str(keys[areas.id]):
+    space = fit.design.space
+    if space is not None and space.names is not None and (column := space.columns[0]) in keys:
+        name = space.names[pd.Index(space.locations(fit.design.table)[column]).get_loc(keys[column])]
+        if name and name != str(keys[column]):
             keys = keys.copy()
-            keys[areas.id] = f"{keys[areas.id]} {name}"
+            keys[column] = f"{keys[column]} {name}"
     return ", ".join(
         f"{name} {format(value, '.7g' * isinstance(value, float))}" for name, value in keys.items()
     )

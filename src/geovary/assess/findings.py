@@ -8,16 +8,18 @@ import pandas as pd
 
 from geovary.assess.captions import link_unit, outcome_name, ratio_name
 from geovary.assess.checks import failed
+from geovary.assess.covariates import stands_alone
 from geovary.assess.extremes import extremes, figures, label
 from geovary.assess.importance import importance
-from geovary.assess.information import stands_alone
 from geovary.assess.qualifications import joined, reasons
 from geovary.assess.spread import contribution_of, covariate_of
-from geovary.assess.variation import WHERE, subject_of, varies
+from geovary.assess.variation import WHERE, in_part, subject_of, varies
 from geovary.design.columns import Column
 from geovary.design.effects import FixedColumn
 from geovary.design.factors import key_of
-from geovary.results.fit import Fit
+from geovary.results.effects import term_effect
+from geovary.results.fitted_model import FittedModel
+from geovary.results.parameters import fixed_table
 
 # A factor with more levels has its highest and lowest named, and its clear ones counted.
 _MOST_LEVELS = 12
@@ -34,7 +36,7 @@ class Finding(NamedTuple):
     clear: bool
 
 
-def findings(fit: Fit) -> list[str]:
+def findings(fit: FittedModel) -> list[str]:
     """Failed checks; then the clear effects, by their covariate's share of the variance; then the rest."""
     shares, verdicts, parts = importance(fit), varies(fit), fit.design.family.parts
     totals = shares[shares.part == "total"]
@@ -63,10 +65,10 @@ def _is_clear(row: Any) -> bool:
     return bool(row.lower > 0 or row.upper < 0)
 
 
-def _fixed_effects(fit: Fit) -> Iterator[Finding]:
+def _fixed_effects(fit: FittedModel) -> Iterator[Finding]:
     design = fit.design
     terms: dict[tuple[int, str], list[tuple[FixedColumn, Any]]] = {}
-    for column, row in zip(design.fixed, fit.fixed().itertuples(), strict=True):
+    for column, row in zip(design.fixed, fixed_table(fit).itertuples(), strict=True):
         if column.variables:
             terms.setdefault((column.part, column.term), []).append((column, row))
     for members in terms.values():
@@ -83,8 +85,8 @@ def _fixed_effects(fit: Fit) -> Iterator[Finding]:
         yield Finding(text + _doubted(because), column.part, covariate_of(design, column), clear)
 
 
-def _slope(fit: Fit, column: FixedColumn, row: Any, doubted: bool) -> str:
-    response, ratio = outcome_name(fit), ratio_name(fit, column.part)
+def _slope(fit: FittedModel, column: FixedColumn, row: Any, doubted: bool) -> str:
+    response, ratio = _affected(fit, column.part), ratio_name(fit, column.part)
     # Per unit, the ratio for an income is 1.00002 and that for a share 1e6. A round step near the sd shows both.
     step = 1.0 if column.dummy or not ratio else 10.0 ** np.floor(np.log10(1.5 * column.spread))
     per = (
@@ -93,23 +95,23 @@ def _slope(fit: Fit, column: FixedColumn, row: Any, doubted: bool) -> str:
     estimate, lower, upper = figures(step * np.array([row.estimate, row.lower, row.upper]), bool(ratio))
     amount = f"{estimate if row.estimate < 0 else '+' + estimate} in {link_unit(fit, column.part)}"
     if ratio:
-        amount = f"{ratio} {estimate}{_in_part(fit, column.part)}"
+        amount = f"{ratio} {estimate}{in_part(fit, column.part)}"
     reading = f"{amount} {per} (95% interval {lower} to {upper})"
     if not _is_clear(row):
         return f"Overall, {column.name} has no clear association with {response}: {reading}."
-    direction = (
-        "higher" if (row.estimate > 0) != (fit.design.family.parts[column.part] == "zero") else "lower"
-    )
+    sign = fit.design.family.predictors[column.part].sign
+    direction = ("higher" if (row.estimate > 0) != (sign < 0) else "lower") + " values of" * (not sign)
     verb = "seems to go" if doubted else "goes"
     return f"Overall, higher {column.name} {verb} with {direction} {response}: {reading}."
 
 
-def _in_part(fit: Fit, part: int) -> str:
-    parts = fit.design.family.parts
-    return f" in the {parts[part]} part" if len(parts) > 1 else ""
+def _affected(fit: FittedModel, part: int) -> str:
+    """The response, if the predictor is known to move its mean. Otherwise what the predictor describes."""
+    predictor = fit.design.family.predictors[part]
+    return outcome_name(fit) if predictor.sign else predictor.subject(outcome_name(fit))
 
 
-def _factor(fit: Fit, members: list[tuple[FixedColumn, Any]]) -> str:
+def _factor(fit: FittedModel, members: list[tuple[FixedColumn, Any]]) -> str:
     column = members[0][0]
     if column.column.measures or len(column.column.factors) > 1:
         return _entangled(fit, members)
@@ -118,11 +120,12 @@ def _factor(fit: Fit, members: list[tuple[FixedColumn, Any]]) -> str:
     levels = [(_level(other.column), row) for other, row in members]
     factor = key_of(column.column.factors[0])
     ratio = ratio_name(fit, column.part) if contrasts else None
-    unit = f"{ratio}{_in_part(fit, column.part)}" if ratio else f"in {link_unit(fit, column.part)}"
+    unit = f"{ratio}{in_part(fit, column.part)}" if ratio else f"in {link_unit(fit, column.part)}"
     if contrasts and len(levels) <= _MOST_LEVELS:
         shown = [f"{name}, {against}, {_reading(row, bool(ratio))}" for name, row in levels]
         verb = "differs" if any(_is_clear(row) for _, row in levels) else "does not clearly differ"
-        return f"Overall, {outcome_name(fit)} {verb} by {factor} ({unit}, with 95% intervals): {'; '.join(shown)}."
+        subject = _affected(fit, column.part)
+        return f"Overall, {subject} {verb} by {factor} ({unit}, with 95% intervals): {'; '.join(shown)}."
     (low, least), *_, (high, greatest) = sorted(levels * 2, key=lambda level: level[1].estimate)
     text = (
         f"By {factor} ({unit}{f', {against}' * contrasts}, with 95% intervals), the highest is {high}, "
@@ -138,10 +141,10 @@ def _level(column: Column) -> str:
     return column.name.removeprefix(column.factors[0].label)
 
 
-def _reference(fit: Fit, fixed: FixedColumn) -> str:
+def _reference(fit: FittedModel, fixed: FixedColumn) -> str:
     """Under space(0 + f) the coefficient has none, yet the fixed effects leave out the first level's column."""
     first = ((fixed.column.factors[0], 0),)
-    fields = (e.plan.column for e in fit.design.effects if not e.plan.column.measures)
+    fields = (e.multiplier for e in fit.design.effects if not e.multiplier.measures)
     named = next((_level(column) for column in fields if column.dummies == first), "")
     return fit.design.coefficient(fixed.coefficient, fixed.part).reference or named
 
@@ -157,12 +160,12 @@ def _reading(row: Any, ratio: bool) -> str:
     return "{} ({} to {})".format(*figures(np.array([row.estimate, row.lower, row.upper]), ratio))
 
 
-def _entangled(fit: Fit, members: list[tuple[FixedColumn, Any]]) -> str:
+def _entangled(fit: FittedModel, members: list[tuple[FixedColumn, Any]]) -> str:
     """A part of a curve or an interaction has a coefficient, but gives no direction by itself."""
     column, clear = members[0][0], [(c, row) for c, row in members if _is_clear(row)]
     caveat = f"It must be read with every other term that holds {joined(list(column.variables))}."
     if not clear:
-        return f"The term {column.term}{_in_part(fit, column.part)} is not clearly apart from zero. {caveat}"
+        return f"The term {column.term}{in_part(fit, column.part)} is not clearly apart from zero. {caveat}"
     shown = [f"{_column_name(c.column)}, {_reading(row, False)}" for c, row in clear[:_MOST_LEVELS]]
     if len(clear) > _MOST_LEVELS:
         shown.append(f"and {len(clear) - _MOST_LEVELS:,} more in the table of global effects")
@@ -172,14 +175,14 @@ def _entangled(fit: Fit, members: list[tuple[FixedColumn, Any]]) -> str:
     )
 
 
-def _curves(fit: Fit) -> Iterator[Finding]:
+def _curves(fit: FittedModel) -> Iterator[Finding]:
     design = fit.design
     for effect in design.effects:
-        if effect.kind == "smooth":
-            table = fit.effect(effect.term, part=effect.part)
+        if effect.smooth:
+            table = term_effect(fit, effect.term, part=effect.part).table()
             top, bottom = (table.iloc[i] for i in (table.estimate.argmax(), table.estimate.argmin()))
             clear, keys = bool(top.lower > bottom.upper), table.columns.get_loc("estimate")
-            text = f"The curve {effect.term}{_in_part(fit, effect.part)} is not clearly different from flat."
+            text = f"The curve {effect.term}{in_part(fit, effect.part)} is not clearly different from flat."
             if clear:
                 text = (
                     f"The curve {effect.term} is highest at {label(fit, top.iloc[:keys])} and lowest at "
@@ -193,27 +196,27 @@ def _curves(fit: Fit) -> Iterator[Finding]:
             yield Finding(text, effect.part, contribution_of(design, effect).name, clear)
 
 
-def _variation(fit: Fit, verdicts: pd.DataFrame) -> Iterator[Finding]:
+def _variation(fit: FittedModel, verdicts: pd.DataFrame) -> Iterator[Finding]:
     design = fit.design
     for row in verdicts[verdicts.verdict == "varies"].itertuples():
         part = design.family.part_index(getattr(row, "part", None)) or 0
         effect = next(
-            e for e in design.effects if (e.part, e.column) == (part, row.coefficient) and e.kind in WHERE
+            e for e in design.effects if (e.part, e.column) == (part, row.coefficient) and e.varying
         )
         # A pattern left in the residuals is no reason to doubt that the baseline has one.
         kinds = ("estimates",) if row.coefficient == "Intercept" else _ON_LOCAL
         because, subject = reasons(fit, kinds, effect.coefficient, part), subject_of(row)
-        if effect.plan.column.factors:
-            subject = subject.replace(row.coefficient, _column_name(effect.plan.column))
+        if effect.multiplier.factors:
+            subject = subject.replace(row.coefficient, _column_name(effect.multiplier))
         text = (
             f"{subject[0].upper()}{subject[1:]} {'may vary' if because else 'varies'} {WHERE[row.over]}: the spread of "
             f"its local values is {_reading(row, False)} in {link_unit(fit, part)}"
-            f"{' per unit' * bool(effect.plan.column.measures)}. {extremes(fit, row.coefficient, part, row.over)}"
+            f"{' per unit' * bool(effect.multiplier.measures)}. {extremes(fit, row.coefficient, part, row.over)}"
         )
         yield Finding(text.rstrip() + _doubted(because), part, contribution_of(design, effect).name, True)
 
 
-def _shares(fit: Fit, totals: pd.DataFrame) -> list[str]:
+def _shares(fit: FittedModel, totals: pd.DataFrame) -> list[str]:
     family, sentences = fit.design.family, []
     for predictor, shares in (
         totals.groupby("predictor", sort=False) if "predictor" in totals else [("", totals)]
@@ -226,7 +229,7 @@ def _shares(fit: Fit, totals: pd.DataFrame) -> list[str]:
             f"Of the model's terms{f' in the {predictor} part' if predictor else ''}, {name} has the largest share of "
             f"the variance: {_share(top.estimate)} ({_share(top.lower)} to {_share(top.upper)})."
         )
-        if not (family.discrete or predictor == "presence"):
+        if not (family.discrete or family.predictors[family.part_index(predictor or None) or 0].is_chance):
             text += f" Residual noise has {_share(rest)}."
         elif rest < 0.5:
             text += f" The scatter of the outcomes about their means has {_share(rest)}."

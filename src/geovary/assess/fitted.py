@@ -10,9 +10,9 @@ from geovary.errors import listing
 from geovary.inference.mixture import Mixture
 from geovary.inference.moments import Moments
 from geovary.inference.posterior import Posterior
-from geovary.results.cache import remembered
+from geovary.results.cache import cached
 from geovary.results.criteria import given_hypers
-from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
 from geovary.results.mean import pooled
 from geovary.results.tables import Columns, joined
 
@@ -41,20 +41,25 @@ class FittedRows:
     zero: Array
 
 
-@remembered
-def central_posterior(fit: Fit) -> Mixture:
+@cached
+def central_posterior(fit: FittedModel) -> Mixture:
     """The normal posterior at the estimated hyperparameters, with the fixed effects uncertain under every method."""
     return cast(Mixture, given_hypers(fit.posterior))
 
 
-def named_rows(fit: Fit, rows: Array) -> str:
+def family_theta(posterior: Posterior) -> Array:
+    """The estimates of the family's own hyperparameters, on their internal scale."""
+    return posterior.theta[: len(posterior.model.family_hypers)]
+
+
+def named_rows(fit: FittedModel, rows: Array) -> str:
     """Such as "2 rows (17, 4)": the table's own labels for these positions among the observed rows, in this order."""
     labels = fit.design.table.index[np.flatnonzero(fit.design.observed)[rows[:_MOST_NAMED]]]
     return f"{len(rows):,} row{'s' * (len(rows) != 1)} ({listing(labels, len(rows), _MOST_NAMED)})"
 
 
-@remembered
-def fitted_rows(fit: Fit) -> FittedRows:
+@cached
+def fitted_rows(fit: FittedModel) -> FittedRows:
     posterior, latent = central_posterior(fit), fit.posterior.model
     columns = joined(
         _chunk(posterior, moments) for moments in posterior.moments(latent.matrices, latent.offset)
@@ -67,30 +72,29 @@ def fitted_rows(fit: Fit) -> FittedRows:
 def _chunk(posterior: Posterior, moments: Moments) -> Columns:
     latent = posterior.model
     family, response = latent.family, latent.response.take(moments.rows)
-    theta = posterior.theta[: len(latent.family_hypers)]
-    trials = 1.0 if response.trials is None else response.trials
+    theta, multiplier = family_theta(posterior), response.multiplier
     predictor, covariance = pooled(moments)
     # The mode is where the residuals balance; with draws, the mean of the expected response does the same.
     centre = predictor if moments.modes is None else moments.modes[0]
     slope, curvature = family.mean_derivatives(centre, theta)
-    mean = trials * family.mean(centre, theta)
+    mean = multiplier * family.mean(centre, theta)
     if moments.modes is None:
-        mean = mean + trials * np.einsum("pqn,pqn->n", curvature, covariance) / 2
-    variance = np.maximum(family.variance(centre, theta, response.trials) + np.zeros(len(mean)), 1e-300)
+        mean = mean + multiplier * np.einsum("pqn,pqn->n", curvature, covariance) / 2
+    variance = np.maximum(family.variance(centre, theta, response) + np.zeros(len(mean)), 1e-300)
     if not np.isfinite(variance).all():  # Student's t with two degrees of freedom or fewer
         variance = np.full(len(mean), np.mean((response.values - mean) ** 2))
-    spread = trials**2 * np.einsum("pn,pqn,qn->n", slope, covariance, slope)
+    spread = multiplier**2 * np.einsum("pn,pqn,qn->n", slope, covariance, slope)
     leverage = np.clip(spread / variance, 0, 0.999)
     zero = np.zeros(len(mean))
-    if (latent.response.values == 0).any() and (family.discrete or family.name == "tweedie"):
+    if (latent.response.values == 0).any() and family.implies_zeros:
         values, weights = moments.nodes(3)
-        chances = family.cdf(np.zeros(len(mean)), values, theta, response.trials)[1]
+        chances = family.cdf(np.zeros(len(mean)), values, theta, response)[1]
         zero = np.tensordot(weights, chances, 2)
     return {
         "predictor": predictor.T,
         "covariance": covariance.T,
         "mean": mean,
-        "gradient": (trials * slope).T,
+        "gradient": (multiplier * slope).T,
         "variance": variance,
         "leverage": leverage,
         "residual": np.clip((response.values - mean) / np.sqrt(variance * (1 - leverage)), -_FAR, _FAR),

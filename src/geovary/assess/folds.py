@@ -42,9 +42,11 @@ def make_folds(design: Design, scheme: str, folds: int | None, seed: int) -> lis
     else:
         used, place = np.unique(where.place, return_inverse=True)
         count = _count(folds, len(used), "places with a response")
-        points = design.space.centroids if where.points is None else where.points
+        points = where.points
+        if points is None and design.space is not None:
+            points = design.space.node_points
         blocks = (
-            _graph_blocks(design.space.adjacency[used][:, used], count)
+            _graph_blocks(where.graph[used][:, used], count)
             if points is None
             else _blocks(points[used], count)
         )

@@ -8,19 +8,21 @@ import pandas as pd
 
 from geovary import arguments
 from geovary.arrays import Array
-from geovary.assess.noise import noise_variance
-from geovary.assess.spread import AXES, Piece, contribution_of, default_draws, spread
+from geovary.assess.fitted import fitted_rows
+from geovary.assess.spread import TermKey, contribution_of, default_draws, spread
 from geovary.errors import GeovaryError
 from geovary.inference.objective import REACH
-from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
 from geovary.results.tables import sample_columns
 
-KINDS = ("global", *AXES, "smooth", "group")
+# The order of a covariate's rows. Kinds of term from outside the package follow these.
+_ORDER = ("total", "global", "space", "time", "spacetime", "smooth", "group")
+_NOISE_ROWS = 256
 _INDEX_DRAWS = 4000
 
 
 def importance(
-    fit: Fit,
+    fit: FittedModel,
     level: float = 0.95,
     groups: Mapping[str, Sequence[str] | str] | None = None,
     draws: int | None = None,
@@ -40,12 +42,12 @@ def importance(
     parts, rows = fit.design.family.parts, []
     for p, explained in enumerate(variances.predictors):
         own = {piece: value for piece, value in variances.contributions.items() if piece.predictor == p}
-        if p and not own:  # a constant second part has no variance to share
+        if p and not own:  # a further predictor that is constant has no variance to share
             continue
-        residual = 1 / (1 + explained / noise_variance(fit, p, _bounded(fit, variances.thetas)))
+        residual = 1 / (1 + explained / _noise_variance(fit, p, _bounded(fit, variances.thetas)))
         whole = np.maximum(sum(own.values()), 1e-300)
         shares = {piece: (1 - residual) * value / whole for piece, value in own.items()}
-        shares[Piece(p, "Residual", "residual")] = residual
+        shares[TermKey(p, "Residual", "residual")] = residual
         index = _summed(_stvpi(fit, p, hypers), names)
         for (name, kind), share in _ranked(_summed(shares, names)):
             row = {"predictor": parts[p]} if len(parts) > 1 else {}
@@ -62,7 +64,20 @@ def importance(
     return pd.DataFrame(rows)
 
 
-def _bounded(fit: Fit, thetas: Array) -> Array:
+def _noise_variance(fit: FittedModel, part: int, thetas: Array) -> Array:
+    """The variance of the family's noise on one predictor's scale, averaged over rows, for each draw of theta."""
+    family, response, fitted = fit.design.family, fit.posterior.model.response, fitted_rows(fit)
+    rows = np.argsort(fitted.variance if response.inputs else fitted.predictor[part])
+    if len(rows) > _NOISE_ROWS:
+        rows = rows[((np.arange(_NOISE_ROWS) + 0.5) * len(rows) / _NOISE_ROWS).astype(int)]
+    variance = family.noise_variance(part, response, fitted.predictor, thetas, rows)
+    if family.heavy_tailed and family.links[part] == "identity":
+        # The family's variance can be infinite, and that of the residuals cannot.
+        return np.minimum(variance, 2 * np.mean(fitted.residual**2 * fitted.variance))
+    return variance
+
+
+def _bounded(fit: FittedModel, thetas: Array) -> Array:
     """A normal draw of a hyperparameter that the likelihood hardly determines could overflow."""
     return np.clip(thetas, fit.posterior.theta - REACH, fit.posterior.theta + REACH)
 
@@ -91,7 +106,7 @@ def _renaming(groups: Mapping[str, Sequence[str] | str], covariates: Iterable[st
     return names
 
 
-def _summed(pieces: dict[Piece, Array], names: dict[str, str]) -> dict[tuple[str, str], Array]:
+def _summed(pieces: dict[TermKey, Array], names: dict[str, str]) -> dict[tuple[str, str], Array]:
     sums: dict[tuple[str, str], Any] = {}
     for piece, value in pieces.items():
         name = names.get(piece.name, piece.name)
@@ -102,25 +117,26 @@ def _summed(pieces: dict[Piece, Array], names: dict[str, str]) -> dict[tuple[str
 
 def _ranked(shares: dict[tuple[str, str], Array]) -> list[tuple[tuple[str, str], Array]]:
     def rank(key: tuple[str, str]) -> tuple[bool, float, str, int]:
-        return key[0] == "Residual", -shares[key[0], "total"].mean(), key[0], ("total", *KINDS).index(key[1])
+        position = (*_ORDER, key[1]).index(key[1])
+        return key[0] == "Residual", -shares[key[0], "total"].mean(), key[0], position
 
     return [(key, shares[key]) for key in sorted(shares, key=rank)]
 
 
-def _stvpi(fit: Fit, predictor: int, thetas: Array) -> dict[Piece, Array]:
+def _stvpi(fit: FittedModel, predictor: int, thetas: Array) -> dict[TermKey, Array]:
     """Each term's sd over the sum of all the sds, that of the noise included where the family has one."""
     latent = fit.posterior.model
     sds = {h: h.scale.natural(thetas[:, j]) for j, h in enumerate(latent.hypers) if h.parameter == "sd"}
-    pieces: dict[Piece, Any] = {}
+    pieces: dict[TermKey, Any] = {}
     for effect in fit.design.effects:
-        if effect.part == predictor and effect.kind != "smooth":
+        if effect.part == predictor and not effect.smooth:
             piece = contribution_of(fit.design, effect)
             pieces[piece] = pieces.get(piece, 0) + np.sqrt(
                 sum(sds[h] ** 2 for h in effect.hypers if h in sds)
             )
-    if pieces and predictor == len(latent.matrices) - 1:
+    if pieces and predictor == latent.family.main_part:
         pieces.update(
-            {Piece(predictor, "Residual", "residual"): sds[h] for h in latent.family_hypers if h in sds}
+            {TermKey(predictor, "Residual", "residual"): sds[h] for h in latent.family_hypers if h in sds}
         )
     whole = sum(pieces.values())
     return {piece: sd / whole for piece, sd in pieces.items()}

@@ -6,16 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtr
 
 from geovary.arrays import Array
-from geovary.assess.deletion import covariance_with, noise_scale, sites, through_rows
+from geovary.assess.deletion import (
+    covariance_with,
+    covariance_with_entry,
+    row_terms,
+    shift_p_value,
+    through_rows,
+)
 from geovary.assess.fitted import central_posterior, named_rows
-from geovary.assess.lines import CHANCE, Doubt, Line
+from geovary.assess.lines import CHANCE, Z_95, Caveat, CheckRow
 from geovary.assess.outliers import cook_distances, tail_chances
 from geovary.design.coefficients import Coefficient
 from geovary.inference import stacks
-from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
 
 _NAME = "influential rows"
 # Rows hide one another's pull, so up to this many are also left out together.
@@ -25,19 +30,18 @@ _MUCH, _HALF, _NEARLY_ALL = 0.2, 0.5, 0.9
 _MOST_LOCAL = 200
 # A slope for each of many levels costs a pass over the rows apiece, and is bound to rest on few of them.
 _MOST_LEVELS = 20
-_Z = 1.96
 
 
-class Pull(NamedTuple):
+class Influence(NamedTuple):
     """shift: how far a slope moves without some rows, in its posterior sds. decisive: the check fails for it."""
 
     shift: float
     decisive: bool
     finding: str
-    doubt: Doubt
+    caveat: Caveat
 
 
-def influential_rows(fit: Fit) -> Line | None:
+def influential_rows(fit: FittedModel) -> CheckRow | None:
     design = fit.design
     widths = Counter((column.part, column.term) for column in design.fixed)
     slopes = [
@@ -54,7 +58,7 @@ def influential_rows(fit: Fit) -> Line | None:
         pulls += [pull] if pull else []
     pulls += [pull for coefficient in local for pull in _on_local_slope(fit, coefficient)]
     if not pulls:
-        return Line(_NAME, "pass", "No slope is decided by one row or a few.", "", largest)
+        return CheckRow(_NAME, "pass", "No slope is decided by one row or a few.", "", largest)
     decisive = [pull for pull in pulls if pull.decisive]
     shown = sorted(decisive or pulls, key=lambda pull: -pull.shift)
     advice = (
@@ -62,14 +66,16 @@ def influential_rows(fit: Fit) -> Line | None:
         "skewed covariate, as with log()."
     )
     finding = " ".join(pull.finding for pull in shown)
-    doubts = tuple(pull.doubt for pull in decisive)
-    return Line(_NAME, "fail" if decisive else "note", finding, advice, max(largest, shown[0].shift), doubts)
+    caveats = tuple(pull.caveat for pull in decisive)
+    return CheckRow(
+        _NAME, "fail" if decisive else "note", finding, advice, max(largest, shown[0].shift), caveats
+    )
 
 
-def _on_global_slope(fit: Fit, j: int) -> tuple[float, Pull | None]:
+def _on_global_slope(fit: FittedModel, j: int) -> tuple[float, Influence | None]:
     """The largest move that one row makes, and the rows that decide the slope, if any do."""
-    column, row = fit.design.fixed[j], sites(fit)
-    with_latent = covariance_with(fit, np.eye(1, fit.posterior.model.size, j)[0])
+    column, row = fit.design.fixed[j], row_terms(fit)
+    with_latent = covariance_with_entry(fit, j)
     variance, with_rows = with_latent[j], through_rows(fit, with_latent)
     if variance <= 0:
         return 0.0, None
@@ -77,9 +83,9 @@ def _on_global_slope(fit: Fit, j: int) -> tuple[float, Pull | None]:
     shifts = abs((with_rows * row.left_score).sum(axis=0)) / sd
     widening = (with_rows * stacks.times(row.left_weight, with_rows)).sum(axis=0)
 
-    def pull(rows: Array, shift: float, wider: float, decisive: bool) -> Pull:
+    def pull(rows: Array, shift: float, wider: float, decisive: bool) -> Influence:
         name = fit.design.family.labelled(column.part, column.name)
-        centre, reach = (estimate + shift) / column.scale, _Z * np.sqrt(variance + wider) / column.scale
+        centre, reach = (estimate + shift) / column.scale, Z_95 * np.sqrt(variance + wider) / column.scale
         without = f"about {centre:.3g} ({centre - reach:.3g} to {centre + reach:.3g})"
         if wider > 1e6 * variance and reach > 10 * abs(centre):
             without = "unknown"
@@ -88,8 +94,8 @@ def _on_global_slope(fit: Fit, j: int) -> tuple[float, Pull | None]:
             f"{estimate / column.scale:.3g} with {'it' if len(rows) == 1 else 'them'}, and {without} without."
         )
         reason = f"{column.name}'s slope is decided by {len(rows)} row{'s' * (len(rows) > 1)}"
-        return Pull(
-            abs(shift) / sd, decisive, finding, Doubt(reason, "estimates", column.coefficient, column.part)
+        return Influence(
+            abs(shift) / sd, decisive, finding, Caveat(reason, "estimates", column.coefficient, column.part)
         )
 
     # Rows that hold most of the precision. They are chosen without regard to their responses, so the test is exact.
@@ -101,11 +107,10 @@ def _on_global_slope(fit: Fit, j: int) -> tuple[float, Pull | None]:
         share = wider / (variance + wider)
         if share < (_MUCH if count == 1 else _HALF):
             continue
-        p_value = 2 * ndtr(-abs(shift) / np.sqrt(wider * noise_scale(fit)))
-        lost = abs(estimate) > _Z * sd and abs(estimate + shift) < _Z * np.sqrt(variance + wider)
-        if p_value < CHANCE / count or (lost and share > _NEARLY_ALL):
+        lost = abs(estimate) > Z_95 * sd and abs(estimate + shift) < Z_95 * np.sqrt(variance + wider)
+        if shift_p_value(fit, shift, wider) < CHANCE / count or (lost and share > _NEARLY_ALL):
             return shifts.max(), pull(heaviest[:count], shift, wider, True)
-        if share > _NEARLY_ALL or (count == 1 and (share > _HALF or abs(shift) > _Z * sd)):
+        if share > _NEARLY_ALL or (count == 1 and (share > _HALF or abs(shift) > Z_95 * sd)):
             resting = resting or pull(heaviest[:count], shift, wider, False)
 
     # Rows that are both far from the fit and placed to move the slope.
@@ -124,9 +129,9 @@ def _largest(values: Array, count: int) -> Array:
     return chosen[np.argsort(-values[chosen], kind="stable")]
 
 
-def _without(fit: Fit, rows: Array, with_rows: Array) -> list[tuple[float, float]]:
+def _without(fit: FittedModel, rows: Array, with_rows: Array) -> list[tuple[float, float]]:
     """The change in a quantity and in its variance, without the first of these rows, the first two, and so on."""
-    row, matrices = sites(fit), fit.posterior.model.matrices
+    row, matrices = row_terms(fit), fit.posterior.model.matrices
     parts = len(matrices)
     design = sparse.vstack([matrix[[i]] for i in rows for matrix in matrices], format="csr")
     covariance = design @ covariance_with(fit, design.T.toarray())
@@ -142,9 +147,9 @@ def _without(fit: Fit, rows: Array, with_rows: Array) -> list[tuple[float, float
     return found
 
 
-def _on_local_slope(fit: Fit, coefficient: Coefficient) -> Iterator[Pull]:
+def _on_local_slope(fit: FittedModel, coefficient: Coefficient) -> Iterator[Influence]:
     """Each row against the slope in its own place and period."""
-    design, row, chances = fit.design, sites(fit), tail_chances(fit)
+    design, row, chances = fit.design, row_terms(fit), tail_chances(fit)
     # No slope moves by more than Cook's distance, or owes a row more than its leverage, so few rows need trying.
     distances = np.where(chances < CHANCE / len(chances), cook_distances(fit), 0)
     far, heavy = _largest(distances, _MOST_LOCAL), _largest(row.leverage, _MOST_LOCAL)
@@ -172,7 +177,7 @@ def _on_local_slope(fit: Fit, coefficient: Coefficient) -> Iterator[Pull]:
                 f"In places, the local slope of {name} is decided by one row, which moves it by up to "
                 f"{shifts[chosen[0]]:.1f} standard deviations: see {named}."
             )
-        doubt = Doubt(
+        caveat = Caveat(
             f"single rows decide {coefficient.name}'s slope in places", "local", coefficient.name, part
         )
-        yield Pull(float(shifts[chosen[0]]), bool(decisive.any()), finding, doubt)
+        yield Influence(float(shifts[chosen[0]]), bool(decisive.any()), finding, caveat)

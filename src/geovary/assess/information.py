@@ -3,26 +3,25 @@
 import numpy as np
 from scipy import sparse
 
-from geovary.arrays import Array, Sparse
-from geovary.assess.lines import Doubt, Line
+from geovary.arrays import Array
+from geovary.assess.covariates import column_of
+from geovary.assess.lines import Caveat, CheckRow
 from geovary.assess.places import neighbourhoods
-from geovary.design import Design
-from geovary.design.effects import Effect, FixedColumn
 from geovary.errors import listing
-from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
 
 _INFLATION_THAT_MATTERS = 10.0
 # A covariate hardly varies in a place when its sd there is below this share of its overall sd.
 _FLAT = 0.1
 
 
-def collinearity(fit: Fit) -> Line | None:
+def collinearity(fit: FittedModel) -> CheckRow | None:
     inflation = variance_inflation(fit)
     if not inflation:
         return None
     worst = max(inflation.values())
     if worst <= _INFLATION_THAT_MATTERS:
-        return Line("collinearity", "pass", f"The largest variance inflation is {worst:.1f}.", "", worst)
+        return CheckRow("collinearity", "pass", f"The largest variance inflation is {worst:.1f}.", "", worst)
     terms = [name for name, value in inflation.items() if value > _INFLATION_THAT_MATTERS]
     names = listing(terms)
     finding = (
@@ -30,13 +29,13 @@ def collinearity(fit: Fit) -> Line | None:
     )
     advice = "Their separate slopes and maps are unstable, though predictions are not. Drop or combine some."
     coefficients = dict.fromkeys(c.coefficient for c in fit.design.fixed if c.term in terms)
-    doubts = tuple(
-        Doubt(f"{name} is nearly collinear with other covariates", name=name) for name in coefficients
+    caveats = tuple(
+        Caveat(f"{name} is nearly collinear with other covariates", name=name) for name in coefficients
     )
-    return Line("collinearity", "fail", finding, advice, worst, doubts)
+    return CheckRow("collinearity", "fail", finding, advice, worst, caveats)
 
 
-def variance_inflation(fit: Fit) -> dict[str, float]:
+def variance_inflation(fit: FittedModel) -> dict[str, float]:
     """Fox and Monette's generalised factor per column, for each term against those of other variables.
 
     A power or an interaction is bound to resemble its own variables, so those are not held against it.
@@ -69,20 +68,13 @@ def _whitening(correlation: Array, chosen: list[int]) -> Array:
     return vectors[:, kept] / np.sqrt(values[kept])
 
 
-def multiplier(contribution: Sparse, field: Sparse) -> Array:
-    """The column by which an effect's field is multiplied in each row."""
-    return contribution.multiply(field).sum(axis=1) / np.maximum(field.multiply(field).sum(axis=1), 1e-300)
-
-
-def local_information(fit: Fit) -> Line | None:
+def local_information(fit: FittedModel) -> CheckRow | None:
     design = fit.design
     factors = {(c.part, c.name) for c in design.coefficients if c.factor}
     slopes = {
         design.family.labelled(effect.part, effect.column): effect
         for effect in design.effects
-        if effect.kind in ("space", "spacetime")
-        and effect.column != "Intercept"
-        and (effect.part, effect.coefficient) not in factors
+        if effect.over_space and not effect.is_baseline and (effect.part, effect.coefficient) not in factors
     }
     if not slopes:
         return None
@@ -114,39 +106,19 @@ def local_information(fit: Fit) -> Line | None:
             f"{listing(confounded)} hardly varies even among neighbours, so its local slope cannot be told"
         )
         advice = "Give it a shared slope, or read its map as the pattern of the baseline."
-        doubts = tuple(
-            Doubt(f"{name} hardly varies among neighbours", "local", effect.coefficient, effect.part)
+        caveats = tuple(
+            Caveat(f"{name} hardly varies among neighbours", "local", effect.coefficient, effect.part)
             for name, effect in confounded.items()
         )
-        return Line("local information", "fail", f"{finding} from the baseline.", advice, worst, doubts)
+        return CheckRow("local information", "fail", f"{finding} from the baseline.", advice, worst, caveats)
     if findings:
         advice = "There the local slope is borrowed from neighbours: read it as regional, with its interval."
-        return Line("local information", "note", "; ".join(findings) + ".", advice, worst)
-    return Line(
+        return CheckRow("local information", "note", "; ".join(findings) + ".", advice, worst)
+    return CheckRow(
         "local information", "pass", "Each covariate with a local slope varies in every place.", "", worst
     )
-
-
-def column_of(design: Design, effect: Effect) -> Array:
-    for j, column in enumerate(design.fixed):
-        if (column.part, column.name) == (effect.part, effect.column):
-            return design.latent.matrices[effect.part] @ np.eye(1, design.latent.size, j)[0]
-    table = design.table[design.observed]
-    return multiplier(design.contribution(effect, table), design.effect_matrix(effect, table))
 
 
 def _is_flat(sums: Array) -> Array:
     count = np.maximum(sums[:, 0], 1e-300)
     return sums[:, 2] / count - (sums[:, 1] / count) ** 2 < _FLAT**2
-
-
-def stands_alone(design: Design, column: FixedColumn) -> bool:
-    """The linear part of a curve, a power or an interaction is not an effect that can be read by itself."""
-    others = [e.variables for e in design.effects if e.kind == "smooth" and e.part == column.part]
-    same = (column.part, column.term) if not column.column.measures else None
-    others += [
-        c.variables
-        for c in design.fixed
-        if c is not column and c.part == column.part and (c.part, c.term) != same
-    ]
-    return not any(set(column.variables) & set(variables) for variables in others)

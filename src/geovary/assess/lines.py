@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 # A check fails when its departure is both beyond chance, at this level, and large enough to matter.
 CHANCE = 0.001
+Z_95 = 1.96
 
 
-class Doubt(NamedTuple):
+class Caveat(NamedTuple):
     """reason: a clause that can follow "because".
 
     of: "estimates" for every result of the fit, "intervals" if only their uncertainty is understated, and "global"
@@ -20,10 +21,10 @@ class Doubt(NamedTuple):
     part: int | None = None
 
 
-class Line(NamedTuple):
+class CheckRow(NamedTuple):
     """verdict: "pass", "fail", or "note" for something to know that is not a fault.
 
-    doubts: what findings and captions must say. A failure that names none puts every estimate in doubt.
+    caveats: what findings and captions must say. A failure that names none puts every estimate in doubt.
     """
 
     check: str
@@ -31,4 +32,4 @@ class Line(NamedTuple):
     finding: str
     advice: str = ""
     value: float = nan
-    doubts: tuple[Doubt, ...] = ()
+    caveats: tuple[Caveat, ...] = ()

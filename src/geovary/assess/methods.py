@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 
-from geovary import __version__
 from geovary.assess.captions import outcome_name
 from geovary.assess.checks import check
-from geovary.assess.dispersion import dispersion, has_fixed_dispersion
+from geovary.assess.dispersion import has_unmodelled_noise
 from geovary.assess.spread import varying_coefficients
 from geovary.parameters.priors import NARROW_SD, WIDE_SD
-from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
+from geovary.version import __version__
 
 _FIELDS = {
     "besag": "intrinsic conditional autoregressive (Besag) fields",
@@ -42,12 +42,12 @@ _INFERENCE = {
 }
 
 
-def methods_text(fit: Fit) -> str:
+def methods_text(fit: FittedModel) -> str:
     sentences = [_data(fit), _terms(fit), _scaling(fit), _priors(fit), _inference(fit), _assessment(fit)]
     return " ".join(filter(None, sentences))
 
 
-def _data(fit: Fit) -> str:
+def _data(fit: FittedModel) -> str:
     design, family = fit.design, fit.design.family
     links = " and ".join(dict.fromkeys(family.links))
     formulas = "; ".join(dict.fromkeys(str(formula) for formula in design.formulas))
@@ -65,27 +65,23 @@ def _data(fit: Fit) -> str:
     return text
 
 
-def _terms(fit: Fit) -> str:
+def _terms(fit: FittedModel) -> str:
     terms = defaultdict(list)
     for effect in fit.design.effects:
-        words = (
-            "penalised splines"
-            if effect.kind == "smooth"
-            else _FIELDS.get(effect.model, f"{effect.model} fields")
-        )
+        words = "penalised splines" if effect.smooth else _FIELDS.get(effect.model, f"{effect.model} fields")
         terms[words].append(effect.term)
     clauses = [f"{words} for {', '.join(dict.fromkeys(labels))}" for words, labels in terms.items()]
     return f"We used {'; '.join(clauses)}." if clauses else ""
 
 
-def _scaling(fit: Fit) -> str:
+def _scaling(fit: FittedModel) -> str:
     if all(column.scale == 1 and column.centre == 0 for column in fit.design.fixed):
         return ""
     return "Numeric covariates were standardised for fitting, and slopes are reported per original unit."
 
 
-def _priors(fit: Fit) -> str:
-    hypers = fit.posterior.model.hypers
+def _priors(fit: FittedModel) -> str:
+    hypers, space = fit.posterior.model.hypers, fit.design.space
     chosen = [f"the {h.parameter} of {h.term}" for h in hypers if h.penalty and h.fixed is None]
     held = [f"the {h.parameter} of {h.term} at {h.fixed:.4g}" for h in hypers if h.fixed is not None]
     text = f"We held {', '.join(held)}. " if held else ""
@@ -102,18 +98,18 @@ def _priors(fit: Fit) -> str:
         if any(h.fixed is None and not h.penalty and h.parameter == "sd" for h in e.hypers)
     ]
     if defaults:
-        unit = "" if fit.design.unit == 1 else ", in standard deviations of the response"
+        unit = "" if set(fit.design.units) == {1} else ", in standard deviations of the response"
         text += (
             f" {'Other s' if chosen else 'S'}tandard deviations of fields had penalised-complexity priors with P(sd > "
             f"{NARROW_SD.limit:g}) = {NARROW_SD.probability:g}"
         )
-        if any("matern" in effect.model for effect in defaults):
+        if space is not None and not space.discrete and any(e.structured_in_space for e in defaults):
             text += f" (P(sd > {WIDE_SD.limit:g}) = {WIDE_SD.probability:g} for Matern baseline and factor fields)"
         text += f"{unit}."
     return text
 
 
-def _inference(fit: Fit) -> str:
+def _inference(fit: FittedModel) -> str:
     text, settings = _INFERENCE[fit.method], fit.settings
     if fit.method == "bayes":
         text += (
@@ -126,9 +122,9 @@ def _inference(fit: Fit) -> str:
     return f"{text}, in geovary {__version__}."
 
 
-def _assessment(fit: Fit) -> str:
+def _assessment(fit: FittedModel) -> str:
     table, text = check(fit), ""
-    if varying_coefficients(fit.design) and not (has_fixed_dispersion(fit) and dispersion(fit).excessive):
+    if varying_coefficients(fit.design) and not has_unmodelled_noise(fit):
         text = (
             "Each varying coefficient was tested against a shared one by a likelihood ratio with the other "
             "hyperparameters re-estimated. A slope was said to vary only if a randomisation test agreed, in which "

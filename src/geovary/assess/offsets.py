@@ -8,28 +8,28 @@ from scipy.special import ndtri
 
 from geovary.arrays import Array
 from geovary.assess.deletion import noise_scale, with_columns
-from geovary.assess.lines import CHANCE, Doubt, Line
+from geovary.assess.lines import CHANCE, Caveat, CheckRow
 from geovary.design.exposures import advice_to_take_log, exponentiated_offsets, takes_log
 from geovary.design.syntax import Node
 from geovary.errors import GeovaryError
 from geovary.inference.methods import infer
-from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
 
 _NAME = "offset"
 _Z = -ndtri(CHANCE / 2)
 # The gain in log likelihood from which one reading of an offset is preferred to the other.
 _CLEAR_GAIN = 4.0
 _POWER_THAT_MATTERS = 0.5
-_DOUBT = (Doubt("the offset seems to be on the wrong scale"),)
+_CAVEATS = (Caveat("the offset seems to be on the wrong scale"),)
 
 
-def offset(fit: Fit) -> Line | None:
+def offset(fit: FittedModel) -> CheckRow | None:
     """The worst line among the offsets."""
     lines = list(_lines(fit))
     return min(lines, key=lambda line: ("fail", "note", "pass").index(line.verdict), default=None)
 
 
-def _lines(fit: Fit) -> Iterator[Line]:
+def _lines(fit: FittedModel) -> Iterator[CheckRow]:
     design = fit.design
     for part, node, values in exponentiated_offsets(design.formulas, design.family.links, design.table):
         values = values[design.observed]
@@ -37,7 +37,7 @@ def _lines(fit: Fit) -> Iterator[Line]:
         yield (could_be_exposure and _lacks_log(fit, part, node, values)) or _power(fit, part, node, values)
 
 
-def _lacks_log(fit: Fit, part: int, node: Node, values: Array) -> Line | None:
+def _lacks_log(fit: FittedModel, part: int, node: Node, values: Array) -> CheckRow | None:
     """The data decide between the offset as written and its log. None if they prefer it as written."""
     reading = f"offset({node}) has no log, so the model takes the exposure to be exp({node})"
     advice = advice_to_take_log(node, values)
@@ -51,11 +51,11 @@ def _lacks_log(fit: Fit, part: int, node: Node, values: Array) -> Line | None:
         return None
     if gain > _CLEAR_GAIN:
         finding = f"{reading}. The data fit far better with its log: the log likelihood rises by {gain:,.0f}."
-        return Line(_NAME, "fail", finding, advice, doubts=_DOUBT)
-    return Line(_NAME, "note", f"{reading}. The data cannot tell whether that is right.", advice)
+        return CheckRow(_NAME, "fail", finding, advice, caveats=_CAVEATS)
+    return CheckRow(_NAME, "note", f"{reading}. The data cannot tell whether that is right.", advice)
 
 
-def _gain(fit: Fit, part: int, change: Array) -> float:
+def _gain(fit: FittedModel, part: int, change: Array) -> float:
     latent = fit.posterior.model
     offsets = latent.offset.copy()
     offsets[part] += change
@@ -66,7 +66,7 @@ def _gain(fit: Fit, part: int, change: Array) -> float:
     return float(other.log_marginal - fit.posterior.log_marginal)
 
 
-def _coefficient(fit: Fit, part: int, column: Array) -> tuple[float, float]:
+def _coefficient(fit: FittedModel, part: int, column: Array) -> tuple[float, float]:
     """The estimate and standard error that a further covariate would have."""
     added = with_columns(fit, (column - column.mean())[:, None], part)
     if not len(added.estimate):
@@ -74,20 +74,20 @@ def _coefficient(fit: Fit, part: int, column: Array) -> tuple[float, float]:
     return float(added.estimate[0]), float(np.sqrt(added.covariance[0, 0] * noise_scale(fit)))
 
 
-def _power(fit: Fit, part: int, node: Node, values: Array) -> Line:
+def _power(fit: FittedModel, part: int, node: Node, values: Array) -> CheckRow:
     """An offset is a covariate whose coefficient is held at 1."""
     if node.kind == "call" and node.value in ("log2", "log10"):
         finding = f"offset({node}) is not a natural log, so the mean is not in proportion to the exposure."
-        return Line(_NAME, "fail", finding, f"Write log() for {node.value}().", doubts=_DOUBT)
+        return CheckRow(_NAME, "fail", finding, f"Write log() for {node.value}().", caveats=_CAVEATS)
     step, error = _coefficient(fit, part, values)
     if abs(step) < max(_POWER_THAT_MATTERS, _Z * error):
-        return Line(_NAME, "pass", "The response does not contradict its offset.", "", 1 + step)
+        return CheckRow(_NAME, "pass", "The response does not contradict its offset.", "", 1 + step)
     finding = (
         f"As a covariate, {node} would have a coefficient of about {1 + step:.2f} (standard error {error:.2g}), where "
         "an offset has 1."
     )
     advice = f"To estimate that coefficient, add {node} to the formula as a covariate too."
     if step < 0:
-        return Line(_NAME, "note", finding, f"Check that it is the right exposure. {advice}", 1 + step)
+        return CheckRow(_NAME, "note", finding, f"Check that it is the right exposure. {advice}", 1 + step)
     advice = f"Check that the offset is the natural log of the exposure, taken once. {advice}"
-    return Line(_NAME, "fail", finding, advice, 1 + step, _DOUBT)
+    return CheckRow(_NAME, "fail", finding, advice, 1 + step, _CAVEATS)

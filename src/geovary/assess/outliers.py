@@ -4,13 +4,13 @@ import numpy as np
 from scipy.special import gammainc, ndtr, ndtri
 
 from geovary.arrays import Array
-from geovary.assess.deletion import left_out, sites
-from geovary.assess.dispersion import dispersion, has_fixed_dispersion, is_binary, remedy
-from geovary.assess.fitted import fitted_rows, named_rows
-from geovary.assess.lines import CHANCE, Doubt, Line
+from geovary.assess.deletion import left_out, row_terms
+from geovary.assess.dispersion import dispersion, has_fixed_dispersion
+from geovary.assess.fitted import family_theta, fitted_rows, named_rows
+from geovary.assess.lines import CHANCE, Caveat, CheckRow
 from geovary.inference import stacks
-from geovary.results.cache import remembered
-from geovary.results.fit import Fit
+from geovary.results.cache import cached
+from geovary.results.fitted_model import FittedModel
 
 _NAME = "outliers"
 # A row is far if fewer than this share of rows should lie as far, on either side.
@@ -23,23 +23,23 @@ _SHARE_THAT_MATTERS, _SHARE_THAT_SWAYS_ALL = 0.01, 0.05
 _NODES = np.linspace(-8, 8, 49)
 
 
-@remembered
-def deviates(fit: Fit) -> Array:
+@cached
+def deviates(fit: FittedModel) -> Array:
     """Each response as a standard normal deviate, under the distribution that the other rows predict for it.
 
     Where the response has a mass, as a count has, it is the deviate nearest to zero, so tails are never overstated.
     """
-    latent, rows, row = fit.posterior.model, fitted_rows(fit), sites(fit)
-    if latent.family.quadratic:
+    latent, rows, row = fit.posterior.model, fitted_rows(fit), row_terms(fit)
+    if latent.family.quadratic and len(row.score) == 1:
         residual = row.score[0] / np.sqrt(row.weight[0, 0] * (1 - row.leverage))
         # Maximum likelihood understates the noise when there are many fixed effects.
-        estimated = latent.family_hypers[0].fixed is None
+        estimated = any(hyper.fixed is None for hyper in latent.family_hypers)
         return residual / (max(1.0, np.sqrt(np.mean(residual**2))) if estimated else 1.0)
     every = np.arange(len(row.leverage))
     found = _deviate(*_tails(fit, every, rows.predictor)) / np.sqrt(1 - row.leverage)
     # That is close in the centre. In the tails, average over the doubt about the predictor.
     mean, variance = left_out(fit)
-    part = latent.family.offset_part if len(mean) == 1 or latent.family.discrete else 1
+    part = latent.family.main_part
     weights = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
     far = np.flatnonzero(abs(found) > 2.5)
     for some in np.array_split(far, 1 + len(far) // 4096) if len(far) else ():
@@ -50,17 +50,18 @@ def deviates(fit: Fit) -> Array:
     return found
 
 
-def _bounds(fit: Fit, centre: Array) -> tuple[Array, Array]:
+def _bounds(fit: FittedModel, centre: Array) -> tuple[Array, Array]:
     """A row that no other informs has a predictor anywhere, and its mean must not overflow."""
-    reach = np.inf if fit.design.family.links[0] == "identity" else 12.0
+    reach = np.array([np.inf if link == "identity" else 12.0 for link in fit.design.family.links])[
+        :, None, None
+    ]
     return centre - reach, centre + reach
 
 
-def _tails(fit: Fit, rows: Array, eta: Array) -> tuple[Array, Array]:
+def _tails(fit: FittedModel, rows: Array, eta: Array) -> tuple[Array, Array]:
     """P(Y <= y) and P(Y >= y)."""
-    latent = fit.posterior.model
-    response, theta = latent.response.take(rows), fit.posterior.theta[: len(latent.family_hypers)]
-    below, through = latent.family.cdf(response.values, eta, theta, response.trials)
+    response = fit.posterior.model.response.take(rows)
+    below, through = fit.design.family.cdf(response.values, eta, family_theta(fit.posterior), response)
     return through, 1 - below
 
 
@@ -69,18 +70,18 @@ def _deviate(lower: Array, upper: Array) -> Array:
     return np.where(upper < lower, size, -size)
 
 
-def tail_chances(fit: Fit) -> Array:
+def tail_chances(fit: FittedModel) -> Array:
     """For each row, the chance of a response as far out on either side."""
     return 2 * ndtr(-abs(deviates(fit)))
 
 
-def cook_distances(fit: Fit) -> Array:
+def cook_distances(fit: FittedModel) -> Array:
     """The furthest that leaving each row out moves any linear quantity, in its posterior sds."""
-    score = sites(fit).left_score
+    score = row_terms(fit).left_score
     return np.sqrt(np.maximum((score * stacks.times(fitted_rows(fit).covariance, score)).sum(axis=0), 0))
 
 
-def outliers(fit: Fit) -> Line:
+def outliers(fit: FittedModel) -> CheckRow:
     found, chances = deviates(fit), tail_chances(fit)
     size, far = len(found), np.flatnonzero(chances < _FAR)
     # Deviates stop at about 8, where a distribution function runs out of digits.
@@ -90,7 +91,7 @@ def outliers(fit: Fit) -> Line:
     many = len(far) > _FAR_RATIO_THAT_MATTERS * _FAR * size and gammainc(len(far), _FAR * size) < CHANCE
     heavy = many or _is_peaked(fit)
     if not (heavy or len(extreme)):
-        return Line(_NAME, "pass", "No row lies further from the fit than chance explains.", "", value)
+        return CheckRow(_NAME, "pass", "No row lies further from the fit than chance explains.", "", value)
 
     sentences = []
     if heavy:
@@ -109,30 +110,30 @@ def outliers(fit: Fit) -> Line:
         )
     finding = " ".join(sentences)
     share = float(np.sum(distance[extreme] ** 2) / np.sum(distance**2))
-    # Student's t gives a far row almost no weight, so there it cannot inflate the noise.
-    share *= fit.design.family.name != "student"
+    # A heavy-tailed family gives a far row almost no weight, so there it cannot inflate the noise.
+    share *= not fit.design.family.heavy_tailed
     if not (heavy or share > _SHARE_THAT_MATTERS or (cook_distances(fit)[extreme] > 1).any()):
-        return Line(_NAME, "note", f"{finding} The estimates hardly depend on that.", _LOOK, value)
+        return CheckRow(_NAME, "note", f"{finding} The estimates hardly depend on that.", _LOOK, value)
     finding += " Such rows pull the local estimates towards themselves, and can be mapped as varying slopes."
     reason = "the data hold outliers" if len(extreme) else "the residuals have heavy tails"
-    doubt = Doubt(reason, "estimates" if share > _SHARE_THAT_SWAYS_ALL else "local")
-    return Line(_NAME, "fail", finding, f"{_LOOK} {_remedy(fit, heavy)}".strip(), value, (doubt,))
+    caveat = Caveat(reason, "estimates" if share > _SHARE_THAT_SWAYS_ALL else "local")
+    return CheckRow(_NAME, "fail", finding, f"{_LOOK} {_remedy(fit, heavy)}".strip(), value, (caveat,))
 
 
-def _is_peaked(fit: Fit) -> bool:
+def _is_peaked(fit: FittedModel) -> bool:
     """Geary's ratio of the sd to the mean absolute deviation, on the scale of kurtosis.
 
     It finds tails so heavy, or outliers so many, that they inflate the noise and no row stands out.
     """
     family, response = fit.design.family, fit.posterior.model.response
-    has_masses = family.discrete or (not family.quadratic and (response.values == 0).any())
-    if has_masses or family.name == "student":
+    has_masses = family.discrete or (family.support.mass_at_zero and (response.values == 0).any())
+    if has_masses or family.heavy_tailed:
         return False
     found = deviates(fit)
     if not found.any():
         return False
     kurtosis = 13.29 * np.log(np.sqrt(np.mean(found**2)) / np.mean(abs(found)))
-    error = 3.54 / np.sqrt((1 - sites(fit).leverage).sum() + 2)
+    error = 3.54 / np.sqrt((1 - row_terms(fit).leverage).sum() + 2)
     # Its upper tail is a little longer than the normal one.
     return bool(kurtosis > _KURTOSIS_THAT_MATTERS and ndtr((3 - kurtosis) / error) < CHANCE / 10)
 
@@ -140,20 +141,13 @@ def _is_peaked(fit: Fit) -> bool:
 _LOOK = "Look those rows up, and correct any error or make its response missing."
 
 
-def _remedy(fit: Fit, heavy: bool) -> str:
-    family, response = fit.design.family, fit.design.response
-    if family.name == "gaussian":
-        residual = fitted_rows(fit).residual
-        skewed = heavy and np.mean(residual**3) > np.mean(residual**2) ** 1.5
-        if skewed and (fit.posterior.model.response.values > 0).all():
-            return f'If they are right, refit with family="student", or model log({response}), as they are skewed.'
-        return 'If they are right, refit with family="student", which gives them little weight.'
-    if family.name in ("lognormal", "gamma"):
-        return f'If they are right, model log({response}) with family="student".'
-    if is_binary(fit) or family.name == "student":
-        return ""
+def _remedy(fit: FittedModel, heavy: bool) -> str:
+    family, residual = fit.design.family, fitted_rows(fit).residual
+    skewed = bool(heavy and np.mean(residual**3) > np.mean(residual**2) ** 1.5)
+    if (
+        advice := family.outlier_advice(fit.design.response, fit.posterior.model.response, skewed)
+    ) is not None:
+        return advice
     if has_fixed_dispersion(fit) and (heavy or dispersion(fit).excessive):
-        return remedy(fit)
-    if family.name in ("tweedie", "delta_gamma"):
-        return 'If they are right, try family="delta_lognormal", whose upper tail is longer.'
+        return family.overdispersion_advice
     return "If they are right, look for a covariate that sets them apart."

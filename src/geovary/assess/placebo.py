@@ -9,22 +9,25 @@ from scipy import sparse
 
 from geovary import arguments
 from geovary.arrays import Array
+from geovary.assess.covariates import column_of
 from geovary.assess.evidence import evidence
-from geovary.assess.information import column_of
-from geovary.assess.refits import Recipe
-from geovary.assess.spread import AXES, Piece, varying_coefficients
+from geovary.assess.refits import Refit
+from geovary.assess.spread import TermKey, varying_coefficients
 from geovary.assess.surrogates import basis_of
 from geovary.assess.variation import WHERE
 from geovary.design.effects import Effect
-from geovary.design.formula import INTERCEPT, Formula, formula_text
+from geovary.design.formula import Formula, formula_text
+from geovary.design.products import INTERCEPT
 from geovary.design.syntax import Node
+from geovary.design.terms import FieldTerm
 from geovary.errors import GeovaryError, listing
 from geovary.inference.settings import Settings
 from geovary.parallel import run_all
 from geovary.results.coefficients import find_coefficient
-from geovary.results.fit import Fit, Part
+from geovary.results.fitted_model import FittedModel, Part
 from geovary.results.grouping import mean_within
 from geovary.results.linear import Linear
+from geovary.sparse.threads import serial_blas
 
 MOST_PLACEBOS = 1000
 _COLUMN = "placebo_covariate"
@@ -61,7 +64,7 @@ class Placebos:
 
 
 def placebo(
-    fit: Fit, name: str, n: int = 19, seed: int = 0, level: float = 0.95, part: Part = None
+    fit: FittedModel, name: str, n: int = 19, seed: int = 0, level: float = 0.95, part: Part = None
 ) -> pd.DataFrame:
     """A row for each covariate and axis. `placebo` is 0 for the real covariate, and then counts from 1.
 
@@ -72,7 +75,7 @@ def placebo(
     return run_placebos(fit, name, n, seed, level, part).table.copy()
 
 
-def run_placebos(fit: Fit, name: str, n: int, seed: int, level: float, part: Part) -> Placebos:
+def run_placebos(fit: FittedModel, name: str, n: int, seed: int, level: float, part: Part) -> Placebos:
     """The latest run for each slope is kept on the fit, for figures and the report."""
     arguments.tail(level)
     if arguments.count("n", n, 1) > MOST_PLACEBOS:
@@ -82,29 +85,29 @@ def run_placebos(fit: Fit, name: str, n: int, seed: int, level: float, part: Par
     design, first = fit.design, effects[0]
     covariate = column_of(design, first) / first.sd_factor
     drawn = np.hstack(list(basis_of(fit).placebos(covariate, n, arguments.generator(seed))))
-    if first.plan.column.measures and all(measure.binary for measure in first.plan.column.measures):
+    if first.multiplier.measures and all(measure.binary for measure in first.multiplier.measures):
         drawn = np.sort(covariate)[drawn.argsort(axis=0).argsort(axis=0)]
     formulas = list(design.formulas)
     formulas[first.part] = _with_placebo(formulas[first.part], effects)
-    recipe = Recipe(fit.model, fit.method if fit.plug_in else "bayes", Settings(integrate=False))
-    refit = partial(_refit, recipe, formula_text(formulas), first.part, level)
+    refit = Refit(fit.model, fit.method if fit.plug_in else "bayes", Settings(integrate=False))
+    job = partial(_refit, refit, formula_text(formulas), first.part, level)
     found = [_measured(fit, tests, level)]
-    found += [outcome.unwrap() for outcome in run_all(refit, list(drawn.T), fit.settings.threads)]
+    found += [outcome.unwrap() for outcome in run_all(job, list(drawn.T), fit.settings.threads)]
     table = pd.concat([rows for rows, _, _ in found], keys=range(n + 1), names=["placebo"])
     table = table.reset_index(level=0).reset_index(drop=True)
     ranks = table.groupby("over").evidence.rank(method="max", ascending=False)
     table.insert(3, "p_value", ranks / table.groupby("over").evidence.transform("count"))
     result = Placebos(first.column, first.part, seed, table, found[0][1], [values for _, _, values in found])
-    fit.cache.setdefault("placebos", {})[first.part, first.column] = result
+    fit.last_placebos[first.part, first.column] = result
     return result
 
 
-def latest_placebos(fit: Fit) -> list[Placebos]:
+def latest_placebos(fit: FittedModel) -> list[Placebos]:
     """The last run of `placebo` for each slope."""
-    return list(fit.cache.get("placebos", {}).values())
+    return list(fit.last_placebos.values())
 
 
-def slope_tests(fit: Fit, name: str, part: Part) -> dict[Piece, list[Effect]]:
+def slope_tests(fit: FittedModel, name: str, part: Part) -> dict[TermKey, list[Effect]]:
     coefficient, pieces = find_coefficient(fit.design, name, part), varying_coefficients(fit.design)
     if coefficient.name == INTERCEPT:
         raise GeovaryError(
@@ -129,30 +132,26 @@ def _with_placebo(formula: Formula, effects: list[Effect]) -> Formula:
     """The real covariate keeps its global effect, and the placebo takes its place in each varying term."""
     product = ((Node(_COLUMN, "name", _COLUMN, origin=(_COLUMN, 0)),),)
     added = [
-        replace(
-            effect.source,
-            intercept=True,
-            products=product,
-            options={**effect.source.options, "baseline": False},
-        )
-        for effect in effects
+        replace(e.source, intercept=True, products=product).with_options(baseline=False) for e in effects
     ]
-    shared = formula.without_varying([effects[0].coefficient], AXES)
+    kinds = (FieldTerm, *map(type, added))
+    shared = formula.without_varying([effects[0].coefficient], kinds)
     both = replace(shared, terms=(*shared.terms, *added))
-    correlated = any(term.options.get("correlated") for term in added)
-    return both.with_options(AXES, correlated=None, correlation=None) if correlated else both
+    correlated = any(term.correlated for term in added)
+    return both.with_options(kinds, correlated=None, correlation=None) if correlated else both
 
 
-def _refit(recipe: Recipe, formula: str | list[str], part: int, level: float, values: Array) -> _Measured:
-    design = recipe.model.design
+@serial_blas()
+def _refit(refit: Refit, formula: str | list[str], part: int, level: float, values: Array) -> _Measured:
+    design = refit.model.design
     column = np.zeros(len(design.table))
     column[design.observed] = values
-    model = recipe.model.replace(formula=formula, data=design.table.assign(**{_COLUMN: column}))
-    fit = replace(recipe, model=model.with_responses(design.values)).fit(None)
+    model = refit.model.replace(formula=formula, data=design.table.assign(**{_COLUMN: column}))
+    fit = replace(refit, model=model.with_responses(design.values)).fit(None)
     return _measured(fit, slope_tests(fit, _COLUMN, part), level)
 
 
-def _measured(fit: Fit, tests: dict[Piece, list[Effect]], level: float) -> _Measured:
+def _measured(fit: FittedModel, tests: dict[TermKey, list[Effect]], level: float) -> _Measured:
     design, estimate = fit.design, fit.posterior.estimate
     rows, piece = design.table[design.observed], next(iter(tests))
     coefficient = design.coefficient(piece.name, piece.predictor)
@@ -173,5 +172,6 @@ def _measured(fit: Fit, tests: dict[Piece, list[Effect]], level: float) -> _Meas
     )
     axis = list(design.place_columns) if coefficient.over_space else [design.time]
     grid = design.coefficient_grid(coefficient)
-    places, matrix = mean_within(grid[axis], design.coefficient_matrix(coefficient, grid, {*AXES, "per"}))
+    kinds = {e.kind for e in coefficient.effects if e.varying} | {"per"}
+    places, matrix = mean_within(grid[axis], design.coefficient_matrix(coefficient, grid, kinds))
     return table, places, matrix @ estimate

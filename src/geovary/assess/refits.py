@@ -5,61 +5,61 @@ from typing import Any
 
 import numpy as np
 
+from geovary import arguments
 from geovary.arrays import Array
 from geovary.design.formula import Formula, formula_text
 from geovary.errors import GeovaryError
+from geovary.inference.methods import METHODS
 from geovary.inference.settings import Settings
 from geovary.parallel import own_threads
-from geovary.results.fit import Fit
-from geovary.results.model import Model
+from geovary.results.built_model import BuiltModel
+from geovary.results.fitted_model import FittedModel
+from geovary.results.fitting import fit_model
 
-_RESPONSE, _TRIALS = "response_in_fold", "trials_in_fold"
+_RESPONSE = "response_in_fold"
 
 
 @dataclass(frozen=True)
-class Recipe:
-    model: Model
+class Refit:
+    """A model that is yet to be fitted, with the method and the settings to fit it by."""
+
+    model: BuiltModel
     method: str
     settings: Settings
 
-    def changed(self, **changes: Any) -> "Recipe":
+    def changed(self, **changes: Any) -> "Refit":
         return replace(self, model=self.model.replace(**changes))
 
-    def with_formulas(self, formulas: list[Formula]) -> "Recipe":
+    def with_formulas(self, formulas: list[Formula]) -> "Refit":
         return self.changed(formula=formula_text(formulas))
 
-    def learning_from(self, train: Array, test: Array) -> "Recipe":
+    def learning_from(self, train: Array, test: Array) -> "Refit":
         """Built afresh on these observed rows, so that no held-out response reaches a prior, a start or the mesh."""
         design, kept = self.model.design, train | test
         response = design.latent.response
-        columns = {_RESPONSE: np.where(train, response.values, np.nan)}
-        if response.trials is not None:
-            columns[_TRIALS] = response.trials
+        columns = {f"{name}_in_fold": values for name, values in response.inputs.items()}
+        columns[_RESPONSE] = np.where(train, response.values, np.nan)
         first, *others = (str(replace(formula, response=None)) for formula in design.formulas)
         return self.changed(
             formula=[f"{_RESPONSE} {first}", *others] if others else f"{_RESPONSE} {first}",
             data=design.table[design.observed].assign(**columns)[kept],
-            trials=None if response.trials is None else _TRIALS,
+            **{name: f"{name}_in_fold" for name in response.inputs},
         )
 
-    def fit(self, threads: int | None) -> Fit:
-        settings = self.settings
-        sampling = {"draws": settings.draws, "chains": settings.chains, "seed": settings.seed}
-        options: dict[str, Any] = sampling if self.method == "mcmc" else {}
-        return self.model.fit(
-            self.method, integrate=settings.integrate, threads=own_threads(threads), **options
-        )
+    def fit(self, threads: int | None) -> FittedModel:
+        method = self.method.lower() if isinstance(self.method, str) else self.method
+        arguments.choice("method", method, METHODS)
+        return fit_model(self.model, method, replace(self.settings, threads=own_threads(threads)))
 
 
-def recipe_of(source: Model | Fit, method: str | None = None) -> Recipe:
-    if isinstance(source, Fit):
-        return Recipe(source.model, method or source.method, source.settings or Settings())
-    if isinstance(source, Model):
-        return Recipe(source, method or "bayes", Settings())
+def refit_of(source: BuiltModel | FittedModel | Refit, method: str | None = None) -> Refit:
+    """A fit keeps its method, unless one is given, and its settings. A model gets the defaults."""
+    if isinstance(source, Refit):
+        return source
+    if isinstance(source, FittedModel):
+        return Refit(source.model, method or source.method, source.settings)
+    if isinstance(source, BuiltModel):
+        return Refit(source, method or "bayes", Settings())
     raise GeovaryError(
         f"Expected a Model or a Fit, not a {type(source).__name__}. Build one with gv.Model or gv.fit."
     )
-
-
-def fit_recipe(job: tuple[Recipe, int | None]) -> Fit:
-    return job[0].fit(job[1])

@@ -6,25 +6,25 @@ from scipy.special import gammainc
 
 from geovary.arrays import Array
 from geovary.assess.dispersion import is_binary
-from geovary.assess.fitted import fitted_rows, named_rows
-from geovary.assess.lines import CHANCE, Doubt, Line
+from geovary.assess.fitted import family_theta, fitted_rows, named_rows
+from geovary.assess.lines import CHANCE, Caveat, CheckRow
 from geovary.design import Design
 from geovary.design.expressions import sources_of
-from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
 
 _NAME = "repeated rows"
 _SHARE_THAT_MATTERS = 0.02
 _RATIO_THAT_MATTERS = 2.0
 
 
-def repeated_rows(fit: Fit) -> Line:
+def repeated_rows(fit: FittedModel) -> CheckRow:
     """A group is the rows that agree in all but the response. Within one, ties have a chance that the model gives."""
     values, group = fit.posterior.model.response.values, _groups(fit.design)
     levels, level = np.unique(values, return_inverse=True)
     keys, first, kind, copies = np.unique(
         group * len(levels) + level, return_index=True, return_inverse=True, return_counts=True
     )
-    passed = Line(_NAME, "pass", "No more rows are alike than chance explains.", "", 0.0)
+    passed = CheckRow(_NAME, "pass", "No more rows are alike than chance explains.", "", 0.0)
     if copies.max() == 1:
         return passed
     is_copy = np.arange(len(values)) != first[kind]
@@ -63,7 +63,7 @@ def repeated_rows(fit: Fit) -> Line:
     interpolated = exact and (fitted_rows(fit).leverage * copies[kind])[is_copy].min() > 0.95
     if interpolated or (share > _SHARE_THAT_MATTERS and (beyond or is_copy.sum() > 2)):
         return _failure(fit, finding, is_copy, share)
-    return Line(_NAME, "note", f"{finding}{_rows(fit, is_copy)}", _ADVICE, share)
+    return CheckRow(_NAME, "note", f"{finding}{_rows(fit, is_copy)}", _ADVICE, share)
 
 
 _ADVICE = (
@@ -72,15 +72,15 @@ _ADVICE = (
 )
 
 
-def _rows(fit: Fit, is_copy: Array) -> str:
+def _rows(fit: FittedModel, is_copy: Array) -> str:
     return (
         f", in every column that the model uses. The repeats are {named_rows(fit, np.flatnonzero(is_copy))}."
     )
 
 
-def _failure(fit: Fit, finding: str, is_copy: Array, share: float) -> Line:
+def _failure(fit: FittedModel, finding: str, is_copy: Array, share: float) -> CheckRow:
     finding += f"{_rows(fit, is_copy)} Each counts as new evidence, so noise is mapped as pattern."
-    return Line(_NAME, "fail", finding, _ADVICE, share, (Doubt("rows are repeated"),))
+    return CheckRow(_NAME, "fail", finding, _ADVICE, share, (Caveat("rows are repeated"),))
 
 
 def _groups(design: Design) -> Array:
@@ -89,14 +89,15 @@ def _groups(design: Design) -> Array:
     assert response is not None
     outcome = set(sources_of(response)) - read - {*design.place_columns, *design.time_columns}
     table = design.table.loc[design.observed, [name for name in design.table if name not in outcome]]
-    trials = design.latent.response.trials
-    keys = np.zeros(len(table), np.uint64) if trials is None else pd.util.hash_array(trials)
+    keys = np.zeros(len(table), np.uint64)
+    for values in design.latent.response.inputs.values():
+        keys = keys * np.uint64(3) + pd.util.hash_array(values)
     if table.shape[1]:
         keys = keys * np.uint64(3) + pd.util.hash_pandas_object(table, index=False).to_numpy()
     return pd.factorize(keys)[0]
 
 
-def _tie_chances(fit: Fit, rows: Array, levels: Array, level: Array, elsewhere: Array) -> Array:
+def _tie_chances(fit: FittedModel, rows: Array, levels: Array, level: Array, elsewhere: Array) -> Array:
     """For each of these rows, the chance that another of its group has the same response.
 
     It is the model's mass on the values nearer to that response than to any other in the data, which allows for
@@ -104,7 +105,7 @@ def _tie_chances(fit: Fit, rows: Array, levels: Array, level: Array, elsewhere: 
     """
     latent, fitted = fit.posterior.model, fitted_rows(fit)
     family, response = latent.family, latent.response.take(rows)
-    arguments = fitted.predictor[:, rows], fit.posterior.theta[: len(latent.family_hypers)], response.trials
+    arguments = fitted.predictor[:, rows], family_theta(fit.posterior), response
     if family.discrete:
         below, through = family.cdf(response.values, *arguments)
         return np.clip(np.maximum(through - below, elsewhere), 1e-12, 1 - 1e-12)

@@ -14,23 +14,23 @@ from geovary.inference.rules import gauss_hermite
 from geovary.results.mean import pooled
 
 _THETAS_OF_A_SAMPLE = 16
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE, _VALUES_AT_ONCE = 4096, 4096 * 81
 
 
 def log_predictive(latent: LatentModel, predictions: Iterable[Moments], response: Response) -> Array:
     """The log density of each response, with its predictors and the hyperparameters integrated out."""
-    densities = []
+    densities, count = [], len(latent.matrices)
+    step = int(np.clip(_VALUES_AT_ONCE // _order(count) ** count, 1, _ROWS_AT_ONCE))
     for moments in predictions:
         own, thetas = response.take(moments.rows), moments.thetas[:, : len(latent.family_hypers)]
         weights, means, covariances = moments.weights, moments.means, moments.covariances
-        if (
-            covariances is None
-        ):  # few of a sampler's draws fall under a sharp likelihood, so they are smoothed
+        # Few of a sampler's draws fall under a sharp likelihood, so they are smoothed.
+        if covariances is None:
             thetas = thetas[:: -(-len(thetas) // _THETAS_OF_A_SAMPLE) if thetas.size else len(thetas)]
             weights = np.full(len(thetas), 1 / len(thetas))
             means, covariances = (np.broadcast_to(a, (len(thetas), *a.shape)) for a in pooled(moments))
-        for start in range(0, len(own.values), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
+        for start in range(0, len(own.values), step):
+            rows = slice(start, start + step)
             components = [
                 _integral(
                     latent.family.likelihood(own.take(rows), theta), mean[..., rows], covariance[..., rows]
@@ -39,6 +39,11 @@ def log_predictive(latent: LatentModel, predictions: Iterable[Moments], response
             ]
             densities.append(logsumexp(components, axis=0, b=weights[:, None]))
     return np.concatenate(densities)
+
+
+def _order(predictors: int) -> int:
+    """The number of quadrature nodes along each predictor."""
+    return {1: 21, 2: 9, 3: 7}.get(predictors, 3)
 
 
 def _integral(likelihood: Likelihood, mean: Array, covariance: Array) -> Array:
@@ -71,7 +76,7 @@ def _integral(likelihood: Likelihood, mean: Array, covariance: Array) -> Array:
         better = there > here
         z, here = z + (better * reach)[:, None] * step, np.maximum(here, there)
         reach = np.where(better, np.minimum(2 * reach, 1), reach / 4)
-    nodes, weights = gauss_hermite(21 if count == 1 else 9, count)
+    nodes, weights = gauss_hermite(_order(count), count)
     spread = np.linalg.cholesky(np.linalg.inv(precision))
     heights = height(z + np.einsum("npq,mq->mnp", spread, nodes)) + (nodes * nodes).sum(axis=1)[:, None] / 2
     return logsumexp(heights, axis=0, b=weights[:, None]) + np.log(np.einsum("npp->np", spread)).sum(axis=1)

@@ -9,15 +9,17 @@ import pandas as pd
 
 from geovary import arguments
 from geovary.arrays import Array
-from geovary.assess.refits import Recipe, recipe_of
-from geovary.assess.variation import WHERE, subject_of, varies
-from geovary.design.formula import Term, formula_text
-from geovary.domains.areas import Areas
-from geovary.domains.mesh import Mesh
+from geovary.assess.refits import Refit, refit_of
+from geovary.assess.variation import WHERE, in_part, subject_of, varies
+from geovary.design.formula import formula_text
+from geovary.design.terms import Term
 from geovary.errors import GeovaryError
 from geovary.parallel import run_all
 from geovary.parameters.priors import NARROW_SD, WIDE_SD, pc
-from geovary.results.fit import Fit
+from geovary.results.coefficients import coefficient_table
+from geovary.results.fitted_model import FittedModel
+from geovary.results.parameters import fixed_table
+from geovary.sparse.threads import serial_blas
 
 _PRIOR_STEP = 3
 # An interval that ends near zero crosses it at any touch. A sign has changed if the estimate also moved this many sds.
@@ -35,7 +37,7 @@ class Conclusion(NamedTuple):
 
 
 def sensitivity(
-    fit: Fit,
+    fit: FittedModel,
     level: float = 0.95,
     variants: Mapping[str, Mapping[str, Any]] | None = None,
     threads: int | None = None,
@@ -50,9 +52,9 @@ def sensitivity(
         raise GeovaryError(
             'Write variants as {"name": {"space": other_map}}, with the arguments of the model to change.'
         )
-    before, recipe = _conclusions(fit, level), recipe_of(fit)
+    before, refit = _conclusions(fit, level), refit_of(fit)
     outcomes = run_all(
-        _refit, [(recipe, dict(changes), level, threads) for changes in variants.values()], threads
+        _refit, [(refit, dict(changes), level, threads) for changes in variants.values()], threads
     )
     rows: list[tuple[Any, ...]] = []
     for name, outcome in zip(variants, outcomes, strict=True):
@@ -64,93 +66,65 @@ def sensitivity(
     return table.sort_values("changed", ascending=False, kind="stable", ignore_index=True)
 
 
-def _other_priors(fit: Fit) -> dict[str, dict[str, Any]]:
+def _other_priors(fit: FittedModel) -> dict[str, dict[str, Any]]:
     design = fit.design
     if not any(h.fixed is None and h.parameter == "sd" for e in design.effects for h in e.hypers):
         return {}
     if fit.plug_in:
         return {"with priors": {"method": "bayes"}}
 
-    def stretched(term: Term, factor: float) -> Term:
-        if "sd" in term.options:
+    def stretched(term: Term, part: int, factor: float) -> Term:
+        if term.sd is not None or "prior" not in term.accepted():
             return term
-        prior = term.options.get("prior")
-        if not isinstance(prior, pc):
-            is_matern = isinstance(design.space, Mesh) and term.kind in ("space", "spacetime")
+        if not isinstance(prior := term.prior, pc):
+            is_matern = term.over_space and design.space is not None and not design.space.discrete
             default = WIDE_SD if is_matern and factor > 1 else NARROW_SD
-            prior = pc(default.limit * design.unit, default.probability)
-        return replace(term, options={**term.options, "prior": pc(prior.limit * factor, prior.probability)})
+            prior = pc(default.limit * design.units[part], default.probability)
+        return term.with_options(prior=pc(prior.limit * factor, prior.probability))
 
     return {
         name: {
             "formula": formula_text(
-                [replace(f, terms=tuple(stretched(t, factor) for t in f.terms)) for f in design.formulas]
+                [
+                    replace(f, terms=tuple(stretched(t, part, factor) for t in f.terms))
+                    for part, f in enumerate(design.formulas)
+                ]
             )
         }
         for name, factor in (("wider priors", _PRIOR_STEP), ("narrower priors", 1 / _PRIOR_STEP))
     }
 
 
-def _other_spaces(fit: Fit) -> dict[str, dict[str, Any]]:
-    space = fit.design.space
-    if not any(e.kind in ("space", "spacetime") and e.model != "iid" for e in fit.design.effects):
+def _other_spaces(fit: FittedModel) -> dict[str, dict[str, Any]]:
+    space, effects = fit.design.space, fit.design.effects
+    if space is None or not any(e.structured_in_space or (e.over_space and e.over_time) for e in effects):
         return {}
-    others = _other_neighbours(space) if isinstance(space, Areas) else _other_meshes(fit)
-    return {name: {"space": other} for name, other in others}
+    return {name: {"space": other} for name, other in space.alternatives(fit.design.table)}
 
 
-def _other_neighbours(areas: Areas) -> Iterator[tuple[str, Areas]]:
-    if areas.geometry is None:
-        graph = (areas.adjacency != 0).astype(float)
-        wider = ((graph + graph @ graph) != 0).astype(float).tolil()
-        wider.setdiag(0)
-        yield "neighbours of neighbours", Areas.from_graph(wider.tocsr(), areas.id, ids=areas.ids)
-        return
-    rule, k = "rook" if areas.rule == "queen" else "queen", min(6, areas.size - 1)
-    for name, other in (
-        (f"{rule} neighbours", areas.with_neighbours(rule)),
-        (f"{k} nearest neighbours", areas.with_neighbours("knn", k=k)),
-    ):
-        if other.adjacency.nnz and (other.adjacency != areas.adjacency).nnz:
-            yield name, other
-
-
-def _other_meshes(fit: Fit) -> Iterator[tuple[str, Mesh]]:
-    mesh, table = fit.design.space, fit.design.table
-    for name, factor in ("finer mesh", 0.7), ("coarser mesh", 1.4):
-        other = mesh.refined(factor)
-        if other is None and mesh.barrier is None:  # given as triangles, or at the budget
-            other = Mesh(
-                table, mesh.coords, crs=mesh.crs or "planar", vertices=max(round(mesh.size / factor**2), 20)
-            )
-        if other is not None:
-            yield name, other
-
-
-def _refit(job: tuple[Recipe, dict[str, Any], float, int | None]) -> dict[str, Conclusion]:
-    recipe, changes, level, threads = job
-    recipe = replace(recipe, method=changes.get("method", recipe.method))
+@serial_blas()
+def _refit(job: tuple[Refit, dict[str, Any], float, int | None]) -> dict[str, Conclusion]:
+    refit, changes, level, threads = job
+    refit = replace(refit, method=changes.get("method", refit.method))
     changes = {name: value for name, value in changes.items() if name != "method"}
-    return _conclusions((recipe.changed(**changes) if changes else recipe).fit(threads), level)
+    return _conclusions((refit.changed(**changes) if changes else refit).fit(threads), level)
 
 
-def _conclusions(fit: Fit, level: float) -> dict[str, Conclusion]:
+def _conclusions(fit: FittedModel, level: float) -> dict[str, Conclusion]:
     design, found = fit.design, {}
-    parts = [f" in the {part} part" if len(design.family.parts) > 1 else "" for part in design.family.parts]
-    fixed = fit.fixed(level)
+    fixed = fixed_table(fit, level=level)
     for j, column in enumerate(design.fixed):
         if column.name != "Intercept":
-            found[f"the global effect of {column.name}{parts[column.part]}"] = _signs(fixed.iloc[[j]])
+            found[f"the global effect of {column.name}{in_part(fit, column.part)}"] = _signs(fixed.iloc[[j]])
     for row in varies(fit, level).itertuples():
         conclusion = Conclusion(np.array([row.verdict]), np.array([row.estimate]), np.array([row.sd]))
         found[f"whether {subject_of(row)} varies {WHERE[row.over]}"] = conclusion
     for c in design.coefficients:
         if c.varies and (c.over_space or c.over_time):
             baseline = c.name == "Intercept"
-            table = fit.coef(c.name, deviation=baseline, level=level, part=c.part)
-            found[
-                ("the baseline's deviation" if baseline else f"the local effect of {c.name}") + parts[c.part]
-            ] = _signs(table, True)
+            table = coefficient_table(fit, c.name, deviation=baseline, level=level, part=c.part)
+            subject = "the baseline's deviation" if baseline else f"the local effect of {c.name}"
+            found[subject + in_part(fit, c.part)] = _signs(table, True)
     return found
 
 

@@ -8,12 +8,13 @@ from scipy.special import ndtr
 
 from geovary.arrays import Array
 from geovary.assess.autocorrelation import DRIFTING_BASELINE
+from geovary.assess.covariates import drifting_baselines
 from geovary.assess.deletion import covariance_with, from_rows, through_rows
 from geovary.assess.fitted import fitted_rows
-from geovary.assess.lines import CHANCE, Doubt, Line
-from geovary.assess.places import places
+from geovary.assess.lines import CHANCE, Caveat, CheckRow
+from geovary.assess.places import in_layers, places
 from geovary.design.effects import Effect
-from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
 
 _NAME = "autocorrelation in time"
 _CORRELATION_THAT_MATTERS = 0.1
@@ -21,7 +22,7 @@ _CORRELATION_THAT_MATTERS = 0.1
 _MOST_PROBES, _PROBED_PAIRS = 16, 100_000
 
 
-class Series(NamedTuple):
+class LagPairs(NamedTuple):
     """cell: of each observed row, its unit and period. earlier, later: the pairs of cells that follow one another.
 
     group: the group effect whose levels are the units; None if they are places, or the whole table is one series.
@@ -33,7 +34,7 @@ class Series(NamedTuple):
     group: Effect | None
 
 
-def autocorrelation_in_time(fit: Fit) -> Line | None:
+def autocorrelation_in_time(fit: FittedModel) -> CheckRow | None:
     candidates = [series for series in _series(fit) if len(series.later) > 1]
     if not candidates:
         return None
@@ -47,28 +48,28 @@ def autocorrelation_in_time(fit: Fit) -> Line | None:
         f"{value:.2f} beyond what the model implies"
     )
     if not failing[worst]:
-        return Line(_NAME, "pass", f"{finding}: no clear persistence that matters.", "", value)
+        return CheckRow(_NAME, "pass", f"{finding}: no clear persistence that matters.", "", value)
     finding += (
         ". Intervals are too narrow, and a covariate that drifts can seem to have a slope, or a varying one."
     )
-    doubt = Doubt("the residuals are autocorrelated in time", "intervals")
+    caveat = Caveat("the residuals are autocorrelated in time", "intervals")
     advice = " ".join(
         _remedy(fit, series.group) for series, fails in zip(candidates, failing, strict=True) if fails
     )
-    return Line(_NAME, "fail", finding, advice, value, (doubt,))
+    return CheckRow(_NAME, "fail", finding, advice, value, (caveat,))
 
 
-def _series(fit: Fit) -> Iterator[Series]:
+def _series(fit: FittedModel) -> Iterator[LagPairs]:
     design, where = fit.design, places(fit)
     if not np.ptp(where.period):
         return
     period = np.cumsum(np.bincount(where.period) > 0)[where.period] - 1
-    yield Series(*_pairs(where.place, period, where.points), None)
+    yield LagPairs(*_pairs(where.place, period, where.points), None)
     table = design.table[design.observed]
-    for over, effect in {e.over: e for e in design.effects if e.kind == "group"}.items():
+    for over, effect in {e.over: e for e in design.effects if e.grouped}.items():
         if set(over) <= set(table.columns) - {*design.place_columns, design.time}:
             unit = table.groupby(list(over), observed=True).ngroup().to_numpy()
-            yield Series(*_pairs(unit, period, None), effect)
+            yield LagPairs(*_pairs(unit, period, None), effect)
 
 
 def _pairs(unit: Array, period: Array, points: Array | None) -> tuple[Array, Array, Array]:
@@ -84,14 +85,13 @@ def _pairs(unit: Array, period: Array, points: Array | None) -> tuple[Array, Arr
 
         new = np.setdiff1d(np.flatnonzero(period > 0), later, assume_unique=True)
         new = new[:: 1 + len(new) // _PROBED_PAIRS]
-        apart = 2 * np.ptp(points, axis=0).sum() + 1
-        located = np.column_stack([points[unit], apart * period])
-        nearest = KDTree(located, balanced_tree=False).query(located[new] - [0, 0, apart])[1]
+        tree = KDTree(in_layers(points, unit, period), balanced_tree=False)
+        nearest = tree.query(in_layers(points, unit[new], period[new] - 1))[1]
         earlier, later = np.concatenate([earlier, nearest]), np.concatenate([later, new])
     return cell, earlier, later
 
 
-def _correlation(fit: Fit, series: Series) -> tuple[float, float]:
+def _correlation(fit: FittedModel, series: LagPairs) -> tuple[float, float]:
     """The lag-1 correlation less its expected value, and the chance of one as large.
 
     Residuals about a fit are correlated even if the model is right: about an area's own mean of three periods, by
@@ -112,7 +112,7 @@ def _correlation(fit: Fit, series: Series) -> tuple[float, float]:
     return excess, float(ndtr(-excess / np.sqrt(variance)))
 
 
-def _fitted_moments(fit: Fit, series: Series, loadings: Array) -> Array:
+def _fitted_moments(fit: FittedModel, series: LagPairs, loadings: Array) -> Array:
     """`_moments` of the posterior errors of the cells' fitted means, once for each probe of a randomised trace.
 
     loadings: (P, n), from each row's predictors to its cell's mean. The probes do not depend on the rows' order.
@@ -126,20 +126,19 @@ def _fitted_moments(fit: Fit, series: Series, loadings: Array) -> Array:
     return np.array(found).T
 
 
-def _moments(first: Array, second: Array, series: Series) -> tuple[float, float]:
+def _moments(first: Array, second: Array, series: LagPairs) -> tuple[float, float]:
     """Over the pairs, the sum of products across periods and that within them."""
     (a, b), (c, d) = ((values[series.earlier], values[series.later]) for values in (first, second))
     return float(a @ d + b @ c) / 2, float(a @ c + b @ d) / 2
 
 
-def _remedy(fit: Fit, group: Effect | None) -> str:
-    design = fit.design
-    baselines = {e.kind for e in design.effects if e.column == "Intercept"}
+def _remedy(fit: FittedModel, group: Effect | None) -> str:
+    design, drifting = fit.design, drifting_baselines(fit.design)
     if group is not None:
         return f'Add time(1, model="ar1", per={group.over[0]}), so that each {group.over[0]} can drift on its own.'
     if design.space is None:
         return 'Add time(1, model="ar1"), so that the baseline can drift.'
-    if "spacetime" not in baselines:
+    if not drifting:
         return DRIFTING_BASELINE
     where = places(fit)
     if where.points is not None and len(where.points) > len(where.place) / 2:
@@ -149,9 +148,6 @@ def _remedy(fit: Fit, group: Effect | None) -> str:
             "Let each station drift on its own: add a column that names the stations, and the terms (1 | station) + "
             'time(1, model="ar1", per=station).'
         )
-    if not any(
-        e.kind == "spacetime" and e.column == "Intercept" and e.plan.models == ("iid", "ar1")
-        for e in design.effects
-    ):
+    if not any(e.autoregressive and not e.structured_in_space for e in drifting):
         return 'Let each area drift more freely: add spacetime(1) + spacetime(1, space_model="iid", time_model="ar1").'
     return "The baseline is as free as it can be. Look for a missing covariate, such as the last period's response."

@@ -9,16 +9,14 @@ from scipy import sparse
 
 from geovary import arguments
 from geovary.arrays import Array, Sparse
-from geovary.assess.information import multiplier
+from geovary.assess.covariates import multiplier
 from geovary.design import Design
 from geovary.design.effects import Effect, FixedColumn
-from geovary.results.cache import remembered
-from geovary.results.fit import Fit
-
-AXES = ("space", "time", "spacetime")
+from geovary.results.cache import cached
+from geovary.results.fitted_model import FittedModel
 
 
-class Piece(NamedTuple):
+class TermKey(NamedTuple):
     """predictor: the index of a linear predictor. kind: "global", one of AXES, "smooth" or "group"."""
 
     predictor: int
@@ -27,7 +25,7 @@ class Piece(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Spread:
+class ComponentVariances:
     """Variances over the observed rows, one per draw.
 
     predictors: of each linear predictor, without its offset.
@@ -36,15 +34,15 @@ class Spread:
 
     thetas: Array
     predictors: list[Array]
-    contributions: dict[Piece, Array]
-    coefficients: dict[Piece, Array]
+    contributions: dict[TermKey, Array]
+    coefficients: dict[TermKey, Array]
 
 
 def kind_of(design: Design, effect: Effect) -> str:
     """A time curve per region, or a map per phase, is an interaction of space and time."""
     if effect.per is not None and effect.per not in design.coefficient(effect.coefficient, effect.part).keys:
         return "spacetime"
-    return effect.kind
+    return "space" * effect.over_space + "time" * effect.over_time or effect.kind
 
 
 def covariate_of(design: Design, term: Effect | FixedColumn) -> str:
@@ -58,28 +56,28 @@ def covariate_of(design: Design, term: Effect | FixedColumn) -> str:
     return term.variables[0] if several else term.coefficient
 
 
-def contribution_of(design: Design, effect: Effect) -> Piece:
+def contribution_of(design: Design, effect: Effect) -> TermKey:
     name = covariate_of(design, effect)
-    if effect.column == "Intercept" and effect.kind not in AXES:
-        name = ", ".join(effect.over) if effect.kind == "smooth" else effect.term
-    return Piece(effect.part, name, kind_of(design, effect))
+    if effect.is_baseline and not effect.varying:
+        name = ", ".join(effect.over) if effect.smooth else effect.term
+    return TermKey(effect.part, name, kind_of(design, effect))
 
 
-def varying_coefficients(design: Design) -> dict[Piece, list[Effect]]:
+def varying_coefficients(design: Design) -> dict[TermKey, list[Effect]]:
     found = defaultdict(list)
     for effect in design.effects:
-        if effect.kind in AXES:
-            found[Piece(effect.part, effect.column, kind_of(design, effect))].append(effect)
+        if effect.varying:
+            found[TermKey(effect.part, effect.column, kind_of(design, effect))].append(effect)
     return dict(found)
 
 
-def default_draws(fit: Fit) -> int:
+def default_draws(fit: FittedModel) -> int:
     """Large models get fewer, and need fewer: their shares are tightly determined."""
     return int(np.clip(4_000_000 // fit.posterior.model.size, 200, 1000))
 
 
-@remembered
-def spread(fit: Fit, draws: int, seed: int) -> Spread:
+@cached
+def spread(fit: FittedModel, draws: int, seed: int) -> ComponentVariances:
     design, latent = fit.design, fit.posterior.model
     contributions, coefficients, levels = _matrices(design)
     predictors = [
@@ -96,7 +94,7 @@ def spread(fit: Fit, draws: int, seed: int) -> Spread:
         variances.append([form(values) for form in forms])
         thetas.append(theta)
     rows = iter(np.hstack(variances))
-    return Spread(
+    return ComponentVariances(
         np.vstack(thetas),
         [next(rows) for _ in predictors],
         {piece: next(rows) for piece in contributions},
@@ -104,7 +102,7 @@ def spread(fit: Fit, draws: int, seed: int) -> Spread:
     )
 
 
-def _matrices(design: Design) -> tuple[dict[Piece, Sparse], dict[Piece, Sparse], Sparse]:
+def _matrices(design: Design) -> tuple[dict[TermKey, Sparse], dict[TermKey, Sparse], Sparse]:
     """Each piece as a matrix on (x, levels @ x), where a level is the average of a slope's field over the rows.
 
     That average belongs to the global slope, whether or not a constraint holds it at zero.
@@ -112,13 +110,13 @@ def _matrices(design: Design) -> tuple[dict[Piece, Sparse], dict[Piece, Sparse],
     latent, table = design.latent, design.table[design.observed]
     n, size = len(table), latent.size
     width = size + len(design.effects)
-    contributions: dict[Piece, Sparse] = defaultdict(lambda: sparse.csr_array((n, width)))
-    coefficients: dict[Piece, Sparse] = defaultdict(lambda: sparse.csr_array((n, size)))
+    contributions: dict[TermKey, Sparse] = defaultdict(lambda: sparse.csr_array((n, width)))
+    coefficients: dict[TermKey, Sparse] = defaultdict(lambda: sparse.csr_array((n, size)))
     fixed = defaultdict(list)
     names = {name: covariate_of(design, c) for name, c in {c.coefficient: c for c in design.fixed}.items()}
     for j, column in enumerate(design.fixed):
         if column.name != "Intercept":
-            fixed[Piece(column.part, names[column.coefficient], "global")].append(j)
+            fixed[TermKey(column.part, names[column.coefficient], "global")].append(j)
     for piece, columns in fixed.items():
         chosen = sparse.csr_array((np.ones(len(columns)), (columns, columns)), shape=(size, width))
         contributions[piece] = latent.matrices[piece.predictor] @ chosen
@@ -130,12 +128,12 @@ def _matrices(design: Design) -> tuple[dict[Piece, Sparse], dict[Piece, Sparse],
             design.effect_matrix(effect, table),
         )
         levels.append(sparse.csr_array(np.ones((1, n)) / n) @ field)
-        if effect.kind in AXES:
+        if effect.varying:
             coefficients[piece._replace(name=effect.column)] += field
         contributions[piece] += sparse.csr_array(
             (matrix.data, matrix.indices, matrix.indptr), shape=(n, width)
         )
-        if effect.column != "Intercept" and effect.kind != "smooth":
+        if not effect.is_baseline and not effect.smooth:
             level = sparse.csr_array(
                 (multiplier(matrix, field), np.full(n, size + k), np.arange(n + 1)), shape=(n, width)
             )

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
-from scipy import fft, sparse
+from scipy import fft
 
 from geovary.arrays import Array, Sparse
-from geovary.assess.places import nearest_pairs, places
+from geovary.assess.places import places
 from geovary.fields.aggregation import merges
-from geovary.results.cache import remembered
-from geovary.results.fit import Fit
+from geovary.results.cache import cached
+from geovary.results.fitted_model import FittedModel
 
 _CHUNK_VALUES = 4_000_000
 
@@ -94,20 +94,14 @@ class Basis:
             yield values - values.mean(axis=0)
 
 
-@remembered
-def basis_of(fit: Fit) -> Basis:
-    where, space = places(fit), fit.design.space
-    if where.points is not None:
-        first, second = nearest_pairs(where.points)
-        adjacency = sparse.csr_array((np.ones(len(first)), (first, second)), shape=(len(where.points),) * 2)
-        adjacency = adjacency + adjacency.T
-    else:
-        adjacency = sparse.csr_array((1, 1)) if space is None else space.adjacency
-    return Basis(where.place, where.period, observations(fit), adjacency)
+@cached
+def basis_of(fit: FittedModel) -> Basis:
+    where = places(fit)
+    return Basis(where.place, where.period, observations(fit), where.graph)
 
 
-@remembered
-def observations(fit: Fit) -> Array:
+@cached
+def observations(fit: FittedModel) -> Array:
     """A number for each observed row, the same for its copies. The numbers run by place, then period, then chance.
 
     Counts that tie are copies only if no row with the same place, period and covariates differs from them.
@@ -116,8 +110,7 @@ def observations(fit: Fit) -> Array:
     weights = np.zeros(latent.size)
     weights[: latent.n_fixed] = np.sqrt(np.arange(2, latent.n_fixed + 2))
     columns = [np.round(sum(matrix @ weights for matrix in latent.matrices), 8), latent.offset.sum(axis=0)]
-    if latent.response.trials is not None:
-        columns.append(latent.response.trials)
+    columns += latent.response.inputs.values()
     keys = np.array([latent.response.values, *columns, where.period, where.place])
     order = np.lexsort(keys)
     changes = np.diff(keys[:, order], axis=1, prepend=np.nan) != 0

@@ -9,14 +9,15 @@ import pandas as pd
 from geovary import arguments
 from geovary.arrays import Array
 from geovary.assess.folds import Fold, make_folds
-from geovary.assess.refits import Recipe, recipe_of
+from geovary.assess.refits import Refit, refit_of
 from geovary.assess.scores import log_predictive, scores
 from geovary.design import Design
 from geovary.errors import GeovaryError
 from geovary.inference.settings import Progress
 from geovary.parallel import run_all
-from geovary.results.fit import Fit
-from geovary.results.model import Model
+from geovary.results.built_model import BuiltModel
+from geovary.results.fitted_model import FittedModel
+from geovary.results.prediction import predict
 from geovary.results.predictors import predictors
 from geovary.results.tables import keyed
 from geovary.sparse.threads import serial_blas
@@ -24,9 +25,19 @@ from geovary.sparse.threads import serial_blas
 
 @dataclass(frozen=True, eq=False)
 class Validation:
-    """rows: each held-out row, with its fold, response, prediction, interval and log density.
+    """The result of `cross_validate`. `compare` ranks several that have the same folds.
 
-    failures: why each fold that is missing from `rows` failed. doubts: the folds that did not converge.
+    Attributes:
+        scheme: how the folds were chosen: "random", "space" or "forecast".
+        level: the probability of the prediction intervals.
+        rows: each held-out row's place and period, its `fold`, the `observed` response, the predicted mean
+            (`estimate`) and `median`, the interval `lower` to `upper`, and the response's `log_density`.
+        failures: for each fold that could not be fitted, and so is missing from `rows`, the reason.
+        doubts: for each fold that did not converge, or whose predicted means a far tail decides, a warning.
+
+    Example:
+        >>> validation = gv.cross_validate(fit, folds=2)
+        >>> validation.scores.loc["rmse", "estimate"]
     """
 
     scheme: str
@@ -39,12 +50,16 @@ class Validation:
 
     @property
     def scores(self) -> pd.DataFrame:
-        """log_score (minus the mean log density), rmse, mae, coverage, and auc for binary data."""
+        """A row for each score over all held-out rows, with its `estimate` and standard error `se`.
+
+        The scores are log_score (minus the mean log density), rmse, mae, the coverage of the intervals, and for
+        binary data auc.
+        """
         return scores(self.rows, self.scheme != "random")
 
     @property
     def folds(self) -> pd.DataFrame:
-        """The same scores, fold by fold."""
+        """A row for each fold, with its number of `rows` and the estimates of the same scores."""
         by_fold = [
             {"fold": k, "rows": len(rows), **scores(rows, False).estimate}
             for k, rows in self.rows.groupby("fold")
@@ -61,7 +76,7 @@ class Validation:
 
 
 def cross_validate(
-    model: Model | Fit,
+    model: BuiltModel | FittedModel,
     scheme: str = "random",
     folds: int | None = None,
     *,
@@ -71,18 +86,32 @@ def cross_validate(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Validation:
-    """Refits the model without each fold's responses, and scores its predictions of them.
+    """Refits a model without each fold's responses, and scores its predictions of them.
 
-    scheme: "random" rows, "space" blocks of neighbouring places, or "forecast", in which each of the last
-    periods is predicted from those before it. folds: five, unless there are too few periods for that.
+    Args:
+        model: a fit or a model. Each fold's model is built afresh, so no held-out response reaches it.
+        scheme: "random" holds out rows, and "space" compact blocks of places. "forecast" predicts each of the
+            last periods from those before it.
+        folds: the number of folds: five, unless there are too few periods or places for that.
+        method: how to fit. By default a fit keeps its own method, and a model uses "bayes".
+        level: the probability of the prediction intervals.
+        seed: chooses the folds of the scheme "random".
+        threads: the most cores to use; all by default.
+        progress: called as progress(stage, done, total) while the folds are fitted.
+
+    Returns:
+        A `Validation`, with the `scores` overall, those of each of the `folds`, and the predicted `rows`.
+
+    Example:
+        >>> gv.cross_validate(fit, "forecast", folds=2).scores
     """
-    recipe = recipe_of(model, method)
-    chosen = make_folds(recipe.model.design, scheme, folds, seed)
-    return validate([recipe], scheme, chosen, level, threads, progress)[0]
+    refit = refit_of(model, method)
+    chosen = make_folds(refit.model.design, scheme, folds, seed)
+    return validate([refit], scheme, chosen, level, threads, progress)[0]
 
 
 def validate(
-    recipes: list[Recipe],
+    refits: list[Refit],
     scheme: str,
     folds: list[Fold],
     level: float,
@@ -91,11 +120,11 @@ def validate(
 ) -> list[Validation]:
     """Several models of the same rows, on the same folds."""
     arguments.tail(level)
-    jobs = [(recipe, fold, level, threads) for recipe in recipes for fold in folds]
+    jobs = [(refit, fold, level, threads) for refit in refits for fold in folds]
     outcomes = iter(run_all(_predict_fold, jobs, threads, progress=progress, stage="Validating"))
     validations = []
-    for recipe in recipes:
-        design, own = recipe.model.design, {k: next(outcomes) for k in range(1, len(folds) + 1)}
+    for refit in refits:
+        design, own = refit.model.design, {k: next(outcomes) for k in range(1, len(folds) + 1)}
         failures = {k: outcome.message for k, outcome in own.items() if outcome.error is not None}
         if len(failures) == len(folds):
             raise GeovaryError(f"Every fold failed. The first: {failures[1]}") from own[1].error
@@ -113,12 +142,12 @@ def validate(
 
 
 @serial_blas()
-def _predict_fold(job: tuple[Recipe, Fold, float, int | None]) -> tuple[pd.DataFrame, str]:
-    recipe, fold, level, threads = job
-    design = recipe.model.design
-    fit = recipe.learning_from(*fold).fit(threads)
+def _predict_fold(job: tuple[Refit, Fold, float, int | None]) -> tuple[pd.DataFrame, str]:
+    refit, fold, level, threads = job
+    design = refit.model.design
+    fit = refit.learning_from(*fold).fit(threads)
     new, response = fit.design.table[~fit.design.observed], design.latent.response.take(fold.test)
-    predicted = fit.predict(new, interval="observation", level=level)
+    predicted = predict(fit, new, interval="observation", level=level)
     columns: dict[str, Any] = {"observed": response.values}
     columns.update({name: predicted[name].to_numpy() for name in ("estimate", "median", "lower", "upper")})
     columns["log_density"] = log_predictive(fit.posterior.model, predictors(fit, new).moments(), response)

@@ -8,12 +8,13 @@ import pandas as pd
 from geovary import arguments
 from geovary.arrays import Array
 from geovary.assess.calibration import Calibration
-from geovary.assess.dispersion import dispersion, has_fixed_dispersion, remedy
+from geovary.assess.covariates import drifting_baselines
+from geovary.assess.dispersion import dispersion, has_unmodelled_noise
 from geovary.assess.evidence import HINT, Evidence, evidence
-from geovary.assess.spread import Piece, default_draws, spread, varying_coefficients
+from geovary.assess.spread import TermKey, default_draws, spread, varying_coefficients
 from geovary.design.effects import Effect
-from geovary.results.cache import remembered
-from geovary.results.fit import Fit
+from geovary.results.cache import cached
+from geovary.results.fitted_model import FittedModel
 from geovary.results.tables import sample_columns
 
 WHERE = {"space": "over space", "time": "over time", "spacetime": "over space and time together"}
@@ -33,23 +34,14 @@ _COLUMNS = [
 _UNKNOWN = Evidence(np.nan, 1)
 
 
-def varies(fit: Fit, level: float = 0.95) -> pd.DataFrame:
+@cached
+def varies(fit: FittedModel, level: float = 0.95) -> pd.DataFrame:
     """One row for each varying coefficient and axis.
 
     `estimate` is the coefficient's sd over the observed rows, per original unit. `p_value` is corrected for
     the number of slopes tested, so the chance that any shared slope is said to vary is at most 1 - level.
     """
     arguments.tail(level)
-    return _table(fit, level).copy()
-
-
-def subject_of(row: Any) -> str:
-    part = f" in the {row.part} part" if hasattr(row, "part") else ""
-    return ("the baseline" if row.coefficient == "Intercept" else f"the effect of {row.coefficient}") + part
-
-
-@remembered
-def _table(fit: Fit, level: float) -> pd.DataFrame:
     pieces, parts = list(varying_coefficients(fit.design)), fit.design.family.parts
     columns = ["part"] * (len(parts) > 1) + _COLUMNS
     if not pieces:
@@ -77,27 +69,39 @@ def _table(fit: Fit, level: float) -> pd.DataFrame:
     return table
 
 
-@remembered
-def _evidence(fit: Fit) -> tuple[list[Evidence], str]:
+def subject_of(row: Any) -> str:
+    """The coefficient of a row of `varies`, as the subject of a sentence."""
+    part = f" in the {row.part} part" if hasattr(row, "part") else ""
+    return ("the baseline" if row.coefficient == "Intercept" else f"the effect of {row.coefficient}") + part
+
+
+def in_part(fit: FittedModel, part: int) -> str:
+    """Words such as " in the positive part", or none if the family has one predictor."""
+    parts = fit.design.family.parts
+    return f" in the {parts[part]} part" if len(parts) > 1 else ""
+
+
+@cached
+def _evidence(fit: FittedModel) -> tuple[list[Evidence], str]:
     """The tests, and the reason why none could be made, if so."""
-    tests = varying_coefficients(fit.design)
-    if has_fixed_dispersion(fit) and dispersion(fit).excessive:
+    tests, family = varying_coefficients(fit.design), fit.design.family
+    if has_unmodelled_noise(fit):
         cause = (
             f"the counts show overdispersion, varying {dispersion(fit).ratio:.1f} times as much as "
-            f"{fit.design.family.name} allows, and such noise is mapped as variation. {remedy(fit)}"
+            f"{family.name} allows, and such noise is mapped as variation. {family.overdispersion_advice}"
         )
         return [_UNKNOWN] * len(tests), cause
     return evidence(fit, [[*effects, *_stand_ins(tests, piece)] for piece, effects in tests.items()]), ""
 
 
-def _stand_ins(tests: dict[Piece, list[Effect]], piece: Piece) -> list[Effect]:
+def _stand_ins(tests: dict[TermKey, list[Effect]], piece: TermKey) -> list[Effect]:
     """An autoregression in each place can keep one level for good, and so hide that the baseline varies over space."""
     if (piece.name, piece.kind) != ("Intercept", "space"):
         return []
-    return [e for e in tests.get(piece._replace(kind="spacetime"), []) if e.plan.models[1] == "ar1"]
+    return [e for e in tests.get(piece._replace(kind="spacetime"), []) if e.autoregressive]
 
 
-def _corrected(pieces: list[Piece], found: list[Evidence]) -> Array:
+def _corrected(pieces: list[TermKey], found: list[Evidence]) -> Array:
     """Holm's correction, among the slopes and among the baselines."""
     p_values = np.array([test.p_value for test in found])
     is_baseline = np.array([piece.name == "Intercept" for piece in pieces])
@@ -108,7 +112,7 @@ def _corrected(pieces: list[Piece], found: list[Evidence]) -> Array:
 
 
 def _verdict(
-    fit: Fit, piece: Piece, test: Evidence, p_value: float, level: float, cause: str
+    fit: FittedModel, piece: TermKey, test: Evidence, p_value: float, level: float, cause: str
 ) -> tuple[str, str]:
     if np.isnan(p_value):
         return UNCLEAR, cause or "the model with it shared could not be fitted."
@@ -122,7 +126,7 @@ def _verdict(
     return (UNCLEAR, f"the evidence is weak (p = {p_value:.2g}).") if hinted else (NO_SIGN, "")
 
 
-def _why_placebos_do_as_well(fit: Fit, piece: Piece, placebos: Calibration, level: float) -> str:
+def _why_placebos_do_as_well(fit: FittedModel, piece: TermKey, placebos: Calibration, level: float) -> str:
     if 2 * placebos.if_straight < 1 - level:
         return (
             f"a curved effect of {piece.name}, the same everywhere, explains as much. "
@@ -133,13 +137,12 @@ def _why_placebos_do_as_well(fit: Fit, piece: Piece, placebos: Calibration, leve
         f"{piece.name} would seem to vary as much, so the map may show drift or noise in the outcome."
     )
     design = fit.design
-    drifts = any(e.kind == "spacetime" and e.column == "Intercept" for e in design.effects)
-    if design.space is None or design.axis is None or design.axis.size < 2 or drifts:
+    if design.space is None or design.axis is None or design.axis.size < 2 or drifting_baselines(design):
         return reason
     return f"{reason} Use vary() with its default interaction, so that the baseline can drift in each place."
 
 
-def _size(fit: Fit, piece: Piece, level: float) -> dict[str, float]:
+def _size(fit: FittedModel, piece: TermKey, level: float) -> dict[str, float]:
     draws = np.sqrt(spread(fit, default_draws(fit), 0).coefficients[piece])
     size = {
         name: float(value[0]) for name, value in sample_columns(draws[:, None], arguments.tail(level)).items()
