@@ -10,7 +10,7 @@ import geovary as gv
 def test_a_band_holds_fresh_draws_of_the_whole_map_as_often_as_it_says(fit):
     draws = fit.draws(4000, seed=5, coef="x").to_numpy()
     for level in 0.5, 0.95:
-        band = fit.bands("x", level)
+        band = fit.bands("x", level=level)
         held = (draws >= band.lower.to_numpy()) & (draws <= band.upper.to_numpy())
         assert held.all(axis=1).mean() == pytest.approx(level, abs=0.03)
         np.testing.assert_allclose(band.pointwise_upper, fit.coef("x", level=level).upper)
