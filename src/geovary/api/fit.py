@@ -11,12 +11,13 @@ from geovary.api.assessment_methods import AssessmentMethods
 from geovary.api.estimate_methods import EstimateMethods
 from geovary.api.output_methods import OutputMethods
 from geovary.api.prediction_methods import PredictionMethods
+from geovary.domains.domain import Domain
 from geovary.errors import GeovaryError
 from geovary.families.base import Family
 from geovary.files import PathLike
 from geovary.inference.methods import METHODS
 from geovary.inference.settings import Progress, Settings
-from geovary.results.built_model import BuiltModel, Domain
+from geovary.results.built_model import BuiltModel
 from geovary.results.fitted_model import FittedModel
 from geovary.results.fitting import fit_model
 from geovary.results.signatures import advising

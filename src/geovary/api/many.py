@@ -10,13 +10,13 @@ from geovary import arguments
 from geovary.api.fit import Fit, fit
 from geovary.api.prediction_methods import Names
 from geovary.design.syntax import quote
+from geovary.domains.domain import Domain
 from geovary.domains.rows import read_rows
 from geovary.errors import GeovaryError, listing
 from geovary.families.base import Family
 from geovary.inference.settings import Progress
 from geovary.parallel import own_threads, run_all
 from geovary.read.columns import find_column
-from geovary.results.built_model import Domain
 from geovary.results.fitted_model import Part
 from geovary.results.signatures import OMITTED, advising, passed
 from geovary.results.tables import keyed

@@ -11,7 +11,8 @@ from scipy.sparse import csr_array
 
 from geovary import arguments
 from geovary.arrays import Array
-from geovary.domains.areas import Areas
+from geovary.domains.domain import require
+from geovary.domains.mesh import Mesh
 from geovary.errors import GeovaryError, listing
 from geovary.inference.mixture import Mixture
 from geovary.read.columns import find_column
@@ -40,7 +41,7 @@ _MOST_REFINED = 500
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class TotalsRequest:
     """A checked grid, the options common to every statistic, and what the user must be told."""
 
     fit: FittedModel
@@ -70,13 +71,15 @@ def request(
     extrapolate: bool,
     level: float,
     seed: int,
-) -> Request:
+) -> TotalsRequest:
     tail, rng = arguments.tail(level), arguments.generator(seed)
     cells = read_grid(fit, grid, area, by, cell, exclude)
     outside = outside_cells(cells, arguments.flag("extrapolate", extrapolate))
     for _, block in cells.rows.blocks():
         block.require_finite_mean()
-    return Request(fit, cells, tail, rng, [outside.note] if outside else [], outside.rows if outside else ())
+    return TotalsRequest(
+        fit, cells, tail, rng, [outside.note] if outside else [], outside.rows if outside else ()
+    )
 
 
 def index(
@@ -101,7 +104,7 @@ def index(
             'For the plug-in index, fit with method="ml".'
         )
     totals = asked.totals([np.ones(1)], (1,))
-    if fit.design.family.links == ("identity",):
+    if fit.design.family.mean_link == "identity":
         columns = _linear_index(totals, asked.tail)
     elif fit.plug_in:
         estimate, sd = _delta(totals, lambda sums: (sums[0], np.ones_like(sums)))
@@ -120,13 +123,18 @@ def index(
 
 def _linear_index(totals: Totals, tail: float) -> Columns:
     """Under the identity link a total is linear in the latent vector, so it needs no draws and has no bias."""
+    if not (family := totals.rows.design.family).has_direct_mean:
+        raise GeovaryError(
+            f"The {family.name} family's mean can be negative and is not linear in its predictors, so its total "
+            "has no interval here. Sum the columns of fit.draws(new=grid, offset=False) instead."
+        )
     sums, gradients = totals.at_mode()
     posterior = totals.rows.posterior
     chunks = posterior.moments([csr_array(gradients[0])], sums - gradients @ posterior.estimate)
     return joined(with_median(moment_columns(one, tail), one.quantile(0.5)) for one in chunks)
 
 
-def _posterior_index(asked: Request, totals: Totals) -> Columns:
+def _posterior_index(asked: TotalsRequest, totals: Totals) -> Columns:
     """One cell far outside the data can give the total a mean of 1e40, through draws that are never seen.
 
     So the cells whose own mean a far tail decides may raise a draw to four sds above the median and no further.
@@ -157,7 +165,7 @@ def _posterior_index(asked: Request, totals: Totals) -> Columns:
     }
 
 
-def center_of_gravity(asked: Request, coords: Any) -> pd.DataFrame:
+def center_of_gravity(asked: TotalsRequest, coords: Any) -> pd.DataFrame:
     _require_density(asked.fit, "A centre of gravity")
     tables, keys = [], asked.grid.keys
     for name, values in _coordinates(asked.grid.rows, coords).items():
@@ -169,7 +177,7 @@ def center_of_gravity(asked: Request, coords: Any) -> pd.DataFrame:
     return asked.finished(pd.concat(tables, ignore_index=True))
 
 
-def area_occupied(asked: Request) -> pd.DataFrame:
+def area_occupied(asked: TotalsRequest) -> pd.DataFrame:
     _require_density(asked.fit, "The area occupied")
     totals = asked.totals([np.ones(1), np.ones(1)], (1, 2))
     return asked.finished(keyed(asked.grid.keys, _summary(asked, totals, _log_effective_area, logged=True)))
@@ -177,7 +185,7 @@ def area_occupied(asked: Request) -> pd.DataFrame:
 
 def _require_density(fit: FittedModel, statistic: str) -> None:
     family = fit.design.family
-    if family.links == ("identity",):
+    if family.mean_link == "identity":
         raise GeovaryError(
             f"{statistic} weights cells by a density, and the {family.name} family's mean can be "
             "negative. Fit a family with a log link, such as tweedie or delta_gamma."
@@ -198,7 +206,7 @@ def _log_effective_area(sums: Array) -> tuple[Array, Array]:
     return 2 * np.log(sums[0]) - np.log(sums[1]), np.array([2 / sums[0], -1 / sums[1]])
 
 
-def _summary(asked: Request, totals: Totals, statistic: Statistic, logged: bool) -> Columns:
+def _summary(asked: TotalsRequest, totals: Totals, statistic: Statistic, logged: bool) -> Columns:
     """`logged`: the statistic is the log of the quantity to report."""
     if asked.fit.plug_in:
         estimate, sd = _delta(totals, statistic)
@@ -219,14 +227,14 @@ def _summary(asked: Request, totals: Totals, statistic: Statistic, logged: bool)
     }
 
 
-def _draws(asked: Request, sums: Sums) -> Array:
+def _draws(asked: TotalsRequest, sums: Sums) -> Array:
     """The sums (J, T, n) in joint draws. Every draw of a sampler is used once, so that the seed has no effect."""
     posterior: Any = asked.grid.rows.posterior
     n = len(posterior.thetas) if asked.fit.method == "mcmc" else DRAWS
     return np.concatenate([sums.at(x, theta) for x, theta in posterior.draws(n, asked.rng)], axis=2)
 
 
-def _bounds(asked: Request, sums: Sums, statistic: Statistic, values: Array, relative: bool) -> Array:
+def _bounds(asked: TotalsRequest, sums: Sums, statistic: Statistic, values: Array, relative: bool) -> Array:
     """The statistic's interval, (2, T). `relative`: it is a log, so its error is a share of the quantity."""
     posterior, tail = asked.grid.rows.posterior, asked.tail
     found = np.quantile(values, [tail, 1 - tail], axis=1)
@@ -261,7 +269,7 @@ def _coordinates(rows: Predictors, coords: Any) -> dict[str, Array]:
     if coords is not None:
         names = arguments.names("coords", coords, "X")
         frame = rows.given[[find_column(rows.given.columns, name, "the grid") for name in names]]
-    elif space is not None and not isinstance(space, Areas):
+    elif space is not None and not space.discrete:
         frame = space.frame(rows.given)
     else:
         raise GeovaryError('Name the columns of the grid that hold its coordinates, as coords=("X", "Y").')
@@ -271,9 +279,9 @@ def _coordinates(rows: Predictors, coords: Any) -> dict[str, Array]:
             f"The grid's {listing(bad)} must hold a number in every row. Fill or drop the others."
         )
     values = {name: numbers[name].to_numpy() for name in numbers.columns}
-    if coords is None and space.geographic:
+    if coords is None and (mesh := require(space, Mesh, "A centre of gravity")).geographic:
         # Longitudes on both sides of the date line are averaged on 0 to 360.
-        east = values[space.longitude]
+        east = values[mesh.longitude]
         if np.ptp(east) > 180 > np.ptp(east % 360):
-            values[space.longitude] = east % 360
+            values[mesh.longitude] = east % 360
     return values

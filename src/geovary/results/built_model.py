@@ -10,14 +10,13 @@ from numpy.typing import ArrayLike
 
 from geovary import arguments
 from geovary.design import Design
+from geovary.domains.domain import Domain
 from geovary.domains.rows import read_rows
 from geovary.errors import GeovaryError, listing
 from geovary.families.base import Family
 from geovary.read.columns import find_column, match_column
 from geovary.results.signatures import OMITTED, advising, passed
 from geovary.sparse.threads import with_serial_blas
-
-Domain = Any
 
 
 @with_serial_blas
@@ -106,11 +105,8 @@ class BuiltModel:
     @property
     def refinable(self) -> bool:
         """Whether `fit` will move to finer meshes. The model of the fit that it returns keeps the last one."""
-        design = self.design
-        on_vertices = any(
-            e.plan.models[0] == "matern" and "vertices" not in e.plan.options for e in design.effects
-        )
-        return not design.other_responses and on_vertices and design.space.automatic
+        automatic = self.space is not None and self.space.automatic and not self.design.other_responses
+        return automatic and any(effect.on_vertices for effect in self.design.effects)
 
     @advising
     def replace(

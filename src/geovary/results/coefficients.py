@@ -1,6 +1,7 @@
 """Whole local coefficients."""
 
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 import pandas as pd
@@ -91,14 +92,14 @@ def find_coefficient(design: Design, name: str, part: Part) -> Any:
 
 
 def of_each_part(design: Design, name: str, part: Part, table: Callable[[Any], pd.DataFrame]) -> pd.DataFrame:
-    """The table of a coefficient. One that is in both parts of a family has the rows of each."""
+    """The table of a coefficient. One that is in several parts of a family has the rows of each."""
     arguments.text("name", name, "Intercept")
     parts = design.parts_with(name) if part is None else []
     if len(parts) < 2:
         return table(part)
     tables = [table(one).rename(columns={"part": "part_"}) for one in parts]
-    # A part that is shared along one of the other's keys has the same value at each.
-    for k, other in enumerate(tables[::-1]):
+    # A part that is shared along one of another's keys has the same value at each.
+    for k, other in product(range(len(tables)), list(tables)):
         if lacking := [column for column in other.columns if column not in tables[k].columns]:
             tables[k] = other[lacking].drop_duplicates().merge(tables[k], how="cross")
     return pd.concat(tables, keys=parts, names=["part"]).reset_index("part").reset_index(drop=True)

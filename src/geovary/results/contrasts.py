@@ -6,7 +6,6 @@ from typing import Any
 import pandas as pd
 
 from geovary import arguments
-from geovary.domains.areas import Areas
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import match_column
 from geovary.results.coefficients import find_coefficient, of_each_part, require_ratio
@@ -76,8 +75,8 @@ def _side(fit: FittedModel, side: Any, label: str, name: str, needed: tuple[str,
         raise GeovaryError(
             f"The coefficient {name!r} also depends on {listing(lacking)}. Add that to {label}=."
         )
-    if isinstance(design.space, Areas) and (column := design.place_columns[0]) in points.columns:
-        design.space.locate(points[column])
+    if design.space is not None and design.space.discrete and design.space.has_places(points):
+        design.space.frame(points)  # refuses an unknown id
     return points
 
 

@@ -19,7 +19,7 @@ _MOST_POINTS = 200
 
 
 def term_effect(fit: FittedModel, term: str, at: Any = None, part: Part = None) -> Linear:
-    """A term with several fields, as for a factor, has them stacked under their labels."""
+    """One term on the link scale. A term with several fields, as for a factor, has them stacked under their labels."""
     points = points_at(fit.design, at)
     if fixed := fixed_columns_of(fit.design, term, part):
         return _fixed_effect(fit, term, fixed, points)
@@ -60,12 +60,12 @@ def _labelled(design: Design, effect: Any, grid: pd.DataFrame) -> pd.DataFrame:
 
 
 def _fixed_effect(fit: FittedModel, term: str, columns: list[int], points: pd.DataFrame | None) -> Linear:
-    """Such as poly(x, 2) or a factor, at the values that the data have."""
+    """A fixed term, such as poly(x, 2) or a factor, at `points` or else at the values that the data have."""
     design = fit.design
     parts = {design.fixed[j].part for j in columns}
     if len(parts) > 1:
         raise GeovaryError(
-            f"{term!r} is in both parts of the model. Give part=, one of {listing(design.family.parts)}."
+            f"{term!r} is in more than one part of the model. Give part=, one of {listing(design.family.parts)}."
         )
     names = list(dict.fromkeys(name for j in columns for name in design.fixed[j].variables))
     if points is None:

@@ -40,11 +40,15 @@ def expected_counts(
             columns of cases and population; or a dict or Series of rates by stratum. Its population, if it has one,
             is the standard population of the direct rates. By default both come from all the data.
         per: the number of people that rates are given for.
+        level: the probability in each interval.
 
     Returns:
         `observed`, `expected`, and their `ratio` with its exact Poisson interval, `lower` and `upper`; `population`
         and the crude `rate`; `standardised_rate` with Fay and Feuer's gamma interval; `uncovered`, the share of the
         standard population in strata where the group has nobody, which adds nothing to that rate; and `relative_to`.
+
+    Example:
+        >>> gv.expected_counts(panel, cases="cases", population="pop", by="area", strata="year")
     """
     tail, per = arguments.tail(level), arguments.positive("per", per)
     table = read_rows(data, None)

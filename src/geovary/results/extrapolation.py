@@ -109,12 +109,12 @@ def _influence(grid: Grid, cells: Array, ranges: dict[str, _Range]) -> tuple[Arr
 
 
 def _ranges(rows: Predictors) -> dict[str, _Range]:
-    """For each numeric covariate, by its name in the grid."""
+    """The range of each numeric covariate, by its name in the grid."""
     design = rows.design
-    splines = [spline for effect in design.effects for spline in effect.plan.splines]
+    splines = [spline for effect in design.effects for spline in effect.splines]
     cyclic = {name for spline in splines if spline.cyclic for name in sources_of(spline.node)}
     skipped = {*design.place_columns, *design.time_columns, *factor_columns(design), *cyclic}
-    sized = design.values > 0 if "log" in design.family.links else design.observed
+    sized = design.values > 0 if design.family.log_parts else design.observed
     ranges = {}
     for name in used_columns(design, rows.left_out, offset=False):
         column = None if name in skipped else match_column(rows.table.columns, name)

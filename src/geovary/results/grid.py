@@ -10,9 +10,18 @@ from geovary.read.tables import read_table
 
 
 def repeat_grid(grid: Any, time: str, periods: Any) -> pd.DataFrame:
-    """The grid once for each distinct period, in order, with the period in a column named `time`.
+    """The grid once for each distinct period, in order.
 
-    `periods` may be the data's own column, as in `repeat_grid(grid, "year", survey["year"])`.
+    Args:
+        grid: a table with a row for each cell, or the path of one.
+        time: the name of the model's column of periods.
+        periods: one period, or several. They may repeat, so the data's own column will do.
+
+    Returns:
+        A row for each cell and period, for `Fit.index` or `Fit.predict`.
+
+    Example:
+        >>> grid = gv.repeat_grid(cells, "year", panel["year"])
     """
     table = read_table(grid)
     if not isinstance(time, str):

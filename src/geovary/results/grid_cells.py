@@ -8,7 +8,6 @@ import pandas as pd
 
 from geovary import arguments
 from geovary.arrays import Array
-from geovary.domains.areas import Areas
 from geovary.domains.rows import rows_of
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import find_column, match_column
@@ -79,7 +78,9 @@ def _require_whole(rows: Predictors, labels: pd.DataFrame, period: Array, cell: 
         keys = rows.keys
         named = keys[[name for name in design.place_columns if name in keys.columns]]
     # An area can hold many cells, and without coordinates only all its columns tell one cell from another.
-    exact = cell is not None or (named.shape[1] > 0 and not isinstance(design.space, Areas))
+    exact = cell is not None or (
+        named.shape[1] > 0 and design.space is not None and not design.space.discrete
+    )
     place = groups(named)[1]
     marks = pd.DataFrame({"place": place, "period": period}) if exact else _hashable(table)
     if (repeats := marks.duplicated().to_numpy()).any():

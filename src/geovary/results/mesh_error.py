@@ -7,10 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.sparse import eye_array
+from scipy.spatial import KDTree
 
 from geovary.arrays import Array, Sparse
 from geovary.design import Design
 from geovary.design.effects import Effect
+from geovary.domains.domain import require
+from geovary.domains.mesh import Mesh
 from geovary.inference.posterior import Posterior
 from geovary.parameters.hyper import Hyper
 from geovary.results.grouping import groups
@@ -23,7 +26,7 @@ _ROWS = 2_000
 _PERIODS, _CELLS_PER_PERIOD, _CELLS = 50, 1_500, 40_000
 
 
-class Reading(NamedTuple):
+class Snapshot(NamedTuple):
     """One kind of result on one mesh: its estimates and their standard deviations."""
 
     kind: str
@@ -41,8 +44,8 @@ class Probes:
 
 
 def mesh_effects(design: Design) -> list[Effect]:
-    """Those whose field has a value at each of the mesh's vertices, and not a coarse mesh of its own."""
-    return [e for e in design.effects if e.plan.models[0] == "matern" and "vertices" not in e.plan.options]
+    """The effects whose field has a value at each of the mesh's vertices, and not a coarse mesh of its own."""
+    return [e for e in design.effects if e.on_vertices]
 
 
 def ranges_of(effects: list[Effect], posterior: Posterior) -> list[float]:
@@ -57,9 +60,7 @@ def natural_values(posterior: Posterior) -> dict[Hyper, float]:
 
 def probes_of(design: Design) -> Probes:
     """A cell takes its covariates from the nearest row of its period, since the fit is given no grid."""
-    from scipy.spatial import KDTree
-
-    mesh, table = design.space, design.table[design.observed]
+    mesh, table = require(design.space, Mesh, "Refinement"), design.table[design.observed]
     points = mesh.planar(table)
     order = np.lexsort(points.T)
     table, points = table.iloc[order], points[order]
@@ -77,36 +78,36 @@ def probes_of(design: Design) -> Probes:
     )
 
 
-def readings(design: Design, posterior: Posterior, theta_sd: Array, probes: Probes) -> Iterator[Reading]:
-    def local(kind: str, matrix: Sparse) -> Reading:
+def readings(design: Design, posterior: Posterior, theta_sd: Array, probes: Probes) -> Iterator[Snapshot]:
+    def local(kind: str, matrix: Sparse) -> Snapshot:
         sd = np.concatenate([chunk.sd for chunk in posterior.moments([matrix])])
-        return Reading(kind, matrix @ posterior.estimate, sd)
+        return Snapshot(kind, matrix @ posterior.estimate, sd)
 
     model = design.latent
-    yield Reading(HYPERPARAMETERS, posterior.theta[model.free], theta_sd)
+    yield Snapshot(HYPERPARAMETERS, posterior.theta[model.free], theta_sd)
     if model.n_fixed:
         yield local("fixed effects", eye_array(model.n_fixed, model.size, format="csr"))
     for matrix in design.rows(probes.rows, offset=False).matrices:
         yield local("predictions", matrix)
-    slopes = {effect for effect in mesh_effects(design) if effect.plan.column.measures}
+    slopes = {effect for effect in mesh_effects(design) if effect.multiplier.measures}
     for coefficient in design.coefficients:
         if slopes & set(coefficient.effects):
             yield local("local slopes", design.coefficient_matrix(coefficient, probes.rows))
     yield _totals(design, posterior, probes)
 
 
-def _totals(design: Design, posterior: Posterior, probes: Probes) -> Reading:
+def _totals(design: Design, posterior: Posterior, probes: Probes) -> Snapshot:
     """The index of each period. It moves with the field's variance as well as its mean, and settles last."""
     rows = Predictors(design, posterior, probes.cells, False)
     totals = Totals(rows, probes.period, np.ones((1, len(probes.period))), (1,))
     sums, gradients = totals.at_mode()
     sd = np.sqrt(np.diag(posterior.covariance(gradients[0])))
-    if design.family.links == ("identity",):
-        return Reading("totals", sums[0], sd)
-    return Reading("totals", np.log(np.bincount(probes.period, totals.cell_means()[0])), sd / sums[0])
+    if design.family.mean_link == "identity":
+        return Snapshot("totals", sums[0], sd)
+    return Snapshot("totals", np.log(np.bincount(probes.period, totals.cell_means()[0])), sd / sums[0])
 
 
-def estimated_errors(coarse: list[Reading], fine: list[Reading], ratio: float) -> dict[str, float]:
+def estimated_errors(coarse: list[Snapshot], fine: list[Snapshot], ratio: float) -> dict[str, float]:
     """The finer mesh's error in each kind of result, in sds. `ratio` is its edge over the coarser one's."""
     errors: dict[str, float] = {}
     for before, after in zip(coarse, fine, strict=True):

@@ -124,7 +124,7 @@ def _derived(fit: FittedModel, level: float, tail: float, notes: list[str]) -> p
 
 
 def log_likelihood(fit: FittedModel) -> float:
-    """The engine integrates over what a field leaves unpenalised. Maximum likelihood must maximise over it."""
+    """The marginal log likelihood. Under "ml" it is maximised, not integrated, over what fields leave unpenalised."""
     posterior, model, chosen = fit.posterior, fit.design.latent, _unpenalised_fields(fit.design)
     if fit.method != "ml" or not chosen:
         return float(posterior.log_marginal)
@@ -151,14 +151,13 @@ def _unpenalised_fields(design: Design) -> dict[int, Sparse]:
     return {
         effect.field: fields[effect.field].flat
         for effect in design.effects
-        if fields[effect.field].flat.shape[1]
-        and not (effect.model == "rw1" and effect.source.options.get("start") == "flat")
+        if fields[effect.field].flat.shape[1] and not effect.random_level
     }
 
 
 @cached
 def effective_df(fit: FittedModel) -> pd.DataFrame:
-    """Correlated effects are one field, and so one row."""
+    """The effective degrees of freedom of the fixed effects and of each field. Correlated effects are one field."""
     design = fit.design
     labels: list[list[str]] = [[] for _ in design.latent.fields]
     for effect in design.effects:
@@ -172,7 +171,7 @@ def fixed_labels(design: Design) -> list[str]:
 
 
 def hyper_labels(design: Design) -> list[str]:
-    """Of the estimated hyperparameters."""
+    """The label of each hyperparameter that is estimated."""
     return [f"{hyper.term}: {hyper.parameter}" for hyper in design.latent.hypers if hyper.fixed is None]
 
 

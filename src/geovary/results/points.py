@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from geovary.design import Design
-from geovary.domains.areas import Areas
 from geovary.domains.rows import read_rows
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import match_column
@@ -19,16 +18,13 @@ def points_at(design: Design, at: Any) -> pd.DataFrame | None:
     """`at` as a table. The lists of a dict are crossed, except coordinates, which go in pairs."""
     if at is None:
         return None
-    on_mesh = design.space is not None and not isinstance(design.space, Areas)
-    if on_mesh and isinstance(at, np.ndarray | list | tuple):
-        xy = np.atleast_2d(np.asarray(at, dtype=object))
-        if xy.ndim != 2 or xy.shape[1] != 2:
-            raise GeovaryError(f"at= must be a table, or pairs of {listing(design.place_columns)}.")
-        points = pd.DataFrame(xy, columns=list(design.place_columns)).infer_objects()
-    elif isinstance(design.space, Areas) and isinstance(at, np.ndarray | list | tuple | pd.Series | pd.Index):
-        points = pd.DataFrame({design.place_columns[0]: list(at)})
+    space = design.space
+    # A Series of coordinates is no pair: its labels might be in the other order.
+    ids = space is not None and space.discrete and isinstance(at, pd.Series | pd.Index)
+    if space is not None and (ids or isinstance(at, np.ndarray | list | tuple)):
+        points = space.table_at(at)
     elif isinstance(at, Mapping):
-        points = _crossed(at, design.place_columns if on_mesh else ())
+        points = _crossed(at, () if space is None or space.discrete else space.columns)
     else:
         points = read_rows(at, design.space)
     if len(points) == 0:

@@ -8,6 +8,8 @@ import numpy as np
 
 from geovary import limits
 from geovary.arrays import Array
+from geovary.domains.domain import require
+from geovary.domains.mesh import Mesh
 from geovary.inference.rough import rough_fit
 from geovary.inference.settings import Settings
 from geovary.inference.system import System
@@ -15,7 +17,7 @@ from geovary.results.built_model import BuiltModel
 from geovary.results.mesh_error import (
     HYPERPARAMETERS,
     Probes,
-    Reading,
+    Snapshot,
     estimated_errors,
     mesh_effects,
     probes_of,
@@ -38,18 +40,19 @@ _SMALL_SHARE = 0.125
 
 
 @dataclass(frozen=True, eq=False)
-class _Trial:
+class _RoughFit:
     """A rough fit on one mesh. scale: its edges over the first mesh's. cost: of one evaluation, in operations."""
 
     model: BuiltModel
+    mesh: Mesh
     scale: float
     cost: float
     theta: Array
     edges_per_range: float
-    readings: list[Reading]
+    readings: list[Snapshot]
 
 
-class Choice(NamedTuple):
+class MeshChoice(NamedTuple):
     """The model on its last mesh, the mode of its hyperparameters, the mesh's error in sds, and a note on it."""
 
     model: BuiltModel
@@ -58,53 +61,54 @@ class Choice(NamedTuple):
     note: str
 
 
-def choose_mesh(model: BuiltModel, settings: Settings) -> Choice:
-    mesh = copy(model.space)
-    mesh.automatic = False
-    model = model.replace(space=mesh)
+def choose_mesh(model: BuiltModel, settings: Settings) -> MeshChoice:
+    """Fits roughly on ever finer meshes, until the results settle or the next mesh would cost too much."""
+    first = copy(require(model.space, Mesh, "Refinement"))
+    first.automatic = False
+    model = model.replace(space=first)
     probes = probes_of(model.design)
     trials = [_trial(model, 1.0, probes, settings)]
     errors: dict[str, float] = {}
     while (step := _next_step(trials[-1], errors)) is not None:
         last = trials[-1]
-        if (mesh := last.model.space.refined(step)) is None:
+        if (mesh := last.mesh.refined(step)) is None:
             break
         settings.progress(f"Refining the mesh to {mesh.size:,} vertices", len(trials), None)
         trials.append(_trial(model.replace(space=mesh), step * last.scale, probes, settings, last.theta))
         errors = _errors(trials)
     if len(trials) == 1:
-        coarser = model.replace(space=model.space.refined(1 / STEP))
+        coarser = model.replace(space=first.refined(1 / STEP))
         errors = _errors([_trial(coarser, 1 / STEP, probes, settings, trials[0].theta), *trials])
-    return Choice(trials[-1].model, trials[-1].theta, _worst(errors)[1], _account(trials, errors))
+    return MeshChoice(trials[-1].model, trials[-1].theta, _worst(errors)[1], _account(trials, errors))
 
 
 def _trial(
     model: BuiltModel, scale: float, probes: Probes, settings: Settings, start: Array | None = None
-) -> _Trial:
-    design = model.design
+) -> _RoughFit:
+    design, mesh = model.design, require(model.space, Mesh, "Refinement")
     system = System(design.latent)
     posterior, theta_sd = rough_fit(system, settings if start is None else replace(settings, start=start))
     with np.errstate(all="ignore"):
         found = list(readings(design, posterior, theta_sd, probes))
     cost = system.cost + _OPERATIONS_PER_UNKNOWN * system.size
-    spanned = min(ranges_of(mesh_effects(design), posterior)) / model.space.edge
-    return _Trial(model, scale, cost, posterior.theta, spanned, found)
+    spanned = min(ranges_of(mesh_effects(design), posterior)) / mesh.edge
+    return _RoughFit(model, mesh, scale, cost, posterior.theta, spanned, found)
 
 
-def _errors(trials: list[_Trial]) -> dict[str, float]:
+def _errors(trials: list[_RoughFit]) -> dict[str, float]:
     """The last mesh's errors. After a short step it is compared with an earlier mesh, whose difference is clearer."""
     fine = trials[-1]
     coarse = min(trials[:-1], key=lambda trial: abs(np.log(fine.scale / trial.scale / STEP)))
     return estimated_errors(coarse.readings, fine.readings, fine.scale / coarse.scale)
 
 
-def _next_step(trial: _Trial, errors: dict[str, float]) -> float | None:
+def _next_step(trial: _RoughFit, errors: dict[str, float]) -> float | None:
     """By how much to shorten the edges, or None to stop."""
     error = _worst(errors)[1]
     settled = bool(errors) and error <= SETTLED and trial.edges_per_range >= EDGES_PER_RANGE
     if settled and errors.get(HYPERPARAMETERS, 0.0) <= _HYPERPARAMETERS_SETTLED:
         return None
-    mesh = trial.model.space
+    mesh = trial.mesh
     # Vertices grow as the inverse square of the edge at most, and the factorisation's cost as its inverse cube.
     most = min(
         max(limits.AUTOMATIC_VERTICES, limits.VERTICES_PER_PLACE * mesh.places), limits.MAX_VERTICES / 2
@@ -116,8 +120,8 @@ def _next_step(trial: _Trial, errors: dict[str, float]) -> float | None:
     return step if step <= _LEAST_STEP else None
 
 
-def _account(trials: list[_Trial], errors: dict[str, float]) -> str:
-    first, last = trials[0].model.space.size, trials[-1].model.space.size
+def _account(trials: list[_RoughFit], errors: dict[str, float]) -> str:
+    first, last = trials[0].mesh.size, trials[-1].mesh.size
     path = f"was refined from {first:,} to {last:,} vertices" if last > first else f"has {last:,} vertices"
     (kind, error), hyper = _worst(errors), errors.get(HYPERPARAMETERS, 0.0)
     outcome = "the results settled" if error <= SETTLED else "reached its limit before the results settled"

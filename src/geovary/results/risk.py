@@ -12,7 +12,6 @@ from geovary.arrays import Array, Sparse
 from geovary.design import Design
 from geovary.design.expressions import sources_of
 from geovary.design.factors import key_of
-from geovary.domains.areas import Areas
 from geovary.errors import GeovaryError, listing
 from geovary.families.links import LINKS
 from geovary.inference.moments import Moments
@@ -29,10 +28,8 @@ from geovary.results.risk_baseline import (
     stand_ins,
 )
 from geovary.results.risk_cells import Cells, cells_of
-from geovary.results.standardisation import Standard, exposure_of, link_of, reference_rates, standard_of
+from geovary.results.standardisation import Standard, exposure_of, reference_rates, standard_of
 from geovary.results.tables import Columns, joined, keyed, quotient, saturated
-
-__all__ = ["LEVELS", "describe", "exposure_of", "mapped_factors", "risk"]
 
 LEVELS = ("low", "probably low", "uncertain", "probably high", "high")
 _CUTS = (0.05, 0.2, 0.8, 0.95)
@@ -58,7 +55,7 @@ def risk(
     rows, cells, standard = _setup(fit, average, by, strata, reference, exclude)
     people = _people(fit, standard, population)
     rates = reference_rates(rows, cells, standard)
-    # A row whose stratum has no reference rate, or whose trials are unknown, has no weight.
+    # A row whose stratum has no reference rate, or whose exposure is unknown, has no weight.
     exposure = np.where(np.isnan(rates), 0, np.nan_to_num(exposure_of(fit.design)))
     expected = exposure * np.nan_to_num(rates)
     smoothed, references, spatial = _smoothed(fit, rows, cells, exposure, expected, threshold, tail)
@@ -111,11 +108,11 @@ def _setup(
     fit: FittedModel, average: str | None, by: Any, strata: Any, reference: float | None, exclude: Any
 ) -> tuple[Predictors, Cells, Standard]:
     design = fit.design
-    if not isinstance(design.space, Areas):
+    if design.space is None or not design.space.discrete:
         raise GeovaryError(
             "A risk is given per area, and this fit has none. Use fit.predict, or fit with space=gv.Areas(...)."
         )
-    if design.family.links == ("identity",):
+    if design.family.mean_link == "identity":
         raise GeovaryError(
             f"A relative risk needs counts or proportions, and {design.response!r} was fitted as "
             f'{design.family.name}. Fit family="nbinom2", "poisson" or "binomial", or use fit.coef("Intercept").'
@@ -134,7 +131,7 @@ def _smoothed(
     tail: float,
 ) -> tuple[Columns, Array, Columns]:
     """The summaries of each cell's fitted rate, its reference rate, and its spatial effects."""
-    link, exposed, due = link_of(fit.design), cells.total(exposure), cells.total(expected)
+    link, exposed, due = fit.design.family.mean_link, cells.total(exposure), cells.total(expected)
     references = quotient(due, exposed)
     by_exposure = summing(cells.cell, exposure / np.where(exposed > 0, exposed, 1)[cells.cell], len(cells))
     shares = np.where(due[cells.cell] > 0, quotient(expected, due[cells.cell]), by_exposure.sum(axis=0))
@@ -197,7 +194,7 @@ def _pooled(rows: Predictors, averaging: Sparse, plug_in: bool) -> tuple[Sparse,
     The tangent is exact for one row of a family with one predictor. The mean is NaN there, and under "ml".
     """
     design = rows.design
-    family, link, hypers = design.family, link_of(design), len(design.latent.family_hypers)
+    family, link, hypers = design.family, design.family.mean_link, len(design.latent.family_hypers)
     eta, theta = rows.at(rows.posterior.estimate), rows.posterior.theta[:hypers]
     if link == "log":
         averaging = averaging @ diags_array(1 / exposure_of(design))
@@ -207,7 +204,7 @@ def _pooled(rows: Predictors, averaging: Sparse, plug_in: bool) -> tuple[Sparse,
     slopes = family.mean_derivatives(eta, theta)[0]
     matrix = sum(tangent @ diags_array(slope) @ m for slope, m in zip(slopes, rows.matrices, strict=True))
 
-    curved = (averaging != 0).sum(axis=1) * len(family.parts) > 1
+    curved = (averaging != 0).sum(axis=1) * len(family.mean_parts) > 1
     exact = np.full(len(value), np.nan)
     if curved.any() and not plug_in:
         mean, means = Mean.of(family, hypers), at_estimate.copy()
@@ -255,7 +252,7 @@ def _rates(cells: Cells, smoothed: Columns, exposure: Array, people: Array, per:
 
 
 def _people(fit: FittedModel, standard: Standard, population: str | None) -> tuple[str, Array] | None:
-    """What rates are per, and each row's amount of it: as named, or the trials, or the offset's one column."""
+    """What rates are per, and each row's amount of it: as named, or the family's unit, or the offset's one column."""
     design, exposure = fit.design, exposure_of(fit.design)
     if population is not None:
         column = fit.model.column(population)
@@ -266,8 +263,8 @@ def _people(fit: FittedModel, standard: Standard, population: str | None) -> tup
                 f"{listing(column.index[bad])} hold {listing(column[bad])}. Mend them, or name another column."
             )
         return f"of {column.name}", people
-    if design.family.takes_trials:
-        return "trials", exposure
+    if design.family.per:
+        return f"{design.family.per}s", exposure
     sources = {
         name for node in design.formulas[design.family.offset_part].offsets for name in sources_of(node)
     }
@@ -280,10 +277,8 @@ def _people(fit: FittedModel, standard: Standard, population: str | None) -> tup
 
 
 def _mapped(rows: Predictors, cells: Cells, standard: Standard) -> list[str]:
-    plans = [effect.plan for effect in baseline_effects(rows, cells) if is_spatial(rows.design, effect)]
-    nodes = [
-        node for plan in plans for node in (*plan.column.factors, *(plan.copies[0] if plan.copies else ()))
-    ]
+    effects = [effect for effect in baseline_effects(rows, cells) if is_spatial(rows.design, effect)]
+    nodes = [node for effect in effects for node in (*effect.multiplier.factors, *effect.grouping)]
     return [name for name in standard.differing if name in map(key_of, nodes)]
 
 
@@ -325,8 +320,8 @@ def _description(rows: Predictors, cells: Cells, standard: Standard, people: str
 def _unit(design: Design) -> str:
     """The unit of exposure."""
     offsets = design.formulas[design.family.offset_part].offsets
-    if link_of(design) != "log" or not offsets:
-        return "trial" if design.family.takes_trials else "row"
+    if design.family.mean_link != "log" or not offsets:
+        return design.family.per or "row"
     logged = [
         node.operands[0].label
         for node in offsets

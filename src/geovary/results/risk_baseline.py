@@ -12,7 +12,6 @@ from geovary.design.effects import Effect
 from geovary.results.grouping import groups, summing
 from geovary.results.predictors import Predictors, columns_of
 from geovary.results.risk_cells import Cells
-from geovary.results.standardisation import main_part
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,17 +24,17 @@ class Average:
 
 def baseline_effects(rows: Predictors, cells: Cells) -> list[Effect]:
     """The fields over places or periods that belong to the intercept, or to the levels of a factor."""
-    design, part = rows.design, main_part(rows.design)
+    design, part = rows.design, rows.design.family.main_part
     axes = {*design.place_columns, *design.time_columns}
     intercepts = [c for c in design.coefficients if c.part == part and c.name == "Intercept"]
     of_intercept = [effect for coefficient in intercepts for effect in coefficient.effects]
 
     def belongs(effect: Effect) -> bool:
-        if effect.part != part or effect in rows.left_out or effect.plan.splines:
+        if effect.part != part or effect in rows.left_out or effect.smooth:
             return False
-        if effect.plan.column.measures and effect not in of_intercept:
+        if effect.multiplier.measures and effect not in of_intercept:
             return False
-        if any(effect.plan.models):
+        if effect.varying:
             return True
         # A group within areas, such as (1 | area:tract), has no levels to lend to an area without rows.
         others = set(columns_of(design, effect)) - axes

@@ -10,6 +10,8 @@ from geovary import arguments
 from geovary.arrays import Array
 from geovary.design import Design, grids
 from geovary.design.values import as_labels, is_missing
+from geovary.domains.areas import Areas
+from geovary.domains.domain import require
 from geovary.domains.rows import rows_of
 from geovary.errors import GeovaryError
 from geovary.results.fitted_model import FittedModel
@@ -60,7 +62,7 @@ def cells_of(fit: FittedModel, average: str | None, by: Any) -> Cells:
     """Every area of the map in every layer; or, if `by` names regions, those regions and layers that have rows."""
     design = fit.design
     arguments.choice("average", average, (None, "time"))
-    space, axis, place = design.space, design.axis, design.place_columns[0]
+    space, axis, place = require(design.space, Areas, "A risk"), design.axis, design.place_columns[0]
     area = space.locate(design.table[place])
     period = np.zeros(len(area), np.intp) if axis is None else axis.locate(design.table[design.time])
     named = _named_columns(fit, by)

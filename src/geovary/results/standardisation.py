@@ -16,7 +16,6 @@ from geovary.errors import GeovaryError, listing
 from geovary.families.links import LINKS
 from geovary.read.columns import match_column
 from geovary.results.grouping import groups, summing
-from geovary.results.mean import Mean
 from geovary.results.predictors import Predictors, columns_of, factor_columns, used_columns
 from geovary.results.risk_cells import Cells, differs_within
 
@@ -49,21 +48,11 @@ class Standard:
         return self.given or (1.0 if self.expected else self.overall)
 
 
-def link_of(design: Design) -> str:
-    """The link of the whole mean."""
-    return design.family.links[0] if len(design.family.parts) == 1 else "log"
-
-
-def main_part(design: Design) -> int:
-    """The predictor that sets the size of the response."""
-    return Mean.of(design.family, 0).log_part or 0
-
-
 def exposure_of(design: Design) -> Array:
-    """What multiplies each row's rate: exp of its offset, or its trials."""
+    """What multiplies each row's rate: exp of its offset, or else the multiplier of its response."""
     rows = design.rows()
-    if link_of(design) != "log":
-        return np.ones(len(design.table)) if rows.trials is None else np.asarray(rows.trials, float)
+    if design.family.mean_link != "log":
+        return rows.response.multiplier
     return np.exp(rows.offset[design.family.offset_part])
 
 
@@ -94,7 +83,7 @@ def standard_of(rows: Predictors, cells: Cells, reference: float | None, strata:
 
 
 def _differing(design: Design, cells: Cells, used: list[str]) -> list[str]:
-    """A factor whose levels each lie in one area, such as a tract or a row's id, is part of that area's risk."""
+    """The columns that differ among an area's rows, except factors nested in areas, which are part of their risk."""
     factors = factor_columns(design)
     others = [name for name in used if name not in (*design.place_columns, *design.time_columns)]
     return [
@@ -115,7 +104,7 @@ def _chosen(names: list[str], used: list[str]) -> list[str]:
 
 
 def _require_modelled(design: Design, cells: Cells, each: list[str], used: list[str]) -> None:
-    """One fitted rate, set against the reference rate of each level, would show differences that are not there."""
+    """Refuses a column of by= that the model ignores: its levels share a fitted rate, but not a reference rate."""
     if each:
         known = design.table[list(dict.fromkeys([*design.place_columns, *design.time_columns, *used]))]
         alike = groups(known)[1]
@@ -135,11 +124,11 @@ def reference_rates(rows: Predictors, cells: Cells, standard: Standard) -> Array
     design, exposure = rows.design, exposure_of(rows.design)
     if standard.expected:
         return np.full(len(exposure), standard.value)
-    link, seen = link_of(design), design.observed
+    link, seen = design.family.mean_link, design.observed
     levels, covariates, shift = _terms_of_strata(rows, cells, standard)
     shift = shift + LINKS[link].forward(np.array(standard.overall))
     if link != "log":
-        shift = shift + rows.offset[0] - rows.offset[0].mean()
+        shift = shift + (offset := rows.offset[design.family.offset_part]) - offset.mean()
     matrix = hstack([levels, covariates], format="csr")
     fitted = _regression(matrix[seen], shift[seen], design.values[seen], exposure[seen], link)
     rates = LINKS[link].inverse(shift + matrix @ fitted)
@@ -160,7 +149,7 @@ def _terms_of_strata(rows: Predictors, cells: Cells, standard: Standard) -> tupl
     smoothed: list[Effect] = [
         effect
         for effect in design.effects
-        if effect.part == main_part(design)
+        if effect.part == design.family.main_part
         and effect not in rows.left_out
         and names >= set(columns_of(design, effect))
     ]

@@ -32,14 +32,14 @@ _CRITERIA = {"aic": "AIC", "caic": "conditional AIC", "dic": "DIC", "waic": "WAI
 _FORMATS = {"p_positive": ".3f", "edf": ".1f"}
 
 
-class Page(str):
+class SummaryText(str):
     """Text that shows as itself at a prompt or in a notebook."""
 
     def __repr__(self) -> str:
         return str(self)
 
 
-def summary(fit: FittedModel, checks: pd.DataFrame) -> Page:
+def summary(fit: FittedModel, checks: pd.DataFrame) -> SummaryText:
     failed = checks[checks["verdict"] == "fail"]
     alarms = [f"{row.check}: {row.finding} {row.advice}".strip() for row in failed.itertuples()]
     sections = {
@@ -56,7 +56,7 @@ def summary(fit: FittedModel, checks: pd.DataFrame) -> Page:
         "Notes": _bullets([*fit.design.notes, *fit.notes]),
     }
     blocks = ["\n".join([title, *lines]) for title, lines in sections.items() if lines]
-    return Page("\n\n".join(blocks))
+    return SummaryText("\n\n".join(blocks))
 
 
 def description(fit: FittedModel) -> dict[str, str]:

@@ -100,16 +100,15 @@ class Sums:
     def _profile(self, eta: Array, slopes: Array, theta: Array, nodes: Array, middle: float) -> Array:
         """The sums (J, T, m, nodes) at the predictors eta + z * slopes, for each node z."""
         # Under a log link, a slope that a period's cells have in common bends nothing.
-        logged = np.array([link == "log" for link in self.family.links])[:, None]
-        common = [
-            np.bincount(self.period, np.clip(one[:, 0], -2, 2)) / np.bincount(self.period) for one in slopes
-        ]
-        is_steep = (
-            np.abs(slopes[..., 0] - logged * np.array(common)[:, self.period]).max(axis=0) > _GENTLE_SLOPE
-        )
-        if logged.all():
+        logged, used = list(self.family.log_parts), list(self.family.mean_parts)
+        bends = slopes[..., 0].copy()
+        for p in logged:
+            common = np.bincount(self.period, np.clip(bends[p], -2, 2)) / np.bincount(self.period)
+            bends[p] -= common[self.period]
+        is_steep = np.abs(bends[used]).max(axis=0) > _GENTLE_SLOPE
+        if set(logged) == set(used):
             # The mean is exp of the predictors' sum, so a move along the line only reweights the cells.
-            mean, rises = self._means(eta, theta), slopes[..., 0].sum(axis=0) * ~is_steep
+            mean, rises = self._means(eta, theta), slopes[logged, :, 0].sum(axis=0) * ~is_steep
             known = [self._added(mean, ~is_steep * np.exp(z * rises)) for z in middle + _GENTLE_NODES]
         else:
             known = [
