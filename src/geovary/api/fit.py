@@ -115,7 +115,7 @@ def fit(
     *,
     space: Domain | None = None,
     time: str | None = None,
-    family: str | Family | type[Family] = "gaussian",
+    family: str | Family = "gaussian",
     standardize: bool = True,
     trials: str | int | None = None,
     missing: str = "error",

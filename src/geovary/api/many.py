@@ -135,7 +135,7 @@ def fit_many(
     by: str | None = None,
     space: Domain | None = None,
     time: str | None = None,
-    family: str | Family | type[Family] = "gaussian",
+    family: str | Family = "gaussian",
     standardize: bool = True,
     trials: str | int | None = None,
     missing: str = "error",

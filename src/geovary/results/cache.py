@@ -7,7 +7,8 @@ from typing import Any, ParamSpec, TypeVar
 
 import pandas as pd
 
-_Arguments, _Result = ParamSpec("_Arguments"), TypeVar("_Result")
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 
 
 def cached(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:

@@ -8,7 +8,8 @@ from typing import Any, ParamSpec, TypeVar
 from geovary import arguments
 from geovary.errors import GeovaryError
 
-_Arguments, _Result = ParamSpec("_Arguments"), TypeVar("_Result")
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 
 # The default of an option for which None is a value like any other.
 OMITTED: Any = ...
