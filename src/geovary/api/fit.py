@@ -1,6 +1,6 @@
 """`Model` and `Fit`, and the calls that make a fit: `fit` and `load`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,8 @@ class Model(BuiltModel):
     """A formula, its data, and the space and time that they lie in. Building it checks them, and fits nothing.
 
     Args:
-        formula: such as "y ~ offset(log(pop)) + vary(x)". A family with several predictors also takes one for each.
+        formula: such as "y ~ offset(log(pop)) + vary(x)". A family with several predictors also takes one for each,
+            as a list or as a dict by their names.
         data: a pandas or Polars frame, a GeoDataFrame, or the path of a table.
         space: an `Areas` or a `Mesh`.
         time: the column of periods.
@@ -110,7 +111,7 @@ class Fit(EstimateMethods, PredictionMethods, AssessmentMethods, OutputMethods):
 
 @advising
 def fit(
-    formula: str | Sequence[str],
+    formula: str | Sequence[str] | Mapping[str, str],
     data: Any,
     *,
     space: Domain | None = None,
@@ -131,7 +132,8 @@ def fit(
     """Fits a model whose coefficients may vary over space and time. It is `Model(...).fit(...)` in one call.
 
     Args:
-        formula: such as "y ~ offset(log(pop)) + vary(x)". A family with several predictors also takes one for each.
+        formula: such as "y ~ offset(log(pop)) + vary(x)". A family with several predictors also takes one for each,
+            as a list or as a dict by their names.
         data: a pandas or Polars frame, a GeoDataFrame, or the path of a table.
         space: an `Areas` or a `Mesh`.
         time: the column of periods.

@@ -1,6 +1,6 @@
 """A model that is built but not yet fitted, and its variants."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import Any, Self
 
@@ -29,7 +29,7 @@ class BuiltModel:
     @advising
     def __init__(
         self,
-        formula: str | Sequence[str],
+        formula: str | Sequence[str] | Mapping[str, str],
         data: Any,
         *,
         space: Domain | None = None,
@@ -112,7 +112,7 @@ class BuiltModel:
     def replace(
         self,
         *,
-        formula: str | Sequence[str] = OMITTED,
+        formula: str | Sequence[str] | Mapping[str, str] = OMITTED,
         data: Any = OMITTED,
         space: Domain | None = OMITTED,
         time: str | None = OMITTED,
