@@ -146,7 +146,7 @@ def test_one_result_that_cannot_be_made_does_not_cost_the_rest(tmp_path, monkeyp
     def refuse(fit):
         raise gv.GeovaryError("Too large.")
 
-    monkeypatch.setattr(gv.Fit, "residuals", refuse)
+    monkeypatch.setattr(exports.tables, "residuals", refuse)
     with pytest.warns(UserWarning, match="lack fitted.csv. Too large"):
         written = gv.fit("cases ~ x", panel(), family="nbinom2").export(tmp_path)
     assert tmp_path / "model.geovary" in written
@@ -156,8 +156,8 @@ def test_one_result_that_cannot_be_made_does_not_cost_the_rest(tmp_path, monkeyp
 @pytest.mark.parametrize(
     ("owner", "name", "lost"),
     [
-        (gv.Fit, "report", "report.html"),
-        (gv.Fit, "summary", "summary.txt"),
+        (exports, "write_report", "report.html"),
+        (exports, "summary", "summary.txt"),
         (exports.tables, "coefficient_sheet", "coefficients.csv"),
         (exports, "write_workbook", "results.xlsx"),
         (exports, "_write_figure", "slopes.png"),
@@ -170,7 +170,7 @@ def test_a_crash_in_one_output_costs_only_that_one(tmp_path, monkeypatch, folder
             arguments[-1].write_text("half")
         raise KeyError("fault")
 
-    monkeypatch.setattr(gv.Fit, "report", lambda fit, path: path.write_text("quick"))
+    monkeypatch.setattr(exports, "write_report", lambda fit, path: path.write_text("quick"))
     monkeypatch.setattr(exports, "_write_figure", lambda fit, path: path.write_text("quick"))
     monkeypatch.setattr(owner, name, crash)
     with pytest.warns(UserWarning, match=f"lack {lost}.*KeyError"):

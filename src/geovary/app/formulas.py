@@ -45,6 +45,7 @@ ROLES = {
 OVER_TIME = ("drift", "both", "time", "spacetime")
 # The log of an exposure is an offset only where the mean has a log link.
 WITH_EXPOSURE = [name for name in FAMILIES if (family := resolve(name)).links[family.offset_part] == "log"]
+WITH_TRIALS = [name for name in FAMILIES if resolve(name).per]
 
 
 def formula(response: str, offset: str, baseline: str, covariates: Mapping[str, str]) -> str:

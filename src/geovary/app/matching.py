@@ -10,8 +10,8 @@ import pandas as pd
 
 from geovary.app.choices import Choices, Control
 from geovary.domains.areas import Areas
+from geovary.domains.columns import text_of
 from geovary.domains.ids import loose_key
-from geovary.plots.views import text_of
 from geovary.read.columns import without_geometry
 
 _NAME_COLUMNS = 2

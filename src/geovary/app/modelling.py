@@ -84,7 +84,7 @@ class Modelling:
 
     @cached_property
     def trials(self) -> Control | None:
-        if self.family.value != "binomial":
+        if self.family.value not in formulas.WITH_TRIALS:
             return None
         return self._of_response("trials", self._other_numbers("One: the response is yes or no"))
 

@@ -14,6 +14,7 @@ from geovary.app.advice import advised
 from geovary.app.fits import RESULTS, About, identity
 from geovary.assess.placebo import latest_placebos
 from geovary.assess.spread import varying_coefficients
+from geovary.domains.columns import text_of
 from geovary.errors import GeovaryError
 from geovary.inference.settings import Progress
 from geovary.io.analysis import Analysis
@@ -22,7 +23,6 @@ from geovary.io.folder import RECORD
 from geovary.io.spreadsheets import write_csv
 from geovary.io.tables import beside, text_columns
 from geovary.plots.placebos import placebo_figure
-from geovary.plots.views import text_of
 from geovary.read.columns import match_column
 from geovary.report.tables import Table, table_of
 from geovary.results.summary import description
@@ -43,7 +43,7 @@ def open_model(folder: Path, tell: Progress, file: Path) -> None:
     _keep(gv.load(file), folder, tell, {})
 
 
-def _keep(fit: Any, folder: Path, tell: Progress, record: dict[str, str], analysis: str = "") -> None:
+def _keep(fit: gv.Fit, folder: Path, tell: Progress, record: dict[str, str], analysis: str = "") -> None:
     export(fit, folder / RESULTS, record, tell)
     design = fit.design
     About(
@@ -59,7 +59,7 @@ def _keep(fit: Any, folder: Path, tell: Progress, record: dict[str, str], analys
     ).write(folder)
 
 
-def _slopes(fit: Any) -> dict[str, tuple[str, int]]:
+def _slopes(fit: gv.Fit) -> dict[str, tuple[str, int]]:
     parts = fit.design.family.parts
     return {
         name + f" ({parts[part]})" * (len(parts) > 1): (name, part)
@@ -68,7 +68,7 @@ def _slopes(fit: Any) -> dict[str, tuple[str, int]]:
     }
 
 
-def _load(results: Path, tell: Progress, stage: str) -> Any:
+def _load(results: Path, tell: Progress, stage: str) -> gv.Fit:
     tell("Opening the model", 0, None)
     fit = gv.load(results / MODEL)
     tell(stage, 0, None)
@@ -77,7 +77,7 @@ def _load(results: Path, tell: Progress, stage: str) -> Any:
 
 def _write(
     folder: Path,
-    fit: Any,
+    fit: gv.Fit,
     tables: Mapping[str, pd.DataFrame],
     caption: str,
     findings: list[str] | None = None,
@@ -163,12 +163,10 @@ def placebo(folder: Path, tell: Progress, results: Path, name: str, part: int, c
 def forecast(folder: Path, tell: Progress, results: Path, horizon: int) -> None:
     fit = _load(results, tell, "Forecasting")
     design = fit.design
-    table, places = design.table, list(design.place_columns)
-    period = pd.Series(design.axis.locate(table[design.time]), index=table.index)
+    table, places, (time,) = design.table, list(design.place_columns), design.time_columns
+    period = pd.Series(design.axis.locate(table[time]), index=table.index)
     latest = period.groupby([table[name] for name in places]).transform("max") if places else period.max()
-    new = gv.repeat_grid(
-        table[period == latest].drop(columns=design.time), design.time, design.axis.following(horizon)
-    )
+    new = gv.repeat_grid(table[period == latest].drop(columns=time), time, design.axis.following(horizon))
     finding = (
         "Each place keeps the covariates and exposure of its latest period. For other values, predict from a "
         "table of your own with later periods in it."
@@ -177,7 +175,7 @@ def forecast(folder: Path, tell: Progress, results: Path, horizon: int) -> None:
     _write(folder, fit, {"forecast": fit.predict(new)}, fit.caption("prediction"), [finding], figure)
 
 
-def _grid(fit: Any, file: Analysis) -> tuple[pd.DataFrame, list[str]]:
+def _grid(fit: gv.Fit, file: Analysis) -> tuple[pd.DataFrame, list[str]]:
     """The user's table, and a note if it had no periods and so was repeated for each that has data."""
     grid, design = gv.read_table(file.table, text=text_columns(fit), **file.reading()), fit.design
     grid = grid.set_axis(range(1, len(grid) + 1))

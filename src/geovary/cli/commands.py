@@ -6,11 +6,11 @@ from typing import Any
 
 import click
 
-from geovary import __version__
 from geovary.cli import options
 from geovary.cli.process import INTERRUPTED, importing, stopping
 from geovary.cli.progress import progress_display
 from geovary.errors import GeovaryError
+from geovary.version import __version__
 
 # The library's advice names its Python options. These are the same things on the command line.
 _SPELLINGS = {
@@ -249,7 +249,13 @@ def predict(
     kind = None if interval == "none" else interval
     _list_notes(table, fit.design.space, quiet)
     predicted = fit.predict(
-        table, scale, kind, terms, offset=not no_offset, level=level, exclude=list(exclude)
+        table,
+        scale=scale,
+        interval=kind,
+        terms=terms,
+        offset=not no_offset,
+        level=level,
+        exclude=list(exclude),
     )
     _write(beside(table, predicted), out, quiet)
 
@@ -278,8 +284,8 @@ def reshape(out: str, quiet: bool, **given: Any) -> None:
 
     wanted = Analysis(**given)
     _require_output(out, wanted.table)
-    wide = gv.read_table(wanted.table, text=[wanted.id], **wanted.reading())
-    panel = gv.to_panel(wide, wanted.id, time=wanted.time, **wanted.stacking())
+    wide = gv.read_table(wanted.table, text=[given["id"]], **wanted.reading())
+    panel = gv.to_panel(wide, given["id"], time=given["time"], **wanted.stacking())
     _list_notes(panel, None, quiet)
     _write(panel, out, quiet)
 

@@ -12,8 +12,8 @@ from typing import Any
 
 import pandas as pd
 
-import geovary
 from geovary import arguments
+from geovary.assess.checks import check
 from geovary.errors import GeovaryError
 from geovary.files import PathLike, staging
 from geovary.inference.settings import Progress, Settings
@@ -22,7 +22,11 @@ from geovary.io.folder import RECORD, replacing, require_free
 from geovary.io.saved import SETTINGS, save
 from geovary.io.spreadsheets import write_csv
 from geovary.io.workbook import EXCEL_ROWS, fits_a_sheet, write_workbook
-from geovary.results.fit import Fit
+from geovary.report import write_report
+from geovary.results.fitted_model import FittedModel
+from geovary.results.summary import summary
+from geovary.sparse.threads import serial_blas
+from geovary.version import __version__
 
 REPORT, MODEL, SUMMARY = "report.html", "model.geovary", "summary.txt"
 FIGURE, WORKBOOK, GEOPACKAGE = "slopes.png", "results.xlsx", "results.gpkg"
@@ -43,8 +47,9 @@ def require_writable(folder: PathLike, inputs: Iterable[PathLike] = ()) -> None:
         pass
 
 
+@serial_blas()
 def export(
-    fit: Fit,
+    fit: FittedModel,
     folder: PathLike,
     record: Mapping[str, Any] | None = None,
     progress: Progress | None = None,
@@ -69,8 +74,8 @@ def export(
     writers: dict[str, Callable[[Path], Any]] = {
         MODEL: partial(save, fit),
         **{f"{name}.csv": partial(write_csv, sheet.table) for name, sheet in sheets.items()},
-        REPORT: fit.report,
-        SUMMARY: lambda path: path.write_bytes(f"{fit.summary()}\n".encode()),
+        REPORT: partial(write_report, fit),
+        SUMMARY: lambda path: path.write_bytes(f"{summary(fit, check(fit))}\n".encode()),
         WORKBOOK: lambda path: write_workbook(_workbook(sheets, about), path),
     }
     if geopackage.has_places(fit):
@@ -98,7 +103,7 @@ def export(
 
 
 @contextmanager
-def keeping(fit: Fit) -> Iterator[None]:
+def keeping(fit: FittedModel) -> Iterator[None]:
     """For a program that is about to end: if the block cannot write its results, the fit is saved elsewhere."""
     try:
         yield
@@ -117,7 +122,7 @@ def keeping(fit: Fit) -> Iterator[None]:
         ) from error
 
 
-def _coefficients(fit: Fit, left_out: dict[str, str]) -> list[tables.Quantity]:
+def _coefficients(fit: FittedModel, left_out: dict[str, str]) -> list[tables.Quantity]:
     wanted = []
     for chosen in tables.chosen_coefficients(fit):
         with _dispensable(f"the coefficient {chosen.name}", left_out):
@@ -128,7 +133,7 @@ def _coefficients(fit: Fit, left_out: dict[str, str]) -> list[tables.Quantity]:
 
 
 def _sheets(
-    fit: Fit, quantities: list[tables.Quantity], left_out: dict[str, str], tell: Progress
+    fit: FittedModel, quantities: list[tables.Quantity], left_out: dict[str, str], tell: Progress
 ) -> dict[str, tables.Sheet]:
     # Of each coefficient's quantities, the whole one comes last.
     whole = list({(quantity.name, quantity.part): quantity for quantity in quantities}.values())
@@ -142,11 +147,13 @@ def _sheets(
     return sheets
 
 
-def _write_figure(fit: Fit, path: Path) -> None:
+def _write_figure(fit: FittedModel, path: Path) -> None:
     from matplotlib.backends.backend_agg import FigureCanvasAgg
 
+    from geovary.plots.front import Plots
+
     # savefig would draw it twice.
-    FigureCanvasAgg(fit.plot.slopes()).print_png(path, pil_kwargs={"compress_level": 3})
+    FigureCanvasAgg(Plots(fit).slopes()).print_png(path, pil_kwargs={"compress_level": 3})
 
 
 @contextmanager
@@ -168,12 +175,12 @@ def _dispensable(name: str, left_out: dict[str, str]) -> Iterator[None]:
         )
 
 
-def _record(fit: Fit) -> dict[str, Any]:
+def _record(fit: FittedModel) -> dict[str, Any]:
     design = fit.design
     settings = {name: getattr(fit.settings, name) for name in SETTINGS}
     return {
         "program": "geovary",
-        "version": geovary.__version__,
+        "version": __version__,
         "written": datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
         **design.specification,
         "method": fit.method,

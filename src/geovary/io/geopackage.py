@@ -3,44 +3,50 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from geovary.arrays import Array
+from geovary.design import Design
 from geovary.domains.areas import Areas
+from geovary.domains.domain import require
+from geovary.domains.mesh import Mesh
 from geovary.io.labels import labels
 from geovary.io.tables import STATISTICS, Quantity
-from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
 from geovary.results.grouping import groups
 
 # SQLite allows 2,000 columns in a table.
 _LAYER_COLUMNS = 1_900
 _STATISTICS = list(STATISTICS[:5])
+_PURPOSE = "A GeoPackage"
 CAPTION = (
     "The local coefficients, one feature per place. Columns are named coefficient_period_statistic; those with "
     "no period are averages over time. lower and upper bound the 95% interval."
 )
 
 
-def has_places(fit: Fit) -> bool:
+def has_places(fit: FittedModel) -> bool:
+    """Whether the fit's places have shapes. Areas that were built from their neighbours alone have none."""
     space = fit.design.space
-    return space is not None and not (isinstance(space, Areas) and space.geometry is None)
+    return space is not None and (not space.discrete or require(space, Areas, _PURPOSE).geometry is not None)
 
 
-def _places(fit: Fit) -> tuple[pd.DataFrame, Array, str | None]:
-    space: Any = fit.design.space
-    if isinstance(space, Areas) and space.geometry is not None:
-        return pd.DataFrame({space.id: space.ids}), space.geometry, space.crs
+def _places(design: Design) -> tuple[pd.DataFrame, Array | None, str | None, list[str] | None]:
+    """The features' keys, shapes, coordinate system and names."""
+    if design.space is not None and design.space.discrete:
+        areas = require(design.space, Areas, _PURPOSE)
+        names = None if areas.id.lower() == "name" else areas.names
+        return areas.locations(design.table), areas.geometry, areas.crs, names
     import shapely
 
-    places = fit.design.table[list(space.coords)].drop_duplicates(ignore_index=True)
-    points, crs = space.for_gis(places)
-    return places, shapely.points(points), crs
+    places = design.table[list(design.place_columns)].drop_duplicates(ignore_index=True)
+    points, crs = require(design.space, Mesh, _PURPOSE).for_gis(places)
+    return places, shapely.points(points), crs, None
 
 
-def _columns(fit: Fit, quantity: Quantity, places: pd.DataFrame) -> Iterator[tuple[str, Array]]:
+def _columns(fit: FittedModel, quantity: Quantity, places: pd.DataFrame) -> Iterator[tuple[str, Array]]:
     """The statistics at each place, for each combination of the other keys."""
     keys, own = quantity.keys, list(places.columns)
     others, group = groups(keys.drop(columns=own, errors="ignore"))
@@ -68,17 +74,16 @@ def _unique(name: str, taken: set[str]) -> str:
     return name
 
 
-def write_geopackage(fit: Fit, quantities: Sequence[Quantity], path: Path) -> None:
+def write_geopackage(fit: FittedModel, quantities: Sequence[Quantity], path: Path) -> None:
     import pyogrio.raw
     import shapely
     from pyogrio.errors import CRSError, FieldError, GeometryError
 
-    space: Any = fit.design.space
-    places, shapes, crs = _places(fit)
+    places, shapes, crs, names = _places(fit.design)
     taken: set[str] = set()
     keys = {_unique(name, taken): cells.to_numpy() for name, cells in places.items()}
-    if getattr(space, "names", None) and space.id.lower() != "name":
-        keys[_unique("name", taken)] = np.array(space.names, dtype=object)
+    if names:
+        keys[_unique("name", taken)] = np.array(names, dtype=object)
     columns = [
         (_unique(name, taken), values) for q in quantities for name, values in _columns(fit, q, places)
     ]

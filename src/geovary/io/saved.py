@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-import geovary
-from geovary import arguments
+from geovary import arguments, families
 from geovary.design import Design
 from geovary.design.resolved import Reading
 from geovary.design.values import type_of
+from geovary.domains.domain import Domain
 from geovary.domains.restore import space_from_state
 from geovary.domains.time import TimeAxis
 from geovary.errors import GeovaryError
@@ -26,8 +26,9 @@ from geovary.io import version1
 from geovary.io.archive import DOCUMENT, is_as_written, read_document, with_members, write_archive
 from geovary.io.fingerprint import differences, fingerprint, same_posterior
 from geovary.io.priors import default_priors, restore_priors
-from geovary.results.fit import Fit
-from geovary.results.model import Model
+from geovary.results.built_model import BuiltModel
+from geovary.results.fitted_model import FittedModel
+from geovary.version import __version__
 
 FORMAT = "geovary model"
 VERSION = 2
@@ -42,14 +43,15 @@ _DAMAGE = (
 )
 
 
-def save(fit: Fit, path: PathLike, keep: Any = ()) -> Path:
+def save(fit: FittedModel, path: PathLike, keep: Any = ()) -> Path:
     """Writes the formula, the options, the columns used, the map or mesh, and the posterior."""
     arguments.path("path", path)
     design, posterior = fit.design, fit.posterior
+    families.require_builtin(design.family)
     document = {
         "format": FORMAT,
         "version": VERSION,
-        "written_by": geovary.__version__,
+        "written_by": __version__,
         "specification": design.specification,
         "resolved": _resolved(design),
         "method": fit.method,
@@ -85,7 +87,7 @@ def _resolved(design: Design) -> dict[str, Any]:
     }
 
 
-def load(path: PathLike) -> Fit:
+def load(path: PathLike) -> FittedModel:
     """The fit that `fit.save` wrote. It needs none of the original files, and runs no code from this one."""
     arguments.path("path", path)
     file = existing(path, "model file")
@@ -127,12 +129,12 @@ def _require_known(document: Any, file: Path) -> None:
     if document["version"] > VERSION:
         raise GeovaryError(
             f"{file.name!r} was written by a newer geovary ({document.get('written_by')}), in version "
-            f"{document['version']} of the format; this one ({geovary.__version__}) reads up to version "
+            f"{document['version']} of the format; this one ({__version__}) reads up to version "
             f"{VERSION}. Upgrade geovary to open it."
         )
 
 
-def _rebuild(document: dict[str, Any], file: Path, edited: bool) -> Fit:
+def _rebuild(document: dict[str, Any], file: Path, edited: bool) -> FittedModel:
     space = None if document["space"] is None else space_from_state(document["space"])
     if edited:
         # This names the part of the model that an edit has changed, where it can.
@@ -149,11 +151,11 @@ def _rebuild(document: dict[str, Any], file: Path, edited: bool) -> Fit:
     if not same_posterior(document["theta"], document["estimate"], posterior):
         raise _differs(document, file, ["posterior"])
     settings = Settings(**{name: document["settings"][name] for name in SETTINGS})
-    model = Model.from_design(design, document.get("other_columns"))
-    return Fit(model, posterior, settings, document["notes"])
+    model = BuiltModel.from_design(design, document.get("other_columns"))
+    return FittedModel(model, posterior, settings, document["notes"])
 
 
-def _design(document: dict[str, Any], formula: Any, space: Any, file: Path) -> Design:
+def _design(document: dict[str, Any], formula: Any, space: Domain | None, file: Path) -> Design:
     """The design of this formula, if it is the one that was saved."""
     resolved = document["resolved"]
     axis = None if resolved["periods"] is None else TimeAxis.from_state(resolved["periods"])

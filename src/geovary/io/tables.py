@@ -7,14 +7,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from geovary.assess.captions import caption
+from geovary.assess.checks import check
+from geovary.assess.importance import importance
+from geovary.assess.variation import varies
 from geovary.design import Design
-from geovary.domains.areas import Areas
 from geovary.read.columns import match_column, without_geometry
 from geovary.results.coefficients import local_coefficient
 from geovary.results.effects import term_effect
-from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
 from geovary.results.linear import Linear, tables_of
-from geovary.results.risk import mapped_factors
+from geovary.results.parameters import fixed_table, hyperparameters
+from geovary.results.prediction import predict
+from geovary.results.risk import mapped_factors, risk
+from geovary.results.sampling import residuals
+from geovary.results.scores import scores
 from geovary.results.tables import keyed
 
 STATISTICS = ("estimate", "sd", "lower", "upper", "p_positive", "lower_50", "upper_50")
@@ -45,13 +52,13 @@ def summarised(wanted: Sequence[tuple[str, int, Linear]]) -> list[Quantity]:
     return quantities
 
 
-def chosen_coefficients(fit: Fit) -> list[Any]:
+def chosen_coefficients(fit: FittedModel) -> list[Any]:
     """The coefficients to export: those that vary or, if none does, the shared ones."""
     every = fit.design.coefficients
     return [c for c in every if c.varies] or list(every)
 
 
-def coefficient_rows(fit: Fit, name: str, part: int, averaged: bool) -> list[tuple[str, int, Linear]]:
+def coefficient_rows(fit: FittedModel, name: str, part: int, averaged: bool) -> list[tuple[str, int, Linear]]:
     """The whole coefficient, and before it, if it has one and that is wanted, its average over time."""
     whole = local_coefficient(fit, name, part=part)
     if averaged and fit.design.time in whole.keys:
@@ -94,65 +101,64 @@ def _everywhere(design: Design, quantities: Sequence[Quantity]) -> list[Quantity
     return result
 
 
-def coefficient_sheet(fit: Fit, quantities: Sequence[Quantity]) -> Sheet:
+def coefficient_sheet(fit: FittedModel, quantities: Sequence[Quantity]) -> Sheet:
     design = fit.design
     table = _stacked(design, "coefficient", _everywhere(design, quantities))
     leading = [name for name in ("coefficient", *design.place_columns, design.time) if name in table]
     leading = [name for name in dict.fromkeys(leading) if name not in STATISTICS]
-    captions = [fit.caption("coefficient", q.name, part=q.part) for q in quantities]
+    captions = [caption(fit, "coefficient", q.name, part=q.part) for q in quantities]
     columns = "lower and upper bound the 95% interval, and lower_50 and upper_50 the 50% one."
     return Sheet(table[[*leading, *table.columns.drop(leading)]], "\n".join([*captions, columns]))
 
 
-def _fitted(fit: Fit) -> Sheet:
-    predicted = fit.predict()
+def _fitted(fit: FittedModel) -> Sheet:
+    predicted = predict(fit)
     ours = {name: predicted[name].to_numpy() for name in STATISTICS[:4]}
     observed = fit.design.values
-    if fit.design.family.takes_trials and (trials := fit.design.rows().trials) is not None:
-        observed = observed / trials.clip(min=1)
-    columns = {"observed": observed, **ours, "quantile_residual": fit.residuals().to_numpy()}
+    if fit.design.family.per:
+        observed = observed / fit.design.rows().response.multiplier.clip(min=1)
+    columns = {"observed": observed, **ours, "quantile_residual": residuals(fit).to_numpy()}
     table = keyed(
         predicted.drop(columns=list(ours)), {"row": predicted.index.to_flat_index().to_numpy(), **columns}
     )
-    caption = f"{fit.caption('fitted')}\n{fit.caption('residual')}"
-    return Sheet(table, caption)
+    return Sheet(table, f"{caption(fit, 'fitted')}\n{caption(fit, 'residual')}")
 
 
-def _effects(fit: Fit) -> Sheet | None:
-    terms = [effect for effect in fit.design.effects if effect.kind in ("smooth", "group")]
+def _effects(fit: FittedModel) -> Sheet | None:
+    terms = [effect for effect in fit.design.effects if effect.smooth or effect.grouped]
     quantities = summarised([(e.term, e.part, term_effect(fit, e.term, part=e.part)) for e in terms])
     if not quantities:
         return None
-    captions = [fit.caption("effect", effect.term, part=effect.part) for effect in terms]
+    captions = [caption(fit, "effect", effect.term, part=effect.part) for effect in terms]
     return Sheet(_stacked(fit.design, "term", quantities), "\n".join(captions))
 
 
 def _has_risk(design: Design) -> bool:
     """Counts on areas, with an exposure or trials to set them against."""
-    exposed = design.formulas[design.family.offset_part].offsets or design.latent.response.trials is not None
-    return isinstance(design.space, Areas) and design.family.discrete and bool(exposed)
+    exposed = design.formulas[design.family.offset_part].offsets or design.latent.response.inputs
+    return design.space is not None and design.space.discrete and design.family.discrete and bool(exposed)
 
 
-def _risk(fit: Fit) -> Sheet | None:
-    return Sheet(fit.risk(), fit.caption("risk")) if _has_risk(fit.design) else None
+def _risk(fit: FittedModel) -> Sheet | None:
+    return Sheet(risk(fit), caption(fit, "risk")) if _has_risk(fit.design) else None
 
 
-def _risk_by_level(fit: Fit) -> Sheet | None:
+def _risk_by_level(fit: FittedModel) -> Sheet | None:
     """The risks for each level of a factor, such as the disease, whose levels have a map each."""
     by = mapped_factors(fit) if _has_risk(fit.design) else []
-    return Sheet(fit.risk(by=by), fit.caption("risk", by=by)) if by else None
+    return Sheet(risk(fit, by=by), caption(fit, "risk", by=by)) if by else None
 
 
-def _criteria(fit: Fit) -> Sheet:
-    return Sheet(fit.criteria().rename_axis("criterion").reset_index(name="value"), fit.caption("criteria"))
+def _criteria(fit: FittedModel) -> Sheet:
+    return Sheet(scores(fit).rename_axis("criterion").reset_index(name="value"), caption(fit, "criteria"))
 
 
-OTHER_SHEETS: dict[str, Callable[[Fit], Sheet | None]] = {
-    "fixed": lambda fit: Sheet(fit.fixed(), fit.caption("fixed")),
-    "hyper": lambda fit: Sheet(fit.hyper(), fit.caption("hyper")),
-    "varies": lambda fit: Sheet(fit.varies(), fit.caption("varies")),
-    "importance": lambda fit: Sheet(fit.importance(), fit.caption("importance")),
-    "checks": lambda fit: Sheet(fit.check(), fit.caption("check")),
+OTHER_SHEETS: dict[str, Callable[[FittedModel], Sheet | None]] = {
+    "fixed": lambda fit: Sheet(fixed_table(fit), caption(fit, "fixed")),
+    "hyper": lambda fit: Sheet(hyperparameters(fit), caption(fit, "hyper")),
+    "varies": lambda fit: Sheet(varies(fit), caption(fit, "varies")),
+    "importance": lambda fit: Sheet(importance(fit), caption(fit, "importance")),
+    "checks": lambda fit: Sheet(check(fit), caption(fit, "check")),
     "criteria": _criteria,
     "effects": _effects,
     "risk": _risk,
@@ -161,7 +167,7 @@ OTHER_SHEETS: dict[str, Callable[[Fit], Sheet | None]] = {
 }
 
 
-def text_columns(fit: Fit) -> list[str]:
+def text_columns(fit: FittedModel) -> list[str]:
     """The columns to read from a file as they are spelled, though a few rows of them may look like numbers."""
     design = fit.design
     names = [
@@ -170,7 +176,7 @@ def text_columns(fit: Fit) -> list[str]:
         if pd.api.types.is_string_dtype(getattr(cells.dtype, "categories", cells.dtype))
         and name != design.time
     ]
-    return [*names, design.space.id] if isinstance(design.space, Areas) else names
+    return [*names, *design.place_columns] if design.space is not None and design.space.discrete else names
 
 
 def beside(table: pd.DataFrame, predicted: pd.DataFrame) -> pd.DataFrame:
