@@ -37,7 +37,7 @@ run = large_points(options.rows)
 run()
 start = time.perf_counter()
 fit = run()[0]
-report("geovary", time.perf_counter() - start, fit.predict(data[shown], "link", None).estimate)
+report("geovary", time.perf_counter() - start, fit.predict(data[shown], scale="link", interval=None).estimate)
 
 places = data[["x", "y"]].to_numpy()
 for neighbours in options.neighbours:

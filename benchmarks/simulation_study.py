@@ -110,7 +110,7 @@ def covid(scaled):
             "any slope varies": (slopes.verdict == "varies").any(),
             "told of overdispersion": "overdispersion" in set(checks.check),
             "areas whose deviation looks certain": (
-                abs(fit.coef("x", "time", deviation=True).p_positive - 0.5) > 0.475
+                abs(fit.coef("x", average="time", deviation=True).p_positive - 0.5) > 0.475
             ).mean(),
         }
 

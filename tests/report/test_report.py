@@ -58,7 +58,7 @@ def test_hovering_shows_the_values_of_coef_for_each_covariate_and_period(show):
             page.mouse.move(*point_at(page, 3, 1), steps=2)
             at = {"id": "0008"} | ({"year": int(period[:4])} if period[0].isdigit() else {})
             assert "place 8 (0008)" in page.inner_text("#tooltip")
-            assert_shows(page.inner_text("#tooltip"), fit.coef(name, "time", at).iloc[0])
+            assert_shows(page.inner_text("#tooltip"), fit.coef(name, average="time", at=at).iloc[0])
             pictures.add(page.evaluate("document.getElementById('estimate').toDataURL()"))
     assert len(pictures) == 6
 

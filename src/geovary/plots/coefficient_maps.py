@@ -5,11 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from geovary.plots.ground import ground
-from geovary.plots.local import joint_caption, local_maps, moment, panels_of, sign_panel, subject_of, table_at
+from geovary.domains.columns import text_of
+from geovary.plots.ground import basemap
+from geovary.plots.local import (
+    joint_caption,
+    local_maps,
+    panels_of,
+    period_words,
+    sign_panel,
+    subject_of,
+    table_at,
+)
 from geovary.plots.mapping import map_page, series_page
 from geovary.plots.page import Page
-from geovary.plots.views import View, listed, period_number, selection_note, some_of, text_of
+from geovary.plots.views import View, listed, period_number, selection_note, some_of
 
 MOST_PANELS = 12
 
@@ -20,7 +29,7 @@ def coefficient_maps(views: list[View], period: Any, deviation: bool) -> Page:
 
 def sign_maps(views: list[View], period: Any, threshold: float, deviation: bool) -> Page:
     shown = some_of(views, MOST_PANELS)
-    when, average = moment(shown, period)
+    when, average = period_words(shown, period)
     panels = [
         sign_panel(
             table_at(view, period, deviation, threshold=threshold), view.label if shown[1:] else "", threshold
@@ -30,7 +39,7 @@ def sign_maps(views: list[View], period: Any, threshold: float, deviation: bool)
     title = f"Evidence that the {subject_of(shown, deviation)} is above {threshold:g}{when}"
     caption = shown[0].caption("sign", average=average, deviation=deviation, threshold=threshold)
     caption += selection_note(len(shown), len(views), "maps")
-    return series_page(ground(shown[0].fit)[0], title, caption, [panels])
+    return series_page(basemap(shown[0].fit).tiling.layout, title, caption, [panels])
 
 
 def panel_maps(views: list[View], periods: Any, deviation: bool) -> Page:
@@ -49,7 +58,7 @@ def panel_maps(views: list[View], periods: Any, deviation: bool) -> Page:
     elif len(views) == 1:
         return coefficient_maps(views, None, deviation)
     else:
-        when, average = moment(views, None)
+        when, average = period_words(views, None)
         cells = [(view, None, view.label) for view in views]
     shown = some_of(cells, MOST_PANELS)
     columns = [panels_of(view, table_at(view, period, deviation), deviation) for view, period, _ in shown]
@@ -64,5 +73,8 @@ def panel_maps(views: list[View], periods: Any, deviation: bool) -> Page:
     title = f"Coefficient: {subject_of(views, deviation)}{when}"
     caption = joint_caption(views, average=average, deviation=deviation)
     return series_page(
-        ground(first.fit)[0], title, caption + selection_note(len(shown), len(cells), "maps"), blocks
+        basemap(first.fit).tiling.layout,
+        title,
+        caption + selection_note(len(shown), len(cells), "maps"),
+        blocks,
     )

@@ -8,27 +8,26 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
 
-from geovary.domains.areas import Areas
+from geovary.assess import captions
+from geovary.domains.columns import text_of
 from geovary.errors import GeovaryError
 from geovary.plots.coefficient_maps import MOST_PANELS
-from geovary.plots.ground import space_of
+from geovary.plots.ground import basemap
 from geovary.plots.local import joint_caption
 from geovary.plots.page import WIDTH, Page, add_legend, style_chart
 from geovary.plots.palette import BLUE, INK, MUTED
 from geovary.plots.views import (
     LEVELS,
     View,
-    area_labels,
     needs_median,
     selection_note,
     some_of,
-    text_of,
     varying,
     views_of,
 )
-from geovary.results.fit import Fit
+from geovary.results.abundance import index
+from geovary.results.fitted_model import FittedModel
 from geovary.results.linear import Linear
-from geovary.results.points import points_at
 
 BANDS = " The dark band is the 50% interval and the light one the 95% interval."
 
@@ -37,7 +36,7 @@ def time_curves(views: list[View], place: Any, deviation: bool) -> Page:
     """At one place, or averaged over space."""
     fit, shown = views[0].fit, some_of(views, MOST_PANELS)
     spatial = any(view.coefficient.over_space for view in shown)
-    at, where = (None, ", averaged over space" * spatial) if place is None else _place(fit, place)
+    at, where = (None, ", averaged over space" * spatial) if place is None else basemap(fit).find(place)
     average = "space" if place is None and spatial else None
     caption = joint_caption(shown, average=average, deviation=deviation) + BANDS
     page, charts = chart_grid(
@@ -52,9 +51,9 @@ def time_curves(views: list[View], place: Any, deviation: bool) -> Page:
     return page.finished()
 
 
-def place_profile(fit: Fit, place: Any) -> Page:
+def place_profile(fit: FittedModel, place: Any) -> Page:
     """Every varying coefficient at one place, against its average over space."""
-    at, where = _place(fit, place)
+    at, where = basemap(fit).find(place)
     views = [view for coefficient in varying(fit) for view in views_of(fit, coefficient)]
     if not views:
         raise GeovaryError("No coefficient of this model varies, so every place is alike. Use fit.fixed().")
@@ -85,13 +84,13 @@ def place_profile(fit: Fit, place: Any) -> Page:
     return page.finished()
 
 
-def index_curve(fit: Fit, grid: Any, area: Any, **options: Any) -> Page:
-    tables = [fit.index(grid, area, level=level, **options) for level in LEVELS]
+def index_curve(fit: FittedModel, grid: Any, area: Any, **options: Any) -> Page:
+    tables = [index(fit, grid, area, level=level, **options) for level in LEVELS]
     axis = fit.design.axis
     times = axis.positions(tables[0][axis.column]) if axis is not None and axis.column in tables[0] else None
     if median := needs_median(fit, tables[0], times):
         tables = [table.assign(estimate=table["median"]) for table in tables]
-    caption = fit.caption("index", median=median) + BANDS.replace("band", "bar")
+    caption = captions.caption(fit, "index", median=median) + BANDS.replace("band", "bar")
     page, (axes,) = chart_grid(f"Index: total {fit.design.response}", caption, 1)
     if times is not None:
         longer = axis.extended(tables[0][axis.column])[0]
@@ -115,7 +114,7 @@ def chart_grid(title: str, caption: str, count: int) -> tuple[Page, list[Axes]]:
     return page, [page.add_subplot(rows, columns, place + 1) for place in range(count)]
 
 
-def over_time(axes: Axes, fit: Fit, linear: Linear, zero: bool) -> pd.Index:
+def over_time(axes: Axes, fit: FittedModel, linear: Linear, zero: bool) -> pd.Index:
     """Returns where the rows' periods are on the x axis."""
     axis, tables = fit.design.axis, linear.tables(LEVELS)
     periods = axis.locate(linear.keys[axis.column])
@@ -168,20 +167,3 @@ def time_ticks(axes: Axes, axis: Any) -> None:
 def _zero_line(axes: Axes, wanted: bool) -> None:
     if wanted:
         axes.axhline(0, color=MUTED, linewidth=0.6, zorder=0)
-
-
-def _place(fit: Fit, place: Any) -> tuple[pd.DataFrame, str]:
-    """Its `at` table, and the end of a title."""
-    space = space_of(fit)
-    if isinstance(space, Areas):
-        if pd.api.types.is_list_like(place):
-            raise GeovaryError(f"Give one {space.id}, not {place!r}.")
-        labels = area_labels(space)
-        named = [n for n, name in enumerate(space.names or []) if name == place and space.match(place)[0] < 0]
-        position = named[0] if len(named) == 1 else int(space.locate([place])[0])
-        return pd.DataFrame({space.id: space.ids[[position]]}), f" in {labels[position]}"
-    at = points_at(fit.design, place if pd.api.types.is_list_like(place) else [place])
-    if at is None or len(at) != 1:
-        raise GeovaryError(f"Give one point, as a pair of {space.coords[0]} and {space.coords[1]}.")
-    x, y = space.frame(at).iloc[0]
-    return at, f" at {space.coords[0]} {x:.6g}, {space.coords[1]} {y:.6g}"

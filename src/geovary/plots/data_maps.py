@@ -4,25 +4,23 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from geovary.arrays import Array
-from geovary.domains.areas import Areas
-from geovary.domains.points import numbered_points
+from geovary.assess import captions
+from geovary.domains.columns import text_of
 from geovary.errors import GeovaryError
-from geovary.plots.ground import ground, space_of
-from geovary.plots.layout import dots, given_cells, unit_of
+from geovary.plots.ground import basemap
 from geovary.plots.mapping import map_page
 from geovary.plots.page import Page
-from geovary.plots.rows import observed_rows, residuals
+from geovary.plots.rows import observed_residuals, observed_rows
 from geovary.plots.shapes import Layout, Panel
-from geovary.plots.views import period_number, text_of
-from geovary.results.fit import Fit
+from geovary.plots.views import period_number
+from geovary.results.fitted_model import FittedModel
 
 _GREY = " Grey marks no data."
 
 
-def outcome_map(fit: Fit, period: Any, kind: str) -> Page:
+def outcome_map(fit: FittedModel, period: Any, kind: str) -> Page:
     """kind: "observed" or "fitted". The two share the limits of their colours."""
     design, rows = fit.design, observed_rows(fit)
     pool = _Pool.of(fit, period)
@@ -30,7 +28,7 @@ def outcome_map(fit: Fit, period: Any, kind: str) -> Page:
     with np.errstate(invalid="ignore"):
         rates = {name: pool.total(getattr(rows, name)) / exposure for name in ("observed", "fitted")}
     label, note = f"mean {design.response}", ""
-    if design.family.takes_trials:
+    if design.family.per:
         label = f"proportion of {design.response}"
     elif (rows.exposure != 1).any():
         typical = np.nanmean(rates["fitted"])
@@ -41,18 +39,17 @@ def outcome_map(fit: Fit, period: Any, kind: str) -> Page:
     like = np.concatenate(list(rates.values()))
     panel = Panel("", rates[kind], kind, label, is_skewed(like), like)
     title = f"{'Observed' if kind == 'observed' else 'Fitted mean'}: {design.response}{pool.when}"
-    caption = fit.caption("outcome" if kind == "observed" else "fitted") + note + pool.note
+    caption = captions.caption(fit, "outcome" if kind == "observed" else "fitted") + note + pool.note
     return map_page(pool.layout, title, caption, [[panel]])
 
 
-def residual_map(fit: Fit, period: Any) -> Page:
-    pool, values = _Pool.of(fit, period), residuals(fit)
+def residual_map(fit: FittedModel, period: Any) -> Page:
+    pool, values = _Pool.of(fit, period), observed_residuals(fit)
     with np.errstate(invalid="ignore"):
         scores = pool.total(values) / np.sqrt(pool.total(np.ones(len(values))))
     panel = Panel("", scores, "residual", "quantile residual (standard normal)")
-    caption = (
-        f"{fit.caption('residual')} A place's residuals are summed and divided by the root of their number."
-    )
+    caption = captions.caption(fit, "residual")
+    caption += " A place's residuals are summed and divided by the root of their number."
     return map_page(
         pool.layout, f"Residuals: {fit.design.response}{pool.when}", caption + pool.note, [[panel]]
     )
@@ -68,7 +65,7 @@ class _Pool:
     when: str
 
     @classmethod
-    def of(cls, fit: Fit, period: Any) -> "_Pool":
+    def of(cls, fit: FittedModel, period: Any) -> "_Pool":
         table, axis = observed_rows(fit).table, fit.design.axis
         rows, when = np.arange(len(table)), "" if axis is None else ", all periods together"
         if period is not None:
@@ -79,7 +76,7 @@ class _Pool:
             raise GeovaryError(
                 f"No {fit.design.response!r} was observed in period {period!r}. Choose another."
             )
-        layout, place = places_of(fit, table.iloc[rows], cells=False)
+        layout, place = basemap(fit).row_layout(table.iloc[rows], grid=False)
         return cls(layout, rows, place, when)
 
     @property
@@ -88,14 +85,6 @@ class _Pool:
 
     def total(self, values: Array) -> Array:
         return np.bincount(self.place, values[self.rows], self.layout.size)
-
-
-def places_of(fit: Fit, table: pd.DataFrame, cells: bool) -> tuple[Layout, Array]:
-    space = space_of(fit)
-    if isinstance(space, Areas):
-        return ground(fit)[0], space.locate(space.column(table))
-    points, place = numbered_points(space.planar(table))
-    return given_cells(points, unit_of(space)) if cells else dots(points, unit=unit_of(space)), place
 
 
 def is_skewed(values: Array) -> bool:

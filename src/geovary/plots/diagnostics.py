@@ -7,20 +7,21 @@ from matplotlib.axes import Axes
 from scipy.special import betaincinv, ndtri
 
 from geovary.arrays import Array
+from geovary.assess import captions
 from geovary.errors import GeovaryError
 from geovary.plots.curves import chart_grid
 from geovary.plots.page import NORMAL, Page, style_chart
 from geovary.plots.palette import BLUE, FAINT, INK, MUTED, RED
-from geovary.plots.rows import observed_rows, residuals
+from geovary.plots.rows import observed_residuals, observed_rows
 from geovary.plots.views import evenly
-from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
+from geovary.results.prediction import predict
 
 
-def observed_against_fitted(fit: Fit) -> Page:
+def observed_against_fitted(fit: FittedModel) -> Page:
     rows, response = observed_rows(fit), fit.design.response
-    caption = (
-        f"{fit.caption('observed_fitted')} The red line joins the means of rows with like fitted values."
-    )
+    caption = captions.caption(fit, "observed_fitted")
+    caption += " The red line joins the means of rows with like fitted values."
     page = Page.of(f"Observed against fitted: {response}", caption, 3.9, 4.6)
     axes = page.add_subplot(box_aspect=1)
     _cloud(axes, rows.fitted, rows.observed)
@@ -32,27 +33,25 @@ def observed_against_fitted(fit: Fit) -> Page:
     return page.finished()
 
 
-def roc_figure(fit: Fit) -> Page:
+def roc_figure(fit: FittedModel) -> Page:
     design, rows = fit.design, observed_rows(fit)
-    if design.family.takes_trials:
-        score, hits, misses = (
-            rows.fitted / np.maximum(rows.exposure, 1),
-            rows.observed,
-            rows.exposure - rows.observed,
-        )
-    elif design.family.parts[0] == "presence":
-        score = fit.predict(rows.table, interval=None, part="presence")["estimate"].to_numpy()
+    family, response = design.family, design.latent.response
+    if family.per or family.is_binary(response):
+        score = rows.fitted / np.maximum(response.multiplier, 1)
+        hits, misses = rows.observed, response.multiplier - rows.observed
+    elif family.presence_part is not None:
+        score = predict(fit, rows.table, interval=None, part=family.presence_part)["estimate"].to_numpy()
         hits, misses = 1.0 * (rows.observed > 0), 1.0 * (rows.observed == 0)
     else:
         raise GeovaryError(
             f"A ROC curve needs a binomial or a delta model, and {design.response!r} was fitted as "
-            f"{design.family.name}. Use fit.plot.fit() instead."
+            f"{family.name}. Use fit.plot.fit() instead."
         )
     if not (hits.any() and misses.any()):
         raise GeovaryError(f"A ROC curve needs both outcomes, and {design.response!r} has only one.")
     cut = np.unique(-score, return_inverse=True)[1]
     x, y = (np.append(0, np.cumsum(np.bincount(cut, counts))) / counts.sum() for counts in (misses, hits))
-    page = Page.of(f"ROC curve: {design.response}", fit.caption("roc"), 3.9, 4.6)
+    page = Page.of(f"ROC curve: {design.response}", captions.caption(fit, "roc"), 3.9, 4.6)
     axes = page.add_subplot(aspect="equal")
     axes.plot(x, y, color=BLUE, linewidth=1.4)
     axes.plot([0, 1], [0, 1], color=MUTED, linewidth=0.6, linestyle=(0, (4, 2)))
@@ -61,11 +60,11 @@ def roc_figure(fit: Fit) -> Page:
     return page.finished()
 
 
-def residual_figure(fit: Fit) -> Page:
-    values, fitted = residuals(fit), observed_rows(fit).fitted
+def residual_figure(fit: FittedModel) -> Page:
+    values, fitted = observed_residuals(fit), observed_rows(fit).fitted
     caption = (
-        f"{fit.caption('residual')} They are quantile residuals, standard normal if the model is right. The grey band "
-        "holds each of them with probability 95%, and the red line joins the means of groups of rows."
+        f"{captions.caption(fit, 'residual')} They are quantile residuals, standard normal if the model is right. "
+        "The grey band holds each of them with probability 95%, and the red line joins the means of groups of rows."
     )
     page, (quantiles, trend) = chart_grid(f"Residuals: {fit.design.response}", caption, 2)
     size = len(values)

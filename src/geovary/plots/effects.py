@@ -8,26 +8,29 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from geovary.assess import captions
 from geovary.assess.captions import link_unit
+from geovary.design import Effect
+from geovary.domains.columns import text_of
 from geovary.errors import GeovaryError
 from geovary.plots.coefficient_maps import MOST_PANELS
 from geovary.plots.curves import BANDS, bands, chart_grid, over_time
-from geovary.plots.ground import ground
+from geovary.plots.ground import basemap
 from geovary.plots.local import MOST_ROWS
 from geovary.plots.mapping import map_page, series_page, surface_page
 from geovary.plots.page import Page, style_chart
 from geovary.plots.palette import MUTED
 from geovary.plots.ranks import caterpillar
 from geovary.plots.shapes import Panel
-from geovary.plots.terms import Piece, fixed_pieces, pieces_of
-from geovary.plots.views import LEVELS, evenly, selection_note, some_of, text_of
+from geovary.plots.terms import TermPiece, fixed_pieces, pieces_of
+from geovary.plots.views import LEVELS, evenly, selection_note, some_of
 from geovary.results.effects import fixed_columns_of
-from geovary.results.fit import Fit, Part
+from geovary.results.fitted_model import FittedModel, Part
 
 _SURFACE_SIDE = 70
 
 
-def effect_figure(fit: Fit, term: str | None, part: Part) -> Page:
+def effect_figure(fit: FittedModel, term: str | None, part: Part) -> Page:
     design = fit.design
     if term is not None and fixed_columns_of(design, term, part):
         return _figure(fit, term, lambda at=None: fixed_pieces(fit, term, part, at))
@@ -38,24 +41,24 @@ def effect_figure(fit: Fit, term: str | None, part: Part) -> Page:
             f"{name!r} has fields over different things. Name one term of fit.model.fields, or draw the whole "
             "coefficient with fit.plot.panels."
         )
-    if effects[0].kind in ("space", "spacetime"):
+    if effects[0].over_space:
         return _field_maps(fit, effects, name)
     return _figure(fit, name, lambda at=None: [p for effect in effects for p in pieces_of(fit, effect, at)])
 
 
-def _default_effects(fit: Fit, part: Part) -> list[Any]:
+def _default_effects(fit: FittedModel, part: Part) -> list[Effect]:
     index = fit.design.family.part_index(part)
     effects = [effect for effect in fit.design.effects if index in (None, effect.part)]
     if not effects:
         raise GeovaryError("There are only fixed effects to draw. Name one, as in fit.plot.effect('x').")
-    return [e for e in effects if e.kind == "smooth" and len(e.over) == 1] or effects[:1]
+    return [e for e in effects if e.smooth and len(e.over) == 1] or effects[:1]
 
 
-def _figure(fit: Fit, name: str, pieces_at: Callable[..., list[Piece]]) -> Page:
+def _figure(fit: FittedModel, name: str, pieces_at: Callable[..., list[TermPiece]]) -> Page:
     """`pieces_at` gives the term's pieces at its own values, or at those of a table."""
     pieces = pieces_at()
     first, title = pieces[0], f"Term: {name}"
-    caption = fit.caption("effect", name, part=first.part)
+    caption = captions.caption(fit, "effect", name, part=first.part)
     if len(first.along) == 2:
         data = fit.design.table[list(first.along)]
         x, y = (np.linspace(v.min(), v.max(), _SURFACE_SIDE) for v in data.to_numpy(float).T)
@@ -70,7 +73,7 @@ def _figure(fit: Fit, name: str, pieces_at: Callable[..., list[Piece]]) -> Page:
     return page.finished()
 
 
-def _chart(axes: Axes, fit: Fit, piece: Piece, title: str) -> None:
+def _chart(axes: Axes, fit: FittedModel, piece: TermPiece, title: str) -> None:
     keys, unit = piece.linear.keys, link_unit(fit, piece.part)
     if piece.over_time:
         over_time(axes, fit, piece.linear, zero=True)
@@ -88,10 +91,10 @@ def _chart(axes: Axes, fit: Fit, piece: Piece, title: str) -> None:
         caterpillar(axes, piece.linear.tables(LEVELS), labels, unit, title, most_named=20)
 
 
-def _field_maps(fit: Fit, effects: list[Any], name: str) -> Page:
-    layout, places = ground(fit)
-    title, caption = f"Term: {name}", fit.caption("effect", name, part=effects[0].part)
-    if effects[0].kind == "space":
+def _field_maps(fit: FittedModel, effects: list[Effect], name: str) -> Page:
+    layout, places, _ = basemap(fit).tiling
+    title, caption = f"Term: {name}", captions.caption(fit, "effect", name, part=effects[0].part)
+    if not effects[0].over_time:
         pieces = [piece for effect in effects for piece in pieces_of(fit, effect, places)]
         rows = [_pair(fit, piece) for piece in some_of(pieces, MOST_ROWS)]
         return map_page(layout, title, caption + selection_note(len(rows), len(pieces), "maps"), rows)
@@ -115,7 +118,7 @@ def _field_maps(fit: Fit, effects: list[Any], name: str) -> Page:
     return series_page(layout, title, caption + selection_note(len(shown), count, "maps"), blocks)
 
 
-def _pair(fit: Fit, piece: Piece) -> list[Panel]:
+def _pair(fit: FittedModel, piece: TermPiece) -> list[Panel]:
     table = piece.linear.outline(signed=False)
     return [
         Panel(piece.label, table["estimate"].to_numpy(), "coefficient", link_unit(fit, piece.part)),

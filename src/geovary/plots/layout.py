@@ -50,7 +50,7 @@ def given_cells(points: Array, unit: str) -> Layout:
         return dots(points, unit=unit)
     # A grid may be oblong, or turned by the projection: its commonest step to a farther neighbour covers both.
     steps = (
-        points[_tree(points).query(points[:: len(points) // 500 + 1], 9)[1]]
+        points[tree_of(points).query(points[:: len(points) // 500 + 1], 9)[1]]
         - points[:: len(points) // 500 + 1, None]
     )[:, 1:]
     areas = np.abs(steps[:, :1, 0] * steps[..., 1] - steps[:, :1, 1] * steps[..., 0])
@@ -63,7 +63,7 @@ def given_cells(points: Array, unit: str) -> Layout:
 
 
 def raster(mesh: Mesh, region: Any) -> tuple[Layout, pd.DataFrame]:
-    """Fine cells over the ground that the data cover, and their centres in the user's coordinates."""
+    """Fine cells over a region, and their centres in the user's coordinates."""
     west, south, east, north = region.bounds
     side = max((region.area / _CELLS) ** 0.5, max(east - west, north - south) / 1500)
     x, y = np.meshgrid(np.arange(west + side / 2, east, side), np.arange(south + side / 2, north, side))
@@ -77,7 +77,7 @@ def raster(mesh: Mesh, region: Any) -> tuple[Layout, pd.DataFrame]:
 
 
 def vertex_cells(mesh: Mesh, region: Any) -> tuple[Layout, pd.DataFrame]:
-    """The ground nearest to each vertex among the data, and those vertices in the user's coordinates."""
+    """The Voronoi cell of each vertex, clipped to a region, and those vertices in the user's coordinates."""
     cells = shapely.get_parts(shapely.voronoi_polygons(shapely.multipoints(mesh.vertices), ordered=True))
     kept = np.flatnonzero(shapely.intersects(region, cells))
     cells = cells[kept]
@@ -89,7 +89,7 @@ def vertex_cells(mesh: Mesh, region: Any) -> tuple[Layout, pd.DataFrame]:
 
 
 def footprint(mesh: Mesh, data: Array) -> Any:
-    """The ground near the data, less any barrier. Farther out a field only repeats its prior."""
+    """The region near the data, less any barrier. Farther out a field only repeats its prior."""
     extent = extent_of(data) or mesh.extent
     step = extent / 150
     points = distinct_points(np.rint(data / step)) * step
@@ -116,14 +116,15 @@ def user_coordinates(mesh: Mesh, planar: Array) -> pd.DataFrame:
 _SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)]) / 2
 
 
-def _tree(points: Array) -> Any:
+def tree_of(points: Array) -> Any:
+    """A k-d tree, for finding the nearest of these points."""
     from scipy.spatial import KDTree  # slow to import, and maps of areas never need it
 
     return KDTree(points)
 
 
 def _nearest(points: Array) -> Array:
-    return _tree(points).query(points[:: len(points) // 2000 + 1], [2])[0][:, 0]
+    return tree_of(points).query(points[:: len(points) // 2000 + 1], [2])[0][:, 0]
 
 
 def _spacing(points: Array) -> float:

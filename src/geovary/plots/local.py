@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from geovary.plots.ground import ground
+from geovary.domains.columns import text_of
+from geovary.plots.ground import basemap
 from geovary.plots.shapes import Maps, Panel
 from geovary.plots.views import (
     View,
@@ -14,16 +15,15 @@ from geovary.plots.views import (
     period_number,
     selection_note,
     some_of,
-    text_of,
     varying,
     views_of,
 )
-from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
 
 MOST_ROWS = 6
 
 
-def slope_maps(fit: Fit, period: Any = None) -> Maps:
+def slope_maps(fit: FittedModel, period: Any = None) -> Maps:
     """A row for each slope that varies in space, or else for the baseline."""
     spatial = [c for c in varying(fit) if c.over_space and c.name != "Intercept"]
     views = [view for coefficient in spatial for view in views_of(fit, coefficient)]
@@ -33,8 +33,8 @@ def slope_maps(fit: Fit, period: Any = None) -> Maps:
 def local_maps(views: list[View], period: Any, deviation: bool) -> Maps:
     """Each view's estimate, beside its sd and the probability of its sign."""
     shown = some_of(views, MOST_ROWS)
-    first, layout = shown[0], ground(shown[0].fit)[0]
-    when, average = moment(shown, period)
+    first, layout = shown[0], basemap(shown[0].fit).tiling.layout
+    when, average = period_words(shown, period)
     rows = [panels_of(view, table_at(view, period, deviation), deviation) for view in shown]
     if len(shown) == 1:
         title = _title(first, deviation) + when
@@ -49,15 +49,15 @@ def local_maps(views: list[View], period: Any, deviation: bool) -> Maps:
 
 
 def table_at(view: View, period: Any, deviation: bool, threshold: float | None = None) -> pd.DataFrame:
-    """A row per place of the fit's ground, in one period or averaged over all."""
-    layout, places = ground(view.fit)
+    """A row for each shape of the map, in one period or averaged over all."""
+    layout, places, _ = basemap(view.fit).tiling
     linear = view.in_period(period, places, deviation)
     table = linear.outline(threshold, signed=deviation or view.signed or threshold is not None)
-    return table.set_axis(view.positions(linear)).reindex(range(layout.size))
+    return table.set_axis(basemap(view.fit).positions(linear.keys)).reindex(range(layout.size))
 
 
-def moment(views: list[View], period: Any) -> tuple[str, str | None]:
-    """The end of a title, and the caption's `average`."""
+def period_words(views: list[View], period: Any) -> tuple[str, str | None]:
+    """The end of a title that names the period or the average, and the `average` option of its caption."""
     design = views[0].fit.design
     number = None if period is None else period_number(views[0].fit, period)
     if not any(view.coefficient.over_time for view in views):
@@ -70,8 +70,8 @@ def moment(views: list[View], period: Any) -> tuple[str, str | None]:
 
 def joint_caption(views: list[View], **options: Any) -> str:
     """Each coefficient's own first sentence, and then what they share, once."""
-    captions = dict.fromkeys(view.caption("coefficient", **options) for view in views)
-    sentences = [caption.rstrip(".").split(". ") for caption in captions]
+    texts = dict.fromkeys(view.caption("coefficient", **options) for view in views)
+    sentences = [caption.rstrip(".").split(". ") for caption in texts]
     ordered = [parts[0] for parts in sentences] + [sentence for parts in sentences for sentence in parts[1:]]
     return ". ".join(dict.fromkeys(ordered)) + "."
 

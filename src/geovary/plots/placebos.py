@@ -2,23 +2,22 @@
 
 import numpy as np
 
-from geovary.arrays import Array
 from geovary.assess.captions import link_unit
 from geovary.assess.placebo import Placebos, latest_placebos, run_placebos, slope_tests
 from geovary.assess.variation import varies
-from geovary.domains.areas import Areas
-from geovary.plots.ground import ground
+from geovary.domains.columns import text_of
+from geovary.plots.ground import basemap
 from geovary.plots.mapping import series_page
 from geovary.plots.page import Page, add_legend, style_chart
 from geovary.plots.palette import MUTED, RED
 from geovary.plots.shapes import Panel
-from geovary.plots.views import evenly, text_of
-from geovary.results.fit import Fit, Part
+from geovary.plots.views import evenly
+from geovary.results.fitted_model import FittedModel, Part
 
 _MOST_MAPS = 12
 
 
-def placebo_figure(fit: Fit, name: str, part: Part = None) -> Page:
+def placebo_figure(fit: FittedModel, name: str, part: Part = None) -> Page:
     piece = next(iter(slope_tests(fit, name, part)))
     kept = [run for run in latest_placebos(fit) if (run.part, run.name) == (piece.predictor, piece.name)]
     run = kept[0] if kept else run_placebos(fit, name, _MOST_MAPS - 1, 0, 0.95, part)
@@ -30,7 +29,7 @@ def placebo_figure(fit: Fit, name: str, part: Part = None) -> Page:
     )
     if list(run.places.columns) == [fit.design.time]:
         return _curves(run, title, caption, unit)
-    maps = [_on_ground(fit, run, values) for values in run.maps[:_MOST_MAPS]]
+    maps = [basemap(fit).painted(run.places, values) for values in run.maps[:_MOST_MAPS]]
     evidence = run.table[run.table.over != "time"].groupby("placebo").evidence.max()
     names = [run.name, *(f"Placebo {k}" for k in range(1, len(maps)))]
     panels = [
@@ -39,28 +38,16 @@ def placebo_figure(fit: Fit, name: str, part: Part = None) -> Page:
         )
         for k, values in enumerate(maps)
     ]
-    return series_page(ground(fit)[0], title, caption, [panels])
+    return series_page(basemap(fit).tiling.layout, title, caption, [panels])
 
 
-def _verdict(fit: Fit, run: Placebos) -> str:
-    """A curved effect also stands out from placebos, and only the verdict allows for that."""
+def _verdict(fit: FittedModel, run: Placebos) -> str:
+    """The explanation from `varies`. Unlike the placebo test, it tells a varying slope from a curved effect."""
     table = varies(fit)
     ours = table.coefficient == run.name
     if "part" in table:
         ours &= table.part == fit.design.family.parts[run.part]
     return " ".join(table.explanation[ours])
-
-
-def _on_ground(fit: Fit, run: Placebos, values: Array) -> Array:
-    """On a mesh, each cell of the map shows the nearest point of the data."""
-    space, layout = fit.design.space, ground(fit)[0]
-    if isinstance(space, Areas):
-        placed = np.full(layout.size, np.nan)
-        placed[space.locate(run.places[space.id])] = values
-        return placed
-    from scipy.spatial import KDTree
-
-    return values[KDTree(space.planar(run.places)).query(layout.centres)[1]]
 
 
 def _curves(run: Placebos, title: str, caption: str, unit: str) -> Page:

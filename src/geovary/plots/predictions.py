@@ -7,33 +7,35 @@ import numpy as np
 import pandas as pd
 
 from geovary.arrays import Array
+from geovary.assess import captions
 from geovary.assess.captions import link_unit
+from geovary.domains.columns import text_of
 from geovary.domains.rows import read_rows
 from geovary.errors import GeovaryError, listing
 from geovary.plots.coefficient_maps import MOST_PANELS
 from geovary.plots.curves import BANDS, bands, chart_grid, intervals, time_ticks
-from geovary.plots.data_maps import is_skewed, places_of
-from geovary.plots.ground import space_of
+from geovary.plots.data_maps import is_skewed
+from geovary.plots.ground import basemap
 from geovary.plots.mapping import map_page, series_page
 from geovary.plots.page import Page, style_chart
 from geovary.plots.palette import MUTED
 from geovary.plots.shapes import Panel
-from geovary.plots.views import LEVELS, evenly, listed, needs_median, period_number, selection_note, text_of
+from geovary.plots.views import LEVELS, evenly, listed, needs_median, period_number, selection_note
 from geovary.read.columns import match_column
-from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
+from geovary.results.prediction import predict
 
 
-def prediction_figure(fit: Fit, new: Any, period: Any, **options: Any) -> Page:
+def prediction_figure(fit: FittedModel, new: Any, period: Any, **options: Any) -> Page:
     """`options` are those of `Fit.predict`."""
     design = fit.design
     table, times = _chosen_rows(fit, design.table if new is None else read_rows(new, design.space), period)
     if design.space is None and times is not None:
         return _curve(fit, table, times, options)
-    space_of(fit)
     return _maps(fit, table, times, options)
 
 
-def _chosen_rows(fit: Fit, table: pd.DataFrame, period: Any) -> tuple[pd.DataFrame, Array | None]:
+def _chosen_rows(fit: FittedModel, table: pd.DataFrame, period: Any) -> tuple[pd.DataFrame, Array | None]:
     """The rows in these periods, and their positions on the time axis. A table with no periods is used in each."""
     axis = fit.design.axis
     if len(table) == 0:
@@ -55,17 +57,22 @@ def _chosen_rows(fit: Fit, table: pd.DataFrame, period: Any) -> tuple[pd.DataFra
     return table[np.isin(times, wanted)], times[np.isin(times, wanted)]
 
 
-def _words(fit: Fit, median: bool, options: dict[str, Any]) -> tuple[str, str]:
+def _words(fit: FittedModel, median: bool, options: dict[str, Any]) -> tuple[str, str]:
     """The unit of the values, and the caption."""
     design, scale, part = fit.design, options["scale"], options["part"]
-    caption = fit.caption("prediction", scale=scale, part=part, median=median)
+    caption = captions.caption(fit, "prediction", scale=scale, part=part, median=median)
     caption += "" if options["offset"] else " The offset is 0."
     if options["exclude"] is not None:
         caption += f" It leaves out {listing(np.atleast_1d(options['exclude']).tolist())}."
-    return design.response if scale == "response" else link_unit(fit, design.family.part_index(part)), caption
+    index = design.family.part_index(part)
+    if scale == "link":
+        return link_unit(fit, index), caption
+    if index is None or design.family.predictors[index].sign:
+        return design.response, caption
+    return design.family.predictors[index].subject(design.response), caption
 
 
-def _curve(fit: Fit, table: pd.DataFrame, times: Array, options: dict[str, Any]) -> Page:
+def _curve(fit: FittedModel, table: pd.DataFrame, times: Array, options: dict[str, Any]) -> Page:
     axis = fit.design.axis
     if len(np.unique(times)) < len(times):
         raise GeovaryError(
@@ -73,7 +80,7 @@ def _curve(fit: Fit, table: pd.DataFrame, times: Array, options: dict[str, Any])
             "row for each period."
         )
     table = table.iloc[np.argsort(times)]
-    tables = [fit.predict(table, level=level, **options) for level in LEVELS]
+    tables = [predict(fit, table, level=level, **options) for level in LEVELS]
     median = needs_median(fit, tables[0], times)
     unit, caption = _words(fit, median, options)
     labels = table[match_column(table.columns, axis.column)]
@@ -94,25 +101,25 @@ def _curve(fit: Fit, table: pd.DataFrame, times: Array, options: dict[str, Any])
     return page.finished()
 
 
-def _maps(fit: Fit, table: pd.DataFrame, times: Array | None, options: dict[str, Any]) -> Page:
+def _maps(fit: FittedModel, table: pd.DataFrame, times: Array | None, options: dict[str, Any]) -> Page:
     design, when = fit.design, np.zeros(len(table)) if times is None else times
     periods = np.unique(when)
     shown = periods[evenly(len(periods), MOST_PANELS)]
     table, when = table[np.isin(when, shown)], when[np.isin(when, shown)]
-    layout, place = places_of(fit, table, cells=True)
+    layout, place = basemap(fit).row_layout(table, grid=True)
     if pd.MultiIndex.from_arrays([place, when]).has_duplicates:
         raise GeovaryError(
             "The table has several rows for one place and period, and a map can show only one. "
             "Give a table with one row for each, as gv.repeat_grid makes."
         )
-    predicted = fit.predict(table, **options)
+    predicted = predict(fit, table, **options)
     median = needs_median(fit, predicted, None if times is None else when)
     unit, caption = _words(fit, median, options)
     caption += selection_note(len(shown), len(periods), "periods")
     headings = text_of(table[match_column(table.columns, design.axis.column)]) if times is not None else []
 
     blocks = []
-    for whole in _quantities(fit, predicted, median, unit, options["scale"]):
+    for whole in _quantities(fit, predicted, median, unit, options):
         block = []
         for position in shown:
             rows, values = np.flatnonzero(when == position), np.full(layout.size, np.nan)
@@ -131,13 +138,17 @@ def _maps(fit: Fit, table: pd.DataFrame, times: Array | None, options: dict[str,
     return map_page(layout, title, caption, [blocks[0] + blocks[1]])
 
 
-def _quantities(fit: Fit, predicted: pd.DataFrame, median: bool, unit: str, scale: str) -> list[Panel]:
-    """The value and the uncertainty of every row. A tail that decides a mean decides its sd too."""
+def _quantities(
+    fit: FittedModel, predicted: pd.DataFrame, median: bool, unit: str, options: dict[str, Any]
+) -> list[Panel]:
+    """Panels of every row's value and uncertainty: the mean and sd, or the median and the interval's width."""
     family, centre = fit.design.family, "median" if median else "mean"
     values = predicted["median" if median else "estimate"].to_numpy()
     spread = (predicted["upper"] - predicted["lower"] if median else predicted["sd"]).to_numpy()
     measure = "width of the 95% interval" if median else "standard deviation"
-    if scale == "response" and set(family.links) != {"identity"} and not family.takes_trials:
+    part = family.part_index(options["part"])
+    link = family.mean_link if part is None else family.links[part]
+    if options["scale"] == "response" and link != "identity" and not family.per:
         with np.errstate(over="ignore"):
             spread, measure = spread / np.maximum(values, 1e-300), f"{measure} / {centre}"
     # Where the value is next to nothing the ratio is huge, and would take the whole scale.

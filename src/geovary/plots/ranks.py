@@ -7,14 +7,16 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from geovary.domains.areas import Areas
+from geovary.assess import captions
+from geovary.assess.importance import importance
 from geovary.plots.curves import BANDS, chart_grid
-from geovary.plots.local import joint_caption, moment
+from geovary.plots.ground import basemap
+from geovary.plots.local import joint_caption, period_words
 from geovary.plots.page import SMALL, Page, add_legend, shortened, style_chart
-from geovary.plots.palette import BLUE, INK, MUTED, PARTS, RED
-from geovary.plots.shares import share_rows
-from geovary.plots.views import LEVELS, View, area_labels, selection_note
-from geovary.results.fit import Fit
+from geovary.plots.palette import BLUE, INK, MUTED, RED
+from geovary.plots.shares import part_styles, share_rows
+from geovary.plots.views import LEVELS, View, selection_note
+from geovary.results.fitted_model import FittedModel
 
 _MOST_NAMED = 90
 _MOST_DRAWN = 4000
@@ -23,13 +25,12 @@ _MOST_SHARES = 30
 
 def ranked_figure(views: list[View], period: Any, deviation: bool) -> Page:
     fit, shown = views[0].fit, views[:6]
-    design = fit.design
-    when, average = moment(shown, period)
+    when, average = period_words(shown, period)
     caption = joint_caption(shown, average=average, deviation=deviation) + BANDS.replace("band", "bar")
     if deviation or shown[0].signed:
         caption += " Coloured intervals exclude zero."
     caption += " The order itself is uncertain." + selection_note(len(shown), len(views), "coefficients")
-    labels = area_labels(design.space) if isinstance(design.space, Areas) else []
+    labels = basemap(fit).names()
     title = f"{'Deviations' if deviation else 'Coefficients'} in rank order{when}"
     if len(shown) == 1 and 0 < len(labels) <= _MOST_NAMED:
         page = Page.of(title, caption, 0.9 + 0.105 * len(labels), 5.6)
@@ -38,7 +39,10 @@ def ranked_figure(views: list[View], period: Any, deviation: bool) -> Page:
         page, charts = chart_grid(title, caption, len(shown))
     for axes, view in zip(charts, shown, strict=True):
         linear = view.in_period(period, deviation=deviation)
-        tables, own = linear.tables(LEVELS), [labels[place] for place in view.positions(linear) if labels]
+        tables, own = (
+            linear.tables(LEVELS),
+            [labels[place] for place in basemap(fit).positions(linear.keys) if labels],
+        )
         named = _MOST_NAMED if len(shown) == 1 else 0
         caterpillar(axes, tables, own, view.unit, view.title, named, signed=deviation or view.signed)
     return page.finished()
@@ -72,19 +76,19 @@ def caterpillar(
         axes.tick_params(axis="y", labelsize=SMALL - 1, length=0)
 
 
-def importance_figure(fit: Fit, **options: Any) -> Page:
-    every = share_rows(fit.importance(**options))
+def importance_figure(fit: FittedModel, level: float, **options: Any) -> Page:
+    every = share_rows(importance(fit, level=level, **options))
     rows = every[:_MOST_SHARES]
-    caption = fit.caption("importance", level=options.get("level", 0.95)).partition(" STVPI")[0]
+    caption = captions.caption(fit, "importance", level=level).partition(" STVPI")[0]
     caption += selection_note(len(rows), len(every), "shares")
     page = Page.of(
         f"Importance: shares of the variance of {fit.design.response}", caption, 0.95 + 0.3 * len(rows), 6.2
     )
-    axes, entries = page.add_subplot(), {}
+    axes, entries, styles = page.add_subplot(), {}, part_styles(rows)
     for y, row in enumerate(rows):
         left = 0.0
         for part, share in row.parts.items():
-            label, colour = PARTS[part]
+            label, colour = styles[part]
             entries[label] = axes.barh(y, share, 0.62, left, color=colour, linewidth=0)
             left += share
         axes.plot([row.lower, row.upper], [y, y], "|-", color=INK, linewidth=0.8, markersize=4)
@@ -97,7 +101,7 @@ def importance_figure(fit: Fit, **options: Any) -> Page:
     axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
     style_chart(axes, "share of the variance")
     axes.tick_params(axis="y", length=0)
-    ordered = {label: entries[label] for label, _ in PARTS.values() if label in entries}
+    ordered = {label: entries[label] for label, _ in styles.values()}
     add_legend(
         axes, ordered, loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False, borderaxespad=0
     )

@@ -7,25 +7,27 @@ import numpy as np
 import pandas as pd
 
 from geovary.arrays import Array
+from geovary.assess import captions
+from geovary.domains.columns import text_of
 from geovary.errors import GeovaryError
-from geovary.plots.ground import ground
+from geovary.plots.ground import basemap
 from geovary.plots.local import MOST_ROWS
 from geovary.plots.mapping import map_page
 from geovary.plots.page import Page
 from geovary.plots.shapes import Panel
-from geovary.plots.views import period_number, selection_note, some_of, text_of
-from geovary.results.fit import Fit
-from geovary.results.risk import mapped_factors
+from geovary.plots.views import period_number, selection_note, some_of
+from geovary.results.fitted_model import FittedModel
+from geovary.results.risk import mapped_factors, risk
 from geovary.results.risk_cells import Cells, cells_of
 
 
-def risk_maps(fit: Fit, period: Any, threshold: float, by: Any, **options: Any) -> Page:
+def risk_maps(fit: FittedModel, period: Any, threshold: float, by: Any, **options: Any) -> Page:
     """A row of maps for each level of `by`. An area in a region shows its region's risk."""
     options |= {
         "average": "time" if period is None else None,
         "by": mapped_factors(fit) if by is None else by,
     }
-    table, cells = fit.risk(threshold, **options), cells_of(fit, options["average"], options["by"])
+    table, cells = risk(fit, threshold, **options), cells_of(fit, options["average"], options["by"])
     axis, layers, when = fit.design.axis, np.unique(cells.layer), ""
     named = [*([axis.column] if cells.by_period and period is None else []), *cells.levels.columns]
     if period is not None:
@@ -40,30 +42,28 @@ def risk_maps(fit: Fit, period: Any, threshold: float, by: Any, **options: Any) 
     for layer in shown:
         keys = cells.keys[cells.layer == layer].iloc[:1]
         title = ", ".join(f"{name} = {text_of(keys[name])[0]}" for name in named) or "Relative risk"
-        risk, chance = (_on_areas(fit, cells, layer, table[name]) for name in ("estimate", "p_exceed"))
+        ratio, chance = (_on_areas(fit, cells, layer, table[name]) for name in ("estimate", "p_exceed"))
         rows.append(
             [
-                Panel(title, risk, "risk", label, log=True),
+                Panel(title, ratio, "risk", label, log=True),
                 Panel("Evidence", chance, "probability", f"probability of exceeding {threshold:g} (%)"),
             ]
         )
     like = np.concatenate([row[0].values for row in rows])
     if not (like > 0).any():
         raise GeovaryError("No cases are expected there, so no risk is defined. Give a rate as reference=.")
-    rows = [[replace(risk, like=like), chance] for risk, chance in rows]
-    caption = fit.caption("risk", threshold=threshold, **options) + selection_note(
+    rows = [[replace(ratio, like=like), chance] for ratio, chance in rows]
+    caption = captions.caption(fit, "risk", threshold=threshold, **options) + selection_note(
         len(shown), len(layers), "maps"
     )
-    return map_page(ground(fit)[0], f"Relative risk: {fit.design.response}{when}", caption, rows)
+    return map_page(basemap(fit).tiling.layout, f"Relative risk: {fit.design.response}{when}", caption, rows)
 
 
-def _on_areas(fit: Fit, cells: Cells, layer: int, column: pd.Series) -> Array:
+def _on_areas(fit: FittedModel, cells: Cells, layer: int, column: pd.Series) -> Array:
     """One layer's value in each area of the map; NaN in an area that the data put in no region."""
-    space, values = fit.design.space, np.full(fit.design.space.size, np.nan)
-    own = cells.layer == layer
-    if space.id in cells.keys:
-        values[space.locate(cells.keys[space.id][own])] = column[own]
-    else:
-        rows = own[cells.cell]
-        values[cells.area[rows]] = column.to_numpy()[cells.cell[rows]]
+    areas, own = basemap(fit), cells.layer == layer
+    if areas.space.columns[0] in cells.keys:
+        return areas.painted(cells.keys[own], column[own])
+    values, rows = np.full(areas.space.size, np.nan), own[cells.cell]
+    values[cells.area[rows]] = column.to_numpy()[cells.cell[rows]]
     return values

@@ -5,16 +5,18 @@ from dataclasses import dataclass
 import pandas as pd
 
 from geovary.arrays import Array
-from geovary.results.cache import remembered
-from geovary.results.fit import Fit
-from geovary.results.risk import exposure_of
+from geovary.results.cache import cached
+from geovary.results.fitted_model import FittedModel
+from geovary.results.prediction import predict
+from geovary.results.sampling import residuals
+from geovary.results.standardisation import exposure_of
 
 
 @dataclass(frozen=True)
-class Rows:
+class ObservedRows:
     """`observed` and `fitted` are in the response's own unit: for a binomial one, successes.
 
-    exposure: each row's trials, or exp of its offset; otherwise 1.
+    exposure: what a rate is per: the multiplier of each row's response, or exp of its offset.
     """
 
     table: pd.DataFrame
@@ -23,15 +25,14 @@ class Rows:
     exposure: Array
 
 
-@remembered
-def observed_rows(fit: Fit) -> Rows:
+@cached
+def observed_rows(fit: FittedModel) -> ObservedRows:
     design = fit.design
     table, exposure = design.table[design.observed], exposure_of(design)[design.observed]
-    fitted = fit.predict(table, interval=None)["estimate"].to_numpy()
-    fitted = fitted * exposure if design.family.takes_trials else fitted
-    return Rows(table, design.values[design.observed], fitted, exposure)
+    fitted = predict(fit, table, interval=None)["estimate"].to_numpy() * design.latent.response.multiplier
+    return ObservedRows(table, design.values[design.observed], fitted, exposure)
 
 
-def residuals(fit: Fit) -> Array:
+def observed_residuals(fit: FittedModel) -> Array:
     """Quantile residuals of the observed rows."""
-    return fit.residuals().to_numpy()[fit.design.observed]
+    return residuals(fit).to_numpy()[fit.design.observed]

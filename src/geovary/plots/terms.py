@@ -2,23 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from geovary.design import Effect
 from geovary.design.expressions import sources_of
 from geovary.design.values import is_categorical, type_of
-from geovary.plots.views import text_of
+from geovary.domains.columns import text_of
 from geovary.results.effects import fixed_columns_of, term_effect
-from geovary.results.fit import Fit, Part
+from geovary.results.fitted_model import FittedModel, Part
 from geovary.results.grouping import groups
 from geovary.results.linear import Linear
 
 
 @dataclass(frozen=True)
-class Piece:
-    """along: the covariate of a curve, or the two of a surface. With none, its rows are levels or places."""
+class TermPiece:
+    """One curve, surface, map or set of levels of a term.
+
+    along: the covariate of a curve, or the two of a surface. With none, its rows are periods, levels or places.
+    """
 
     label: str
     part: int
@@ -27,21 +30,22 @@ class Piece:
     over_time: bool = False
 
 
-def pieces_of(fit: Fit, effect: Any, at: pd.DataFrame | None = None) -> list[Piece]:
+def pieces_of(fit: FittedModel, effect: Effect, at: pd.DataFrame | None = None) -> list[TermPiece]:
     """One piece, or one for each level of the effect's `per=` column."""
     design = fit.design
     grid = design.effect_grid(effect, at).reset_index(drop=True)
     whole = Linear(grid, design.effect_matrix(effect, grid), fit.posterior)
-    along = _drawable(fit, list(grid.columns)) if effect.kind == "smooth" else ()
+    along = _drawable(fit, list(grid.columns)) if effect.smooth else ()
     label = design.family.labelled(effect.part, effect.term)
     by = [effect.per] if effect.per in grid and grid.shape[1] > 1 else []
+    over_time = effect.over_time and not effect.over_space
     return [
-        Piece(f"{effect.column}, {levels}" if by else label, effect.part, own, along, effect.kind == "time")
+        TermPiece(f"{effect.column}, {levels}" if by else label, effect.part, own, along, over_time)
         for levels, own in _split(whole, by)
     ]
 
 
-def fixed_pieces(fit: Fit, term: str, part: Part, at: pd.DataFrame | None = None) -> list[Piece]:
+def fixed_pieces(fit: FittedModel, term: str, part: Part, at: pd.DataFrame | None = None) -> list[TermPiece]:
     """A curve or surface for each level of the term's factors; or, if it has only factors, their levels."""
     columns = [fit.design.fixed[j] for j in fixed_columns_of(fit.design, term, part)]
     measured = (
@@ -52,10 +56,10 @@ def fixed_pieces(fit: Fit, term: str, part: Part, at: pd.DataFrame | None = None
     by = [name for name in whole.keys if along and name not in along]
     if at is not None:
         whole = term_effect(fit, term, at.merge(whole.keys[by].iloc[:1], how="cross"), part)
-    return [Piece(levels or term, columns[0].part, own, along) for levels, own in _split(whole, by)]
+    return [TermPiece(levels or term, columns[0].part, own, along) for levels, own in _split(whole, by)]
 
 
-def _drawable(fit: Fit, names: list[str]) -> tuple[str, ...]:
+def _drawable(fit: FittedModel, names: list[str]) -> tuple[str, ...]:
     """These covariates, if they can be the axis of a curve or the two axes of a surface."""
     columns = [fit.design.table[name] for name in names]
     kinds = ("numbers", "dates") if len(names) == 1 else ("numbers",) if len(names) == 2 else ()

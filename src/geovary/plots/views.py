@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 
 from geovary.arrays import Array
+from geovary.assess import captions
 from geovary.assess.captions import link_unit
-from geovary.domains.areas import Areas
+from geovary.design.coefficients import Coefficient
+from geovary.domains.columns import text_of
 from geovary.errors import GeovaryError, listing
 from geovary.results.coefficients import find_coefficient, local_coefficient
-from geovary.results.fit import Fit, Part
+from geovary.results.fitted_model import FittedModel, Part
 from geovary.results.linear import Linear
 
 # The two intervals of every band and bar.
@@ -25,8 +27,8 @@ class View:
     keys: that value, as a table of one row.
     """
 
-    fit: Fit
-    coefficient: Any
+    fit: FittedModel
+    coefficient: Coefficient
     keys: pd.DataFrame
 
     @property
@@ -35,7 +37,7 @@ class View:
 
     @property
     def signed(self) -> bool:
-        """Zero means nothing for a baseline, nor for the levels of a factor that stand in for one."""
+        """Whether its sign has a meaning. That of a baseline has none, nor has that of a level with no reference."""
         return not self.baseline and (self.coefficient.reference is not None or not self.coefficient.factor)
 
     @property
@@ -62,7 +64,7 @@ class View:
         return f"{unit} per unit" if self.noun == "Slope" else unit
 
     def caption(self, kind: str, **options: Any) -> str:
-        return self.fit.caption(kind, self.coefficient.name, part=self.coefficient.part, **options)
+        return captions.caption(self.fit, kind, self.coefficient.name, part=self.coefficient.part, **options)
 
     def linear(
         self, at: pd.DataFrame | None = None, average: str | None = None, deviation: bool = False
@@ -82,19 +84,12 @@ class View:
         return self.linear(when if places is None else places.merge(when, how="cross"), None, deviation)
 
     def periods(self) -> pd.Series:
-        """Those with a value. A period can lack one, if it has no data to say which `per=` level it is in."""
+        """The periods in which it has a value. One has none if no data say which `per=` level it is in."""
         design = self.fit.design
         return self.linear(design.table[list(design.place_columns)].iloc[:1]).keys[design.time]
 
-    def positions(self, linear: Linear) -> Array:
-        """The place of each row. An area can lack one, if it has no data to say which `per=` level it is in."""
-        space = self.fit.design.space
-        return (
-            space.locate(linear.keys[space.id]) if isinstance(space, Areas) else np.arange(len(linear.keys))
-        )
 
-
-def views_of(fit: Fit, coefficient: Any) -> list[View]:
+def views_of(fit: FittedModel, coefficient: Coefficient) -> list[View]:
     design = fit.design
     if not coefficient.keys:
         return [View(fit, coefficient, pd.DataFrame(index=[0]))]
@@ -104,13 +99,13 @@ def views_of(fit: Fit, coefficient: Any) -> list[View]:
     return [View(fit, coefficient, keys.iloc[[row]]) for row in range(len(keys))]
 
 
-def varying(fit: Fit) -> list[Any]:
-    """Those that vary in space or time: the slopes, and then the baselines."""
+def varying(fit: FittedModel) -> list[Coefficient]:
+    """The coefficients that vary in space or time: the slopes, and then the baselines."""
     found = [c for c in fit.design.coefficients if c.over_space or c.over_time]
     return sorted(found, key=lambda coefficient: coefficient.name == "Intercept")
 
 
-def choose(fit: Fit, name: str | None, part: Part, over: str) -> list[View]:
+def choose(fit: FittedModel, name: str | None, part: Part, over: str) -> list[View]:
     """The views of `name`, or of the first coefficient that varies over "space" or "time", in every part."""
     able = [coefficient for coefficient in varying(fit) if getattr(coefficient, f"over_{over}")]
     if (index := fit.design.family.part_index(part)) is not None:
@@ -130,7 +125,7 @@ def choose(fit: Fit, name: str | None, part: Part, over: str) -> list[View]:
     return [view for coefficient in chosen for view in views_of(fit, coefficient)]
 
 
-def period_number(fit: Fit, period: Any) -> int:
+def period_number(fit: FittedModel, period: Any) -> int:
     if fit.design.axis is None:
         raise GeovaryError(f"This model has no time column, so leave out period={period!r}.")
     if pd.api.types.is_list_like(period):
@@ -141,14 +136,14 @@ def period_number(fit: Fit, period: Any) -> int:
 
 
 def listed(argument: str, periods: Any) -> list[Any]:
-    """One period, or several."""
+    """The value of an argument that takes one period or several, as a list."""
     chosen = list(periods) if pd.api.types.is_list_like(periods) else [periods]
     if not chosen:
         raise GeovaryError(f"{argument}= is empty. Name at least one period, or leave it out.")
     return chosen
 
 
-def needs_median(fit: Fit, table: pd.DataFrame, times: Array | None) -> bool:
+def needs_median(fit: FittedModel, table: pd.DataFrame, times: Array | None) -> bool:
     """Whether a figure of these predictions or totals shows medians: in a forecast, or if a tail decides a mean.
 
     times: the rows' positions on the time axis.
@@ -162,23 +157,6 @@ def needs_median(fit: Fit, table: pd.DataFrame, times: Array | None) -> bool:
     ):
         return True
     return bool(table["far_tail"].any())
-
-
-def text_of(values: Any) -> list[str]:
-    """Ids and periods as a reader expects them: no ".0", and no midnight."""
-    values = pd.Index(values)
-    if values.dtype.kind == "f":
-        return [f"{value:.10g}" for value in values]
-    return values.astype(str).tolist()
-
-
-def area_labels(areas: Any) -> list[str]:
-    ids = text_of(areas.ids)
-    if areas.names is None:
-        return ids
-    return [
-        f"{name} ({id})" if name not in ("", id) else id for name, id in zip(areas.names, ids, strict=True)
-    ]
 
 
 def evenly(count: int, most: int) -> list[int]:

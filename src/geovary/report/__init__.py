@@ -6,11 +6,11 @@ import pandas as pd
 
 from geovary.files import PathLike, write_text
 from geovary.report.document import notebook_html, report_html
-from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
 
 __all__ = ["notebook_html", "report_html", "write_report"]
 
 
-def write_report(fit: Fit, path: PathLike, comparison: pd.DataFrame | None = None) -> Path:
+def write_report(fit: FittedModel, path: PathLike, comparison: pd.DataFrame | None = None) -> Path:
     """`comparison` is a table from `geovary.compare`; by default, the last one that this fit took part in."""
     return write_text(path, report_html(fit, comparison))

@@ -18,7 +18,7 @@ from geovary.inference.moments import Moments
 from geovary.plots.shapes import Layout
 from geovary.report.completion import Pattern
 from geovary.report.packing import counts, floats
-from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
 from geovary.results.linear import Linear, moments_of
 
 # In all the maps of one report.
@@ -35,7 +35,7 @@ Layer: TypeAlias = tuple[Array, Sparse]
 
 
 def pack_contrasts(
-    fit: Fit, views: list[list[Layer]], layout: Layout, on_areas: bool
+    fit: FittedModel, views: list[list[Layer]], layout: Layout
 ) -> tuple[list[list[Any]], dict[str, Any] | None]:
     """An entry for each layer of each view, and the pattern that factors share. Past the limits, None."""
     matrices = [_every_place(known, matrix, layout.size) for layers in views for known, matrix in layers]
@@ -45,7 +45,7 @@ def pack_contrasts(
         entries = _pairs(fit, matrices)
     elif 20 * layout.size <= MOST_ENTRIES:
         pattern = Pattern.of(
-            _graph(fit, layout, on_areas), max(4, _HUB_ENTRIES // (layout.size * len(matrices)))
+            _graph(fit.design.space.node_graph, layout), max(4, _HUB_ENTRIES // (layout.size * len(matrices)))
         )
         # Every view's average over time comes before any view's single periods.
         rank = np.argsort([depth for layers in views for depth in range(len(layers))], kind="stable")
@@ -77,7 +77,7 @@ def _every_place(known: Array, matrix: Sparse, size: int) -> Sparse:
     return sparse.csr_array(spread @ matrix)
 
 
-def _pairs(fit: Fit, matrices: list[Sparse]) -> list[dict[str, Any]]:
+def _pairs(fit: FittedModel, matrices: list[Sparse]) -> list[dict[str, Any]]:
     """Pair (a, b), for b < a, is at a (a - 1) / 2 + b."""
     first, second = np.tril_indices(matrices[0].shape[0], -1)
     rows = sparse.vstack([matrix[first] - matrix[second] for matrix in matrices], format="csr")
@@ -89,10 +89,10 @@ def _pairs(fit: Fit, matrices: list[Sparse]) -> list[dict[str, Any]]:
     return [{name: floats(parts[layer]) for name, parts in columns.items()} for layer in range(len(matrices))]
 
 
-def _graph(fit: Fit, layout: Layout, on_areas: bool) -> Sparse:
-    """Places that say much about one another."""
-    if on_areas and fit.design.space.adjacency.nnz <= 16 * layout.size:
-        return fit.design.space.adjacency
+def _graph(neighbours: Sparse | None, layout: Layout) -> Sparse:
+    """The pairs of places whose covariance is stored: the map's neighbours if they are few, or else the nearest."""
+    if neighbours is not None and neighbours.nnz <= 16 * layout.size:
+        return neighbours
     first, second = nearest_pairs(layout.centres)
     near = sparse.csr_array((np.ones(len(first)), (first, second)), shape=(layout.size,) * 2)
     near = near + near.T
@@ -100,7 +100,7 @@ def _graph(fit: Fit, layout: Layout, on_areas: bool) -> Sparse:
     return near @ near + near
 
 
-def _factors(fit: Fit, matrices: list[Sparse], pattern: Pattern) -> list[dict[str, Any]]:
+def _factors(fit: FittedModel, matrices: list[Sparse], pattern: Pattern) -> list[dict[str, Any]]:
     if not matrices:
         return []
     whole = fit.method == "mcmc" or fit.posterior.model.size <= _LARGEST_INTEGRATED

@@ -9,21 +9,27 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from geovary import __version__
+from geovary.assess import captions
+from geovary.assess.checks import check
+from geovary.assess.findings import findings
+from geovary.assess.importance import importance
+from geovary.assess.methods import methods_text
+from geovary.assess.variation import varies
 from geovary.errors import GeovaryError
-from geovary.plots.palette import PARTS
-from geovary.plots.shares import share_rows
+from geovary.plots.shares import part_styles, share_rows
 from geovary.plots.views import varying
 from geovary.report.explorer import explorer_data, spline_charts
 from geovary.report.placebos import placebo_sections
 from geovary.report.tables import Table, table_of
-from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
+from geovary.results.parameters import fixed_table, hyperparameters
 from geovary.results.summary import description
 from geovary.sparse import threads
+from geovary.version import __version__
 
 
-def report_html(fit: Fit, comparison: pd.DataFrame | None = None) -> str:
-    comparison = fit.cache.get("comparison") if comparison is None else comparison
+def report_html(fit: FittedModel, comparison: pd.DataFrame | None = None) -> str:
+    comparison = fit.last_comparison if comparison is None else comparison
     if comparison is not None and not isinstance(comparison, pd.DataFrame):
         raise GeovaryError(
             f"comparison= takes the table that gv.compare returns, not a {type(comparison).__name__}."
@@ -40,15 +46,15 @@ def report_html(fit: Fit, comparison: pd.DataFrame | None = None) -> str:
             data=maps.values,
             comparison=None if comparison is None else table_of(comparison),
             notes=[*fit.design.notes, *fit.notes, *assessed.left_out, *maps.left_out],
-            caption=fit.caption,
-            parts=PARTS,
+            caption=partial(captions.caption, fit),
+            parts=part_styles(assessed.values["shares"]),
             version=__version__,
         )
     )
 
 
-def notebook_html(fit: Fit) -> str:
-    """No script and no refit: a notebook shows this whenever a cell ends in a fit."""
+def notebook_html(fit: FittedModel) -> str:
+    """What a notebook shows when a cell ends in a fit. It holds no script, and needs no refit."""
     return _templates().get_template("notebook.html").render(**_overview(fit), varying=fit.coefficients)
 
 
@@ -58,7 +64,7 @@ class _Sections:
     left_out: list[str] = field(default_factory=list)
 
     def attempt(self, name: str, heading: str, make: Callable[[], Any]) -> None:
-        """A section that this model cannot have is named, and costs the reader none of the others."""
+        """Adds a section, or a note that says why this model cannot have it."""
         try:
             self.values[name] = make()
         except GeovaryError as error:
@@ -66,40 +72,40 @@ class _Sections:
             self.left_out.append(f"{heading} left out: {error}")
 
 
-def _assessment(fit: Fit) -> _Sections:
-    sections = _Sections({**_overview(fit), "methods": fit.methods_text()})
-    sections.attempt("findings", "Findings", fit.findings)
+def _assessment(fit: FittedModel) -> _Sections:
+    sections = _Sections({**_overview(fit), "methods": methods_text(fit)})
+    sections.attempt("findings", "Findings", lambda: findings(fit))
     sections.attempt("varies", "Verdicts", lambda: _verdicts(fit))
     sections.attempt("placebos", "Placebo tests", lambda: placebo_sections(fit))
     sections.values["slopes"] = [
         coefficient.name for coefficient in varying(fit) if coefficient.name != "Intercept"
     ]
-    sections.attempt("shares", "Importance", lambda: share_rows(fit.importance()))
+    sections.attempt("shares", "Importance", lambda: share_rows(importance(fit)))
     return sections
 
 
-def _maps(fit: Fit) -> _Sections:
+def _maps(fit: FittedModel) -> _Sections:
     sections = _Sections({})
     sections.attempt("explorer", "Maps", lambda: explorer_data(fit))
     sections.attempt("charts", "Curves", lambda: spline_charts(fit))
     return sections
 
 
-def _overview(fit: Fit) -> dict[str, Any]:
-    checks = list(fit.check().itertuples())
+def _overview(fit: FittedModel) -> dict[str, Any]:
+    checks = list(check(fit).itertuples())
     alarms = [f"{row.finding} {row.advice}" for row in checks if row.verdict == "fail"]
     return {
         "response": fit.design.response,
         "description": description(fit),
         "alarms": alarms,
         "checks": checks,
-        "fixed": table_of(fit.fixed()),
-        "hyper": table_of(fit.hyper()),
+        "fixed": table_of(fixed_table(fit)),
+        "hyper": table_of(hyperparameters(fit)),
     }
 
 
-def _verdicts(fit: Fit) -> Table | None:
-    table = fit.varies()
+def _verdicts(fit: FittedModel) -> Table | None:
+    table = varies(fit)
     if table.empty:
         return None
     table = table.drop(columns=["sd", "evidence", "explanation"]).rename(columns={"estimate": "size (sd)"})

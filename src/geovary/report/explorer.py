@@ -10,18 +10,17 @@ import pandas as pd
 from scipy.sparse import vstack
 
 from geovary.arrays import Array, Sparse
+from geovary.assess import captions
 from geovary.assess.captions import link_unit
-from geovary.domains.areas import Areas
-from geovary.plots.ground import ground, surveyed
-from geovary.plots.layout import vertex_cells
+from geovary.domains.columns import text_of
+from geovary.plots.ground import basemap
 from geovary.plots.palette import NO_DATA, SCHEMES, shown_range
-from geovary.plots.shapes import SCHEMATIC
 from geovary.plots.terms import pieces_of
-from geovary.plots.views import LEVELS, View, area_labels, evenly, selection_note, text_of, varying, views_of
+from geovary.plots.views import LEVELS, View, evenly, selection_note, varying, views_of
 from geovary.report.contrasts import Layer, pack_contrasts
 from geovary.report.packing import floats, shapes
 from geovary.report.survey import survey_data
-from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
 from geovary.results.linear import Linear, tables_of
 from geovary.sparse import threads
 
@@ -29,20 +28,13 @@ from geovary.sparse import threads
 MOST_LEVELS = 24
 MOST_CELLS = 1_000_000
 
-_VERTICES = "Each cell is the ground nearest to one vertex of the mesh, and shows the value at that vertex."
 
-
-def explorer_data(fit: Fit) -> dict[str, Any] | None:
+def explorer_data(fit: FittedModel) -> dict[str, Any] | None:
     every = [views_of(fit, coefficient) for coefficient in varying(fit) if coefficient.over_space]
     if not every:
         return None
-    space, axis = fit.design.space, fit.design.axis
-    if isinstance(space, Areas):
-        (layout, places), labels = ground(fit), area_labels(space)
-        note = SCHEMATIC if layout.style == "schematic" else ""
-    else:
-        (layout, places), note = vertex_cells(space, surveyed(fit)), _VERTICES
-        labels = [f"{space.coords[0]} {x:.7g}, {space.coords[1]} {y:.7g}" for x, y in places.to_numpy()]
+    axis, base = fit.design.axis, basemap(fit)
+    layout, places, note = base.report_tiling()
     chosen = [
         (views[position], selection_note(min(len(views), MOST_LEVELS), len(views), "levels"))
         for views in every
@@ -53,7 +45,7 @@ def explorer_data(fit: Fit) -> dict[str, Any] | None:
     layers = [surface.distinct_layers() for surface in surfaces]
     jobs: list[Any] = [
         partial(tables_of, [surface.linear() for surface in surfaces], LEVELS),
-        partial(pack_contrasts, fit, layers, layout, places is None),
+        partial(pack_contrasts, fit, layers, layout),
     ]
     # On a mesh, or with an interaction, the contrasts reuse factorisations that the values need, so they wait.
     apart = places is None and all(len(own) == 1 for own in layers)
@@ -63,7 +55,7 @@ def explorer_data(fit: Fit) -> dict[str, Any] | None:
     return {
         "shapes": shapes(layout),
         "survey": None if places is None else survey_data(fit, layout),
-        "places": labels,
+        "places": base.names() if places is None else base.space.labels(places),
         "noun": "area" if places is None else "cell",
         "time": None
         if axis is None
@@ -80,7 +72,7 @@ def explorer_data(fit: Fit) -> dict[str, Any] | None:
     }
 
 
-def spline_charts(fit: Fit) -> list[dict[str, Any]]:
+def spline_charts(fit: FittedModel) -> list[dict[str, Any]]:
     """Curves that are the same everywhere: splines, and coefficients that vary in time alone."""
     design, charts = fit.design, []
     for coefficient in (c for c in varying(fit) if not c.over_space):
@@ -97,12 +89,12 @@ def spline_charts(fit: Fit) -> list[dict[str, Any]]:
                     "zero": view.signed,
                 }
             )
-    for effect in (e for e in design.effects if e.kind == "smooth" and len(e.over) == 1):
+    for effect in (e for e in design.effects if e.smooth and len(e.over) == 1):
         for piece in pieces_of(fit, effect)[:MOST_LEVELS]:
             label, linear = piece.label, piece.linear
             x = linear.keys.iloc[:, 0]
             if x.dtype.kind in "iuf" and len(linear.keys.columns) == 1:
-                caption = fit.caption("effect", effect.term, part=effect.part)
+                caption = captions.caption(fit, "effect", effect.term, part=effect.part)
                 charts.append(
                     {
                         **_chart(linear, label, link_unit(fit, effect.part), x.name, caption),
@@ -128,7 +120,10 @@ def _columns(inner: pd.DataFrame, outer: pd.DataFrame) -> dict[str, Array]:
 
 @dataclass(frozen=True, eq=False)
 class _Surface:
-    """known: the places that have a value. layers: its matrix for the average over time, then for each period."""
+    """One coefficient on the report's map.
+
+    known: the places that have a value. layers: its matrix for the average over time, then for each period.
+    """
 
     view: View
     known: Array
@@ -141,8 +136,8 @@ class _Surface:
         return Linear(pd.DataFrame(index=range(stacked.shape[0])), stacked, self.view.fit.posterior)
 
     def distinct_layers(self) -> list[Layer]:
-        """A trend that all places share cancels from every contrast between them."""
-        apart = any(e.kind == "spacetime" or e.per for e in self.view.coefficient.effects)
+        """The layers that need contrasts of their own: only the first, if all places share one trend."""
+        apart = any((e.over_space and e.over_time) or e.per for e in self.view.coefficient.effects)
         return [(self.known, layer) for layer in (self.layers if apart else self.layers[:1])]
 
     def entry(self, columns: dict[str, Array], size: int) -> dict[str, Any]:
@@ -175,7 +170,7 @@ class _Surface:
 
 def _surface(view: View, places: pd.DataFrame | None, most_periods: int, note: str) -> _Surface:
     design, average = view.fit.design, view.linear(places, "time")
-    known, layers, periods = view.positions(average), [average.matrix], []
+    known, layers, periods = basemap(view.fit).positions(average.keys), [average.matrix], []
     if view.coefficient.over_time:
         labels = view.periods()
         kept = labels.iloc[evenly(len(labels), most_periods)].to_frame()
@@ -186,7 +181,7 @@ def _surface(view: View, places: pd.DataFrame | None, most_periods: int, note: s
     return _Surface(view, known, layers, periods, note)
 
 
-def _without_data(fit: Fit) -> list[int]:
+def _without_data(fit: FittedModel) -> list[int]:
     """The periods in which no response was observed."""
     design = fit.design
     observed = design.axis.locate(design.table[design.time][design.observed])

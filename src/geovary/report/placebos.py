@@ -6,10 +6,10 @@ from typing import Any
 
 from geovary.assess.placebo import latest_placebos
 from geovary.report.tables import table_of
-from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
 
 
-def placebo_sections(fit: Fit) -> list[dict[str, Any]]:
+def placebo_sections(fit: FittedModel) -> list[dict[str, Any]]:
     """For each slope tested, its figure as a PNG in base64, that figure's caption, and the real covariate's rows."""
     sections = []
     for run in latest_placebos(fit):

@@ -6,21 +6,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from geovary.domains.points import numbered_points
+from geovary.assess import captions
 from geovary.plots.palette import SCHEMES
 from geovary.plots.rows import observed_rows
 from geovary.plots.shapes import Layout
 from geovary.plots.views import evenly, selection_note
 from geovary.report.packing import counts, floats, on_grid
-from geovary.results.fit import Fit
+from geovary.results.fitted_model import FittedModel
 
 MOST_POINTS = 20_000
 
 
-def survey_data(fit: Fit, layout: Layout) -> dict[str, Any]:
+def survey_data(fit: FittedModel, layout: Layout) -> dict[str, Any]:
     """The totals of each point in each period. The page pools them, and divides by the exposure."""
     design, rows = fit.design, observed_rows(fit)
-    points, point = numbered_points(design.space.planar(rows.table))
+    point, points = design.space.sites(rows.table)
     period = 0 if design.axis is None else design.axis.locate(rows.table[design.time])
     columns = {name: getattr(rows, name) for name in ("observed", "fitted", "exposure")}
     visits = pd.DataFrame({"point": point, "period": period, **columns}).groupby(["point", "period"]).sum()
@@ -30,7 +30,7 @@ def survey_data(fit: Fit, layout: Layout) -> dict[str, Any]:
     # Classes of equal size suit a catch that spans many powers of ten as well as they do a measurement.
     cuts = np.nanquantile(visits["fitted"] / visits["exposure"], np.linspace(0, 1, len(scheme.colours) + 1))
     unit = design.response
-    if design.family.takes_trials:
+    if design.family.per:
         unit = f"proportion of {unit}"
     elif (rows.exposure != 1).any():
         unit += " per unit of exposure"
@@ -41,7 +41,7 @@ def survey_data(fit: Fit, layout: Layout) -> dict[str, Any]:
         **{name: floats(visits[name].to_numpy()) for name in columns},
         "scheme": {**asdict(scheme), "cuts": cuts.tolist()},
         "unit": unit,
-        "caption": fit.caption("fitted")
+        "caption": captions.caption(fit, "fitted")
         + " Each colour holds an equal share of the fitted values."
         + selection_note(len(shown), len(points), "points"),
     }
