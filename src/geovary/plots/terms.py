@@ -37,7 +37,7 @@ def pieces_of(fit: FittedModel, effect: Effect, at: pd.DataFrame | None = None) 
     whole = Linear(grid, design.effect_matrix(effect, grid), fit.posterior)
     along = _drawable(fit, list(grid.columns)) if effect.smooth else ()
     label = design.family.labelled(effect.part, effect.term)
-    by = [effect.per] if effect.per in grid and grid.shape[1] > 1 else []
+    by = [effect.per] if effect.per and effect.per in grid and grid.shape[1] > 1 else []
     over_time = effect.over_time and not effect.over_space
     return [
         TermPiece(f"{effect.column}, {levels}" if by else label, effect.part, own, along, over_time)
