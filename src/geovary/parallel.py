@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, TypeAlias, TypeVar
+from uuid import uuid4
 
 from geovary import arguments
 from geovary.errors import GeovaryError
@@ -163,8 +164,6 @@ def _on_cluster(client: Any, tasks: list[_Task]) -> _Finished:
 
 
 def _key() -> str:
-    from uuid import uuid4
-
     return f"geovary-{uuid4().hex}"
 
 

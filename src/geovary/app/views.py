@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
+from matplotlib.figure import Figure
 
 from geovary.app import fits
 from geovary.app.advice import advised
@@ -100,9 +101,7 @@ class View:
         return buffer.getvalue()
 
 
-def _outlines(shapes: Any) -> Any:
-    from matplotlib.figure import Figure
-
+def _outlines(shapes: Any) -> Figure:
     figure = Figure(figsize=(5, 3.5), layout="constrained")
     axes = figure.add_subplot()
     shapes.plot(

@@ -1,6 +1,7 @@
 """The commands. Each hands its work to the library."""
 
 import os
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -302,8 +303,6 @@ def reshape(out: str, quiet: bool, **given: Any) -> None:
 )
 def app(port: int, no_browser: bool, folder: str | None) -> None:
     """Do it all in a browser, on this computer alone."""
-    from importlib.util import find_spec
-
     if any(find_spec(name) is None for name in ("starlette", "uvicorn", "python_multipart", "platformdirs")):
         raise GeovaryError('The app is an extra. Install it from the source folder: pip install ".[app]"')
     from geovary.app import serve
