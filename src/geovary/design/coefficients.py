@@ -11,15 +11,16 @@ from geovary.design.columns import Column, ColumnSet, plain
 from geovary.design.effects import Effect, FixedColumn
 from geovary.design.entries import Block, Entries
 from geovary.design.expressions import sources_of
-from geovary.design.frame import FactorKey, Frame, Setting
+from geovary.design.frame import FactorKey, Frame, Schema
 from geovary.design.products import INTERCEPT, Product
 from geovary.design.syntax import Node
 
 
 @dataclass(frozen=True, eq=False)
 class Coefficient:
-    """keys: the columns that it depends on, besides place and period. spread: its covariate's sd.
+    """The effect of one covariate: its fixed effects and all the fields that multiply it.
 
+    keys: the columns that it depends on, besides place and period. spread: its covariate's sd.
     own: for a factor, that factor. level: one of its codes, if only that level is meant.
     shown, looked_up, optional: the factors that are keys, that the area or period settles, and the groups
     that count only for a table that has their column.
@@ -64,25 +65,25 @@ class Coefficient:
         columns = [column for _, column in self.fixed] + [effect.multiplier for effect in self.effects]
         return sorted({code for column in columns for other, code in column.dummies if other == node})
 
-    def at_level(self, name: str, code: int, setting: Setting) -> "Coefficient":
+    def at_level(self, name: str, code: int, schema: Schema) -> "Coefficient":
         own = plain(self.own[0])
-        keys = tuple(key for key in self.keys if key not in setting.factors[own].keys)
+        keys = tuple(key for key in self.keys if key not in schema.factors[own].keys)
         return replace(self, name=name, level=code, keys=keys, shown=tuple(k for k in self.shown if k != own))
 
-    def grid(self, setting: Setting, fitted: pd.DataFrame, at: Frame | None) -> pd.DataFrame:
-        looked_up = [setting.factors[key] for key in self.looked_up if at is None or not at.shows(key[0])]
+    def grid(self, schema: Schema, fitted: pd.DataFrame, at: Frame | None) -> pd.DataFrame:
+        looked_up = [schema.factors[key] for key in self.looked_up if at is None or not at.shows(key[0])]
         axes = []
         if self.over_space and not (at is not None and at.has_place()):
-            axes.append(grids.places(setting, fitted, looked_up))
+            axes.append(grids.places(schema, fitted, looked_up))
         if self.over_time:
-            axes.append(grids.periods(setting, looked_up))
+            axes.append(grids.periods(schema, looked_up))
         lacking = [key for key in self.shown if at is None or not at.shows(key[0])]
         groups = [key for key in lacking if key[1]]
         if len(groups) > 1:
-            axes.append(grids.combinations(groups, Frame(fitted, setting)))
+            axes.append(grids.combinations(groups, Frame(fitted, schema)))
         for key in lacking:
             if len(groups) < 2 or key not in groups:
-                table = setting.factors[key].table()
+                table = schema.factors[key].table()
                 axes.append(
                     table.iloc[self.codes(key[0][0])] if key[0][0] in self.own and not key[1] else table
                 )
@@ -109,7 +110,7 @@ class Coefficient:
         if means and ("global" in kinds) != ("per" in kinds):
             # The global effect is the average of the copies' means, whichever level is the reference.
             sizes = [
-                np.prod([frame.setting.factors[plain(node)].fitted for node in c.factors]) for _, c in means
+                np.prod([frame.schema.factors[plain(node)].fitted for node in c.factors]) for _, c in means
             ]
             weights = np.array([1 / c.scale for _, c in means]) / sizes * (1 if "global" in kinds else -1)
             shape = frame.size, len(means)
@@ -128,7 +129,7 @@ def _per_factors(effects: Sequence[Effect]) -> set[Node]:
 
 
 def find_coefficients(
-    fixed: Sequence[FixedColumn], effects: Sequence[Effect], part: int, setting: Setting
+    fixed: Sequence[FixedColumn], effects: Sequence[Effect], part: int, schema: Schema
 ) -> list[Coefficient]:
     placed = [(j, column.column) for j, column in enumerate(fixed) if column.part == part]
     effects = [e for e in effects if e.part == part and not (e.smooth and e.is_baseline)]
@@ -151,15 +152,15 @@ def find_coefficients(
 
         ours = [effect for effect in effects if multiplies(effect.multiplier, False)]
         coefficient = _coefficient(
-            example, part, [(j, c) for j, c in placed if multiplies(c, True)], ours, setting
+            example, part, [(j, c) for j, c in placed if multiplies(c, True)], ours, schema
         )
         trend = [(j, w) for j, _ in placed for column, w in fixed[j].stands_for if multiplies(column, True)]
-        found.append(_with_reference(replace(coefficient, trend=tuple(trend)), placed, setting))
+        found.append(_with_reference(replace(coefficient, trend=tuple(trend)), placed, schema))
     return sorted(found, key=lambda coefficient: coefficient.name != INTERCEPT)
 
 
 def _with_reference(
-    coefficient: Coefficient, placed: list[tuple[int, Column]], setting: Setting
+    coefficient: Coefficient, placed: list[tuple[int, Column]], schema: Schema
 ) -> Coefficient:
     """Settles what the rows of a factor are measured from.
 
@@ -169,7 +170,7 @@ def _with_reference(
     """
     own = coefficient.own
     if firsts := [node for node in own if 0 not in coefficient.codes(node)]:
-        names = (setting.factors[plain(node)].level_names()[0] for node in firsts)
+        names = (schema.factors[plain(node)].level_names()[0] for node in firsts)
         return replace(coefficient, reference=":".join(names))
     if not (own and coefficient.fixed and coefficient.effects):
         return coefficient
@@ -183,14 +184,14 @@ def _with_reference(
 
 
 def _coefficient(
-    example: Column, part: int, fixed: list[tuple[int, Column]], effects: list[Effect], setting: Setting
+    example: Column, part: int, fixed: list[tuple[int, Column]], effects: list[Effect], schema: Schema
 ) -> Coefficient:
     own = () if example.measures else example.factors
-    time = None if setting.axis is None else setting.axis.column
+    time = None if schema.axis is None else schema.axis.column
     smoothed = [name for effect in effects for spline in effect.splines for name in sources_of(spline.node)]
     over_space = any(effect.over_space for effect in effects)
     over_time = any(effect.over_time for effect in effects) or time in smoothed
-    over_space |= setting.on_areas and any(e.over == setting.place_columns for e in effects)
+    over_space |= schema.on_areas and any(e.over == schema.place_columns for e in effects)
     has_field = over_space or over_time
     columns = [column for _, column in fixed] + [effect.multiplier for effect in effects]
     copied = [effect.component.copies for effect in effects if effect.component.copies]
@@ -198,7 +199,7 @@ def _coefficient(
     looked_up: list[FactorKey] = []
     optional: list[FactorKey] = []
     for key in dict.fromkeys(copied + [plain(node) for column in columns for node in column.factors]):
-        factor = setting.factors[key]
+        factor = schema.factors[key]
         if key in shown:
             continue
         # A copy's or group's level may add an axis. An interacting factor only follows one that is there.
@@ -213,8 +214,8 @@ def _coefficient(
             looked_up.append(key)
         else:
             (optional if factor.group and has_field else shown).append(key)
-    keys = [name for key in shown for name in setting.factors[key].keys] + smoothed
-    taken = {time if over_time else None, *(setting.place_columns if over_space else ())}
+    keys = [name for key in shown for name in schema.factors[key].keys] + smoothed
+    taken = {time if over_time else None, *(schema.place_columns if over_space else ())}
     return Coefficient(
         example.coefficient,
         part,

@@ -63,7 +63,7 @@ class Column:
 
     @property
     def coefficient(self) -> str:
-        """x for x:f, which is x's slope at one level."""
+        """The name of the coefficient that it belongs to: x for x:f, which is x's slope at one level."""
         return ":".join(measure.name for measure in self.measures) or product_name(self.factors)
 
     @property
@@ -79,11 +79,11 @@ class Column:
         return math.prod(measure.spread for measure in self.measures)
 
     def values(self, frame: Frame) -> Array | None:
-        """The numeric part; None is 1."""
+        """The product of its standardised numeric covariates in each row; None if it has none."""
         return reduce(np.multiply, (m.values(frame) for m in self.measures)) if self.measures else None
 
     def rows(self, frame: Frame, look_up: bool = False) -> Array | None:
-        """Where every dummy is 1; None is everywhere."""
+        """The positions of the rows in which all its dummies are 1; None if it has no dummy."""
         tests = [frame.codes(plain(node), look_up) == code for node, code in self.dummies]
         return np.flatnonzero(reduce(np.logical_and, tests)) if tests else None
 
@@ -100,12 +100,12 @@ class ColumnSet:
         for position, column in placed:
             key = column.measures, column.factors
             if key not in self._terms:
-                shape = [frame.setting.factors[plain(node)].size for node in column.factors]
+                shape = [frame.schema.factors[plain(node)].size for node in column.factors]
                 self._terms[key] = column, np.full(shape, -1)
             self._terms[key][1][tuple(code for _, code in column.dummies)] = position
 
     def blocks(self, frame: Frame, coefficient: bool = False, look_up: Sequence[Node] = ()) -> list[Block]:
-        """Their values; or, for a coefficient, what takes each to the original unit of its covariates."""
+        """The columns' values; or, with `coefficient`, the weights that take their effects to original units."""
         blocks = []
         for column, positions in self._terms.values():
             cell = tuple(frame.codes(plain(node), coefficient or node in look_up) for node in column.factors)
@@ -193,14 +193,14 @@ class Coder:
         return Measure(node, index, name, centre, spread if self.standardize else 1.0, spread, False)
 
     def columns(self, product: Product, spanned: Spanned, most: int, what: str) -> list[Column]:
-        """A factor drops its first level if the product without it is spanned already."""
+        """The columns that code a product. A factor drops its first level if the product without it is spanned."""
         choices: list[Sequence[Measure | int]] = []
         for node in product:
             if self.is_factor(node):
                 size = self.frame.learn_factor(plain(node)).size
                 first = int([other for other in product if other != node] in spanned)
                 if first and size == 1:
-                    only = listing(self.frame.setting.factors[plain(node)].levels)
+                    only = listing(self.frame.schema.factors[plain(node)].levels)
                     raise node.error(
                         f"{node.label} is constant: its only level is {only}. Remove it from the formula."
                     )
@@ -215,7 +215,7 @@ class Coder:
         whole = [n for n, c in zip(product, choices, strict=True) if isinstance(c, range) and not c.start]
         overlaps = len(whole) > 1 and [node for node in product if node not in whole] in spanned
         spanned.add(product)
-        names = {n: self.frame.setting.factors[plain(n)].level_names() for n in product if self.is_factor(n)}
+        names = {n: self.frame.schema.factors[plain(n)].level_names() for n in product if self.is_factor(n)}
         # As in R, the first variable runs fastest.
         return [
             _column(product, chosen[::-1], names, overlaps) for chosen in itertools.product(*choices[::-1])

@@ -12,7 +12,7 @@ from geovary import limits
 from geovary.arrays import Array
 from geovary.design.columns import Coder, Column, Spanned
 from geovary.design.entries import Entries
-from geovary.design.frame import FactorKey, Frame, Setting
+from geovary.design.frame import FactorKey, Frame, Schema
 from geovary.design.terms import Axis, Levels, Spline, SplineBasis, Term, TimeModel
 from geovary.design.terms.axes import axis_of
 from geovary.design.terms.field_models.field_model import SpaceModel
@@ -65,21 +65,21 @@ class Component:
         """Whether it has values between two periods."""
         return self.time is not None and self.time.continuous
 
-    def shape(self, setting: Setting) -> list[int]:
-        return [axis.size(setting) for axis in self.axes]
+    def shape(self, schema: Schema) -> list[int]:
+        return [axis.size(schema) for axis in self.axes]
 
-    def size(self, setting: Setting) -> int:
-        return math.prod(self.shape(setting))
+    def size(self, schema: Schema) -> int:
+        return math.prod(self.shape(schema))
 
-    def unknowns(self, setting: Setting) -> int:
-        return math.prod(axis.unknowns(setting) for axis in self.axes)
+    def unknowns(self, schema: Schema) -> int:
+        return math.prod(axis.unknowns(schema) for axis in self.axes)
 
     def entries(self, frame: Frame, rows: Array | None = None, between: Array | None = None) -> Entries:
         """From the rows to its levels; or to those of its bridge, which has these times in place of periods."""
 
         def along(axis: Axis) -> tuple[Entries, int]:
             if between is None or axis is not self.time:
-                return axis.entries(frame).take(rows), axis.size(frame.setting)
+                return axis.entries(frame).take(rows), axis.size(frame.schema)
             found = np.where(np.isin(frame.times, between), np.searchsorted(between, frame.times), -1)
             return Entries.at(found).take(rows), len(between)
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from geovary.arrays import Array
 from geovary.design.components import Component
-from geovary.design.frame import Setting
+from geovary.design.frame import Schema
 from geovary.design.terms.builder import Holder, Made
 from geovary.families.base import Family
 from geovary.fields.combine import scaled
@@ -46,9 +46,9 @@ class FieldFactory:
     places: pd.DataFrame
     made: dict[Hashable, Any] = field(default_factory=dict)
 
-    def build(self, bundle: list[Component], setting: Setting, between: Array | None = None) -> Structure:
+    def build(self, bundle: list[Component], schema: Schema, between: Array | None = None) -> Structure:
         """With `between`, the field's departures at those times from the line between two periods."""
-        first, builders = bundle[0], [_ComponentBuilder(self, c, setting, between) for c in bundle]
+        first, builders = bundle[0], [_ComponentBuilder(self, c, schema, between) for c in bundle]
         structure = first.source.structure(builders[0])
         has_sd = any(hyper.parameter == "sd" for hyper in structure.hypers)
         if len(bundle) == 1:
@@ -62,19 +62,19 @@ class FieldFactory:
         hypers = builders[0].own("correlation", correlation_hypers, label, names, first.source.correlation)
         return correlated(structure, [builder.sd() for builder in builders], hypers)
 
-    def place_size(self, component: Component, setting: Setting) -> int:
+    def place_size(self, component: Component, schema: Schema) -> int:
         """The length of x for one period and copy."""
         space = component.space
-        return 1 if space is None else space.structure(_ComponentBuilder(self, component, setting)).size
+        return 1 if space is None else space.structure(_ComponentBuilder(self, component, schema)).size
 
 
 class _ComponentBuilder:
     """The `terms.Builder` of one component."""
 
     def __init__(
-        self, factory: FieldFactory, component: Component, setting: Setting, between: Array | None = None
+        self, factory: FieldFactory, component: Component, schema: Schema, between: Array | None = None
     ) -> None:
-        self._factory, self._component, self.setting, self.between = factory, component, setting, between
+        self._factory, self._component, self.schema, self.between = factory, component, schema, between
         self.axes, self.places = component.axes, factory.places
         self.label = factory.family.labelled(component.part, component.label)
 

@@ -16,7 +16,7 @@ from geovary.design.components import Component
 from geovary.design.effects import Effect, FixedColumn
 from geovary.design.entries import Entries
 from geovary.design.formula import Formula
-from geovary.design.frame import FactorKey, Setting
+from geovary.design.frame import FactorKey, Schema
 from geovary.design.terms import GroupTerm, Levels
 from geovary.design.values import type_of
 from geovary.fields.iid import iid
@@ -29,9 +29,7 @@ class _NewMean(GroupTerm):
     kind = "mean"
 
 
-def period_factors(
-    effects: Sequence[Effect], formulas: Sequence[Formula], setting: Setting
-) -> set[FactorKey]:
+def period_factors(effects: Sequence[Effect], formulas: Sequence[Formula], schema: Schema) -> set[FactorKey]:
     """The factors of `per=` that may gain levels: those that label periods and are not also ordinary terms.
 
     The time column says which factors label periods. Without one, numbers and dates may gain levels, and text not.
@@ -40,8 +38,8 @@ def period_factors(
     ordinary |= {plain(node) for effect in effects for node in effect.multiplier.factors}
 
     def labels_periods(key: FactorKey) -> bool:
-        factor = setting.factors[key]
-        return type_of(factor.levels) != "text" if setting.axis is None else factor.by_period is not None
+        factor = schema.factors[key]
+        return type_of(factor.levels) != "text" if schema.axis is None else factor.by_period is not None
 
     copied = {effect.component.copies for effect in effects if effect.per and effect.component.copies}
     return set(filter(labels_periods, copied - ordinary))
@@ -50,7 +48,7 @@ def period_factors(
 def new_means(
     fixed: Sequence[FixedColumn],
     effects: Sequence[Effect],
-    setting: Setting,
+    schema: Schema,
     estimate: Array,
     first_field: int,
     start: int,
@@ -70,7 +68,7 @@ def new_means(
         (e.part, e.component.copies): e.source.per for e in effects if e.source.per and e.component.copies
     }
     for (part, key), per in copied.items():
-        factor = setting.factors[key]
+        factor = schema.factors[key]
         count, new = factor.fitted, factor.size - factor.fitted
         for column, positions in _means(fixed, part, key) if new and count > 1 else ():
             # A level without a column is the reference, whose mean is zero.

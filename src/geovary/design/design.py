@@ -66,9 +66,9 @@ class Design:
         self.family = families.resolve(family)
         self._texts = formula_texts(formula, self.family)
         intake.check_arguments(data, time, standardize, missing)
-        self.reading, setting = reading, intake.setting_of(space)
+        self.reading, schema = reading, intake.schema_of(space)
         if reading is not None:
-            setting = replace(setting, axis=reading.axis, memory=Memory(categorical=set(reading.factors)))
+            schema = replace(schema, axis=reading.axis, memory=Memory(categorical=set(reading.factors)))
         read = reading_notes(data, space)
         data = data if space is None else space.with_columns(data)
         columns = [str(name) for name in data.columns.tolist()]
@@ -81,7 +81,7 @@ class Design:
         self.standardize, self._missing = bool(standardize), missing
         self.time = None if time is None else find_column(columns, time)
 
-        needed = [*setting.place_columns, *([] if self.time is None else [self.time])]
+        needed = [*schema.place_columns, *([] if self.time is None else [self.time])]
         needed += [name for formula in formulas for node in formula.nodes() for name in sources_of(node)]
         outcome = sources_of(self._response)
         empty = intake.unexposed_rows(data, formulas, self.family, self.response_reader)
@@ -89,7 +89,7 @@ class Design:
             data, needed, outcome, self.response_reader.columns, missing, empty
         )
         self.n_data = len(data)
-        frame = Frame(self.table, setting)
+        frame = Frame(self.table, schema)
         self.values = intake.response_values(frame, self._response)
         response = self._observed_response(frame)
         frame = intake.located(frame, self.time, self.observed, self.family)
@@ -148,7 +148,7 @@ class Design:
         written = read_formulas(self._texts, self.family, self.formulas[0].columns)
         resolved = []
         for formula, spelled in zip(written, self.formulas, strict=True):
-            terms = (t.written_out(self._state.setting, axes.get(id(t), ())) for t in spelled.terms)
+            terms = (t.written_out(self._state.schema, axes.get(id(t), ())) for t in spelled.terms)
             # Fixed effects stay as they were written: listing the implied ones would reorder x.
             resolved.append(replace(formula, terms=tuple(chain.from_iterable(terms))))
         return formula_text(resolved)
@@ -163,11 +163,11 @@ class Design:
 
     @property
     def axis(self) -> Any:
-        return self._state.setting.axis
+        return self._state.schema.axis
 
     @property
     def place_columns(self) -> tuple[str, ...]:
-        return self._state.setting.place_columns
+        return self._state.schema.place_columns
 
     @property
     def time_columns(self) -> tuple[str, ...]:
@@ -175,7 +175,7 @@ class Design:
 
     @property
     def formulas(self) -> tuple[Formula, ...]:
-        """One for each part, with every implied term written out."""
+        """One formula for each predictor, with every implied term written out."""
         return self._state.formulas
 
     @property
@@ -188,7 +188,7 @@ class Design:
 
     @property
     def fixed_matrix(self) -> Sparse:
-        """From x to the fixed effects, per original unit."""
+        """The matrix that takes the latent vector x to the fixed effects, per original unit."""
         scales, positions = (
             np.array([column.scale for column in self.fixed], float),
             np.arange(len(self.fixed) + 1),
@@ -199,7 +199,7 @@ class Design:
 
     @property
     def sd_factors(self) -> Array:
-        """What takes each of the latent model's hyperparameters to original units."""
+        """The factor that takes each of the latent model's hyperparameters to original units."""
         factors = {
             h: effect.sd_factor for effect in self.effects for h in effect.hypers if h.parameter == "sd"
         }
@@ -225,7 +225,7 @@ class Design:
             )
 
     def rows(self, table: pd.DataFrame | None = None, *, offset: bool = True) -> Rows:
-        """For any table; by default all the rows kept. New periods and groups need `extended` first."""
+        """The predictors of a table, by default the fitted one. New periods and groups need `extended` first."""
         latent = self.latent
         if table is None and self.observed.all():
             known = latent.offset if offset else np.zeros_like(latent.offset)
@@ -274,7 +274,7 @@ class Design:
 
     def effect_grid(self, effect: Effect, at: pd.DataFrame | None = None) -> pd.DataFrame:
         return grids.levels_of(
-            effect.component, self._state.setting, self.table, None if at is None else self._frame(at)
+            effect.component, self._state.schema, self.table, None if at is None else self._frame(at)
         )
 
     def effect_matrix(self, effect: Effect, table: pd.DataFrame) -> Sparse:
@@ -283,7 +283,7 @@ class Design:
         return assemble([block], (len(table), self._state.size))
 
     def effect_parts(self, effect: Effect, table: pd.DataFrame) -> dict[str, Sparse]:
-        """Its term of the predictor, split into the parts that are structured and unstructured over space."""
+        """An effect's term of the predictor, split into the parts that are structured and unstructured over space."""
         whole = {"structured" if effect.structured_in_space else "unstructured": None}
         parts = self._state.fields[effect.field].parts or whole
         frame, shape = self._frame(table), (len(table), self._state.size)
@@ -291,20 +291,20 @@ class Design:
 
     @cached_property
     def coefficients(self) -> tuple[Coefficient, ...]:
-        setting, parts = self._state.setting, range(len(self.family.parts))
-        return tuple(c for part in parts for c in find_coefficients(self.fixed, self.effects, part, setting))
+        schema, parts = self._state.schema, range(len(self.family.parts))
+        return tuple(c for part in parts for c in find_coefficients(self.fixed, self.effects, part, schema))
 
     def coefficient(self, name: str, part: int | str | None = None) -> Coefficient:
-        return find_coefficient(name, self.coefficients, self.family, part, self._state.setting)
+        return find_coefficient(name, self.coefficients, self.family, part, self._state.schema)
 
     def parts_with(self, name: str) -> list[str]:
         """The parts of the family that have this coefficient."""
-        found = named_coefficients(name, self.coefficients, self._state.setting)
+        found = named_coefficients(name, self.coefficients, self._state.schema)
         return list(dict.fromkeys(self.family.parts[coefficient.part] for coefficient in found))
 
     def coefficient_grid(self, coefficient: Coefficient, at: pd.DataFrame | None = None) -> pd.DataFrame:
-        """Every place, period and level that it depends on; or `at`, crossed with those that it lacks."""
-        return coefficient.grid(self._state.setting, self.table, None if at is None else self._frame(at))
+        """The places, periods and levels that a coefficient depends on; or `at`, crossed with those it lacks."""
+        return coefficient.grid(self._state.schema, self.table, None if at is None else self._frame(at))
 
     def coefficient_matrix(
         self, coefficient: Coefficient, table: pd.DataFrame, kinds: Collection[str] | None = None
@@ -314,7 +314,7 @@ class Design:
         return assemble(coefficient.blocks(frame, kinds), (frame.size, self._state.size))
 
     def _frame(self, table: pd.DataFrame | None) -> Frame:
-        return Frame(self.table if table is None else table, self._state.setting)
+        return Frame(self.table if table is None else table, self._state.schema)
 
     def _with_state(self, state: State) -> Self:
         design = copy(self)

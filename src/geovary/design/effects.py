@@ -11,7 +11,7 @@ from geovary.design.components import Component
 from geovary.design.entries import Block, Entries
 from geovary.design.expressions import sources_of
 from geovary.design.factors import key_of
-from geovary.design.frame import Frame, Setting
+from geovary.design.frame import Frame, Schema
 from geovary.design.products import Product, product_name
 from geovary.design.terms import Spline, Term
 from geovary.fields.structure import Structure
@@ -20,8 +20,9 @@ from geovary.parameters.hyper import Hyper
 
 @dataclass(frozen=True, eq=False)
 class FixedColumn:
-    """implied: it came with a varying term. The model holds (value - centre) / scale; spread is the value's sd.
+    """A fixed effect of predictor `part`, and the column that it multiplies.
 
+    implied: it came with a varying term. The model holds (value - centre) / scale; spread is the value's sd.
     stands_for: each covariate whose global effect it helps to give, as poly(x, 2) does for x, and its own slope
     on that covariate.
     """
@@ -46,7 +47,7 @@ class FixedColumn:
 
     @property
     def centre(self) -> float:
-        """0 for a product of covariates, each of which is centred on its own."""
+        """The covariate's mean as subtracted; 0 for a product of covariates, each of which is centred on its own."""
         measures = self.column.measures
         return measures[0].centre if len(measures) == 1 else 0.0
 
@@ -211,7 +212,7 @@ def place_effects(
     bundles: Sequence[list[Component]],
     fields: Sequence[Structure],
     start: int,
-    setting: Setting,
+    schema: Schema,
     between: Array | None = None,
 ) -> tuple[Effect, ...]:
     effects = []
@@ -221,9 +222,9 @@ def place_effects(
             bases[id(structure.basis)] = _unless_identity(structure.basis)
         basis, where = bases[id(structure.basis)], slice(start, start + structure.size)
         for k, component in enumerate(bundle):
-            size = component.size(setting)
+            size = component.size(schema)
             if between is not None:
-                size = size // setting.axis.size * len(between)
+                size = size // schema.axis.size * len(between)
             own = (
                 basis
                 if basis is None or len(bundle) == 1

@@ -11,7 +11,10 @@ from geovary.arrays import Array, Sparse
 
 @dataclass(frozen=True, eq=False)
 class Entries:
-    """columns, values: (rows, width). A column of -1 is no entry. values=None stands for ones."""
+    """A sparse matrix with the same number of entries in every row.
+
+    columns, values: (rows, width). A column of -1 is no entry. values=None stands for ones.
+    """
 
     columns: Array
     values: Array | None = None
@@ -39,7 +42,7 @@ class Entries:
         return Entries(self.columns[rows], None if self.values is None else self.values[rows])
 
     def times(self, factor: Array | float | None) -> "Entries":
-        """Each row scaled."""
+        """The entries with each row multiplied by its factor. None leaves them as they are."""
         if factor is None:
             return self
         factor = np.reshape(factor, (-1, 1))
@@ -49,7 +52,7 @@ class Entries:
         )
 
     def _joined(self, columns: Array, values: Array | None) -> "Entries":
-        """Each of our entries becomes several; the arguments are (rows, width or 1, several)."""
+        """Replaces each entry by several. The arguments have the shape (rows, width or 1, several)."""
         if self.values is not None:
             values = self.values[:, :, None] if values is None else self.values[:, :, None] * values
         shape = (len(columns), columns.shape[1] * columns.shape[2])
@@ -61,7 +64,7 @@ class Entries:
         )
 
     def kron(self, inner: "Entries", size: int) -> "Entries":
-        """Row by row, with `inner`, which has `size` columns, running fastest."""
+        """The Kronecker product of each row with that of `inner`, which has `size` columns and runs fastest."""
         fast = inner.columns[:, None, :]
         columns = np.where(fast < 0, -1, self.columns[:, :, None].astype(np.intp) * size + fast)
         return self._joined(columns, None if inner.values is None else inner.values[:, None, :])
@@ -85,7 +88,7 @@ class Block:
         return Block(self.entries.times(factor), self.start, self.rows)
 
     def plus(self, other: "Block") -> "Block":
-        """For the same rows."""
+        """The sum of two blocks that cover the same rows."""
         pairs = [(block.entries, block.start) for block in (self, other)]
         columns = [np.where(e.columns < 0, -1, e.columns.astype(np.intp) + start) for e, start in pairs]
         values = [np.ones(e.columns.shape) if e.values is None else e.values for e, _ in pairs]

@@ -38,7 +38,7 @@ def _is_special(node: Node) -> bool:
 
 
 def _needless_brackets(node: Node) -> bool:
-    """Those around a sum from which no term is removed."""
+    """Whether the node is a bracketed sum from which no term is removed."""
     if node.kind != "(" or node.keywords or node.operands[0].kind != "+":
         return False
     return not any(part.kind == "negative" and sources_of(part) for part in node.operands[0].operands)
@@ -147,7 +147,7 @@ class TermSum:
             self.products = [product for product in self.products if frozenset(product) not in removed]
 
     def sorted(self) -> tuple[Product, ...]:
-        """Main effects first, and each product's variables in the order of their first appearance."""
+        """The products, main effects first, each with its variables in the order of their first appearance."""
         nodes = sorted(
             (node for product in self.products for node in product), key=lambda node: node.origin[1]
         )

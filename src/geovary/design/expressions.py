@@ -84,7 +84,7 @@ def constant(node: Node) -> Any:
 
 
 class Evaluator:
-    """The first table that a Memory meets sets it; later tables are held to it."""
+    """Evaluates expressions on a table. The first table sets what `memory` holds, and later ones are held to it."""
 
     def __init__(self, table: pd.DataFrame, memory: Memory) -> None:
         self.table, self.memory = table, memory
@@ -94,7 +94,7 @@ class Evaluator:
         memory.columns = memory.columns or set(self.names)
 
     def has(self, name: str) -> bool:
-        """If the fitted table had both t and T, neither may stand in for the other."""
+        """Whether the table has this column. If the fitted table had both t and T, neither stands for the other."""
         found = name if name in self.names else match_column(self.names, name)
         return found == name or (found is not None and not {name, found} <= self.memory.columns)
 
@@ -263,7 +263,7 @@ class Evaluator:
 
 
 def _scaling(node: Node, x: Array, center: Any = True, scale: Any = None) -> tuple[float, float]:
-    """R's scale(): each of the two is a truth value or a number."""
+    """The centre and scale of R's scale(), each of which is given as a truth value or a number."""
     if scale is None:
         scale = node.value == "scale"
     if not all(isinstance(option, float | bool) for option in (center, scale)):

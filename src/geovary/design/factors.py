@@ -21,8 +21,9 @@ def key_of(node: Node) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Factor:
-    """nodes: one expression, or several whose combinations are the levels.
+    """A factor's levels in the fitted table, and their codes.
 
+    nodes: one expression, or several whose combinations are the levels.
     codes: the number of each level. by_area, by_period: the code of each area or period, -1 where it is
     unknown; None unless the fitted table shows that the area or period settles the level.
     size: how many codes there are. A group has one more for each area or period whose level is unknown.

@@ -21,14 +21,14 @@ _LIMIT = f"{limits.MAX_FIXED:,} fixed effects"
 
 
 def implied_products(term: Term, coder: Coder) -> list[Product]:
-    setting = coder.frame.setting
-    if not term.brings_global_effects(setting):
+    schema = coder.frame.schema
+    if not term.brings_global_effects(schema):
         return []
     found: list[Product] = []
     for product in term.multiplied:
         if numeric := tuple(node for node in product if not coder.is_factor(node)):
             found.append(numeric)
-        if term.sums_to_zero(setting, not product):
+        if term.sums_to_zero(schema, not product):
             found.append(product)
             if term.per is not None and term.per not in product:
                 found.append((*product, coder.as_factor(term.per)))
@@ -36,7 +36,7 @@ def implied_products(term: Term, coder: Coder) -> list[Product]:
 
 
 def has_intercept(formula: Formula, coder: Coder) -> bool:
-    """A baseline that sums to zero brings one, unless a factor's levels stand in for it."""
+    """Whether there is an intercept. A baseline that sums to zero brings one, unless a factor's levels stand in."""
     if formula.intercept:
         return True
     levels = any(all(map(coder.is_factor, product)) for product in formula.fixed)
@@ -61,7 +61,7 @@ def _require_responses(coder: Coder, node: Node) -> None:
     frame = coder.frame
     if coder.observed.all():
         return
-    factor, codes = frame.setting.factors[plain(node)], frame.codes(plain(node))
+    factor, codes = frame.schema.factors[plain(node)], frame.codes(plain(node))
     unseen = np.bincount(codes[coder.observed], minlength=factor.size) == 0
     if unseen.any():
         raise GeovaryError(
@@ -74,7 +74,10 @@ def _require_responses(coder: Coder, node: Node) -> None:
 def fixed_precision(
     columns: Sequence[FixedColumn], family: Family, response: Response, offset: Array
 ) -> Array:
-    """N(0, 1000) per sd of the column and in the response's unit. The intercept is flat."""
+    """The prior precision of each fixed effect: N(0, 1000) per sd of its column, in the predictor's unit.
+
+    The intercept's prior is flat.
+    """
     variances = np.array(
         [_SLOPE_VARIANCE * family.unit(response, p) ** 2 for p in range(len(family.parts))], float
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 from geovary.design.expansion import TermSum, check_calls
-from geovary.design.frame import Setting
+from geovary.design.frame import Schema
 from geovary.design.products import INTERCEPT, Product, product_name, summands
 from geovary.design.syntax import Node, parse, require_columns
 from geovary.design.terms import FieldTerm, GroupTerm, Term
@@ -21,8 +21,9 @@ def _is(term: Term, kinds: Any) -> bool:  # TEMPORARY
 
 @dataclass(frozen=True)
 class Formula:
-    """`str` gives text that parses back to an equal formula.
+    """A response, fixed effects, offsets and terms.
 
+    `str` gives text that parses back to an equal formula.
     expected: the offset log(E), if it was written expected(E).
     """
 
@@ -58,7 +59,7 @@ class Formula:
     def without_varying(
         self, names: Collection[str] | None = None, kinds: Kinds | Collection[str] = (FieldTerm, GroupTerm)
     ) -> "Formula":
-        """The named coefficients, or else every slope, no longer vary over these kinds of term."""
+        """The formula in which the named coefficients, by default all slopes, lose these kinds of term."""
         names = [names] if isinstance(names, str) else names
 
         def stays(product: Product) -> bool:
@@ -85,18 +86,18 @@ class Formula:
     def plus(self, terms: str) -> "Formula":
         return parse_formula(f"{self} + {terms}", self.columns, check=False)
 
-    def resolved(self, setting: Setting) -> tuple["Formula", list[str]]:
+    def resolved(self, schema: Schema) -> tuple["Formula", list[str]]:
         """The same model with no vary() and no implied field, and notes on what was left out."""
         notes: list[str] = []
-        terms = with_interactions(self.terms, [term.resolved(setting, notes) for term in self.terms], setting)
+        terms = with_interactions(self.terms, [term.resolved(schema, notes) for term in self.terms], schema)
         found: list[Term] = []
         for term in terms:
-            found += term.with_implied(terms + found, setting)
+            found += term.with_implied(terms + found, schema)
         return replace(self, terms=tuple(found)), notes
 
 
 def parse_formula(text: str, columns: Collection[str], check: bool = True) -> Formula:
-    """`check` requires each name to be one of the columns."""
+    """The formula that a text gives. With `check`, each name in it must be one of the columns."""
     response, right = parse(text, columns)
     found = TermSum(columns)
     found.add(right)

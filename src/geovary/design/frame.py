@@ -26,7 +26,7 @@ FactorKey: TypeAlias = tuple[Product, bool]
 
 
 @dataclass(frozen=True, eq=False)
-class Setting:
+class Schema:
     """What the fitted table has fixed, and all that is needed to read another: space, periods and factors.
 
     before, after: the periods at each end of the axis that lie beyond every response.
@@ -43,7 +43,7 @@ class Setting:
 
     @property
     def periods(self) -> int:
-        """Those that fix a field's scaling and constraints."""
+        """The number of periods from the first response to the last, which fix a field's scaling and constraints."""
         return int(self.axis.size) - self.before - self.after
 
     @property
@@ -68,11 +68,11 @@ class Setting:
 
 
 class Frame(Evaluator):
-    """Each expression, position and projection is worked out once, however many terms use it."""
+    """A table and its schema. Each expression, position and projection is worked out once for all terms."""
 
-    def __init__(self, table: pd.DataFrame, setting: Setting) -> None:
-        super().__init__(table, setting.memory)
-        self.setting = setting
+    def __init__(self, table: pd.DataFrame, schema: Schema) -> None:
+        super().__init__(table, schema.memory)
+        self.schema = schema
         self.cache: dict[Any, Any] = {}
 
     def finite(self, node: Node, advice: str = "") -> Array:
@@ -107,8 +107,8 @@ class Frame(Evaluator):
 
     @property
     def space(self) -> Domain:
-        assert self.setting.space is not None
-        return self.setting.space
+        assert self.schema.space is not None
+        return self.schema.space
 
     @cached_property
     def area_positions(self) -> Array:
@@ -124,25 +124,25 @@ class Frame(Evaluator):
 
     @cached_property
     def period_positions(self) -> Array:
-        return self.setting.axis.locate(self.column(self.setting.axis.column))
+        return self.schema.axis.locate(self.column(self.schema.axis.column))
 
     @cached_property
     def times(self) -> Array:
-        """Counted in periods, and fractional between two of them."""
-        return self.setting.axis.positions(self.column(self.setting.axis.column))
+        """Each row's time, counted in periods, and fractional between two of them."""
+        return self.schema.axis.positions(self.column(self.schema.axis.column))
 
     @cached_property
     def period_entries(self) -> Entries:
         if "period_positions" in vars(self):
             return Entries.at(self.period_positions)
-        return Entries.of(self.setting.axis.project(self.column(self.setting.axis.column)))
+        return Entries.of(self.schema.axis.project(self.column(self.schema.axis.column)))
 
     def shows(self, nodes: Product) -> bool:
-        """The table itself gives the values of these expressions."""
+        """Whether the table itself gives the values of these expressions."""
         return all(self.has(key_of(node)) or all(map(self.has, sources_of(node))) for node in nodes)
 
     def is_area(self, nodes: Product) -> bool:
-        return self.setting.on_areas and tuple(map(key_of, nodes)) == self.setting.place_columns
+        return self.schema.on_areas and tuple(map(key_of, nodes)) == self.schema.place_columns
 
     def levels_of(self, nodes: Product) -> Labels:
         """The levels that occur here, with none missing."""
@@ -157,7 +157,7 @@ class Frame(Evaluator):
 
     def _complete_labels(self, node: Node) -> Labels:
         if self.is_area((node,)) and len(node.operands) + len(node.keywords) < 2:
-            return Labels(self.area_positions, self.setting.area_ids)  # however this table spells the ids
+            return Labels(self.area_positions, self.schema.area_ids)  # however this table spells the ids
         if all(map(self.has, sources_of(node))) or not self.has(key_of(node)):
             labels = self.labels(node)
         else:
@@ -171,25 +171,25 @@ class Frame(Evaluator):
 
     def learn_factor(self, key: FactorKey) -> Factor:
         """Freezes a factor at the levels of this table; a group of areas or periods has all of those."""
-        setting, (nodes, group) = self.setting, key
-        if key not in setting.factors:
-            source = (every_cell(setting, nodes) if group else None) or self
+        schema, (nodes, group) = self.schema, key
+        if key not in schema.factors:
+            source = (every_cell(schema, nodes) if group else None) or self
             labels = source.levels_of(nodes)
             source.cache[key], size = labels.codes, len(labels.levels)
             by_area = by_period = None
-            if setting.on_areas and source.has_place():
-                by_area = settled_by(source.area_positions, setting.places, labels.codes)
+            if schema.on_areas and source.has_place():
+                by_area = settled_by(source.area_positions, schema.places, labels.codes)
             if source.has_period():
-                by_period = settled_by(source.period_positions, setting.axis.size, labels.codes)
+                by_period = settled_by(source.period_positions, schema.axis.size, labels.codes)
             factor = Factor(nodes, labels.levels, np.arange(size), size, by_area, by_period, group)
-            setting.factors[key] = factor.completed()
-        return setting.factors[key]
+            schema.factors[key] = factor.completed()
+        return schema.factors[key]
 
     def codes(self, key: FactorKey, look_up: bool = False) -> Array:
         """Each row's level. `look_up` lets the area or period stand in for a column that the table lacks."""
         if key in self.cache:
             return self.cache[key]
-        factor = self.setting.factors[key]
+        factor = self.schema.factors[key]
         if factor.group and self.is_area(factor.nodes):
             return self.area_positions
         if look_up and not self.shows(factor.nodes) and (codes := self._looked_up(factor)) is not None:
@@ -212,22 +212,22 @@ class Frame(Evaluator):
     def _spare(self, factor: Factor) -> Array | None:
         """For a group computed from the period alone, the levels kept for periods without data."""
         sources = {name for node in factor.nodes for name in sources_of(node)}
-        if factor.by_period is None or sources != {self.setting.axis.column}:
+        if factor.by_period is None or sources != {self.schema.axis.column}:
             return None
         return factor.by_period[self.period_positions]
 
     def has_place(self) -> bool:
-        columns, geometry = self.setting.place_columns, self.setting.on_mesh and hasattr(self.table, "crs")
+        columns, geometry = self.schema.place_columns, self.schema.on_mesh and hasattr(self.table, "crs")
         return bool(columns) and (all(map(self.has, columns)) or geometry)
 
     def has_period(self) -> bool:
-        return self.setting.axis is not None and self.has(self.setting.axis.column)
+        return self.schema.axis is not None and self.has(self.schema.axis.column)
 
     def _looked_up(self, factor: Factor) -> Array | None:
         if factor.by_area is not None and self.has_place():
-            codes, column = factor.by_area[self.area_positions], self.setting.place_columns[0]
+            codes, column = factor.by_area[self.area_positions], self.schema.place_columns[0]
         elif factor.by_period is not None and self.has_period():
-            codes, column = factor.by_period[self.period_positions], self.setting.axis.column
+            codes, column = factor.by_period[self.period_positions], self.schema.axis.column
         else:
             return None
         if (codes < 0).any():
@@ -238,13 +238,13 @@ class Frame(Evaluator):
         return codes
 
 
-def every_cell(setting: Setting, nodes: Product) -> Frame | None:
+def every_cell(schema: Schema, nodes: Product) -> Frame | None:
     """All the areas, periods or pairs of the two, if those are what the nodes name."""
-    axes = {setting.place_columns[0]: setting.area_ids} if setting.on_areas else {}
-    if setting.axis is not None:
-        axes[setting.axis.column] = setting.axis.labels
+    axes = {schema.place_columns[0]: schema.area_ids} if schema.on_areas else {}
+    if schema.axis is not None:
+        axes[schema.axis.column] = schema.axis.labels
     names = list(dict.fromkeys(map(key_of, nodes)))
     if not set(names) <= set(axes) or math.prod(len(axes[name]) for name in names) > limits.MAX_LATENT // 10:
         return None
     cells = pd.MultiIndex.from_product([axes[name] for name in names], names=names)
-    return Frame(cells.to_frame(index=False), setting)
+    return Frame(cells.to_frame(index=False), schema)

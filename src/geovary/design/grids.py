@@ -10,7 +10,7 @@ from geovary import limits
 from geovary.design.components import Component
 from geovary.design.expressions import sources_of
 from geovary.design.factors import Factor
-from geovary.design.frame import FactorKey, Frame, Setting
+from geovary.design.frame import FactorKey, Frame, Schema
 from geovary.design.terms import Spline
 from geovary.design.values import is_categorical, type_of
 from geovary.errors import GeovaryError
@@ -19,14 +19,14 @@ from geovary.errors import GeovaryError
 _CURVE_POINTS, _SURFACE_POINTS = 200, 1_600
 
 
-def places(setting: Setting, fitted: pd.DataFrame, looked_up: Iterable[Factor] = ()) -> pd.DataFrame:
+def places(schema: Schema, fitted: pd.DataFrame, looked_up: Iterable[Factor] = ()) -> pd.DataFrame:
     """Every area whose levels of those factors are known; on a mesh, the distinct locations of the data."""
-    assert setting.space is not None
-    return _known(setting.space.locations(fitted), [factor.by_area for factor in looked_up])
+    assert schema.space is not None
+    return _known(schema.space.locations(fitted), [factor.by_area for factor in looked_up])
 
 
-def periods(setting: Setting, looked_up: Iterable[Factor] = ()) -> pd.DataFrame:
-    table = pd.DataFrame({setting.axis.column: setting.axis.labels})
+def periods(schema: Schema, looked_up: Iterable[Factor] = ()) -> pd.DataFrame:
+    table = pd.DataFrame({schema.axis.column: schema.axis.labels})
     return _known(table, [factor.by_period for factor in looked_up])
 
 
@@ -36,9 +36,9 @@ def _known(table: pd.DataFrame, lookups: list) -> pd.DataFrame:
 
 
 def combinations(keys: Sequence[FactorKey], fitted: Frame) -> pd.DataFrame:
-    """Those of the factors' levels that occur together: a county is not crossed with other counties' states."""
+    """The factors' levels that occur together, so that a county is not crossed with other counties' states."""
     codes = np.unique(np.column_stack([fitted.codes(key) for key in keys]), axis=0)
-    tables = [fitted.setting.factors[key].table().iloc[codes[:, j]] for j, key in enumerate(keys)]
+    tables = [fitted.schema.factors[key].table().iloc[codes[:, j]] for j, key in enumerate(keys)]
     return pd.DataFrame({name: column.array for table in tables for name, column in table.items()})
 
 
@@ -95,15 +95,15 @@ def completed(at: Frame | None, axes: Iterable[pd.DataFrame]) -> pd.DataFrame:
     return crossed(tables)
 
 
-def levels_of(component: Component, setting: Setting, fitted: pd.DataFrame, at: Frame | None) -> pd.DataFrame:
-    """Where a field has a value of its own."""
+def levels_of(component: Component, schema: Schema, fitted: pd.DataFrame, at: Frame | None) -> pd.DataFrame:
+    """A table of the places, periods, levels or covariate values at which a field has a value of its own."""
     axes = []
     if component.space and not (at is not None and at.has_place()):
-        axes.append(places(setting, fitted))
+        axes.append(places(schema, fitted))
     if component.time:
-        axes.append(periods(setting))
+        axes.append(periods(schema))
     if component.copies is not None and not (at is not None and at.shows(component.copies[0])):
-        axes.append(setting.factors[component.copies].table())
+        axes.append(schema.factors[component.copies].table())
     if component.splines:
         axes.append(covariate_values(component.splines, fitted))
     return completed(at, axes)

@@ -28,8 +28,9 @@ class Free:
 
 @dataclass
 class Findings:
-    """dropped: positions of redundant fixed columns. pinned: each field's redundant directions, orthonormal.
+    """What `identify` found in one predictor.
 
+    dropped: positions of redundant fixed columns. pinned: each field's redundant directions, orthonormal.
     stands_for: that of the fixed columns, by position.
     """
 
@@ -90,7 +91,7 @@ def identify(
 
 
 def _drop_or_refuse(column: FixedColumn, others: list[FixedColumn], rows: int) -> None:
-    """What the user did not ask for by name may go quietly. Anything else is theirs to decide."""
+    """Raises for a redundant column, unless it only came with another term and may be dropped quietly."""
     if (
         others
         and column.implied

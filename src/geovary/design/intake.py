@@ -11,7 +11,7 @@ from geovary import arguments
 from geovary.arrays import Array
 from geovary.design.expressions import Evaluator, Memory, sources_of
 from geovary.design.formula import Formula
-from geovary.design.frame import Frame, Setting
+from geovary.design.frame import Frame, Schema
 from geovary.design.syntax import Node, quote
 from geovary.design.values import is_missing
 from geovary.domains.domain import Domain
@@ -28,7 +28,7 @@ def unexposed_rows(
     data: pd.DataFrame, formulas: Sequence[Formula], family: Family, reader: ResponseReader
 ) -> Array:
     """Marks the rows with no exposure or no trials, and no cases. Their likelihood is 1 whatever the model."""
-    frame, formula = Frame(data, Setting()), formulas[family.offset_part]
+    frame, formula = Frame(data, Schema()), formulas[family.offset_part]
     assert formula.response is not None
     unexposed = np.zeros(len(data), bool)
     if family.links[family.offset_part] != "identity":
@@ -100,7 +100,7 @@ def counts_of(response: Node) -> tuple[Node, ...]:
 
 
 def response_values(frame: Frame, response: Node) -> Array:
-    """NaN where a column that it reads is missing. Any other value must be finite."""
+    """The response of each row: NaN where a column that it reads is missing, and otherwise finite."""
     if not sources_of(response):
         raise response.error("The response uses no column of the table.")
     values = frame.numbers(counts_of(response)[0])
@@ -136,27 +136,27 @@ def check_arguments(data: Any, time: Any, standardize: Any, missing: Any) -> Non
     arguments.choice("missing", missing, ("error", "drop"))
 
 
-def setting_of(space: Any) -> Setting:
+def schema_of(space: Any) -> Schema:
     if not (space is None or isinstance(space, Domain)):
         raise GeovaryError(
             f"space= takes gv.Areas(map, id=...) or gv.Mesh(table, coords=...), not {type(space).__name__}."
         )
-    return Setting(space)
+    return Schema(space)
 
 
 def located(frame: Frame, time: str | None, observed: Array, family: Family) -> Frame:
-    """With its time axis. Every row must lie on the map, whether or not a term needs it to."""
+    """The frame with its time axis. It refuses a row that is off the map, whether or not a term needs its place."""
     if time is not None:
-        axis = TimeAxis(frame.column(time), time) if frame.setting.axis is None else frame.setting.axis
-        frame.setting = replace(frame.setting, axis=axis)
+        axis = TimeAxis(frame.column(time), time) if frame.schema.axis is None else frame.schema.axis
+        frame.schema = replace(frame.schema, axis=axis)
         seen = frame.period_positions[observed]
-        frame.setting = replace(frame.setting, before=int(seen.min()), after=axis.size - 1 - int(seen.max()))
-    if frame.setting.place_columns:
+        frame.schema = replace(frame.schema, before=int(seen.min()), after=axis.size - 1 - int(seen.max()))
+    if frame.schema.place_columns:
         _ = frame.place_entries
-    if frame.setting.on_areas and family.additive_noise:
+    if frame.schema.on_areas and family.additive_noise:
         # Only distinct responses in one area tell the noise from that area's own effect, and it takes a few.
         areas = int(np.count_nonzero(np.bincount(frame.area_positions[observed])))
         repeats = int((~frame.table[observed].duplicated()).sum()) - areas
         single = repeats < min(areas, _REPEATS_THAT_SHOW_NOISE)
-        frame.setting = replace(frame.setting, noise_per_area=bool(single))
+        frame.schema = replace(frame.schema, noise_per_area=bool(single))
     return frame

@@ -8,7 +8,7 @@ from geovary.design.columns import plain
 from geovary.design.effects import Effect
 from geovary.design.factors import key_of
 from geovary.design.formula import parse_formula
-from geovary.design.frame import Setting
+from geovary.design.frame import Schema
 from geovary.design.products import INTERCEPT
 from geovary.errors import GeovaryError, listing
 from geovary.families.base import Family
@@ -29,16 +29,16 @@ def _aliases(coefficient: Coefficient) -> set[str]:
     }
 
 
-def named_coefficients(name: str, pool: Sequence[Coefficient], setting: Setting) -> list[Coefficient]:
+def named_coefficients(name: str, pool: Sequence[Coefficient], schema: Schema) -> list[Coefficient]:
     found = [c for c in pool if c.name == name] or [c for c in pool if _loose(name) in _aliases(c)]
     for coefficient in pool if not found else ():
         if len(coefficient.own) == 1:
-            levels = setting.factors[plain(coefficient.own[0])].level_names()
+            levels = schema.factors[plain(coefficient.own[0])].level_names()
             named = (
                 (coefficient.name + levels[code], code) for code in coefficient.codes(coefficient.own[0])
             )
             found += [
-                coefficient.at_level(text, code, setting)
+                coefficient.at_level(text, code, schema)
                 for text, code in named
                 if _loose(text) == _loose(name)
             ]
@@ -46,11 +46,11 @@ def named_coefficients(name: str, pool: Sequence[Coefficient], setting: Setting)
 
 
 def find_coefficient(
-    name: str, coefficients: Sequence[Coefficient], family: Family, part: int | str | None, setting: Setting
+    name: str, coefficients: Sequence[Coefficient], family: Family, part: int | str | None, schema: Schema
 ) -> Coefficient:
     index = family.part_index(part)
     pool = [c for c in coefficients if index in (None, c.part)]
-    found = named_coefficients(name, pool, setting)
+    found = named_coefficients(name, pool, schema)
     if not found:
         raise GeovaryError(
             f"The model has no coefficient {name!r}. {suggestion(str(name), (c.name for c in pool), 'coefficients')}"

@@ -7,7 +7,7 @@ import numpy as np
 from geovary.design.columns import Column
 from geovary.design.components import Component
 from geovary.design.expressions import sources_of
-from geovary.design.frame import Setting
+from geovary.design.frame import Schema
 from geovary.design.predictor import Draft
 from geovary.design.products import product_name
 from geovary.design.terms import SpaceTerm
@@ -17,13 +17,13 @@ from geovary.domains.domain import require
 from geovary.errors import listing
 
 
-def predictor_notes(draft: Draft, setting: Setting) -> list[str]:
+def predictor_notes(draft: Draft, schema: Schema) -> list[str]:
     return [
         *draft.notes,
         *_pivots(draft),
         *_interactions(draft),
         *_curves(draft),
-        *_means(draft, setting),
+        *_means(draft, schema),
         *_cycles(draft.components),
     ]
 
@@ -62,7 +62,7 @@ def _interactions(draft: Draft) -> list[str]:
 
 
 def _curves(draft: Draft) -> list[str]:
-    """x + I(x^2) + vary(x) has no one slope in a place, so the reader must know which is shown."""
+    """Notes which slope is shown where, as in x + I(x^2) + vary(x), a covariate has no one slope in a place."""
     terms = [(f.term, f.column.product) for f in draft.fixed if not f.stands_for]
     terms += [(c.label, (c.splines[0].node,)) for c in draft.components if len(c.splines) == 1]
     notes = []
@@ -82,7 +82,7 @@ def _curves(draft: Draft) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def _means(draft: Draft, setting: Setting) -> list[str]:
+def _means(draft: Draft, schema: Schema) -> list[str]:
     present = {frozenset(fixed.column.product) for fixed in draft.fixed}
     notes = []
     for component in draft.components:
@@ -92,7 +92,7 @@ def _means(draft: Draft, setting: Setting) -> list[str]:
             continue
         levels = ":".join(node.label for node in (*column.factors, *copies))
         if (
-            not component.source.sums_to_zero(setting, not column.product)
+            not component.source.sums_to_zero(schema, not column.product)
             and frozenset((*column.product, *copies)) not in present
         ):
             model = "Matern" if isinstance(component.space, MaternModel) else component.model
@@ -101,7 +101,7 @@ def _means(draft: Draft, setting: Setting) -> list[str]:
                 f"{levels} as an ordinary term."
             )
         if copies:
-            factor = setting.factors[copies, False]
+            factor = schema.factors[copies, False]
             for lookup, what in ((factor.by_area, "areas"), (factor.by_period, "periods")):
                 if lookup is not None and (unknown := int((lookup < 0).sum())):
                     notes.append(
@@ -121,11 +121,11 @@ def _cycles(components: Sequence[Component]) -> list[str]:
     ]
 
 
-def map_notes(components: Sequence[Component], setting: Setting) -> list[str]:
+def map_notes(components: Sequence[Component], schema: Schema) -> list[str]:
     intrinsic = [c.space for c in components if c.space and c.space.centred]
-    if not (setting.on_areas and intrinsic):
+    if not (schema.on_areas and intrinsic):
         return []
-    areas = require(setting.space, Areas, "A note on islands")
+    areas = require(schema.space, Areas, "A note on islands")
     notes = []
     if len(areas.islands):
         notes.append(
@@ -145,8 +145,8 @@ def map_notes(components: Sequence[Component], setting: Setting) -> list[str]:
     return notes
 
 
-def baseline_notes(components: Sequence[Component], setting: Setting) -> list[str]:
-    changed = setting.noise_per_area and any(
+def baseline_notes(components: Sequence[Component], schema: Schema) -> list[str]:
+    changed = schema.noise_per_area and any(
         isinstance(c.source, SpaceTerm)
         and c.source.model is None
         and not c.column.product

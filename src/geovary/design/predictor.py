@@ -15,7 +15,7 @@ from geovary.design.effects import Effect, FixedColumn
 from geovary.design.entries import assemble
 from geovary.design.fixed import fixed_columns, has_intercept
 from geovary.design.formula import Formula
-from geovary.design.frame import Frame, Setting
+from geovary.design.frame import Frame, Schema
 from geovary.errors import GeovaryError
 from geovary.families.base import Response
 from geovary.inference import memory
@@ -46,7 +46,10 @@ class Draft:
     notes: list[str]
 
     def without(self, dropped: Sequence[int]) -> "Draft":
-        """Also writes the implied global effects into the formula, so that they outlast their fields in a variant."""
+        """The predictor without these fixed columns.
+
+        Its formula names the implied global effects, so that they stay when a variant drops their fields.
+        """
         broken = {self.fixed[j].column.product for j in dropped}
         per = {
             component.copies[0][0]
@@ -66,7 +69,7 @@ class Draft:
 
 
 def draft_predictor(formula: Formula, frame: Frame, observed: Array, standardize: bool, part: int) -> Draft:
-    formula, notes = formula.resolved(frame.setting)
+    formula, notes = formula.resolved(frame.schema)
     coder = Coder(frame, observed, standardize)
     coder.centred = has_intercept(formula, coder)
     if coder.centred and not formula.intercept:
@@ -80,25 +83,25 @@ def draft_predictor(formula: Formula, frame: Frame, observed: Array, standardize
     return Draft(formula, fixed, components, notes + coder.notes + merges)
 
 
-def check_size(components: Sequence[Component], setting: Setting, rows: int) -> None:
-    """Before any field is built. The engine reckons the memory of the factorisation itself."""
-    sizes = [c.unknowns(setting) for c in components]
+def check_size(components: Sequence[Component], schema: Schema, rows: int) -> None:
+    """Refuses a model that is too large, before any field is built. The engine checks the factorisation itself."""
+    sizes = [c.unknowns(schema) for c in components]
     if sum(sizes) > limits.MAX_LATENT:
         largest = components[int(np.argmax(sizes))]
         raise GeovaryError(
             f"The model has {sum(sizes):,} latent values, and the limit is {limits.MAX_LATENT:,}. The largest term is "
-            f"{largest.label}, with {' x '.join(f'{n:,}' for n in largest.shape(setting))}. Use fewer places, "
+            f"{largest.label}, with {' x '.join(f'{n:,}' for n in largest.shape(schema))}. Use fewer places, "
             "periods or levels, or let fewer coefficients vary."
         )
-    memory.require_for_fit(_ENTRY_BYTES * sum(_entries(c, setting, rows) for c in components), sum(sizes))
+    memory.require_for_fit(_ENTRY_BYTES * sum(_entries(c, schema, rows) for c in components), sum(sizes))
 
 
-def _entries(component: Component, setting: Setting, rows: int) -> float:
-    """Roughly, in its columns of the predictor and in a precision matrix that it shares with no other field."""
+def _entries(component: Component, schema: Schema, rows: int) -> float:
+    """About how many sparse entries a component takes, in the predictor and in a precision matrix of its own."""
     in_row = math.prod(axis.width for axis in component.axes)
-    levels = math.prod(setting.factors[plain(node)].size for node in component.column.factors)
+    levels = math.prod(schema.factors[plain(node)].size for node in component.column.factors)
     neighbours = math.prod(axis.neighbours for axis in component.axes)
-    own = component.unknowns(setting) * neighbours + component.size(setting)
+    own = component.unknowns(schema) * neighbours + component.size(schema)
     return rows * in_row / levels + own * (len(component.axes) > 1)
 
 
@@ -130,7 +133,7 @@ def offsets(frame: Frame, formulas: Sequence[Formula]) -> Array:
 
 
 def require_exposure(frame: Frame, formulas: Sequence[Formula]) -> None:
-    """For the fitted table, from which the rows with neither exposure nor cases are already gone."""
+    """Refuses a zero exposure in the fitted table, from which rows with neither exposure nor cases are gone."""
     offsets(frame, formulas)
     advice = (
         "No family can give a response above zero where the exposure is zero, not even poisson or nbinom2. "

@@ -82,7 +82,7 @@ def _in_part(family: Family, part: int) -> str:
 
 
 def _levels(table: pd.DataFrame, columns: list[str], rows: Array) -> str | None:
-    """Such as "where 'year' is 2019", if the rows are all those of some values of one column."""
+    """A phrase such as "where 'year' is 2019", if the rows are all those of some values of one column."""
     for name in (name for name in columns if name in table):
         values = table[name][rows].drop_duplicates()
         if table[name].isin(values).sum() == rows.sum() > len(values):

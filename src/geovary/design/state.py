@@ -13,7 +13,7 @@ from geovary.design.copies import new_means, period_factors
 from geovary.design.effects import Effect, FixedColumn, place_effects
 from geovary.design.entries import assemble
 from geovary.design.formula import Formula
-from geovary.design.frame import FactorKey, Frame, Setting, every_cell
+from geovary.design.frame import FactorKey, Frame, Schema, every_cell
 from geovary.design.identification import Free, identify
 from geovary.design.notes import baseline_notes, map_notes, predictor_notes
 from geovary.design.predictor import check_size, draft_predictor, predictor_matrix, require_exposure
@@ -28,9 +28,12 @@ _PIN = 1e8
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """bundles: the components of each field."""
+    """The fixed effects and fields of a design, in the order of x.
 
-    setting: Setting
+    bundles: the components of each field.
+    """
+
+    schema: Schema
     formulas: tuple[Formula, ...]
     fixed: tuple[FixedColumn, ...]
     effects: tuple[Effect, ...]
@@ -49,60 +52,59 @@ class State:
 
         Given the fitted x, from which their means are predicted, it also reaches new periods of `per=`.
         """
-        copied = set() if estimate is None else period_factors(self.effects, self.formulas, self.setting)
-        setting = _grown(self.setting, frame, any(effect.over_time for effect in self.effects), copied)
-        state, kept = (self, np.arange(self.size)) if setting is None else self._reaching(setting)
+        copied = set() if estimate is None else period_factors(self.effects, self.formulas, self.schema)
+        schema = _grown(self.schema, frame, any(effect.over_time for effect in self.effects), copied)
+        state, kept = (self, np.arange(self.size)) if schema is None else self._reaching(schema)
         if frame.has_period() and any(effect.component.continuous for effect in self.effects):
-            times = np.unique(Frame(frame.table, state.setting).times)
+            times = np.unique(Frame(frame.table, state.schema).times)
             if len(between := times[times % 1 != 0]):
                 state = state._bridged(between)
-        if estimate is not None and setting is not None:
+        if estimate is not None and schema is not None:
             fields, means = new_means(
-                self.fixed, state.effects, setting, estimate, len(state.fields), state.size
+                self.fixed, state.effects, schema, estimate, len(state.fields), state.size
             )
             state = replace(state, fields=(*state.fields, *fields), effects=(*state.effects, *means))
         return None if state is self else (state, kept)
 
     def _bridged(self, between: Array) -> "State":
-        """Interpolation alone would be surer between two periods than at either of them."""
-        setting = self.setting
+        """The state with a bridge for these times. Interpolation alone would be surer between periods than at them."""
+        schema = self.schema
         chosen = [bundle for bundle in self.bundles if bundle[0].continuous]
-        each = sum(c.size(setting) for bundle in chosen for c in bundle) // setting.axis.size
+        each = sum(c.size(schema) for bundle in chosen for c in bundle) // schema.axis.size
         if self.size + each * len(between) > limits.MAX_LATENT:
             raise GeovaryError(
-                f"Column {setting.axis.column!r} holds {len(between):,} times that lie between the model's periods, "
+                f"Column {schema.axis.column!r} holds {len(between):,} times that lie between the model's periods, "
                 f"which takes it past the limit of {limits.MAX_LATENT:,} latent values. Ask for fewer at once."
             )
-        fields = [self.factory.build(bundle, setting, between) for bundle in chosen]
-        bridges = {e.component: e for e in place_effects(chosen, fields, self.size, setting, between)}
+        fields = [self.factory.build(bundle, schema, between) for bundle in chosen]
+        bridges = {e.component: e for e in place_effects(chosen, fields, self.size, schema, between)}
         effects = tuple(replace(effect, bridge=bridges.get(effect.component)) for effect in self.effects)
         return replace(self, fields=(*self.fields, *fields), effects=effects)
 
-    def _reaching(self, setting: Setting) -> tuple["State", Array]:
-        check_size(self.factory.components, setting, 0)
+    def _reaching(self, schema: Schema) -> tuple["State", Array]:
+        check_size(self.factory.components, schema, 0)
         fields, kept, start = [], [np.arange(len(self.fixed))], len(self.fixed)
         for bundle, old in zip(self.bundles, self.fields, strict=True):
-            new, places = self._extended_field(bundle, old, setting)
+            new, places = self._extended_field(bundle, old, schema)
             fields.append(new)
             kept.append(start + places)
             start += new.size
-        effects = place_effects(self.bundles, fields, len(self.fixed), setting)
-        return replace(self, setting=setting, fields=tuple(fields), effects=effects), np.concatenate(kept)
+        effects = place_effects(self.bundles, fields, len(self.fixed), schema)
+        return replace(self, schema=schema, fields=tuple(fields), effects=effects), np.concatenate(kept)
 
     def _extended_field(
-        self, bundle: list[Component], old: Structure, setting: Setting
+        self, bundle: list[Component], old: Structure, schema: Schema
     ) -> tuple[Structure, Array]:
         component = bundle[0]
-        if component.shape(setting) == component.shape(self.setting):
+        if component.shape(schema) == component.shape(self.schema):
             return old, np.arange(old.size)
-        new = self.factory.build(bundle, setting)
+        new = self.factory.build(bundle, schema)
         # x runs over correlated fields, then copies or groups, then periods, then places.
         was, now = (
-            1 if component.copies is None else s.factors[component.copies].size
-            for s in (self.setting, setting)
+            1 if component.copies is None else s.factors[component.copies].size for s in (self.schema, schema)
         )
-        inner = self.factory.place_size(component, setting)
-        shift = setting.before - self.setting.before if component.time else 0
+        inner = self.factory.place_size(component, schema)
+        shift = schema.before - self.schema.before if component.time else 0
         length = old.size // (len(bundle) * was * inner)
         places = (
             np.arange(new.size).reshape(len(bundle), now, -1, inner)[:, :was, shift : shift + length].ravel()
@@ -114,20 +116,20 @@ class State:
         return new, places
 
 
-def _grown(setting: Setting, frame: Frame, over_time: bool, copied: set[FactorKey]) -> Setting | None:
+def _grown(schema: Schema, frame: Frame, over_time: bool, copied: set[FactorKey]) -> Schema | None:
     groups = {
         key: factor
-        for key, factor in setting.factors.items()
+        for key, factor in schema.factors.items()
         if factor.group and not frame.is_area(factor.nodes)
     }
     over_time |= any(f.by_period is not None and not frame.shows(f.nodes) for f in groups.values())
-    axis, before, after = setting.axis, 0, 0
+    axis, before, after = schema.axis, 0, 0
     if over_time and frame.has_period() and frame.size:
         axis, before, after = axis.extended(frame.column(axis.column))
     new = {}
-    for key, factor in (groups | {key: setting.factors[key] for key in copied}).items():
+    for key, factor in (groups | {key: schema.factors[key] for key in copied}).items():
         longer = factor.group and (before or after)
-        cells = every_cell(replace(setting, axis=axis), factor.nodes) if longer else None
+        cells = every_cell(replace(schema, axis=axis), factor.nodes) if longer else None
         found = [f.levels_of(factor.nodes).levels for f in (frame, cells) if f and f.shows(factor.nodes)]
         if found:
             levels = found[0].append(found[1:]).unique()
@@ -135,9 +137,9 @@ def _grown(setting: Setting, frame: Frame, over_time: bool, copied: set[FactorKe
                 new[key] = levels[unseen]
     if not (before or after or new):
         return None
-    factors = {key: factor.extended(before, after, new.get(key)) for key, factor in setting.factors.items()}
+    factors = {key: factor.extended(before, after, new.get(key)) for key, factor in schema.factors.items()}
     return replace(
-        setting, axis=axis, before=setting.before + before, after=setting.after + after, factors=factors
+        schema, axis=axis, before=schema.before + before, after=schema.after + after, factors=factors
     )
 
 
@@ -149,16 +151,16 @@ def freeze(
     response: Response,
     standardize: bool,
 ) -> State:
-    setting, units = frame.setting, [family.unit(response, part) for part in range(len(formulas))]
+    schema, units = frame.schema, [family.unit(response, part) for part in range(len(formulas))]
     require_exposure(frame, formulas)
     drafts = [
         draft_predictor(formula, frame, observed, standardize, part) for part, formula in enumerate(formulas)
     ]
     components = [c for draft in drafts for c in draft.components]
-    check_size(components, setting, frame.size)
-    factory = FieldFactory(components, family, units, frame.table.loc[observed, list(setting.place_columns)])
+    check_size(components, schema, frame.size)
+    factory = FieldFactory(components, family, units, frame.table.loc[observed, list(schema.place_columns)])
     grouped = bundles(components)
-    fields = [factory.build(bundle, setting) for bundle in grouped]
+    fields = [factory.build(bundle, schema) for bundle in grouped]
     warnings, rows = [], np.flatnonzero(observed)
     for part, draft in enumerate(drafts):
         columns = predictor_matrix(frame, draft.fixed, (), part, len(draft.fixed))
@@ -177,16 +179,16 @@ def freeze(
         drafts[part].notes += found.notes
         warnings += found.warnings
     fixed = tuple(column for draft in drafts for column in draft.fixed)
-    notes = dict.fromkeys(note for draft in drafts for note in predictor_notes(draft, setting))
+    notes = dict.fromkeys(note for draft in drafts for note in predictor_notes(draft, schema))
     return State(
-        setting,
+        schema,
         tuple(draft.formula for draft in drafts),
         fixed,
-        place_effects(grouped, fields, len(fixed), setting),
+        place_effects(grouped, fields, len(fixed), schema),
         tuple(fields),
         grouped,
         factory,
-        (*notes, *map_notes(components, setting), *baseline_notes(components, setting)),
+        (*notes, *map_notes(components, schema), *baseline_notes(components, schema)),
         tuple(warnings),
     )
 
@@ -197,7 +199,7 @@ def _free_parts(
     found = []
     for index, (bundle, field) in enumerate(zip(grouped, fields, strict=True)):
         if bundle[0].part == part and field.size > field.rank + field.constraints.shape[0]:
-            blocks = [effect.block(frame) for effect in place_effects([bundle], [field], 0, frame.setting)]
+            blocks = [effect.block(frame) for effect in place_effects([bundle], [field], 0, frame.schema)]
             columns = assemble(blocks, (frame.size, field.size)) @ field.flat
             found.append(Free(index, bundle[0].label, field.flat, columns))
     return found

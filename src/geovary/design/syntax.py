@@ -44,7 +44,7 @@ _BINDING = {
 
 @dataclass(frozen=True)
 class Node:
-    """Nodes that read the same are equal.
+    """An expression of a formula. Two nodes with the same text are equal.
 
     kind: "name", "constant", "call", "(", "+" (of any number of operands), "negative", "!", or a binary operator.
     value: the column, constant or function. origin: the whole formula, and where in it this node starts.
@@ -63,7 +63,7 @@ class Node:
 
     @property
     def label(self) -> str:
-        """As results show it: a column's own name has no backticks."""
+        """Its name in results, where a column's own name has no backticks."""
         return str(self.value).strip() if self.kind == "name" else self.text
 
     def walk(self) -> Iterator["Node"]:
@@ -250,7 +250,7 @@ class _Parser:
         return left
 
     def _sum(self, first: Node, at: int) -> Node:
-        """Flat, so that hundreds of covariates are not a deep tree."""
+        """One flat node for a whole sum, so that hundreds of covariates do not make a deep tree."""
         operands, words = [first], [first.text]
         while (sign := self._peek()) in ("+", "-"):
             self.next += 1

@@ -36,7 +36,7 @@ class Labels:
 
 
 def type_of(column: pd.Series | pd.Index) -> str:
-    """Numbers, dates, durations or text; for categories, that of their labels."""
+    """Whether a column holds numbers, dates, durations or text. For categories, the type of their labels."""
     dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         return type_of(dtype.categories)
@@ -56,7 +56,7 @@ def is_missing(column: pd.Series) -> Array:
 
 
 def as_numbers(column: pd.Series) -> Array:
-    """Floats, NaN where missing. Durations become days, and dates days since 1970."""
+    """A column as floats, NaN where missing. Durations become days, and dates days since 1970."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return np.asarray(column.to_numpy(), float)
     if (kind := type_of(column)) in ("dates", "durations"):
@@ -69,7 +69,7 @@ def as_numbers(column: pd.Series) -> Array:
 
 
 def as_labels(column: pd.Series) -> Labels:
-    """Categories keep their order. Other values are sorted, text without regard to case."""
+    """A column as a factor. Categories keep their order; other values are sorted, text without regard to case."""
     if is_categorical(column):
         return Labels(np.asarray(column.array.codes, np.intp), _plain(column.dtype.categories))
     try:
@@ -106,7 +106,7 @@ def _plain(levels: pd.Index) -> pd.Index:
 
 
 def level_name(level: Any) -> str:
-    """As R prints it."""
+    """A factor level's name, as R prints it."""
     if isinstance(level, bool | np.bool_):
         return str(level).upper()
     if isinstance(level, pd.Timestamp):
@@ -115,7 +115,7 @@ def level_name(level: Any) -> str:
 
 
 def check_numbers_as_text(labels: Labels, name: str, spelled: str) -> list[str]:
-    """One stray cell turns a column of numbers into text, which would quietly become a factor.
+    """Refuses a column of numbers that a stray cell has turned into text, as it would quietly become a factor.
 
     Whole numbers that repeat, such as years, are an ordinary factor; the result is a note that says so.
     """

@@ -35,7 +35,7 @@ class Ar1(Structure):
         self._hold(tuple(matrices), basis=basis)
 
     def _correlations(self, theta: Array) -> tuple[Array, Array]:
-        """Over each kind of gap, and their derivatives."""
+        """The correlation across each length of gap between knots, and its derivative."""
         rho, slope = value_and_slope(self.hypers[0], theta[0])
         return rho**self._gaps, self._gaps * rho ** (self._gaps - 1) * slope
 
@@ -62,7 +62,7 @@ class Ar1(Structure):
 
 
 def ar1(periods: int, rho: Hyper, before: int = 0, after: int = 0, knots: int | None = None) -> Structure:
-    """With `knots` it has values at about so many of the fitted periods, and is straight between them."""
+    """An AR(1) of variance 1. With `knots` it has values at about so many periods, and is straight between them."""
     if knots is None or knots >= periods:
         return Ar1(np.ones(before + periods + after - 1, int), rho)
     # Whole gaps let rho be negative.

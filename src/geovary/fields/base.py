@@ -36,7 +36,7 @@ class Field(ABC):
 
     @abstractmethod
     def log_determinant_gradient(self, theta: Array) -> Array:
-        """(k,)"""
+        """The derivatives of `log_determinant` in theta, (k,)."""
 
     @abstractmethod
     def flow(self, theta: Array, x: Array) -> Array:

@@ -33,7 +33,7 @@ class Convolution(Structure):
 
     @abstractmethod
     def _log_variances(self, theta: Array) -> tuple[Array, Array]:
-        """Of the two parts, and their derivatives (k, 2)."""
+        """The log variances of the two parts, and their derivatives (k, 2)."""
 
     @cached_property
     def parts(self) -> dict[str, Sparse]:
@@ -76,5 +76,5 @@ def bym(
 
 
 def bym2(graph: Graph, mixing: Hyper, piece_levels: bool = True) -> Structure:
-    """A typical variance of 1, of which the share `mixing` is structured."""
+    """A BYM2 field of typical variance 1, of which the share `mixing` is structured."""
     return Bym2(besag(graph, piece_levels=piece_levels), (mixing,))

@@ -46,12 +46,12 @@ class Elements:
 
     @cached_property
     def isotropic(self) -> Pencil:
-        """Of the mass and the stiffness."""
+        """The pencil of the mass and stiffness matrices."""
         return Pencil((diagonal(self.mass), self._stiffness((self._dx, self._dx), (self._dy, self._dy))))
 
     @cached_property
     def anisotropic(self) -> Pencil:
-        """Of the mass and the stiffness for H = I, [[1, 0], [0, -1]] and [[0, 1], [1, 0]]."""
+        """The pencil of the mass, and of the stiffness for H = I, [[1, 0], [0, -1]] and [[0, 1], [1, 0]]."""
         dx, dy = self._dx, self._dy
         forms = ((dx, dx), (dy, dy)), ((dx, dx), (dy, -dy)), ((dx, dy), (dy, dx))
         return Pencil((diagonal(self.mass), *(self._stiffness(*pairs) for pairs in forms)))

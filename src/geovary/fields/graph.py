@@ -16,7 +16,7 @@ from geovary.sparse import Factor
 
 @dataclass(frozen=True)
 class Spread:
-    """Of the Laplacian's pseudo-inverse.
+    """The variances and determinant that the pseudo-inverse of a graph's Laplacian gives.
 
     variances: its diagonal, 0 on an island. typical: their geometric mean in each piece, 1 for an island.
     log_determinant: the sum of the logs of the Laplacian's positive eigenvalues.
@@ -47,7 +47,7 @@ class Graph:
 
     @cached_property
     def pencil(self) -> Pencil:
-        """Of the degrees and the adjacency."""
+        """The pencil of the degree and adjacency matrices."""
         return Pencil((diagonal(self.degree), self.adjacency))
 
     def shifted_laplacian(self, shift: Array) -> Factor:

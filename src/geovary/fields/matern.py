@@ -164,7 +164,7 @@ class Matern(Structure):
 
 
 def matern(elements: Elements, range: Hyper, anisotropy: tuple[Hyper, Hyper] | None = None) -> Structure:
-    """Variance 1, away from the mesh's edge. Fields with the same hyperparameters share their factors."""
+    """A Matern field of variance 1, away from the mesh's edge. Those with the same hyperparameters share factors."""
     hypers = (range, *(anisotropy or ()))
     if hypers not in elements.built:
         elements.built[hypers] = Matern(elements, hypers)

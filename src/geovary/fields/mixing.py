@@ -87,7 +87,7 @@ def _curve(graph: Graph, piece_levels: bool) -> MixingDensity:
 
 
 def _rate(distance: float, probability: float) -> float:
-    """Of the exponential on (0, 1) that puts this probability below this distance, by bisection."""
+    """The rate of the exponential on (0, 1) that puts this probability below this distance, by bisection."""
     low, high = math.asinh(-600.0), math.asinh(1e12)
     for _ in range(50):
         rate = math.sinh(middle := (low + high) / 2)
@@ -99,7 +99,7 @@ def _rate(distance: float, probability: float) -> float:
 def mixing_hyper(
     term: str, graph: Graph, prior: Prior | None = None, fixed: float | None = None, piece_levels: bool = True
 ) -> Hyper:
-    """With pc(limit, probability), P(mixing < limit) = probability."""
+    """A BYM2 field's structured share. With pc(limit, probability), P(mixing < limit) = probability."""
     spec = DEFAULT if prior is None else prior
     if fixed is not None or not isinstance(spec, pc):
         return make_hyper(

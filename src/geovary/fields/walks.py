@@ -117,7 +117,7 @@ class Walk(Constant):
         super().__init__(matrix, log_determinant, constraints=constraints, basis=basis, flat=flat)
 
     def for_product(self) -> Structure:
-        """A flat trend in every place would leave one without data undetermined, so it is anchored."""
+        """The walk with its trend anchored, as a flat trend in a place without data would be undetermined."""
         return Walk(replace(self.recursion, anchored=True), in_basis=True)
 
 
@@ -129,7 +129,7 @@ def random_walk(
     before: int = 0,
     after: int = 0,
 ) -> Structure:
-    """Differences of the given order are independent.
+    """A random walk, whose differences of the given order are independent.
 
     start: "centred" sums to zero over the fitted periods; "flat" leaves the level to the data; "proper"
         starts from rest just before the first fitted period, and is never scaled.
@@ -146,7 +146,7 @@ def random_walk(
 
 
 def seasonal(periods: int, season: int, scale: bool = True, before: int = 0, after: int = 0) -> Structure:
-    """Sums over `season` consecutive periods are independent, so a pattern that repeats exactly is free."""
+    """A seasonal effect. Sums over `season` consecutive periods are independent, so an exact repeat is free."""
     if not isinstance(season, int | np.integer) or not 2 <= season < periods:
         raise GeovaryError(
             f"The seasonal model cannot have a season of {season!r} periods when the data have {periods}. "

@@ -12,14 +12,14 @@ MOST_DIFFERENCES = 64
 
 
 def zero_sum_basis(n: int, most_differences: int = MOST_DIFFERENCES) -> tuple[Sparse, float]:
-    """B, (n, n - 1), and log|B'B|."""
+    """A basis B, (n, n - 1), of the vectors that sum to zero, and log|B'B|."""
     if n <= most_differences:
         return sparse.csr_array(np.eye(n, n - 1) - np.eye(n, n - 1, -1)), math.log(n)
     return _haar_basis(n), 0.0
 
 
 def _haar_basis(n: int) -> Sparse:
-    """Orthonormal: each column sets one half of a span against the other."""
+    """An orthonormal basis in which each column sets one half of a span against the other."""
     spans, rows, values = [(0, n)], [], []
     for first, end in spans:
         middle = (first + end) // 2

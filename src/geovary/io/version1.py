@@ -50,13 +50,13 @@ def to_version_2(document: dict[str, Any]) -> dict[str, Any]:
     written = read_formulas(texts, family, list(table.columns))
     space = None if document["space"] is None else space_from_state(document["space"])
     axis = None if time is None else version_1_axis(table[time], time)
-    frame = Frame(table, replace(intake.setting_of(space), axis=axis))
+    frame = Frame(table, replace(intake.schema_of(space), axis=axis))
     assert written[0].response is not None
     observed = ~np.isnan(intake.response_values(frame, written[0].response))
     frame = intake.located(frame, time, observed, family)
 
     formulas, part = list(written), family.offset_part
-    if frame.setting.on_areas and family.links[part] == "log" and not family.per:
+    if frame.schema.on_areas and family.links[part] == "log" and not family.per:
         formulas[part] = _with_expected_counts(formulas[part], frame, document["responses"])
     formulas = [formula.with_options(VaryTerm, interaction=False) for formula in formulas]
     if formulas != written:
@@ -80,7 +80,7 @@ def _texts(formulas: list[Formula], family: Family, count: int) -> str | list[st
 
 
 def _one_response_per_area(frame: Frame, observed: Array, family: Family) -> bool:
-    if not (frame.setting.on_areas and family.additive_noise):
+    if not (frame.schema.on_areas and family.additive_noise):
         return False
     return bool(np.bincount(frame.area_positions[observed]).max() == 1)
 
@@ -104,10 +104,10 @@ def _with_expected_counts(formula: Formula, frame: Frame, responses: Array) -> F
 
 
 def _spelled_out(formula: Formula, frame: Frame, observed: Array, one_each: bool) -> Formula:
-    spelled = formula.resolved(frame.setting)[0]
+    spelled = formula.resolved(frame.schema)[0]
     terms: list[Term] = []
     for term in spelled.terms:
-        if isinstance(term, SpaceTerm) and frame.setting.on_areas and term.model is None:
+        if isinstance(term, SpaceTerm) and frame.schema.on_areas and term.model is None:
             terms += term.with_models(_baseline_model(term, one_each), "besag")
         elif isinstance(term, SmoothTerm) and term.bounds is None:
             terms.append(term.with_options(bounds=_bounds(term, frame, observed)))

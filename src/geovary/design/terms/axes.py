@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from geovary.design.entries import Entries
-from geovary.design.frame import FactorKey, Frame, Setting
+from geovary.design.frame import FactorKey, Frame, Schema
 
 
 class Axis(ABC):
@@ -20,7 +20,7 @@ class Axis(ABC):
     neighbours = 1
 
     @abstractmethod
-    def size(self, setting: Setting) -> int:
+    def size(self, schema: Schema) -> int:
         """The number of its levels."""
 
     @abstractmethod
@@ -32,9 +32,9 @@ class Axis(ABC):
         """The number of levels that have a weight in one row."""
         return 1
 
-    def unknowns(self, setting: Setting) -> int:
+    def unknowns(self, schema: Schema) -> int:
         """About how many latent values it takes: fewer than its levels if it is coarse, more if it is a sum."""
-        return self.size(setting)
+        return self.size(schema)
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ class Levels(Axis):
 
     key: FactorKey
 
-    def size(self, setting: Setting) -> int:
-        return setting.factors[self.key].size
+    def size(self, schema: Schema) -> int:
+        return schema.factors[self.key].size
 
     def entries(self, frame: Frame) -> Entries:
         return Entries.at(frame.codes(self.key, look_up=True))

@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeVar
 import pandas as pd
 
 from geovary.arrays import Array
-from geovary.design.frame import Setting
+from geovary.design.frame import Schema
 from geovary.design.terms.axes import Axis
 from geovary.design.terms.options import Configurable
 from geovary.parameters.hyper import Hyper
@@ -24,7 +24,7 @@ class Builder(Protocol):
     between: if not None, the times between periods at which the field's departures from a line are wanted.
     """
 
-    setting: Setting
+    schema: Schema
     axes: tuple[Axis, ...]
     label: str
     places: pd.DataFrame

@@ -7,7 +7,7 @@ import numpy as np
 
 from geovary.arrays import Array
 from geovary.design.entries import Entries
-from geovary.design.frame import Frame, Setting
+from geovary.design.frame import Frame, Schema
 from geovary.design.syntax import Node
 from geovary.design.terms.axes import Axis
 
@@ -61,7 +61,7 @@ class SplineBasis(Axis):
     def width(self) -> int:
         return math.prod(spline.degree + 1 for spline in self.splines)
 
-    def size(self, setting: Setting) -> int:
+    def size(self, schema: Schema) -> int:
         return math.prod(spline.size for spline in self.splines)
 
     def entries(self, frame: Frame) -> Entries:

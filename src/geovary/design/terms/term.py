@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 from geovary.arguments import is_number
 from geovary.design.columns import Coder, Column
-from geovary.design.frame import Setting
+from geovary.design.frame import Schema
 from geovary.design.products import Product, summands
 from geovary.design.syntax import Node, literal
 from geovary.design.terms.axes import Axis
@@ -146,7 +146,7 @@ class Term(Configurable, ABC):
         """Whether a user who names this term may mean the fields of that resolved one."""
         return type(other) is type(self) and (other.over, other.per) == (self.over, self.per)
 
-    def resolved(self, setting: Setting, notes: list[str]) -> Sequence["Term"]:
+    def resolved(self, schema: Schema, notes: list[str]) -> Sequence["Term"]:
         """The terms that it stands for on this space and time axis. It may add to `notes`, or refuse."""
         if not self.multiplied:
             raise self.error("Nothing varies in this term. Give it an intercept or a covariate.")
@@ -154,19 +154,19 @@ class Term(Configurable, ABC):
             raise self.error("correlation= needs correlated=True.")
         return [self]
 
-    def with_implied(self, others: Sequence["Term"], setting: Setting) -> Sequence["Term"]:
+    def with_implied(self, others: Sequence["Term"], schema: Schema) -> Sequence["Term"]:
         """The terms that it brings into a formula that has these others, and then itself."""
         return [self]
 
-    def brings_global_effects(self, setting: Setting) -> bool:
+    def brings_global_effects(self, schema: Schema) -> bool:
         """Whether what it multiplies also gets a fixed effect."""
         return self.mean
 
-    def sums_to_zero(self, setting: Setting, baseline: bool) -> bool:
+    def sums_to_zero(self, schema: Schema, baseline: bool) -> bool:
         """Whether the field of the intercept, or of another column, has no level of its own."""
         return False
 
-    def written_out(self, setting: Setting, axes: Sequence[Axis]) -> Sequence["Term"]:
+    def written_out(self, schema: Schema, axes: Sequence[Axis]) -> Sequence["Term"]:
         """A resolved term with every default stated, as a saved model holds it. `axes` are its first field's."""
         return [replace(self, options=self.stated())]
 

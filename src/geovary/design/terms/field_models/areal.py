@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 
-from geovary.design.frame import Setting
+from geovary.design.frame import Schema
 from geovary.design.terms.axes import axis_of
 from geovary.design.terms.builder import Builder
 from geovary.design.terms.field_models.coarsening import coarse_graph
@@ -21,7 +21,7 @@ from geovary.fields.structure import Structure
 
 
 def graph_of(builder: Builder) -> Graph:
-    return builder.once("graph", Graph, require(builder.setting.space, Areas, "This field").adjacency)
+    return builder.once("graph", Graph, require(builder.schema.space, Areas, "This field").adjacency)
 
 
 class _RegionModel(AreaModel):
@@ -32,8 +32,8 @@ class _RegionModel(AreaModel):
     @abstractmethod
     def on_graph(self, graph: Graph, builder: Builder) -> Structure: ...
 
-    def unknowns(self, setting: Setting) -> int:
-        return min(self.regions or setting.places, setting.places)
+    def unknowns(self, schema: Schema) -> int:
+        return min(self.regions or schema.places, schema.places)
 
     def structure(self, builder: Builder) -> Structure:
         graph = graph_of(builder)
@@ -53,8 +53,8 @@ class BesagModel(_RegionModel):
 class _ConvolutionModel(AreaModel):
     centred = True
 
-    def unknowns(self, setting: Setting) -> int:
-        return 2 * setting.places
+    def unknowns(self, schema: Schema) -> int:
+        return 2 * schema.places
 
 
 class BymModel(_ConvolutionModel):
@@ -106,4 +106,4 @@ class IndependentAreas(AreaModel):
     name, independent, neighbours = "iid", True, 1
 
     def structure(self, builder: Builder) -> Structure:
-        return builder.once("iid", iid, builder.setting.places)
+        return builder.once("iid", iid, builder.schema.places)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from geovary.design.entries import Entries
-from geovary.design.frame import Frame, Setting
+from geovary.design.frame import Frame, Schema
 from geovary.design.terms.axes import Axis
 from geovary.design.terms.builder import Builder
 from geovary.design.terms.options import Configurable, Option, flag
@@ -67,8 +67,8 @@ class SpaceModel(FieldModel):
     def width(self) -> int:
         return 1 if self.discrete else 3
 
-    def size(self, setting: Setting) -> int:
-        return setting.places
+    def size(self, schema: Schema) -> int:
+        return schema.places
 
     def entries(self, frame: Frame) -> Entries:
         return frame.place_entries
@@ -87,7 +87,7 @@ class MeshModel(SpaceModel):
 
 
 class TimeModel(FieldModel):
-    """A model with one value for each period, those `setting.before` and `setting.after` the data included.
+    """A model with one value for each period, those `schema.before` and `schema.after` the data included.
 
     Adding periods at either end must leave the distribution of the others as it was.
     continuous: it has values between two periods, which `fields.bridge` gives.
@@ -109,8 +109,8 @@ class TimeModel(FieldModel):
         """Whether that level counts as a random effect all the same."""
         return False
 
-    def size(self, setting: Setting) -> int:
-        return setting.axis.size
+    def size(self, schema: Schema) -> int:
+        return schema.axis.size
 
     def entries(self, frame: Frame) -> Entries:
         return frame.period_entries if self.continuous else Entries.at(frame.period_positions)

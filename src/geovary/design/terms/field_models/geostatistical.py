@@ -1,6 +1,6 @@
 """The model of a field on a mesh."""
 
-from geovary.design.frame import Setting
+from geovary.design.frame import Schema
 from geovary.design.terms.builder import Builder
 from geovary.design.terms.field_models.coarsening import coarse_elements
 from geovary.design.terms.field_models.field_model import MeshModel
@@ -26,11 +26,11 @@ class MaternModel(MeshModel):
     def on_vertices(self) -> bool:
         return self.vertices is None
 
-    def unknowns(self, setting: Setting) -> int:
-        return min(self.vertices or setting.places, setting.places)
+    def unknowns(self, schema: Schema) -> int:
+        return min(self.vertices or schema.places, schema.places)
 
     def structure(self, builder: Builder) -> Structure:
-        mesh = require(builder.setting.space, Mesh, "This field")
+        mesh = require(builder.schema.space, Mesh, "This field")
         related = "range_prior", "kappa_prior", "anisotropy"
         key, label, agreed = builder.shared(self, "range", *related, label="space")
         extent, given = (

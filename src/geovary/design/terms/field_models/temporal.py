@@ -1,6 +1,6 @@
 """The models of a field over periods."""
 
-from geovary.design.frame import Setting
+from geovary.design.frame import Schema
 from geovary.design.terms.builder import Builder
 from geovary.design.terms.field_models.field_model import TimeModel
 from geovary.design.terms.options import Option, count, distribution, held, one_of, sharing, whole
@@ -28,8 +28,8 @@ class WalkModel(TimeModel):
         return self.flat and self.order == 1
 
     def structure(self, builder: Builder) -> Structure:
-        setting = builder.setting
-        arguments = setting.periods, self.order, self.start, self.scale, setting.before, setting.after
+        schema = builder.schema
+        arguments = schema.periods, self.order, self.start, self.scale, schema.before, schema.after
         return builder.once(arguments, random_walk, *arguments)
 
 
@@ -43,8 +43,8 @@ class _KnotModel(TimeModel):
     continuous = True
     knots = Option(count(2), None)
 
-    def unknowns(self, setting: Setting) -> int:
-        return setting.axis.size - max(setting.periods - (self.knots or setting.periods), 0)
+    def unknowns(self, schema: Schema) -> int:
+        return schema.axis.size - max(schema.periods - (self.knots or schema.periods), 0)
 
 
 class DriftModel(_KnotModel):
@@ -53,12 +53,12 @@ class DriftModel(_KnotModel):
     trend_prior = Option(distribution, None, prior_of="trend")
 
     def structure(self, builder: Builder) -> Structure:
-        setting, trend = builder.setting, None
-        knots = min(self.knots or setting.periods, setting.periods)
+        schema, trend = builder.schema, None
+        knots = min(self.knots or schema.periods, schema.periods)
         if knots > 2:  # through two values, a walk is a line already
             key, label, agreed = builder.shared(self, "trend", "trend_prior")
             trend = builder.once(key, trend_hyper, label, agreed.trend_prior, held(self.trend))
-        return Drift(setting.periods, knots, trend, setting.before, setting.after)
+        return Drift(schema.periods, knots, trend, schema.before, schema.after)
 
 
 class Ar1Model(_KnotModel):
@@ -69,14 +69,14 @@ class Ar1Model(_KnotModel):
     def structure(self, builder: Builder) -> Structure:
         key, label, agreed = builder.shared(self, "rho", "rho_prior", label="time")
         rho = builder.once(key, rho_hyper, label, agreed.rho_prior, held(self.rho))
-        return ar1(builder.setting.periods, rho, builder.setting.before, builder.setting.after, self.knots)
+        return ar1(builder.schema.periods, rho, builder.schema.before, builder.schema.after, self.knots)
 
 
 class IndependentPeriods(TimeModel):
     name, neighbours = "iid", 1
 
     def structure(self, builder: Builder) -> Structure:
-        return iid(builder.setting.periods, builder.setting.before, builder.setting.after)
+        return iid(builder.schema.periods, builder.schema.before, builder.schema.after)
 
 
 class SeasonalModel(TimeModel):
@@ -88,6 +88,6 @@ class SeasonalModel(TimeModel):
         return advice if self.period is None else None
 
     def structure(self, builder: Builder) -> Structure:
-        setting = builder.setting
+        schema = builder.schema
         assert self.period is not None
-        return seasonal(setting.periods, self.period, self.scale, setting.before, setting.after)
+        return seasonal(schema.periods, self.period, self.scale, schema.before, schema.after)

@@ -7,7 +7,7 @@ The fields are coarser than the data where that keeps them cheap. docs/mathemati
 import math
 from typing import Any
 
-from geovary.design.frame import Setting
+from geovary.design.frame import Schema
 from geovary.parameters.priors import uniform
 
 # The cost of the smooth field grows faster with its periods than with its regions or vertices.
@@ -20,10 +20,10 @@ _LONG_PANEL_VALUES, _LONGEST_GAP = 3500, 8
 _MOST_OWN_VALUES = 300_000
 
 
-def drift_options(setting: Setting) -> list[dict[str, Any]]:
+def drift_options(schema: Schema) -> list[dict[str, Any]]:
     """The options of each spacetime(1) term that vary() adds."""
-    periods, places = setting.periods, setting.places
-    if setting.on_mesh:
+    periods, places = schema.periods, schema.places
+    if schema.on_mesh:
         vertices = max(_MESH_VALUES // periods, _FEWEST_PLACES)
         return [{"space_model": "matern", "time_model": "ar1", "vertices": vertices, "range": "own"}]
     values = max(int(_SMOOTH_VALUES / math.sqrt(periods)), _FEWEST_SMOOTH_VALUES)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self, TypeVar
 
 from geovary.design.columns import Coder, Column, plain
-from geovary.design.frame import Setting
+from geovary.design.frame import Schema
 from geovary.design.terms.axes import Axis, Levels, axis_of
 from geovary.design.terms.builder import Builder
 from geovary.design.terms.field_models.field_model import (
@@ -43,7 +43,7 @@ class FieldTerm(Term):
     )
 
     @abstractmethod
-    def models(self, setting: Setting, baseline: bool) -> list[FieldModel]:
+    def models(self, schema: Schema, baseline: bool) -> list[FieldModel]:
         """The models of the intercept's field, or of another column's. That over time comes first."""
 
     @classmethod
@@ -61,7 +61,7 @@ class FieldTerm(Term):
         levels = [] if self.per is None else [Levels(plain(coder.as_factor(self.per)))]
         for axis in levels:
             coder.frame.learn_factor(axis.key)
-        return [(*levels, *self.models(coder.frame.setting, not column.product)) for column in columns]
+        return [(*levels, *self.models(coder.frame.schema, not column.product)) for column in columns]
 
     def structure(self, builder: Builder) -> Structure:
         models = (axis_of(builder.axes, kind) for kind in (SpaceModel, TimeModel))
@@ -69,30 +69,30 @@ class FieldTerm(Term):
         if time and builder.between is not None:
             time = bridge(time, builder.between)
         structure = kronecker(time, space) if time and space else time or space
-        return structure if self.per is None else copies(structure, builder.axes[0].size(builder.setting))
+        return structure if self.per is None else copies(structure, builder.axes[0].size(builder.schema))
 
-    def sums_to_zero(self, setting: Setting, baseline: bool) -> bool:
-        return any(model.centred for model in self.models(setting, baseline))
+    def sums_to_zero(self, schema: Schema, baseline: bool) -> bool:
+        return any(model.centred for model in self.models(schema, baseline))
 
-    def resolved(self, setting: Setting, notes: list[str]) -> Sequence[Term]:
+    def resolved(self, schema: Schema, notes: list[str]) -> Sequence[Term]:
         term = self.normalised()
-        pieces = term.pieces(setting, notes)
+        pieces = term.pieces(schema, notes)
         for piece in pieces:
-            piece._check_setting(setting)
+            piece._check_schema(schema)
         # An option that no field uses is a mistake, not something to pass over.
-        models = [m for piece in pieces for p in piece.multiplied for m in piece.models(setting, not p)]
+        models = [m for piece in pieces for p in piece.multiplied for m in piece.models(schema, not p)]
         used = {*term.declared(), *SpaceModel.declared(), *(n for model in models for n in model.declared())}
         for name in (name for name in term.options if name not in used):
             owners = " or ".join(model.name for model in term.model_classes() if name in model.declared())
             raise term.error(f"{name}= applies to the model {owners}, which this term does not use.")
-        super().resolved(setting, notes)
+        super().resolved(schema, notes)
         return pieces
 
     def normalised(self) -> Self:
         """The term with each option under its one proper name."""
         return self
 
-    def pieces(self, setting: Setting, notes: list[str]) -> Sequence["FieldTerm"]:
+    def pieces(self, schema: Schema, notes: list[str]) -> Sequence["FieldTerm"]:
         """The terms, each with models, into which it falls."""
         return [self]
 
@@ -100,32 +100,32 @@ class FieldTerm(Term):
         """Another kind of term for the same columns."""
         return kind(self.intercept, self.products, options, written=self.written)
 
-    def written_out(self, setting: Setting, axes: Sequence[Axis]) -> Sequence[Term]:
-        models, options = self.models(setting, self.has_baseline), self.stated()
+    def written_out(self, schema: Schema, axes: Sequence[Axis]) -> Sequence[Term]:
+        models, options = self.models(schema, self.has_baseline), self.stated()
         for model in models:
             axis = "time" if isinstance(model, TimeModel) else "space"
             options |= {**model.stated(), f"{axis}_model" if len(models) > 1 else "model": model.name}
         return [replace(self, options=options)]
 
-    def _check_setting(self, setting: Setting) -> None:
-        if self.over_space and setting.space is None:
+    def _check_schema(self, schema: Schema) -> None:
+        if self.over_space and schema.space is None:
             raise self.error(
                 f"{self.call}() needs a map or a mesh. Give space=gv.Areas(...) or space=gv.Mesh(...)."
             )
-        if self.over_time and setting.axis is None:
+        if self.over_time and schema.axis is None:
             raise self.error(f"{self.call}() needs a time column. Name it, as in time='Year'.")
-        models = self.models(setting, self.has_baseline)
-        allowed = [name for name, model in SPACE_MODELS.items() if model.discrete == setting.on_areas]
+        models = self.models(schema, self.has_baseline)
+        allowed = [name for name, model in SPACE_MODELS.items() if model.discrete == schema.on_areas]
         if self.over_space and models[-1].name not in allowed:
-            where = "areas" if setting.on_areas else "a mesh"
+            where = "areas" if schema.on_areas else "a mesh"
             raise self.error(
                 f"The model {models[-1].name!r} is not one for {where}. Use {', '.join(allowed)}."
             )
-        if self.over_time and setting.periods == 1:
+        if self.over_time and schema.periods == 1:
             raise self.error(
-                f"The data have one period of {setting.axis.column}, so nothing can vary over time. Remove this term."
+                f"The data have one period of {schema.axis.column}, so nothing can vary over time. Remove this term."
             )
-        if self.over_space and setting.on_areas and setting.places == 1:
+        if self.over_space and schema.on_areas and schema.places == 1:
             raise self.error("The map has one area, so nothing can vary over space. Remove this term.")
         for model in models:
             if objection := model.objection():
@@ -150,11 +150,11 @@ class SpaceTerm(FieldTerm):
     def normalised(self) -> Self:
         return replace(self, options=_with_dependence(self.options))
 
-    def models(self, setting: Setting, baseline: bool) -> list[FieldModel]:
+    def models(self, schema: Schema, baseline: bool) -> list[FieldModel]:
         # An independent effect per area would be the noise over again.
-        repeats_noise = setting.noise_per_area and not {"mixing", "mixing_prior"} & self.options.keys()
+        repeats_noise = schema.noise_per_area and not {"mixing", "mixing_prior"} & self.options.keys()
         on_areas = "bym2" if baseline and not self.correlated and not repeats_noise else "besag"
-        return [SPACE_MODELS[self.model or ("matern" if setting.on_mesh else on_areas)](self.options)]
+        return [SPACE_MODELS[self.model or ("matern" if schema.on_mesh else on_areas)](self.options)]
 
     def with_models(self, baseline: str, slopes: str) -> list[Self]:
         """The term with its models named: two terms, if its baseline and its slopes have different ones."""
@@ -167,9 +167,9 @@ class SpaceTerm(FieldTerm):
             found += [piece.with_options(model=model, **dict.fromkeys(unused))] if piece else []
         return found
 
-    def written_out(self, setting: Setting, axes: Sequence[Axis]) -> Sequence[Term]:
-        pieces = self.with_models(*(self.models(setting, baseline)[0].name for baseline in (True, False)))
-        return [term for piece in pieces for term in FieldTerm.written_out(piece, setting, axes)]
+    def written_out(self, schema: Schema, axes: Sequence[Axis]) -> Sequence[Term]:
+        pieces = self.with_models(*(self.models(schema, baseline)[0].name for baseline in (True, False)))
+        return [term for piece in pieces for term in FieldTerm.written_out(piece, schema, axes)]
 
 
 class TimeTerm(FieldTerm):
@@ -177,10 +177,10 @@ class TimeTerm(FieldTerm):
     over_time = True
     model = Option(one_of(TIME_MODELS), "rw1")
 
-    def models(self, setting: Setting, baseline: bool) -> list[FieldModel]:
+    def models(self, schema: Schema, baseline: bool) -> list[FieldModel]:
         return [TIME_MODELS[self.model](self.options)]
 
-    def brings_global_effects(self, setting: Setting) -> bool:
+    def brings_global_effects(self, schema: Schema) -> bool:
         return self.mean and not TIME_MODELS[self.model](self.options).flat
 
 
@@ -200,9 +200,9 @@ class TwoModelTerm(FieldTerm):
         spatial = options.get("space_model") in ("car", "sar") and options.get("time_model") != "ar1"
         return replace(self, options=_with_dependence(options) if spatial else options)
 
-    def models(self, setting: Setting, baseline: bool) -> list[FieldModel]:
-        space, time = ("matern", "iid") if setting.on_mesh else ("besag", "rw1")
-        options = {"start": "proper", **self.options} if setting.on_mesh else self.options
+    def models(self, schema: Schema, baseline: bool) -> list[FieldModel]:
+        space, time = ("matern", "iid") if schema.on_mesh else ("besag", "rw1")
+        options = {"start": "proper", **self.options} if schema.on_mesh else self.options
         return [
             TIME_MODELS[self.time_model or time](options),
             SPACE_MODELS[self.space_model or space](options),
@@ -213,11 +213,9 @@ class SpaceTimeTerm(TwoModelTerm):
     kind = call = "spacetime"
     main = Option(flag, None)
 
-    def with_implied(self, others: Sequence[Term], setting: Setting) -> Sequence[Term]:
+    def with_implied(self, others: Sequence[Term], schema: Schema) -> Sequence[Term]:
         """Brings the space() and time() terms of the columns for which the formula has none."""
-        needed = (
-            self.sums_to_zero(setting, True) or axis_of(self.models(setting, True), SpaceModel).independent
-        )
+        needed = self.sums_to_zero(schema, True) or axis_of(self.models(schema, True), SpaceModel).independent
         if not (needed if self.main is None else self.main):
             return [self]
         found: list[Term] = []
@@ -236,5 +234,5 @@ class SpaceTimeTerm(TwoModelTerm):
             found += [main] if main else []
         return [*found, self.with_options(main=False)]
 
-    def written_out(self, setting: Setting, axes: Sequence[Axis]) -> Sequence[Term]:
-        return [term.with_options(main=False) for term in super().written_out(setting, axes)]
+    def written_out(self, schema: Schema, axes: Sequence[Axis]) -> Sequence[Term]:
+        return [term.with_options(main=False) for term in super().written_out(schema, axes)]

@@ -31,4 +31,4 @@ class GroupTerm(Term):
         return [(Levels(key),)] * len(columns)
 
     def structure(self, builder: Builder) -> Structure:
-        return iid(builder.axes[0].size(builder.setting))
+        return iid(builder.axes[0].size(builder.schema))

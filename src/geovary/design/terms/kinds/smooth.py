@@ -10,7 +10,7 @@ import numpy as np
 from geovary import limits
 from geovary.arrays import Array
 from geovary.design.columns import Coder, Column
-from geovary.design.frame import Setting
+from geovary.design.frame import Schema
 from geovary.design.products import Product
 from geovary.design.syntax import Node
 from geovary.design.terms import options as readers
@@ -73,7 +73,7 @@ class SmoothTerm(CurveTerm):
     bounds = Option(readers.bounds, None)
     isotropic = Option(readers.flag, False)
 
-    def sums_to_zero(self, setting: Setting, baseline: bool) -> bool:
+    def sums_to_zero(self, schema: Schema, baseline: bool) -> bool:
         return True
 
     def axes(self, columns: Sequence[Column], coder: Coder) -> list[tuple[Axis, ...]]:
@@ -96,7 +96,7 @@ class SmoothTerm(CurveTerm):
         first, second = (builder.sd(f" along {node.label}") for node in self.over)
         return tensor_penalty(shape, (first, second), order, cyclic, basis.centre, self.scale)
 
-    def written_out(self, setting: Setting, axes: Sequence[Axis]) -> Sequence[Term]:
+    def written_out(self, schema: Schema, axes: Sequence[Axis]) -> Sequence[Term]:
         if not axes:  # it was merged with an identical term
             return []
         splines, options = axis_of(axes, SplineBasis).splines, self.stated()

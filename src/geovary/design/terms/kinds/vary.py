@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from geovary.design.frame import Setting
+from geovary.design.frame import Schema
 from geovary.design.terms.kinds.baseline_drift import drift_options
 from geovary.design.terms.kinds.field_terms import FieldTerm, SpaceTerm, SpaceTimeTerm, TimeTerm, TwoModelTerm
 from geovary.design.terms.options import Option, flag
@@ -20,13 +20,13 @@ class VaryTerm(TwoModelTerm):
     def describes(self, other: Term) -> bool:
         return isinstance(other, SpaceTerm | TimeTerm) and other.per is None
 
-    def pieces(self, setting: Setting, notes: list[str]) -> Sequence[FieldTerm]:
+    def pieces(self, schema: Schema, notes: list[str]) -> Sequence[FieldTerm]:
         kinds: dict[type[FieldTerm], str | None] = (
-            {} if setting.space is None else {SpaceTerm: self.space_model}
+            {} if schema.space is None else {SpaceTerm: self.space_model}
         )
-        if setting.axis is not None and (setting.periods > 1 or not kinds):
+        if schema.axis is not None and (schema.periods > 1 or not kinds):
             kinds[TimeTerm] = self.time_model
-        elif setting.axis is not None:
+        elif schema.axis is not None:
             notes.append(f"The data have one period, so {self.written} varies over space only.")
         elif self.time_model not in (None, "iid"):
             raise self.error(
@@ -46,9 +46,7 @@ class VaryTerm(TwoModelTerm):
         return pieces
 
 
-def with_interactions(
-    terms: Sequence[Term], pieces: Sequence[Sequence[Term]], setting: Setting
-) -> list[Term]:
+def with_interactions(terms: Sequence[Term], pieces: Sequence[Sequence[Term]], schema: Schema) -> list[Term]:
     """All the terms' pieces, with a drifting baseline for the first vary() that has one over space and time.
 
     A formula that gives the baseline an interaction of its own keeps that one alone.
@@ -65,10 +63,10 @@ def with_interactions(
     passed = {name: value for name, value in first.options.items() if name in Term.common_options}
     drifts = [
         SpaceTimeTerm(options={**options, **passed, "main": False}, written=first.written)
-        for options in drift_options(setting)
+        for options in drift_options(schema)
     ]
     plain = [piece for piece in flat if _is_plain_walk(piece)]
-    if setting.periods > 2 and all(any(piece is split[1] for split in wanted) for piece in plain):
+    if schema.periods > 2 and all(any(piece is split[1] for split in wanted) for piece in plain):
         flat = [part for piece in flat for part in (_with_trend(piece) if _is_plain_walk(piece) else [piece])]
     return [*flat, *drifts]
 
