@@ -87,7 +87,7 @@ def test_a_slopes_prior_is_per_sd_of_its_covariate_and_of_the_response(standardi
     design = Design("y ~ x", table, standardize=standardize)
     flat, precision = design.latent.fixed_precision
     sd = precision**-0.5 / design.fixed[1].scale
-    assert (flat, sd) == (0, pytest.approx(1000**0.5 * design.unit / table.x.std()))
+    assert (flat, sd) == (0, pytest.approx(1000**0.5 * design.units[0] / table.x.std()))
 
 
 def test_levels_that_stand_in_for_the_intercept_are_not_shrunk_towards_zero():

@@ -8,8 +8,8 @@ import geovary as gv
 from geovary.design import Design
 from geovary.design.formula import formula_text, parse_formula
 from geovary.design.products import product_name
-from geovary.design.terms import TimeTerm
 from geovary.design.syntax import quote
+from geovary.design.terms import TimeTerm
 
 COLUMNS = ["y", "a", "b", "c", "g"]
 

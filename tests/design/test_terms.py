@@ -130,7 +130,7 @@ def test_default_priors_are_in_the_responses_unit_and_a_given_prior_is_not():
     )
     sd = {h.term: h for h in design.latent.hypers if h.parameter == "sd"}
     found = [
-        tail(sd[term], limit * design.unit)
+        tail(sd[term], limit * design.units[0])
         for term, limit in [("space(Intercept)", 3), ("space(fb)", 3), ("space(x)", 1)]
     ]
     np.testing.assert_allclose([*found, tail(sd["time(Intercept)"], 2)], [0.05, 0.05, 0.01, 0.1], rtol=1e-3)
