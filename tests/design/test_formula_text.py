@@ -209,7 +209,7 @@ def test_a_printed_formula_builds_the_same_model():
 
 
 def test_sharing_a_slope_keeps_its_global_effect():
-    formula = on_areas("y ~ vary(x + z)").formulas[0]
+    formula = on_areas("y ~ vary(x + z, interaction=False)").formulas[0]
     assert str(formula.without_varying(["x"], TimeTerm)) == "y ~ x + z + space(1 + x + z) + time(1 + z)"
     assert str(formula.without_varying()) == "y ~ x + z + space(1) + time(1)"
     assert str(formula.without_fields().plus("(1 | g)")) == "y ~ x + z + (1 | g)"

@@ -87,7 +87,7 @@ def test_checks_verdicts_and_texts_know_them(fit):
     assert set(fit.check().verdict) <= {"pass", "note"}
     verdicts = fit.varies().set_index(["coefficient", "over"]).verdict
     assert verdicts["x", "space"] == "varies"
-    assert fit.importance().query("component == 'steps'").estimate.item() > 0.1
+    assert fit.importance().query("part == 'steps'").estimate.item() > 0.1
     assert "steps(z)" in fit.summary()
     assert "leroux" in fit.methods_text()
     assert any("steps(z)" in finding for finding in fit.findings())

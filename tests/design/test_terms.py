@@ -7,8 +7,8 @@ import geovary as gv
 from geovary.design import Design
 
 
-def test_vary_is_the_stvc_model():
-    assert on_areas("y ~ vary(x)").fields.to_numpy().tolist() == [
+def test_vary_without_its_interaction_is_the_stvc_model():
+    assert on_areas("y ~ vary(x, interaction=False)").fields.to_numpy().tolist() == [
         ["space(Intercept)", "Intercept", "bym2", 12],
         ["space(x)", "x", "besag", 12],
         ["time(Intercept)", "Intercept", "rw1", 6],
@@ -23,7 +23,7 @@ def test_vary_is_cross_sectional_without_a_time_column_or_with_one_period():
 
 
 def test_vary_sends_each_model_to_its_own_axis():
-    design = on_areas("y ~ vary(x, model='besag', time_model='ar1', rho=0.5)")
+    design = on_areas("y ~ vary(x, model='besag', time_model='ar1', rho=0.5, interaction=False)")
     assert list(design.fields.model) == ["besag", "besag", "ar1", "ar1"]
     assert {h.fixed for h in design.latent.hypers if h.parameter == "rho"} == {0.5}
 

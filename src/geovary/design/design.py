@@ -95,7 +95,6 @@ class Design:
         frame = intake.located(frame, self.time, self.observed, self.family)
 
         self._state = freeze(formulas, frame, self.observed, self.family, response, self.standardize)
-        self.unit = self.family.unit(response)  # TEMPORARY
         self.units = tuple(self._state.factory.units)
         self.notes, self.warnings = (*read, *dropped, *self._state.notes), self._state.warnings
         matrices, offset, _ = self._observed_rows(self._rows(frame, True))

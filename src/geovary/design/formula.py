@@ -14,11 +14,6 @@ from geovary.design.terms.kinds.vary import with_interactions
 Kinds: TypeAlias = type[Term] | tuple[type[Term], ...]
 
 
-def _is(term: Term, kinds: Any) -> bool:  # TEMPORARY
-    names = not isinstance(kinds, type) and all(isinstance(kind, str) for kind in kinds)
-    return term.kind in kinds if names else isinstance(term, kinds)
-
-
 @dataclass(frozen=True)
 class Formula:
     """A response, fixed effects, offsets and terms.
@@ -57,7 +52,7 @@ class Formula:
         return f"{self.response or ''} ~ {' + '.join(words)}".lstrip()
 
     def without_varying(
-        self, names: Collection[str] | None = None, kinds: Kinds | Collection[str] = (FieldTerm, GroupTerm)
+        self, names: Collection[str] | None = None, kinds: Kinds = (FieldTerm, GroupTerm)
     ) -> "Formula":
         """The formula in which the named coefficients, by default all slopes, lose these kinds of term."""
         names = [names] if isinstance(names, str) else names
@@ -68,20 +63,22 @@ class Formula:
             )
 
         baseline = names is None or INTERCEPT not in names
-        terms = (t.keeping(baseline, filter(stays, t.products)) if _is(t, kinds) else t for t in self.terms)
+        terms = (
+            t.keeping(baseline, filter(stays, t.products)) if isinstance(t, kinds) else t for t in self.terms
+        )
         return replace(self, terms=tuple(term for term in terms if term is not None))
 
     def without_fields(self) -> "Formula":
         return replace(self, terms=tuple(term for term in self.terms if not isinstance(term, FieldTerm)))
 
-    def with_options(self, kinds: Kinds | Collection[str] = Term, **options: Any) -> "Formula":
+    def with_options(self, kinds: Kinds = Term, **options: Any) -> "Formula":
         """Sets options on every term of these kinds; None removes one. A held sd takes no prior."""
 
         def changed(term: Term) -> Term:
             term = term.with_options(**options)
             return term if term.sd is None else term.with_options(prior=None)
 
-        return replace(self, terms=tuple(changed(t) if _is(t, kinds) else t for t in self.terms))
+        return replace(self, terms=tuple(changed(t) if isinstance(t, kinds) else t for t in self.terms))
 
     def plus(self, terms: str) -> "Formula":
         return parse_formula(f"{self} + {terms}", self.columns, check=False)
