@@ -34,6 +34,3 @@ def cached(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Res
         return result.copy() if isinstance(result, pd.DataFrame | pd.Series) else result
 
     return recall
-
-
-remembered = cached
