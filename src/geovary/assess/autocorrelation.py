@@ -37,6 +37,7 @@ def _testable(fit: FittedModel) -> bool:
 
 
 def outcome_autocorrelation(fit: FittedModel) -> CheckRow | None:
+    """Notes whether neighbours have similar outcomes. It never fails, as that is no fault of the model."""
     if not _testable(fit):
         return None
     latent, period, (cell, graph) = fit.posterior.model, places(fit).period, cells(fit)
@@ -52,6 +53,7 @@ def outcome_autocorrelation(fit: FittedModel) -> CheckRow | None:
 
 
 def residual_autocorrelation(fit: FittedModel) -> CheckRow | None:
+    """Fails if neighbours have similar Pearson residuals."""
     if not _testable(fit):
         return None
     cell, graph = cells(fit)

@@ -1,4 +1,4 @@
-"""Statements that hold for a whole map or curve at once."""
+"""Simultaneous bands and excursion sets, which hold for a whole map or curve at once."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,7 @@
-"""How often a placebo would seem to vary as much as the real covariate does.
+"""A randomisation test: how often a placebo covariate would seem to vary as much as the real one does.
 
-The residuals of the fit with the slope shared are kept, with whatever drift, repeats or uneven noise they hold.
-Only the covariate is drawn again, so the test assumes nothing about the noise.
+The residuals of the fit with the slope shared are kept, with whatever drift, repeats or uneven noise they hold. Only
+the covariate is drawn again, so the test assumes nothing about the noise.
 """
 
 from collections.abc import Sequence
@@ -37,7 +37,12 @@ _LEAST_MISMATCH = 0.5
 
 @dataclass(frozen=True)
 class Calibration:
-    """p_value: among placebos. if_straight: what it would be if the effect were known not to be curved."""
+    """The p-values of the randomisation test of one slope.
+
+    Attributes:
+        p_value: the chance that a placebo seems to vary as much, after allowing for a curved effect.
+        if_straight: the same chance, if the covariate's effect is known not to be curved.
+    """
 
     p_value: float
     if_straight: float
@@ -46,9 +51,10 @@ class Calibration:
 def calibrate(
     fit: FittedModel, full: Point, null: Point, effects: list[Effect], trends: Array
 ) -> Calibration:
-    """For the fields of one slope, from the fits with them (`full`) and with their sds at zero (`null`).
+    """Tests the fields of one slope against placebos.
 
-    trends: rows over x for what those fields keep even then, such as the straight line of an rw2.
+    `full` is the fit with those fields, and `null` the fit with their sds at zero. `trends` has a row over the
+    latent vector for each direction that the fields keep even then, such as the straight line of an rw2.
     """
     part, covariate = effects[0].part, column_of(fit.design, effects[0])
     if np.ptp(covariate) == 0:
@@ -73,7 +79,7 @@ def calibrate(
 
 
 def excess_noise(fit: FittedModel, full: Point, part: int) -> float:
-    """How many times more the observations vary about the fit than the family says, and at least 1."""
+    """The ratio of the observations' variance about the fit to the family's variance, or 1 if that is more."""
     totals = np.bincount(observations(fit), gradients(full)[part])
     return max(float(totals @ totals / gradient_variances(full, part).sum()), 1.0)
 
@@ -103,13 +109,16 @@ class _ScoreStatistics:
         self._factors = [analysis.factor(prior + tuning * data) for tuning in _TUNINGS]
 
     def __call__(self, products: Array) -> Array:
-        """From residuals times covariates, (n, k), to (tunings, k). The global slope's share is taken out."""
+        """The statistics, (tunings, k), of k columns of residuals times covariates, less the global slope's part."""
         scores = self._sums @ products - np.outer(self._shares, products.sum(axis=0))
         return np.array([np.einsum("jk,jk->k", scores, factor.solve(scores)) for factor in self._factors])
 
 
 def _unit_precision(analysis: Analysis, prior: Array, data: Array, flat: int) -> float:
-    """One over the prior's mean variance over the rows, found from the degrees of freedom of ever weaker data."""
+    """The inverse of the prior's mean variance over the rows.
+
+    As the data's weight goes to zero, the effective degrees of freedom approach that weight times the variance.
+    """
     weak = prior[analysis.diagonal].mean() / data[analysis.diagonal].sum()
     for _ in range(8):
         weak /= 30

@@ -207,7 +207,7 @@ def caption(
 
 
 def _risk_standard(fit: FittedModel, **options: Any) -> str:
-    """What the risk is relative to and what it pools; nothing for a fit that has no risks."""
+    """A sentence on what the risk is relative to and what it pools. It is empty for a fit that has no risks."""
     if fit.design.space is None or not fit.design.space.discrete or fit.design.family.mean_link == "identity":
         return ""
     return " " + risk.describe(fit, **{name: value for name, value in options.items() if value is not None})
@@ -219,7 +219,7 @@ def outcome_name(fit: FittedModel) -> str:
 
 
 def ratio_name(fit: FittedModel, part: int) -> str | None:
-    """What exp of a difference in this predictor is, if it is anything."""
+    """The name of exp(a difference in this predictor), such as "odds ratio". None if it has no meaning."""
     family = fit.design.family
     if family.links[part] != "log":
         return {"logit": "odds ratio", "cloglog": "hazard ratio"}.get(family.links[part])
@@ -235,7 +235,7 @@ def percent(level: float) -> str:
 
 
 def link_unit(fit: FittedModel, part: int | None) -> str:
-    """What one unit of a linear predictor is; with no part, of a prediction on the link scale."""
+    """The unit of a linear predictor in words, such as "log odds of y". With no part, that of the link of the mean."""
     family, response = fit.design.family, outcome_name(fit)
     if part is None and len(family.parts) > 1:
         link, subject, logged = family.mean_link, response, "log mean"
@@ -251,6 +251,7 @@ def link_unit(fit: FittedModel, part: int | None) -> str:
 def _coefficient_words(
     fit: FittedModel, name: str, part: int, average: str | None, deviation: bool, per: str | None, ratio: bool
 ) -> dict[str, str]:
+    """The words that fill a coefficient's caption: the quantity shown, its unit and its limits."""
     design = fit.design
     coefficient = design.coefficient(name, part)
     unit = f"in {link_unit(fit, part)}"

@@ -1,4 +1,4 @@
-"""Whether a fit can be trusted: a line per check, with advice."""
+"""Runs every check of a fit, and holds those that only read its diagnostics."""
 
 import pandas as pd
 
@@ -24,29 +24,31 @@ _LAPLACE_ERROR_THAT_MATTERS = 0.15
 
 def check(fit: FittedModel) -> pd.DataFrame:
     """One row per check that applies to this model, failures first."""
-    lines = sorted(_lines(fit), key=lambda line: line.verdict != "fail")
-    return pd.DataFrame(lines)[["check", "verdict", "value", "finding", "advice"]]
+    rows = sorted(_rows(fit), key=lambda row: row.verdict != "fail")
+    return pd.DataFrame(rows)[["check", "verdict", "value", "finding", "advice"]]
 
 
 def failed(fit: FittedModel) -> dict[str, CheckRow]:
-    return {line.check: line for line in _lines(fit) if line.verdict == "fail"}
+    """The checks that failed, by name."""
+    return {row.check: row for row in _rows(fit) if row.verdict == "fail"}
 
 
 def caveats(fit: FittedModel) -> list[Caveat]:
     """Every caveat that the checks raise. A failure that names none puts all the estimates in doubt."""
     return [
         caveat
-        for line in _lines(fit)
-        for caveat in line.caveats or [Caveat(f"the {line.check} check failed")] * (line.verdict == "fail")
+        for row in _rows(fit)
+        for caveat in row.caveats or [Caveat(f"the {row.check} check failed")] * (row.verdict == "fail")
     ]
 
 
 @cached
-def _lines(fit: FittedModel) -> list[CheckRow]:
-    return [line for run in _CHECKS if (line := run(fit)) is not None]
+def _rows(fit: FittedModel) -> list[CheckRow]:
+    return [row for run in _CHECKS if (row := run(fit)) is not None]
 
 
 def convergence(fit: FittedModel) -> CheckRow:
+    """Fails if the design or the fit reported any problem."""
     problems = (*fit.design.warnings, *fit.posterior.diagnostics.problems)
     if not problems:
         return CheckRow(
@@ -61,7 +63,7 @@ def convergence(fit: FittedModel) -> CheckRow:
 
 
 def separation(fit: FittedModel) -> CheckRow | None:
-    """Effects that the data limit on one side only. They are fitted correctly, but are easy to misread."""
+    """Notes effects that the data limit on one side only. They are fitted correctly, but are easy to misread."""
     if not (notes := fit.design.unbounded):
         return None
     advice = (
@@ -71,6 +73,7 @@ def separation(fit: FittedModel) -> CheckRow | None:
 
 
 def approximation(fit: FittedModel) -> CheckRow | None:
+    """Fails if the estimated error of the Laplace approximation is large enough to matter."""
     if fit.method == "mcmc":
         return None
     if fit.design.family.quadratic:
@@ -88,6 +91,7 @@ def approximation(fit: FittedModel) -> CheckRow | None:
 
 
 def fields_at_zero(fit: FittedModel) -> CheckRow | None:
+    """Notes the fields whose sd is estimated at zero."""
     latent = fit.posterior.model
     if not latent.fields:
         return None

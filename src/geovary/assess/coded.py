@@ -12,6 +12,7 @@ _NAME = "missing-value codes"
 
 
 def coded_values(fit: FittedModel) -> CheckRow:
+    """Fails if a column that the model reads as numbers seems to hold a code such as -999."""
     design, nodes = fit.design, _numeric_nodes(fit.design)
     read = {name for node in nodes for name in sources_of(node)} | {*design.response_reader.columns}
     # A formula that names a code, as in ifelse(x == -999, 0, x), has dealt with it.

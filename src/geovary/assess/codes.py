@@ -20,7 +20,10 @@ _ONE_DIGIT = re.compile(r"([1-8])\1{2,}|77|88")
 
 
 class Code(NamedTuple):
-    """sure: it both looks like a code and lies apart from the other values. Otherwise it may be a real value."""
+    """A value that may be a code for a missing one, with a sentence that says where it is.
+
+    `sure` is True if it both looks like a code and lies apart from the column's other values.
+    """
 
     column: str
     value: float
@@ -94,7 +97,10 @@ def _gap(values: Array, rest: Array) -> float:
 
 
 def _apart(values: Array, counts: Array, rest: Array) -> bool:
-    """The less a value looks like a code, the further off it must lie: 99 can be the top of a skewed count."""
+    """Whether the values lie far enough from the rest to be codes.
+
+    The less a value looks like a code, the further off it must lie: 99 can be the top of a skewed count.
+    """
     gap, digits = _gap(values, rest), min(map(_digits, values))
     if values.max() < 0 <= rest[0] and gap > 3 * np.median(np.diff(rest[:6])):
         # The only negative values of a column, beyond the next few steps of its scale.

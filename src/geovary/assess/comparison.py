@@ -167,6 +167,7 @@ def _stays_constant(design: Design, part: int) -> bool:
 
 
 def _rungs(formula: Formula, varying: str) -> tuple[Formula, Formula, Formula]:
+    """The formula with shared slopes, with a varying baseline, and with varying slopes too."""
     terms = [term for term in formula.terms if isinstance(term, FieldTerm)]
     shared = formula.without_fields()
     baseline = formula.without_varying(kinds=FieldTerm).with_options(FieldTerm, correlated=None)
@@ -215,6 +216,7 @@ def _require_same_responses(designs: dict[Hashable, Design]) -> None:
 
 
 def _measure(design: Design) -> str:
+    """What the family's log density measures. Log scores can be compared only where this is the same."""
     family = design.family
     if family.discrete:
         return "probabilities"
@@ -226,6 +228,7 @@ _Compared = tuple[list[dict[str, Any]], dict[Hashable, Array], Array | None]
 
 
 def _of_fits(fits: dict[Hashable, FittedModel]) -> _Compared:
+    """Each fit's row of the table, and its leave-one-out loss in each observed row."""
     kinds = {
         (fit.method, tuple(c.name for c in fit.design.fixed) if fit.method == "reml" else ())
         for fit in fits.values()
@@ -243,7 +246,10 @@ def _of_fits(fits: dict[Hashable, FittedModel]) -> _Compared:
 
 
 def _of_validations(validations: dict[Hashable, Validation]) -> _Compared:
-    """Only the rows that every model predicted count, so a failed fold favours none."""
+    """Each validation's row of the table, its loss in each held-out row, and the folds if they are blocks.
+
+    Only the rows that every model predicted count, so a failed fold favours none.
+    """
     _require_same_responses({name: v.design for name, v in validations.items()})
     everywhere = np.flatnonzero(
         np.bincount(np.concatenate([v.positions for v in validations.values()])) == len(validations)

@@ -34,7 +34,12 @@ _SMOOTHING_STEPS = 4
 
 
 class LocalSlope(NamedTuple):
-    """A slope from one kind of local difference alone. share: of the whole slope's precision that is thus lost."""
+    """A global slope estimated from one kind of local difference alone.
+
+    Attributes:
+        shift: its distance from the fit's slope, in posterior sds.
+        share: the share of the fit's precision for that slope which is lost without the broad pattern.
+    """
 
     column: FixedColumn
     differences: str
@@ -45,6 +50,7 @@ class LocalSlope(NamedTuple):
 
 
 def spatial_confounding(fit: FittedModel) -> CheckRow | None:
+    """Fails if a global slope changes, beyond chance, when it comes from local differences alone."""
     found = list(_contrasts(fit))
     if not found:
         return None
@@ -102,7 +108,7 @@ def _contrasts(fit: FittedModel) -> Iterator[LocalSlope]:
 
 
 def _patterns(fit: FittedModel, values: Array) -> Iterator[tuple[str, Array]]:
-    """For each row, the covariate's mean in its own place; and its means among near and further neighbours."""
+    """The covariate's spatial patterns, (n, k): its mean in each row's place, then its means among neighbours."""
     place, graph = neighbourhoods(fit)[:2]
     values = values - values.mean()
     sums = np.column_stack([np.bincount(place, w, graph.shape[0]) for w in (values, np.ones(len(values)))])

@@ -1,7 +1,8 @@
 """What the fit would be without a row, or with a further covariate, found without fitting again.
 
-The central posterior sees each row through a quadratic in its predictors. Taking one out, or adding a column, is then
-linear algebra: exact for a Gaussian response and one Newton step otherwise. Hyperparameters are held.
+At the estimated hyperparameters, each row's log likelihood is approximated by a quadratic in its predictors.
+Removing a row or adding a column is then linear algebra: exact for a Gaussian response, and one Newton step
+otherwise.
 """
 
 from dataclasses import dataclass
@@ -16,18 +17,21 @@ from geovary.results.cache import cached
 from geovary.results.fitted_model import FittedModel
 from geovary.sparse import Factor, threads
 
-# A row with more of its predictor's precision than this is the only one that speaks of it.
+# A row with more of its predictor's precision than this is the only one that informs it.
 _MOST_LEVERAGE = 1 - 1e-9
 
 
 @dataclass(frozen=True)
 class RowTerms:
-    """score, weight: (P, n) and (P, P, n), the slope and minus the curvature of each row's log likelihood.
+    """The quadratic approximation to each row's log likelihood.
 
-    leverage: the row's share of the precision of its own predictor.
-    left_score, left_weight: the same two, as the fit without that row would see them. For any quantity whose
-    covariance with the row's predictors is c, leaving the row out adds -c'left_score to its estimate and
-    c'left_weight c to its variance.
+    Attributes:
+        score, weight: (P, n) and (P, P, n), its gradient and minus its Hessian in the row's predictors.
+        leverage: (n,), the share of a predictor's posterior precision that comes from the row itself; the largest
+            over the predictors.
+        left_score, left_weight: the score and weight, adjusted for the row's removal. For a quantity whose
+            covariance with the row's predictors is c, leaving the row out adds -c'left_score to its estimate and
+            c'left_weight c to its variance.
     """
 
     score: Array
@@ -98,13 +102,13 @@ def through_rows(fit: FittedModel, x: Array) -> Array:
 
 
 def from_rows(fit: FittedModel, weights: Array) -> Array:
-    """The weights on the latent vector that match these, (P, n) or (P, n, k), on the predictors."""
+    """The transpose of `through_rows`: from weights on the predictors, (P, n) or (P, n, k), to weights on x."""
     matrices = fit.posterior.model.matrices
     return np.sum([matrix.T @ own for matrix, own in zip(matrices, weights, strict=True)], axis=0)
 
 
 def noise_scale(fit: FittedModel) -> float:
-    """How many times the model's variance the residuals have, if more. Tests allow for it."""
+    """The mean squared Pearson residual, or 1 if that is more. Tests multiply their variances by it."""
     return max(1.0, float(np.mean(fitted_rows(fit).residual ** 2)))
 
 
@@ -115,10 +119,11 @@ def shift_p_value(fit: FittedModel, shift: float, variance: float) -> float:
 
 @dataclass(frozen=True)
 class AddedColumns:
-    """Further columns with flat priors: their coefficients' `estimate` and `covariance`.
+    """The coefficients of further columns that have flat priors.
 
-    loadings: (size, k). The latent vector moves by -loadings @ estimate. A column that the model already holds has
-    no estimate, and is left out; `estimate` is then in a rotated basis.
+    Attributes:
+        estimate, covariance: of those coefficients, in a rotated basis that omits what the model already holds.
+        loadings: (size, k). Adding the columns moves the latent vector by -loadings @ estimate.
     """
 
     estimate: Array

@@ -17,7 +17,7 @@ _HINT = 0.05
 
 @dataclass(frozen=True)
 class Dispersion:
-    """ratio: the variance about the fit over the family's. p_value: of one so large."""
+    """The ratio of the counts' variance about the fit to the family's, and the chance of a ratio so large."""
 
     ratio: float
     p_value: float
@@ -32,7 +32,7 @@ def is_binary(fit: FittedModel) -> bool:
 
 
 def has_fixed_dispersion(fit: FittedModel) -> bool:
-    """Counts whose variance follows from their mean, so that extra noise can only go into the fields."""
+    """Whether a count's variance follows from its mean, so that extra noise can only go into the fields."""
     latent = fit.posterior.model
     return (
         latent.family.discrete
@@ -44,7 +44,7 @@ def has_fixed_dispersion(fit: FittedModel) -> bool:
 
 @cached
 def dispersion(fit: FittedModel) -> Dispersion:
-    """A weighted mean of squared leave-one-out Pearson residuals, against its gamma approximation."""
+    """The weighted mean of the squared leave-one-out Pearson residuals, with a p-value from a gamma distribution."""
     rows, response = fitted_rows(fit), fit.posterior.model.response
     information = rows.variance * (1 - rows.leverage)
     # A squared residual has variance about 2 + 1 / information, so rare counts say little.
@@ -65,6 +65,7 @@ def has_unmodelled_noise(fit: FittedModel) -> bool:
 
 
 def overdispersion(fit: FittedModel) -> CheckRow | None:
+    """Fails if counts vary more about the fit than their family allows."""
     if not fit.design.family.discrete or is_binary(fit):
         return None
     found, advice = dispersion(fit), fit.design.family.overdispersion_advice
@@ -91,6 +92,7 @@ def overdispersion(fit: FittedModel) -> CheckRow | None:
 
 
 def excess_zeros(fit: FittedModel) -> CheckRow | None:
+    """Fails if there are more zeros than the fitted model expects."""
     family = fit.design.family
     if is_binary(fit) or not family.implies_zeros:
         return None

@@ -35,9 +35,13 @@ HINT = 0.2
 
 @dataclass(frozen=True)
 class Evidence:
-    """statistic: twice the log likelihood ratio; NaN if it could not be found. parameters: those it frees.
+    """The test of whether one coefficient varies.
 
-    inflation: how much noisier than the family says the rows are. placebos: for a slope that shows any evidence.
+    Attributes:
+        statistic: twice the log likelihood ratio; NaN if it could not be found.
+        parameters: how many more parameters the varying coefficient has than a shared one.
+        inflation: for a baseline, the ratio of the rows' variance to the family's. It divides the statistic.
+        placebos: the randomisation test, for a slope that shows any evidence.
     """
 
     statistic: float
@@ -52,7 +56,7 @@ class Evidence:
 
     @property
     def p_value(self) -> float:
-        """The larger of the model's and the placebos'. The latter is doubled, since no placebo is a perfect match."""
+        """The larger of the model's p-value and the placebos', which is doubled as no placebo is a perfect match."""
         if self.placebos is None:
             return self.by_model
         return max(self.by_model / 2, min(2 * self.placebos.p_value, 1.0))
@@ -67,7 +71,7 @@ class _Without(Objective):
 
 
 def evidence(fit: FittedModel, tests: list[list[Effect]], calibrated: bool = True) -> list[Evidence]:
-    """For each set of effects. Unless `calibrated`, that is the likelihood ratio alone."""
+    """Tests each list of effects against the model without them. `calibrated` adds the test against placebos."""
     with threads.using(own_threads(fit.settings.threads)), np.errstate(all="ignore"):
         best = _optimum(fit)
         best.response()
@@ -119,7 +123,7 @@ def _test(fit: FittedModel, best: Point, effects: list[Effect], calibrated: bool
 
 
 def _is_baseline(fit: FittedModel, effect: Effect) -> bool:
-    """It multiplies no covariate; or it is a factor level's field, with no shared baseline for it to depart from."""
+    """Whether the effect multiplies no covariate, or is a factor level's field with no shared baseline beside it."""
     if effect.is_baseline or effect.multiplier.measures:
         return effect.is_baseline
     return not any(
@@ -128,6 +132,7 @@ def _is_baseline(fit: FittedModel, effect: Effect) -> bool:
 
 
 def _profiled(objective: Objective, null: Trial, free: Array, best: float) -> tuple[float, Trial]:
+    """The statistic and the null fit, once its `free` hyperparameters are estimated again."""
     while (statistic := 2 * (null.value - best)) > 0 and len(free):
         tolerance = max((statistic - _OVERWHELMING) / 8, 0.02)
         optimum = minimise(objective, null, free, tolerance)
@@ -140,7 +145,7 @@ def _profiled(objective: Objective, null: Trial, free: Array, best: float) -> tu
 
 
 def _unpenalised(fit: FittedModel, effect: Effect) -> Array:
-    """As rows over x, what a field keeps at an sd of zero and still varies by: a straight trend, or a season."""
+    """A row over x for each direction in which a field varies even at an sd of zero, such as a trend or a season."""
     latent = fit.posterior.model
     field = cast(Structure, latent.fields[effect.field])
     if field.flat.shape[1] == 0:

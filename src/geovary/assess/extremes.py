@@ -14,7 +14,7 @@ _NAMED = 3
 
 
 def figures(values: Array, ratio: bool) -> list[str]:
-    """Three significant digits. A ratio is exp of each, with the digits that tell it from 1."""
+    """The values to three significant digits. With `ratio`, exp of each, with enough digits to tell it from 1."""
     if not ratio:
         return [f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.3g}" for value in values]
     digits = 3 + int(np.clip(-np.floor(np.log10(max(abs(values).max(), 1e-12))) - 1, 0, 8))
@@ -22,9 +22,10 @@ def figures(values: Array, ratio: bool) -> list[str]:
 
 
 def extremes(fit: FittedModel, name: str, part: int, over: str) -> str:
-    """Over one axis, a slope is given whole, and the baseline as its departure from the overall level.
+    """A sentence that names where a coefficient is highest and lowest along the axis `over`.
 
-    Over both, only the interaction is given: the whole would repeat the places that are always high or low.
+    Over space or over time, a slope is given whole, and the baseline as its departure from the overall level. Over
+    both, only the interaction is given: the whole would repeat the places that are always high or low.
     """
     design, baseline = fit.design, name == "Intercept"
     coefficient, average = design.coefficient(name, part), None
@@ -63,7 +64,7 @@ def extremes(fit: FittedModel, name: str, part: int, over: str) -> str:
 
 
 def label(fit: FittedModel, keys: pd.Series) -> str:
-    """Such as "county 12, year 2019". An area that has a name goes by that too."""
+    """A row's keys in words, such as "county 12, year 2019". An area that has a name shows it after its id."""
     space = fit.design.space
     if space is not None and space.names is not None and (column := space.columns[0]) in keys:
         name = space.names[pd.Index(space.locations(fit.design.table)[column]).get_loc(keys[column])]

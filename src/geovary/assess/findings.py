@@ -28,7 +28,12 @@ _ON_LOCAL = ("estimates", "intervals", "local")
 
 
 class Finding(NamedTuple):
-    """part, covariate: whose share of the variance ranks it. clear: it reports an effect, not the lack of one."""
+    """A sentence about one term.
+
+    Attributes:
+        part, covariate: the predictor and the covariate whose share of the variance ranks the sentence.
+        clear: it reports an effect, and not the lack of one.
+    """
 
     text: str
     part: int
@@ -37,7 +42,7 @@ class Finding(NamedTuple):
 
 
 def findings(fit: FittedModel) -> list[str]:
-    """Failed checks; then the clear effects, by their covariate's share of the variance; then the rest."""
+    """The sentences: failed checks first, then the clear effects by their share of the variance, then the rest."""
     shares, verdicts, parts = importance(fit), varies(fit), fit.design.family.parts
     totals = shares[shares.part == "total"]
     share = {
@@ -142,7 +147,10 @@ def _level(column: Column) -> str:
 
 
 def _reference(fit: FittedModel, fixed: FixedColumn) -> str:
-    """Under space(0 + f) the coefficient has none, yet the fixed effects leave out the first level's column."""
+    """The factor's reference level.
+
+    Under space(0 + f) the coefficient has none, yet the fixed effects leave out the first level's column.
+    """
     first = ((fixed.column.factors[0], 0),)
     fields = (e.multiplier for e in fit.design.effects if not e.multiplier.measures)
     named = next((_level(column) for column in fields if column.dummies == first), "")
@@ -150,7 +158,7 @@ def _reference(fit: FittedModel, fixed: FixedColumn) -> str:
 
 
 def _column_name(column: Column) -> str:
-    """A factor's level reads "urban yes"."""
+    """A column's name, with a factor and its level written apart, as in "urban yes"."""
     if column.measures or len(column.factors) != 1:
         return column.name
     return f"{key_of(column.factors[0])} {_level(column)}"
@@ -161,7 +169,7 @@ def _reading(row: Any, ratio: bool) -> str:
 
 
 def _entangled(fit: FittedModel, members: list[tuple[FixedColumn, Any]]) -> str:
-    """A part of a curve or an interaction has a coefficient, but gives no direction by itself."""
+    """The sentence for a part of a curve or an interaction, whose coefficient gives no direction by itself."""
     column, clear = members[0][0], [(c, row) for c, row in members if _is_clear(row)]
     caveat = f"It must be read with every other term that holds {joined(list(column.variables))}."
     if not clear:
@@ -217,6 +225,7 @@ def _variation(fit: FittedModel, verdicts: pd.DataFrame) -> Iterator[Finding]:
 
 
 def _shares(fit: FittedModel, totals: pd.DataFrame) -> list[str]:
+    """A sentence for each predictor, on the term with the largest share of its variance."""
     family, sentences = fit.design.family, []
     for predictor, shares in (
         totals.groupby("predictor", sort=False) if "predictor" in totals else [("", totals)]

@@ -1,4 +1,4 @@
-"""Each observed row against what the other rows predict for it."""
+"""The fitted mean, the leverage and the Pearson residual of each observed row."""
 
 from dataclasses import dataclass
 from typing import cast
@@ -23,12 +23,16 @@ _FAR = 1e6
 
 @dataclass(frozen=True)
 class FittedRows:
-    """predictor, covariance: (P, n) and (P, P, n), the posterior mean and covariance of each row's predictors.
+    """What the fit says of each of the n observed rows.
 
-    mean, variance: of the response there. gradient: (P, n), of that mean in the predictors.
-    leverage: the share of a row's fitted value that comes from its own response.
-    residual: the Pearson residual over sqrt(1 - leverage), which has variance 1 however flexible the model is.
-    zero: the probability of a zero, for the families that can give one.
+    Attributes:
+        predictor, covariance: (P, n) and (P, P, n), the posterior mean and covariance of the row's predictors.
+        mean, variance: those of the response, given these predictors.
+        gradient: (P, n), the derivative of that mean in each predictor.
+        leverage: the posterior variance of that mean over the response's variance. It is on the scale of the
+            response, where `RowTerms.leverage` is on that of the likelihood; for a Gaussian the two agree.
+        residual: the Pearson residual over sqrt(1 - leverage), which has variance 1 however flexible the model is.
+        zero: the probability of a zero, if the family implies zeros and the data have any; otherwise 0.
     """
 
     predictor: Array
@@ -53,7 +57,7 @@ def family_theta(posterior: Posterior) -> Array:
 
 
 def named_rows(fit: FittedModel, rows: Array) -> str:
-    """Such as "2 rows (17, 4)": the table's own labels for these positions among the observed rows, in this order."""
+    """Words such as "2 rows (17, 4)", with the table's index labels for these positions among the observed rows."""
     labels = fit.design.table.index[np.flatnonzero(fit.design.observed)[rows[:_MOST_NAMED]]]
     return f"{len(rows):,} row{'s' * (len(rows) != 1)} ({listing(labels, len(rows), _MOST_NAMED)})"
 

@@ -15,13 +15,14 @@ _FOLDS = 5
 
 
 class Fold(NamedTuple):
-    """Masks over the observed rows."""
+    """Two masks over the observed rows: those that the fold is fitted to, and those that it predicts."""
 
     train: Array
     test: Array
 
 
 def make_folds(design: Design, scheme: str, folds: int | None, seed: int) -> list[Fold]:
+    """The folds of a scheme. `folds` is their number, or None for the default."""
     arguments.choice("scheme", scheme, SCHEMES)
     if scheme == "space" and design.space is None:
         raise GeovaryError('scheme="space" needs a model with space=. Give it one, or use scheme="random".')
@@ -78,7 +79,7 @@ def _blocks(points: Array, count: int) -> Array:
 
 
 def _graph_blocks(graph: Sparse, count: int) -> Array:
-    """The same for a map without geometry, placing each area by its steps from far-flung ones."""
+    """Compact blocks of a map without geometry. An area's coordinates are its graph distances from five far ones."""
     from scipy.sparse.csgraph import dijkstra
 
     steps, nearest, landmark = [], np.full(graph.shape[0], np.inf), 0

@@ -1,4 +1,4 @@
-"""What a fit leaves of each row, on the scale of the likelihood's gradient: a residual times its precision."""
+"""Score residuals: the derivative of each row's log likelihood, which is a residual times its precision."""
 
 import numpy as np
 
@@ -19,18 +19,19 @@ def gradients(point: Point) -> Array:
 
 
 def leverages(point: Point, part: int) -> Array:
+    """The share, (n,), of one predictor's posterior precision that comes from each row itself, at this point."""
     variances = point.system.leverage(point.inverse) if point.leverage is None else point.leverage
     return point.mode.anchor.weight[part, part] * variances[part, part]
 
 
 def gradient_variances(point: Point, part: int) -> Array:
-    """Those that the model implies."""
+    """The variance, (n,), that the model implies for each row's score residual in one predictor."""
     weight = np.maximum(point.mode.anchor.weight[part, part], 0)
     return weight * np.clip(1 - leverages(point, part), 1e-3, 1)
 
 
 def clipped(point: Point, part: int) -> Array:
-    """The `gradients` as they would be if the fit's outliers were drawn in, so that a few rows decide nothing."""
+    """The `gradients` after one Newton step in which outliers are clipped, so that a few rows decide nothing."""
     system, found, variances = point.system, gradients(point), gradient_variances(point, part)
     live = variances > 0
     sizes = np.abs(found[part, live]) / np.sqrt(variances[live])
@@ -43,14 +44,14 @@ def clipped(point: Point, part: int) -> Array:
 
 
 def held_at_zero(point: Point, directions: Array) -> Array:
-    """What the `gradients` gain when these combinations of x are held at zero, by one Newton step."""
+    """The change in the `gradients` when these combinations of x are held at zero, by one Newton step."""
     solved = point.mode.factor.solve(directions.T)
     step = solved @ np.linalg.solve(directions @ solved, directions @ point.mode.x)
     return stacks.times(point.mode.anchor.weight, point.system.push(step))
 
 
 def without_curve(point: Point, residuals: Array, part: int, covariate: Array) -> Array:
-    """After one Newton step for a spline in the covariate, the same everywhere, added as fixed effects."""
+    """The residuals after one Newton step that adds a spline in the covariate to the fixed effects."""
     from scipy.interpolate import BSpline
 
     system, anchor = point.system, point.mode.anchor
@@ -78,9 +79,9 @@ def without_curve(point: Point, residuals: Array, part: int, covariate: Array) -
 
 
 class WildBootstrap:
-    """New residuals of the null fit: its fields drawn from their prior, and each row's noise with a random sign.
+    """Simulates score residuals of the null fit: fields from their prior, and each row's noise with a random sign.
 
-    The noise is what the `full` fit would have left without that row, which holds no varying slope.
+    A row's noise is its leave-one-out residual in the `full` fit, so that it holds no varying slope.
     """
 
     def __init__(self, full: Point, null: Point, part: int, observations: Array) -> None:
@@ -94,7 +95,7 @@ class WildBootstrap:
         self._prior = null.system.factor(null.prior, 1e-5 * made_positive(weight))
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
-        """(n, count)"""
+        """That many sets of score residuals, (n, count)."""
         rows, factor = self._rows, self._factor
         signs = 2 * rng.integers(2, size=(self._observations.max() + 1, count), dtype=np.int8) - 1
         fields = rows @ self._prior.colour(rng.standard_normal((rows.shape[1], count)))

@@ -78,11 +78,12 @@ def _noise_variance(fit: FittedModel, part: int, thetas: Array) -> Array:
 
 
 def _bounded(fit: FittedModel, thetas: Array) -> Array:
-    """A normal draw of a hyperparameter that the likelihood hardly determines could overflow."""
+    """The draws of theta, clipped near its estimate: one that the likelihood hardly determines could overflow."""
     return np.clip(thetas, fit.posterior.theta - REACH, fit.posterior.theta + REACH)
 
 
 def _renaming(groups: Mapping[str, Sequence[str] | str], covariates: Iterable[str]) -> dict[str, str]:
+    """Checks the user's groups, and maps each covariate in one to the group's name."""
     covariates = list(dict.fromkeys(covariates))
     if not isinstance(groups, Mapping):
         raise GeovaryError(

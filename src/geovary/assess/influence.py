@@ -33,7 +33,12 @@ _MOST_LEVELS = 20
 
 
 class Influence(NamedTuple):
-    """shift: how far a slope moves without some rows, in its posterior sds. decisive: the check fails for it."""
+    """Rows that sway one slope.
+
+    Attributes:
+        shift: how far the slope moves without them, in its posterior sds.
+        decisive: they make the check fail.
+    """
 
     shift: float
     decisive: bool
@@ -42,6 +47,7 @@ class Influence(NamedTuple):
 
 
 def influential_rows(fit: FittedModel) -> CheckRow | None:
+    """Fails if one row or a few decide a global or a local slope."""
     design = fit.design
     widths = Counter((column.part, column.term) for column in design.fixed)
     slopes = [
@@ -73,7 +79,7 @@ def influential_rows(fit: FittedModel) -> CheckRow | None:
 
 
 def _on_global_slope(fit: FittedModel, j: int) -> tuple[float, Influence | None]:
-    """The largest move that one row makes, and the rows that decide the slope, if any do."""
+    """The largest shift of fixed effect j that leaving out one row makes, and the rows that sway it, if any do."""
     column, row = fit.design.fixed[j], row_terms(fit)
     with_latent = covariance_with_entry(fit, j)
     variance, with_rows = with_latent[j], through_rows(fit, with_latent)
@@ -124,13 +130,16 @@ def _on_global_slope(fit: FittedModel, j: int) -> tuple[float, Influence | None]
 
 
 def _largest(values: Array, count: int) -> Array:
-    """The positions of that many, the largest first."""
+    """The positions of the `count` largest values, the largest first."""
     chosen = np.argpartition(-values, count - 1)[:count] if count < len(values) else np.arange(len(values))
     return chosen[np.argsort(-values[chosen], kind="stable")]
 
 
 def _without(fit: FittedModel, rows: Array, with_rows: Array) -> list[tuple[float, float]]:
-    """The change in a quantity and in its variance, without the first of these rows, the first two, and so on."""
+    """The change in a quantity and in its variance, without the first of these rows, the first two, and so on.
+
+    `with_rows`, (P, n), is the quantity's posterior covariance with each row's predictors.
+    """
     row, matrices = row_terms(fit), fit.posterior.model.matrices
     parts = len(matrices)
     design = sparse.vstack([matrix[[i]] for i in rows for matrix in matrices], format="csr")
@@ -148,7 +157,7 @@ def _without(fit: FittedModel, rows: Array, with_rows: Array) -> list[tuple[floa
 
 
 def _on_local_slope(fit: FittedModel, coefficient: Coefficient) -> Iterator[Influence]:
-    """Each row against the slope in its own place and period."""
+    """Finds the rows that sway the local slope of their own place and period."""
     design, row, chances = fit.design, row_terms(fit), tail_chances(fit)
     # No slope moves by more than Cook's distance, or owes a row more than its leverage, so few rows need trying.
     distances = np.where(chances < CHANCE / len(chances), cook_distances(fit), 0)

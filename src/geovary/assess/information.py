@@ -16,6 +16,7 @@ _FLAT = 0.1
 
 
 def collinearity(fit: FittedModel) -> CheckRow | None:
+    """Fails if a covariate can be nearly predicted from the others."""
     inflation = variance_inflation(fit)
     if not inflation:
         return None
@@ -36,9 +37,9 @@ def collinearity(fit: FittedModel) -> CheckRow | None:
 
 
 def variance_inflation(fit: FittedModel) -> dict[str, float]:
-    """Fox and Monette's generalised factor per column, for each term against those of other variables.
+    """Each term's variance inflation: Fox and Monette's generalised factor, per column of the term.
 
-    A power or an interaction is bound to resemble its own variables, so those are not held against it.
+    A power or an interaction is bound to resemble its own variables, so it is compared only with the others.
     """
     latent = fit.posterior.model
     inflation: dict[str, float] = {}
@@ -69,6 +70,7 @@ def _whitening(correlation: Array, chosen: list[int]) -> Array:
 
 
 def local_information(fit: FittedModel) -> CheckRow | None:
+    """Fails if a covariate with a local slope hardly varies among neighbouring places."""
     design = fit.design
     factors = {(c.part, c.name) for c in design.coefficients if c.factor}
     slopes = {
@@ -120,5 +122,6 @@ def local_information(fit: FittedModel) -> CheckRow | None:
 
 
 def _is_flat(sums: Array) -> Array:
+    """Whether a standardised covariate hardly varies in each place, from its count, sum and sum of squares there."""
     count = np.maximum(sums[:, 0], 1e-300)
     return sums[:, 2] / count - (sums[:, 1] / count) ** 2 < _FLAT**2

@@ -9,10 +9,13 @@ Z_95 = 1.96
 
 
 class Caveat(NamedTuple):
-    """reason: a clause that can follow "because".
+    """A reason to doubt some results, which findings and captions must state.
 
-    of: "estimates" for every result of the fit, "intervals" if only their uncertainty is understated, and "global"
-    or "local" for that kind of coefficient alone. name, part: the one coefficient concerned, if there is one.
+    Attributes:
+        reason: a clause that can follow "because".
+        of: "estimates" for every result of the fit, "intervals" if only their uncertainty is understated, and
+            "global" or "local" for that kind of coefficient alone.
+        name, part: the one coefficient concerned, if there is one.
     """
 
     reason: str
@@ -22,9 +25,12 @@ class Caveat(NamedTuple):
 
 
 class CheckRow(NamedTuple):
-    """verdict: "pass", "fail", or "note" for something to know that is not a fault.
+    """The outcome of one check, which is a row of the table of `check`.
 
-    caveats: what findings and captions must say. A failure that names none puts every estimate in doubt.
+    Attributes:
+        verdict: "pass", "fail", or "note" for something to know that is not a fault.
+        value: the figure that the check measured.
+        caveats: the results that it puts in doubt. A failure that names none puts every estimate in doubt.
     """
 
     check: str

@@ -22,6 +22,7 @@ _AUTOMATIC = (
 
 
 def coordinates(fit: FittedModel) -> CheckRow | None:
+    """Reports what the domain finds wrong in the places of the rows."""
     space = fit.design.space
     if space is None or not (mistakes := space.mistakes(fit.design.table)):
         return None
@@ -37,7 +38,7 @@ def coordinates(fit: FittedModel) -> CheckRow | None:
 
 
 def mesh(fit: FittedModel) -> CheckRow | None:
-    """An automatic mesh's estimated error, and each live field's range against the edges and the data's extent."""
+    """Checks an automatic mesh's estimated error, and each field's range against the edges and the data's extent."""
     posterior, points = fit.posterior, places(fit).points
     at_zero = {posterior.model.hypers[i] for i in posterior.diagnostics.at_zero}
     live = [effect for effect in mesh_effects(fit.design) if not at_zero & set(effect.hypers)]

@@ -24,12 +24,12 @@ _CAVEATS = (Caveat("the offset seems to be on the wrong scale"),)
 
 
 def offset(fit: FittedModel) -> CheckRow | None:
-    """The worst line among the offsets."""
-    lines = list(_lines(fit))
-    return min(lines, key=lambda line: ("fail", "note", "pass").index(line.verdict), default=None)
+    """Checks each offset, and gives the worst outcome."""
+    rows = list(_rows(fit))
+    return min(rows, key=lambda row: ("fail", "note", "pass").index(row.verdict), default=None)
 
 
-def _lines(fit: FittedModel) -> Iterator[CheckRow]:
+def _rows(fit: FittedModel) -> Iterator[CheckRow]:
     design = fit.design
     for part, node, values in exponentiated_offsets(design.formulas, design.family.links, design.table):
         values = values[design.observed]
@@ -38,7 +38,7 @@ def _lines(fit: FittedModel) -> Iterator[CheckRow]:
 
 
 def _lacks_log(fit: FittedModel, part: int, node: Node, values: Array) -> CheckRow | None:
-    """The data decide between the offset as written and its log. None if they prefer it as written."""
+    """Compares the likelihood of the offset as written with that of its log. None if it is better as written."""
     reading = f"offset({node}) has no log, so the model takes the exposure to be exp({node})"
     advice = advice_to_take_log(node, values)
     change = np.log(values, out=np.zeros(len(values)), where=values > 0) - values
@@ -56,6 +56,7 @@ def _lacks_log(fit: FittedModel, part: int, node: Node, values: Array) -> CheckR
 
 
 def _gain(fit: FittedModel, part: int, change: Array) -> float:
+    """The rise in the log marginal likelihood when the model is fitted with this change to an offset."""
     latent = fit.posterior.model
     offsets = latent.offset.copy()
     offsets[part] += change
@@ -75,7 +76,7 @@ def _coefficient(fit: FittedModel, part: int, column: Array) -> tuple[float, flo
 
 
 def _power(fit: FittedModel, part: int, node: Node, values: Array) -> CheckRow:
-    """An offset is a covariate whose coefficient is held at 1."""
+    """Checks that the offset, taken as a covariate, would have a coefficient near 1."""
     if node.kind == "call" and node.value in ("log2", "log10"):
         finding = f"offset({node}) is not a natural log, so the mean is not in proportion to the exposure."
         return CheckRow(_NAME, "fail", finding, f"Write log() for {node.value}().", caveats=_CAVEATS)

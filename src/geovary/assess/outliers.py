@@ -51,7 +51,7 @@ def deviates(fit: FittedModel) -> Array:
 
 
 def _bounds(fit: FittedModel, centre: Array) -> tuple[Array, Array]:
-    """A row that no other informs has a predictor anywhere, and its mean must not overflow."""
+    """Limits on the left-out predictors. That of a row which no other informs could overflow its inverse link."""
     reach = np.array([np.inf if link == "identity" else 12.0 for link in fit.design.family.links])[
         :, None, None
     ]
@@ -59,7 +59,7 @@ def _bounds(fit: FittedModel, centre: Array) -> tuple[Array, Array]:
 
 
 def _tails(fit: FittedModel, rows: Array, eta: Array) -> tuple[Array, Array]:
-    """P(Y <= y) and P(Y >= y)."""
+    """P(Y <= y) and P(Y >= y) for these rows' responses y, given their predictors eta."""
     response = fit.posterior.model.response.take(rows)
     below, through = fit.design.family.cdf(response.values, eta, family_theta(fit.posterior), response)
     return through, 1 - below
@@ -82,6 +82,7 @@ def cook_distances(fit: FittedModel) -> Array:
 
 
 def outliers(fit: FittedModel) -> CheckRow:
+    """Fails if the residuals have heavy tails, or if far rows move the estimates."""
     found, chances = deviates(fit), tail_chances(fit)
     size, far = len(found), np.flatnonzero(chances < _FAR)
     # Deviates stop at about 8, where a distribution function runs out of digits.
@@ -121,7 +122,7 @@ def outliers(fit: FittedModel) -> CheckRow:
 
 
 def _is_peaked(fit: FittedModel) -> bool:
-    """Geary's ratio of the sd to the mean absolute deviation, on the scale of kurtosis.
+    """Whether the residuals' kurtosis, estimated by Geary's ratio of the sd to the mean absolute deviation, is high.
 
     It finds tails so heavy, or outliers so many, that they inflate the noise and no row stands out.
     """

@@ -36,10 +36,14 @@ _Measured = tuple[pd.DataFrame, pd.DataFrame, Array]
 
 @dataclass(frozen=True)
 class Placebos:
-    """table: as `Fit.placebo` gives it. places: the place of each value in `maps`, or else the period.
+    """The fits of one slope's placebos.
 
-    maps: the slope's departures from its global value, for the real covariate and then each placebo.
-    They are averaged over time, or over space if the slope does not vary there.
+    Attributes:
+        name, part: the slope and its predictor.
+        table: as `placebo` returns it.
+        places: the place of each value in `maps`, or the period if the slope does not vary over space.
+        maps: the slope's departures from its global value, averaged over the other axis: first for the real
+            covariate, and then for each placebo.
     """
 
     name: str
@@ -76,7 +80,7 @@ def placebo(
 
 
 def run_placebos(fit: FittedModel, name: str, n: int, seed: int, level: float, part: Part) -> Placebos:
-    """The latest run for each slope is kept on the fit, for figures and the report."""
+    """Fits n placebos for a slope, and records the run in `fit.last_placebos` for figures and the report."""
     arguments.tail(level)
     if arguments.count("n", n, 1) > MOST_PLACEBOS:
         raise GeovaryError(f"n={n:,} is past the limit of {MOST_PLACEBOS:,} placebos. Each is a whole fit.")
@@ -108,6 +112,7 @@ def latest_placebos(fit: FittedModel) -> list[Placebos]:
 
 
 def slope_tests(fit: FittedModel, name: str, part: Part) -> dict[TermKey, list[Effect]]:
+    """The effects of the named slope, for each axis along which it varies. It must be one column that does vary."""
     coefficient, pieces = find_coefficient(fit.design, name, part), varying_coefficients(fit.design)
     if coefficient.name == INTERCEPT:
         raise GeovaryError(
@@ -129,7 +134,7 @@ def slope_tests(fit: FittedModel, name: str, part: Part) -> dict[TermKey, list[E
 
 
 def _with_placebo(formula: Formula, effects: list[Effect]) -> Formula:
-    """The real covariate keeps its global effect, and the placebo takes its place in each varying term."""
+    """The formula with the placebo in the covariate's place in each varying term. The global effect stays."""
     product = ((Node(_COLUMN, "name", _COLUMN, origin=(_COLUMN, 0)),),)
     added = [
         replace(e.source, intercept=True, products=product).with_options(baseline=False) for e in effects
@@ -152,6 +157,7 @@ def _refit(refit: Refit, formula: str | list[str], part: int, level: float, valu
 
 
 def _measured(fit: FittedModel, tests: dict[TermKey, list[Effect]], level: float) -> _Measured:
+    """One covariate's rows of the table of `placebo`, and the places and values of its map."""
     design, estimate = fit.design, fit.posterior.estimate
     rows, piece = design.table[design.observed], next(iter(tests))
     coefficient = design.coefficient(piece.name, piece.predictor)

@@ -101,6 +101,7 @@ def _graph(first: Array, second: Array, size: int) -> Sparse:
 
 
 def nearest_pairs(points: Array) -> tuple[Array, Array]:
+    """The positions of each point and of each of its nearest neighbours, as two arrays of equal length."""
     from scipy.spatial import KDTree
 
     count = min(_NEAREST, len(points) - 1)

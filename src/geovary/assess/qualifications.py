@@ -24,13 +24,14 @@ def reasons(
 
 
 def joined(clauses: list[str]) -> str:
+    """The clauses as a list in prose: "a and b", or "a, b, and c"."""
     return " and ".join(clauses) if len(clauses) < 3 else f"{', '.join(clauses[:-1])}, and {clauses[-1]}"
 
 
 def caution(
     fit: FittedModel, kinds: Collection[str], name: str | None = None, part: int | None = None
 ) -> str:
-    """For the end of a caption: a sentence on the estimates and one on their uncertainty, each if it is in doubt."""
+    """The warnings that end a caption: one if the estimates are in doubt, and one if their uncertainty is."""
     text = ""
     if because := reasons(fit, set(kinds) - {"intervals"}, name, part):
         text += f" Caution: what is shown is in doubt, because {because}."

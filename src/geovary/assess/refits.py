@@ -34,7 +34,10 @@ class Refit:
         return self.changed(formula=formula_text(formulas))
 
     def learning_from(self, train: Array, test: Array) -> "Refit":
-        """Built afresh on these observed rows, so that no held-out response reaches a prior, a start or the mesh."""
+        """The model of the `train` and `test` rows, with the responses of the latter removed.
+
+        It is built afresh, so that no held-out response reaches a prior, a starting value or the mesh.
+        """
         design, kept = self.model.design, train | test
         response = design.latent.response
         columns = {f"{name}_in_fold": values for name, values in response.inputs.items()}

@@ -18,7 +18,10 @@ _RATIO_THAT_MATTERS = 2.0
 
 
 def repeated_rows(fit: FittedModel) -> CheckRow:
-    """A group is the rows that agree in all but the response. Within one, ties have a chance that the model gives."""
+    """Fails if more rows are copies of others than chance explains.
+
+    Rows that agree in all but the response form a group, within which the model gives the chance of a tie.
+    """
     values, group = fit.posterior.model.response.values, _groups(fit.design)
     levels, level = np.unique(values, return_inverse=True)
     keys, first, kind, copies = np.unique(
@@ -84,6 +87,7 @@ def _failure(fit: FittedModel, finding: str, is_copy: Array, share: float) -> Ch
 
 
 def _groups(design: Design) -> Array:
+    """A number for each observed row, the same for rows that agree in all but the response."""
     read = {name for formula in design.formulas for node in formula.nodes() for name in sources_of(node)}
     response = design.formulas[0].response
     assert response is not None

@@ -47,9 +47,9 @@ def _order(predictors: int) -> int:
 
 
 def _integral(likelihood: Likelihood, mean: Array, covariance: Array) -> Array:
-    """The log of the likelihood's mean over N(mean, covariance), row by row.
+    """The log of the likelihood's mean over N(mean, covariance), row by row, by adaptive Gauss-Hermite quadrature.
 
-    The nodes are laid about the peak of their product, since a large count is far sharper than its prediction.
+    The nodes surround the peak of the product, since a large count's likelihood is far narrower than its prediction.
     """
     count = len(mean)
     values, vectors = np.linalg.eigh(covariance.transpose(2, 0, 1))
@@ -83,7 +83,7 @@ def _integral(likelihood: Likelihood, mean: Array, covariance: Array) -> Array:
 
 
 def scores(rows: pd.DataFrame, blocked: bool) -> pd.DataFrame:
-    """Each score with its standard error. `blocked`: rows of one fold may be alike."""
+    """Each score with its standard error. With `blocked`, the errors allow for rows of one fold being alike."""
     blocks = rows.fold.to_numpy() if blocked else None
     observed = rows.observed.to_numpy()
     error = observed - rows.estimate.to_numpy()
@@ -102,7 +102,7 @@ def scores(rows: pd.DataFrame, blocked: bool) -> pd.DataFrame:
 
 
 def mean_and_error(values: Array, blocks: Array | None = None) -> tuple[float, float]:
-    """With blocks, the larger of the errors over rows and over blocks, since there are few of those."""
+    """The mean and its standard error. With blocks, that is the larger of the errors over rows and over blocks."""
     centred, n = values - values.mean(), len(values)
     variance = centred @ centred / (n * (n - 1)) if n > 1 else np.nan
     if blocks is not None and (count := len(np.unique(blocks))) > 1:

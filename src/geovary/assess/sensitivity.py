@@ -28,7 +28,10 @@ _COLUMNS = ["variant", "conclusion", "before", "after", "changed", "shift"]
 
 
 class Conclusion(NamedTuple):
-    """readings: in words, one for each of the estimates."""
+    """One claim of a fit, about a single quantity or, if `local`, about a coefficient in every place and period.
+
+    `readings` has a word for each of the estimates, such as "positive" or "varies".
+    """
 
     readings: Array
     estimate: Array
@@ -67,6 +70,7 @@ def sensitivity(
 
 
 def _other_priors(fit: FittedModel) -> dict[str, dict[str, Any]]:
+    """Variants with wider and narrower priors on the sds; or, for a fit without priors, one with them."""
     design = fit.design
     if not any(h.fixed is None and h.parameter == "sd" for e in design.effects for h in e.hypers):
         return {}
@@ -96,6 +100,7 @@ def _other_priors(fit: FittedModel) -> dict[str, dict[str, Any]]:
 
 
 def _other_spaces(fit: FittedModel) -> dict[str, dict[str, Any]]:
+    """A variant for each of the domain's alternatives, if any field depends on its structure."""
     space, effects = fit.design.space, fit.design.effects
     if space is None or not any(e.structured_in_space or (e.over_space and e.over_time) for e in effects):
         return {}

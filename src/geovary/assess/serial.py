@@ -23,9 +23,12 @@ _MOST_PROBES, _PROBED_PAIRS = 16, 100_000
 
 
 class LagPairs(NamedTuple):
-    """cell: of each observed row, its unit and period. earlier, later: the pairs of cells that follow one another.
+    """The pairs of cells in consecutive periods. A cell is one unit, such as a place, in one period.
 
-    group: the group effect whose levels are the units; None if they are places, or the whole table is one series.
+    Attributes:
+        cell: the cell of each observed row.
+        earlier, later: the two cells of each pair.
+        group: the group effect whose levels are the units; None if they are places, or the table is one series.
     """
 
     cell: Array
@@ -35,6 +38,7 @@ class LagPairs(NamedTuple):
 
 
 def autocorrelation_in_time(fit: FittedModel) -> CheckRow | None:
+    """Fails if residuals persist from one period to the next more than the model implies."""
     candidates = [series for series in _series(fit) if len(series.later) > 1]
     if not candidates:
         return None
@@ -73,7 +77,10 @@ def _series(fit: FittedModel) -> Iterator[LagPairs]:
 
 
 def _pairs(unit: Array, period: Array, points: Array | None) -> tuple[Array, Array, Array]:
-    """Each cell follows its unit's last one. A point's first visit follows the nearest point of the period before."""
+    """The `cell`, `earlier` and `later` of `LagPairs`.
+
+    Each cell follows its unit's last one. A point's first visit follows the nearest point of the period before.
+    """
     length = int(period.max()) + 1
     keys, cell = np.unique(unit.astype(np.int64) * length + period, return_inverse=True)
     unit, period = np.divmod(keys, length)
@@ -113,9 +120,9 @@ def _correlation(fit: FittedModel, series: LagPairs) -> tuple[float, float]:
 
 
 def _fitted_moments(fit: FittedModel, series: LagPairs, loadings: Array) -> Array:
-    """`_moments` of the posterior errors of the cells' fitted means, once for each probe of a randomised trace.
+    """Estimates the `_moments` of the posterior errors in the cells' fitted means, once for each random probe.
 
-    loadings: (P, n), from each row's predictors to its cell's mean. The probes do not depend on the rows' order.
+    `loadings`, (P, n), take each row's predictors to its cell's mean. The probes do not depend on the rows' order.
     """
     rng, found = np.random.default_rng(0), []
     for _ in range(int(np.clip(_PROBED_PAIRS // len(series.later), 2, _MOST_PROBES))):
@@ -127,7 +134,7 @@ def _fitted_moments(fit: FittedModel, series: LagPairs, loadings: Array) -> Arra
 
 
 def _moments(first: Array, second: Array, series: LagPairs) -> tuple[float, float]:
-    """Over the pairs, the sum of products across periods and that within them."""
+    """Two sums over the pairs: of the products of `first` and `second` across the two periods, and within each."""
     (a, b), (c, d) = ((values[series.earlier], values[series.later]) for values in (first, second))
     return float(a @ d + b @ c) / 2, float(a @ c + b @ d) / 2
 

@@ -1,4 +1,4 @@
-"""How much each piece of the predictor varies over the observed rows, draw by draw."""
+"""The variance over the observed rows of each term of a predictor, in each posterior draw."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -17,7 +17,12 @@ from geovary.results.fitted_model import FittedModel
 
 
 class TermKey(NamedTuple):
-    """predictor: the index of a linear predictor. kind: "global", one of AXES, "smooth" or "group"."""
+    """Names one covariate's part of a linear predictor.
+
+    Attributes:
+        predictor: the position of that predictor.
+        kind: "global", or what `kind_of` gives.
+    """
 
     predictor: int
     name: str
@@ -26,10 +31,13 @@ class TermKey(NamedTuple):
 
 @dataclass(frozen=True)
 class ComponentVariances:
-    """Variances over the observed rows, one per draw.
+    """Variances over the observed rows, with one value for each posterior draw.
 
-    predictors: of each linear predictor, without its offset.
-    contributions: of each covariate's part of it. coefficients: of each column's varying coefficient.
+    Attributes:
+        thetas: the hyperparameters of the draws.
+        predictors: the variance of each linear predictor, without its offset.
+        contributions: that of each covariate's part of a predictor.
+        coefficients: that of each varying coefficient.
     """
 
     thetas: Array
@@ -39,14 +47,17 @@ class ComponentVariances:
 
 
 def kind_of(design: Design, effect: Effect) -> str:
-    """A time curve per region, or a map per phase, is an interaction of space and time."""
+    """The axis along which an effect varies: "space", "time" or "spacetime". For any other effect, its own kind.
+
+    A time curve for each region, or a map for each phase, counts as "spacetime".
+    """
     if effect.per is not None and effect.per not in design.coefficient(effect.coefficient, effect.part).keys:
         return "spacetime"
     return "space" * effect.over_space + "time" * effect.over_time or effect.kind
 
 
 def covariate_of(design: Design, term: Effect | FixedColumn) -> str:
-    """x, I(x^2) and the columns of poly(x, 2) are all one covariate."""
+    """The covariate to which a term's variance is credited. x, I(x^2) and the columns of poly(x, 2) are all x."""
     if len(term.variables) != 1 or term.coefficient == "Intercept":
         return term.coefficient
     terms: tuple[Effect | FixedColumn, ...] = (*design.fixed, *design.effects)
@@ -57,6 +68,7 @@ def covariate_of(design: Design, term: Effect | FixedColumn) -> str:
 
 
 def contribution_of(design: Design, effect: Effect) -> TermKey:
+    """The key under which an effect's variance is counted."""
     name = covariate_of(design, effect)
     if effect.is_baseline and not effect.varying:
         name = ", ".join(effect.over) if effect.smooth else effect.term
@@ -64,6 +76,7 @@ def contribution_of(design: Design, effect: Effect) -> TermKey:
 
 
 def varying_coefficients(design: Design) -> dict[TermKey, list[Effect]]:
+    """The effects that make up each varying coefficient, for each axis along which it varies."""
     found = defaultdict(list)
     for effect in design.effects:
         if effect.varying:
@@ -72,7 +85,7 @@ def varying_coefficients(design: Design) -> dict[TermKey, list[Effect]]:
 
 
 def default_draws(fit: FittedModel) -> int:
-    """Large models get fewer, and need fewer: their shares are tightly determined."""
+    """The number of posterior draws. A large model gets fewer, as its shares are tightly determined."""
     return int(np.clip(4_000_000 // fit.posterior.model.size, 200, 1000))
 
 
@@ -103,9 +116,10 @@ def spread(fit: FittedModel, draws: int, seed: int) -> ComponentVariances:
 
 
 def _matrices(design: Design) -> tuple[dict[TermKey, Sparse], dict[TermKey, Sparse], Sparse]:
-    """Each piece as a matrix on (x, levels @ x), where a level is the average of a slope's field over the rows.
+    """The matrices of the contributions, those of the coefficients, and `levels`.
 
-    That average belongs to the global slope, whether or not a constraint holds it at zero.
+    `levels` @ x is each field's average over the rows, and the contributions act on x followed by those averages. A
+    slope's average counts towards the global slope, whether or not a constraint holds it at zero.
     """
     latent, table = design.latent, design.table[design.observed]
     n, size = len(table), latent.size

@@ -22,7 +22,7 @@ _CHUNK_VALUES = 4_000_000
 class Basis:
     """An orthonormal basis for the observed rows, which does not depend on their order.
 
-    unit: for each row, which observation it is. Copies of one row are one observation.
+    `unit` numbers each row's observation, as `observations` does: the copies of a row are one observation.
     """
 
     def __init__(self, place: Array, period: Array, unit: Array, adjacency: Sparse) -> None:
@@ -68,7 +68,7 @@ class Basis:
         self._sizes[first] = total
 
     def coefficients(self, values: Array) -> Array:
-        """Those of one value for each row."""
+        """The coefficients in this basis of a vector with one value for each row."""
         found = (np.bincount(self.unit, values) / self._roots)[:, None]
         for rotation in self._rotations:
             _reflect_pairs(found, *rotation)
@@ -102,7 +102,7 @@ def basis_of(fit: FittedModel) -> Basis:
 
 @cached
 def observations(fit: FittedModel) -> Array:
-    """A number for each observed row, the same for its copies. The numbers run by place, then period, then chance.
+    """A number for each observed row, which its copies share. The order is by place, by period, and then random.
 
     Counts that tie are copies only if no row with the same place, period and covariates differs from them.
     """
@@ -125,7 +125,7 @@ def observations(fit: FittedModel) -> Array:
 
 
 def _all_merges(adjacency: Sparse) -> Iterator[tuple[Array, Array]]:
-    """After the graph's own rounds, its separate pieces are paired off too."""
+    """The pairs of groups to merge in each round: first neighbours, and then the graph's separate pieces."""
     left = np.ones(adjacency.shape[0], bool)
     for kept, joined in merges(adjacency):
         left[joined] = False
@@ -137,7 +137,7 @@ def _all_merges(adjacency: Sparse) -> Iterator[tuple[Array, Array]]:
 
 
 def _first_of_pairs(keys: Array) -> Array:
-    """Pairs off equal keys, which are sorted."""
+    """Pairs off equal keys, which are sorted, and marks the first of each pair."""
     same = keys[1:] == keys[:-1]
     positions = np.arange(len(keys))
     rank = positions - np.maximum.accumulate(np.where(np.r_[True, ~same], positions, 0))

@@ -118,7 +118,7 @@ def validate(
     threads: int | None,
     progress: Progress | None,
 ) -> list[Validation]:
-    """Several models of the same rows, on the same folds."""
+    """Validates several models of the same rows on the same folds."""
     arguments.tail(level)
     jobs = [(refit, fold, level, threads) for refit in refits for fold in folds]
     outcomes = iter(run_all(_predict_fold, jobs, threads, progress=progress, stage="Validating"))
@@ -143,6 +143,7 @@ def validate(
 
 @serial_blas()
 def _predict_fold(job: tuple[Refit, Fold, float, int | None]) -> tuple[pd.DataFrame, str]:
+    """Fits one fold, and returns its predictions of the held-out rows, with any warning about them."""
     refit, fold, level, threads = job
     design = refit.model.design
     fit = refit.learning_from(*fold).fit(threads)

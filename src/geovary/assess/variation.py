@@ -1,4 +1,4 @@
-"""Does it vary? The size of each coefficient's variation, and a verdict against sharing it."""
+"""The size of each coefficient's variation, and the verdict on whether it varies at all."""
 
 from typing import Any
 
@@ -95,14 +95,17 @@ def _evidence(fit: FittedModel) -> tuple[list[Evidence], str]:
 
 
 def _stand_ins(tests: dict[TermKey, list[Effect]], piece: TermKey) -> list[Effect]:
-    """An autoregression in each place can keep one level for good, and so hide that the baseline varies over space."""
+    """Further effects to remove in the test of the baseline over space.
+
+    An autoregression in each place can keep one level for good, and so hide that the baseline varies over space.
+    """
     if (piece.name, piece.kind) != ("Intercept", "space"):
         return []
     return [e for e in tests.get(piece._replace(kind="spacetime"), []) if e.autoregressive]
 
 
 def _corrected(pieces: list[TermKey], found: list[Evidence]) -> Array:
-    """Holm's correction, among the slopes and among the baselines."""
+    """The p-values after Holm's correction, made among the slopes and among the baselines separately."""
     p_values = np.array([test.p_value for test in found])
     is_baseline = np.array([piece.name == "Intercept" for piece in pieces])
     for members in np.flatnonzero(is_baseline), np.flatnonzero(~is_baseline):
@@ -114,6 +117,7 @@ def _corrected(pieces: list[TermKey], found: list[Evidence]) -> Array:
 def _verdict(
     fit: FittedModel, piece: TermKey, test: Evidence, p_value: float, level: float, cause: str
 ) -> tuple[str, str]:
+    """The verdict on one coefficient and axis, and the reason if it is unclear."""
     if np.isnan(p_value):
         return UNCLEAR, cause or "the model with it shared could not be fitted."
     if fit.posterior.diagnostics.problems and fit.method != "mcmc":
@@ -143,6 +147,7 @@ def _why_placebos_do_as_well(fit: FittedModel, piece: TermKey, placebos: Calibra
 
 
 def _size(fit: FittedModel, piece: TermKey, level: float) -> dict[str, float]:
+    """The estimate, sd and interval of the coefficient's sd over the observed rows."""
     draws = np.sqrt(spread(fit, default_draws(fit), 0).coefficients[piece])
     size = {
         name: float(value[0]) for name, value in sample_columns(draws[:, None], arguments.tail(level)).items()
