@@ -1,12 +1,17 @@
 """Families defined outside the package, each as one class, against SciPy and simulation."""
 
 from dataclasses import dataclass
+from functools import cache
 
+import geopandas
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from scipy import optimize, stats
 from scipy.special import expit, gammaln, ndtr
+from support.public_calls import calls, require_finite
+from support.random_models import Case
 
 import geovary as gv
 from geovary.families import Family, Predictor, Response, Support
@@ -213,12 +218,22 @@ def test_the_sampler_agrees_with_three_coupled_predictors():
     np.testing.assert_allclose(nested.criteria().waic, sampled.criteria().waic, atol=1.5)
 
 
+@cache
+def fit_map(family):
+    boxes = [shapely.box(i, 0, i + 1, 1) for i in range(12)]
+    space = gv.Areas(geopandas.GeoDataFrame({"area": range(12)}, geometry=boxes, crs=3857), id="area")
+    table = simulated(family, 360)
+    table = table.assign(
+        year=table.index // 120, f="a", province=table.area % 2, z=2.0, east=table.area, north=table.area % 3
+    )
+    options = {"space": space, "time": "year", "family": family, "threads": 1}
+    fit = gv.fit(["y ~ x + space(1)", *["~ x"] * (len(family.predictors) - 1)], table, **options)
+    return Case(("x",), table, options, 3, "sound data"), fit
+
+
 @every_family
 def test_a_field_checks_validation_and_figures_work(family, tmp_path):
-    table = simulated(family, 360)
-    space = gv.Areas.from_edges(pd.DataFrame({"a": range(11), "b": range(1, 12)}), id="area")
-    formulas = ["y ~ x + space(1)", *["~ x"] * (len(family.predictors) - 1)]
-    fit = gv.fit(formulas, table, space=space, family=family, threads=1)
+    table, fit = simulated(family, 360), fit_map(family)[1]
     truth = np.ravel(TRUTH[family])
     assert (np.abs(fit.fixed().estimate - truth) / fit.fixed().sd)[1:].max() < 3
     assert "fail" not in set(fit.check().verdict)
@@ -228,7 +243,9 @@ def test_a_field_checks_validation_and_figures_work(family, tmp_path):
     eta[0] += 0.3 * np.sin(table.area.to_numpy() / 2)
     ideal = -scipy_density(family, table.y.to_numpy(), eta).mean()
     assert fit.criteria().log_score == pytest.approx(ideal, abs=0.05)
-    assert gv.cross_validate(fit, folds=3, threads=1).scores.estimate["log_score"] == pytest.approx(ideal, abs=0.08)
+    assert gv.cross_validate(fit, folds=3, threads=1).scores.estimate["log_score"] == pytest.approx(
+        ideal, abs=0.08
+    )
 
     assert family.name in str(fit.summary()) and fit.findings() and len(fit.importance())
     for figure in fit.plot.fit(), fit.plot.residuals(), fit.plot.fitted(), fit.plot.map("Intercept", part=0):
@@ -236,6 +253,18 @@ def test_a_field_checks_validation_and_figures_work(family, tmp_path):
     with pytest.raises(gv.GeovaryError, match="own family"):
         fit.save(tmp_path / "own.gv")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("family", [LocationScale, Inflated], ids=lambda family: family.name)
+def test_every_other_call_is_finite_or_refused(family, tmp_path):
+    (case, fit), refused = fit_map(family), {}
+    for name, function, options in calls(fit, case, np.random.default_rng(0), tmp_path):
+        if name not in ("save", "export", "cross_validate", "sensitivity", "fit_many"):
+            try:
+                require_finite(function(**options))
+            except gv.GeovaryError as error:
+                refused[name] = str(error)
+    assert not refused.keys() & {"summary", "check", "report", "compare", "ladder", "importance"}, refused
 
 
 def test_a_mean_that_contradicts_the_roles_is_refused():
