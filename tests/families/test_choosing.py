@@ -69,7 +69,7 @@ def test_the_prior_on_the_noise_follows_the_unit_of_the_response():
     y = np.random.default_rng(0).normal(size=20)
     [metres], [millimetres] = (f.gaussian().hypers(Response(y * unit)) for unit in (1, 1000))
     assert millimetres.prior(np.log(300)) == pytest.approx(metres.prior(np.log(0.3)))
-    assert f.gaussian().unit(Response(y)) == pytest.approx(y.std(ddof=1))
+    assert f.gaussian().unit(Response(y), 0) == pytest.approx(y.std(ddof=1))
 
 
 @pytest.mark.parametrize(

@@ -54,21 +54,6 @@ class Family(ABC):
     )
     zeros_advice: ClassVar[str] = ""
 
-    # OLD
-    @property
-    def takes_trials(self) -> bool:
-        return bool(self.per)
-
-    @property
-    def shares_formula(self) -> bool:
-        return all(p.shared for p in self.predictors)
-
-    @property
-    def least_precision(self) -> tuple[float, ...]:
-        return tuple(p.least_precision for p in self.predictors)
-
-    # END OLD
-
     @property
     def predictors(self) -> tuple[Predictor, ...]:
         return (Predictor("mean", "log", "mean"),)
@@ -270,7 +255,7 @@ class Family(ABC):
         """(P, P): the combinations of the predictors that `open_sides` speaks of. Usually each stands alone."""
         return np.eye(len(self.parts))
 
-    def unit(self, response: Response, part: int = 0) -> float:
+    def unit(self, response: Response, part: int) -> float:
         """The unit of default priors on a predictor: the response's sd if it is on that scale, else 1."""
         return spread(response.values) if self.links[part] == "identity" and part in self.mean_parts else 1.0
 
@@ -340,7 +325,7 @@ class Family(ABC):
     # `rows` is the Response of the same n rows, for its inputs. Its values may be NaN.
 
     @abstractmethod
-    def variance(self, eta: Array, theta: Array, rows: Any = None) -> Array:
+    def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
         """The variance of the response."""
 
     @abstractmethod

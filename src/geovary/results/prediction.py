@@ -61,14 +61,9 @@ def raster_columns(fit: FittedModel, offset: bool, exclude: Any, interval: str |
     """The columns that a prediction reads, and the keys that label its rows."""
     design = fit.design
     left_out = excluded_effects(design, exclusions(exclude))
-    trials = design.specification["trials"] if interval == "observation" else None
+    inputs = design.response_reader.columns if interval == "observation" else []
     used = used_columns(design, left_out, arguments.flag("offset", offset))
-    return [
-        *design.place_columns,
-        *design.time_columns,
-        *used,
-        *([trials] if isinstance(trials, str) else []),
-    ]
+    return [*design.place_columns, *design.time_columns, *used, *inputs]
 
 
 def _chunks(

@@ -14,6 +14,7 @@ from geovary.design import Design
 from geovary.design.effects import Effect
 from geovary.design.expressions import sources_of
 from geovary.design.factors import key_of
+from geovary.design.predictor import Rows
 from geovary.domains.rows import read_rows, rows_of
 from geovary.errors import GeovaryError, listing
 from geovary.families.base import Response
@@ -47,7 +48,7 @@ class Predictors:
         return self.table if self.original is None else self.original
 
     @cached_property
-    def _rows(self) -> Any:
+    def _rows(self) -> Rows:
         design = self.design
         rows = design.rows(None if self.table is design.table else self.table, offset=self.with_offset)
         matrices = list(rows.matrices)
@@ -90,8 +91,8 @@ class Predictors:
         return zeros
 
     @property
-    def trials(self) -> Array | None:
-        return self._rows.trials
+    def response(self) -> Response:
+        return self._rows.response
 
     @property
     def keys(self) -> pd.DataFrame:
@@ -141,15 +142,8 @@ class Predictors:
             )
 
     def required_response(self) -> Response:
-        return Response(np.full(len(self.table), np.nan), self.required_trials())
-
-    def required_trials(self) -> Array | None:
-        """The trials, for results that are counts."""
-        if self.trials is None and self.design.latent.response.trials is not None:
-            column = self.design.specification["trials"]
-            lacking = f"the column {column!r}" if column else "the columns of the response"
-            raise GeovaryError(f"A count needs its number of trials. Add {lacking} to the table.")
-        return self.trials
+        """The rows' response, for results that need the inputs that the family reads beside its values."""
+        return self.design.response_reader.require(self.response)
 
 
 def predictors(fit: FittedModel, new: Any = None, offset: bool = True, exclude: Any = None) -> Predictors:
@@ -212,8 +206,7 @@ def used_columns(design: Design, left_out: Sequence[Effect] = (), offset: bool =
 def factor_columns(design: Design) -> set[str]:
     """The columns whose values the model takes as levels."""
     nodes = [node for fixed in design.fixed for node in fixed.column.factors]
-    for plan in (effect.plan for effect in design.effects):
-        nodes += [*plan.column.factors, *(plan.copies[0] if plan.copies else ())]
+    nodes += [node for effect in design.effects for node in (*effect.multiplier.factors, *effect.grouping)]
     return set(map(key_of, nodes))
 
 
@@ -225,10 +218,12 @@ def spare_columns(design: Design, left_out: Sequence[Effect]) -> list[str]:
 
 def columns_of(design: Design, effect: Effect) -> list[str]:
     """The columns that an effect reads."""
-    over_space, over_time = effect.plan.models
-    levels = effect.plan.copies[0] if effect.plan.copies else ()
-    names = [*(design.place_columns if over_space else ()), *(design.time_columns if over_time else ())]
-    return list(dict.fromkeys([*names, *effect.variables, *(n for node in levels for n in sources_of(node))]))
+    names = [
+        *design.place_columns * effect.over_space,
+        *design.time_columns * effect.over_time,
+        *effect.variables,
+    ]
+    return list(dict.fromkeys([*names, *(name for node in effect.grouping for name in sources_of(node))]))
 
 
 def padded(design: Design, table: pd.DataFrame, names: list[str]) -> pd.DataFrame:

@@ -94,7 +94,7 @@ class Beta(Family):
         link, [phi] = PROBABILITY_LINKS[self.link], self.natural(theta)
         return [np.maximum(phi * np.exp(side(eta[0], 0)[0]), 1e-300) for side in (link.success, link.failure)]
 
-    def variance(self, eta: Array, theta: Array, rows: Any = None) -> Array:
+    def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
         a, b = self._shapes(eta, theta)
         return a * b / ((a + b) ** 2 * (a + b + 1))
 

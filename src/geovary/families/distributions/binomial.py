@@ -1,7 +1,6 @@
 """y ~ Binomial(trials, p)"""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.special import polygamma
@@ -14,10 +13,6 @@ from geovary.families.distributions.counts import Counts, beta_above
 from geovary.families.likelihood import Univariate
 from geovary.families.links import LINKS, PROBABILITY_LINKS, Probability
 from geovary.families.response import Response
-
-
-def _trials(rows: Any) -> Any:  # OLD
-    return rows.multiplier if isinstance(rows, Response) else 1.0 if rows is None else rows
 
 
 class BinomialLikelihood(Univariate):
@@ -100,16 +95,16 @@ class Binomial(Counts):
     def bind(self, response: Response, working: Array) -> Univariate:
         return BinomialLikelihood(response, PROBABILITY_LINKS[self.link])
 
-    def variance(self, eta: Array, theta: Array, rows: Any = None) -> Array:
+    def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
         link = PROBABILITY_LINKS[self.link]
-        return _trials(rows) * np.exp(link.success(eta[0], 0)[0] + link.failure(eta[0], 0)[0])
+        return rows.multiplier * np.exp(link.success(eta[0], 0)[0] + link.failure(eta[0], 0)[0])
 
     def _at_most(self, count: Array, eta: Array, theta: Array, rows: Response) -> Array:
-        rest = _trials(rows) - count
+        rest = rows.multiplier - count
         return np.where(rest > 0, beta_above(count + 1, np.maximum(rest, 1), self.mean(eta, theta)), 1.0)
 
     def sample(self, rng: np.random.Generator, eta: Array, theta: Array, rows: Response) -> Array:
-        return np.asarray(rng.binomial(np.asarray(_trials(rows), np.int64), self.mean(eta, theta)), float)
+        return np.asarray(rng.binomial(np.asarray(rows.multiplier, np.int64), self.mean(eta, theta)), float)
 
     def _link_variance(self, part: int, eta: Array, theta: Array, rows: Response) -> Array:
         """From the variance of the logit of a Beta(n p + 1/2, n q + 1/2) share."""

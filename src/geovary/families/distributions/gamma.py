@@ -75,7 +75,7 @@ class Gamma(Family):
     def bind(self, response: Response, working: Array) -> Univariate:
         return GammaLikelihood(response, working[0])
 
-    def variance(self, eta: Array, theta: Array, rows: Any = None) -> Array:
+    def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
         return self.mean(eta, theta) ** 2 / self.natural(theta)[0]
 
     def cdf(self, values: Array, eta: Array, theta: Array, rows: Response) -> tuple[Array, Array]:

@@ -58,7 +58,7 @@ class Gaussian(Location):
     def bind(self, response: Response, working: Array) -> Univariate:
         return self._linked(GaussianLikelihood(response.values, working[0]))
 
-    def variance(self, eta: Array, theta: Array, rows: Any = None) -> Array:
+    def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
         return self.natural(theta)[0] ** 2 * np.ones(eta.shape[1:])
 
     def cdf(self, values: Array, eta: Array, theta: Array, rows: Response) -> tuple[Array, Array]:

@@ -82,7 +82,7 @@ class Lognormal(Family):
         mean = self.mean(eta, theta)
         return mean[None], mean[None, None]
 
-    def variance(self, eta: Array, theta: Array, rows: Any = None) -> Array:
+    def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
         return self.mean(eta, theta) ** 2 * np.expm1(self.natural(theta)[0] ** 2)
 
     @quiet

@@ -59,7 +59,7 @@ class NegativeBinomial(Counts):
         mean = np.clip(self.mean(eta, theta), 1e-150, 1e150)
         return mean, self._size(mean, self.natural(theta)[0])
 
-    def variance(self, eta: Array, theta: Array, rows: Any = None) -> Array:
+    def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
         mean, size = self._mean_and_size(eta, theta)
         return mean + mean * (mean / size)
 

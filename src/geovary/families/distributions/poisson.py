@@ -1,7 +1,6 @@
 """y ~ Poisson(exp(eta))"""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.special import gammaincc
@@ -37,7 +36,7 @@ class Poisson(Counts):
     def bind(self, response: Response, working: Array) -> Univariate:
         return PoissonLikelihood(response)
 
-    def variance(self, eta: Array, theta: Array, rows: Any = None) -> Array:
+    def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
         return self.mean(eta, theta)
 
     def _at_most(self, count: Array, eta: Array, theta: Array, rows: Response) -> Array:

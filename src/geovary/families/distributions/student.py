@@ -97,7 +97,7 @@ class Student(Location):
         return self._linked(StudentLikelihood(response.values, working[0], working[1]))
 
     @quiet
-    def variance(self, eta: Array, theta: Array, rows: Any = None) -> Array:
+    def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
         sd, df = self.natural(theta)
         return np.where(df > 2, sd**2 * df / (df - 2), np.inf) * np.ones(eta.shape[1:])
 

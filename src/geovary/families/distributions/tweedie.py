@@ -123,7 +123,7 @@ class Tweedie(Family):
     def bind(self, response: Response, working: Array) -> Univariate:
         return TweedieLikelihood(response, working[0], working[1])
 
-    def variance(self, eta: Array, theta: Array, rows: Any = None) -> Array:
+    def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
         phi, power = self.natural(theta)
         return phi * self.mean(eta, theta) ** power
 

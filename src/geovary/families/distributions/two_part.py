@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -38,7 +37,7 @@ class TwoPart(Family):
         chance, inner = self._split(eta)
         return chance * self.inner.mean(inner, theta)
 
-    def variance(self, eta: Array, theta: Array, rows: Any = None) -> Array:
+    def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
         chance, inner = self._split(eta)
         return chance * (
             self.inner.variance(inner, theta, rows) + (1 - chance) * self.inner.mean(inner, theta) ** 2
