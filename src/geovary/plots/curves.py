@@ -33,7 +33,7 @@ BANDS = " The dark band is the 50% interval and the light one the 95% interval."
 
 
 def time_curves(views: list[View], place: Any, deviation: bool) -> Page:
-    """At one place, or averaged over space."""
+    """Each coefficient over time, at one place or averaged over space."""
     fit, shown = views[0].fit, some_of(views, MOST_PANELS)
     spatial = any(view.coefficient.over_space for view in shown)
     at, where = (None, ", averaged over space" * spatial) if place is None else basemap(fit).find(place)
@@ -115,7 +115,7 @@ def chart_grid(title: str, caption: str, count: int) -> tuple[Page, list[Axes]]:
 
 
 def over_time(axes: Axes, fit: FittedModel, linear: Linear, zero: bool) -> pd.Index:
-    """Returns where the rows' periods are on the x axis."""
+    """Draws a quantity over time with its bands, and returns the x coordinate of each row."""
     axis, tables = fit.design.axis, linear.tables(LEVELS)
     periods = axis.locate(linear.keys[axis.column])
     x = axis.coordinates[periods]
@@ -151,7 +151,7 @@ def intervals(axes: Axes, x: Any, tables: list[pd.DataFrame], zero: bool) -> Non
 
 
 def time_ticks(axes: Axes, axis: Any) -> None:
-    """The user's own labels, wherever the periods are not plain numbers or dates."""
+    """Sets the ticks of a time axis. Periods that are not plain numbers or dates keep the user's labels."""
     x, labels = axis.coordinates, text_of(axis.labels)
     if isinstance(x, pd.DatetimeIndex) and axis.size > 4:
         locator = AutoDateLocator(minticks=3, maxticks=6)

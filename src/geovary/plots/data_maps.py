@@ -21,7 +21,7 @@ _GREY = " Grey marks no data."
 
 
 def outcome_map(fit: FittedModel, period: Any, kind: str) -> Page:
-    """kind: "observed" or "fitted". The two share the limits of their colours."""
+    """A map of the "observed" or the "fitted" response. Both kinds have the same limits to their colours."""
     design, rows = fit.design, observed_rows(fit)
     pool = _Pool.of(fit, period)
     exposure = pool.total(rows.exposure)

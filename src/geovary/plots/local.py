@@ -69,7 +69,7 @@ def period_words(views: list[View], period: Any) -> tuple[str, str | None]:
 
 
 def joint_caption(views: list[View], **options: Any) -> str:
-    """Each coefficient's own first sentence, and then what they share, once."""
+    """One caption for several coefficients: the first sentence of each, then each other sentence once."""
     texts = dict.fromkeys(view.caption("coefficient", **options) for view in views)
     sentences = [caption.rstrip(".").split(". ") for caption in texts]
     ordered = [parts[0] for parts in sentences] + [sentence for parts in sentences for sentence in parts[1:]]
@@ -91,7 +91,7 @@ def sign_panel(table: pd.DataFrame, title: str, threshold: float) -> Panel:
 
 
 def _share_scales(views: list[View], rows: list[list[Panel]]) -> None:
-    """The levels of one factor are in one unit, so they share their colours."""
+    """Gives the levels of one factor the same colour scales, since they are in the same unit."""
     for view, row in zip(views, rows, strict=True):
         alike = [
             other for peer, other in zip(views, rows, strict=True) if peer.coefficient is view.coefficient

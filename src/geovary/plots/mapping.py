@@ -162,7 +162,7 @@ def _draw(axes: Axes, layout: Layout, panel: Panel) -> None:
 
 
 def _draw_raster(axes: Axes, layout: Layout, values: Array, colours: Any) -> None:
-    """As one image, which is far quicker than its cells as polygons."""
+    """Draws the cells as one image, which is far quicker than drawing them as polygons."""
     (low, high), side = layout.corners, np.ptp(layout.points[:4, 0])
     column, row = ((layout.centres - low) // side).astype(int).T
     image = np.ma.masked_all((row.max() + 1, column.max() + 1))

@@ -25,7 +25,7 @@ class Page(Figure):
 
     @classmethod
     def of(cls, title: str, caption: str, height: float, width: float = WIDTH) -> Self:
-        """`height` is that of the drawing alone."""
+        """An empty page. `height` and `width` are in inches, and the title and caption add to the height."""
         heading, lines = wrapped(title, width, 1.15 * LARGE), wrapped(caption, width, SMALL)
         text = 1.3 * LARGE * (heading.count("\n") + 1) + 1.35 * SMALL * (lines.count("\n") + 1)
         page = cls(
@@ -39,7 +39,7 @@ class Page(Figure):
         return page
 
     def finished(self) -> Self:
-        """Users' names stay text, though they hold a $, and are legible in any script."""
+        """Stops a $ in a name from being read as mathematics, and finds fonts for other scripts."""
         texts = self.findobj(Text)
         for text in texts:
             text.set_parse_math(False)
@@ -48,7 +48,7 @@ class Page(Figure):
         return self
 
     def without_caption(self) -> Self:
-        """For a journal, which sets the title and `caption` itself."""
+        """Removes the title and caption from the figure, for a journal that sets them itself."""
         self.suptitle("")
         self.supxlabel("")
         return self
@@ -83,7 +83,7 @@ def shortened(text: str, most: int) -> str:
 
 
 def wrapped(text: str, inches: float, size: float) -> str:
-    """Unlike textwrap, this knows that a Chinese character is two letters wide."""
+    """The text, broken into lines. Unlike textwrap, it counts a Chinese character as two letters."""
     room, lines, used = (inches - 0.15) * 72 / (_LETTER * size), [""], 0
     for word in text.split():
         for piece in (word[start : start + 25] for start in range(0, len(word), 25)):

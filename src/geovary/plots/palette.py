@@ -61,7 +61,7 @@ SCHEMES = {
 
 
 def shown_range(values: Array) -> tuple[float, float]:
-    """On a large map, a few extreme places may not wash out all the others."""
+    """The range that a colour scale covers. With over 200 values, the outer 0.5% at each end are left out."""
     finite = values[np.isfinite(values)]
     if len(finite) == 0:
         return 0.0, 1.0

@@ -22,7 +22,7 @@ from geovary.plots.palette import MUTED
 from geovary.plots.shapes import Panel
 from geovary.plots.views import LEVELS, evenly, listed, needs_median, period_number, selection_note
 from geovary.read.columns import match_column
-from geovary.results.fitted_model import FittedModel
+from geovary.results.fitted_model import FittedModel, Part
 from geovary.results.prediction import predict
 
 
@@ -64,12 +64,19 @@ def _words(fit: FittedModel, median: bool, options: dict[str, Any]) -> tuple[str
     caption += "" if options["offset"] else " The offset is 0."
     if options["exclude"] is not None:
         caption += f" It leaves out {listing(np.atleast_1d(options['exclude']).tolist())}."
-    index = design.family.part_index(part)
-    if scale == "link":
-        return link_unit(fit, index), caption
-    if index is None or design.family.predictors[index].sign:
-        return design.response, caption
-    return design.family.predictors[index].subject(design.response), caption
+    unit = link_unit(fit, design.family.part_index(part)) if scale == "link" else _subject(fit, part)
+    return unit, caption
+
+
+def _subject(fit: FittedModel, part: Part) -> str:
+    """The response's name, or words such as "the sd of y" for a predictor that is no factor of its mean."""
+    family, response = fit.design.family, fit.design.response
+    index = family.part_index(part)
+    return (
+        response
+        if index is None or family.predictors[index].sign
+        else family.predictors[index].subject(response)
+    )
 
 
 def _curve(fit: FittedModel, table: pd.DataFrame, times: Array, options: dict[str, Any]) -> Page:
@@ -88,7 +95,7 @@ def _curve(fit: FittedModel, table: pd.DataFrame, times: Array, options: dict[st
     x, last = longer.coordinates[longer.locate(labels)], np.flatnonzero(axis.observed)[-1]
     ahead = times.max() > last
     caption += BANDS + " The dashed line marks the last period with data." * bool(ahead)
-    page, (axes,) = chart_grid(f"Prediction: {fit.design.response}", caption, 1)
+    page, (axes,) = chart_grid(f"Prediction: {_subject(fit, options['part'])}", caption, 1)
     tables = [one.assign(estimate=one["median"]) for one in tables] if median else tables
     (bands if len(x) > 1 else intervals)(axes, x, tables, False)
     if ahead:
@@ -131,7 +138,7 @@ def _maps(fit: FittedModel, table: pd.DataFrame, times: Array | None, options: d
             )
             block.append(replace(whole, values=values, **words))
         blocks.append(block)
-    title = f"Prediction: {design.response}"
+    title = f"Prediction: {_subject(fit, options['part'])}"
     if len(shown) > 1:
         return series_page(layout, title, caption, blocks)
     title += f", {design.time} {headings[0]}" if headings else ""

@@ -57,6 +57,7 @@ def caterpillar(
     most_named: int,
     signed: bool = True,
 ) -> None:
+    """Horizontal 50% and 95% intervals in the order of their estimates, labelled if there are few enough."""
     order = np.argsort(tables[0]["estimate"].to_numpy(), kind="stable")
     rank = np.arange(1, len(order) + 1)[:: len(order) // _MOST_DRAWN + 1]
     inner, outer = (table.iloc[order[rank - 1]] for table in tables)

@@ -14,7 +14,7 @@ from geovary.results.standardisation import exposure_of
 
 @dataclass(frozen=True)
 class ObservedRows:
-    """`observed` and `fitted` are in the response's own unit: for a binomial one, successes.
+    """The rows that have a response. `observed` and `fitted` are in its own unit, such as successes.
 
     exposure: what a rate is per: the multiplier of each row's response, or exp of its offset.
     """

@@ -15,7 +15,9 @@ SCHEMATIC = "The areas have no outlines, so this is a diagram of their neighbour
 
 @dataclass(frozen=True)
 class Layout:
-    """points: the corners of every ring, each ring closed. rings: where each ring starts, and the last ends.
+    """The shapes of a map, one for each place.
+
+    points: the corners of every ring, each ring closed. rings: where each ring starts, and the last ends.
     starts: the first ring of each place, and the end of the last.
     style: "areas", "cells" (drawn without borders), "raster" (cells that are upright squares),
         "dots" or "schematic".
@@ -41,7 +43,7 @@ class Layout:
 
     @classmethod
     def of_stamps(cls, centres: Array, stamp: Array, style: str, unit: str = "") -> Self:
-        """The same small ring at every centre."""
+        """A layout with the same small ring, `stamp`, around every centre."""
         starts = np.arange(len(centres) + 1)
         return cls(
             (centres[:, None] + stamp).reshape(-1, 2), starts * len(stamp), starts, centres, style, unit
@@ -53,7 +55,7 @@ class Layout:
 
     @cached_property
     def corners(self) -> Array:
-        """The south-west and the north-east one."""
+        """The south-west and north-east corners of the box around the shapes, (2, 2)."""
         x, y = self.points.T
         return np.array([(x.min(), y.min()), (x.max(), y.max())])
 

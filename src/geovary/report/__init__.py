@@ -12,5 +12,5 @@ __all__ = ["notebook_html", "report_html", "write_report"]
 
 
 def write_report(fit: FittedModel, path: PathLike, comparison: pd.DataFrame | None = None) -> Path:
-    """`comparison` is a table from `geovary.compare`; by default, the last one that this fit took part in."""
+    """Writes the report. `comparison` is a table from `geovary.compare`, by default the last with this fit."""
     return write_text(path, report_html(fit, comparison))

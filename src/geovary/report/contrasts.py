@@ -37,7 +37,7 @@ Layer: TypeAlias = tuple[Array, Sparse]
 def pack_contrasts(
     fit: FittedModel, views: list[list[Layer]], layout: Layout
 ) -> tuple[list[list[Any]], dict[str, Any] | None]:
-    """An entry for each layer of each view, and the pattern that factors share. Past the limits, None."""
+    """The contrasts of each layer of each view (None past the limits), and the factors' sparsity pattern."""
     matrices = [_every_place(known, matrix, layout.size) for layers in views for known, matrix in layers]
     entries: list[Any] = [None] * len(matrices)
     shared = None
@@ -78,7 +78,7 @@ def _every_place(known: Array, matrix: Sparse, size: int) -> Sparse:
 
 
 def _pairs(fit: FittedModel, matrices: list[Sparse]) -> list[dict[str, Any]]:
-    """Pair (a, b), for b < a, is at a (a - 1) / 2 + b."""
+    """The contrast of every pair of places. Pair (a, b), for b < a, is at a (a - 1) / 2 + b."""
     first, second = np.tril_indices(matrices[0].shape[0], -1)
     rows = sparse.vstack([matrix[first] - matrix[second] for matrix in matrices], format="csr")
     table = Linear(pd.DataFrame(index=range(rows.shape[0])), rows, fit.posterior).table()

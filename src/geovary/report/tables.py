@@ -27,7 +27,7 @@ class Table:
 
 
 def table_of(frame: pd.DataFrame) -> Table:
-    """`lower` and `upper` become one column, and empty columns go."""
+    """The frame as text, with `lower` and `upper` in one column and without empty columns."""
     shown = frame.iloc[:_MOST_ROWS]
     columns: dict[str, tuple[bool, list[str]]] = {}
     for name, values in shown.items():
@@ -46,7 +46,7 @@ def table_of(frame: pd.DataFrame) -> Table:
 
 
 def _precise(value: float, width: float) -> str:
-    """With enough digits to tell the ends of a narrow interval apart."""
+    """A number as text, with enough digits to tell the ends of an interval of this width apart."""
     narrow = 1e-9 * abs(value) < width < 0.1 * abs(value) < np.inf
     return _cell(value, max(0, 1 - int(np.floor(np.log10(width)))) if narrow else None)
 
