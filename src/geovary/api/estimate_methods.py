@@ -7,8 +7,8 @@ import pandas as pd
 from geovary.assess.bands import bands, excursions
 from geovary.results import parameters
 from geovary.results.cache import cached
-from geovary.results.coefficients import coefficient_table
-from geovary.results.contrasts import contrast_table
+from geovary.results.coefficients import coefficient_table, of_each_part, require_ratio
+from geovary.results.contrasts import contrast
 from geovary.results.effects import term_effect
 from geovary.results.fitted_model import FittedModel, Part
 from geovary.results.scores import scores
@@ -141,7 +141,12 @@ class EstimateMethods(FittedModel):
         Example:
             >>> fit.contrast("x", {"year": 2003}, {"year": 2001})
         """
-        return contrast_table(self, name, a, b, per, ratio, threshold, part, level)
+
+        def one(part: Part) -> pd.DataFrame:
+            require_ratio(self.design, name, part, ratio)
+            return contrast(self, name, a, b, per, part).table(level, threshold, ratio)
+
+        return of_each_part(self.design, name, part, one)
 
     def effect(self, term: str, *, at: Any = None, part: Part = None, level: float = 0.95) -> pd.DataFrame:
         """One term by itself, on the link scale. A slope's field is not multiplied by its covariate.

@@ -1,6 +1,7 @@
 """`Model` and `Fit`, and the calls that make a fit: `fit` and `load`."""
 
 from collections.abc import Mapping, Sequence
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from geovary.inference.settings import Progress, Settings
 from geovary.results.built_model import BuiltModel
 from geovary.results.fitted_model import FittedModel
 from geovary.results.fitting import fit_model
-from geovary.results.signatures import advising
+from geovary.results.signatures import advising, passed
 
 
 class Model(BuiltModel):
@@ -155,26 +156,9 @@ def fit(
         >>> fit = gv.fit("cases ~ offset(log(pop)) + vary(x)", panel, space=areas, time="year", family="nbinom2")
         >>> fit.summary()
     """
-    model = Model(
-        formula,
-        data,
-        space=space,
-        time=time,
-        family=family,
-        standardize=standardize,
-        trials=trials,
-        missing=missing,
-    )
-    return model.fit(
-        method,
-        integrate=integrate,
-        draws=draws,
-        chains=chains,
-        start=start,
-        seed=seed,
-        threads=threads,
-        progress=progress,
-    )
+    options = passed(locals())
+    building = {name: options.pop(name) for name in signature(Model).parameters}
+    return Model(**building).fit(**options)
 
 
 def load(path: PathLike) -> Fit:

@@ -65,38 +65,27 @@ def request(
     fit: FittedModel,
     grid: Any,
     area: Any,
-    by: Any,
-    cell: Any,
-    exclude: Any,
-    extrapolate: bool,
-    level: float,
-    seed: int,
+    by: Any = None,
+    cell: Any = None,
+    exclude: Any = None,
+    extrapolate: bool = False,
+    level: float = 0.95,
+    seed: int = 0,
 ) -> TotalsRequest:
     tail, rng = arguments.tail(level), arguments.generator(seed)
     cells = read_grid(fit, grid, area, by, cell, exclude)
     outside = outside_cells(cells, arguments.flag("extrapolate", extrapolate))
     for _, block in cells.rows.blocks():
         block.require_finite_mean()
-    return TotalsRequest(
-        fit, cells, tail, rng, [outside.note] if outside else [], outside.rows if outside else ()
-    )
+    notes, rows = ([outside.note], outside.rows) if outside else ([], ())
+    return TotalsRequest(fit, cells, tail, rng, notes, rows)
 
 
 def index(
-    fit: FittedModel,
-    grid: Any,
-    area: Any = 1.0,
-    *,
-    by: Any = None,
-    cell: Any = None,
-    exclude: Any = None,
-    extrapolate: bool = False,
-    bias_correct: bool = True,
-    level: float = 0.95,
-    seed: int = 0,
+    fit: FittedModel, grid: Any, area: Any = 1.0, *, bias_correct: bool = True, **options: Any
 ) -> pd.DataFrame:
-    """The table of `Fit.index`."""
-    asked = request(fit, grid, area, by, cell, exclude, extrapolate, level, seed)
+    """The table of `Fit.index`. The options are those of `request`."""
+    asked = request(fit, grid, area, **options)
     correct = arguments.flag("bias_correct", bias_correct)
     if not (correct or fit.plug_in):
         raise GeovaryError(
@@ -122,7 +111,7 @@ def index(
 
 
 def _linear_index(totals: Totals, tail: float) -> Columns:
-    """Under the identity link a total is linear in the latent vector, so it needs no draws and has no bias."""
+    """The index under the identity link. It is linear in the latent vector, so it needs no draws and has no bias."""
     if not (family := totals.rows.design.family).has_direct_mean:
         raise GeovaryError(
             f"The {family.name} family's mean can be negative and is not linear in its predictors, so its total "
@@ -135,8 +124,9 @@ def _linear_index(totals: Totals, tail: float) -> Columns:
 
 
 def _posterior_index(asked: TotalsRequest, totals: Totals) -> Columns:
-    """One cell far outside the data can give the total a mean of 1e40, through draws that are never seen.
+    """The posterior summaries of each total, from joint draws.
 
+    One cell far outside the data can give the total a mean of 1e40, through draws that are never seen.
     So the cells whose own mean a far tail decides may raise a draw to four sds above the median and no further.
     The others enter the mean exactly.
     """
@@ -207,7 +197,7 @@ def _log_effective_area(sums: Array) -> tuple[Array, Array]:
 
 
 def _summary(asked: TotalsRequest, totals: Totals, statistic: Statistic, logged: bool) -> Columns:
-    """`logged`: the statistic is the log of the quantity to report."""
+    """A statistic's estimate, sd and interval in each period. If `logged`, it is the log of what is reported."""
     if asked.fit.plug_in:
         estimate, sd = _delta(totals, statistic)
         return (

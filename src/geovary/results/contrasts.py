@@ -8,32 +8,12 @@ import pandas as pd
 from geovary import arguments
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import match_column
-from geovary.results.coefficients import find_coefficient, of_each_part, require_ratio
+from geovary.results.coefficients import find_coefficient
 from geovary.results.fitted_model import FittedModel, Part
 from geovary.results.grouping import mean_within
 from geovary.results.linear import Linear
 from geovary.results.points import points_at
 from geovary.results.predictors import reaching
-
-
-def contrast_table(
-    fit: FittedModel,
-    name: str,
-    a: Any,
-    b: Any,
-    per: str = "unit",
-    ratio: bool = False,
-    threshold: float | None = None,
-    part: Part = None,
-    level: float = 0.95,
-) -> pd.DataFrame:
-    """The table of `Fit.contrast`."""
-
-    def one(part: Part) -> pd.DataFrame:
-        require_ratio(fit.design, name, part, ratio)
-        return contrast(fit, name, a, b, per, part).table(level, threshold, ratio)
-
-    return of_each_part(fit.design, name, part, one)
 
 
 def contrast(fit: FittedModel, name: str, a: Any, b: Any, per: str = "unit", part: Part = None) -> Linear:

@@ -91,7 +91,7 @@ def expected_counts(
 def _direct(
     group: Array, stratum: Array, counts: Array, people: Array, weights: Array, per: float, tail: float
 ) -> Columns:
-    """The directly standardised rate is a weighted sum of Poisson counts, one for each group and stratum."""
+    """The directly standardised rate and its interval. It is a weighted sum of the strata's Poisson counts."""
     pairs, pair = np.unique(group * len(weights) + stratum, return_inverse=True)
     group, stratum = np.divmod(pairs, len(weights))
     counts, people = np.bincount(pair, counts), np.bincount(pair, people)
@@ -110,7 +110,7 @@ def _direct(
 
 
 def _gamma_quantile(mean: Array, variance: Array, probability: float) -> Array:
-    """That of the gamma distribution with these moments; 0 where the mean is."""
+    """A quantile of the gamma distribution with this mean and variance, or 0 where the mean is 0."""
     scale = quotient(variance, mean)
     return np.nan_to_num(gammaincinv(mean / scale, probability) * scale)
 

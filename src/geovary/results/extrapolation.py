@@ -24,7 +24,10 @@ _REFUSED_FACTOR, _REFUSED_DISTANCE = 2, 10
 
 @dataclass(frozen=True)
 class Outside:
-    """note: what to tell the user. rows: the labels of the cells that matter, those that matter most first."""
+    """Cells outside the data's range.
+
+    note: what to tell the user. rows: the labels of the cells that matter, those that matter most first.
+    """
 
     note: str
     rows: tuple[object, ...]
@@ -32,9 +35,10 @@ class Outside:
 
 @dataclass(frozen=True, eq=False)
 class _Range:
-    """values: a covariate's, in the grid. seen: its least and greatest in the data.
+    """One covariate in the grid, beside its range in the data.
 
-    sized: those in the rows that tell the size of the response. Under a log link a zero does not.
+    values: its value in each cell. seen: its least and greatest value in the data.
+    sized: the same in the rows that tell the size of the response. Under a log link a zero does not.
     """
 
     values: Array
@@ -55,7 +59,10 @@ class _Range:
 
 
 def outside_cells(grid: Grid, accepted: bool) -> Outside | None:
-    """Compares each such cell with the same cell moved to the edge of the range. `accepted` turns off refusal."""
+    """Finds the cells outside the data's range that matter, by moving each to the edge of that range.
+
+    It refuses a grid in which they decide a total, unless `accepted`.
+    """
     ranges = _ranges(grid.rows)
     cells = np.flatnonzero(np.any([one.outside() for one in ranges.values()], axis=0) & (grid.areas > 0))
     if not len(cells):
@@ -144,6 +151,6 @@ def _at_estimate(rows: Predictors) -> Array:
 
 
 def _upper(rows: Predictors) -> Array:
-    """Each row's 99% quantile."""
+    """The 99% posterior quantile of each row's expected response."""
     chunks = (moments for _, block in rows.blocks() for moments in block.moments())
     return np.concatenate([_mean(rows).quantiles(moments, [0.99])[0] for moments in chunks])

@@ -18,8 +18,9 @@ from geovary.results.predictors import Predictors, predictors, used_columns
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """rows: the cells' predictors at offset 0. areas: each cell's.
+    """A checked grid of cells.
 
+    rows: the cells' predictors at offset 0. areas: the area of each cell.
     keys: a row for each total, with its period and its levels of `by=`. period: the total that each cell is in.
     """
 
@@ -70,7 +71,7 @@ def _columns(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
 
 
 def _require_whole(rows: Predictors, labels: pd.DataFrame, period: Array, cell: Any) -> None:
-    """Each total must count a cell once, and the totals of all periods must cover the same cells."""
+    """Refuses a grid in which a total would count a cell twice, or whose periods cover different cells."""
     design, table = rows.design, rows.given
     if cell is not None:
         named = _columns(table, arguments.names("cell", cell, "cell_id"))
@@ -124,7 +125,7 @@ def _require_same_cells(table: pd.DataFrame, names: list[str], layer: Array, pla
 
 
 def _hashable(table: pd.DataFrame) -> pd.DataFrame:
-    """Geometries and other objects are compared as text."""
+    """The table with geometries and other objects as text, so that its rows can be compared."""
     columns = (
         c.astype(str) if c.dtype == object or c.dtype.name == "geometry" else c for _, c in table.items()
     )

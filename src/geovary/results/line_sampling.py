@@ -47,7 +47,7 @@ class _Sample:
 
     @classmethod
     def of(cls, chunks: list[tuple[Array, Array, Array]], shares: Array) -> "_Sample":
-        """From chunks of profiles, starts and components. Those too light for two lines each form one stratum."""
+        """Joins chunks of profiles, starts and components. Components too light for two lines each share a stratum."""
         profiles, starts, components = map(np.concatenate, zip(*chunks, strict=True))
         heavy = np.bincount(components, minlength=len(shares)).clip(max=len(starts) * shares) >= 2
         labels = np.where(heavy, np.arange(len(shares)), len(shares))
@@ -66,7 +66,7 @@ class _Sample:
         return above[:, 0] * ndtr(-self.starts) + entered
 
     def variance(self, values: Array) -> float:
-        """That of the weighted mean of a value for each line."""
+        """The simulation variance of the weighted mean of these values, one for each line."""
         counts = np.bincount(self.strata)[self.strata]
         gaps = values - np.bincount(self.strata, values)[self.strata] / counts
         return float((self.weights * gaps) ** 2 @ (counts / np.maximum(counts - 1, 1)))

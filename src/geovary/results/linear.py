@@ -23,7 +23,7 @@ class Linear:
     posterior: Posterior
 
     def table(self, level: float = 0.95, threshold: float | None = None, ratio: bool = False) -> pd.DataFrame:
-        """`ratio` shows exp of each quantity. `threshold` is on the scale shown."""
+        """The keys and posterior summaries. `ratio` shows exp of each quantity; `threshold` is on the scale shown."""
         return self.tables([level], threshold, ratio)[0]
 
     def tables(
@@ -52,7 +52,7 @@ class Linear:
 def tables_of(
     linears: Sequence[Linear], levels: Sequence[float], threshold: float | None = None, ratio: bool = False
 ) -> list[list[pd.DataFrame]]:
-    """`tables` for each of several that share a posterior."""
+    """The tables, one per level, of each of several quantities that share a posterior."""
     tails, threshold = [arguments.tail(level) for level in levels], _on_link_scale(threshold, ratio)
     found: list[list[list[Columns]]] = [[[] for _ in tails] for _ in linears]
     if linears:
@@ -70,7 +70,7 @@ def tables_of(
 def moments_of(
     posterior: Posterior, matrices: Sequence[Sparse], skew: bool = False
 ) -> Iterator[tuple[int, Moments]]:
-    """Runs of rows in order, each with its matrix's number.
+    """The posterior moments of several matrices' rows, in chunks, each with the position of its matrix.
 
     All are asked for at once, since on a mesh each request can cost a factorisation for every component.
     """

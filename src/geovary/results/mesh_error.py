@@ -59,7 +59,7 @@ def natural_values(posterior: Posterior) -> dict[Hyper, float]:
 
 
 def probes_of(design: Design) -> Probes:
-    """A cell takes its covariates from the nearest row of its period, since the fit is given no grid."""
+    """Rows and a grid at which to compare meshes. A cell has the covariates of the nearest row in its period."""
     mesh, table = require(design.space, Mesh, "Refinement"), design.table[design.observed]
     points = mesh.planar(table)
     order = np.lexsort(points.T)

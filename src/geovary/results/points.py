@@ -35,7 +35,7 @@ def points_at(design: Design, at: Any) -> pd.DataFrame | None:
 def with_known_keys(
     design: Design, grid: pd.DataFrame, points: pd.DataFrame, others: Sequence[str]
 ) -> pd.DataFrame:
-    """The grid with its places as the map spells them. A misspelt key in `at` must not pass for "everywhere"."""
+    """The grid with its places as the map spells them. It refuses an `at` with no key, which would mean everywhere."""
     wanted = [*design.place_columns, *design.time_columns, *others]
     keyless = row_keys(design, points).columns.empty and not any(
         match_column(points.columns, k) for k in others

@@ -219,7 +219,7 @@ def _pooled(rows: Predictors, averaging: Sparse, plug_in: bool) -> tuple[Sparse,
 
 
 def _with_mean(mean: Mean, tangent: Moments, exact: Array) -> Moments:
-    """Shifts the tangent to the exact mean. A sum of many uncertain rates lies above it by more than its own sd."""
+    """Shifts the linearised rates to their exact means, which for a sum of uncertain rates can be over an sd higher."""
     if np.isnan(exact).all():
         return tangent
     link, (estimate, sd) = mean.scale, mean.estimate(tangent)
@@ -233,7 +233,10 @@ def _linked(link: str, rates: Array) -> Array:
 
 
 def _raw_ratios(design: Design, cells: Cells, expected: Array) -> Columns:
-    """Over the rows that have a response. A cell with none has no observed count, and all its expected cases."""
+    """Each cell's observed and expected cases, and their ratio, over the rows that have a response.
+
+    A cell with no such row has no observed count, and keeps all its expected cases.
+    """
     answered = cells.total(design.observed) > 0
     observed = np.where(answered, cells.total(np.nan_to_num(design.values)), np.nan)
     due = np.where(answered, cells.total(expected * design.observed), cells.total(expected))

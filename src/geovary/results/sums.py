@@ -66,7 +66,7 @@ class Sums:
         )
 
     def at(self, x: Array, theta: Array) -> Array:
-        """The sums (J, T, m) for draws x (m, size) and theta (m, d)."""
+        """The J sums of T periods, (J, T, m), for m draws x (m, size) and theta (m, d)."""
         return np.concatenate(
             [self._added(self._means(eta, theta[some])) for some, eta in self._predictors(x)], axis=2
         )

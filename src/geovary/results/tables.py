@@ -32,7 +32,7 @@ def joined(chunks: Iterable[Columns]) -> Columns:
 
 
 def quotient(above: Array, below: Array) -> Array:
-    """NaN where the divisor is not above zero."""
+    """`above / below`, with NaN where `below` is not above zero."""
     return np.divide(above, below, out=np.full(len(above), np.nan), where=below > 0)
 
 
@@ -69,6 +69,6 @@ def lognormal_columns(estimate: Array, log_sd: Array, tail: float) -> Columns:
 
 
 def sample_columns(draws: Array, tail: float) -> Columns:
-    """draws: (n, quantities)."""
+    """The mean, sd and interval of each column of `draws`, which is (n, quantities)."""
     lower, upper = np.quantile(draws, [tail, 1 - tail], axis=0)
     return {"estimate": draws.mean(axis=0), "sd": draws.std(axis=0, ddof=1), "lower": lower, "upper": upper}
