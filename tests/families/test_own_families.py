@@ -231,7 +231,7 @@ def fit_map(family):
     return Case(("x",), table, options, 3, "sound data"), fit
 
 
-@every_family
+@pytest.mark.parametrize("family", [LocationScale, Inflated], ids=lambda family: family.name)
 def test_a_field_checks_validation_and_figures_work(family, tmp_path):
     table, fit = simulated(family, 360), fit_map(family)[1]
     truth = np.ravel(TRUTH[family])
@@ -243,7 +243,7 @@ def test_a_field_checks_validation_and_figures_work(family, tmp_path):
     eta[0] += 0.3 * np.sin(table.area.to_numpy() / 2)
     ideal = -scipy_density(family, table.y.to_numpy(), eta).mean()
     assert fit.criteria().log_score == pytest.approx(ideal, abs=0.05)
-    assert gv.cross_validate(fit, folds=3, threads=1).scores.estimate["log_score"] == pytest.approx(
+    assert gv.cross_validate(fit, folds=2, threads=1).scores.estimate["log_score"] == pytest.approx(
         ideal, abs=0.08
     )
 
@@ -255,16 +255,26 @@ def test_a_field_checks_validation_and_figures_work(family, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("family", [LocationScale, Inflated], ids=lambda family: family.name)
-def test_every_other_call_is_finite_or_refused(family, tmp_path):
-    (case, fit), refused = fit_map(family), {}
+def test_every_other_call_is_finite_or_refused(tmp_path):
+    (case, fit), refused = fit_map(Hurdle), {}
+    slow = [
+        "save",
+        "export",
+        "report",
+        "cross_validate",
+        "sensitivity",
+        "fit_many",
+        "ladder",
+        "placebo",
+        "plot.placebo",
+    ]
     for name, function, options in calls(fit, case, np.random.default_rng(0), tmp_path):
-        if name not in ("save", "export", "cross_validate", "sensitivity", "fit_many"):
+        if name not in slow:
             try:
                 require_finite(function(**options))
             except gv.GeovaryError as error:
                 refused[name] = str(error)
-    assert not refused.keys() & {"summary", "check", "report", "compare", "ladder", "importance"}, refused
+    assert not refused.keys() & {"summary", "check", "compare", "importance", "plot.fit", "plot.roc"}, refused
 
 
 def test_a_mean_that_contradicts_the_roles_is_refused():

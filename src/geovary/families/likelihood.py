@@ -179,6 +179,10 @@ class Differentiated(Likelihood):
     def _orders(self, eta: Array, order: int) -> list[Array]:
         return [self._derivatives(eta, j) for j in range(order + 1)]
 
+    @quiet
+    def third(self, eta: Array) -> Array:
+        return -self._derivatives(eta, 3)
+
     def _mixed(self, eta: Array) -> list[Array]:
         count, k = len(eta), len(self.theta)
         found = ([self._derivatives(eta, j, count + i) for i in range(k)] for j in range(3))
