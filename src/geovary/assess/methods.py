@@ -6,6 +6,7 @@ from geovary.assess.captions import outcome_name
 from geovary.assess.checks import check
 from geovary.assess.dispersion import has_unmodelled_noise
 from geovary.assess.spread import varying_coefficients
+from geovary.design.terms import SmoothTerm
 from geovary.parameters.priors import NARROW_SD, WIDE_SD
 from geovary.results.fitted_model import FittedModel
 from geovary.version import __version__
@@ -68,8 +69,8 @@ def _data(fit: FittedModel) -> str:
 def _terms(fit: FittedModel) -> str:
     terms = defaultdict(list)
     for effect in fit.design.effects:
-        words = "penalised splines" if effect.smooth else _FIELDS.get(effect.model, f"{effect.model} fields")
-        terms[words].append(effect.term)
+        words = _FIELDS.get(effect.model, f"{effect.model} fields")
+        terms["penalised splines" if isinstance(effect.source, SmoothTerm) else words].append(effect.term)
     clauses = [f"{words} for {', '.join(dict.fromkeys(labels))}" for words, labels in terms.items()]
     return f"We used {'; '.join(clauses)}." if clauses else ""
 
