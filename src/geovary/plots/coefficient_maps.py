@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from geovary.domains.columns import text_of
 from geovary.plots.ground import basemap
 from geovary.plots.local import (
@@ -18,13 +16,10 @@ from geovary.plots.local import (
 )
 from geovary.plots.mapping import map_page, series_page
 from geovary.plots.page import Page
+from geovary.plots.shapes import on_shared_scales
 from geovary.plots.views import View, listed, period_number, selection_note, some_of
 
 MOST_PANELS = 12
-
-
-def coefficient_maps(views: list[View], period: Any, deviation: bool) -> Page:
-    return map_page(*local_maps(views, period, deviation))
 
 
 def sign_maps(views: list[View], period: Any, threshold: float, deviation: bool) -> Page:
@@ -56,20 +51,17 @@ def panel_maps(views: list[View], periods: Any, deviation: bool) -> Page:
             for period, label in zip(chosen, labels, strict=True)
         ]
     elif len(views) == 1:
-        return coefficient_maps(views, None, deviation)
+        return map_page(*local_maps(views, None, deviation))
     else:
         when, average = period_words(views, None)
         cells = [(view, None, view.label) for view in views]
     shown = some_of(cells, MOST_PANELS)
     columns = [panels_of(view, table_at(view, period, deviation), deviation) for view, period, _ in shown]
-    blocks = []
-    for which in (0, len(columns[0]) - 1):
-        like = np.concatenate([panels[which].values for panels in columns])
-        label = f"{columns[0][which].title}: {columns[0][which].label}"
-        pairs = zip(columns, shown, strict=True)
-        blocks.append(
-            [replace(panels[which], title=cell[2], label=label, like=like) for panels, cell in pairs]
-        )
+    labelled = [
+        [replace(p, label=f"{p.title}: {p.label}") for p in (row[0], row[len(columns[0]) - 1])]
+        for row in columns
+    ]
+    blocks = on_shared_scales(labelled, [heading for _, _, heading in shown])
     title = f"Coefficient: {subject_of(views, deviation)}{when}"
     caption = joint_caption(views, average=average, deviation=deviation)
     return series_page(

@@ -16,15 +16,7 @@ from geovary.plots.ground import basemap
 from geovary.plots.local import joint_caption
 from geovary.plots.page import WIDTH, Page, add_legend, style_chart
 from geovary.plots.palette import BLUE, INK, MUTED
-from geovary.plots.views import (
-    LEVELS,
-    View,
-    needs_median,
-    selection_note,
-    some_of,
-    varying,
-    views_of,
-)
+from geovary.plots.views import LEVELS, View, needs_median, selection_note, some_of, varying, views_of
 from geovary.results.abundance import index
 from geovary.results.fitted_model import FittedModel
 from geovary.results.linear import Linear

@@ -21,7 +21,7 @@ from geovary.plots.mapping import map_page, series_page, surface_page
 from geovary.plots.page import Page, style_chart
 from geovary.plots.palette import MUTED
 from geovary.plots.ranks import caterpillar
-from geovary.plots.shapes import Panel
+from geovary.plots.shapes import Panel, on_shared_scales
 from geovary.plots.terms import TermPiece, fixed_pieces, pieces_of
 from geovary.plots.views import LEVELS, evenly, selection_note, some_of
 from geovary.results.effects import fixed_columns_of
@@ -108,12 +108,7 @@ def _field_maps(fit: FittedModel, effects: list[Effect], name: str) -> Page:
             named = len(own) > 1 or len(effects) > 1
             pieces += [replace(piece, label=f"{piece.label}, {text}" if named else text) for piece in own]
     shown = some_of(pieces, MOST_PANELS)
-    blocks = []
-    for panels in zip(*(_pair(fit, piece) for piece in shown), strict=True):
-        like = np.concatenate([panel.values for panel in panels])
-        blocks.append(
-            [replace(p, title=piece.label, like=like) for p, piece in zip(panels, shown, strict=True)]
-        )
+    blocks = on_shared_scales([_pair(fit, piece) for piece in shown], [piece.label for piece in shown])
     count = len(pieces) // len(periods) * axis.size
     return series_page(layout, title, caption + selection_note(len(shown), count, "maps"), blocks)
 

@@ -21,11 +21,12 @@ from geovary.plots import (
     ranks,
     risks,
 )
-from geovary.plots.local import slope_maps
+from geovary.plots.local import local_maps, slope_maps
 from geovary.plots.mapping import map_page
 from geovary.plots.page import Page
 from geovary.plots.views import choose
 from geovary.results.fitted_model import FittedModel, Part
+from geovary.results.signatures import passed
 from geovary.sparse.threads import with_serial_blas
 
 _Names = str | Sequence[str] | None
@@ -59,7 +60,7 @@ class Plots:
         Example:
             >>> fit.plot.map("x", 2003)
         """
-        return coefficient_maps.coefficient_maps(choose(self._fit, name, part, "space"), period, deviation)
+        return map_page(*local_maps(choose(self._fit, name, part, "space"), period, deviation))
 
     def slopes(self, period: Any = None) -> Page:
         """Maps every slope that varies in space, or else the baseline.
@@ -296,9 +297,7 @@ class Plots:
         Example:
             >>> fit.plot.prediction(grid, [2001, 2005])
         """
-        return predictions.prediction_figure(
-            self._fit, new, period, scale=scale, offset=offset, exclude=exclude, part=part
-        )
+        return predictions.prediction_figure(self._fit, **passed(locals(), "self"))
 
     def risk(
         self,
@@ -326,9 +325,7 @@ class Plots:
         Example:
             >>> fit.plot.risk(2003, threshold=1.2)
         """
-        return risks.risk_maps(
-            self._fit, period, threshold, by, strata=strata, reference=reference, exclude=exclude
-        )
+        return risks.risk_maps(self._fit, **passed(locals(), "self"))
 
     def index(
         self,
@@ -358,8 +355,7 @@ class Plots:
         Example:
             >>> fit.plot.index(grid, area=4.0)
         """
-        options: dict[str, Any] = {"cell": cell, "exclude": exclude, "extrapolate": extrapolate}
-        return curves.index_curve(self._fit, grid, area, **options, bias_correct=bias_correct, seed=seed)
+        return curves.index_curve(self._fit, **passed(locals(), "self"))
 
     def fit(self) -> Page:
         """Draws each observed response against its fitted mean.

@@ -35,10 +35,8 @@ class Tiling(NamedTuple):
 class Basemap:
     """What figures can do on any `Domain`. Maps of its fields need a subclass that gives `tiling`."""
 
-    unit = ""
-
-    def __init__(self, design: Design, space: Domain) -> None:
-        self.design, self.space = design, space
+    def __init__(self, design: Design, space: Domain, unit: str = "") -> None:
+        self.design, self.space, self.unit = design, space, unit
 
     @cached_property
     def tiling(self) -> Tiling:
@@ -108,10 +106,6 @@ class MeshBasemap(Basemap):
 
     space: Mesh
 
-    def __init__(self, design: Design, space: Mesh) -> None:
-        super().__init__(design, space)
-        self.unit = layouts.unit_of(space)
-
     @cached_property
     def _footprint(self) -> Any:
         return layouts.footprint(self.space, distinct_points(self.space.planar(self.design.table)))
@@ -132,6 +126,6 @@ def basemap(fit: FittedModel) -> Basemap:
     design, space = fit.design, fit.design.space
     if space is None:
         raise GeovaryError("This figure needs a model fitted with space=gv.Areas(...) or gv.Mesh(...).")
-    if isinstance(space, Areas):
-        return AreaBasemap(design, space)
-    return MeshBasemap(design, space) if isinstance(space, Mesh) else Basemap(design, space)
+    if isinstance(space, Mesh):
+        return MeshBasemap(design, space, layouts.unit_of(space))
+    return AreaBasemap(design, space) if isinstance(space, Areas) else Basemap(design, space)

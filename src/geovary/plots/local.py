@@ -9,15 +9,7 @@ import pandas as pd
 from geovary.domains.columns import text_of
 from geovary.plots.ground import basemap
 from geovary.plots.shapes import Maps, Panel
-from geovary.plots.views import (
-    View,
-    choose,
-    period_number,
-    selection_note,
-    some_of,
-    varying,
-    views_of,
-)
+from geovary.plots.views import View, choose, period_number, selection_note, some_of, varying, views_of
 from geovary.results.fitted_model import FittedModel
 
 MOST_ROWS = 6

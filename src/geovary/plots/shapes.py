@@ -1,7 +1,7 @@
 """What a page of maps shows, as plain data that needs neither a fit nor Matplotlib."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -79,6 +79,15 @@ class Panel:
     label: str = ""
     log: bool = False
     like: Array | None = None
+
+
+def on_shared_scales(rows: list[list[Panel]], titles: list[str]) -> list[list[Panel]]:
+    """Blocks for `series_page`: each takes one panel from every row, under that row's title, on one scale."""
+    blocks = []
+    for panels in zip(*rows, strict=True):
+        like = np.concatenate([panel.values for panel in panels])
+        blocks.append([replace(p, title=title, like=like) for p, title in zip(panels, titles, strict=True)])
+    return blocks
 
 
 class Maps(NamedTuple):
