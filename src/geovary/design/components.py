@@ -49,14 +49,6 @@ class Component:
         return basis.splines if (basis := axis_of(self.axes, SplineBasis)) else ()
 
     @property
-    def models(self) -> tuple[str | None, str | None]:  # TEMPORARY
-        return self.space.name if self.space else None, self.time.name if self.time else None
-
-    @property
-    def options(self) -> dict[str, Any]:  # TEMPORARY
-        return self.source.options
-
-    @property
     def model(self) -> str:
         return " x ".join(axis.name for axis in reversed(self.axes) if axis.name) or "iid"
 

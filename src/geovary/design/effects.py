@@ -87,10 +87,6 @@ class Effect:
     bridge: "Effect | None" = None
 
     @property
-    def plan(self) -> Component:  # TEMPORARY
-        return self.component
-
-    @property
     def over_space(self) -> bool:
         return self.component.space is not None
 

@@ -31,10 +31,6 @@ class Rows(NamedTuple):
     offset: Array
     response: Response
 
-    @property
-    def trials(self) -> Array | None:  # TEMPORARY
-        return self.response.trials
-
 
 @dataclass
 class Draft:

@@ -17,6 +17,7 @@ from geovary.design.terms.field_models.field_model import (
     SpaceModel,
     TimeModel,
 )
+from geovary.design.terms.kinds.group import GroupTerm
 from geovary.design.terms.options import Option, flag, one_of
 from geovary.design.terms.term import Term
 from geovary.fields.bridge import bridge
@@ -34,13 +35,7 @@ _PASSED_ON = ("prior", "mean", "scale", "piece_levels", "period", "baseline", "p
 class FieldTerm(Term):
     """A term whose fields have a model over space, over time or both. It takes the options of those models."""
 
-    common_options: ClassVar[tuple[str, ...]] = (
-        *Term.common_options,
-        "per",
-        "baseline",
-        "correlated",
-        "correlation",
-    )
+    common_options: ClassVar[tuple[str, ...]] = (*GroupTerm.common_options, "per")
 
     @abstractmethod
     def models(self, schema: Schema, baseline: bool) -> list[FieldModel]:

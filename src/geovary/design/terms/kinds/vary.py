@@ -6,6 +6,7 @@ from dataclasses import replace
 from geovary.design.frame import Schema
 from geovary.design.terms.kinds.baseline_drift import drift_options
 from geovary.design.terms.kinds.field_terms import FieldTerm, SpaceTerm, SpaceTimeTerm, TimeTerm, TwoModelTerm
+from geovary.design.terms.kinds.group import GroupTerm
 from geovary.design.terms.options import Option, flag
 from geovary.design.terms.term import Term
 
@@ -14,7 +15,7 @@ class VaryTerm(TwoModelTerm):
     """It has no fields of its own: it resolves to space(), time() and spacetime() terms."""
 
     kind = call = "vary"
-    common_options = (*Term.common_options, "baseline", "correlated", "correlation")
+    common_options = GroupTerm.common_options  # all but per=
     interaction = Option(flag, True)
 
     def describes(self, other: Term) -> bool:
