@@ -58,6 +58,7 @@ def test_a_covariate_of_the_noise_is_not_said_to_raise_the_response(noisy):
     assert "ratio of means" not in text
     assert "in log of the sd of y" in noisy.caption("coefficient", "z", part="sd")
     assert "in units of y" in noisy.caption("prediction", scale="link")
+    assert noisy.caption("prediction", part="sd").startswith("The predicted value of the sd of y,")
 
 
 def test_the_ladder_leaves_a_constant_third_predictor_alone(noisy, monkeypatch):

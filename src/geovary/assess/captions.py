@@ -202,6 +202,10 @@ def caption(
         given="given the other terms of the model",
         threshold=(1 if kind == "risk" or ratio else 0) if threshold is None else threshold,
     )
+    if kind in ("prediction", "fitted") and index is not None and not design.family.predictors[index].sign:
+        words["response"] = design.family.predictors[index].subject(words["response"])
+        words["centre"] = "median" if median else "value"
+        words["scale_unit"] = words["link_unit"] if scale == "link" else "its own unit"
     template = _TEMPLATES[kind]
     return (template if "{caution}" in template else template + "{caution}").format(**words)
 
