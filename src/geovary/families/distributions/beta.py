@@ -50,9 +50,15 @@ class BetaLikelihood(Univariate):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Beta(Family):
-    """link: "logit", "probit" or "cloglog". phi: holds the precision fixed.
+    """Shares strictly between 0 and 1, with variance mean (1 - mean) / (1 + phi).
 
-    prior: pc or invgamma on phi^-0.5, or any other on phi.
+    Args:
+        link: "logit", "probit" or "cloglog".
+        phi: holds the precision at this value.
+        prior: pc or invgamma on phi^-0.5, or any other prior on phi.
+
+    Example:
+        >>> gv.families.beta(link="probit")
     """
 
     link: str = "logit"

@@ -37,7 +37,14 @@ class BinomialLikelihood(Univariate):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Binomial(Counts):
-    """link: "logit", "probit" or "cloglog"."""
+    """0 or 1, or successes out of the model's `trials=`.
+
+    Args:
+        link: "logit", "probit" or "cloglog".
+
+    Example:
+        >>> gv.families.binomial(link="probit")
+    """
 
     link: str = "logit"
 

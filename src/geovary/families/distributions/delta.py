@@ -147,7 +147,16 @@ class Delta(TwoPart):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class DeltaGamma(Delta):
-    """link: "logit", "probit", "cloglog" or "poisson". phi and prior: as for gamma."""
+    """Amounts with zeros: the part "presence" for y > 0, and "positive" for a gamma amount.
+
+    Args:
+        link: that of presence: "logit", "probit", "cloglog" or "poisson".
+        prior: pc or invgamma on phi^-0.5, or any other prior on phi.
+        phi: holds the gamma's shape at this value.
+
+    Example:
+        >>> gv.families.delta_gamma(link="poisson")
+    """
 
     phi: float | None = None
 
@@ -163,7 +172,16 @@ class DeltaGamma(Delta):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class DeltaLognormal(Delta):
-    """link: "logit", "probit", "cloglog" or "poisson". sd and prior: as for lognormal."""
+    """Amounts with zeros: the part "presence" for y > 0, and "positive" for a lognormal amount.
+
+    Args:
+        link: that of presence: "logit", "probit", "cloglog" or "poisson".
+        prior: the prior of sd.
+        sd: holds the sd of log y at this value.
+
+    Example:
+        >>> gv.families.delta_lognormal(link="poisson")
+    """
 
     sd: float | None = None
 

@@ -46,7 +46,15 @@ class GammaLikelihood(Univariate):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Gamma(Family):
-    """phi: holds the shape fixed. prior: pc or invgamma on phi^-0.5, or any other on phi."""
+    """Positive numbers with variance mean^2 / phi.
+
+    Args:
+        phi: holds the shape at this value.
+        prior: pc or invgamma on phi^-0.5, or any other prior on phi.
+
+    Example:
+        >>> gv.families.gamma(phi=2)
+    """
 
     phi: float | None = None
     prior: Prior | None = None

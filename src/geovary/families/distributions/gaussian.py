@@ -35,7 +35,16 @@ class GaussianLikelihood(Univariate):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Gaussian(Location):
-    """link: "identity" or "log". sd: holds the noise fixed. prior: on sd."""
+    """Any number, with normal noise.
+
+    Args:
+        link: "identity" or "log".
+        sd: holds the noise's standard deviation at this value.
+        prior: the prior of sd.
+
+    Example:
+        >>> gv.families.gaussian(sd=0.5)
+    """
 
     name = "gaussian"
 

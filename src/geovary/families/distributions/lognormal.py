@@ -31,7 +31,16 @@ class LognormalLikelihood(GaussianLikelihood):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Lognormal(Family):
-    """center: whether exp(eta) is the "mean" or the "median". sd: holds that of log y fixed. prior: on sd."""
+    """Positive numbers whose log has normal noise.
+
+    Args:
+        center: whether exp(eta) is the "mean" or the "median".
+        sd: holds the sd of log y at this value.
+        prior: the prior of sd.
+
+    Example:
+        >>> gv.families.lognormal(center="median")
+    """
 
     center: str = "mean"
     sd: float | None = None

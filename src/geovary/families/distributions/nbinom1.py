@@ -37,7 +37,15 @@ class Nbinom1Likelihood(Univariate):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Nbinom1(NegativeBinomial):
-    """phi: holds the excess variance fixed. prior: pc or invgamma on phi^0.5, or any other on phi."""
+    """Counts with variance mean (1 + phi).
+
+    Args:
+        phi: holds the excess variance at this value.
+        prior: pc or invgamma on phi^0.5, or any other prior on phi.
+
+    Example:
+        >>> gv.families.nbinom1(phi=2)
+    """
 
     name = "nbinom1"
 

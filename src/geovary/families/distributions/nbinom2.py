@@ -80,7 +80,15 @@ def rough_size(counts: Array) -> float:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Nbinom2(NegativeBinomial):
-    """phi: holds the size fixed. prior: pc or invgamma on phi^-0.5, or any other on phi."""
+    """Counts with variance mean + mean^2 / phi.
+
+    Args:
+        phi: holds the size at this value.
+        prior: pc or invgamma on phi^-0.5, or any other prior on phi.
+
+    Example:
+        >>> gv.families.nbinom2(phi=3)
+    """
 
     name = "nbinom2"
     concave = True

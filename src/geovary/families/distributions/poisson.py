@@ -26,7 +26,11 @@ class PoissonLikelihood(Univariate):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Poisson(Counts):
-    """Counts whose variance equals their mean."""
+    """Counts whose variance equals their mean.
+
+    Example:
+        >>> gv.families.poisson()
+    """
 
     name = "poisson"
     concave = True

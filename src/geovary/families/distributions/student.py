@@ -67,7 +67,18 @@ class StudentLikelihood(Univariate):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Student(Location):
-    """link: "identity" or "log". sd (the scale) and df (above 1): hold them fixed. prior: on sd."""
+    """Any number, with Student t noise, which gives outliers little weight.
+
+    Args:
+        link: "identity" or "log".
+        sd: holds the noise's scale at this value.
+        prior: the prior of sd.
+        df: holds the degrees of freedom at this value, above 1.
+        df_prior: the prior of df.
+
+    Example:
+        >>> gv.families.student(df=5)
+    """
 
     df: float | None = None
     df_prior: Prior | None = None

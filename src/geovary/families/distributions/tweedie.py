@@ -79,9 +79,16 @@ def _normaliser(logs: Array, log_phi: float, a: float, b: float) -> tuple[Array,
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Tweedie(Family):
-    """phi and power (between 1 and 2): hold them fixed.
+    """Amounts with zeros, with variance phi mean^power.
 
-    prior: pc or invgamma on phi^0.5, or any other on phi.
+    Args:
+        phi: holds the dispersion at this value.
+        power: holds the power at this value, between 1 and 2.
+        prior: pc or invgamma on phi^0.5, or any other prior on phi.
+        power_prior: the prior of power.
+
+    Example:
+        >>> gv.families.tweedie(power=1.5)
     """
 
     phi: float | None = None

@@ -106,7 +106,11 @@ class ZeroInflated(TwoPart):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ZiPoisson(ZeroInflated):
-    """Poisson counts with extra zeros."""
+    """Poisson counts with extra zeros, in the parts "count" and "zero".
+
+    Example:
+        >>> gv.families.zi_poisson()
+    """
 
     name = "zi_poisson"
     overdispersion_advice = 'Refit with family="zi_nbinom2".'
@@ -118,7 +122,15 @@ class ZiPoisson(ZeroInflated):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ZiNbinom2(ZeroInflated):
-    """phi and prior: as for nbinom2."""
+    """Negative binomial counts with extra zeros, in the parts "count" and "zero".
+
+    Args:
+        phi: holds the size at this value.
+        prior: pc or invgamma on phi^-0.5, or any other prior on phi.
+
+    Example:
+        >>> gv.families.zi_nbinom2(phi=3)
+    """
 
     phi: float | None = None
     prior: Prior | None = None
