@@ -100,7 +100,9 @@ def test_leaving_one_out_matches_refitting_without_it(family):
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
 def test_the_sampler_and_the_approximation_give_the_same_criteria(family):
-    posterior = infer(small_model(family, [FIELDS["bym2"]]), "mcmc", Settings(threads=1, chains=2))
+    posterior = infer(
+        small_model(family, [FIELDS["bym2"]]), "mcmc", Settings(threads=1, chains=2, draws=4000)
+    )
     sampled, nested = criteria(posterior), criteria(posterior.approximation)
     assert sampled == pytest.approx(nested, abs=0.8)
     assert sampled["log_score"] == pytest.approx(nested["log_score"], abs=0.004)

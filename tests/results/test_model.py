@@ -10,7 +10,7 @@ import geovary as gv
 
 
 def test_listing_the_fields_without_fitting(panel, areas):
-    fields = gv.Model("y ~ vary(x)", panel, space=areas, time="year").fields
+    fields = gv.Model("y ~ vary(x, interaction=False)", panel, space=areas, time="year").fields
     assert list(fields.columns) == ["term", "coefficient", "model", "size"]
     assert sorted(zip(fields.model, fields["size"], strict=True)) == [
         ("besag", 16),

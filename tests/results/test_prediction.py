@@ -122,7 +122,7 @@ def test_bayes_predictions_are_the_summaries_of_their_draws(survey, mesh, grid, 
     response = {"delta_gamma": "catch", "binomial": "I(count > 1)"}.get(family, "count")
     fit = gv.fit(f"{response} ~ depth + space(1)", survey, space=mesh, family=family)
     new = grid.head(8)
-    found, draws = fit.predict(new, scale=scale), fit.draws(40_000, new=new, scale=scale)
+    found, draws = fit.predict(new, scale=scale), fit.draws(150_000, new=new, scale=scale)
     assert_allclose(found.sd, draws.std(), rtol=0.03)
     for column, values in {
         "estimate": draws.mean(),

@@ -141,7 +141,12 @@ def _table(table: pd.DataFrame) -> list[str]:
         width = max(map(len, [name, *cells]))
         columns.append([cell.rjust(width) if numeric else cell.ljust(width) for cell in [name, *cells]])
     more = [f"  and {len(table) - MOST_ROWS:,} more rows"] if len(table) > MOST_ROWS else []
-    return [("  " + "  ".join(row)).rstrip() for row in zip(*columns, strict=True)] + more
+    lines = []
+    for *cells, last in zip(*columns, strict=True):
+        line = "  ".join(["", *cells, last]).rstrip()
+        long_note = table.columns[-1] == "" and len(line) > WIDTH
+        lines += ["  ".join(["", *cells]).rstrip(), f"    ({last.strip()})"] if long_note else [line]
+    return lines + more
 
 
 def _number(value: float) -> str:

@@ -17,7 +17,8 @@ _MESH_VALUES = 600
 # Over more periods than this an area's departures come and go, and no longer act as a trend.
 _LONG_PANEL = 24
 _LONG_PANEL_VALUES, _LONGEST_GAP = 3500, 8
-_MOST_OWN_VALUES = 300_000
+# On the largest maps, memory leaves room for little more than each area's straight trend.
+_MOST_OWN_VALUES, _MOST_SMOOTH_VALUES = 200_000, 1800
 
 
 def drift_options(schema: Schema) -> list[dict[str, Any]]:
@@ -30,6 +31,7 @@ def drift_options(schema: Schema) -> list[dict[str, Any]]:
     regions = min(max(values // periods, _FEWEST_PLACES), max(places // 2, 2))
     knots = min(values // regions, periods)
     regions = max(regions, min(places // _AREAS_PER_REGION, places // (25 * knots)))
+    knots = min(knots, max(_MOST_SMOOTH_VALUES // regions, 4))
     # With this dependence the field is all but Besag's, and needs no constraint in each period.
     smooth = {"space_model": "car", "dependence": round(1 - 1 / regions, 5), "regions": regions}
     found = [{**smooth, "time_model": "drift", "knots": knots, "trend": "shared"}]
@@ -40,6 +42,6 @@ def drift_options(schema: Schema) -> list[dict[str, Any]]:
             {"space_model": "iid", "time_model": "ar1", "knots": knots, "rho_prior": uniform(0.5, 1)}
         )
     elif periods > 2:
-        knots = min(periods // 2 + 1, max(_MOST_OWN_VALUES // places, 3))
+        knots = min(periods // 2 + 1, max(_MOST_OWN_VALUES // places, 2))
         found.append({"space_model": "iid", "time_model": "drift", "knots": knots, "trend": "shared"})
     return found
