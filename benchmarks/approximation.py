@@ -19,7 +19,7 @@ from workloads import FIVE, SHARED, mesh, table
 
 import geovary as gv
 from geovary.inference.mcmc.convergence import slowness
-from geovary.results.coefficients import local_coefficient
+from geovary.results.estimates.local_coefficients import local_coefficient
 
 DRAWS = 3000
 

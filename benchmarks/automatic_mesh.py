@@ -19,11 +19,11 @@ import numpy as np
 from workloads import table as read
 
 import geovary as gv
-from geovary.inference.rough import rough_fit
+from geovary.inference.integrate.quick_fit import rough_fit
+from geovary.inference.laplace.system import System
 from geovary.inference.settings import Settings
-from geovary.inference.system import System
-from geovary.results.mesh_error import Probes, readings
-from geovary.results.refinement import SETTLED, choose_mesh
+from geovary.results.fitting.mesh_error import Probes, readings
+from geovary.results.fitting.mesh_refinement import SETTLED, choose_mesh
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 

@@ -14,7 +14,7 @@ import pymetis
 from simulate import area_panel, point_survey
 
 import geovary as gv
-from geovary.inference.system import System
+from geovary.inference.laplace.system import System
 from geovary.sparse import ordering
 
 ADDITIVE = "space(1 + x1 + x2) + time(1 + x1 + x2)"

@@ -22,11 +22,11 @@ if TYPE_CHECKING:
     from geovary.api.fit import fit as fit
     from geovary.api.fit import load as load
     from geovary.api.many import fit_many as fit_many
-    from geovary.assess.comparison import compare as compare
-    from geovary.assess.comparison import ladder as ladder
-    from geovary.assess.validation import cross_validate as cross_validate
-    from geovary.domains.areas import Areas as Areas
-    from geovary.domains.mesh import Mesh as Mesh
+    from geovary.assess.validation.comparison import compare as compare
+    from geovary.assess.validation.comparison import ladder as ladder
+    from geovary.assess.validation.cross_validation import cross_validate as cross_validate
+    from geovary.domains.areas.areas import Areas as Areas
+    from geovary.domains.mesh.mesh import Mesh as Mesh
     from geovary.io.inspection import check_data as check_data
     from geovary.parameters.priors import invgamma as invgamma
     from geovary.parameters.priors import normal as normal
@@ -38,24 +38,24 @@ if TYPE_CHECKING:
     from geovary.read.reshape import retype as retype
     from geovary.read.reshape import to_panel as to_panel
     from geovary.read.tables import read_table as read_table
-    from geovary.results.expected import expected_counts as expected_counts
-    from geovary.results.grid import repeat_grid as repeat_grid
+    from geovary.results.risk.expected import expected_counts as expected_counts
+    from geovary.results.totals.repeated_grid import repeat_grid as repeat_grid
 else:
     _NAMES = {
         "geovary.api.fit": ("Fit", "Model", "fit", "load"),
         "geovary.api.many": ("fit_many",),
-        "geovary.assess.comparison": ("compare", "ladder"),
-        "geovary.assess.validation": ("cross_validate",),
-        "geovary.domains.areas": ("Areas",),
-        "geovary.domains.mesh": ("Mesh",),
+        "geovary.assess.validation.comparison": ("compare", "ladder"),
+        "geovary.assess.validation.cross_validation": ("cross_validate",),
+        "geovary.domains.areas.areas": ("Areas",),
+        "geovary.domains.mesh.mesh": ("Mesh",),
         "geovary.io.inspection": ("check_data",),
         "geovary.parameters.priors": ("invgamma", "normal", "pc", "uniform"),
         "geovary.read.demo": ("demo_data",),
         "geovary.read.maps": ("read_map",),
         "geovary.read.reshape": ("match_ids", "retype", "to_panel"),
         "geovary.read.tables": ("read_table",),
-        "geovary.results.expected": ("expected_counts",),
-        "geovary.results.grid": ("repeat_grid",),
+        "geovary.results.risk.expected": ("expected_counts",),
+        "geovary.results.totals.repeated_grid": ("repeat_grid",),
     }
     _HOMES = {name: module for module, names in _NAMES.items() for name in names}
     __all__ = ["GeovaryError", "families", *_HOMES]

@@ -13,7 +13,7 @@ from support import studies
 
 import geovary as gv
 from geovary.api.many import _TABLES, Fits
-from geovary.plots.front import Plots
+from geovary.plots.accessor import Plots
 
 ROOT = Path(__file__).resolve().parents[2]
 LAST_OPTIONS = ["part", "level", "seed", "threads", "progress"]

@@ -9,8 +9,9 @@ from support.saved_models import counties, panel
 
 import geovary as gv
 from geovary import families
-from geovary.app import formulas, guesses
+from geovary.app import model_menu
 from geovary.app.advice import advised
+from geovary.app.screens import guesses
 
 
 def fields(formula):
@@ -31,14 +32,14 @@ def fields(formula):
     ],
 )
 def test_each_choice_gives_the_fields_that_it_says(baseline, covariates, expected):
-    assert fields(formulas.formula("cases", "offset(log(pop))", baseline, covariates)) == expected
+    assert fields(model_menu.formula("cases", "offset(log(pop))", baseline, covariates)) == expected
 
 
 @pytest.mark.parametrize(
     ("role", "absent"), [("both", set()), ("space", {"time(x)"}), ("shared", {"space(x)", "time(x)"})]
 )
 def test_the_first_baseline_is_the_librarys_default_whatever_the_slopes(role, absent):
-    formula = formulas.formula("cases", "", next(iter(formulas.BASELINES)), {"x": role})
+    formula = model_menu.formula("cases", "", next(iter(model_menu.BASELINES)), {"x": role})
     assert fields(formula) == fields("cases ~ vary(x)") - absent
     assert any(term.startswith("spacetime") for term in fields(formula))
 
@@ -58,7 +59,7 @@ def test_counts_start_on_the_negative_binomial(values, family):
 
 
 def test_every_family_is_on_offer():
-    assert set(formulas.FAMILIES) == set(families.NAMES)
+    assert set(model_menu.FAMILIES) == set(families.NAMES)
 
 
 def test_the_id_columns_are_found_though_their_names_and_types_differ():
@@ -81,8 +82,8 @@ def test_a_counter_is_guessed_only_when_nothing_else_could_be_the_id(names, gues
 
 
 def test_an_exposure_is_offered_only_where_it_makes_a_rate():
-    assert {"nbinom2", "tweedie", "delta_gamma"} <= set(formulas.WITH_EXPOSURE)
-    assert not {"gaussian", "student", "binomial", "beta"} & set(formulas.WITH_EXPOSURE)
+    assert {"nbinom2", "tweedie", "delta_gamma"} <= set(model_menu.WITH_EXPOSURE)
+    assert not {"gaussian", "student", "binomial", "beta"} & set(model_menu.WITH_EXPOSURE)
 
 
 def unplaced():

@@ -5,8 +5,8 @@ import pytest
 from support.truths import fitted, lattice, panel
 
 import geovary as gv
-from geovary.assess.autocorrelation import moran
-from geovary.assess.information import variance_inflation
+from geovary.assess.checks.collinearity import variance_inflation
+from geovary.assess.checks.spatial_autocorrelation import moran
 
 
 def line(fit, name):
@@ -27,7 +27,7 @@ def test_a_well_specified_model_fails_nothing(fit):
 
 def test_a_search_that_was_cut_short_fails(data, fit, monkeypatch):
     assert line(fit, "convergence").verdict == "pass"
-    monkeypatch.setattr("geovary.inference.search._MOST_ITERATIONS", 1)
+    monkeypatch.setattr("geovary.inference.optimise.trust_region._MOST_ITERATIONS", 1)
     hurried = fitted(data)
     assert line(hurried, "convergence").verdict == "fail"
     assert set(hurried.varies().verdict) == {"unclear"}

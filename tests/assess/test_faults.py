@@ -8,9 +8,9 @@ from support.faults import ADDITIVE, FAULTY, SHARED, SOUND, persistent
 from support.truths import fitted, intrinsic, lattice, panel
 
 import geovary as gv
-from geovary.assess.codes import missing_value_codes
-from geovary.assess.deletion import left_out, with_columns
-from geovary.assess.outliers import deviates
+from geovary.assess.checks.missing_codes import missing_value_codes
+from geovary.assess.checks.outliers import deviates
+from geovary.assess.observed.case_deletion import left_out, with_columns
 
 
 def line(fit, name):

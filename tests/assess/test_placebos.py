@@ -6,7 +6,7 @@ from support.placebos import KINDS, outcomes
 from support.truths import fitted, lattice, panel, persistent
 
 import geovary as gv
-from geovary.assess.surrogates import Basis, basis_of, observations
+from geovary.assess.variation.placebo_covariates import Basis, basis_of, observations
 
 
 @pytest.mark.parametrize("seed", range(5))

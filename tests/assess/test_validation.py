@@ -5,7 +5,7 @@ from scipy import integrate, stats
 from support.truths import fitted, lattice, panel
 
 import geovary as gv
-from geovary.assess.scores import auc
+from geovary.assess.validation.predictive_scores import auc
 
 
 def model(data, formula="y ~ z + space(1 + x)", **options):

@@ -13,8 +13,8 @@ from support.truths import (
 )
 
 import geovary as gv
-from geovary.assess.evidence import evidence
-from geovary.assess.spread import varying_coefficients
+from geovary.assess.variation.likelihood_ratio import evidence
+from geovary.assess.variation.variance_components import varying_coefficients
 
 ADDITIVE = "vary(x, interaction=False)"
 

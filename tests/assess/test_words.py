@@ -6,7 +6,7 @@ import pytest
 from support.truths import fitted, panel
 
 import geovary as gv
-from geovary.assess.captions import KINDS
+from geovary.assess.text.captions import KINDS
 
 
 def test_every_kind_has_its_own_caption(fit):

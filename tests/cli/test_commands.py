@@ -15,8 +15,8 @@ from support.saved_models import FORMULA, counties, fitted, panel, tows
 
 import geovary as gv
 from geovary import families
+from geovary.api.analysis_spec import AnalysisSpec
 from geovary.cli.commands import geovary
-from geovary.io.analysis import Analysis
 
 AREAS = "panel.csv --map map.gpkg --id id --time year"
 FIT = f"fit {AREAS} --family nbinom2 --formula '{FORMULA}'"
@@ -99,7 +99,7 @@ def test_the_recorded_python_and_command_repeat_an_analysis_with_awkward_names()
     wide.assign(**{odd: [1, 2] * 6 + [1]}).reset_index().rename(columns={"id": "code"}).to_csv(
         "-a b.csv", index=False
     )
-    analysis = Analysis(
+    analysis = AnalysisSpec(
         "-a b.csv",
         stack=("x", "cases"),
         category=(odd,),

@@ -9,8 +9,8 @@ from click.testing import CliRunner
 from support.maps import grid_map, pairs
 
 import geovary as gv
+from geovary.api.analysis_spec import AnalysisSpec
 from geovary.cli.commands import geovary
-from geovary.io.analysis import Analysis
 
 IDS = np.random.default_rng(0).permutation(16) + 1
 
@@ -47,7 +47,7 @@ def test_reshape_lists_what_it_did_not_stack():
 
 
 def test_the_command_and_the_python_of_an_analysis_read_the_files_alike():
-    analysis = Analysis(
+    analysis = AnalysisSpec(
         "t.csv",
         stack_column=(("2003", "y", "2003"), ("2004*", "y", "2004")),
         amount=("x",),

@@ -6,10 +6,10 @@ from support.designs import names, on_areas, panel, terms
 
 import geovary as gv
 from geovary.design import Design
-from geovary.design.formula import formula_text, parse_formula
-from geovary.design.products import product_name
-from geovary.design.syntax import quote
-from geovary.design.terms import TimeTerm
+from geovary.design.specification.model_formula import formula_text, parse_formula
+from geovary.formula.parsing.products import product_name
+from geovary.formula.parsing.syntax import quote
+from geovary.terms import TimeTerm
 
 COLUMNS = ["y", "a", "b", "c", "g"]
 

@@ -7,9 +7,9 @@ from support.grids import grid_areas
 from support.truths import fitted, panel, persistent
 
 import geovary as gv
-from geovary.fields.aggregation import regions
-from geovary.fields.ar1 import ar1, rho_hyper
-from geovary.fields.drift import Drift, trend_hyper
+from geovary.fields.spatial.aggregation import regions
+from geovary.fields.temporal.ar1 import ar1, rho_hyper
+from geovary.fields.temporal.drift import Drift, trend_hyper
 
 
 def model(formula, periods=6, **options):

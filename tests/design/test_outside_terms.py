@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose
 from support.grids import grid_areas
 
 import geovary as gv
-from geovary.design.terms.field_models.field_model import SPACE_MODELS
-from geovary.design.terms.term import TERMS
+from geovary.terms.field_models.field_model import SPACE_MODELS
+from geovary.terms.term import TERMS
 
 AREAS = grid_areas(4, 4)
 FORMULA = 'y ~ space(1 + x, model="leroux") + time(1) + steps(z, bins=4)'

@@ -10,7 +10,7 @@ from support.maps import grid_map, pairs, shape_map
 from support.saved_state import stored
 
 from geovary import Areas, GeovaryError, limits
-from geovary.domains.areas import RULES
+from geovary.domains.areas.areas import RULES
 from geovary.domains.restore import space_from_state
 
 

@@ -13,9 +13,9 @@ from scipy.spatial.distance import pdist
 from support.saved_state import stored
 
 from geovary import GeovaryError, Mesh
-from geovary.domains.locator import signed_areas
+from geovary.domains.mesh.locator import signed_areas
+from geovary.domains.mesh.triangles import edge_lengths
 from geovary.domains.restore import space_from_state
-from geovary.domains.triangles import edge_lengths
 
 SQUARE = [(0, 0), (1, 0), (1, 1), (0, 1)]
 WALL = shapely.box(0.5, -5, 0.51, 5)

@@ -9,7 +9,7 @@ from support.saved_state import stored
 
 import geovary as gv
 from geovary.domains.time import TimeAxis
-from geovary.domains.time.version1 import version_1_axis
+from geovary.domains.time.version1_axis import version_1_axis
 from geovary.domains.time.weeks import week_number, year_and_week
 
 CONSECUTIVE = {

@@ -8,7 +8,7 @@ import pytest
 
 import geovary as gv
 from geovary import families as f
-from geovary.families.base import Response
+from geovary.families.family import Response
 
 
 def test_names_ignore_case_and_punctuation():

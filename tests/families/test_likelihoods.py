@@ -6,7 +6,7 @@ from scipy import stats
 from scipy.special import expit, logsumexp
 
 from geovary import families as f
-from geovary.families.base import Response
+from geovary.families.family import Response
 from geovary.parameters.priors import uniform
 
 FAMILIES = [

@@ -4,11 +4,11 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from support.fields import broken_map, covariance, dense_precision, laplacian, lattice, scaled_inverse
 
-from geovary.fields.autoregressive import car, dependence_hyper, sar
-from geovary.fields.besag import besag
-from geovary.fields.bym import bym, bym2
-from geovary.fields.graph import Graph
-from geovary.fields.mixing import mixing_hyper
+from geovary.fields.spatial.autoregressive import car, dependence_hyper, sar
+from geovary.fields.spatial.besag import besag
+from geovary.fields.spatial.bym import bym, bym2
+from geovary.fields.spatial.graph import Graph
+from geovary.fields.spatial.mixing import mixing_hyper
 from geovary.parameters.priors import sd_hyper
 
 MAPS = {

@@ -4,8 +4,8 @@ from scipy.sparse.linalg import spsolve
 from scipy.special import k1
 from support.fields import dense_precision, square_mesh
 
-from geovary.fields.elements import Elements
-from geovary.fields.matern import anisotropy_hypers, matern, range_hyper
+from geovary.fields.spatial.elements import Elements
+from geovary.fields.spatial.matern import anisotropy_hypers, matern, range_hyper
 
 
 def centre_covariances(field, theta, vertices, centre=(0.5, 0.5)):

@@ -5,13 +5,13 @@ from scipy.integrate import quad
 from support.fields import broken_map, covariance, lattice
 
 from geovary import GeovaryError
-from geovary.fields.ar1 import rho_hyper
-from geovary.fields.besag import besag
-from geovary.fields.correlated import correlated, correlation_hypers
-from geovary.fields.graph import Graph
+from geovary.fields.composite.correlated import correlated, correlation_hypers
 from geovary.fields.iid import iid
-from geovary.fields.matern import anisotropy_hypers, range_hyper
-from geovary.fields.mixing import mixing_hyper
+from geovary.fields.spatial.besag import besag
+from geovary.fields.spatial.graph import Graph
+from geovary.fields.spatial.matern import anisotropy_hypers, range_hyper
+from geovary.fields.spatial.mixing import mixing_hyper
+from geovary.fields.temporal.ar1 import rho_hyper
 from geovary.parameters.priors import PRIORS, invgamma, normal, pc, sd_hyper, uniform
 
 MAPS = {

@@ -12,13 +12,13 @@ from support.fields import (
 )
 
 from geovary import GeovaryError
-from geovary.fields.ar1 import ar1, rho_hyper
-from geovary.fields.besag import besag
-from geovary.fields.combine import copies, kronecker, scaled
-from geovary.fields.correlated import correlated, correlation_hypers
-from geovary.fields.graph import Graph
+from geovary.fields.composite.combine import copies, kronecker, scaled
+from geovary.fields.composite.correlated import correlated, correlation_hypers
 from geovary.fields.iid import iid
-from geovary.fields.walks import random_walk, seasonal
+from geovary.fields.spatial.besag import besag
+from geovary.fields.spatial.graph import Graph
+from geovary.fields.temporal.ar1 import ar1, rho_hyper
+from geovary.fields.temporal.walks import random_walk, seasonal
 from geovary.parameters.priors import sd_hyper
 
 

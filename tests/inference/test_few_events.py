@@ -6,7 +6,8 @@ import pytest
 from scipy import special, stats
 
 import geovary as gv
-from geovary.inference import cumulants, skewness
+from geovary.inference.laplace import skewness
+from geovary.inference.propagation import cumulants
 
 
 def stated_error(fit):

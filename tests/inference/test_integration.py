@@ -9,8 +9,8 @@ from scipy import sparse, stats
 from support.cases import BstvcCase
 
 import geovary as gv
-from geovary.inference.objective import Objective
-from geovary.results.coefficients import local_coefficient
+from geovary.inference.optimise.objective import Objective
+from geovary.results.estimates.local_coefficients import local_coefficient
 from geovary.sparse import Gram
 
 PANEL = Path(__file__).parents[1] / "data/simulated/panel"

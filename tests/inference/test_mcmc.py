@@ -13,8 +13,8 @@ from support.latent import small_model
 
 import geovary as gv
 from geovary import GeovaryError, families
-from geovary.fields.ar1 import ar1, rho_hyper
-from geovary.fields.combine import scaled
+from geovary.fields.composite.combine import scaled
+from geovary.fields.temporal.ar1 import ar1, rho_hyper
 from geovary.inference.mcmc import sampler
 from geovary.inference.mcmc.convergence import diagnose, slowness
 from geovary.inference.methods import infer, restore

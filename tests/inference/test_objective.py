@@ -5,15 +5,15 @@ from support.fields import FIELDS
 from support.latent import Dense, small_model
 
 from geovary import families
-from geovary.families.base import Response
-from geovary.families.table import NAMES
-from geovary.fields.combine import scaled
+from geovary.families.family import Response
+from geovary.families.registry import NAMES
+from geovary.fields.composite.combine import scaled
 from geovary.fields.iid import iid
-from geovary.inference import propagation
+from geovary.inference.laplace.system import System
 from geovary.inference.model import LatentModel
-from geovary.inference.objective import Objective
-from geovary.inference.start import first_trial
-from geovary.inference.system import System
+from geovary.inference.optimise.objective import Objective
+from geovary.inference.optimise.start import first_trial
+from geovary.inference.propagation import expectation_propagation
 from geovary.parameters.priors import sd_hyper
 
 FAMILIES = {name: name for name in NAMES} | {"poisson_link": families.delta_gamma(link="poisson")}
@@ -73,7 +73,7 @@ def test_the_mode_moves_as_its_derivative_says():
     "family", ["binomial", "tweedie", "student", "delta_gamma", "zi_nbinom2", "poisson_link"]
 )
 def test_the_gradient_under_expectation_propagation(family, monkeypatch):
-    monkeypatch.setattr(propagation, "_TOLERANCE", 1e-8)
+    monkeypatch.setattr(expectation_propagation, "_TOLERANCE", 1e-8)
     objective, trial = somewhere(
         small_model(FAMILIES[family], [FIELDS["bym2"], FIELDS["rw1"]], rows=300), "bayes"
     )

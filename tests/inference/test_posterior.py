@@ -8,14 +8,14 @@ from scipy import sparse, stats
 from support.fields import FIELDS, lattice
 from support.latent import Dense, small_model
 
-from geovary.fields.besag import besag
-from geovary.fields.combine import scaled
-from geovary.fields.graph import Graph
-from geovary.inference import skewness
+from geovary.fields.composite.combine import scaled
+from geovary.fields.spatial.besag import besag
+from geovary.fields.spatial.graph import Graph
+from geovary.inference.laplace import skewness
+from geovary.inference.laplace.system import System
 from geovary.inference.methods import infer, restore
 from geovary.inference.moments import Moments
 from geovary.inference.settings import Settings
-from geovary.inference.system import System
 from geovary.parameters.priors import sd_hyper
 from geovary.sparse import threads
 

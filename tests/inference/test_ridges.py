@@ -7,10 +7,10 @@ from support.fields import FIELDS, lattice
 from support.latent import small_model
 
 import geovary as gv
-from geovary.inference.chart import Chart
-from geovary.inference.objective import Charted, Objective
-from geovary.inference.start import first_trial
-from geovary.inference.system import System
+from geovary.inference.laplace.system import System
+from geovary.inference.optimise.objective import Objective, ReparametrisedObjective
+from geovary.inference.optimise.reparametrisation import Reparametrisation
+from geovary.inference.optimise.start import first_trial
 
 
 @pytest.fixture(scope="module")
@@ -65,9 +65,9 @@ def test_the_sampler_travels_along_the_ridge(cross_section):
 
 
 def test_a_reparametrisation_keeps_the_objective_and_its_gradient_true():
-    chart = Chart(np.array([[0, 1, 2, 1, 1, 0], [1, 0, 2, -0.5, 1, 0.3]]))
+    chart = Reparametrisation(np.array([[0, 1, 2, 1, 1, 0], [1, 0, 2, -0.5, 1, 0.3]]))
     plain = Objective(System(small_model("nbinom2", [FIELDS["bym2"]])))
-    objective, rough = Charted(plain, chart), first_trial(plain, plain.typical)
+    objective, rough = ReparametrisedObjective(plain, chart), first_trial(plain, plain.typical)
     trial = objective.near(rough, objective.typical, 1e-9)
     np.testing.assert_allclose(trial.point.theta, plain.typical, atol=1e-12)
     assert np.linalg.slogdet(chart.inverse_jacobian(plain.typical))[1] == pytest.approx(

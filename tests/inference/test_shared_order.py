@@ -3,7 +3,7 @@ from scipy import sparse
 from support.periods import many_periods
 
 import geovary as gv
-from geovary.inference.system import System
+from geovary.inference.laplace.system import System
 from geovary.sparse import Analysis
 
 

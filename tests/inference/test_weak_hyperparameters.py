@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import geovary as gv
-from geovary.inference.problems import Kind
+from geovary.inference.problems import ProblemKind
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +60,7 @@ def test_noise_that_repeated_rows_take_away_fails_the_check(method, repeats, tmp
     assert fit.check().set_index("check").verdict["convergence"] == "fail"
     for again in fit, gv.load(fit.save(tmp_path / "fit.geovary")):
         problems = pickle.loads(pickle.dumps(again.posterior.diagnostics.problems))
-        assert Kind.RUNAWAY in [problem.kind for problem in problems]
+        assert ProblemKind.RUNAWAY in [problem.kind for problem in problems]
 
 
 def test_a_dispersion_without_an_upper_limit_says_so():
@@ -73,7 +73,7 @@ def test_a_dispersion_without_an_upper_limit_says_so():
 def test_extra_zeros_that_vanish_fail_the_check(method):
     data = pd.DataFrame({"y": np.random.default_rng(0).binomial(4, 0.4, 200)})
     [problem] = gv.fit("y ~ 1", data, family="zi_poisson", method=method).posterior.diagnostics.problems
-    assert problem.kind is Kind.RUNAWAY and "no zero part" in problem
+    assert problem.kind is ProblemKind.RUNAWAY and "no zero part" in problem
     inflated = data.assign(y=data.y * (data.index % 2))
     assert not gv.fit("y ~ 1", inflated, family="zi_poisson", method=method).posterior.diagnostics.problems
 

@@ -14,7 +14,7 @@ from pandas.testing import assert_frame_equal
 from support.saved_models import FORMULA, counties, fitted, panel, tows
 
 import geovary as gv
-from geovary.io import exports, geopackage, spreadsheets, workbook
+from geovary.io.export import exports, geopackage, spreadsheets, xlsx
 
 pytestmark = pytest.mark.filterwarnings("ignore:The default load_merged_cells")  # from pandas' own reader
 
@@ -100,7 +100,7 @@ def test_a_rerun_with_no_map_removes_the_old_maps_and_a_long_table_stays_out_of_
 ):
     fitted("areas_bayes").export(tmp_path)
     (tmp_path / "notes.txt").write_text("mine")
-    monkeypatch.setattr(workbook, "EXCEL_ROWS", 100)
+    monkeypatch.setattr(xlsx, "EXCEL_ROWS", 100)
     written = gv.fit("cases ~ x", panel(), family="nbinom2").export(tmp_path)
     assert set(tmp_path.iterdir()) == {*written, tmp_path / "notes.txt"}
     assert not (tmp_path / "results.gpkg").exists()
@@ -131,7 +131,7 @@ def test_a_written_table_reads_back(tmp_path, suffix):
 
 
 def test_awkward_cells_survive_a_workbook(tmp_path, monkeypatch):
-    monkeypatch.setattr(workbook, "_BLOCK_ROWS", 2)
+    monkeypatch.setattr(xlsx, "_BLOCK_ROWS", 2)
     text = ["</t></is></c>&amp;", " a\nb ", "bell\a", "_x0041_", "long " * 50]
     table = pd.DataFrame(
         {"text": text, "id": 10**17 + np.arange(5), "x": [1e-300, np.nan, 0.1 + 0.2, -5e20, 1]}

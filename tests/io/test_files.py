@@ -7,7 +7,7 @@ import pytest
 
 import geovary as gv
 from geovary.files import atomic, write_text
-from geovary.io.folder import RECORD, replacing
+from geovary.io.export.folder import RECORD, replacing
 
 KNOWN = ("a.csv", "b.csv", "c.csv")
 

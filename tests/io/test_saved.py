@@ -13,11 +13,11 @@ from support import studies
 from support.saved_models import FOLDER, FORMULA, KINDS, counties, fitted, panel, results, tows
 
 import geovary as gv
-from geovary.design import fixed
-from geovary.fields import mixing
-from geovary.io.archive import read_document, with_members, write_archive
-from geovary.io.priors import default_priors
-from geovary.io.saved import VERSION
+from geovary.design.assembly import fixed_effects
+from geovary.fields.spatial import mixing
+from geovary.io.model_file.archive import read_document, with_members, write_archive
+from geovary.io.model_file.saved import VERSION
+from geovary.io.model_file.saved_priors import default_priors
 from geovary.parameters import priors
 
 
@@ -197,7 +197,7 @@ def test_later_default_terms_and_priors_do_not_change_a_saved_model(tmp_path, mo
     monkeypatch.setitem(vars(priors.NARROW_SD), "limit", 7.0)
     monkeypatch.setitem(vars(priors.WIDE_SD), "limit", 7.0)
     monkeypatch.setitem(vars(mixing.DEFAULT), "limit", 0.2)
-    monkeypatch.setattr(fixed, "_SLOPE_VARIANCE", 1.0)
+    monkeypatch.setattr(fixed_effects, "_SLOPE_VARIANCE", 1.0)
     loaded = gv.load(path)
     for name, expected in results(fit).items():
         np.testing.assert_allclose(results(loaded)[name], expected, rtol=1e-5, atol=1e-8, err_msg=name)

@@ -7,7 +7,7 @@ import pytest
 from support.saved_by_010 import CASES, FOLDER, results
 
 import geovary as gv
-from geovary.io.fingerprint import differences, fingerprint
+from geovary.io.model_file.fingerprint import differences, fingerprint
 
 # Their noise sd is 3e-6, so 0.1.0's own results hold rounding errors of up to 1e-4.
 ILL_CONDITIONED = ("repeated_row", "repeated_row_reml", "repeated_row_ml", "doubled_rows")

@@ -6,7 +6,7 @@ from fontTools.pens.ttGlyphPen import TTGlyphPen
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 
-from geovary.plots import fonts
+from geovary.plots.drawing import fonts
 
 # A missing glyph is a warning.
 pytestmark = pytest.mark.filterwarnings("error")

@@ -10,8 +10,8 @@ import xlsxwriter
 from pandas.testing import assert_frame_equal
 
 import geovary as gv
-from geovary.read.amounts import stray_text
 from geovary.read.columns import find_column
+from geovary.read.parsing.amounts import stray_text
 
 CLEAN = (
     "id,name,year,cases,rate\n0101,Évora,2019,1200,1.5\n0102,São João,2020,7,\n1103,Águeda,2020,0,-2034.25\n"

@@ -8,7 +8,7 @@ from support.cases import SDMTMB, SdmtmbCase
 from support.delta_method import delta_method
 
 import geovary as gv
-from geovary.results.effects import term_effect
+from geovary.results.estimates.term_effects import term_effect
 
 WITHIN = {"estimates": 0.02, "sds": 0.02}
 SMOOTH = "sdmtmb/smooth_depth"

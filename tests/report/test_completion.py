@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from geovary.report.completion import Pattern
+from geovary.report.covariance_completion import ChordalPattern
 
 
 def completed(pattern, covariance):
@@ -23,11 +23,11 @@ def random_graph(seed):
 def test_a_markov_field_is_reproduced_for_every_pair(seed):
     graph = random_graph(seed)
     precision = np.diag(graph.sum(axis=1) + 0.1) - graph.toarray()
-    np.testing.assert_allclose(*completed(Pattern.of(graph, 1), np.linalg.inv(precision)), atol=1e-6)
+    np.testing.assert_allclose(*completed(ChordalPattern.of(graph, 1), np.linalg.inv(precision)), atol=1e-6)
 
 
 def test_any_covariance_is_reproduced_on_the_joined_pairs():
-    pattern = Pattern.of(random_graph(0), 3)
+    pattern = ChordalPattern.of(random_graph(0), 3)
     found, wanted = completed(pattern, np.cov(np.random.default_rng(0).normal(size=(80, 300))))
     joined = pattern.earlier, pattern.later
     np.testing.assert_allclose(found[joined], wanted[joined], atol=1e-7)
@@ -35,4 +35,4 @@ def test_any_covariance_is_reproduced_on_the_joined_pairs():
 
 
 def test_a_field_at_zero_has_no_variance():
-    assert not completed(Pattern.of(random_graph(0), 3), np.zeros((80, 80)))[0].any()
+    assert not completed(ChordalPattern.of(random_graph(0), 3), np.zeros((80, 80)))[0].any()

@@ -7,7 +7,7 @@ from support.browser import browser, page  # noqa: F401
 from support.shown import COVARIATE, NAMES, fitted, panel
 
 import geovary as gv
-from geovary.report import contrasts, report_html
+from geovary.report import pair_contrasts, report_html
 
 # ruff: noqa: F811
 
@@ -101,7 +101,7 @@ def contrast_errors(page, fit, name, keys, count=25):
 
 @pytest.mark.parametrize("integrated", [10**6, 0])
 def test_a_map_too_large_for_every_pair_still_gives_joint_contrasts(show, monkeypatch, integrated):
-    monkeypatch.setattr(contrasts, "_LARGEST_INTEGRATED", integrated)
+    monkeypatch.setattr(pair_contrasts, "_LARGEST_INTEGRATED", integrated)
     frame, table = panel(20, 15)
     fit = gv.fit("y ~ vary(x)", table, space=gv.Areas(frame, "id"), time="year")
     page = show(fit)

@@ -11,14 +11,14 @@ from support.fields import FIELDS
 from support.latent import small_model
 
 from geovary import families
-from geovary.families.base import Response
-from geovary.fields.combine import scaled
+from geovary.families.family import Response
+from geovary.fields.composite.combine import scaled
 from geovary.fields.iid import iid
 from geovary.inference.methods import infer
 from geovary.inference.model import LatentModel
 from geovary.inference.settings import Settings
 from geovary.parameters.priors import sd_hyper
-from geovary.results.criteria import criteria, pointwise
+from geovary.results.criteria.pointwise_densities import criteria, pointwise
 
 
 def own_effects(family, sd, level, rows=25):

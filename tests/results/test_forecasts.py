@@ -9,7 +9,7 @@ from pandas.testing import assert_frame_equal
 from scipy import stats
 
 import geovary as gv
-from geovary.results.predictors import Predictors
+from geovary.results.prediction.predictors import PredictionRows
 
 ALL = ["estimate", "sd", "lower", "upper"]
 
@@ -41,7 +41,7 @@ def test_a_forecast_grows_less_certain(weeks, interval):
 
 
 def test_every_row_holds_the_lognormal_mean_and_median(weeks, monkeypatch):
-    monkeypatch.setattr(Predictors, "skewed", False)
+    monkeypatch.setattr(PredictionRows, "skewed", False)
     fit = gv.fit('cases ~ time(1, model="rw2", sd=3)', weeks, time="week", family="poisson")
     new = {"week": range(30, 37)}
     link, found = fit.predict(new, scale="link"), fit.predict(new)

@@ -6,7 +6,7 @@ from pandas.testing import assert_frame_equal
 from support import studies
 
 import geovary as gv
-from geovary.results import predictors
+from geovary.results.prediction import predictors
 
 BOTH = ["estimate", "sd"]
 ALL = ["estimate", "sd", "lower", "upper"]

@@ -6,8 +6,8 @@ from support.periods import coverage, many_periods, matern_root
 
 import geovary as gv
 from geovary import limits
-from geovary.results import refinement
-from geovary.results.mesh_error import Reading, estimated_errors
+from geovary.results.fitting import mesh_refinement
+from geovary.results.fitting.mesh_error import Reading, estimated_errors
 
 FORMULA = "count ~ depth + space(1)"
 
@@ -60,7 +60,7 @@ def test_the_check_fails_when_the_budget_comes_first_and_its_advice_works(
 ):
     tows = patchy[0]
     monkeypatch.setattr(limits, "AUTOMATIC_OPERATIONS", operations)
-    monkeypatch.setattr(refinement, "_SMALL_SHARE", 1)
+    monkeypatch.setattr(mesh_refinement, "_SMALL_SHARE", 1)
     fit = gv.fit("count ~ space(1)", tows, space=gv.Mesh(tows), family="poisson", method="ml")
     assert (fit.model.space.size > gv.Mesh(tows).size) == (operations > 1)
     assert "before the results settled" in fit.notes[0]

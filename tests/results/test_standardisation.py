@@ -10,8 +10,8 @@ from support import studies
 from support.grids import grid_areas
 
 import geovary as gv
-from geovary.design.formula import parse_formula
-from geovary.results.risk import describe, mapped_factors
+from geovary.design.specification.model_formula import parse_formula
+from geovary.results.risk.relative_risk import describe, mapped_factors
 
 ALL = ["estimate", "sd", "lower", "upper"]
 COUNTS = {"cases": "cases", "population": "pop"}

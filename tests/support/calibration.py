@@ -11,7 +11,7 @@ from support.fields import FIELDS, covariance
 from support.latent import small_model
 
 from geovary import GeovaryError, families, pc
-from geovary.families.base import Response
+from geovary.families.family import Response
 from geovary.inference.methods import infer
 from geovary.inference.settings import Settings
 

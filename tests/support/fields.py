@@ -5,21 +5,21 @@ from scipy import sparse
 from scipy.linalg import null_space
 from scipy.spatial import Delaunay
 
-from geovary.fields.aggregation import Coarse, regions
-from geovary.fields.ar1 import ar1, rho_hyper
-from geovary.fields.autoregressive import car, dependence_hyper, sar
-from geovary.fields.besag import besag
-from geovary.fields.bym import bym, bym2
-from geovary.fields.combine import copies, kronecker, scaled
-from geovary.fields.correlated import correlated, correlation_hypers
-from geovary.fields.drift import Drift, trend_hyper
-from geovary.fields.elements import Elements
-from geovary.fields.graph import Graph
+from geovary.fields.composite.combine import copies, kronecker, scaled
+from geovary.fields.composite.correlated import correlated, correlation_hypers
 from geovary.fields.iid import iid
-from geovary.fields.matern import anisotropy_hypers, matern, range_hyper
-from geovary.fields.mixing import mixing_hyper
+from geovary.fields.spatial.aggregation import Coarse, regions
+from geovary.fields.spatial.autoregressive import car, dependence_hyper, sar
+from geovary.fields.spatial.besag import besag
+from geovary.fields.spatial.bym import bym, bym2
+from geovary.fields.spatial.elements import Elements
+from geovary.fields.spatial.graph import Graph
+from geovary.fields.spatial.matern import anisotropy_hypers, matern, range_hyper
+from geovary.fields.spatial.mixing import mixing_hyper
 from geovary.fields.splines import difference_penalty, tensor_penalty
-from geovary.fields.walks import random_walk, seasonal
+from geovary.fields.temporal.ar1 import ar1, rho_hyper
+from geovary.fields.temporal.drift import Drift, trend_hyper
+from geovary.fields.temporal.walks import random_walk, seasonal
 from geovary.parameters.priors import sd_hyper, uniform
 
 

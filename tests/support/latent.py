@@ -5,7 +5,7 @@ from scipy import linalg, sparse
 from support.fields import dense_precision
 
 from geovary import families
-from geovary.families.base import Response
+from geovary.families.family import Response
 from geovary.inference.model import LatentModel
 
 

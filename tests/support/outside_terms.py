@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import sparse
 
-from geovary.design.terms import AreaModel, CurveTerm, Option, Spline, SplineBasis
-from geovary.design.terms.options import count, number
 from geovary.fields.iid import iid
 from geovary.fields.structure import Constant
+from geovary.terms import AreaModel, CurveTerm, Option, Spline, SplineBasis
+from geovary.terms.options import count, number
 
 
 class Leroux(AreaModel):

@@ -14,8 +14,8 @@ from support.advice import advised_case, advised_options
 from support.random_models import random_case
 
 import geovary as gv
-from geovary.assess.captions import KINDS
-from geovary.io.fingerprint import differences, fingerprint
+from geovary.assess.text.captions import KINDS
+from geovary.io.model_file.fingerprint import differences, fingerprint
 
 _STATISTICS = ("estimate", "sd", "lower", "upper", "median", "p_positive", "p_above", "p_exceed", "joint")
 _MOST_STEPS = 5

@@ -255,7 +255,7 @@ def results(fit):
 
 
 if __name__ == "__main__":
-    from geovary.io.saved import VERSION
+    from geovary.io.model_file.saved import VERSION
 
     assert VERSION == 1, "Run this with release 0.1.0."
     FOLDER.mkdir(exist_ok=True)

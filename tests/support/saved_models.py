@@ -14,7 +14,7 @@ import pandas as pd
 import shapely
 
 import geovary as gv
-from geovary.io.saved import VERSION
+from geovary.io.model_file.saved import VERSION
 
 FOLDER = Path(__file__).parents[1] / "data" / "saved"
 KINDS = ("areas_bayes", "areas_reml", "areas_mcmc", "mesh_ml", "mesh_bayes")

@@ -6,13 +6,13 @@ from typing import Any
 import pandas as pd
 
 from geovary.api.prediction_methods import Seed
-from geovary.assess.checks import check
-from geovary.assess.importance import importance
-from geovary.assess.placebo import placebo
-from geovary.assess.sensitivity import sensitivity
-from geovary.assess.variation import varies
-from geovary.results.fitted_model import FittedModel, Part
-from geovary.results.sampling import residuals
+from geovary.assess.checks.checklist import check
+from geovary.assess.validation.sensitivity import sensitivity
+from geovary.assess.variation.importance import importance
+from geovary.assess.variation.placebo_fits import placebo
+from geovary.assess.variation.verdicts import varies
+from geovary.results.model.fitted_model import FittedModel, Part
+from geovary.results.simulation.sampling import residuals
 from geovary.sparse.threads import with_serial_blas
 
 

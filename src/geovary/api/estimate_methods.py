@@ -5,14 +5,14 @@ from typing import Any
 import pandas as pd
 
 from geovary.assess.bands import bands, excursions
-from geovary.results import parameters
-from geovary.results.cache import cached
-from geovary.results.coefficients import coefficient_table, of_each_part, require_ratio
-from geovary.results.contrasts import contrast
-from geovary.results.effects import term_effect
-from geovary.results.fitted_model import FittedModel, Part
-from geovary.results.scores import scores
-from geovary.results.signatures import passed
+from geovary.results.criteria.criteria_table import scores
+from geovary.results.estimates import parameter_tables
+from geovary.results.estimates.contrasts import contrast
+from geovary.results.estimates.local_coefficients import coefficient_table, of_each_part, require_ratio
+from geovary.results.estimates.term_effects import term_effect
+from geovary.results.model.cache import cached
+from geovary.results.model.fitted_model import FittedModel, Part
+from geovary.results.model.signatures import passed
 from geovary.sparse.threads import with_serial_blas
 
 
@@ -21,12 +21,12 @@ class EstimateMethods(FittedModel):
     @property
     def loglik(self) -> float:
         """The marginal log likelihood; under "bayes" and "mcmc", the log evidence."""
-        return parameters.log_likelihood(self)
+        return parameter_tables.log_likelihood(self)
 
     @property
     def df(self) -> int:
         """The number of fixed effects, unpenalised parts of fields, and estimated hyperparameters."""
-        return parameters.parameter_count(self.design)
+        return parameter_tables.parameter_count(self.design)
 
     def fixed(self, *, level: float = 0.95) -> pd.DataFrame:
         """The fixed effects, per original unit. The intercept is the one at the covariates' means.
@@ -40,7 +40,7 @@ class EstimateMethods(FittedModel):
         Example:
             >>> fit.fixed(level=0.9)
         """
-        return parameters.fixed_table(self, level)
+        return parameter_tables.fixed_table(self, level)
 
     def hyper(self, *, level: float = 0.95) -> pd.DataFrame:
         """The hyperparameters. The sd of a slope's field is per original unit of its covariate.
@@ -54,7 +54,7 @@ class EstimateMethods(FittedModel):
         Example:
             >>> fit.hyper()
         """
-        return parameters.hyperparameters(self, level)
+        return parameter_tables.hyperparameters(self, level)
 
     def edf(self) -> pd.DataFrame:
         """The effective degrees of freedom.
@@ -65,7 +65,7 @@ class EstimateMethods(FittedModel):
         Example:
             >>> fit.edf()
         """
-        return parameters.effective_df(self)
+        return parameter_tables.effective_df(self)
 
     def criteria(self) -> pd.Series:
         """Information criteria, for choosing among models of the same responses. Lower is better.

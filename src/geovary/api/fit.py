@@ -14,14 +14,14 @@ from geovary.api.output_methods import OutputMethods
 from geovary.api.prediction_methods import PredictionMethods
 from geovary.domains.domain import Domain
 from geovary.errors import GeovaryError
-from geovary.families.base import Family
+from geovary.families.family import Family
 from geovary.files import PathLike
 from geovary.inference.methods import METHODS
 from geovary.inference.settings import Progress, Settings
-from geovary.results.built_model import BuiltModel
-from geovary.results.fitted_model import FittedModel
-from geovary.results.fitting import fit_model
-from geovary.results.signatures import advising, passed
+from geovary.results.fitting.estimate import fit_model
+from geovary.results.model.built_model import BuiltModel
+from geovary.results.model.fitted_model import FittedModel
+from geovary.results.model.signatures import advising, passed
 
 
 class Model(BuiltModel):
@@ -173,7 +173,7 @@ def load(path: PathLike) -> Fit:
     Example:
         >>> gv.load(fit.save("cases.geovary")).fixed()
     """
-    from geovary.io import saved
+    from geovary.io.model_file import saved
 
     return _public(saved.load(path))
 

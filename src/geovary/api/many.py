@@ -9,17 +9,17 @@ from numpy.typing import ArrayLike
 from geovary import arguments
 from geovary.api.fit import Fit, fit
 from geovary.api.prediction_methods import Names
-from geovary.design.syntax import quote
 from geovary.domains.domain import Domain
 from geovary.domains.rows import read_rows
 from geovary.errors import GeovaryError, listing
-from geovary.families.base import Family
+from geovary.families.family import Family
+from geovary.formula.parsing.syntax import quote
 from geovary.inference.settings import Progress
 from geovary.parallel import own_threads, run_all
 from geovary.read.columns import find_column
-from geovary.results.fitted_model import Part
-from geovary.results.signatures import OMITTED, advising, passed
-from geovary.results.tables import keyed
+from geovary.results.model.fitted_model import Part
+from geovary.results.model.signatures import OMITTED, advising, passed
+from geovary.results.tabulation.summary_columns import keyed
 
 _TABLES = (
     "fixed",

@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from geovary.api.prediction_methods import Names
-from geovary.assess.captions import caption
-from geovary.assess.checks import check
-from geovary.assess.findings import findings
-from geovary.assess.methods import methods_text
+from geovary.assess.checks.checklist import check
+from geovary.assess.text.captions import caption
+from geovary.assess.text.findings import findings
+from geovary.assess.text.methods_paragraph import methods_text
 from geovary.files import PathLike
-from geovary.results.fitted_model import FittedModel, Part
-from geovary.results.signatures import OMITTED, passed
+from geovary.results.model.fitted_model import FittedModel, Part
+from geovary.results.model.signatures import OMITTED, passed
 from geovary.results.summary import summary
 from geovary.sparse.threads import with_serial_blas
 
 if TYPE_CHECKING:
-    from geovary.plots.front import Plots
+    from geovary.plots.accessor import Plots
 
 
 @with_serial_blas
@@ -99,7 +99,7 @@ class OutputMethods(FittedModel):
     @property
     def plot(self) -> "Plots":
         """Matplotlib figures, as in `fit.plot.map("x")`."""
-        from geovary.plots.front import Plots
+        from geovary.plots.accessor import Plots
 
         return Plots(self)
 
@@ -135,7 +135,7 @@ class OutputMethods(FittedModel):
         Example:
             >>> fit.save("cases.geovary", keep=["X", "Y"])
         """
-        from geovary.io.saved import save
+        from geovary.io.model_file.saved import save
 
         return save(self, path, keep)
 
@@ -151,7 +151,7 @@ class OutputMethods(FittedModel):
         Example:
             >>> fit.export("results")
         """
-        from geovary.io.exports import export
+        from geovary.io.export.exports import export
 
         return export(self, folder)
 

@@ -8,11 +8,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from geovary.errors import GeovaryError
-from geovary.results import abundance, prediction, rasters, sampling
-from geovary.results.chains import to_arviz
-from geovary.results.fitted_model import FittedModel, Part
-from geovary.results.risk import risk
-from geovary.results.signatures import passed
+from geovary.results.model.fitted_model import FittedModel, Part
+from geovary.results.model.signatures import passed
+from geovary.results.prediction import predict as prediction
+from geovary.results.prediction import rasters
+from geovary.results.risk.relative_risk import risk
+from geovary.results.simulation import sampling
+from geovary.results.simulation.arviz_export import to_arviz
+from geovary.results.totals import abundance
 from geovary.sparse.threads import with_serial_blas
 
 Names = str | Sequence[str] | None

@@ -2,7 +2,7 @@
 
 import re
 
-from geovary.app.formulas import BASELINES, FAMILIES, METHODS, ROLES
+from geovary.app.model_menu import BASELINES, FAMILIES, METHODS, ROLES
 
 _READING = "under “Reading options”"
 _ORDER = "“Order of periods that are words” on the Check screen"

@@ -20,13 +20,14 @@ from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, R
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from geovary.app import studies, tasks
+from geovary.app import tasks
 from geovary.app.advice import advised
-from geovary.app.fits import KeptFit, kept_fits
-from geovary.app.views import DOWNLOADS, SCREENS, View
+from geovary.app.rendering import DOWNLOADS, SCREENS, ScreenView
+from geovary.app.screens import studies
+from geovary.app.storage.fits import KeptFit, kept_fits
 from geovary.app.workspace import Workspace
 from geovary.errors import GeovaryError
-from geovary.io.exports import REPORT
+from geovary.io.export.exports import REPORT
 
 # A report may have come in someone else's project, so it runs apart from the app and can reach nothing.
 _REPORT_POLICY = (
@@ -50,7 +51,7 @@ def application(workspace: Workspace, key: str) -> Starlette:
 
     routes = [
         Route("/", lambda request: RedirectResponse("data")),
-        Route("/status", lambda request: HTMLResponse(View(workspace).status(), headers=_FRESH)),
+        Route("/status", lambda request: HTMLResponse(ScreenView(workspace).status(), headers=_FRESH)),
         Route("/do/{action}", _acting(workspace), methods=["POST"]),
         Route("/figure/{name}", locked(_figure)),
         Route("/project.zip", locked(_project_file)),
@@ -120,11 +121,11 @@ def _action(workspace: Workspace, action: str, form: FormData) -> Callable[[], N
 
 def _screen(workspace: Workspace, name: str) -> Response:
     _require(name in SCREENS)
-    return HTMLResponse(View(workspace).screen(name), headers=_FRESH)
+    return HTMLResponse(ScreenView(workspace).screen(name), headers=_FRESH)
 
 
 def _figure(workspace: Workspace, name: str) -> Response:
-    return Response(View(workspace).figure(name), media_type="image/png", headers=_FRESH)
+    return Response(ScreenView(workspace).figure(name), media_type="image/png", headers=_FRESH)
 
 
 def _fit(workspace: Workspace, number: str) -> KeptFit:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from geovary.app.home import HOST, Home
+from geovary.app.storage.home import HOST, Home
 from geovary.errors import GeovaryError
 
 _POLICY = b"default-src 'self'; img-src 'self' data:; frame-ancestors 'self'"
@@ -56,8 +56,8 @@ def serve(
     import uvicorn
 
     matplotlib.use("agg")
-    from geovary.app.project import Project
     from geovary.app.routes import application
+    from geovary.app.storage.project import Project
     from geovary.app.workspace import Workspace
 
     listener = _listen(port, home.port)

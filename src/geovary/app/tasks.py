@@ -10,27 +10,27 @@ from typing import Any
 import pandas as pd
 
 import geovary as gv
+from geovary.api.analysis_spec import AnalysisSpec
 from geovary.app.advice import advised
-from geovary.app.fits import RESULTS, About, identity
-from geovary.assess.placebo import latest_placebos
-from geovary.assess.spread import varying_coefficients
-from geovary.domains.columns import text_of
+from geovary.app.storage.fits import RESULTS, About, identity
+from geovary.assess.variation.placebo_fits import latest_placebos
+from geovary.assess.variation.variance_components import varying_coefficients
+from geovary.domains.key_columns import text_of
 from geovary.errors import GeovaryError
 from geovary.inference.settings import Progress
-from geovary.io.analysis import Analysis
-from geovary.io.exports import MODEL, export
-from geovary.io.folder import RECORD
-from geovary.io.spreadsheets import write_csv
-from geovary.io.tables import beside, text_columns
-from geovary.plots.placebos import placebo_figure
+from geovary.io.export.exports import MODEL, export
+from geovary.io.export.folder import RECORD
+from geovary.io.export.sheets import beside, text_columns
+from geovary.io.export.spreadsheets import write_csv
+from geovary.plots.figures.placebo_figures import placebo_figure
 from geovary.read.columns import match_column
-from geovary.report.tables import Table, table_of
+from geovary.report.text_tables import TextTable, table_of
 from geovary.results.summary import description
 
 OUTCOME, FIGURE = "outcome.json", "figure.png"
 
 
-def fit_model(folder: Path, tell: Progress, analysis: Analysis, shown: Analysis) -> None:
+def fit_model(folder: Path, tell: Progress, analysis: AnalysisSpec, shown: AnalysisSpec) -> None:
     """`shown` is the analysis with its files named as the user has them."""
     tell("Reading the files", 0, None)
     table = analysis.read()
@@ -100,7 +100,7 @@ def _write(
     (folder / OUTCOME).write_text(json.dumps({"tables": shown, "caption": caption, "findings": findings}))
 
 
-def _as_shown(table: pd.DataFrame, keys: Collection[str]) -> Table:
+def _as_shown(table: pd.DataFrame, keys: Collection[str]) -> TextTable:
     """`keys` are the columns of places and periods, which must not be rounded as results are."""
     return table_of(table.assign(**{key: text_of(table[key]) for key in keys if key in table.columns}))
 
@@ -175,7 +175,7 @@ def forecast(folder: Path, tell: Progress, results: Path, horizon: int) -> None:
     _write(folder, fit, {"forecast": fit.predict(new)}, fit.caption("prediction"), [finding], figure)
 
 
-def _grid(fit: gv.Fit, file: Analysis) -> tuple[pd.DataFrame, list[str]]:
+def _grid(fit: gv.Fit, file: AnalysisSpec) -> tuple[pd.DataFrame, list[str]]:
     """The user's table, and a note if it had no periods and so was repeated for each that has data."""
     grid, design = gv.read_table(file.table, text=text_columns(fit), **file.reading()), fit.design
     grid = grid.set_axis(range(1, len(grid) + 1))
@@ -185,7 +185,7 @@ def _grid(fit: gv.Fit, file: Analysis) -> tuple[pd.DataFrame, list[str]]:
     return gv.repeat_grid(grid, design.time, design.table[design.time]), [note]
 
 
-def predict(folder: Path, tell: Progress, results: Path, file: Analysis, offset: bool) -> None:
+def predict(folder: Path, tell: Progress, results: Path, file: AnalysisSpec, offset: bool) -> None:
     fit = _load(results, tell, "Predicting")
     grid, findings = _grid(fit, file)
     findings += [] if offset else ["These are rates, per unit of exposure."]
@@ -195,7 +195,7 @@ def predict(folder: Path, tell: Progress, results: Path, file: Analysis, offset:
 
 
 def index(
-    folder: Path, tell: Progress, results: Path, file: Analysis, area: str | float, extrapolate: bool
+    folder: Path, tell: Progress, results: Path, file: AnalysisSpec, area: str | float, extrapolate: bool
 ) -> None:
     fit = _load(results, tell, "Adding up the grid")
     grid, findings = _grid(fit, file)

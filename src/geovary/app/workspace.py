@@ -10,13 +10,14 @@ from functools import partial
 from pathlib import Path
 from typing import IO, TypeAlias
 
-from geovary.app import fits, tasks
+from geovary.app import tasks
 from geovary.app.choices import TICKED, Choices, Key, spelled
-from geovary.app.joining import Joining
-from geovary.app.modelling import Modelling
-from geovary.app.project import DEMO, Project, place
-from geovary.app.sources import Sources, Upload
-from geovary.app.studies import Studies
+from geovary.app.screens.joining import Joining
+from geovary.app.screens.modelling import Modelling
+from geovary.app.screens.sources import Sources, Upload
+from geovary.app.screens.studies import Studies
+from geovary.app.storage import fits
+from geovary.app.storage.project import DEMO, Project, place
 from geovary.app.worker import Work, Worker
 from geovary.errors import GeovaryError
 
@@ -33,7 +34,7 @@ DEMO_FOLDER = "geovary-demo/data"
 
 
 @dataclass
-class Job:
+class RunningTask:
     """subject: what a failure is filed under. target: the folder that it makes. stage: words, done and total."""
 
     title: str
@@ -62,7 +63,7 @@ class Workspace:
     def __init__(self, project: Project) -> None:
         self.project, self.lock = project, threading.RLock()
         self.version = secrets.token_hex(8)
-        self.job: Job | None = None
+        self.job: RunningTask | None = None
         self.failures: dict[str, str] = {}
         self.news = ""
         self._worker: Worker | None = None
@@ -120,11 +121,11 @@ class Workspace:
         state = self.project.state
         number = state.fits_made + 1
         name = fits.naming(Choices(state.choices), number).value or fits.default_name(number)
-        self._start(Job(f"“{name}”", subject, self.project.fits / str(number)), work)
+        self._start(RunningTask(f"“{name}”", subject, self.project.fits / str(number)), work)
 
     def study(self, kind: str) -> None:
         study = getattr(Studies(self.project), kind)
-        self._start(Job(study.title, str(study.folder), study.folder), study.work)
+        self._start(RunningTask(study.title, str(study.folder), study.folder), study.work)
 
     def delete_fit(self, number: str) -> None:
         self._require_idle()
@@ -163,7 +164,7 @@ class Workspace:
         if self.job is not None:
             raise GeovaryError(f"{self.job.title} is still running. Wait for it, or press Cancel.")
 
-    def _start(self, job: Job, work: Work) -> None:
+    def _start(self, job: RunningTask, work: Work) -> None:
         self._require_idle()
         if self._worker is None or not self._worker.alive:
             self._worker = Worker()
@@ -172,7 +173,7 @@ class Workspace:
         arguments = job, work, self._worker, self.project.scratch()
         threading.Thread(target=self._see_through, args=arguments, daemon=True).start()
 
-    def _see_through(self, job: Job, work: Work, worker: Worker, scratch: Path) -> None:
+    def _see_through(self, job: RunningTask, work: Work, worker: Worker, scratch: Path) -> None:
         failure = None
         try:
             worker.run(work, scratch, job.tell)

@@ -9,10 +9,10 @@ import pandas as pd
 from geovary import arguments
 from geovary.arrays import Array
 from geovary.errors import GeovaryError
-from geovary.results.coefficients import local_coefficient, require_ratio, with_reference
-from geovary.results.fitted_model import FittedModel
-from geovary.results.linear import Linear
-from geovary.results.tables import keyed, saturated
+from geovary.results.estimates.local_coefficients import local_coefficient, require_ratio, with_reference
+from geovary.results.model.fitted_model import FittedModel
+from geovary.results.tabulation.linear import Linear
+from geovary.results.tabulation.summary_columns import keyed, saturated
 
 _CHUNK_VALUES = 2_000_000
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from geovary import arguments
 from geovary.arrays import Array
-from geovary.design.formula import Formula, formula_text
+from geovary.design.specification.model_formula import Formula, formula_text
 from geovary.errors import GeovaryError
 from geovary.inference.methods import METHODS
 from geovary.inference.settings import Settings
 from geovary.parallel import own_threads
-from geovary.results.built_model import BuiltModel
-from geovary.results.fitted_model import FittedModel
-from geovary.results.fitting import fit_model
+from geovary.results.fitting.estimate import fit_model
+from geovary.results.model.built_model import BuiltModel
+from geovary.results.model.fitted_model import FittedModel
 
 _RESPONSE = "response_in_fold"
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from geovary.cli import options
+from geovary.cli import option_groups
 from geovary.cli.process import INTERRUPTED, importing, stopping
 from geovary.cli.progress import progress_display
 from geovary.errors import GeovaryError
@@ -25,7 +25,7 @@ _SPELLINGS = {
 
 
 class _Commands(click.Group):
-    command_class = options.Command
+    command_class = option_groups.Command
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
@@ -83,7 +83,7 @@ def _show(fit: Any, written: list[Path], quiet: bool) -> None:
 @click.option(
     "--out", metavar="DIR", default="geovary-demo", show_default=True, help="The folder for the results."
 )
-@options.quiet
+@option_groups.quiet
 def demo(out: str, quiet: bool) -> None:
     """Fit homicide counts around St Louis; needs no download.
 
@@ -93,7 +93,7 @@ def demo(out: str, quiet: bool) -> None:
         tell("Reading the files", 0, None)
         with importing():
             import geovary as gv
-            from geovary.io.exports import export, require_writable
+            from geovary.io.export.exports import export, require_writable
             from geovary.read import demo
 
         require_writable(out)
@@ -109,14 +109,14 @@ def demo(out: str, quiet: bool) -> None:
 @click.argument("table")
 @click.option("--out", metavar="DIR", required=True, help="The folder for the results.")
 @click.option("--figure", is_flag=True, help="Also draw the slopes' maps as slopes.png.")
-@options.quiet
-@options.model
-@options.areas
-@options.points
-@options.time
-@options.reading
-@options.typing
-@options.stacking
+@option_groups.quiet
+@option_groups.model
+@option_groups.areas
+@option_groups.points
+@option_groups.time
+@option_groups.reading
+@option_groups.typing
+@option_groups.stacking
 def fit(out: str, figure: bool, quiet: bool, **given: Any) -> None:
     """Fit a model, and write its report, tables and maps.
 
@@ -135,10 +135,10 @@ def fit(out: str, figure: bool, quiet: bool, **given: Any) -> None:
     with progress_display(quiet) as tell:
         tell("Reading the files", 0, None)
         with importing():
-            from geovary.io.analysis import Analysis
-            from geovary.io.exports import export, keeping, require_writable
+            from geovary.api.analysis_spec import AnalysisSpec
+            from geovary.io.export.exports import export, keeping, require_writable
 
-        analysis = Analysis(**given)
+        analysis = AnalysisSpec(**given)
         require_writable(out, [path for path in (analysis.table, analysis.map) if path])
         table = analysis.read()
         space = analysis.space(table)
@@ -151,13 +151,13 @@ def fit(out: str, figure: bool, quiet: bool, **given: Any) -> None:
 
 @geovary.command()
 @click.argument("table")
-@options.quiet
-@options.areas
-@options.points
-@options.time
-@options.reading
-@options.typing
-@options.stacking
+@option_groups.quiet
+@option_groups.areas
+@option_groups.points
+@option_groups.time
+@option_groups.reading
+@option_groups.typing
+@option_groups.stacking
 def check(quiet: bool, **given: Any) -> None:
     """See how a table meets its map, without fitting.
 
@@ -168,10 +168,10 @@ def check(quiet: bool, **given: Any) -> None:
       geovary check cases.csv --map counties.shp --id FIPS --time year
     """
     with importing():
-        from geovary.io.analysis import Analysis
+        from geovary.api.analysis_spec import AnalysisSpec
         from geovary.io.inspection import Inspection, check_data
 
-    analysis = Analysis(**given)
+    analysis = AnalysisSpec(**given)
     table = analysis.read()
     found = check_data(table, analysis.space(table), time=analysis.time)
     if not quiet:
@@ -182,7 +182,7 @@ def check(quiet: bool, **given: Any) -> None:
 
 
 def _require_output(out: str, *inputs: str) -> None:
-    from geovary.io.spreadsheets import require_table_path
+    from geovary.io.export.spreadsheets import require_table_path
 
     require_table_path(out)
     if any(os.path.realpath(out) == os.path.realpath(path) for path in inputs):
@@ -190,7 +190,7 @@ def _require_output(out: str, *inputs: str) -> None:
 
 
 def _write(table: Any, out: str, quiet: bool) -> None:
-    from geovary.io.spreadsheets import write_table
+    from geovary.io.export.spreadsheets import write_table
 
     write_table(table, out)
     if not quiet:
@@ -218,8 +218,8 @@ def _write(table: Any, out: str, quiet: bool) -> None:
     multiple=True,
     help="Leave out a term, such as (1 | vessel). May be repeated.",
 )
-@options.quiet
-@options.reading
+@option_groups.quiet
+@option_groups.reading
 def predict(
     model: str,
     out: str,
@@ -241,12 +241,12 @@ def predict(
     """
     with importing():
         import geovary as gv
-        from geovary.io.analysis import Analysis
-        from geovary.io.tables import beside, text_columns
+        from geovary.api.analysis_spec import AnalysisSpec
+        from geovary.io.export.sheets import beside, text_columns
 
     _require_output(out, model, given["table"])
     fit = gv.load(model)
-    table = gv.read_table(given["table"], text=text_columns(fit), **Analysis(**given).reading())
+    table = gv.read_table(given["table"], text=text_columns(fit), **AnalysisSpec(**given).reading())
     kind = None if interval == "none" else interval
     _list_notes(table, fit.design.space, quiet)
     predicted = fit.predict(
@@ -268,9 +268,9 @@ def predict(
     "--time", metavar="NAME", default="period", show_default=True, help="The new column of periods."
 )
 @click.option("--out", metavar="FILE", required=True, help="A .csv, .xlsx or .parquet file.")
-@options.quiet
-@options.stacking
-@options.reading
+@option_groups.quiet
+@option_groups.stacking
+@option_groups.reading
 def reshape(out: str, quiet: bool, **given: Any) -> None:
     """Turn a wide table (HC60, HC70, ...) into a panel.
 
@@ -281,9 +281,9 @@ def reshape(out: str, quiet: bool, **given: Any) -> None:
     """
     with importing():
         import geovary as gv
-        from geovary.io.analysis import Analysis
+        from geovary.api.analysis_spec import AnalysisSpec
 
-    wanted = Analysis(**given)
+    wanted = AnalysisSpec(**given)
     _require_output(out, wanted.table)
     wide = gv.read_table(wanted.table, text=[given["id"]], **wanted.reading())
     panel = gv.to_panel(wide, given["id"], time=given["time"], **wanted.stacking())

@@ -13,26 +13,27 @@ from scipy import sparse
 
 from geovary import families
 from geovary.arrays import Array, Sparse
-from geovary.design import grids, intake
-from geovary.design.coefficients import Coefficient, find_coefficients
-from geovary.design.effects import Effect, FixedColumn
-from geovary.design.entries import assemble
-from geovary.design.exposures import refuse_impossible_offsets
-from geovary.design.expressions import Memory, sources_of
-from geovary.design.fixed import fixed_precision
-from geovary.design.formula import Formula, formula_text
-from geovary.design.frame import Frame
-from geovary.design.lookup import find_coefficient, find_effects, named_coefficients
-from geovary.design.part_formulas import formula_texts, read_formulas
-from geovary.design.predictor import Rows, offsets, predictor_matrix
-from geovary.design.resolved import Reading
-from geovary.design.separation import unbounded_notes
-from geovary.design.state import State, freeze
+from geovary.design.assembly.effects import Effect, FixedColumn
+from geovary.design.assembly.fixed_effects import fixed_precision
+from geovary.design.assembly.predictor_rows import Rows, offsets, predictor_matrix
+from geovary.design.freezing.state import DesignState, freeze
+from geovary.design.identification.unbounded_effects import unbounded_notes
+from geovary.design.queries import grids
+from geovary.design.queries.coefficients import Coefficient, find_coefficients
+from geovary.design.queries.lookup import find_coefficient, find_effects, named_coefficients
+from geovary.design.specification import model_frame
+from geovary.design.specification.exposures import refuse_impossible_offsets
+from geovary.design.specification.model_formula import Formula, formula_text
+from geovary.design.specification.part_formulas import formula_texts, read_formulas
+from geovary.design.specification.saved_reading import SavedReading
 from geovary.domains.domain import Domain
 from geovary.domains.rows import reading_notes, rows_of
 from geovary.errors import GeovaryError
-from geovary.families.base import Family, Response
+from geovary.families.family import Family, Response
 from geovary.families.response import ResponseReader
+from geovary.formula.encoding.entries import assemble
+from geovary.formula.encoding.frame import Frame
+from geovary.formula.evaluation.expressions import Memory, sources_of
 from geovary.inference.model import LatentModel
 from geovary.read.columns import find_column
 
@@ -60,13 +61,13 @@ class Design:
         family: str | Family = "gaussian",
         standardize: bool = True,
         missing: str = "error",
-        reading: Reading | None = None,
+        reading: SavedReading | None = None,
         **inputs: Any,
     ) -> None:
         self.family = families.resolve(family)
         self._texts = formula_texts(formula, self.family)
-        intake.check_arguments(data, time, standardize, missing)
-        self.reading, schema = reading, intake.schema_of(space)
+        model_frame.check_arguments(data, time, standardize, missing)
+        self.reading, schema = reading, model_frame.schema_of(space)
         if reading is not None:
             schema = replace(schema, axis=reading.axis, memory=Memory(categorical=set(reading.factors)))
         read = reading_notes(data, space)
@@ -75,7 +76,7 @@ class Design:
         formulas = read_formulas(self._texts, self.family, columns)
         assert formulas[0].response is not None
         self._response = formulas[0].response
-        labels = [node.label for node in intake.counts_of(self._response)]
+        labels = [node.label for node in model_frame.counts_of(self._response)]
         self.response_reader = ResponseReader.of(self.family, labels, inputs, partial(find_column, columns))
         self.space: Any = space
         self.standardize, self._missing = bool(standardize), missing
@@ -84,15 +85,15 @@ class Design:
         needed = [*schema.place_columns, *([] if self.time is None else [self.time])]
         needed += [name for formula in formulas for node in formula.nodes() for name in sources_of(node)]
         outcome = sources_of(self._response)
-        empty = intake.unexposed_rows(data, formulas, self.family, self.response_reader)
-        self.table, self.kept, dropped = intake.used_table(
+        empty = model_frame.unexposed_rows(data, formulas, self.family, self.response_reader)
+        self.table, self.kept, dropped = model_frame.used_table(
             data, needed, outcome, self.response_reader.columns, missing, empty
         )
         self.n_data = len(data)
         frame = Frame(self.table, schema)
-        self.values = intake.response_values(frame, self._response)
+        self.values = model_frame.response_values(frame, self._response)
         response = self._observed_response(frame)
-        frame = intake.located(frame, self.time, self.observed, self.family)
+        frame = model_frame.located(frame, self.time, self.observed, self.family)
 
         self._state = freeze(formulas, frame, self.observed, self.family, response, self.standardize)
         self.units = tuple(self._state.factory.units)
@@ -112,7 +113,7 @@ class Design:
         table: pd.DataFrame,
         space: Domain | None,
         values: Array | None = None,
-        reading: Reading | None = None,
+        reading: SavedReading | None = None,
     ) -> Self:
         names = "time", "standardize", "missing", *ResponseReader.OPTIONS
         options = {name: specification[name] for name in names}
@@ -315,7 +316,7 @@ class Design:
     def _frame(self, table: pd.DataFrame | None) -> Frame:
         return Frame(self.table if table is None else table, self._state.schema)
 
-    def _with_state(self, state: State) -> Self:
+    def _with_state(self, state: DesignState) -> Self:
         design = copy(self)
         design._state = state
         vars(design).pop("coefficients", None)
@@ -327,7 +328,7 @@ class Design:
             predictor_matrix(frame, self.fixed, self.effects, p, self._state.size) for p in parts
         )
         known = offsets(frame, self.formulas) if offset else np.zeros((len(parts), frame.size))
-        return Rows(matrices, known, intake.response_inputs(frame, self.response_reader, self._response))
+        return Rows(matrices, known, model_frame.response_inputs(frame, self.response_reader, self._response))
 
     def _observed_rows(self, rows: Rows) -> Rows:
         if self.observed.all():
@@ -338,7 +339,10 @@ class Design:
         )
 
     def _observed_response(self, frame: Frame) -> Response:
-        observed, inputs = self.observed, intake.response_inputs(frame, self.response_reader, self._response)
+        observed, inputs = (
+            self.observed,
+            model_frame.response_inputs(frame, self.response_reader, self._response),
+        )
         if not observed.any():
             raise GeovaryError(
                 f"The response {self.response!r} is missing in every row. Check that it is the column you meant."

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from geovary.domains.areas import Areas
+from geovary.domains.areas.areas import Areas
 from geovary.domains.domain import Domain
-from geovary.domains.mesh import Mesh
+from geovary.domains.mesh.mesh import Mesh
 
 
 def space_from_state(state: dict[str, Any]) -> Domain:

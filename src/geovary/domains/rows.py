@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from geovary.arrays import Array
-from geovary.domains.areas import Areas
+from geovary.domains.areas.areas import Areas
 from geovary.domains.domain import Domain
 from geovary.errors import listing
 from geovary.read.columns import match_column, with_index_levels

@@ -1,6 +1,5 @@
 """Likelihoods. Pass a name as `family=`, or one of these objects with its options: `nbinom2(phi=3)`."""
 
-from geovary.families.base import Family, Predictor, Response, Support
 from geovary.families.distributions.beta import Beta as beta
 from geovary.families.distributions.binomial import Binomial as binomial
 from geovary.families.distributions.delta import DeltaGamma as delta_gamma
@@ -15,7 +14,8 @@ from geovary.families.distributions.student import Student as student
 from geovary.families.distributions.tweedie import Tweedie as tweedie
 from geovary.families.distributions.zero_inflated import ZiNbinom2 as zi_nbinom2
 from geovary.families.distributions.zero_inflated import ZiPoisson as zi_poisson
-from geovary.families.table import NAMES, from_dict, require_builtin, resolve
+from geovary.families.family import Family, Predictor, Response, Support
+from geovary.families.registry import NAMES, from_dict, require_builtin, resolve
 
 __all__ = [
     "NAMES",

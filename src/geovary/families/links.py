@@ -21,7 +21,7 @@ class Link(ABC):
         return self.jet(eta, 0)[0]
 
 
-class Identity(Link):
+class IdentityLink(Link):
     def forward(self, mean: Array) -> Array:
         return mean
 
@@ -29,7 +29,7 @@ class Identity(Link):
         return [eta, *(np.full_like(eta, j == 0, float) for j in range(order))]
 
 
-class Log(Link):
+class LogLink(Link):
     def forward(self, mean: Array) -> Array:
         return np.log(mean)
 
@@ -38,7 +38,7 @@ class Log(Link):
             return [np.exp(eta)] * (order + 1)
 
 
-class Probability(Link):
+class ProbabilityLink(Link):
     """Works with log p and log(1 - p), which keep their digits in both tails."""
 
     @abstractmethod
@@ -59,7 +59,7 @@ def _mirrored(jet: Jet) -> Jet:
     return [-term if j % 2 else term for j, term in enumerate(jet)]
 
 
-class Logit(Probability):
+class LogitLink(ProbabilityLink):
     def forward(self, mean: Array) -> Array:
         return logit(mean)
 
@@ -73,7 +73,7 @@ class Logit(Probability):
         return [-term for term in softplus(eta, order)]
 
 
-class Probit(Probability):
+class ProbitLink(ProbabilityLink):
     def forward(self, mean: Array) -> Array:
         return ndtri(mean)
 
@@ -93,7 +93,7 @@ class Probit(Probability):
         return [log_ndtr(eta), first, second, third][: order + 1]
 
 
-class Cloglog(Probability):
+class CloglogLink(ProbabilityLink):
     """p = 1 - exp(-exp(eta))"""
 
     def forward(self, mean: Array) -> Array:
@@ -116,5 +116,9 @@ class Cloglog(Probability):
         return [-np.exp(np.minimum(eta, 300.0))] * (order + 1)
 
 
-PROBABILITY_LINKS: dict[str, Probability] = {"logit": Logit(), "probit": Probit(), "cloglog": Cloglog()}
-LINKS: dict[str, Link] = {"identity": Identity(), "log": Log(), **PROBABILITY_LINKS}
+PROBABILITY_LINKS: dict[str, ProbabilityLink] = {
+    "logit": LogitLink(),
+    "probit": ProbitLink(),
+    "cloglog": CloglogLink(),
+}
+LINKS: dict[str, Link] = {"identity": IdentityLink(), "log": LogLink(), **PROBABILITY_LINKS}

@@ -4,11 +4,11 @@ import numpy as np
 
 from geovary import arguments
 from geovary.arrays import Array
-from geovary.inference import bayes, ml
+from geovary.inference.integrate import bayes, ml
+from geovary.inference.laplace.system import System
 from geovary.inference.model import LatentModel
 from geovary.inference.posterior import Posterior
 from geovary.inference.settings import Settings
-from geovary.inference.system import System
 from geovary.sparse import threads
 
 METHODS = ("bayes", "ml", "reml", "mcmc")

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from geovary.arrays import Array, Sparse
-from geovary.families.base import Family, Response
+from geovary.families.family import Family, Response
 from geovary.fields.base import Field
 from geovary.parameters.hyper import Hyper
 

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from geovary.arrays import Array
-from geovary.inference import stacks, tails
-from geovary.inference.rules import gauss_hermite
+from geovary.inference.numerics import small_matrices, tails
+from geovary.inference.numerics.quadrature import gauss_hermite
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ class Moments:
         if self.covariances is None:
             return means, self.weights[:, None]
         noise, weights = gauss_hermite(order, len(means))
-        root = stacks.root(np.moveaxis(self.covariances, 0, 2))
+        root = small_matrices.root(np.moveaxis(self.covariances, 0, 2))
         values = means + np.einsum("pqkn,mq->pkmn", root, noise)
         values[0] = means[0] + root[0, 0, :, None] * tails.skewed(noise[:, :1], self._shape)
         return values, np.outer(self.weights, weights)

@@ -9,7 +9,7 @@ import numpy as np
 from geovary.arrays import Array, Sparse
 from geovary.inference.model import LatentModel
 from geovary.inference.moments import Moments
-from geovary.inference.problems import Kind, Problem
+from geovary.inference.problems import Problem, ProblemKind
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ class Diagnostics:
     def from_state(cls, state: dict[str, Array]) -> "Diagnostics":
         figures = dict(zip(state["figure_names"].tolist(), state["figures"].tolist(), strict=True))
         texts = state["problems"].tolist()
-        kinds = state.get("problem_kinds", [Kind.UNRECORDED] * len(texts))
-        problems = tuple(Problem(Kind(kind), text) for kind, text in zip(kinds, texts, strict=True))
+        kinds = state.get("problem_kinds", [ProblemKind.UNRECORDED] * len(texts))
+        problems = tuple(Problem(ProblemKind(kind), text) for kind, text in zip(kinds, texts, strict=True))
         runaway = tuple(map(int, state.get("runaway", ())))
         return cls(problems, tuple(state["at_zero"].tolist()), figures, runaway, bool(state.get("medians")))
 

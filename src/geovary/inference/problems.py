@@ -6,7 +6,7 @@ from typing import Self
 from geovary.parameters.hyper import Hyper
 
 
-class Kind(StrEnum):
+class ProblemKind(StrEnum):
     UNSETTLED = "unsettled"
     TWO_PEAKS = "two peaks"
     UNEVEN = "uneven"
@@ -23,34 +23,34 @@ class Kind(StrEnum):
 class Problem(str):
     """Plain sentences that say what is wrong and what to do, with the `kind` of the problem."""
 
-    kind: Kind
+    kind: ProblemKind
 
-    def __new__(cls, kind: Kind, text: str) -> Self:
+    def __new__(cls, kind: ProblemKind, text: str) -> Self:
         problem = super().__new__(cls, text)
         problem.kind = kind
         return problem
 
-    def __getnewargs__(self) -> tuple[Kind, str]:  # type: ignore[override]
+    def __getnewargs__(self) -> tuple[ProblemKind, str]:  # type: ignore[override]
         return self.kind, str(self)
 
 
 UNSETTLED = Problem(
-    Kind.UNSETTLED,
+    ProblemKind.UNSETTLED,
     "The search for the hyperparameters did not converge, so the results are not reliable. "
     "Remove the terms that the data can hardly inform, or give them a tighter prior.",
 )
 UNEVEN = Problem(
-    Kind.UNEVEN,
+    ProblemKind.UNEVEN,
     "The hyperparameters' posterior is too irregular to integrate over, so the intervals may be too narrow. "
     'Use method="mcmc", or remove the terms that the data can hardly inform.',
 )
 NOT_A_PEAK = Problem(
-    Kind.NOT_A_PEAK,
+    ProblemKind.NOT_A_PEAK,
     "The likelihood is flat or still rising in some direction at the estimates, so the standard errors are not "
     'reliable. Two terms may be doing one job: remove one, or use method="bayes".',
 )
 SEPARATION = Problem(
-    Kind.SEPARATION,
+    ProblemKind.SEPARATION,
     "Separation: the data do not bound some effect, such as that of a level with only zeros, and the version that "
     "saved this fit gave it a wrong estimate and interval. Fit the model again.",
 )
@@ -58,7 +58,7 @@ SEPARATION = Problem(
 
 def vanishing_part(part: str) -> Problem:
     return Problem(
-        Kind.RUNAWAY,
+        ProblemKind.RUNAWAY,
         f"The likelihood is highest with no {part} part at all in some or all rows, so that part's effects have no "
         'estimate. Use the family without that part, or method="bayes".',
     )
@@ -66,7 +66,7 @@ def vanishing_part(part: str) -> Problem:
 
 def two_peaks(hyper: Hyper) -> Problem:
     return Problem(
-        Kind.TWO_PEAKS,
+        ProblemKind.TWO_PEAKS,
         f"The {hyper.parameter} of {hyper.term} has two separate peaks, one where its prior peaks and one where "
         "the data lead, and the results describe only one. Give it a prior that does not pile up, such as "
         "pc(1, 0.01).",
@@ -84,7 +84,7 @@ def runaway(hyper: Hyper, side: int, of_family: bool) -> Problem:
     else:
         advice = "Remove that term, or hold that parameter at a known value."
     return Problem(
-        Kind.RUNAWAY,
+        ProblemKind.RUNAWAY,
         f"The {hyper.parameter} of {hyper.term} runs to the {'upper' if side > 0 else 'lower'} end of its range, so "
         f"it has no estimate and the intervals are not reliable. {advice}",
     )

@@ -8,20 +8,20 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from geovary.assess.codes import ADVICE, missing_value_codes
-from geovary.domains.areas import Areas
+from geovary.assess.checks.missing_codes import ADVICE, missing_value_codes
+from geovary.domains.areas.areas import Areas
 from geovary.domains.domain import Domain, require
 from geovary.domains.rows import read_rows, reading_notes, rows_of
 from geovary.domains.time import TimeAxis
 from geovary.errors import GeovaryError, listing
-from geovary.read.amounts import stray_text
 from geovary.read.columns import find_column, match_column
+from geovary.read.parsing.amounts import stray_text
 from geovary.read.tables import TableSource
 
 _SHOWN = 10
 
 
-class Line(NamedTuple):
+class DataFinding(NamedTuple):
     """verdict: "fail" stops any fit, "note" is something to know, "pass" is in order."""
 
     check: str
@@ -33,7 +33,7 @@ class Line(NamedTuple):
 class Inspection:
     """What `check_data` found. It prints as one line for each finding."""
 
-    lines: tuple[Line, ...]
+    lines: tuple[DataFinding, ...]
 
     @property
     def ok(self) -> bool:
@@ -43,7 +43,7 @@ class Inspection:
     @property
     def table(self) -> pd.DataFrame:
         """A row for each finding, with the columns check, verdict and finding."""
-        return pd.DataFrame(self.lines, columns=list(Line._fields))
+        return pd.DataFrame(self.lines, columns=list(DataFinding._fields))
 
     def __repr__(self) -> str:
         return "\n".join(
@@ -76,8 +76,8 @@ def check_data(data: TableSource, space: Domain | None = None, *, time: str | No
     """
     table = read_rows(data, space)
     keys = () if space is None else space.columns
-    lines = [Line("table", "pass", f"{len(table):,} rows and {table.shape[1]:,} columns.")]
-    lines += [Line("reading", "note", note) for note in reading_notes(table, space)]
+    lines = [DataFinding("table", "pass", f"{len(table):,} rows and {table.shape[1]:,} columns.")]
+    lines += [DataFinding("reading", "note", note) for note in reading_notes(table, space)]
     checks = {}
     if areas := _areas(space):
         checks = {"ids": _ids(table, areas), "map": _map(areas)}
@@ -89,7 +89,7 @@ def check_data(data: TableSource, space: Domain | None = None, *, time: str | No
         try:
             lines += check
         except GeovaryError as error:
-            lines.append(Line(name, "fail", str(error)))
+            lines.append(DataFinding(name, "fail", str(error)))
     found = [match_column(table.columns, key) for key in (*keys, time or "")]
     values = table.drop(columns=[key for key in found if key is not None])
     lines += [*_missing(table), *_mistyped(values), *_coded(values)]
@@ -100,14 +100,14 @@ def _areas(space: Domain | None) -> Areas | None:
     return require(space, Areas, "A check of ids") if space is not None and space.discrete else None
 
 
-def _ids(table: pd.DataFrame, areas: Areas) -> Iterator[Line]:
+def _ids(table: pd.DataFrame, areas: Areas) -> Iterator[DataFinding]:
     ids = areas.column(table)
     positions = areas.match(ids)
     blank = ids.isna().to_numpy()
     unknown = ids[(positions < 0) & ~blank].drop_duplicates().tolist()
     used = np.bincount(positions[positions >= 0], minlength=areas.size) > 0
     if blank.any():
-        yield Line(
+        yield DataFinding(
             "ids", "fail", f"{ids.name!r} is missing in {rows_of(table, blank)}. Fill it in, or remove them."
         )
     if unknown:
@@ -118,7 +118,7 @@ def _ids(table: pd.DataFrame, areas: Areas) -> Iterator[Line]:
             likely = sorted(areas.suggest(value), key=lambda id: id not in unused)
             shown.append(listing([value]) + (f" (likely match: {listing(likely[:2])})" if likely else ""))
         more = f" and {len(unknown) - _SHOWN:,} more" if len(unknown) > _SHOWN else ""
-        yield Line(
+        yield DataFinding(
             "ids",
             "fail",
             f"{len(unknown):,} of the table's ids {'is' if len(unknown) == 1 else 'are'} not on the map: "
@@ -130,9 +130,9 @@ def _ids(table: pd.DataFrame, areas: Areas) -> Iterator[Line]:
             ),
         )
     elif not blank.any():
-        yield Line("ids", "pass", f"Every row's {areas.id!r} is on the map, in {used.sum():,} areas.")
+        yield DataFinding("ids", "pass", f"Every row's {areas.id!r} is on the map, in {used.sum():,} areas.")
     if used.any() and not used.all():
-        yield Line(
+        yield DataFinding(
             "areas without data",
             "note",
             f"{(~used).sum():,} of {areas.size:,}: {listing(areas.ids[~used].tolist(), most=_SHOWN)}. "
@@ -140,10 +140,10 @@ def _ids(table: pd.DataFrame, areas: Areas) -> Iterator[Line]:
         )
 
 
-def _map(areas: Areas) -> Iterator[Line]:
-    yield Line("map", "pass", f"{areas.describe()}.")
+def _map(areas: Areas) -> Iterator[DataFinding]:
+    yield DataFinding("map", "pass", f"{areas.describe()}.")
     if len(islands := areas.islands):
-        yield Line(
+        yield DataFinding(
             "islands",
             "note",
             f"No neighbours for {listing(areas.ids[islands].tolist(), most=_SHOWN)}. An island is fitted, but "
@@ -151,14 +151,14 @@ def _map(areas: Areas) -> Iterator[Line]:
         )
     sizes = np.bincount(areas.pieces)
     if (sizes > 1).sum() > 1:
-        yield Line(
+        yield DataFinding(
             "pieces",
             "note",
             f"The map is in {len(sizes):,} pieces, of {listing(sorted(sizes.tolist(), reverse=True))} areas. "
             "Each is smoothed on its own.",
         )
     if note := missing_crs(areas):
-        yield Line("CRS", "note", note)
+        yield DataFinding("CRS", "note", note)
 
 
 def missing_crs(space: Domain | None) -> str | None:
@@ -171,19 +171,19 @@ def missing_crs(space: Domain | None) -> str | None:
     )
 
 
-def _points(table: pd.DataFrame, mesh: Domain) -> Iterator[Line]:
+def _points(table: pd.DataFrame, mesh: Domain) -> Iterator[DataFinding]:
     for mistake in mesh.mistakes(table):
-        yield Line("coordinates", "fail" if mistake.verdict == "refuse" else "note", mistake.text)
+        yield DataFinding("coordinates", "fail" if mistake.verdict == "refuse" else "note", mistake.text)
     points = mesh.frame(table).dropna()  # the line on missing values names the other rows
     mesh.project(points)
     places = len(points.drop_duplicates())
-    yield Line("points", "pass", f"{places:,} distinct places, all on the mesh: {mesh.describe()}.")
+    yield DataFinding("points", "pass", f"{places:,} distinct places, all on the mesh: {mesh.describe()}.")
 
 
-def _periods(table: pd.DataFrame, time: str, areas: Areas | None) -> Iterator[Line]:
+def _periods(table: pd.DataFrame, time: str, areas: Areas | None) -> Iterator[DataFinding]:
     values = table[find_column(table.columns, time)]
     axis = TimeAxis(values, time)
-    yield Line("time", "pass", f"{axis.describe()}.")
+    yield DataFinding("time", "pass", f"{axis.describe()}.")
     if not axis.observed.all():
         gaps = axis.labels[~axis.observed].astype(str)
         finding = f"No data for {listing(gaps, most=_SHOWN)}. Gaps keep their length and are estimated."
@@ -191,17 +191,17 @@ def _periods(table: pd.DataFrame, time: str, areas: Areas | None) -> Iterator[Li
             finding += (
                 " If the periods are meant to be evenly spaced, number them 1, 2, 3 in a column and use that."
             )
-        yield Line("gaps in time", "note", finding)
+        yield DataFinding("gaps in time", "note", finding)
     if areas is not None and areas.has_places(table):
         places = areas.match(areas.column(table))
         counts = np.unique((places * axis.size + axis.locate(values))[places >= 0], return_counts=True)[1]
         lacking = len(np.unique(places[places >= 0])) * int(axis.observed.sum()) - len(counts)
         if lacking:
-            yield Line(
+            yield DataFinding(
                 "balance", "note", f"{lacking:,} pair(s) of area and period have no row. They are estimated."
             )
         if repeated := int((counts > 1).sum()):
-            yield Line(
+            yield DataFinding(
                 "repeats",
                 "note",
                 f"{repeated:,} pair(s) of area and period have several rows. Each row counts as an observation, "
@@ -209,17 +209,17 @@ def _periods(table: pd.DataFrame, time: str, areas: Areas | None) -> Iterator[Li
             )
 
 
-def _missing(table: pd.DataFrame) -> Iterator[Line]:
+def _missing(table: pd.DataFrame) -> Iterator[DataFinding]:
     gaps = [
         f"{name!r} in {rows_of(table, mask)}"
         for name, cells in table.items()
         if (mask := cells.isna().to_numpy()).any()
     ]
     if not gaps:
-        yield Line("missing values", "pass", "None.")
+        yield DataFinding("missing values", "pass", "None.")
         return
     more = f"; and {len(gaps) - _SHOWN} more columns" if len(gaps) > _SHOWN else ""
-    yield Line(
+    yield DataFinding(
         "missing values",
         "note",
         f"{'; '.join(gaps[:_SHOWN])}{more}. A missing response is predicted. A missing covariate stops the fit, "
@@ -227,11 +227,11 @@ def _missing(table: pd.DataFrame) -> Iterator[Line]:
     )
 
 
-def _mistyped(table: pd.DataFrame) -> Iterator[Line]:
+def _mistyped(table: pd.DataFrame) -> Iterator[DataFinding]:
     for name, cells in table.items():
         if stray := stray_text(cells):
             rows = rows_of(table, cells.astype(str).isin(stray).to_numpy())
-            yield Line(
+            yield DataFinding(
                 "text among numbers",
                 "note",
                 f"{name!r} looks numeric but holds {listing(stray)}, in {rows}. "
@@ -240,7 +240,7 @@ def _mistyped(table: pd.DataFrame) -> Iterator[Line]:
             )
 
 
-def _coded(table: pd.DataFrame) -> Iterator[Line]:
+def _coded(table: pd.DataFrame) -> Iterator[DataFinding]:
     if findings := [code.finding for code in missing_value_codes(table)]:
         more = f" And {len(findings) - _SHOWN:,} more." if len(findings) > _SHOWN else ""
-        yield Line("missing-value codes", "note", f"{' '.join(findings[:_SHOWN])}{more} {ADVICE}")
+        yield DataFinding("missing-value codes", "note", f"{' '.join(findings[:_SHOWN])}{more} {ADVICE}")

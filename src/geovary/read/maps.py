@@ -13,10 +13,10 @@ import pandas as pd
 
 from geovary.errors import GeovaryError
 from geovary.files import PathLike, existing
-from geovary.read import archives
 from geovary.read.columns import find_column
+from geovary.read.formats import archives
+from geovary.read.formats.shapefiles import SHAPEFILE_PARTS, part_of, read_dbf, read_shapefile
 from geovary.read.notes import with_notes
-from geovary.read.shapefiles import SHAPEFILE_PARTS, part_of, read_dbf, read_shapefile
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -161,11 +161,11 @@ def _open(path: Path, layer: str | None, encoding: str | None) -> GeoDataFrame:
     if suffix == ".gpkg":
         return _from_geopackage(path, layer)
     if suffix == ".bnd":
-        from geovary.read.boundaries import read_boundaries
+        from geovary.read.formats.bnd import read_boundaries
 
         return read_boundaries(path, "id")
     if suffix in (".geojson", ".json"):
-        from geovary.read.geojson import read_geojson
+        from geovary.read.formats.geojson import read_geojson
 
         return read_geojson(path, encoding)
     import geopandas

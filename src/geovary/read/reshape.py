@@ -10,11 +10,11 @@ import pandas as pd
 from geovary import arguments
 from geovary.errors import GeovaryError, listing
 from geovary.names import folded
-from geovary.read.amounts import bare_amounts
-from geovary.read.cells import NOT_A_NUMBER, numbers_among_text
 from geovary.read.columns import find_column, without_geometry
-from geovary.read.dates import as_dates
 from geovary.read.notes import counted, notes_of, with_notes
+from geovary.read.parsing.amounts import bare_amounts
+from geovary.read.parsing.cells import NOT_A_NUMBER, numbers_among_text
+from geovary.read.parsing.dates import as_dates
 from geovary.read.tables import TableSource, read_table
 from geovary.read.wide import MONTHS, headings, month_number, period_columns, totals_among
 

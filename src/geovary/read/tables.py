@@ -13,15 +13,15 @@ import pyarrow.compute as pc
 from geovary import arguments
 from geovary.errors import GeovaryError, listing
 from geovary.files import PathLike, existing
-from geovary.read import archives, parquet
-from geovary.read.cells import typed
-from geovary.read.delimited import read_delimited
-from geovary.read.headers import column_names
-from geovary.read.layout import data_rows, has_text
+from geovary.read.formats import archives, parquet
+from geovary.read.formats.delimited import read_delimited
+from geovary.read.formats.shapefiles import SHAPEFILE_PARTS
+from geovary.read.formats.statistical import PROGRAMS, read_statistical
 from geovary.read.maps import MAP_SUFFIXES, read_attributes, read_map
 from geovary.read.notes import with_notes
-from geovary.read.shapefiles import SHAPEFILE_PARTS
-from geovary.read.statistical import PROGRAMS, read_statistical
+from geovary.read.parsing.cells import typed
+from geovary.read.parsing.data_rows import data_rows, has_text
+from geovary.read.parsing.headers import column_names
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -117,7 +117,7 @@ def _from_cells(path: Path, sheet: str | None, encoding: str | None, **options: 
     source = repr(path.name)
     types: list[set[type]] = []
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
-        from geovary.read.workbooks import read_workbook
+        from geovary.read.formats.workbooks import read_workbook
 
         header, columns, types = read_workbook(path, sheet, source)
         usual = None

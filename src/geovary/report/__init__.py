@@ -6,7 +6,7 @@ import pandas as pd
 
 from geovary.files import PathLike, write_text
 from geovary.report.document import notebook_html, report_html
-from geovary.results.fitted_model import FittedModel
+from geovary.results.model.fitted_model import FittedModel
 
 __all__ = ["notebook_html", "report_html", "write_report"]
 

@@ -9,20 +9,20 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from geovary.assess import captions
-from geovary.assess.checks import check
-from geovary.assess.findings import findings
-from geovary.assess.importance import importance
-from geovary.assess.methods import methods_text
-from geovary.assess.variation import varies
+from geovary.assess.checks.checklist import check
+from geovary.assess.text import captions
+from geovary.assess.text.findings import findings
+from geovary.assess.text.methods_paragraph import methods_text
+from geovary.assess.variation.importance import importance
+from geovary.assess.variation.verdicts import varies
 from geovary.errors import GeovaryError
-from geovary.plots.shares import part_styles, share_rows
-from geovary.plots.views import varying
+from geovary.plots.content.coefficient_views import varying
+from geovary.plots.content.importance_bars import part_styles, share_rows
 from geovary.report.explorer import explorer_data, spline_charts
-from geovary.report.placebos import placebo_sections
-from geovary.report.tables import Table, table_of
-from geovary.results.fitted_model import FittedModel
-from geovary.results.parameters import fixed_table, hyperparameters
+from geovary.report.placebo_sections import placebo_sections
+from geovary.report.text_tables import TextTable, table_of
+from geovary.results.estimates.parameter_tables import fixed_table, hyperparameters
+from geovary.results.model.fitted_model import FittedModel
 from geovary.results.summary import description
 from geovary.sparse import threads
 from geovary.version import __version__
@@ -104,7 +104,7 @@ def _overview(fit: FittedModel) -> dict[str, Any]:
     }
 
 
-def _verdicts(fit: FittedModel) -> Table | None:
+def _verdicts(fit: FittedModel) -> TextTable | None:
     table = varies(fit)
     if table.empty:
         return None

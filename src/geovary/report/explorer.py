@@ -10,18 +10,25 @@ import pandas as pd
 from scipy.sparse import vstack
 
 from geovary.arrays import Array, Sparse
-from geovary.assess import captions
-from geovary.assess.captions import link_unit
-from geovary.domains.columns import text_of
-from geovary.plots.ground import basemap
-from geovary.plots.palette import NO_DATA, SCHEMES, shown_range
-from geovary.plots.terms import pieces_of
-from geovary.plots.views import LEVELS, View, evenly, selection_note, varying, views_of
-from geovary.report.contrasts import Layer, pack_contrasts
+from geovary.assess.text import captions
+from geovary.assess.text.captions import link_unit
+from geovary.domains.key_columns import text_of
+from geovary.plots.cartography.palette import NO_DATA, SCHEMES, shown_range
+from geovary.plots.content.basemaps import basemap
+from geovary.plots.content.coefficient_views import (
+    LEVELS,
+    CoefficientView,
+    evenly,
+    selection_note,
+    varying,
+    views_of,
+)
+from geovary.plots.content.term_pieces import pieces_of
 from geovary.report.packing import floats, shapes
-from geovary.report.survey import survey_data
-from geovary.results.fitted_model import FittedModel
-from geovary.results.linear import Linear, tables_of
+from geovary.report.pair_contrasts import Layer, pack_contrasts
+from geovary.report.surveyed_points import survey_data
+from geovary.results.model.fitted_model import FittedModel
+from geovary.results.tabulation.linear import Linear, tables_of
 from geovary.sparse import threads
 
 # Past these, evenly spaced levels and periods are shown, and the caption says so.
@@ -125,7 +132,7 @@ class _Surface:
     known: the places that have a value. layers: its matrix for the average over time, then for each period.
     """
 
-    view: View
+    view: CoefficientView
     known: Array
     layers: list[Sparse]
     periods: list[int]
@@ -168,7 +175,7 @@ class _Surface:
         }
 
 
-def _surface(view: View, places: pd.DataFrame | None, most_periods: int, note: str) -> _Surface:
+def _surface(view: CoefficientView, places: pd.DataFrame | None, most_periods: int, note: str) -> _Surface:
     design, average = view.fit.design, view.linear(places, "time")
     known, layers, periods = basemap(view.fit).positions(average.keys), [average.matrix], []
     if view.coefficient.over_time:

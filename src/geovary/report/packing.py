@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from geovary.arrays import Array
-from geovary.plots.shapes import Layout
+from geovary.plots.cartography.map_data import MapLayout
 
 _STEPS = 65_535
 
@@ -24,13 +24,13 @@ def _packed(values: Array, kind: str) -> list[str]:
     return [kind[1:], base64.b64encode(np.asarray(values).astype(kind).tobytes()).decode()]
 
 
-def on_grid(layout: Layout, points: Array) -> Array:
+def on_grid(layout: MapLayout, points: Array) -> Array:
     """Points on a grid of whole steps along the layout's longer side, with y running down."""
     low, extent = layout.corners[0], np.ptp(layout.corners, axis=0)
     return np.rint(((points - low) * [1, -1] + [0, extent[1]]) * _STEPS / extent.max())
 
 
-def shapes(layout: Layout) -> dict[str, Any]:
+def shapes(layout: MapLayout) -> dict[str, Any]:
     """`step` is the length of one step of the grid in `unit`, which is blank for a map that has no scale."""
     extent = np.ptp(layout.corners, axis=0)
     return {

@@ -5,10 +5,10 @@ from textwrap import fill
 import numpy as np
 import pandas as pd
 
-from geovary.design.formula import formula_text
-from geovary.results.coefficients import local_coefficient
-from geovary.results.fitted_model import FittedModel
-from geovary.results.parameters import (
+from geovary.design.specification.model_formula import formula_text
+from geovary.results.criteria.criteria_table import scores
+from geovary.results.estimates.local_coefficients import local_coefficient
+from geovary.results.estimates.parameter_tables import (
     AT_ZERO,
     HELD,
     effective_df,
@@ -17,7 +17,7 @@ from geovary.results.parameters import (
     log_likelihood,
     parameter_count,
 )
-from geovary.results.scores import scores
+from geovary.results.model.fitted_model import FittedModel
 
 WIDTH = 100
 MOST_ROWS = 40

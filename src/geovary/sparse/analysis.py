@@ -9,7 +9,7 @@ from scipy import sparse
 from geovary.arrays import Array, Sparse
 from geovary.sparse import symbolic
 from geovary.sparse.dissection import OPERATIONS_PER_SEARCH
-from geovary.sparse.factor import Factor, Layout
+from geovary.sparse.factor import Factor, FactorLayout
 from geovary.sparse.ordering import choices_of_last, elimination_order
 from geovary.sparse.patterns import compressed, coordinates, ones_at
 from geovary.sparse.tree import Tree
@@ -43,7 +43,7 @@ class Analysis:
         lower = ones_at(columns[rows >= columns], rows[rows >= columns], n + m)
         self._starts, self._indices = compressed(lower)
         self.n_entries = len(self._indices)
-        self._layout: Layout | None = None
+        self._layout: FactorLayout | None = None
         self.diagonal = self.positions(nodes, nodes)
         self._border = self.positions(n + owners, members)
         # Rows of length 1 make the determinant that of H in an orthonormal basis of the constrained space.
@@ -129,7 +129,7 @@ class Analysis:
             self._layout = self._layout or self._laid_out()
         return Factor(self._layout, values)
 
-    def _laid_out(self) -> Layout:
+    def _laid_out(self) -> FactorLayout:
         """Built on first use, so that a model too large for memory can be refused before it."""
         tree = self.tree
         rows = np.empty(tree.row_start[-1], np.int64)
@@ -141,4 +141,4 @@ class Analysis:
         symbolic.front_places(
             tree.first, tree.row_start, rows, *family, self._starts, self._indices, in_parent, in_panel
         )
-        return Layout(tree, self.size, rows, in_parent, self._starts[tree.first], in_panel)
+        return FactorLayout(tree, self.size, rows, in_parent, self._starts[tree.first], in_panel)

@@ -15,7 +15,7 @@ class NotPositiveDefinite(ArithmeticError):
     pass
 
 
-class Layout:
+class FactorLayout:
     """The index arrays of one pattern, in the order that the kernels take them."""
 
     def __init__(
@@ -37,7 +37,7 @@ class Factor:
     Vectors are (n,), or (n, k) for several at once.
     """
 
-    def __init__(self, layout: Layout, values: Array) -> None:
+    def __init__(self, layout: FactorLayout, values: Array) -> None:
         self._layout, tree = layout, layout.tree
         self._panels = np.empty(tree.panel_start[-1])
         updates = threads.workspace(tree.update_size)

@@ -11,9 +11,9 @@ from scipy import sparse
 
 from geovary import limits
 from geovary.arrays import Array, Sparse
-from geovary.domains.columns import as_series, refuse_missing
-from geovary.domains.time.dates import Dates
-from geovary.domains.time.labels import Labels
+from geovary.domains.key_columns import as_series, refuse_missing
+from geovary.domains.time.date_notation import Dates
+from geovary.domains.time.label_notation import Labels
 from geovary.domains.time.lattice import common_step
 from geovary.domains.time.notation import Categories, Notation, Numbers
 from geovary.domains.time.recognise import recognise

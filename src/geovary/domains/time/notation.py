@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from geovary.arrays import Array
-from geovary.domains.ids import loose_key
+from geovary.domains.areas.ids import loose_key
 
 
 class Notation(ABC):

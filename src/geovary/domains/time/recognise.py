@@ -5,12 +5,12 @@ from datetime import date, datetime
 import numpy as np
 import pandas as pd
 
-from geovary.domains.time.codes import number_codes, separated_codes, short_years
-from geovary.domains.time.dates import Dates, as_text, date_formats
-from geovary.domains.time.labels import Labels, label_notation
+from geovary.domains.time.code_notation import number_codes, separated_codes, short_years
+from geovary.domains.time.date_notation import Dates, as_text, date_formats
+from geovary.domains.time.label_notation import Labels, label_notation
 from geovary.domains.time.notation import Notation, Numbers
 from geovary.errors import GeovaryError, listing
-from geovary.read.dates import require_clear_century
+from geovary.read.parsing.dates import require_clear_century
 
 
 def recognise(values: pd.Index) -> Notation:

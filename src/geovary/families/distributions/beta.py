@@ -7,19 +7,19 @@ import numpy as np
 from scipy.special import betainc
 
 from geovary.arrays import Array
-from geovary.families.base import Family, Predictor, Support
 from geovary.families.calculus import Jet, compose, stirling_gap
-from geovary.families.checks import Checks
+from geovary.families.family import Family, Predictor, Support
 from geovary.families.likelihood import Univariate
-from geovary.families.links import LINKS, PROBABILITY_LINKS, Probability
+from geovary.families.links import LINKS, PROBABILITY_LINKS, ProbabilityLink
 from geovary.families.parameter import Parameter, towards_none
 from geovary.families.response import Response
+from geovary.families.response_checks import Checks
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import Prior
 
 
 class BetaLikelihood(Univariate):
-    def __init__(self, response: Response, link: Probability, log_phi: Any) -> None:
+    def __init__(self, response: Response, link: ProbabilityLink, log_phi: Any) -> None:
         self.link, self.log_phi = link, log_phi
         self.logs = response.logs, np.log1p(-response.values)
         self.gap = stirling_gap(log_phi, 1)

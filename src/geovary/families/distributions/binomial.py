@@ -6,17 +6,17 @@ import numpy as np
 from scipy.special import polygamma
 
 from geovary.arrays import Array
-from geovary.families.base import Predictor
 from geovary.families.calculus import Jet, softplus
-from geovary.families.checks import Checks
 from geovary.families.distributions.counts import Counts, beta_above
+from geovary.families.family import Predictor
 from geovary.families.likelihood import Univariate
-from geovary.families.links import LINKS, PROBABILITY_LINKS, Probability
+from geovary.families.links import LINKS, PROBABILITY_LINKS, ProbabilityLink
 from geovary.families.response import Response
+from geovary.families.response_checks import Checks
 
 
 class BinomialLikelihood(Univariate):
-    def __init__(self, response: Response, link: Probability) -> None:
+    def __init__(self, response: Response, link: ProbabilityLink) -> None:
         self.link, self.values, self.trials = link, response.values, response.multiplier
         self.constant = response.log_combinations
 

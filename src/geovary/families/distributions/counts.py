@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import betainc, betaincc
 
 from geovary.arrays import Array
-from geovary.families.base import Family, Support
+from geovary.families.family import Family, Support
 from geovary.families.response import Response
 
 

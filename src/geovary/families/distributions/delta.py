@@ -10,16 +10,16 @@ from functools import cached_property
 import numpy as np
 
 from geovary.arrays import Array
-from geovary.families.base import Family, Predictor, Support
 from geovary.families.calculus import Jet, compose
-from geovary.families.checks import Checks
 from geovary.families.distributions.binomial import Binomial
 from geovary.families.distributions.gamma import Gamma
 from geovary.families.distributions.lognormal import Lognormal
 from geovary.families.distributions.two_part import LINEAR, TwoPart, product_derivatives
+from geovary.families.family import Family, Predictor, Support
 from geovary.families.likelihood import Bivariate, Likelihood, Univariate
 from geovary.families.links import LINKS, PROBABILITY_LINKS
 from geovary.families.response import Response
+from geovary.families.response_checks import Checks
 from geovary.parameters.priors import Prior
 
 

@@ -7,12 +7,12 @@ import numpy as np
 from scipy.special import gammainc
 
 from geovary.arrays import Array
-from geovary.families.base import Family, Support
 from geovary.families.calculus import Jet, stirling_gap
-from geovary.families.checks import Checks
+from geovary.families.family import Family, Support
 from geovary.families.likelihood import Univariate
 from geovary.families.parameter import Parameter, towards_none
 from geovary.families.response import Response, spread
+from geovary.families.response_checks import Checks
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import Prior
 

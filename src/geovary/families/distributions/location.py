@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from geovary.arrays import Array
-from geovary.families.base import Family, Predictor, Support
-from geovary.families.checks import Checks
+from geovary.families.family import Family, Predictor, Support
 from geovary.families.likelihood import Linked, Univariate
 from geovary.families.links import LINKS
 from geovary.families.response import Response
+from geovary.families.response_checks import Checks
 from geovary.parameters.priors import Prior
 
 

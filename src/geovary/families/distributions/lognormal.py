@@ -7,13 +7,13 @@ import numpy as np
 from scipy.special import ndtr
 
 from geovary.arrays import Array
-from geovary.families.base import Family, Support
 from geovary.families.calculus import Jet
-from geovary.families.checks import Checks
 from geovary.families.distributions.gaussian import GaussianLikelihood
+from geovary.families.family import Family, Support
 from geovary.families.likelihood import Univariate, quiet
 from geovary.families.parameter import Parameter
 from geovary.families.response import Response, spread
+from geovary.families.response_checks import Checks
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import Prior, sd_hyper
 

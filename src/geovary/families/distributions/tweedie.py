@@ -8,13 +8,13 @@ import numpy as np
 from scipy.special import expit, gammainc
 
 from geovary.arrays import Array
-from geovary.families.base import Family, Support
 from geovary.families.calculus import Jet, stirling_gap
-from geovary.families.checks import Checks
 from geovary.families.distributions.counts import poisson_draws
+from geovary.families.family import Family, Support
 from geovary.families.likelihood import Univariate, quiet
 from geovary.families.parameter import Parameter
 from geovary.families.response import Response
+from geovary.families.response_checks import Checks
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import Prior, beta_density, normal_density
 from geovary.parameters.scales import Logit

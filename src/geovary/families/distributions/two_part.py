@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from geovary.arrays import Array
-from geovary.families.base import Family
 from geovary.families.calculus import Jet
+from geovary.families.family import Family
 from geovary.families.likelihood import symmetric
 from geovary.families.parameter import Parameter
 from geovary.families.response import Response

@@ -7,15 +7,15 @@ import numpy as np
 from scipy.special import expit
 
 from geovary.arrays import Array
-from geovary.families.base import Family, Predictor, Support
 from geovary.families.calculus import Jet, compose, softplus
-from geovary.families.checks import Checks
 from geovary.families.distributions.nbinom2 import Nbinom2
 from geovary.families.distributions.poisson import Poisson
 from geovary.families.distributions.two_part import LINEAR, TwoPart, product_derivatives
+from geovary.families.family import Family, Predictor, Support
 from geovary.families.likelihood import Bivariate, Likelihood, Univariate
 from geovary.families.links import LINKS, PROBABILITY_LINKS
 from geovary.families.response import Response
+from geovary.families.response_checks import Checks
 from geovary.parameters.priors import Prior
 
 # The cube of a mean must not overflow.

@@ -9,7 +9,7 @@ import numpy as np
 from geovary.arrays import Array
 from geovary.inference.mcmc.proposal import Proposal
 from geovary.inference.mcmc.target import Target
-from geovary.inference.mcmc.unbounded import UnboundedMoves
+from geovary.inference.mcmc.unbounded_moves import UnboundedMoves
 
 _MOST_LEAPS = 48
 _THETA_ACCEPTANCE, _Z_ACCEPTANCE = 0.3, 0.8
@@ -19,7 +19,7 @@ _DIVERGENT = 1000.0
 
 
 @dataclass(frozen=True, eq=False)
-class State:
+class ChainState:
     """stride: of theta's proposals, up to 1. leaps: the mean number of steps on a path of z.
 
     s: the coordinates along the directions that the data do not bound; usually there are none.
@@ -39,7 +39,7 @@ class Run:
     and of z's that diverged. tried: while adapting, each move of theta, as `Proposal.guided` takes them.
     """
 
-    state: State
+    state: ChainState
     xs: Array
     thetas: Array
     rates: Array
@@ -47,13 +47,13 @@ class Run:
 
 
 @dataclass(eq=False)
-class Job:
+class ChainJob:
     """skip: sweeps to discard. thin: sweeps for each draw. every: x is kept at one draw in so many."""
 
     target: Target
     proposal: Proposal
     unbounded: UnboundedMoves | None
-    state: State
+    state: ChainState
     draws: int
     skip: int = 0
     thin: int = 1
@@ -66,7 +66,7 @@ class Job:
         return {**vars(self), "tick": None}
 
 
-def run(job: Job) -> Run:
+def run(job: ChainJob) -> Run:
     with np.errstate(all="ignore"):
         chain = Chain(job)
         for _ in range(job.skip):
@@ -81,12 +81,12 @@ def run(job: Job) -> Run:
                 xs[i // job.every] = job.target.latent(chain.given, chain.z, chain.s)
             if job.tick is not None:
                 job.tick()
-    state = State(chain.given.theta, chain.z, chain.s, chain.rng, chain.stride, chain.leaps)
+    state = ChainState(chain.given.theta, chain.z, chain.s, chain.rng, chain.stride, chain.leaps)
     return Run(state, xs, thetas, rates / job.thin, chain.tried)
 
 
 class Chain:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: ChainJob) -> None:
         target, proposal, state = job.target, job.proposal, job.state
         self.unbounded, self.s = job.unbounded, state.s
         self.target, self.proposal, self.free = target, proposal, target.system.model.free

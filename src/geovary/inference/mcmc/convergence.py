@@ -5,7 +5,7 @@ import numpy as np
 from geovary.arrays import Array
 from geovary.inference.model import LatentModel
 from geovary.inference.posterior import Diagnostics
-from geovary.inference.problems import Kind, Problem
+from geovary.inference.problems import Problem, ProblemKind
 
 MOST_R_HAT, LEAST_ESS = 1.01, 400
 _MOST_DIVERGENT = 0.01
@@ -56,18 +56,18 @@ def diagnose(model: LatentModel, latent: Array, thetas: Array, rates: Array) -> 
     enough = int(-(-n * max(2.0, 2 * LEAST_ESS / least.min()) // 500) * 500)
     advice = f"Run it again with draws={min(enough, max(10 * n, 1000))}"
     if r_hat.max() > MOST_R_HAT:
-        problems[Kind.R_HAT] = (
+        problems[ProblemKind.R_HAT] = (
             f"The chains disagree about {names[r_hat.argmax()]} (R-hat {r_hat.max():.3f}, where at most "
             f"{MOST_R_HAT} is wanted), so do not trust this run. {advice}; if they still disagree, simplify the "
             "model or tighten its priors."
         )
     if least.min() < LEAST_ESS:
-        problems[Kind.FEW_DRAWS] = (
+        problems[ProblemKind.FEW_DRAWS] = (
             f"The draws of {names[least.argmin()]} are worth only {least.min():.0f} independent ones (the "
             f"effective sample size; at least {LEAST_ESS} are wanted), so do not trust the intervals. {advice}."
         )
     if divergent > _MOST_DIVERGENT:
-        problems[Kind.DIVERGENT] = (
+        problems[ProblemKind.DIVERGENT] = (
             f"{divergent:.0%} of the sampler's paths broke down, so it may have missed part of the posterior; do "
             "not trust the tails. Look for groups whose responses are all zero or all alike, or tighten the priors."
         )

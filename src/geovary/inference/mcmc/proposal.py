@@ -12,9 +12,9 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from geovary.arrays import Array
-from geovary.inference.chart import Chart
-from geovary.inference.margins import SCORES, Copula
 from geovary.inference.mcmc.surrogate import Surrogate
+from geovary.inference.optimise.copula import SCORES, Copula
+from geovary.inference.optimise.reparametrisation import Reparametrisation
 
 _KNOTS = np.array([-2.0, -1.0, 0.0, 1.0, 2.0])
 
@@ -27,11 +27,11 @@ _TAIL = 1.5
 @dataclass(frozen=True, eq=False)
 class Proposal:
     copula: Copula
-    coordinates: Chart
+    coordinates: Reparametrisation
     surrogate: Surrogate
 
     @classmethod
-    def of(cls, copula: Copula, coordinates: Chart) -> "Proposal":
+    def of(cls, copula: Copula, coordinates: Reparametrisation) -> "Proposal":
         """With the tails drawn out: a variance that may be 0 leaves a plateau that is easy to miss."""
         d = len(copula.shift)
         left, right = copula.at(np.outer([-_TAIL, _TAIL], np.ones(d)))[1][..., None]

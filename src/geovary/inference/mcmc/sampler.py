@@ -5,17 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from geovary.arrays import Array
-from geovary.inference import bayes, memory
-from geovary.inference.mcmc.chain import Job, Run, State, run
+from geovary.inference import memory
+from geovary.inference.integrate import bayes
+from geovary.inference.laplace.system import System
+from geovary.inference.mcmc.chain import ChainJob, ChainState, Run, run
 from geovary.inference.mcmc.convergence import diagnose, slowness
-from geovary.inference.mcmc.posterior import Sampled
 from geovary.inference.mcmc.proposal import Proposal, corrected
+from geovary.inference.mcmc.sampled import Sampled
 from geovary.inference.mcmc.target import Target
-from geovary.inference.mcmc.unbounded import UnboundedMoves
+from geovary.inference.mcmc.unbounded_moves import UnboundedMoves
 from geovary.inference.model import LatentModel
-from geovary.inference.problems import Kind
+from geovary.inference.problems import ProblemKind
 from geovary.inference.settings import Settings
-from geovary.inference.system import System
 from geovary.parallel import run_all
 
 # Sweeps are thinned until a kept draw is worth about this share of an independent one.
@@ -55,7 +56,9 @@ def sample(model: LatentModel, settings: Settings) -> Sampled:
     diagnostics.figures["thin"] = thin
     # Chains that all start on one peak agree with one another, so R-hat shows neither a second peak nor a pole.
     nested = approximation.diagnostics
-    unseen = tuple(problem for problem in nested.problems if problem.kind in (Kind.TWO_PEAKS, Kind.RUNAWAY))
+    unseen = tuple(
+        problem for problem in nested.problems if problem.kind in (ProblemKind.TWO_PEAKS, ProblemKind.RUNAWAY)
+    )
     diagnostics = replace(diagnostics, problems=unseen + diagnostics.problems, runaway=nested.runaway)
     return Sampled(
         approximation,
@@ -96,7 +99,7 @@ class Sampler:
         self.tried: list[Array] = []
         self.worth = 0.0
 
-    def _start(self, centre: Array, rng: np.random.Generator) -> State:
+    def _start(self, centre: Array, rng: np.random.Generator) -> ChainState:
         """Chains start further apart than the posterior is wide, so that R-hat can tell if they fail to meet."""
         free, theta = self.system.model.free, centre.copy()
         u, z = rng.standard_normal(len(free)), rng.standard_normal(self.system.size)
@@ -109,8 +112,8 @@ class Sampler:
                 given is not None
                 and self.target.remainder(given, z, s) > self.target.remainder(given, 0 * z, s) - 50
             ):
-                return State(theta, z, s, rng)
-        return State(centre, 0.3 * z, s, rng)
+                return ChainState(theta, z, s, rng)
+        return ChainState(centre, 0.3 * z, s, rng)
 
     def advance(self, stage: str, draws: int, **options: int) -> list[Run]:
         progress, total, done = self.settings.progress, draws * len(self.states), 0
@@ -125,7 +128,7 @@ class Sampler:
             progress(stage, chains * draws, total)
 
         shared = self.target, self.proposal, self.unbounded
-        jobs = [Job(*shared, state, draws, tick=tick, **options) for state in self.states]  # type: ignore[arg-type]
+        jobs = [ChainJob(*shared, state, draws, tick=tick, **options) for state in self.states]  # type: ignore[arg-type]
         work = total * jobs[0].thin * (self.system.cost + _SWEEP_OVERHEAD)
         threads = self.settings.threads if work > _WORTH_PROCESSES else 1
         progress(stage, 0, total)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from geovary.arrays import Array
-from geovary.inference.margins import Copula
+from geovary.inference.optimise.copula import Copula
 
 _HINGES = np.array([-4.0, -3.0, -2.0, -1.0, 0.0, 1.0, 2.0, 3.0])
 

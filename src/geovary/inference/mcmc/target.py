@@ -16,11 +16,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from geovary.arrays import Array
-from geovary.families.base import Likelihood
+from geovary.families.family import Likelihood
 from geovary.families.likelihood import made_positive
-from geovary.inference import stacks
-from geovary.inference.separation.likelihood import STAND_IN, Limiting
-from geovary.inference.system import System
+from geovary.inference.laplace.system import System
+from geovary.inference.numerics import small_matrices
+from geovary.inference.separation.limiting_likelihood import STAND_IN, Limiting
 from geovary.sparse import Factor
 
 # Beyond this distance from its typical value, on the internal scale, rounding rules the density of theta.
@@ -28,7 +28,7 @@ _REACH = 25.0
 
 
 @dataclass(frozen=True, eq=False)
-class Sites:
+class ExpandedLikelihood:
     """constant + slope'e - e'We / 2, with e = eta less its value at the origin. pulled: A' slope."""
 
     likelihood: Likelihood
@@ -43,7 +43,7 @@ class Given:
     """All that depends on theta alone. mean: m, less the target's origin."""
 
     theta: Array
-    sites: Sites
+    sites: ExpandedLikelihood
     factor: Factor
     mean: Array
     level: float
@@ -79,12 +79,12 @@ class Target:
                 self._extra_weight += (there[2] - here[2]) / len(xs)
 
         # Where the family has nothing to estimate, A'WA is summed once.
-        self._held: tuple[Sites, Array] | None = None
+        self._held: tuple[ExpandedLikelihood, Array] | None = None
         if not (model.free < system.n_family).any():
             sites, prior = self._sites(thetas[0]), system.prior(thetas[0])
             self._held = sites, system.hessian(replace(prior, weights=0 * prior.weights), sites.weight)
 
-    def _sites(self, theta: Array) -> Sites:
+    def _sites(self, theta: Array) -> ExpandedLikelihood:
         likelihood = self.system.likelihood(theta)
         total, slope, weight = likelihood.expand(self._eta)
         if not self.quadratic:
@@ -92,10 +92,12 @@ class Target:
             weight = weight + self._extra_weight
             if not self.system.model.family.concave or self.system.n_family:
                 weight = (weight + made_positive(weight)) / 2
-            slope = slope + self._extra_slope + stacks.times(weight, self._eta - self._origin_eta)
+            slope = slope + self._extra_slope + small_matrices.times(weight, self._eta - self._origin_eta)
         if isinstance(likelihood, Limiting):
             likelihood = likelihood.inner
-        return Sites(likelihood, slope, weight, self.system.pull(slope), total if self.quadratic else 0.0)
+        return ExpandedLikelihood(
+            likelihood, slope, weight, self.system.pull(slope), total if self.quadratic else 0.0
+        )
 
     def given(self, theta: Array) -> Given | None:
         """None where the density is 0 to working precision."""
@@ -132,13 +134,13 @@ class Target:
         if self.separation:
             eta, total, _ = self._moved(self.origin + away, eta, s)
         total += sites.likelihood.log_density(eta).sum()
-        return float(total - np.vdot(e, sites.slope - stacks.times(sites.weight, e) / 2))
+        return float(total - np.vdot(e, sites.slope - small_matrices.times(sites.weight, e) / 2))
 
     def force(self, given: Given, z: Array, s: Array) -> Array:
         """dR / dz"""
         sites, away = given.sites, given.mean + given.factor.colour(z)
         e = self.system.push(away)
-        eta, own = self._origin_eta + e, stacks.times(sites.weight, e) - sites.slope
+        eta, own = self._origin_eta + e, small_matrices.times(sites.weight, e) - sites.slope
         if not self.separation:
             return given.factor.colour_adjoint(self.system.pull(sites.likelihood.gradient(eta)[1] + own))
         eta, _, (prior, held) = self._moved(self.origin + away, eta, s)

@@ -7,10 +7,10 @@ from scipy import sparse
 from scipy.special import ndtri
 
 from geovary.arrays import Array
-from geovary.inference.dependence import gram_of
-from geovary.inference.separation.likelihood import STAND_IN, stand_in
+from geovary.inference.numerics.linear_dependence import gram_of
+from geovary.inference.separation.detection import without_rounding
+from geovary.inference.separation.limiting_likelihood import STAND_IN, stand_in
 from geovary.inference.separation.losses import Losses
-from geovary.inference.separation.search import without_rounding
 from geovary.inference.separation.split import Separation
 
 # The likelihood has no maximum, so the estimate is where it is within this much of its limit, in logs, per direction.

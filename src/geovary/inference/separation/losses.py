@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.special import logsumexp
 
 from geovary.arrays import Array
-from geovary.inference.separation.likelihood import at_limit
+from geovary.inference.separation.limiting_likelihood import at_limit
 from geovary.inference.separation.split import Separation
 from geovary.sparse.kernel import Floats, FloatsOut, Ints, kernel, routine
 

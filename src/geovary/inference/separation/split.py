@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from geovary.arrays import Array, Sparse
-from geovary.inference.dependence import gram_of
 from geovary.inference.model import LatentModel
-from geovary.inference.separation.search import unbounded_directions, without_rounding
+from geovary.inference.numerics.linear_dependence import gram_of
+from geovary.inference.separation.detection import unbounded_directions, without_rounding
 
 # That of a fixed effect's prior. A field's flat directions take it too when the data do not bound them.
 _FLAT_VARIANCE = 1000.0

@@ -1,0 +1,1 @@
+"""What each screen offers, and how the user's choices become an analysis."""

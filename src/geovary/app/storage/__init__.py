@@ -1,0 +1,1 @@
+"""What the app keeps on the disk: its folder, the project and its fits."""

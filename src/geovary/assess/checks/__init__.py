@@ -1,0 +1,1 @@
+"""The checks of a fit, one module for each kind of fault."""

@@ -1,0 +1,1 @@
+"""A fit in sentences: captions, findings and a methods paragraph."""

@@ -1,0 +1,1 @@
+"""Refits that test a model: cross-validation, comparison and sensitivity."""

@@ -1,0 +1,123 @@
+"""Scores of predictions against the responses that they were not shown."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp
+
+from geovary.arrays import Array
+from geovary.families.family import Likelihood, Response
+from geovary.inference.model import LatentModel
+from geovary.inference.moments import Moments
+from geovary.inference.numerics.quadrature import gauss_hermite
+from geovary.results.prediction.mean import pooled
+
+_THETAS_OF_A_SAMPLE = 16
+_ROWS_AT_ONCE, _VALUES_AT_ONCE = 4096, 4096 * 81
+
+
+def log_predictive(latent: LatentModel, predictions: Iterable[Moments], response: Response) -> Array:
+    """The log density of each response, with its predictors and the hyperparameters integrated out."""
+    densities, count = [], len(latent.matrices)
+    step = int(np.clip(_VALUES_AT_ONCE // _order(count) ** count, 1, _ROWS_AT_ONCE))
+    for moments in predictions:
+        own, thetas = response.take(moments.rows), moments.thetas[:, : len(latent.family_hypers)]
+        weights, means, covariances = moments.weights, moments.means, moments.covariances
+        # Few of a sampler's draws fall under a sharp likelihood, so they are smoothed.
+        if covariances is None:
+            thetas = thetas[:: -(-len(thetas) // _THETAS_OF_A_SAMPLE) if thetas.size else len(thetas)]
+            weights = np.full(len(thetas), 1 / len(thetas))
+            means, covariances = (np.broadcast_to(a, (len(thetas), *a.shape)) for a in pooled(moments))
+        for start in range(0, len(own.values), step):
+            rows = slice(start, start + step)
+            components = [
+                _integral(
+                    latent.family.likelihood(own.take(rows), theta), mean[..., rows], covariance[..., rows]
+                )
+                for theta, mean, covariance in zip(thetas, means, covariances, strict=True)
+            ]
+            densities.append(logsumexp(components, axis=0, b=weights[:, None]))
+    return np.concatenate(densities)
+
+
+def _order(predictors: int) -> int:
+    """The number of quadrature nodes along each predictor."""
+    return {1: 21, 2: 9, 3: 7}.get(predictors, 3)
+
+
+def _integral(likelihood: Likelihood, mean: Array, covariance: Array) -> Array:
+    """The log of the likelihood's mean over N(mean, covariance), row by row, by adaptive Gauss-Hermite quadrature.
+
+    The nodes surround the peak of the product, since a large count's likelihood is far narrower than its prediction.
+    """
+    count = len(mean)
+    values, vectors = np.linalg.eigh(covariance.transpose(2, 0, 1))
+    root = vectors * np.sqrt(np.maximum(values, 0))[:, None]
+
+    def eta(z: Array) -> Array:
+        return np.einsum("npq,...nq->p...n", root, z) + mean.reshape(count, *[1] * (z.ndim - 2), -1)
+
+    def height(z: Array) -> Array:
+        return (
+            np.nan_to_num(likelihood.log_density(eta(z)), nan=-np.inf, neginf=-np.inf)
+            - (z * z).sum(axis=-1) / 2
+        )
+
+    z, reach = np.zeros(mean.T.shape), np.ones(mean.shape[1])
+    here = height(z)
+    for _ in range(60):
+        precision = np.eye(count) + np.einsum("npr,pqn,nqs->nrs", root, likelihood.information(eta(z)), root)
+        slope = np.einsum("npr,pn->nr", root, likelihood.gradient(eta(z))[1]) - z
+        step = np.linalg.solve(precision, slope[..., None])[..., 0]
+        if (step * slope).sum(axis=1).max() < 1e-2:
+            break
+        there = height(z + reach[:, None] * step)
+        better = there > here
+        z, here = z + (better * reach)[:, None] * step, np.maximum(here, there)
+        reach = np.where(better, np.minimum(2 * reach, 1), reach / 4)
+    nodes, weights = gauss_hermite(_order(count), count)
+    spread = np.linalg.cholesky(np.linalg.inv(precision))
+    heights = height(z + np.einsum("npq,mq->mnp", spread, nodes)) + (nodes * nodes).sum(axis=1)[:, None] / 2
+    return logsumexp(heights, axis=0, b=weights[:, None]) + np.log(np.einsum("npp->np", spread)).sum(axis=1)
+
+
+def scores(rows: pd.DataFrame, blocked: bool) -> pd.DataFrame:
+    """Each score with its standard error. With `blocked`, the errors allow for rows of one fold being alike."""
+    blocks = rows.fold.to_numpy() if blocked else None
+    observed = rows.observed.to_numpy()
+    error = observed - rows.estimate.to_numpy()
+    square, square_error = mean_and_error(error**2, blocks)
+    table = {
+        "log_score": mean_and_error(-rows.log_density.to_numpy(), blocks),
+        "rmse": (np.sqrt(square), square_error / (2 * np.sqrt(square)) if square else 0.0),
+        "mae": mean_and_error(np.abs(error), blocks),
+        "coverage": mean_and_error(
+            ((rows.lower <= observed) & (observed <= rows.upper)).to_numpy(float), blocks
+        ),
+    }
+    if set(np.unique(observed)) == {0, 1}:
+        table["auc"] = auc(observed == 1, rows.estimate.to_numpy())
+    return pd.DataFrame(table, index=["estimate", "se"]).T
+
+
+def mean_and_error(values: Array, blocks: Array | None = None) -> tuple[float, float]:
+    """The mean and its standard error. With blocks, that is the larger of the errors over rows and over blocks."""
+    centred, n = values - values.mean(), len(values)
+    variance = centred @ centred / (n * (n - 1)) if n > 1 else np.nan
+    if blocks is not None and (count := len(np.unique(blocks))) > 1:
+        variance = max(variance, np.sum(np.bincount(blocks, centred) ** 2) / n**2 * count / (count - 1))
+    return float(values.mean()), float(np.sqrt(variance))
+
+
+def auc(present: Array, score: Array) -> tuple[float, float]:
+    """The chance that a one outscores a zero, ties counting half, with DeLong's standard error."""
+
+    def beaten(own: Array, others: Array) -> tuple[float, float]:
+        others = np.sort(others)
+        return mean_and_error(
+            (np.searchsorted(others, own) + np.searchsorted(others, own, "right")) / (2 * len(others))
+        )
+
+    area, error = beaten(score[present], score[~present])
+    return area, float(np.hypot(error, beaten(score[~present], score[present])[1]))

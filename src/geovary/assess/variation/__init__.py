@@ -1,0 +1,1 @@
+"""Whether each coefficient varies, by how much, and its share of the variance."""

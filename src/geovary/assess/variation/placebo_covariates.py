@@ -1,0 +1,163 @@
+"""Placebo covariates: as smooth, persistent and uneven as a real one, but unrelated to anything.
+
+The covariate is written in an orthonormal basis, of contrasts between ever larger groups of neighbours (Haar
+wavelets) times cosines in time. Each coefficient keeps its size and gets a random sign.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+from scipy import fft
+
+from geovary.arrays import Array, Sparse
+from geovary.assess.observed.places import places
+from geovary.fields.spatial.aggregation import merges
+from geovary.results.model.cache import cached
+from geovary.results.model.fitted_model import FittedModel
+
+_CHUNK_VALUES = 4_000_000
+
+
+class Basis:
+    """An orthonormal basis for the observed rows, which does not depend on their order.
+
+    `unit` numbers each row's observation, as `observations` does: the copies of a row are one observation.
+    """
+
+    def __init__(self, place: Array, period: Array, unit: Array, adjacency: Sparse) -> None:
+        self.unit = unit
+        self._sizes = np.bincount(unit).astype(float)
+        self._roots, n = np.sqrt(self._sizes), len(self._sizes)
+        row = np.unique(unit, return_index=True)[1]
+        group, period = place[row].astype(np.int64), period[row]
+        self._rotations: list[tuple[Array, Array, Array, Array]] = []
+
+        # Observations in one place and period are paired off, until one value stands for them all.
+        cell, active = group * (period.max() + 1) + period, np.arange(n)
+        while (paired := _first_of_pairs(cell[active])).any():
+            first = np.flatnonzero(paired)
+            self._rotate(active[first], active[first + 1])
+            active = np.delete(active, first + 1)
+
+        # Then neighbouring groups are, in each period that both have. Each pair of groups gives a series in time.
+        series, count = np.arange(n), adjacency.shape[0]
+        for kept, joined in _all_merges(adjacency):
+            name = np.arange(count)
+            name[joined] = kept
+            was = group[active]
+            group[active] = name[was]
+            order = np.lexsort((was, period[active], group[active]))
+            active, was = active[order], was[order]
+            first = np.flatnonzero(_first_of_pairs(group[active] * (period.max() + 1) + period[active]))
+            self._rotate(active[first], active[first + 1])
+            series[active[first + 1]] = n + was[first + 1]
+            active = np.delete(active, first + 1)
+        series[active] = -1
+        order = np.lexsort((period, series))
+        _, starts, lengths = np.unique(series[order], return_index=True, return_counts=True)
+        self._series = [
+            order[starts[lengths == length] + np.arange(length)[:, None]]
+            for length in np.unique(lengths[lengths > 1])
+        ]
+
+    def _rotate(self, first: Array, second: Array) -> None:
+        total = self._sizes[first] + self._sizes[second]
+        cosine, sine = (np.sqrt(self._sizes[side] / total)[:, None] for side in (first, second))
+        self._rotations.append((first, second, cosine, sine))
+        self._sizes[first] = total
+
+    def coefficients(self, values: Array) -> Array:
+        """The coefficients in this basis of a vector with one value for each row."""
+        found = (np.bincount(self.unit, values) / self._roots)[:, None]
+        for rotation in self._rotations:
+            _reflect_pairs(found, *rotation)
+        for series in self._series:
+            found[series] = _reflect_trend(fft.dct(found[series], axis=0, norm="ortho"))
+        return found[:, 0]
+
+    def values(self, coefficients: Array) -> Array:
+        """The rows (n, k) that have these coefficients, which are overwritten."""
+        for series in self._series:
+            coefficients[series] = fft.idct(_reflect_trend(coefficients[series]), axis=0, norm="ortho")
+        for rotation in reversed(self._rotations):
+            _reflect_pairs(coefficients, *rotation)
+        return (coefficients / self._roots[:, None])[self.unit]
+
+    def placebos(self, covariate: Array, count: int, rng: np.random.Generator) -> Iterator[Array]:
+        """Centred placebos, (rows, k) at a time."""
+        coefficients = self.coefficients(covariate - covariate.mean())
+        step = max(_CHUNK_VALUES // len(covariate), 1)
+        for start in range(0, count, step):
+            signs = 2 * rng.integers(2, size=(min(step, count - start), len(coefficients)), dtype=np.int8) - 1
+            values = self.values(np.multiply(signs.T, coefficients[:, None], order="C"))
+            yield values - values.mean(axis=0)
+
+
+@cached
+def basis_of(fit: FittedModel) -> Basis:
+    where = places(fit)
+    return Basis(where.place, where.period, observations(fit), where.graph)
+
+
+@cached
+def observations(fit: FittedModel) -> Array:
+    """A number for each observed row, which its copies share. The order is by place, by period, and then random.
+
+    Counts that tie are copies only if no row with the same place, period and covariates differs from them.
+    """
+    where, latent = places(fit), fit.posterior.model
+    weights = np.zeros(latent.size)
+    weights[: latent.n_fixed] = np.sqrt(np.arange(2, latent.n_fixed + 2))
+    columns = [np.round(sum(matrix @ weights for matrix in latent.matrices), 8), latent.offset.sum(axis=0)]
+    columns += latent.response.inputs.values()
+    keys = np.array([latent.response.values, *columns, where.period, where.place])
+    order = np.lexsort(keys)
+    changes = np.diff(keys[:, order], axis=1, prepend=np.nan) != 0
+    new_design, new = changes[1:].any(axis=0), changes.any(axis=0)
+    if latent.family.discrete or (latent.response.values == 0).any():
+        design = np.cumsum(new_design) - 1
+        tied = latent.family.discrete | (keys[0, order] == 0)
+        new |= (np.bincount(design, new)[design] > 1) & tied
+    unit, cell = np.cumsum(new) - 1, np.cumsum(changes[-2:].any(axis=0))[new]
+    shuffled = np.lexsort((np.random.default_rng(0).random(len(cell)), cell)).argsort()
+    return shuffled[unit][order.argsort()]
+
+
+def _all_merges(adjacency: Sparse) -> Iterator[tuple[Array, Array]]:
+    """The pairs of groups to merge in each round: first neighbours, and then the graph's separate pieces."""
+    left = np.ones(adjacency.shape[0], bool)
+    for kept, joined in merges(adjacency):
+        left[joined] = False
+        yield kept, joined
+    pieces = np.flatnonzero(left)
+    while len(pieces) > 1:
+        yield pieces[: len(pieces) - 1 : 2], pieces[1::2]
+        pieces = pieces[::2]
+
+
+def _first_of_pairs(keys: Array) -> Array:
+    """Pairs off equal keys, which are sorted, and marks the first of each pair."""
+    same = keys[1:] == keys[:-1]
+    positions = np.arange(len(keys))
+    rank = positions - np.maximum.accumulate(np.where(np.r_[True, ~same], positions, 0))
+    return np.r_[same, False] & (rank % 2 == 0)
+
+
+def _reflect_pairs(values: Array, first: Array, second: Array, cosine: Array, sine: Array) -> None:
+    """Turns two values into their scaled sum and difference, or back."""
+    a, b = values[first], values[second]
+    values[first], values[second] = cosine * a + sine * b, sine * a - cosine * b
+
+
+def _reflect_trend(cosines: Array) -> Array:
+    """Makes the first cosine a straight line, or back, so that a trend is one coefficient and stays a trend."""
+    normal = _trend_normal(len(cosines))
+    return cosines - 2 * normal[:, None, None] * np.tensordot(normal, cosines, 1)
+
+
+@cache
+def _trend_normal(length: int) -> Array:
+    line = fft.dct((length - 1) / 2 - np.arange(length), norm="ortho")
+    normal = line / np.linalg.norm(line) + np.eye(1, length, 1)[0]
+    return normal / np.linalg.norm(normal)

@@ -1,0 +1,170 @@
+"""The variance over the observed rows of each term of a predictor, in each posterior draw."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from geovary import arguments
+from geovary.arrays import Array, Sparse
+from geovary.assess.observed.model_columns import multiplier
+from geovary.design import Design
+from geovary.design.assembly.effects import Effect, FixedColumn
+from geovary.results.model.cache import cached
+from geovary.results.model.fitted_model import FittedModel
+
+
+class TermKey(NamedTuple):
+    """Names one covariate's part of a linear predictor.
+
+    Attributes:
+        predictor: the position of that predictor.
+        kind: "global", or what `kind_of` gives.
+    """
+
+    predictor: int
+    name: str
+    kind: str
+
+
+@dataclass(frozen=True)
+class ComponentVariances:
+    """Variances over the observed rows, with one value for each posterior draw.
+
+    Attributes:
+        thetas: the hyperparameters of the draws.
+        predictors: the variance of each linear predictor, without its offset.
+        contributions: that of each covariate's part of a predictor.
+        coefficients: that of each varying coefficient.
+    """
+
+    thetas: Array
+    predictors: list[Array]
+    contributions: dict[TermKey, Array]
+    coefficients: dict[TermKey, Array]
+
+
+def kind_of(design: Design, effect: Effect) -> str:
+    """The axis along which an effect varies: "space", "time" or "spacetime". For any other effect, its own kind.
+
+    A time curve for each region, or a map for each phase, counts as "spacetime".
+    """
+    if effect.per is not None and effect.per not in design.coefficient(effect.coefficient, effect.part).keys:
+        return "spacetime"
+    return "space" * effect.over_space + "time" * effect.over_time or effect.kind
+
+
+def covariate_of(design: Design, term: Effect | FixedColumn) -> str:
+    """The covariate to which a term's variance is credited. x, I(x^2) and the columns of poly(x, 2) are all x."""
+    if len(term.variables) != 1 or term.coefficient == "Intercept":
+        return term.coefficient
+    terms: tuple[Effect | FixedColumn, ...] = (*design.fixed, *design.effects)
+    several = any(
+        other.variables == term.variables and other.coefficient != term.coefficient for other in terms
+    )
+    return term.variables[0] if several else term.coefficient
+
+
+def contribution_of(design: Design, effect: Effect) -> TermKey:
+    """The key under which an effect's variance is counted."""
+    name = covariate_of(design, effect)
+    if effect.is_baseline and not effect.varying:
+        name = ", ".join(effect.over) if effect.smooth else effect.term
+    return TermKey(effect.part, name, kind_of(design, effect))
+
+
+def varying_coefficients(design: Design) -> dict[TermKey, list[Effect]]:
+    """The effects that make up each varying coefficient, for each axis along which it varies."""
+    found = defaultdict(list)
+    for effect in design.effects:
+        if effect.varying:
+            found[TermKey(effect.part, effect.column, kind_of(design, effect))].append(effect)
+    return dict(found)
+
+
+def default_draws(fit: FittedModel) -> int:
+    """The number of posterior draws. A large model gets fewer, as its shares are tightly determined."""
+    return int(np.clip(4_000_000 // fit.posterior.model.size, 200, 1000))
+
+
+@cached
+def spread(fit: FittedModel, draws: int, seed: int) -> ComponentVariances:
+    design, latent = fit.design, fit.posterior.model
+    contributions, coefficients, levels = _matrices(design)
+    predictors = [
+        sum(
+            (m for piece, m in contributions.items() if piece.predictor == p),
+            sparse.csr_array((len(latent.response.values), latent.size + levels.shape[0])),
+        )
+        for p in range(len(latent.matrices))
+    ]
+    forms = [_Variance(m) for m in (*predictors, *contributions.values(), *coefficients.values())]
+    variances, thetas = [], []
+    for x, theta in fit.posterior.draws(draws, arguments.generator(seed)):
+        values = np.vstack([x.T, levels @ x.T])
+        variances.append([form(values) for form in forms])
+        thetas.append(theta)
+    rows = iter(np.hstack(variances))
+    return ComponentVariances(
+        np.vstack(thetas),
+        [next(rows) for _ in predictors],
+        {piece: next(rows) for piece in contributions},
+        {piece: next(rows) for piece in coefficients},
+    )
+
+
+def _matrices(design: Design) -> tuple[dict[TermKey, Sparse], dict[TermKey, Sparse], Sparse]:
+    """The matrices of the contributions, those of the coefficients, and `levels`.
+
+    `levels` @ x is each field's average over the rows, and the contributions act on x followed by those averages. A
+    slope's average counts towards the global slope, whether or not a constraint holds it at zero.
+    """
+    latent, table = design.latent, design.table[design.observed]
+    n, size = len(table), latent.size
+    width = size + len(design.effects)
+    contributions: dict[TermKey, Sparse] = defaultdict(lambda: sparse.csr_array((n, width)))
+    coefficients: dict[TermKey, Sparse] = defaultdict(lambda: sparse.csr_array((n, size)))
+    fixed = defaultdict(list)
+    names = {name: covariate_of(design, c) for name, c in {c.coefficient: c for c in design.fixed}.items()}
+    for j, column in enumerate(design.fixed):
+        if column.name != "Intercept":
+            fixed[TermKey(column.part, names[column.coefficient], "global")].append(j)
+    for piece, columns in fixed.items():
+        chosen = sparse.csr_array((np.ones(len(columns)), (columns, columns)), shape=(size, width))
+        contributions[piece] = latent.matrices[piece.predictor] @ chosen
+    levels = [sparse.csr_array((0, size))]
+    for k, effect in enumerate(design.effects):
+        piece, matrix, field = (
+            contribution_of(design, effect),
+            design.contribution(effect, table),
+            design.effect_matrix(effect, table),
+        )
+        levels.append(sparse.csr_array(np.ones((1, n)) / n) @ field)
+        if effect.varying:
+            coefficients[piece._replace(name=effect.column)] += field
+        contributions[piece] += sparse.csr_array(
+            (matrix.data, matrix.indices, matrix.indptr), shape=(n, width)
+        )
+        if not effect.is_baseline and not effect.smooth:
+            level = sparse.csr_array(
+                (multiplier(matrix, field), np.full(n, size + k), np.arange(n + 1)), shape=(n, width)
+            )
+            contributions[piece] -= level
+            contributions[piece._replace(kind="global")] += level
+    return dict(contributions), dict(coefficients), sparse.vstack(levels, format="csr")
+
+
+class _Variance:
+    """The variance over rows of matrix @ x, at a cost that does not grow with the rows."""
+
+    def __init__(self, matrix: Sparse) -> None:
+        self.used = np.flatnonzero(np.bincount(matrix.indices, minlength=1))
+        matrix = matrix[:, self.used]
+        self.gram = (matrix.T @ matrix).tocsr() / matrix.shape[0]
+        self.mean = matrix.sum(axis=0) / matrix.shape[0]
+
+    def __call__(self, values: Array) -> Array:
+        own = values[self.used]
+        return np.maximum(np.einsum("jm,jm->m", own, self.gram @ own) - (self.mean @ own) ** 2, 0)

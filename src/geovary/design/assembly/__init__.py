@@ -1,0 +1,1 @@
+"""The fixed effects and fields of each predictor, and their matrices."""

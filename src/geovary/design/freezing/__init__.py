@@ -1,0 +1,1 @@
+"""The state that the fitted table fixes, and its growth for new periods and groups."""

@@ -1,0 +1,1 @@
+"""Effects that the data cannot tell apart, or do not bound."""

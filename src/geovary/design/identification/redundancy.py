@@ -1,0 +1,170 @@
+"""Making sure that the data can tell a predictor's unpenalised columns apart, and naming those at fault."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import sparse
+
+from geovary import limits
+from geovary.arrays import Array, Sparse
+from geovary.design.assembly.effects import FixedColumn
+from geovary.design.identification.unbounded_effects import separation
+from geovary.errors import GeovaryError, listing
+from geovary.families.family import Family, Response
+from geovary.formula.encoding.column_coding import Column
+from geovary.inference.numerics.linear_dependence import compact, dependent_columns, gram_of
+
+
+@dataclass(frozen=True, eq=False)
+class UnpenalisedPart:
+    """A field's unpenalised `directions` (size, count), and their `columns` in the predictor (n, count)."""
+
+    field: int
+    label: str
+    directions: Sparse
+    columns: Sparse
+
+
+@dataclass
+class Identification:
+    """What `identify` found in one predictor.
+
+    dropped: positions of redundant fixed columns. pinned: each field's redundant directions, orthonormal.
+    stands_for: that of the fixed columns, by position.
+    """
+
+    dropped: list[int] = field(default_factory=list)
+    pinned: dict[int, Array] = field(default_factory=dict)
+    stands_for: dict[int, list[tuple[Column, float]]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def identify(
+    fixed: Sequence[FixedColumn],
+    columns: Sparse,
+    free: Sequence[UnpenalisedPart],
+    family: Family,
+    response: Response,
+    part: int,
+) -> Identification:
+    found = Identification()
+    names = [column.name for column in fixed] + [f.label for f in free for _ in range(f.columns.shape[1])]
+    if not names:
+        return found
+    if len(names) > limits.MAX_FIXED:
+        raise GeovaryError(
+            f"The model has {len(names):,} fixed effects and unpenalised trends, and the limit is "
+            f"{limits.MAX_FIXED:,}. Use fewer levels, or model='rw1', which has no such trend."
+        )
+    matrix = compact(sparse.hstack([columns, *(f.columns for f in free)], format="csr") if free else columns)
+    dependent = dependent_columns(matrix)
+    for j, vector in dependent.items():
+        if j < len(fixed):
+            _drop_or_refuse(
+                fixed[j], [fixed[i] for i in np.flatnonzero(vector[:j]).tolist()], len(response.values)
+            )
+            found.dropped.append(j)
+    slopes = [j for j in found.dropped if fixed[j].implied and not fixed[j].column.dummies]
+    for j in slopes:
+        if fixed[j].column.measures:
+            _hand_over(j, fixed, matrix, found)
+    if brought := [fixed[j].name for j in found.dropped if j not in slopes]:
+        found.notes.append(
+            f"Other fixed effects already give {listing(brought)}. It is left out, so a local coefficient that it "
+            "would be part of is measured from those others."
+        )
+    start = len(fixed)
+    for one in free:
+        end = start + one.columns.shape[1]
+        if redundant := [vector[start:end] for j, vector in dependent.items() if start <= j < end]:
+            _pin(one, np.array(redundant).T, found)
+        start = end
+    flat = np.ones(len(names), bool)
+    flat[: len(fixed)] = [not (f.column.product or family.predictors[part].least_precision) for f in fixed]
+    if dependent:
+        kept = np.setdiff1d(np.arange(len(names)), list(dependent))
+        matrix, names, flat = matrix[:, kept], [names[j] for j in kept], flat[kept]
+    found.warnings += separation(matrix, names, np.flatnonzero(flat), family, response, part)
+    return found
+
+
+def _drop_or_refuse(column: FixedColumn, others: list[FixedColumn], rows: int) -> None:
+    """Raises for a redundant column, unless it only came with another term and may be dropped quietly."""
+    if (
+        others
+        and column.implied
+        and (
+            column.column.dummies
+            or (
+                any(o.variables for o in others)
+                and all(set(o.variables) <= set(column.variables) for o in others)
+            )
+        )
+    ):
+        return
+    # The cells of a:b sum to the intercept, whatever the data.
+    if others and column.column.overlaps:
+        return
+    advice = "Remove it from the formula."
+    if len(column.column.product) > 1:
+        remedy = "give its varying term mean=False" if column.implied else "remove that interaction"
+        advice = f"Merge levels, or {remedy}."
+    if not others:
+        raise GeovaryError(
+            f"{column.name!r} is 0 in every row that has a response, so its effect cannot be estimated. {advice}"
+        )
+    if not any(other.column.product for other in others):
+        raise GeovaryError(
+            f"{column.name!r} is constant over the rows that have a response, so it repeats the intercept. {advice}"
+        )
+    few = f" There are only {rows} rows with a response." if rows <= len(others) else ""
+    own = f", or give the varying term of {column.name!r} mean=False" * column.implied
+    raise GeovaryError(
+        f"{column.name!r} is collinear with {listing([other.name for other in others], most=8)}: it is an exact, or "
+        f"all but exact, combination of them, so their effects cannot be told apart.{few} Remove one of them{own}."
+    )
+
+
+def _hand_over(j: int, fixed: Sequence[FixedColumn], matrix: Sparse | Array, found: Identification) -> None:
+    """The global slope of x beside poly(x, 2) or factor(x) is the least-squares line through their curve."""
+    covariate = fixed[j]
+    curve = [
+        i
+        for i, other in enumerate(fixed)
+        if i not in found.dropped and other.variables and set(other.variables) <= set(covariate.variables)
+    ]
+    nodes = {node for i in curve for node in fixed[i].column.product}
+    if crossed := [
+        f.term
+        for i, f in enumerate(fixed)
+        if nodes & set(f.column.product) and i not in (*curve, *found.dropped)
+    ]:
+        raise GeovaryError(
+            f"{covariate.name!r} has no one global slope, since other terms give it and it changes with "
+            f"{listing(dict.fromkeys(crossed))}. Write those terms with {covariate.name} itself, or give its varying "
+            "term mean=False."
+        )
+    columns = matrix[:, [j, *curve]]
+    sums = np.asarray(columns.sum(axis=0)).ravel()
+    products = gram_of(columns)[0] - sums[0] * sums / columns.shape[0]
+    for i, slope in zip(curve, products[1:] / products[0] / covariate.scale, strict=True):
+        found.stands_for.setdefault(i, []).append((covariate.column, float(slope)))
+    found.notes.append(
+        f"The global slope of {covariate.name} is the straight line through the effect of "
+        f"{listing(dict.fromkeys(fixed[i].term for i in curve))}, and its local coefficient includes that slope."
+    )
+
+
+def _pin(free: UnpenalisedPart, redundant: Array, found: Identification) -> None:
+    directions = np.linalg.qr(free.directions @ redundant)[0]
+    if (np.count_nonzero(abs(directions) > 1e-12, axis=0) > limits.MAX_SPLINE_SIZE).any():
+        raise GeovaryError(
+            f"The trend of {free.label} repeats another term of the formula. Remove one of the two."
+        )
+    found.pinned[free.field] = directions
+    found.notes.append(
+        f"The unpenalised part of {free.label}, such as its straight line, cannot be told from the other terms, "
+        "so it is left to them."
+    )

@@ -1,0 +1,162 @@
+"""The model frame: the rows and columns of the user's table that a model uses, and their response."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from geovary import arguments
+from geovary.arrays import Array
+from geovary.design.specification.model_formula import Formula
+from geovary.domains.domain import Domain
+from geovary.domains.rows import rows_of
+from geovary.domains.time import TimeAxis
+from geovary.errors import GeovaryError
+from geovary.families.family import Family
+from geovary.families.response import Response, ResponseReader
+from geovary.formula.encoding.frame import Frame, Schema
+from geovary.formula.evaluation.expressions import Evaluator, Memory, sources_of
+from geovary.formula.evaluation.values import is_missing
+from geovary.formula.parsing.syntax import Node, quote
+
+_REPEATS_THAT_SHOW_NOISE = 10
+
+
+def unexposed_rows(
+    data: pd.DataFrame, formulas: Sequence[Formula], family: Family, reader: ResponseReader
+) -> Array:
+    """Marks the rows with no exposure or no trials, and no cases. Their likelihood is 1 whatever the model."""
+    frame, formula = Frame(data, Schema()), formulas[family.offset_part]
+    assert formula.response is not None
+    unexposed = np.zeros(len(data), bool)
+    if family.links[family.offset_part] != "identity":
+        for node in formula.offsets:
+            if isinstance(values := frame.value(node), np.ndarray) and values.ndim == 1:
+                unexposed |= np.isneginf(values)
+    untried = response_inputs(frame, reader, formula.response).empty
+    if not (unexposed | untried).any():
+        return unexposed
+    cases = frame.numbers(counts_of(formula.response)[0])
+    empty = ((unexposed | untried) & (cases == 0)) | (unexposed & np.isnan(cases))
+    if empty.all():
+        raise GeovaryError(
+            "Every row has an exposure or trials of zero. Check that it is the column you meant."
+        )
+    return empty
+
+
+def used_table(
+    data: pd.DataFrame,
+    needed: Sequence[str],
+    response: Sequence[str],
+    inputs: Sequence[str],
+    missing: str,
+    unexposed: Array | None = None,
+) -> tuple[pd.DataFrame, Array, list[str]]:
+    """A copy of the columns used, the positions of the rows kept, and notes on any dropped.
+
+    `needed` may be missing in no row, `response` in any, and the family's `inputs` where the response is.
+    """
+    if unexposed is not None and unexposed.any():
+        table, kept, notes = used_table(data[~unexposed], needed, response, inputs, missing)
+        note = (
+            f"Left out as holding no information, with no exposure and no cases: {rows_of(data, unexposed)}."
+        )
+        return table, np.flatnonzero(~unexposed)[kept], [note, *notes]
+    reader = Evaluator(data, Memory())
+    columns = {name: reader.column(name) for name in dict.fromkeys([*needed, *response, *inputs])}
+    table = pd.DataFrame(
+        {name: column.array for name, column in columns.items()}, index=data.index, copy=True
+    )
+    gaps = {name: mask for name in dict.fromkeys(needed) if (mask := is_missing(columns[name])).any()}
+    for name in set(inputs) - set(needed):
+        answered = ~np.any([is_missing(columns[other]) for other in response], axis=0)
+        if (mask := is_missing(columns[name]) & answered).any():
+            gaps[name] = mask
+    if not gaps:
+        return table, np.arange(len(table)), []
+    where = "; ".join(f"{name!r} in {rows_of(table, mask)}" for name, mask in gaps.items())
+    kept = np.flatnonzero(~np.logical_or.reduce(list(gaps.values())))
+    if not len(kept):
+        raise GeovaryError(
+            f"Every row has a missing value: {where}. Fill them in, or leave the column out of the model."
+        )
+    if missing == "error":
+        raise GeovaryError(
+            f"Values are missing: {where}. Fill them in, or pass missing='drop' to leave those rows out."
+        )
+    return (
+        table.iloc[kept],
+        kept,
+        [f"{len(table) - len(kept):,} of {len(table):,} rows were dropped for missing values: {where}."],
+    )
+
+
+def counts_of(response: Node) -> tuple[Node, ...]:
+    """The two sides of cbind(successes, failures), or the response alone."""
+    return response.operands if response.kind == "call" and response.value == "cbind" else (response,)
+
+
+def response_values(frame: Frame, response: Node) -> Array:
+    """The response of each row: NaN where a column that it reads is missing, and otherwise finite."""
+    if not sources_of(response):
+        raise response.error("The response uses no column of the table.")
+    values = frame.numbers(counts_of(response)[0])
+    if not np.isfinite(values).all():
+        absent = np.logical_or.reduce([is_missing(frame.column(name)) for name in sources_of(response)])
+        advice = (
+            "Correct those rows, or make them missing. For counts or amounts with zeros, "
+            "model the column itself with family='nbinom2' or 'tweedie'."
+        )
+        frame.require_finite(response, np.where(absent & np.isnan(values), 0, values), advice)
+    return values
+
+
+def response_inputs(frame: Frame, reader: ResponseReader, response: Node) -> Response:
+    """What the family reads from a table beside the response. The values themselves may be left as NaN."""
+
+    def column(name: str) -> Array | None:
+        return frame.numbers(Node(quote(name), "name", name, origin=(name, 0))) if frame.has(name) else None
+
+    counts = counts_of(response)
+    left = [frame.numbers(node) for node in counts] if len(counts) > 1 and frame.shows(counts) else None
+    return reader.read(frame.size, left, column)
+
+
+def check_arguments(data: Any, time: Any, standardize: Any, missing: Any) -> None:
+    if not isinstance(data, pd.DataFrame):
+        raise GeovaryError(f"The data must be a table, not {type(data).__name__}.")
+    if not len(data):
+        raise GeovaryError("The table has no rows. Check any filter that was applied to it.")
+    if not (time is None or isinstance(time, str)):
+        raise GeovaryError(f"time= takes the name of a column, not {type(time).__name__}.")
+    arguments.flag("standardize", standardize)
+    arguments.choice("missing", missing, ("error", "drop"))
+
+
+def schema_of(space: Any) -> Schema:
+    if not (space is None or isinstance(space, Domain)):
+        raise GeovaryError(
+            f"space= takes gv.Areas(map, id=...) or gv.Mesh(table, coords=...), not {type(space).__name__}."
+        )
+    return Schema(space)
+
+
+def located(frame: Frame, time: str | None, observed: Array, family: Family) -> Frame:
+    """The frame with its time axis. It refuses a row that is off the map, whether or not a term needs its place."""
+    if time is not None:
+        axis = TimeAxis(frame.column(time), time) if frame.schema.axis is None else frame.schema.axis
+        frame.schema = replace(frame.schema, axis=axis)
+        seen = frame.period_positions[observed]
+        frame.schema = replace(frame.schema, before=int(seen.min()), after=axis.size - 1 - int(seen.max()))
+    if frame.schema.place_columns:
+        _ = frame.place_entries
+    if frame.schema.on_areas and family.additive_noise:
+        # Only distinct responses in one area tell the noise from that area's own effect, and it takes a few.
+        areas = int(np.count_nonzero(np.bincount(frame.area_positions[observed])))
+        repeats = int((~frame.table[observed].duplicated()).sum()) - areas
+        single = repeats < min(areas, _REPEATS_THAT_SHOW_NOISE)
+        frame.schema = replace(frame.schema, noise_per_area=bool(single))
+    return frame

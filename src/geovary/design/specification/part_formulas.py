@@ -1,0 +1,65 @@
+"""From the formula or formulas that the user gives to one formula for each of a family's predictors."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+from geovary.design.specification.model_formula import Formula, parse_formula
+from geovary.errors import GeovaryError, listing
+from geovary.families.family import Family
+
+
+def formula_texts(formula: Any, family: Family) -> list[str]:
+    """One text, or one for each part of the family."""
+    parts = family.parts
+    if isinstance(formula, Mapping):
+        if set(formula) != set(parts):
+            raise GeovaryError(
+                f"Formulas are given for {listing(formula)}, but the parts of {family.name} are {listing(parts)}."
+            )
+        formula = [formula[part] for part in parts]
+    texts = list(formula) if isinstance(formula, list | tuple) else [formula]
+    if not texts or not all(isinstance(text, str) for text in texts):
+        raise GeovaryError(
+            f"The formula must be text such as 'y ~ x', not {type(formula).__name__}. It comes before the table."
+        )
+    if len(texts) not in (1, len(parts)):
+        raise GeovaryError(
+            f"{len(texts)} formulas are given, but {family.name} has only {listing(parts)}. Give one for "
+            "each, or one in all."
+        )
+    return texts
+
+
+def read_formulas(texts: Sequence[str], family: Family, columns: Sequence[str]) -> list[Formula]:
+    """One formula for each part, each with the response."""
+    formulas = [parse_formula(text, columns) for text in texts]
+    responses = list(dict.fromkeys(f.response for f in formulas if f.response is not None))
+    if len(responses) != 1:
+        found = f"has the responses {listing(responses)}" if responses else "has no response"
+        raise GeovaryError(f"The formula {found}. Write one before the '~', as in 'y ~ x'.")
+    if len(formulas) < len(family.parts):
+        given = formulas[0]
+        alone, no_offset = Formula(None, columns=given.columns), replace(given, offsets=(), expected=())
+        formulas = [
+            given if part == family.offset_part else no_offset if predictor.shared else alone
+            for part, predictor in enumerate(family.predictors)
+        ]
+    for first, second in combinations(family.log_parts, 2):
+        if twice := set(formulas[first].offsets) & set(formulas[second].offsets):
+            raise GeovaryError(
+                f"Under the Poisson link the first formula's offset enters both parts, so offset({twice.pop()}) "
+                "would count twice. Remove it from the second."
+            )
+    for part, formula in enumerate(formulas):
+        if formula.expected and (part != family.offset_part or family.links[part] != "log"):
+            raise formula.expected[0].error(
+                f"expected() multiplies a mean that has a log link, and the {family.parts[part]} of {family.name} "
+                "is not one. Use it for such a mean, as with family='poisson' or 'nbinom2', or remove it."
+            )
+    response = responses[0]
+    for node in (node for formula in formulas for node in formula.nodes()):
+        if node == response:
+            raise node.error(f"{node.label} is the response, so it cannot also be on the right of the '~'.")
+    return [replace(formula, response=response) for formula in formulas]

@@ -1,5 +1,0 @@
-"""The models that model= names. Importing a class makes its name known."""
-
-from geovary.design.terms.field_models import areal, geostatistical, temporal
-
-__all__ = ["areal", "geostatistical", "temporal"]

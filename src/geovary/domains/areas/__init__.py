@@ -1,0 +1,1 @@
+"""Areas on a map: their ids, outlines and neighbours."""

@@ -1,0 +1,162 @@
+"""The ids of a map, and how a table's spelling of them is recognised."""
+
+import re
+import unicodedata
+from decimal import Decimal
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geovary.arrays import Array
+from geovary.domains.key_columns import as_series, refuse_missing
+from geovary.errors import GeovaryError, listing
+
+UNKNOWN = -1
+_AMBIGUOUS = -2
+_MISSING = -3
+
+# R writes 100000 as 1e+05. Longer mantissas are a spreadsheet's rounding, and must not match.
+_NUMBER = re.compile(r"[+-]?\d+(\.\d*)?|\de\+\d\d", re.ASCII)
+
+
+class IdIndex:
+    """Finds ids by their own spelling or, where only one area fits, by `loose_key`."""
+
+    def __init__(self, ids: pd.Index) -> None:
+        self.ids = ids
+
+    def match(self, values: Any) -> Array:
+        return np.maximum(self._outcomes(as_series(values)), UNKNOWN)
+
+    def locate(self, values: Any) -> Array:
+        values = as_series(values)
+        positions = self._outcomes(values)
+        if len(positions) and positions.min() < 0:
+            refuse_missing(positions == _MISSING, values.index, str(self.ids.name))
+            self._refuse_ambiguous(values[positions == _AMBIGUOUS])
+            self._refuse_unknown(values[positions == UNKNOWN])
+        return positions
+
+    def suggest(self, value: Any) -> list[Any]:
+        """Ids that the user may have meant."""
+        key = loose_key(value)
+        if key in self._loose:
+            return self.ids[self._loose[key]].tolist()
+        # Comparing with every id of a large map would make the error slow to arrive.
+        keys = [other for other in self._loose if other[:2] == key[:2] or other[-2:] == key[-2:]]
+        close = get_close_matches(key, keys[:5000], n=3, cutoff=0.7)
+        return self.ids[[position for other in close for position in self._loose[other]]].tolist()
+
+    @cached_property
+    def _loose(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for position, value in enumerate(self.ids.tolist()):
+            positions.setdefault(loose_key(value), []).append(position)
+        return positions
+
+    def _outcomes(self, values: pd.Series) -> Array:
+        if not (isinstance(values.dtype, pd.StringDtype) and self.ids.dtype.kind == "O"):
+            return self._by_distinct_value(values)
+        # Arrow joins text to text without making a Python string of either.
+        text, own = (pa.array(side, type=pa.large_string(), from_pandas=True) for side in (values, self.ids))
+        found = np.array(pc.index_in(text, own).fill_null(UNKNOWN), dtype=np.intp)
+        if (missed := found < 0).any():
+            found[missed] = self._by_distinct_value(values[missed])
+        return found
+
+    def _by_distinct_value(self, values: pd.Series) -> Array:
+        codes, distinct = pd.factorize(values)
+        distinct = pd.Index(np.asarray(distinct))
+        found = self.ids.get_indexer(distinct)
+        for position in np.flatnonzero(found < 0):
+            key = loose_key(distinct[position])
+            fits = self._loose.get(key, [])
+            if not key:
+                found[position] = _MISSING
+            elif fits:
+                found[position] = fits[0] if len(fits) == 1 else _AMBIGUOUS
+        if distinct.dtype.kind == "f" and self.ids.dtype != distinct.dtype:
+            # Past this size a float has lost its last digits, and could name another area.
+            found[np.abs(distinct.to_numpy()) > 2.0 ** (np.finfo(distinct.dtype).nmant + 1)] = UNKNOWN
+        return np.append(found, _MISSING)[codes]
+
+    def _refuse_ambiguous(self, values: pd.Series) -> None:
+        if len(values):
+            value = values.iloc[0]
+            raise GeovaryError(
+                f"In column {self.ids.name!r}, {listing([value])} could be any of the map's areas "
+                f"{listing(self.suggest(value))}. Read the column as text and spell the ids as the map does."
+            )
+
+    def _refuse_unknown(self, values: pd.Series) -> None:
+        distinct = values.drop_duplicates().tolist()
+        hints = [
+            f"{listing([value])} may be {listing(likely)}"
+            for value in distinct[:5]
+            if (likely := self.suggest(value))
+        ]
+        raise GeovaryError(
+            f"Column {self.ids.name!r} holds {len(distinct):,} id(s) that the map lacks, in {len(values):,} "
+            f"row(s): {listing(distinct, most=10)}. "
+            + (f"Likely matches: {'; '.join(hints)}. " if hints else "")
+            + f"The map's ids look like {listing(self.ids[:3].tolist())}. "
+            "Correct these ids, remove their rows, or add the areas to the map. "
+            "With Areas.from_edges, an area that has no neighbour must be listed in ids=."
+        )
+
+
+def loose_key(value: Any) -> str:
+    """An id's text, made equal for 6037, 6037.0 and " 06037", and for names that differ in case or spacing."""
+    text = str(value)
+    if text.isascii() and text.isdigit():
+        return text.lstrip("0") or "0"
+    text = " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+    if not _NUMBER.fullmatch(text):
+        return text
+    digits = format(Decimal(text), "f")
+    return digits.rstrip("0").rstrip(".") if "." in digits else digits
+
+
+def canonical_ids(values: Any, column: str) -> tuple[pd.Index, Array]:
+    """The ids in an order that does not depend on the one given, and where each came from."""
+    given = as_series(values)
+    ids = pd.Index(np.asarray(given), name=column).infer_objects()
+    if len(ids) == 0:
+        raise GeovaryError(f"The map has no areas: {column!r} is empty.")
+    numeric = ids.dtype.kind in "iuf"
+    missing = np.asarray(ids.isna())
+    if not numeric:
+        ids = pd.Index([str(value) for value in ids.tolist()], name=column)
+        missing = missing | np.asarray(ids.str.strip() == "")
+    if missing.any():
+        raise GeovaryError(
+            f"The map's {column!r} is missing in rows {listing(given.index[missing].tolist())}. "
+            "Give every area an id, or remove those areas."
+        )
+    if ids.has_duplicates:
+        raise GeovaryError(
+            f"The map's {column!r} has duplicate ids: {listing(ids[ids.duplicated()].unique().tolist())}. "
+            "Each area must appear once: leave out the repeats, choose another id column, or merge the parts of an "
+            f"area with GeoDataFrame.dissolve({column!r})."
+        )
+    order = np.asarray(ids.argsort())
+    if not numeric and ids.str.fullmatch(r"\s*[0-9]{1,18}\s*").all():
+        order = order[np.argsort(ids[order].astype("int64"), kind="stable")]
+    return ids[order], order
+
+
+def ids_in_pairs(first: pd.Series, second: pd.Series) -> pd.Series:
+    """Every id in two columns, once, even if one column was read as numbers and the other as text."""
+    named = pd.concat([first, second]).dropna().drop_duplicates()
+    if pd.api.types.is_numeric_dtype(named):
+        return named
+    text = {value.strip() for value in named.tolist() if isinstance(value, str)} - {""}
+    others = {loose_key(value) for value in named.tolist() if not isinstance(value, str)}
+    if others:
+        others -= {loose_key(value) for value in text}
+    return pd.Series(sorted(text | others))

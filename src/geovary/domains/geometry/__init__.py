@@ -1,0 +1,1 @@
+"""Points and coordinate systems, as both areas and meshes use them."""

@@ -1,0 +1,162 @@
+"""Ordinary mistakes in the coordinates of points. They are named to the user, and never corrected."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import pdtrc
+
+from geovary.arrays import Array
+from geovary.domains.domain import Mistake
+from geovary.domains.geometry.points import distinct_points, extent_of
+from geovary.domains.geometry.projection import (
+    DEGREES,
+    PLANAR,
+    look_like_degrees,
+    named_axes,
+    named_planar,
+    within_degrees,
+)
+from geovary.errors import listing
+
+# Fewer places than this have no pattern for one of them to break.
+_FEWEST_PLACES = 5
+# Minutes fill 6 of a degree's 10 tenths. So many tenths in use, and none of the other 4, are no accident.
+_TENTHS_OF_PROOF = 14
+
+
+def in_rows(
+    points: Array, planar: Array, rows: pd.Index, names: tuple[str, str], degrees: bool
+) -> list[Mistake]:
+    """Rows at (0, 0), with one coordinate copied into the other, or far from the rest. `planar` gives distances."""
+    both = f"{names[0]!r} and {names[1]!r}"
+    origin, equal = (points[:, 0] == 0) & (points[:, 1] == 0), points[:, 0] == points[:, 1]
+    if equal.all() or len(distinct_points(points)) < _FEWEST_PLACES:
+        return []
+
+    def which(mask: Array) -> str:
+        return f"row{'s' * int(mask.sum() > 1)} {listing(rows[mask], int(mask.sum()))}"
+
+    advice = 'Correct those rows, or make their coordinates missing and pass missing="drop".'
+    found, stray = [], _strays(planar)
+    # In degrees (0, 0) is open sea, and a real place only as a node of a grid.
+    off_grid = degrees and (points[~origin] % 1).any(axis=1).all()
+    if origin.any() and (off_grid or _isolated(planar[origin][0], planar[~origin], degrees)):
+        text = f"{both} are exactly (0, 0) in {which(origin)}, which is a common code for an unknown place."
+        found.append(Mistake("refuse", f"{text} {advice} If the place is real, move it by 1e-9."))
+        stray = _spread(~origin, _strays(planar[~origin]))
+    copied = equal & ~origin
+    if not _more_than_chance(points[~origin]):
+        copied &= stray
+    if copied.any():
+        text = f"{both} are equal in {which(copied)}, as if one had been copied into the other."
+        found.append(Mistake("fail" if (copied & stray).any() else "note", f"{text} {advice}"))
+    if (stray := stray & ~copied).any():
+        shown = listing((f"({x:g}, {y:g})" for x, y in points[stray]), int(stray.sum()), most=3)
+        text = f"{both} are far from all the other points in {which(stray)}: {shown}."
+        causes = "Look for swapped values, a lost sign or digit, or a code for an unknown place."
+        found.append(Mistake("note", f"{text} {causes}"))
+    return found
+
+
+def in_columns(points: Array, names: tuple[str, str]) -> list[Mistake]:
+    if (points[:, 0] != points[:, 1]).any() or len(distinct_points(points)) < _FEWEST_PLACES:
+        return []
+    text = (
+        f"{names[0]!r} and {names[1]!r} are equal in every row, as if one had been copied into the other. "
+        f"Restore it. For points that do lie on that line, give crs={PLANAR!r}."
+    )
+    return [Mistake("refuse", text)]
+
+
+def in_degrees(points: Array, names: tuple[str, str]) -> list[Mistake]:
+    if _minute_tenths(points) < _TENTHS_OF_PROOF:
+        return []
+    text = (
+        f"No value of {names[0]!r} or {names[1]!r} has decimals from .60 to .99, so they seem to be degrees and "
+        "minutes, with 55.30 for 55° 30'. Convert each v to decimal degrees: trunc(v) + (v - trunc(v)) / 0.6."
+    )
+    return [Mistake("fail", text)]
+
+
+def in_unstated(points: Array, names: tuple[str, str]) -> list[Mistake]:
+    """The mistakes to look for in coordinates that were taken as planar because nothing said otherwise."""
+    both, axes = f"{names[0]!r} and {names[1]!r}", named_axes(names)
+    if named_planar(names):
+        return []
+    state = f"If they are lengths, give their system as crs=, or crs={PLANAR!r}."
+    if packed := packed_whole(
+        points[:, ::-1] if axes == "yx" else points, names, 1 if axes else _TENTHS_OF_PROOF
+    ):
+        return [Mistake("refuse" if axes else "fail", f"{packed} {state}")]
+    if axes:
+        text = f"{both} are named as degrees, but are too large for that and were taken as lengths."
+        return [Mistake("note", f"{text} If they are degrees times a power of ten, divide them. {state}")]
+    if look_like_degrees(points) or look_like_degrees(points[:, ::-1]):
+        text = f"{both} were taken as lengths, but could be longitude and latitude."
+        degrees = f"If they are degrees, put longitude first and give crs={DEGREES!r}."
+        return [Mistake("fail", f"{text} {degrees} {state}")]
+    return []
+
+
+def packed_whole(points: Array, names: tuple[str, ...], proof: int = 1) -> str | None:
+    """Says so if (longitude, latitude) are written as DDMM or DDMMSS, given this many tenths of a degree in use."""
+    if np.median(np.abs(points).max(axis=1)) <= 360:
+        return None
+    forms = (
+        (100, "degrees and minutes, with 5530 for 55° 30'", "a // 100 + a % 100 / 60"),
+        (
+            10_000,
+            "degrees, minutes and seconds, with 553015 for 55° 30' 15\"",
+            "a // 10000 + a // 100 % 100 / 60 + a % 100 / 3600",
+        ),
+    )
+    for scale, form, formula in forms:
+        sexagesimal = (np.abs(points) % 100 < 60).all() and _minute_tenths(points / scale) >= proof
+        if sexagesimal and within_degrees(points / scale).all():
+            return (
+                f"{names[0]!r} and {names[1]!r} seem to be packed {form}. Convert each v to decimal degrees: "
+                f"sign(v) * ({formula}), with a = abs(v)."
+            )
+    return None
+
+
+def _minute_tenths(degrees: Array) -> int:
+    """How many distinct tenths of a degree the two columns use; 0 unless their decimals could be minutes."""
+    tenths = np.floor(np.round(np.abs(degrees) * 10, 6))
+    # A grid of whole or half degrees also stops short of .6, but leaves tenths below it unused.
+    used = np.unique(tenths % 10)
+    if used.max() >= 6 or (len(used) < 4 and len(np.unique(tenths // 10)) > 4):
+        return 0
+    return sum(len(np.unique(column)) for column in tenths.T)
+
+
+def _isolated(origin: Array, others: Array, degrees: bool) -> bool:
+    """Whether (0, 0) lies apart from the other points. On a plane it may be a plot's corner, so it must lie further."""
+    from scipy.spatial import KDTree
+
+    tree = KDTree(others := distinct_points(others))
+    gap, spacing = tree.query(origin)[0], np.quantile(tree.query(others, [2])[0], 0.95)
+    return bool(gap > 5 * spacing and gap > extent_of(others) * (0.05 if degrees else 0.5))
+
+
+def _strays(planar: Array) -> Array:
+    """The rows beyond a wide empty ring around at least four fifths of the places."""
+    places = distinct_points(planar)
+    middle = np.median(places, axis=0)
+    radii = np.sort(np.hypot(*(places - middle).T))[int(0.8 * len(places)) - 1 :]
+    jumps = np.flatnonzero(radii[1:] > 4 * radii[:-1])
+    return np.hypot(*(planar - middle).T) > (2 * radii[jumps[0]] if len(jumps) else np.inf)
+
+
+def _more_than_chance(points: Array) -> bool:
+    """Whether more places have equal coordinates than their rounding explains, as it does on a grid."""
+    x, y = distinct_points(points).T
+    (xs, x_counts), (ys, y_counts) = (np.unique(axis, return_counts=True) for axis in (x, y))
+    _, in_x, in_y = np.intersect1d(xs, ys, assume_unique=True, return_indices=True)
+    count, expected = int((x == y).sum()), x_counts[in_x] @ y_counts[in_y] / len(x)
+    return count > 1 and pdtrc(count - 1, expected) < 1e-3
+
+
+def _spread(mask: Array, values: Array) -> Array:
+    whole = np.zeros(len(mask), bool)
+    whole[mask] = values
+    return whole

@@ -1,0 +1,387 @@
+"""A triangulation for point data."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from geovary import limits
+from geovary.arguments import choice, positive
+from geovary.arrays import Array, Sparse
+from geovary.domains.domain import Mistake
+from geovary.domains.geometry.points import distinct_points, extent_of, numbered_points
+from geovary.domains.geometry.projection import CrsLike
+from geovary.domains.key_columns import as_table
+from geovary.domains.mesh.coordinates import Coordinates
+from geovary.domains.mesh.locator import Locator
+from geovary.domains.mesh.recipe import MeshRecipe
+from geovary.domains.mesh.triangles import checked_triangles, edge_lengths, vertex_table
+from geovary.errors import GeovaryError, listing
+from geovary.read.columns import match_column
+from geovary.read.maps import MapSource
+from geovary.read.tables import TableSource
+
+
+class Mesh:
+    """A triangulation for data at points: fine around the data, and coarser beyond, to keep the field's edge away.
+
+    The same points give the same mesh, in any order or unit. The attribute `vertices` is on the plane.
+
+    Args:
+        data: The table, or a GeoDataFrame of points.
+        coords: The two columns of coordinates, here and in every table that is fitted or predicted.
+        cutoff: Vertices lie on the points, and points closer than this share one. Without it they lie on a
+            lattice. With no `cutoff`, `vertices` or `max_edge`, the fit refines that until the results settle.
+        crs: The coordinates' system, such as "EPSG:4326", "EPSG:32609 km" for UTM in km, or "planar" for none.
+            Longitude and latitude are projected, and every length is then in km.
+        vertices: About how many vertices, in place of a cutoff.
+        max_edge: About the longest edge near the data.
+        boundary: Polygons or a ring of points, to be covered finely as well as the data.
+        margin: How far the mesh reaches beyond the data.
+        barrier: Polygons that the field does not cross, such as land for a fish.
+        barrier_fraction: The range inside a barrier, as a share of the range elsewhere.
+        missing: "drop" builds the mesh without the rows that lack a coordinate.
+
+    Example:
+        >>> mesh = gv.Mesh(tows, coords=("lon", "lat"), vertices=400)
+    """
+
+    discrete = False
+    node_graph = names = None
+    vertices: Array
+    triangles: Array
+    inner: Array
+    barrier: Array | None = None
+    automatic: bool = False
+    _recipe: MeshRecipe | None = None
+
+    def __init__(
+        self,
+        data: TableSource,
+        coords: tuple[str, str] = ("X", "Y"),
+        cutoff: float | None = None,
+        crs: CrsLike | None = None,
+        *,
+        vertices: int | None = None,
+        max_edge: float | None = None,
+        boundary: MapSource | ArrayLike | None = None,
+        margin: float | None = None,
+        barrier: MapSource | ArrayLike | None = None,
+        barrier_fraction: float = 0.1,
+        missing: Literal["error", "drop"] = "error",
+    ) -> None:
+        from geovary.domains.mesh import meshing, regions
+
+        table = as_table(data)
+        choice("missing", missing, ("error", "drop"))
+        self._coordinates = Coordinates.of(table, coords, crs, missing)
+        table = table[self.frame(table).notna().all(axis=1).to_numpy()]
+        refused = [mistake.text for mistake in self.mistakes(table) if mistake.verdict == "refuse"]
+        if refused:
+            raise GeovaryError(" ".join(refused))
+        self.barrier_fraction = _fraction(barrier_fraction)
+        self.automatic = cutoff is None and vertices is None and max_edge is None
+        recipe = MeshRecipe.checked(self.planar(table), self.coords, cutoff, vertices, max_edge, margin)
+        recipe = replace(
+            recipe,
+            boundary=regions.planar_wkb(boundary, "boundary", self._coordinates, recipe.points),
+            barrier=regions.planar_wkb(barrier, "barrier", self._coordinates, recipe.points),
+        )
+        self._adopt(*meshing.first_mesh(recipe, vertices))
+
+    @classmethod
+    def from_triangles(
+        cls,
+        vertices: TableSource | ArrayLike,
+        triangles: TableSource | ArrayLike,
+        coords: tuple[str, str] = ("X", "Y"),
+        crs: CrsLike | None = None,
+        *,
+        barrier: MapSource | ArrayLike | None = None,
+        barrier_fraction: float = 0.1,
+    ) -> Self:
+        """A mesh that was made elsewhere, such as in sdmTMB or fmesher.
+
+        Args:
+            vertices: An array, a table or a file with a row for each vertex, in the same coordinates as the data.
+            triangles: Likewise, with the three vertices of each triangle, numbered from 0.
+            coords: The two columns of coordinates in every table that is fitted or predicted.
+            crs: The coordinates' system, as for `Mesh`.
+            barrier: Polygons that the field does not cross.
+            barrier_fraction: The range inside a barrier, as a share of the range elsewhere.
+
+        Returns:
+            That very mesh, which a fit never refines.
+
+        Example:
+            >>> mesh = gv.Mesh.from_triangles("vertices.csv", "triangles.csv", coords=("X", "Y"))
+        """
+        mesh = cls.__new__(cls)
+        table = vertex_table(vertices, coords)
+        mesh._coordinates = Coordinates.of(table, coords, crs)
+        mesh.vertices = mesh.planar(table)
+        mesh.triangles = checked_triangles(triangles, mesh.vertices)
+        mesh.inner = np.ones(mesh.size, dtype=bool)
+        mesh.barrier_fraction = _fraction(barrier_fraction)
+        if barrier is not None:
+            from geovary.domains.mesh import regions
+
+            land = regions.planar_wkb(barrier, "barrier", mesh._coordinates, mesh.vertices)
+            mesh.barrier = regions.barrier_triangles(land, mesh.vertices, mesh.triangles)
+        return mesh
+
+    def refined(
+        self, factor: float = 0.7, *, edge: float | None = None, budget: int = limits.MAX_VERTICES // 2
+    ) -> Self | None:
+        """A finer or coarser mesh of the same points.
+
+        Args:
+            factor: The new length of the edges, as a multiple of the present one.
+            edge: About how long the edges are to be, in place of `factor`.
+            budget: The most vertices that it may have.
+
+        Returns:
+            The new mesh. None if the budget leaves it hardly finer, or this one came from `from_triangles`.
+
+        Example:
+            >>> finer = mesh.refined(0.5)
+        """
+        if self._recipe is None:
+            return None
+        from geovary.domains.mesh import meshing
+
+        factor = positive("factor", factor if edge is None else edge / self.edge)
+        built = meshing.rescaled(self._recipe, factor, self.size, budget)
+        if built is None:
+            return None
+        mesh = type(self).__new__(type(self))
+        mesh._coordinates, mesh.barrier_fraction = self._coordinates, self.barrier_fraction
+        mesh.automatic = self.automatic
+        mesh._adopt(*built)
+        return mesh
+
+    @property
+    def coords(self) -> tuple[str, str]:
+        return self._coordinates.names
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self.coords)
+
+    @property
+    def crs(self) -> str | None:
+        return self._coordinates.crs
+
+    @property
+    def geographic(self) -> bool:
+        """Whether the coordinates are longitude and latitude."""
+        return self._coordinates.projection is not None
+
+    @property
+    def longitude(self) -> str | None:
+        """The name of the column of longitudes, or None if the coordinates are planar."""
+        return self.coords[self._coordinates.latitude_first] if self.geographic else None
+
+    @property
+    def unit(self) -> str | None:
+        """The unit of every length: "km", or None for that of the user's coordinates."""
+        return "km" if self.geographic else None
+
+    @property
+    def size(self) -> int:
+        return len(self.vertices)
+
+    @property
+    def node_points(self) -> Array:
+        return self.vertices
+
+    @property
+    def cutoff(self) -> float | None:
+        return self._recipe.cutoff if self._recipe else None
+
+    @property
+    def extent(self) -> float:
+        """The diagonal of the box around the data; for a ready mesh, around the vertices."""
+        return extent_of(self._recipe.points if self._recipe else self.vertices)
+
+    @cached_property
+    def edge(self) -> float:
+        """The typical length of an edge near the data."""
+        if self._recipe:
+            return self.edge_near(self._recipe.points)
+        return float(np.median(edge_lengths(self.vertices, self.triangles)))
+
+    @property
+    def places(self) -> int:
+        """The number of distinct points that it was built on; for a ready mesh, of its vertices."""
+        return len(self._recipe.points) if self._recipe else self.size
+
+    def surveyed(self, count: int) -> Array:
+        """About `count` points on the plane, evenly spread among those that the mesh was built on."""
+        from geovary.domains.mesh import meshing
+
+        assert self._recipe is not None
+        return meshing.surveyed(self._recipe, self.edge, count)
+
+    def edge_near(self, planar: Array) -> float:
+        """The median, over these points, of the mean edge of the triangle under each."""
+        found = self._locator.locate(planar)[0]
+        return float(np.median(edge_lengths(self.vertices, self.triangles).mean(axis=1)[found[found >= 0]]))
+
+    def frame(self, table: TableSource) -> pd.DataFrame:
+        """The two coordinate columns alone, with NaN where one is missing."""
+        table = as_table(table)
+        points = self._coordinates.read(table, allow_missing=True)
+        return pd.DataFrame(points, columns=list(self.coords), index=table.index)
+
+    def has_places(self, table: pd.DataFrame) -> bool:
+        found = [match_column(table.columns, name) for name in self.coords]
+        return None not in found or hasattr(table, "crs")
+
+    def with_columns(self, table: pd.DataFrame) -> pd.DataFrame:
+        if all(name in table.columns for name in self.coords):
+            return table
+        found = self.frame(table)
+        return table.assign(**{name: found[name].to_numpy() for name in self.coords})
+
+    def sites(self, table: pd.DataFrame) -> tuple[Array, Array]:
+        points, place = numbered_points(self.planar(table))
+        return place, points
+
+    def locations(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The table's distinct points, sorted."""
+        return pd.DataFrame(distinct_points(self.frame(table).to_numpy()), columns=list(self.coords))
+
+    def table_at(self, values: Any) -> pd.DataFrame:
+        pairs = np.atleast_2d(np.asarray(values, dtype=object))
+        if pairs.ndim != 2 or pairs.shape[1] != 2:
+            raise GeovaryError(f"at= must be a table, or pairs of {listing(self.coords)}.")
+        return pd.DataFrame(pairs, columns=list(self.coords)).infer_objects()
+
+    def labels(self, table: pd.DataFrame) -> list[str]:
+        return [
+            f"{self.coords[0]} {x:.7g}, {self.coords[1]} {y:.7g}" for x, y in self.frame(table).to_numpy()
+        ]
+
+    def span(self, table: pd.DataFrame) -> float:
+        return extent_of(self.planar(table)) or self.extent
+
+    def alternatives(self, table: pd.DataFrame) -> Iterator[tuple[str, "Mesh"]]:
+        """A finer mesh and a coarser one, where they can be built."""
+        for name, factor in ("finer mesh", 0.7), ("coarser mesh", 1.4):
+            other: Mesh | None = self.refined(factor)
+            if other is None and self.barrier is None:  # given as triangles, or at the budget
+                other = Mesh(table, self.coords, crs=self.crs, vertices=max(round(self.size / factor**2), 20))
+            if other is not None:
+                yield name, other
+
+    def mistakes(self, table: TableSource) -> list[Mistake]:
+        """What looks wrong in a table's coordinates, such as rows at (0, 0) or packed degrees and minutes."""
+        return self._coordinates.mistakes(as_table(table))
+
+    def planar(self, table: TableSource) -> Array:
+        """Each row's point on the plane of the mesh, (rows, 2)."""
+        return self._coordinates.to_plane(self._coordinates.read(as_table(table)))
+
+    def for_gis(self, table: TableSource) -> tuple[Array, str | None]:
+        """The rows' points, east first, and their system, as a GIS file must hold them to place them rightly."""
+        return self._coordinates.for_gis(self._coordinates.read(as_table(table)))
+
+    def unproject(self, planar: Array) -> Array:
+        """Points on the plane of the mesh, (n, 2), in the user's own coordinates."""
+        return self._coordinates.from_plane(np.asarray(planar, dtype=float))
+
+    def contains(self, table: TableSource) -> Array:
+        """Which rows of a table lie on the mesh.
+
+        Args:
+            table: Any table with the mesh's two coordinates.
+
+        Returns:
+            True or False for each row.
+
+        Example:
+            >>> fit.predict(grid[mesh.contains(grid)])
+        """
+        return self._locator.locate(self.planar(table))[0] >= 0
+
+    def project(self, table: TableSource) -> Sparse:
+        """(rows, vertices): the weights that interpolate a field at each row's point."""
+        table = as_table(table)
+        found, weights = self._locator.locate(self.planar(table))
+        if (found < 0).any():
+            raise self._off_mesh(table, found < 0)
+        entries = weights.ravel(), self.triangles[found].ravel(), np.arange(0, weights.size + 1, 3)
+        matrix = sparse.csr_array(entries, shape=(len(found), self.size))
+        matrix.sort_indices()
+        return matrix
+
+    def describe(self) -> str:
+        """One line with the number of vertices and the typical length of an edge."""
+        unit = " km" if self.geographic else ""
+        text = f"{self.size:,} vertices, edges about {self.edge:,.3g}{unit}"
+        if self.geographic:
+            text += f", projected from longitude and latitude ({', '.join(map(str, self.coords))})"
+        if self.barrier is not None:
+            text += f", {int(self.barrier.sum()):,} barrier triangles"
+        return f"{'automatic mesh' if self.automatic else 'mesh'} of {text}"
+
+    def __repr__(self) -> str:
+        return f"<Mesh: {self.describe()}>"
+
+    def state(self) -> dict[str, Any]:
+        recipe = asdict(self._recipe) if self._recipe else {}
+        return {
+            "kind": "mesh",
+            "coordinates": self._coordinates.state(),
+            **{key: getattr(self, key) for key in _STORED},
+            **{f"recipe_{key}": value for key, value in recipe.items()},
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        mesh = cls.__new__(cls)
+        mesh._coordinates = Coordinates.from_state(state["coordinates"])
+        for key in _STORED:
+            setattr(mesh, key, state[key])
+        recipe = {key.removeprefix("recipe_"): state[key] for key in state if key.startswith("recipe_")}
+        mesh._recipe = MeshRecipe(**recipe) if recipe else None
+        return mesh
+
+    @cached_property
+    def _locator(self) -> Locator:
+        return Locator(self.vertices, self.triangles)
+
+    def _adopt(self, recipe: MeshRecipe, vertices: Array, triangles: Array, inner: Array) -> None:
+        from geovary.domains.mesh import regions
+
+        self._recipe, self.vertices, self.triangles, self.inner = recipe, vertices, triangles, inner
+        if recipe.barrier is not None:
+            self.barrier = regions.barrier_triangles(recipe.barrier, self.vertices, self.triangles)
+
+    def _off_mesh(self, table: pd.DataFrame, off: Array) -> GeovaryError:
+        def box(points: Array) -> str:
+            sides = zip(self.coords, points.min(axis=0), points.max(axis=0), strict=True)
+            return " and ".join(f"{name} {low:.7g} to {high:.7g}" for name, low, high in sides)
+
+        return GeovaryError(
+            f"{off.sum():,} of {len(off):,} points lie off the mesh, in rows "
+            f"{listing(table.index[off], int(off.sum()))}. The points' extent is "
+            f"{box(self._coordinates.read(table))}; the mesh's is {box(self.unproject(self.vertices))}. "
+            "Check that both are in the same units and coordinate system. Otherwise drop those points "
+            "(mesh.contains(table) finds them), or build a mesh that covers them, with boundary= or margin=."
+        )
+
+
+_STORED = ("vertices", "triangles", "inner", "barrier", "barrier_fraction", "automatic")
+
+
+def _fraction(value: float) -> float:
+    if positive("barrier_fraction", value) > 1:
+        raise GeovaryError(f"barrier_fraction must be above 0 and at most 1, not {value!r}.")
+    return float(value)

@@ -1,0 +1,1 @@
+"""Fields made of others: scaled, multiplied, correlated or pinned."""

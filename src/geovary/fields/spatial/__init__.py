@@ -1,0 +1,1 @@
+"""Precision matrices over areas and over a mesh."""

@@ -1,0 +1,171 @@
+"""Matern fields of smoothness 1 on a mesh: (kappa^2 - div H grad) x = white noise."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from geovary.arrays import Array
+from geovary.errors import GeovaryError
+from geovary.fields.spatial.elements import Elements
+from geovary.fields.spatial.pencil import Recent
+from geovary.fields.structure import Structure, diagonal, forcing, log_and_slope, value_and_slope
+from geovary.parameters.hyper import Hyper
+from geovary.parameters.priors import (
+    Prior,
+    beta_density,
+    exponential_density,
+    make_hyper,
+    normal,
+    pc,
+    positive_hyper,
+    uniform,
+)
+from geovary.parameters.scales import Log, Logit, Scale
+
+ROOT_8 = math.sqrt(8)
+# Puts the prior median of the ratio of the two ranges near 2.3.
+ANISOTROPY_SD = 0.7
+# Allows a ratio of 20 in any direction. Without a bound, "ml" fits noise along lines that no mesh can resolve.
+MOST_ANISOTROPY = 3.0
+
+
+@dataclass(frozen=True)
+class BoundedKappa(Scale):
+    """The range, sqrt(8) / kappa, for kappa on a bounded scale."""
+
+    kappa: Logit
+
+    def natural(self, t: Any) -> Any:
+        return ROOT_8 / self.kappa.natural(-t)
+
+    def internal(self, value: Any) -> Any:
+        return -self.kappa.internal(ROOT_8 / value)
+
+    def log_slope(self, t: float) -> tuple[float, float]:
+        kappa, (log_slope, tilt) = self.kappa.natural(-t), self.kappa.log_slope(-t)
+        return math.log(ROOT_8 / kappa**2) + log_slope, 2 * math.exp(log_slope) / kappa - tilt
+
+
+def range_hyper(
+    term: str,
+    extent: float,
+    prior: Prior | None = None,
+    fixed: float | None = None,
+    kappa_prior: Prior | None = None,
+) -> Hyper:
+    """The distance at which the correlation falls to 0.14. With pc(limit, p), P(range < limit) = p."""
+    start = extent / 5
+    if kappa_prior is not None and fixed is None:
+        if prior is not None or not isinstance(kappa_prior, uniform) or kappa_prior.lower <= 0:
+            raise GeovaryError(
+                f"The kappa of {term} cannot take the prior {kappa_prior!r} here. Give uniform(lower, upper) "
+                "with positive bounds, and no prior on the range beside it."
+            )
+        scale = BoundedKappa(Logit(kappa_prior.lower, kappa_prior.upper))
+        start = min(max(start, scale.natural(-2.0)), scale.natural(2.0))
+        return Hyper(term, "range", scale, float(start), partial(beta_density, 1.0, 1.0))
+    spec = prior if isinstance(prior, pc) else pc(0.05 * extent, 0.05)
+    rate = -math.log(spec.probability) * spec.limit
+    density = partial(exponential_density, rate, -1.0)
+    if isinstance(prior, pc):
+        return positive_hyper(term, "range", max(start, rate / 2), density, True, fixed)
+    return make_hyper(term, "range", Log(), start, density, prior, fixed)
+
+
+def anisotropy_hypers(term: str) -> tuple[Hyper, Hyper]:
+    """(a, b) in H = exp([[a, b], [b, -a]]). Their prior favours no direction."""
+    scale, prior = Logit(-MOST_ANISOTROPY, MOST_ANISOTROPY), normal(0, ANISOTROPY_SD)
+    stretch = replace(
+        make_hyper(term, "stretch", scale, 0.0, partial(beta_density, 1.0, 1.0), prior), penalty=False
+    )
+    return stretch, replace(stretch, parameter="shear")
+
+
+def _metric(a: float, b: float) -> tuple[list[float], list[list[float]]]:
+    """H's weights on the three stiffness matrices, and their derivatives in a and b."""
+    r = math.hypot(a, b)
+    cosh, ratio = math.cosh(r), math.sinh(r) / r if r else 1.0
+    bend = (cosh - ratio) / r**2 if r > 1e-3 else 1 / 3 + r**2 / 30
+    slopes = [
+        [ratio * a, ratio + bend * a * a, bend * a * b],
+        [ratio * b, bend * a * b, ratio + bend * b * b],
+    ]
+    return [cosh, ratio * a, ratio * b], slopes
+
+
+class Matern(Structure):
+    """Q = K N^-1 K / (4 pi kappa^2), with K = kappa^2 C + G_H and N the noise's variances.
+
+    That is L N^-1 L for L = K / sqrt(4 pi kappa^2), a weighted sum of the mass and stiffness matrices.
+    """
+
+    def __init__(self, elements: Elements, hypers: tuple[Hyper, ...]) -> None:
+        self.hypers = hypers
+        pencil = elements.anisotropic if len(hypers) > 1 else elements.isotropic
+        self._recent, self._noise = Recent(pencil), elements.noise
+        self._log_noise = float(np.log(elements.noise).sum())
+        self._first, self._second = np.triu_indices(len(pencil.matrices))
+        over_noise = diagonal(1 / elements.noise)
+        divided = [over_noise @ matrix for matrix in pencil.matrices]
+        matrices = []
+        for i, j in zip(self._first, self._second, strict=True):
+            product = pencil.matrices[i] @ divided[j]
+            matrices.append(product if i == j else sparse.csr_array(product + product.T))
+        self._hold(tuple(matrices))
+
+    def _operator(self, theta: Array) -> tuple[Array, Array]:
+        """L's weights and their derivatives."""
+        log_range, slope = log_and_slope(self.hypers[0], theta[0])
+        kappa = ROOT_8 * math.exp(-log_range)
+        mass, stiffness = kappa / math.sqrt(4 * math.pi), 1 / (kappa * math.sqrt(4 * math.pi))
+        shape = list(map(value_and_slope, self.hypers[1:], theta[1:]))
+        metric, turns = _metric(shape[0][0], shape[1][0]) if shape else ([1.0], [])
+        weights = [mass, *(stiffness * h for h in metric)]
+        slopes = [[-slope * mass, *(slope * w for w in weights[1:])]]
+        slopes += [
+            [0.0, *(stiffness * pace * h for h in turn)] for (_, pace), turn in zip(shape, turns, strict=True)
+        ]
+        return np.array(weights), np.array(slopes)
+
+    def weights(self, theta: Array) -> tuple[Array, Array]:
+        weights, slopes = self._operator(theta)
+        a, b = weights[self._first], weights[self._second]
+        return a * b, slopes.take(self._first, axis=1) * b + slopes.take(self._second, axis=1) * a
+
+    def log_determinant(self, theta: Array) -> float:
+        return 2 * self._recent.at(self._operator(theta)[0]).log_determinant - self._log_noise
+
+    def log_determinant_gradient(self, theta: Array) -> Array:
+        weights, slopes = self._operator(theta)
+        return 2 * slopes @ self._recent.at(weights).traces()
+
+    def flow(self, theta: Array, x: Array) -> Array:
+        solve = self._recent.at(self._operator(theta)[0]).factor.solve
+        return np.array([solve((self._noise * solve(b).T).T) for b in forcing(self, theta, x)])
+
+    def derived(self, theta: Array) -> dict[tuple[str, str], Array]:
+        """The ranges along H's two axes, and the longer one's angle in degrees anticlockwise from east."""
+        if len(self.hypers) == 1:
+            return {}
+        middle, a, b = (hyper.scale.natural(t) for hyper, t in zip(self.hypers, theta.T, strict=True))
+        term, turn = self.hypers[0].term, a + 1j * b
+        # Angles are taken about their centre, so that draws either side of 90 degrees stay together.
+        centre = np.angle(turn.mean())
+        angle = centre + np.angle(turn * np.exp(-1j * centre))
+        return {
+            (term, "range_max"): middle * np.exp(np.abs(turn) / 2),
+            (term, "range_min"): middle * np.exp(-np.abs(turn) / 2),
+            (term, "angle"): np.degrees(angle / 2),
+        }
+
+
+def matern(elements: Elements, range: Hyper, anisotropy: tuple[Hyper, Hyper] | None = None) -> Structure:
+    """A Matern field of variance 1, away from the mesh's edge. Those with the same hyperparameters share factors."""
+    hypers = (range, *(anisotropy or ()))
+    if hypers not in elements.built:
+        elements.built[hypers] = Matern(elements, hypers)
+    return elements.built[hypers]

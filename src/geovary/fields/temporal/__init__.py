@@ -1,0 +1,1 @@
+"""Precision matrices over periods, and between two of them."""

@@ -1,0 +1,1 @@
+"""Factors, places, periods and covariates, coded as the fitted table has fixed them."""

@@ -1,0 +1,1 @@
+"""Posteriors that are mixtures of normal distributions over the hyperparameters."""

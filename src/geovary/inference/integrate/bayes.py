@@ -1,0 +1,214 @@
+"""The nested Laplace approximation: a mixture over theta, weighted by theta's own posterior."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from geovary.arrays import Array
+from geovary.inference.integrate.mixture import Mixture
+from geovary.inference.integrate.weighting import Batch, weigh
+from geovary.inference.laplace.component import Component
+from geovary.inference.laplace.system import System
+from geovary.inference.model import LatentModel
+from geovary.inference.numerics.quadrature import gauss_hermite, normal_rule
+from geovary.inference.optimise.approximation_error import guessed_error
+from geovary.inference.optimise.copula import Copula
+from geovary.inference.optimise.corrections import refine
+from geovary.inference.optimise.explore import explore, information, rough_covariance
+from geovary.inference.optimise.objective import Objective, ReparametrisedObjective, Trial
+from geovary.inference.optimise.reparametrisation import Reparametrisation, straightening
+from geovary.inference.optimise.start import optimise
+from geovary.inference.optimise.trust_region import Optimum, minimise
+from geovary.inference.posterior import Diagnostics
+from geovary.inference.problems import UNEVEN, UNSETTLED, runaway
+from geovary.inference.propagation.cumulants import Widening
+from geovary.inference.settings import Progress, Settings
+
+_ACCURACY = 0.3
+# The variance of the points' relative weights, over their number, at which to stop adding more.
+_UNEVENNESS = 0.016
+# The relative rounding error of a component's variances, past which it is not kept.
+_MOST_ROUNDING = 0.01
+
+
+class Integrated(Mixture):
+    """copula: the continuous distribution of the free hyperparameters, in the reparametrised `coordinates`."""
+
+    copula: Copula
+    coordinates: Reparametrisation
+
+    def _theta_given(self, theta: Array, noise: Array) -> Array:
+        return np.tile(theta, (noise.shape[1], 1))
+
+    def _thetas_at(self, scores: Array) -> Array:
+        thetas = np.tile(self.theta, (len(scores), 1))
+        thetas[:, self.model.free] = self.coordinates.backward(self.copula.at(scores)[0])
+        return thetas
+
+    def hyper_draws(self, n: int, rng: np.random.Generator) -> Array:
+        return self._thetas_at(self.copula.scores(rng.standard_normal((n, len(self.model.free)))))
+
+    def hyper_summary(self, level: float) -> Array:
+        nodes, weights = gauss_hermite(15, 1)
+        z = ndtri(0.5 + level / 2)
+        thetas = self._thetas_at(
+            self.copula.shift + np.vstack([nodes, -z, z]) * np.linalg.norm(self.copula.root, axis=1)
+        )
+        table, mixed = np.empty((len(self.theta), 4)), self.model.free[self.coordinates.touched]
+        # Where the reparametrisation mixes entries, their quantiles are no longer those of a margin.
+        draws = self.hyper_draws(40_000 if len(mixed) else 0, np.random.default_rng(0))
+        for i, hyper in enumerate(self.model.hypers):
+            values = hyper.scale.natural((draws if i in mixed else thetas)[:, i])
+            if hyper.fixed is not None:
+                table[i] = hyper.fixed, 0, hyper.fixed, hyper.fixed
+            elif i in mixed:
+                table[i] = values.mean(), values.std(), *np.quantile(values, ndtr([-z, z]))
+            else:
+                mean = weights @ values[:-2]
+                table[i] = mean, np.sqrt(weights @ (values[:-2] - mean) ** 2), *values[-2:]
+        return table
+
+    def state(self) -> dict[str, Array]:
+        return {**super().state(), **vars(self.copula), "chart": self.coordinates.steps}
+
+
+def restore(model: LatentModel, state: dict[str, Array]) -> Integrated:
+    posterior = Integrated.restored(model, "bayes", state)
+    posterior.copula = Copula(state["quantiles"], state["shift"], state["root"])
+    posterior.coordinates = Reparametrisation(state["chart"])
+    return posterior
+
+
+def integrate(system: System, settings: Settings) -> Integrated:
+    objective, d = Objective(system), len(system.free)
+    integrating = settings.integrate and d > 0
+    tolerance = 1e-3 if integrating else 1e-8
+    optimum, rivals = optimise(objective, settings, tolerance)
+    error = guessed_error(optimum.trial.point)
+    objective, optimum, coordinates = _straightened(objective, optimum, tolerance)
+    widening = None
+    if settings.integrate and not system.model.family.quadratic:
+        optimum, widening, error = refine(objective, optimum, error)
+    best, problems = optimum.trial, rivals + ([] if optimum.converged else [UNSETTLED])
+    copula, ends = explore(objective, optimum, settings.progress)
+    problems += [runaway(system.model.hypers[i], side, i < system.n_family) for i, side in ends.items()]
+    middle = np.zeros((1, d))
+    posterior = Integrated(best.point, settings.threads)
+    posterior.centred_on(best.approximation, widening)
+    posterior.log_marginal = float(
+        np.log(copula.at(middle)[1]).sum() - copula.log_density(middle)[0] - best.value
+    )
+    posterior.copula, posterior.coordinates, figures = copula, coordinates, {"laplace_error": error}
+    if integrating:
+        worth = _mix(posterior, objective, best, widening, settings.progress)
+        figures["effective_points"] = worth
+        if worth < min(d, 8) + 1:
+            problems.append(UNEVEN)
+    posterior.estimate_unbounded()
+    figures["evaluations"] = objective.evaluations
+    posterior.diagnostics = Diagnostics(tuple(problems), (), figures, tuple(ends))
+    return posterior
+
+
+def _straightened(
+    objective: Objective, optimum: Optimum, tolerance: float
+) -> tuple[Objective, Optimum, Reparametrisation]:
+    model, theta = objective.system.model, optimum.trial.theta
+    # Not the search's own curvature: its secants cut across a bent ridge, and so hide it.
+    covariance = rough_covariance(information(objective, optimum.trial))
+    coordinates = straightening([model.hypers[i] for i in model.free], theta[model.free], covariance)
+    if not len(coordinates.steps):
+        return objective, optimum, coordinates
+    reparametrised = ReparametrisedObjective(objective, coordinates)
+    return (
+        reparametrised,
+        minimise(reparametrised, reparametrised.reparametrised(optimum.trial), model.free, tolerance),
+        coordinates,
+    )
+
+
+def _mix(
+    posterior: Integrated, objective: Objective, best: Trial, widening: Widening | None, progress: Progress
+) -> float:
+    """Adds batches of points, each from a copula fitted to those before, until their weights are even enough.
+
+    Gives the number of equally weighted points that they are worth.
+    """
+    system, d = objective.system, len(objective.system.free)
+    # The cheaper a point, the more of them an uneven posterior is given.
+    cheap, wanted = system.cheap, _UNEVENNESS * np.clip(system.cost / 2e6, 0.15, 1)
+    least, most = (2 if cheap and d > 2 else 1), (16 if cheap else 3)
+    batches: list[Batch] = []
+    components: list[Component | None] = []
+    roundings: list[float] = []
+    while len(batches) < most:
+        copula = posterior.copula
+        noise, rule = normal_rule(d, max(2 * d, 24 if cheap else 12), len(batches))
+        scores = copula.scores(noise)
+        thetas = np.tile(best.theta, (len(scores), 1))
+        thetas[:, system.free] = copula.at(scores)[0]
+        inside = np.clip(thetas, objective.lower, objective.upper)
+        found = _visit(objective, best, inside, widening, progress, len(components))
+        components += [visit and visit.component for visit in found]
+        roundings += [visit.rounding if visit else np.inf for visit in found]
+        logs = np.array([-visit.value if visit else -np.inf for visit in found])
+        gradients = np.array([-visit.gradient if visit else np.zeros(d) for visit in found])
+        # A point past a bound is visited at the bound, from where the density goes on falling as it did there.
+        logs += np.minimum(gradients * (thetas - inside)[:, system.free], 0).sum(axis=1)
+        batches.append(Batch(copula, scores, rule, logs, gradients))
+        try:
+            weighting = weigh(batches)
+        except (FloatingPointError, np.linalg.LinAlgError):
+            return 1.0
+        posterior.copula, posterior.log_marginal = weighting.copula, weighting.log_evidence
+        if len(batches) >= least and 1 / weighting.efficiency - 1 < wanted * len(components):
+            break
+    kept = {k: c for k, c in enumerate(components) if c is not None and weighting.weights[k] > 1e-5}
+    limit = max(_MOST_ROUNDING, 10 * best.point.rounding().sum(), min(roundings[k] for k in kept))
+    sound = [c for k, c in kept.items() if roundings[k] <= limit]
+    # Rounding takes over where a stiff field's sd is all but 0, and there the nearest sound point is as good.
+    thetas = np.array([c.theta for c in sound])
+    nearest = [
+        sound.index(c) if c in sound else np.abs(thetas - c.theta).sum(axis=1).argmin() for c in kept.values()
+    ]
+    weights = np.bincount(nearest, weighting.weights[list(kept)])
+    posterior.mix(weights / weights.sum(), sound)
+    # Where the approximation fails there may be mass that no weight stands for.
+    failed = sum(component is None for component in components)
+    return weighting.efficiency * len(components) if failed <= len(components) / 8 else 1.0
+
+
+class Visit(NamedTuple):
+    component: Component
+    value: float
+    gradient: Array
+    rounding: float
+
+
+def _visit(
+    objective: Objective, best: Trial, thetas: Array, widening: Widening | None, progress: Progress, held: int
+) -> list[Visit | None]:
+    system = objective.system
+    total = held + len(thetas)
+    before = objective.evaluations - held
+    best.point.response()
+
+    def one(theta: Array) -> Visit | None:
+        trial = objective.near(best, theta, _ACCURACY)
+        progress("Integrating", objective.evaluations - before, total)
+        if trial is None:
+            return None
+        component = trial.approximation.component()
+        try:
+            component = component if widening is None else widening(system, component)
+        except ArithmeticError:
+            return None
+        return Visit(
+            component.kept(system, total),
+            trial.value,
+            trial.gradient[system.free],
+            float(trial.point.rounding().sum()),
+        )
+
+    return system.each(one, list(thetas))

@@ -1,0 +1,236 @@
+"""Maximum likelihood, plain or restricted, with theta's uncertainty by the delta method."""
+
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from geovary.arrays import Array
+from geovary.inference.integrate.mixture import Mixture
+from geovary.inference.laplace.marginal_likelihood import Point
+from geovary.inference.laplace.system import System
+from geovary.inference.model import LatentModel
+from geovary.inference.optimise.approximation_error import guessed_error
+from geovary.inference.optimise.objective import Objective, Trial
+from geovary.inference.optimise.profile import profile_bound
+from geovary.inference.optimise.start import optimise
+from geovary.inference.optimise.trust_region import Optimum, minimise, positive_definite
+from geovary.inference.posterior import Diagnostics
+from geovary.inference.problems import NOT_A_PEAK, UNSETTLED, runaway, vanishing_part
+from geovary.inference.settings import Settings
+from geovary.parameters.priors import bounds_of
+from geovary.sparse import threads
+
+# A hyperparameter with less curvature than this has a standard error above 10 on its internal scale:
+# it lies at the edge of its range or is not determined, and a normal distribution says nothing of it.
+_FLAT = 1e-2
+# Past this standard error a normal interval on the log scale spans a factor of 360, and the profile replaces it.
+_WEAK = 1.5
+# At a bound, a log likelihood that still rises this fast per unit of the internal scale has no maximum.
+_RISING = 0.1
+# With this standard error, a log odds could be anything.
+_LEVELLED = 30.0
+
+
+class LikelihoodPeak(Mixture):
+    """theta ~ N(estimate, root root'), with the entries on a plateau held where they are."""
+
+    at_modes = True
+
+    def __init__(self, centre: Point, thread_count: int | None) -> None:
+        super().__init__(centre, thread_count)
+        self._bounds: dict[tuple[int, float], tuple[float, float]] = {}
+
+    def with_root(self, root: Array) -> Self:
+        self.root = root
+        self._recentred()
+        return self
+
+    def _recentred(self) -> None:
+        self.theta_loadings = np.vstack(
+            [self.root[self.system.n_hypers :], self.centre.response()[1] @ self.root]
+        )
+        if self.system.separation:
+            self.theta_loadings = self.system.separation.with_coordinates(self.theta_loadings, 0.0)
+
+    def _theta_given(self, theta: Array, noise: Array) -> Array:
+        return theta + (self.root[:, : len(noise)] @ noise).T
+
+    def hyper_draws(self, n: int, rng: np.random.Generator) -> Array:
+        noise = rng.standard_normal((self.root.shape[1], n))
+        return self._theta_given(self.centre.theta, noise)[:, : len(self.theta)]
+
+    @property
+    def weak(self) -> Array:
+        """Marks the estimated hyperparameters of which a normal distribution says too little."""
+        errors = np.linalg.norm(self.root[: len(self.theta)], axis=1)
+        return np.isin(np.arange(len(errors)), self.model.free) & ((errors == 0) | (errors > _WEAK))
+
+    def hyper_summary(self, level: float) -> Array:
+        z, errors, weak = ndtri(0.5 + level / 2), np.linalg.norm(self.root, axis=1), self.weak
+        table = np.empty((len(self.theta), 4))
+        for i, (hyper, t, error) in enumerate(zip(self.model.hypers, self.theta, errors, strict=False)):
+            if hyper.fixed is not None:
+                table[i] = hyper.fixed, 0, hyper.fixed, hyper.fixed
+                continue
+            with np.errstate(over="ignore"):
+                ends = hyper.scale.natural(
+                    np.array(self._profile(i, z) if weak[i] else [t - z * error, t + z * error])
+                )
+            estimate = hyper.scale.natural(t)
+            # Without a standard error the spread is read off the interval, whose longer side is z of them.
+            sd = np.abs(ends - estimate).max() / z if weak[i] else error * np.exp(hyper.scale.log_slope(t)[0])
+            table[i] = estimate, sd, *ends
+        return table
+
+    def interval_draws(self, n: int, rng: np.random.Generator, level: float, among: Array) -> Array:
+        """As `hyper_draws`, but the entries `among` follow their intervals where those come from the profile.
+
+        Such an entry is infinite in the draws that fall on a side where the data set no limit.
+        """
+        z, draws, errors = ndtri(0.5 + level / 2), self.hyper_draws(n, rng), np.linalg.norm(self.root, axis=1)
+        for i in among[self.weak[among]].tolist():
+            scale, t = self.model.hypers[i].scale, self.theta[i]
+            noise = (draws[:, i] - t) / errors[i] if errors[i] else rng.standard_normal(n)
+            with np.errstate(all="ignore"):
+                estimate, (low, high) = scale.natural(t), scale.natural(np.array(self._profile(i, z)))
+                values = estimate + noise / z * np.where(noise < 0, estimate - low, high - estimate)
+                if np.isfinite(high) and np.allclose((low, high), bounds_of(scale)):
+                    values = rng.uniform(low, high, n)
+                draws[:, i] = scale.internal(np.clip(values, *bounds_of(scale)))
+        return draws
+
+    def _profile(self, i: int, z: float) -> tuple[float, float]:
+        users = [own for own in self.model.hyper_indices if i in own]
+        if users and not self.system.is_sd[i] and all(self._vanished(own) for own in users):
+            return -np.inf, np.inf
+        if (i, z) not in self._bounds:
+            objective, hypers = Objective(self.system), self.model.hypers
+            movable = np.linalg.norm(self.root, axis=1) > 0
+            # Ranges stay put: one shorter than the mesh can show would hide a field of any sd.
+            movable[: len(hypers)] &= [hyper.parameter != "range" for hyper in hypers]
+            movable[i] = False
+            with threads.using(self.threads), np.errstate(all="ignore"):
+                best = objective.judge(self.centre)
+                if i in self.diagnostics.at_zero and len(shape := self._undetermined_shape(i)):
+                    movable[shape] = False
+                    best = _at_typical(objective, best, shape, np.append(np.flatnonzero(movable), i))
+                others = np.flatnonzero(movable)
+                low, high = (profile_bound(objective, best, others, i, side, z * z / 2) for side in (-1, 1))
+            self._bounds[i, z] = -np.inf if i in self.diagnostics.at_zero else low, high
+        return self._bounds[i, z]
+
+    def _vanished(self, own: Array) -> bool:
+        """Whether the field with these hyperparameters is at zero, and so says nothing of its range or shape."""
+        sds = own[self.system.is_sd[own]]
+        return bool(len(sds)) and set(sds.tolist()) <= set(self.diagnostics.at_zero)
+
+    def _undetermined_shape(self, i: int) -> Array:
+        """Of the fields with sd i, the ranges, correlations and the like that the data leave open."""
+        beside = {j for own in self.model.hyper_indices if i in own for j in own.tolist()}
+        return np.array([j for j in sorted(beside) if self.weak[j] and not self.system.is_sd[j]], int)
+
+    def state(self) -> dict[str, Array]:
+        return {**super().state(), "root": self.root}
+
+
+def _at_typical(objective: Objective, best: Trial, held: Array, free: Array) -> Trial:
+    """The maximum over `free` with the entries `held` at their typical values.
+
+    While a field is at zero its range drifts to any value at all, and at most of them any sd would go unseen.
+    """
+    theta = best.theta.copy()
+    theta[held] = objective.typical[held]
+    sds = free[objective.is_sd[free]]
+    theta[sds] = np.minimum(theta[sds], objective.typical[sds] + 1)
+    trial = objective(theta, [best.point.mode.x, np.zeros(objective.system.size)], 1e-2)
+    return best if trial is None else minimise(objective, trial, free, 1e-4).trial
+
+
+def restore(model: LatentModel, method: str, state: dict[str, Array]) -> LikelihoodPeak:
+    return LikelihoodPeak.restored(model, method, state).with_root(state["root"])
+
+
+def maximise(system: System, settings: Settings) -> LikelihoodPeak:
+    objective = Objective(system)
+    optimum, _ = optimise(objective, settings, 1e-6)
+    best, problems = optimum.trial, [] if optimum.converged else [UNSETTLED]
+    if best.point.mode.gap > 2e-6:
+        best = objective(best.theta, [best.point.mode.x], 1e-6) or best
+    hessian, inside = _hessian(objective, best, optimum, settings)
+    repaired = positive_definite(hessian)
+    scale = np.sqrt(np.diag(repaired))
+    # Differences are too rough to show that two hyperparameters are one; the information shows it exactly.
+    hypers = inside[objective.is_hyper[inside]]
+    if _singular(hessian) or _singular(objective.curvature(best)[np.ix_(hypers, hypers)]):
+        problems.append(NOT_A_PEAK)
+    root = np.zeros((len(best.theta), len(inside)))
+    root[inside] = np.linalg.inv(np.linalg.cholesky(repaired)).T
+
+    flat = np.setdiff1d(system.free, inside)
+    at_zero = flat[objective.system.is_sd[flat] & (best.theta[flat] < objective.typical[flat])]
+    ends = _runaway(objective, best, at_zero)
+    problems += [runaway(system.model.hypers[i], side, i < system.n_family) for i, side in ends.items()]
+    figures = {
+        "evaluations": objective.evaluations,
+        "gradient": float(np.abs(best.gradient[inside] / scale).max(initial=0)),
+        "laplace_error": guessed_error(best.point),
+    }
+    posterior = LikelihoodPeak(best.point, settings.threads).with_root(root)
+    posterior.log_marginal = -float(best.value)
+    posterior.estimate_unbounded()
+    problems += map(vanishing_part, _vanishing_parts(posterior))
+    posterior.diagnostics = Diagnostics(tuple(problems), tuple(at_zero.tolist()), figures, tuple(ends))
+    return posterior
+
+
+def _runaway(objective: Objective, best: Trial, at_zero: Array) -> dict[int, int]:
+    """The hyperparameters that the likelihood pushes against a bound, with the side. A noise sd at zero is one."""
+    system, ends = objective.system, {}
+    for i in system.model.free.tolist():
+        side = 1 if best.theta[i] > objective.typical[i] else -1
+        bound = (objective.upper if side > 0 else objective.lower)[i]
+        pushed = abs(bound - best.theta[i]) < 1e-6 and -side * best.gradient[i] > _RISING
+        if pushed or (i < system.n_family and i in at_zero):
+            ends[i] = side
+    return ends
+
+
+def _vanishing_parts(posterior: LikelihoodPeak) -> list[str]:
+    """The parts, such as extra zeros, whose likelihood levels off, and which have gone to where it has."""
+    return [
+        p.name
+        for p, matrix in zip(posterior.model.family.predictors, posterior.model.matrices, strict=True)
+        if p.least_precision and max(moments.sd.max() for moments in posterior.moments([matrix])) > _LEVELLED
+    ]
+
+
+def _singular(matrix: Array) -> bool:
+    scale = np.sqrt(np.abs(np.diag(matrix))) + 1e-150
+    return bool(len(matrix) and np.linalg.eigvalsh(matrix / np.outer(scale, scale))[0] < 1e-7)
+
+
+def _hessian(objective: Objective, best: Trial, optimum: Optimum, settings: Settings) -> tuple[Array, Array]:
+    """Differences of the exact gradient, over the entries of theta that are not on a plateau."""
+    free, guess = objective.system.free, np.diag(optimum.curvature)
+    done: list[int] = []
+    information = np.diag(objective.curvature(best))[free]
+    # In standard errors: short, but long enough to stand clear of the gradient's rounding.
+    length = float(np.clip(2 * np.sqrt(best.point.rounding().sum()), 3e-3, 0.1))
+
+    def column(j: int) -> Array:
+        step = length / np.sqrt(max(guess[j], 1) if objective.is_hyper[free[j]] else guess[j])
+        theta = best.theta.copy()
+        theta[free[j]] += step
+        trial = objective.near(best, theta, 1e-5)
+        done.append(j)
+        settings.progress("Measuring uncertainty", len(done), len(free))
+        return optimum.curvature[j] if trial is None else (trial.gradient - best.gradient)[free] / step
+
+    hessian: Array = np.reshape(objective.system.each(column, range(len(free))), (len(free), len(free)))
+    hessian = (hessian + hessian.T) / 2
+    at_bound = np.minimum(best.theta - objective.lower, objective.upper - best.theta)[free] < 1e-6
+    inside = ~objective.is_hyper[free] | (
+        (np.minimum(np.abs(np.diag(hessian)), 4 * np.abs(information)) > _FLAT) & ~at_bound
+    )
+    return hessian[np.ix_(inside, inside)], free[inside]

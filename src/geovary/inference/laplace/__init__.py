@@ -1,0 +1,1 @@
+"""The normal approximation of the latent vector, for one value of the hyperparameters."""

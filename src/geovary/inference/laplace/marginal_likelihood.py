@@ -1,0 +1,155 @@
+"""The Laplace approximation of minus the log marginal likelihood, and its exact gradient.
+
+With f minimised at x and S = H^-1 on the constrained space,
+
+    L = f + (log|H| - log|Q|) / 2
+    dL = df + tr(S dH) / 2 - d log|Q| / 2 - v' d(grad f),   v = S A' t,   t = h dW/d eta / 2,
+
+where h holds each row's variance. One selected inverse and one solve give the whole gradient.
+"""
+
+import numpy as np
+
+from geovary.arrays import Array
+from geovary.families.family import Likelihood
+from geovary.inference.laplace.component import Component
+from geovary.inference.laplace.mode import Mode, find_mode
+from geovary.inference.laplace.prior_precision import PriorPrecision
+from geovary.inference.laplace.system import System
+from geovary.inference.numerics import small_matrices
+
+
+class Point:
+    """All that is known at one theta. x - shift is the latent vector's mean, to first order."""
+
+    def __init__(
+        self, system: System, theta: Array, prior: PriorPrecision, likelihood: Likelihood, mode: Mode
+    ) -> None:
+        self.system, self.theta, self.prior, self.likelihood, self.mode = (
+            system,
+            theta,
+            prior,
+            likelihood,
+            mode,
+        )
+        self.inverse = mode.factor.inverse()
+        self.value = system.laplace(mode.value, mode.factor, prior)
+        self.leverage: Array | None = None
+        self.tilt = self._moved = np.zeros_like(mode.eta)
+        self.shift = np.zeros_like(mode.x)
+        if not system.model.family.quadratic:
+            self.leverage = system.leverage(self.inverse)
+            self.tilt = np.einsum("pqn,pqrn->rn", self.leverage, likelihood.third(mode.anchor.eta)) / 2
+            self.shift = mode.factor.solve(system.pull(self.tilt))
+            self._moved = system.push(self.shift)
+            # The factor is the anchor's; this carries its determinant the rest of the way.
+            self.value += np.vdot(self.tilt, mode.eta - mode.anchor.eta)
+        self._sensitivities: tuple[Array, Array, Array] | None = None
+        self._saturation: tuple[Array, Array] | None = None
+        self._response: tuple[Array, Array] | None = None
+
+    def sensitivities(self) -> tuple[Array, Array, Array]:
+        if self._sensitivities is None:
+            self._sensitivities = self.likelihood.sensitivities(self.mode.eta)
+        return self._sensitivities
+
+    def gradient(self) -> Array:
+        system, mode = self.system, self.mode
+        gradient = system.prior_gradient(self.prior, mode.x, mode.x / 2 - self.shift, self.inverse)
+        if not system.n_family and not system.n_outer:
+            return gradient
+        if k := system.n_family:
+            score, d_gradient, d_weight = self.sensitivities()
+            if self.leverage is None:
+                trace = d_weight[:, 0, 0, 0] * system.total_leverage(self.inverse)
+            else:
+                trace = d_weight.reshape(k, -1) @ self.leverage.ravel()
+            gradient[:k] += trace / 2 - score.sum(axis=1) + d_gradient.reshape(k, -1) @ self._moved.ravel()
+        return np.concatenate([gradient, -self._slope().ravel() @ system.outer])
+
+    def _slope(self) -> Array:
+        """The slope (P, n), at the posterior mean, of the quadratic that stands for each row's log likelihood."""
+        return self.mode.slope - self.tilt + small_matrices.times(self.mode.anchor.weight, self._moved)
+
+    def component(self) -> Component:
+        mode, weight, slope = self.mode, self.mode.anchor.weight, None
+        if self.leverage is None:
+            weight = weight[..., :1].copy()
+        else:
+            slope = self._slope()
+        return Component(
+            self.theta, mode.x - self.shift, weight, slope, self.inverse, self.leverage, mode.factor
+        )
+
+    @property
+    def third(self) -> Array:
+        """Each predictor's dW / d eta."""
+        return np.einsum("pppn->pn", self.likelihood.third(self.mode.eta))
+
+    def rounding(self) -> Array:
+        """The rounding error in each entry of the gradient. A stiff field with a small sd makes it large."""
+        system, variances = self.system, np.zeros_like(self.inverse)
+        variances[system.analysis.diagonal] = self.inverse[system.analysis.diagonal] + self.mode.x**2
+        error = np.finfo(float).eps * np.abs(self.prior.slopes) @ np.abs(system.traces(variances))
+        return np.concatenate([error, np.zeros(system.n_outer)]) + 1e-300
+
+    def response(self) -> tuple[Array, Array]:
+        """B = d(grad f) / d theta, and the mode's own derivative -S B, each (size, len(theta))."""
+        if self._response is None:
+            system = self.system
+            forcing = system.pieces.products(self.mode.x) @ self.prior.slopes.T
+            if system.n_family:
+                forcing[:, : system.n_family] -= system.pull(self.sensitivities()[1].transpose(1, 2, 0))
+            if system.n_outer:
+                crossed, self._outer_curvature = system.outer_curvature(self.mode.anchor.weight)
+                forcing = np.hstack([forcing, crossed])
+            self._response = forcing, -self.mode.factor.solve(forcing)
+        return self._response
+
+    def information(self) -> Array:
+        """The average of observed and expected information: near L's Hessian, for the price of one solve."""
+        system, k, d = self.system, self.system.n_family, self.system.n_hypers
+        forcing, tangent = self.response()
+        information = forcing.T @ tangent
+        information[k:d, k:d] -= self.prior.flow(self.mode.x)[k:] @ forcing[:, k:d]
+        if k:
+            score, d_gradient, _ = self.sensitivities()
+            if self.leverage is None:
+                information[:k, :k] += d_gradient[:, 0] @ d_gradient[:, 0].T / self.mode.anchor.weight.flat[0]
+            else:
+                score = score - score.mean(axis=1, keepdims=True)
+                information[:k, :k] += 2 * score @ score.T
+        information[:d, :d] /= 2
+        if system.n_outer:
+            information[d:, d:] += self._outer_curvature
+            information[d:, :d] = information[:d, d:] = 0
+        return (information + information.T) / 2
+
+    def starts_for(self, theta: Array) -> list[Array]:
+        """Guesses at the mode for another theta.
+
+        A field's mode follows sd^2 / (sd^2 + c), not a line in log sd, so the step in each sd is bent to that curve.
+        """
+        if self.system.model.family.quadratic:
+            return [self.mode.x]
+        if self._saturation is None:
+            forcing, tangent = self.response()
+            sds = self.system.n_family + np.flatnonzero(self.system.is_sd[self.system.n_family :])
+            share = (forcing * tangent).sum(axis=0)[sds] / (2 * self.mode.x @ forcing[:, sds] - 1e-300)
+            self._saturation = sds, np.clip(1 - share, 0.02, 1)
+        step, (sds, saturation) = theta - self.theta, self._saturation
+        far = np.abs(step).max(initial=0) > 1.5
+        growth = np.expm1(2 * step[sds])
+        step[sds] = growth / (2 + 2 * saturation * growth)
+        return [self.mode.x + self.response()[1] @ step, self.mode.x][: 1 + far]
+
+
+def evaluate(system: System, theta: Array, starts: list[Array], tolerance: float = 1e-6) -> Point:
+    """Raises ArithmeticError where there is no mode."""
+    prior, likelihood = system.prior(theta), system.likelihood(theta)
+    point = Point(
+        system, theta, prior, likelihood, find_mode(system, prior, likelihood, theta, starts, tolerance)
+    )
+    if not np.isfinite(point.value):
+        raise FloatingPointError
+    return point

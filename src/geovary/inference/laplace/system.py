@@ -1,0 +1,188 @@
+"""A model's sparse algebra, analysed once: H = Q + A'WA."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+from scipy.sparse import issparse
+from scipy.sparse.csgraph import connected_components
+
+from geovary.arrays import Array, Sparse
+from geovary.families.family import Likelihood
+from geovary.inference import memory
+from geovary.inference.laplace.prior_precision import Pieces, PriorPrecision
+from geovary.inference.model import LatentModel
+from geovary.inference.numerics import stacked_rows
+from geovary.inference.separation.limiting_likelihood import Limiting
+from geovary.inference.separation.split import Separation
+from geovary.sparse import Analysis, Factor, Gram, threads
+from geovary.sparse.ordering import dense_nodes
+from geovary.sparse.patterns import ones_at, pairs_pattern
+
+_WORTH_THREADS, _CHEAP = 3e6, 3e7
+_Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
+
+
+class System:
+    """Under "ml" the fixed effects are `outer`: they leave x and follow the hyperparameters in theta.
+
+    Under "reml" they stay in x with a flat prior.
+    If the data leave some directions unbounded, this is the system of the rest. `separation` is found unless given.
+    """
+
+    def __init__(
+        self, model: LatentModel, method: str = "bayes", separation: Separation | None = None
+    ) -> None:
+        self.model, self.method = model, method
+        self.n_outer = model.n_fixed if method == "ml" else 0
+        self.n_hypers, self.n_family = len(model.hypers), len(model.family_hypers)
+        self.size = model.size - self.n_outer
+        self.free = np.concatenate([model.free, self.n_hypers + np.arange(self.n_outer)])
+        self.is_sd = np.array([h.parameter == "sd" for h in model.hypers] + [False] * self.n_outer, bool)
+        with_priors = method not in ("ml", "reml")
+        self.separation = Separation.of(model, with_priors) if separation is None else separation
+        precision = (model.fixed_precision * with_priors * ~self.separation.touched[: model.n_fixed])[
+            self.n_outer :
+        ]
+        self.pieces = Pieces(precision, model.fields, model.hyper_indices)
+
+        whole = stacked_rows.stacked(model.matrices, crossed=False)
+        outer = whole[:, : self.n_outer] if self.n_outer else None
+        # Dense is quicker, unless a factor with many levels leaves it mostly empty.
+        self.outer: Sparse = np.zeros((whole.shape[0], 0))
+        if outer is not None:
+            self.outer = outer.toarray() if self.n_outer * whole.shape[0] < 8 * outer.nnz else outer
+        self.matrix = self.inner(whole)
+        self._transposed = self.matrix.T
+        self._crossed = model.family.coupled
+        rows = (
+            self.inner(stacked_rows.stacked(model.matrices, crossed=True)) if self._crossed else self.matrix
+        )
+        pattern = self._pattern(rows)
+        self.dense = dense_nodes(pattern)
+        self.analysis = Analysis(pattern, self.pieces.constraints, self.pieces.hubs(self.matrix))
+        del pattern
+        stored = 1 if method in ("ml", "reml") else 2 * len(self.free) + 4
+        need = memory.evaluation_bytes(self.analysis) + self.analysis.factor_bytes + 30 * rows.nnz
+        need += 32 * self.n_outer * model.size
+        memory.require_for_fit(
+            need + stored * (4 * self.analysis.n_entries + 8 * self.size + 24 * rows.shape[0]), self.size
+        )
+        self._gram = Gram(rows, self.analysis)
+        self._pieces = self.pieces.on_pattern(self.analysis)
+        self._whole_pieces = self._pieces.T.copy()
+        self._whole_pieces.data *= self.analysis.multiplicity[self._whole_pieces.indices]
+        self.dimension = self.size - self.analysis.n_constraints
+
+        # With one W for all rows, A'A is summed once and no later step visits the rows' pairs.
+        self._unit_gram = None
+        if model.family.quadratic:
+            self._unit_gram = np.zeros(self.analysis.n_entries)
+            self._gram.add(np.ones(rows.shape[0]), self._unit_gram)
+
+    def _pattern(self, rows: Sparse) -> Sparse:
+        pattern = pairs_pattern(rows) + ones_at(self.pieces.rows, self.pieces.columns, self.size)
+
+        # Dense rows are made full within their connected part, if that is cheap: a local coefficient's variance
+        # is then at hand even where there are no data.
+        dense = np.flatnonzero(dense_nodes(pattern))
+        held, full = np.diff(pattern.indptr)[dense].sum(), len(dense) * self.size
+        if 0 < full - held < pattern.nnz * len(self.model.matrices):
+            ends = np.repeat(dense, self.size), np.tile(np.arange(self.size), len(dense))
+            if len(self.model.matrices) > 1:
+                parts = connected_components(pattern, directed=False)[1]
+                joined = parts[ends[0]] == parts[ends[1]]
+                ends = ends[0][joined], ends[1][joined]
+            pattern = pattern + ones_at(np.concatenate(ends), np.concatenate(ends[::-1]), self.size)
+        return pattern
+
+    @property
+    def cost(self) -> float:
+        """Of one evaluation, in floating-point operations or their worth."""
+        return self.analysis.operations + 50 * self.matrix.nnz
+
+    @property
+    def cheap(self) -> bool:
+        """Whether an evaluation takes a few milliseconds at most."""
+        return self.cost < _CHEAP
+
+    def each(self, evaluation: Callable[[_Job], _Result], jobs: Sequence[_Job]) -> list[_Result]:
+        """Runs as many at once as fit in memory. Small ones spend their time in Python, where threads only queue."""
+        most = 1 if self.cost < _WORTH_THREADS else memory.affordable_threads(self.analysis)
+        return threads.each(evaluation, jobs, most)
+
+    def inner(self, matrix: Sparse) -> Sparse:
+        """The columns that belong to x."""
+        return matrix[:, self.n_outer :] if self.n_outer else matrix
+
+    def independent(self, matrices: Sequence[Sparse]) -> bool:
+        """Whether no two of these matrices reach the same connected part of H."""
+        parts = connected_components(self.analysis.pattern(), directed=False)[1]
+        reached = np.concatenate([np.flatnonzero(np.bincount(parts[matrix.indices])) for matrix in matrices])
+        return len(np.unique(reached)) == len(reached)
+
+    def whole(self, x: Array, theta: Array) -> Array:
+        """The model's latent vector, fixed effects included."""
+        return np.concatenate([theta[self.n_hypers :], x]) if self.n_outer else x
+
+    def prior(self, theta: Array) -> PriorPrecision:
+        return self.pieces.at(theta[: self.n_hypers])
+
+    def likelihood(self, theta: Array) -> Likelihood:
+        likelihood = self.model.family.likelihood(self.model.response, theta[: self.n_family])
+        return Limiting(likelihood, self.separation) if self.separation else likelihood
+
+    def push(self, x: Array) -> Array:
+        """A x, as (P, n)."""
+        return (self.matrix @ x).reshape(self.model.offset.shape)
+
+    def pull(self, rows: Array) -> Array:
+        """A' times (P, n) or (P, n, k)."""
+        return self._transposed @ rows.reshape(self.matrix.shape[0], *rows.shape[2:])
+
+    def outer_curvature(self, weight: Array) -> tuple[Array, Array]:
+        """A'WX and X'WX, where X holds the outer columns."""
+        weighted = stacked_rows.block_diagonal(weight) @ self.outer
+        inner, own = self._transposed @ weighted, self.outer.T @ weighted
+        return (inner.toarray(), own.toarray()) if issparse(weighted) else (inner, own)
+
+    def predictor(self, x: Array, theta: Array) -> Array:
+        eta = self.push(x) + self.model.offset
+        if self.n_outer:
+            eta += (self.outer @ theta[self.n_hypers :]).reshape(eta.shape)
+        return eta
+
+    def hessian(self, prior: PriorPrecision, weight: Array) -> Array:
+        """H's stored entries."""
+        values = self._pieces @ prior.weights
+        if self._unit_gram is None:
+            self._gram.add(stacked_rows.row_weights(weight, self._crossed), values)
+        else:
+            values += weight.flat[0] * self._unit_gram
+        return values
+
+    def factor(self, prior: PriorPrecision, weight: Array) -> Factor:
+        return self.analysis.factor(self.hessian(prior, weight), overwrite=True)
+
+    def laplace(self, peak: float, factor: Factor, prior: PriorPrecision) -> float:
+        """Minus the log of the integral over x, from the depth of the integrand's peak and its curvature."""
+        flat = self.dimension - self.pieces.rank
+        return peak + (factor.log_determinant - prior.log_determinant - flat * np.log(2 * np.pi)) / 2
+
+    def prior_gradient(self, prior: PriorPrecision, x: Array, y: Array, inverse: Array) -> Array:
+        """y' dQ x + tr(H^-1 dQ) / 2 - d log|Q| / 2"""
+        forms = self.pieces.forms(x, y) + self.traces(inverse) / 2
+        return prior.slopes @ forms - prior.log_determinant_gradient() / 2
+
+    def leverage(self, inverse: Array) -> Array:
+        """The covariance of each row's predictors, (P, P, n); cross terms only where W has them."""
+        return stacked_rows.unstacked(self._gram.quadratic(inverse), len(self.model.matrices), self._crossed)
+
+    def total_leverage(self, inverse: Array) -> float:
+        """The sum of the variances of the rows' predictors, for a quadratic family."""
+        return float(inverse @ (self.analysis.multiplicity * self._unit_gram))
+
+    def traces(self, inverse: Array) -> Array:
+        """tr(H^-1 M_j) for each piece of Q."""
+        return self._whole_pieces @ inverse

@@ -1,0 +1,80 @@
+"""The variance of each row of a matrix times x, by the cheapest route that is exact."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from geovary.arrays import Array, Sparse
+from geovary.inference.laplace.component import Component
+from geovary.inference.laplace.system import System
+from geovary.inference.memory import affordable_threads
+from geovary.sparse import Analysis, Factor, Gram, threads
+from geovary.sparse.patterns import pairs_pattern
+
+_VALUES_AT_ONCE = 1 << 22
+_KEPT_BYTES = 300e6
+
+
+class Variances:
+    """Most rows need only covariances that the fit has stored. A few others take a solve each.
+
+    Many others take one more factorisation, on a pattern widened to hold them, which is kept if it is small.
+    """
+
+    def __init__(self, system: System, components: Sequence[Component]) -> None:
+        self._system, self._components = system, components
+        self._stored = system.analysis, [component.inverse for component in components]
+
+    def of(self, matrix: Sparse) -> Array:
+        """(components, rows)"""
+        system, components, (analysis, inverses) = self._system, self._components, self._stored
+        variances = np.zeros((len(components), matrix.shape[0]))
+        lengths = np.diff(matrix.indptr).astype(float)
+        solving = lengths**2 > max(system.analysis.factor_bytes / 32, 2000)
+        short = np.flatnonzero(~solving)
+        gram = Gram(matrix[short] if solving.any() else matrix, analysis)
+        if gram.covered.any():
+            variances[:, short] = threads.each(gram.quadratic, inverses, None if lengths.sum() > 2e4 else 1)
+        left = short[~gram.covered]
+
+        solves = len(left) * (system.analysis.factor_bytes / 2 + 100 * system.size)
+        if solves > 4 * analysis.operations + 1e8 / len(components):
+            hubs = system.pieces.hubs(system.matrix, matrix[left])
+            wide = Analysis(analysis.pattern() + pairs_pattern(matrix[left]), system.pieces.constraints, hubs)
+            if solves > 3 * wide.operations:
+                variances[:, left], left = self._widened(wide, matrix[left]), left[:0]
+        solving[left] = True
+        if solving.any():
+            rest, most = matrix[solving], affordable_threads(system.analysis)
+            variances[:, solving] = threads.each(
+                lambda c: _by_solves(c.factored(system), rest), components, most
+            )
+        return np.maximum(variances, 0, out=variances)
+
+    def _widened(self, wide: Analysis, matrix: Sparse) -> list[Array]:
+        held, rows, columns = self._system.analysis.entries()
+        places, gram = wide.positions(rows, columns), Gram(matrix, wide)
+        keep = 8 * wide.n_entries * len(self._components) < _KEPT_BYTES
+
+        def one(component: Component) -> tuple[Array, Array]:
+            values = np.zeros(wide.n_entries)
+            values[places] = component.hessian(self._system)[held]
+            inverse = wide.factor(values, overwrite=True).inverse()
+            return gram.quadratic(inverse), inverse if keep else inverse[:0].copy()
+
+        variances, inverses = zip(*threads.each(one, self._components, affordable_threads(wide)), strict=True)
+        if keep:
+            self._stored = wide, list(inverses)
+        return list(variances)
+
+
+def solved_blocks(factor: Factor, matrix: Sparse, height: int = 0) -> Iterator[tuple[Array, Array]]:
+    """B' and S B' for consecutive blocks of rows B, sized so that neither they nor `height` rows of them are large."""
+    step = max(1, min(256, _VALUES_AT_ONCE // max(matrix.shape[1], height, 1)))
+    for low in range(0, matrix.shape[0], step):
+        block = (matrix if step >= matrix.shape[0] else matrix[low : low + step]).toarray().T
+        yield block, factor.solve(block)
+
+
+def _by_solves(factor: Factor, matrix: Sparse) -> Array:
+    return np.concatenate([np.einsum("ij,ij->j", *pair) for pair in solved_blocks(factor, matrix)])

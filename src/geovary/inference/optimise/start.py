@@ -1,0 +1,93 @@
+"""From a model to the optimum of its objective."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from geovary.arrays import Array
+from geovary.errors import GeovaryError
+from geovary.inference.laplace.mode import find_mode, first_guess
+from geovary.inference.laplace.system import System
+from geovary.inference.optimise.explore import rough_covariance
+from geovary.inference.optimise.objective import Objective, Trial
+from geovary.inference.optimise.trust_region import Optimum, minimise
+from geovary.inference.problems import Problem, two_peaks
+from geovary.inference.settings import Settings
+
+_APART, _PULL = 1.5, 2.0
+
+
+def optimise(objective: Objective, settings: Settings, tolerance: float) -> tuple[Optimum, list[Problem]]:
+    """The best optimum found, and a problem for each rival to it."""
+    system = objective.system
+
+    def tick() -> None:
+        settings.progress("Finding the hyperparameters", objective.evaluations, None)
+
+    tick()
+    theta = objective.typical.copy()
+    if settings.start is not None:
+        # A start far out on a plateau would take longer to leave than to find again.
+        free = system.model.free
+        theta[free] = np.clip(settings.start[free], theta[free] - 4, theta[free] + 4)
+    best = minimise(objective, first_trial(objective, theta), system.free, tolerance, tick)
+    return _heaviest_peak(objective, best, tolerance, tick)
+
+
+def _heaviest_peak(
+    objective: Objective, best: Optimum, tolerance: float, tick: Callable[[], None]
+) -> tuple[Optimum, list[Problem]]:
+    """A prior that the user chose can make a peak of its own, as invgamma(1, 5e-5) does near zero."""
+    system, problems = objective.system, []
+    for i in system.model.free:
+        hyper, theta = system.model.hypers[i], best.trial.theta.copy()
+        found, theta[i] = theta[i], objective.favoured[i]
+        if not hyper.penalty or abs(theta[i] - found) < _APART:
+            continue
+        pull = hyper.prior(theta[i])[0] - hyper.prior(found)[0]
+        if pull < _PULL or (trial := objective(theta, [best.trial.point.mode.x], 0.3)) is None:
+            continue
+        other = minimise(objective, trial, system.free, tolerance, tick)
+        if other.converged and abs(other.trial.theta[i] - found) > _APART:
+            odds = _log_mass(objective, other) - _log_mass(objective, best)
+            best = other if odds > 0 else best
+            if objective.bayes and abs(odds) < np.log(19):
+                problems.append(two_peaks(hyper))
+    return best, problems
+
+
+def _log_mass(objective: Objective, optimum: Optimum) -> float:
+    """A likelihood's peaks are ranked by their height alone."""
+    width = np.linalg.slogdet(rough_covariance(optimum.curvature))[1] / 2 if objective.bayes else 0.0
+    return float(width - optimum.trial.value)
+
+
+def first_trial(objective: Objective, theta: Array) -> Trial:
+    """The objective at these hyperparameters with nothing known yet of the latent vector."""
+    system, trial = objective.system, None
+    try:
+        if system.n_outer:
+            theta = np.concatenate(
+                [theta[: system.n_hypers], _without_fields(system, theta[: system.n_family])]
+            )
+        trial = objective(theta, [first_guess(system, theta), np.zeros(system.size)], 0.3)
+    except ArithmeticError:
+        pass
+    if trial is None:
+        raise GeovaryError(
+            "The model has no best fit to these data: some effect is not determined by them, or runs off to "
+            "infinity. Look for terms that repeat one another, for groups whose responses are all zero or all "
+            "alike, and for extreme values in the response or the offset."
+        )
+    return trial
+
+
+def _without_fields(system: System, theta: Array) -> Array:
+    model = system.model
+    plain = System(
+        replace(model, fields=(), matrices=tuple(m[:, : model.n_fixed] for m in model.matrices)), "reml"
+    )
+    return find_mode(
+        plain, plain.prior(theta), plain.likelihood(theta), theta, [first_guess(plain, theta)], 1.0
+    ).x

@@ -1,0 +1,135 @@
+"""Newton's method over theta, on the average information sharpened by secants, in a trust region."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from geovary.arrays import Array
+from geovary.inference.optimise.objective import Objective, Trial
+
+_MOST_ITERATIONS = 150
+_LONGEST_STEP = 2.0
+_NEARBY = 0.6
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    """curvature, step: the last model of the objective over the free entries, and its remaining step."""
+
+    trial: Trial
+    curvature: Array
+    step: Array
+    converged: bool
+
+
+def minimise(
+    objective: Objective, here: Trial, free: Array, tolerance: float, tick: Callable[[], None] = lambda: None
+) -> Optimum:
+    """Stops when the objective can fall by less than `tolerance`: about sqrt(2 tolerance) sds from the optimum."""
+    bounded, block = objective.is_hyper[free], np.ix_(free, free)
+    secants: list[tuple[Array, Array, Array]] = []
+    radius, floor = _LONGEST_STEP, 0.1 * np.sqrt(tolerance)
+    if not len(free):
+        exact = objective(here.theta, [here.point.mode.x], floor) if here.point.mode.gap > floor else here
+        return Optimum(exact or here, np.zeros((0, 0)), np.zeros(0), True)
+    for _ in range(_MOST_ITERATIONS):
+        theta, gradient = here.theta[free], here.gradient[free]
+        near = [(s, y) for at, s, y in secants[-6:] if np.abs(at - theta)[bounded].max(initial=0) < _NEARBY]
+        information, rounding = objective.curvature(here)[block], here.point.rounding()[free]
+        curvature = _with_secants(positive_definite(information), near)
+        room = objective.lower[free] - theta, objective.upper[free] - theta
+        # An sd on its way to zero stops where rounding would begin to drown its slope.
+        fading = objective.is_sd[free] & (np.diag(information) < 0.1) & (np.abs(gradient) < 1e5 * rounding)
+        room[0][fading] = -np.log(np.maximum(gradient / (30 * rounding), 1))[fading] / 4
+        step = _boxed_step(curvature, gradient, room, np.where(bounded, _LONGEST_STEP, np.inf))
+        gain = -step @ (gradient + curvature @ step / 2)
+        # On a plateau the gradient vanishes too; a long step back towards the typical value is still worth taking.
+        returning = bounded & (np.abs(step) > 0.9) & (step * (objective.typical[free] - theta) > 4)
+        floor = max(floor, min(rounding.sum(), 1e-2))
+        if (
+            gain < tolerance + rounding.sum()
+            and not (returning & (gradient * step < -1e-9 - 30 * rounding)).any()
+        ):
+            if here.point.mode.gap <= 10 * floor:
+                return Optimum(here, curvature, step, True)
+            here = objective(here.theta, [here.point.mode.x], floor) or here
+            floor = max(floor, here.point.mode.gap)
+            continue
+        if radius < _LONGEST_STEP:
+            step = _boxed_step(curvature, gradient, room, np.where(bounded, radius, np.inf))
+        accuracy = float(np.clip(0.03 * np.sqrt(max(gain, 0)), floor, 1.0))
+        there, length = _line_search(objective, here, free, step, accuracy, rounding.sum())
+        tick()
+        if there is None:
+            if here.point.mode.gap > floor:
+                here = objective(here.theta, [here.point.mode.x], floor) or here
+                floor = max(floor, here.point.mode.gap)
+            elif not secants:
+                return Optimum(here, curvature, step, gain < 1e-3)
+            secants.clear()
+            continue
+        longest = length * np.abs(step[bounded]).max(initial=0)
+        radius = min(_LONGEST_STEP, 2 * radius) if length == 1 else max(longest, 0.05)
+        secants.append((theta, length * step, there.gradient[free] - gradient))
+        here = there
+    return Optimum(here, curvature, step, False)
+
+
+def _line_search(
+    objective: Objective, here: Trial, free: Array, step: Array, accuracy: float, rounding: float
+) -> tuple[Trial | None, float]:
+    length, slope = 1.0, here.gradient[free] @ step
+    for _ in range(12):
+        theta = here.theta.copy()
+        theta[free] += length * step
+        there = objective.near(here, theta, accuracy)
+        if there is None:
+            length /= 4
+            continue
+        change = there.value - here.value
+        noise = (0.03 if objective.propagate else 1e-5) + 10 * rounding
+        if abs(change) < noise + (here.point.mode.gap**2 + there.point.mode.gap**2) / 10:
+            # Too small to tell from the values' own error; the slopes still measure it.
+            change = length * (slope + there.gradient[free] @ step) / 2
+        if change <= 1e-3 * length * slope:
+            return there, length
+        length *= np.clip(-slope * length / (2 * (change - slope * length)), 0.1, 0.6)
+    return None, 0.0
+
+
+def positive_definite(matrix: Array) -> Array:
+    """The matrix with its eigenvalues, in its own units, turned positive."""
+    scale = np.sqrt(np.abs(np.diag(matrix))) + 1e-12
+    scale = np.outer(scale, scale)
+    values, vectors = np.linalg.eigh(np.nan_to_num(matrix / scale))
+    return scale * ((vectors * np.maximum(np.abs(values), 1e-9)) @ vectors.T)
+
+
+def _with_secants(curvature: Array, secants: list[tuple[Array, Array]]) -> Array:
+    for step, change in secants:
+        expected = curvature @ step
+        if change @ step > 0.05 * (expected @ step) > 0:
+            curvature = curvature + np.outer(change, change / (change @ step))
+            curvature -= np.outer(expected, expected / (expected @ step))
+    return positive_definite(curvature) if secants else curvature
+
+
+def _boxed_step(curvature: Array, gradient: Array, room: tuple[Array, Array], radius: Array) -> Array:
+    """The minimum of the quadratic model within a box, by an active set."""
+    low, high = np.maximum(room[0], -radius), np.minimum(room[1], radius)
+    step, held = np.zeros(len(gradient)), np.zeros(len(gradient), bool)
+    for _ in range(3 * len(gradient)):
+        move = np.zeros_like(step)
+        move[~held] = np.linalg.solve(curvature[~held][:, ~held], -(gradient + curvature @ step)[~held])
+        share = np.where(move == 0, np.inf, (np.where(move > 0, high, low) - step) / move)
+        if share.min() < 1:
+            step += share.min() * move
+            held[share.argmin()] = True
+            continue
+        step += move
+        inward = held * (gradient + curvature @ step) * np.where(high - step < step - low, 1, -1)
+        if inward.max() <= 0:
+            break
+        held[inward.argmax()] = False
+    return step

@@ -1,0 +1,1 @@
+"""Corrections to the Laplace approximation, for data that say little in each row."""

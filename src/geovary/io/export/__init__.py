@@ -1,0 +1,1 @@
+"""A fit's results as a folder of files."""

@@ -1,0 +1,188 @@
+"""The tables that an export holds, each with its caption."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from geovary.assess.checks.checklist import check
+from geovary.assess.text.captions import caption
+from geovary.assess.variation.importance import importance
+from geovary.assess.variation.verdicts import varies
+from geovary.design import Design
+from geovary.read.columns import match_column, without_geometry
+from geovary.results.criteria.criteria_table import scores
+from geovary.results.estimates.local_coefficients import local_coefficient
+from geovary.results.estimates.parameter_tables import fixed_table, hyperparameters
+from geovary.results.estimates.term_effects import term_effect
+from geovary.results.model.fitted_model import FittedModel
+from geovary.results.prediction.predict import predict
+from geovary.results.risk.relative_risk import mapped_factors, risk
+from geovary.results.simulation.sampling import residuals
+from geovary.results.tabulation.linear import Linear, tables_of
+from geovary.results.tabulation.summary_columns import keyed
+
+STATISTICS = ("estimate", "sd", "lower", "upper", "p_positive", "lower_50", "upper_50")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    table: pd.DataFrame
+    caption: str
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A coefficient or a term: its labels, and its keys and statistics row for row."""
+
+    name: str
+    part: int
+    keys: pd.DataFrame
+    statistics: pd.DataFrame
+
+
+def summarised(wanted: Sequence[tuple[str, int, Linear]]) -> list[Quantity]:
+    """The statistics of several quantities, each given as its name, its predictor and its rows."""
+    quantities, tables = [], tables_of([linear for _, _, linear in wanted], [0.95, 0.5])
+    for (name, part, linear), (wide, narrow) in zip(wanted, tables, strict=True):
+        statistics = wide.assign(lower_50=narrow["lower"], upper_50=narrow["upper"])
+        quantities.append(Quantity(name, part, linear.keys, statistics[list(STATISTICS)]))
+    return quantities
+
+
+def chosen_coefficients(fit: FittedModel) -> list[Any]:
+    """The coefficients to export: those that vary or, if none does, the shared ones."""
+    every = fit.design.coefficients
+    return [c for c in every if c.varies] or list(every)
+
+
+def coefficient_rows(fit: FittedModel, name: str, part: int, averaged: bool) -> list[tuple[str, int, Linear]]:
+    """The whole coefficient, and before it, if it has one and that is wanted, its average over time."""
+    whole = local_coefficient(fit, name, part=part)
+    if averaged and fit.design.time in whole.keys:
+        return [(name, part, local_coefficient(fit, name, "time", part=part)), (name, part, whole)]
+    return [(name, part, whole)]
+
+
+def _stacked(design: Design, heading: str, quantities: Sequence[Quantity]) -> pd.DataFrame:
+    """The quantities as one table. A key that only some have is blank in the rest, and keeps its type."""
+    lengths = [len(quantity.keys) for quantity in quantities]
+    labels = {heading: pd.Index([quantity.name for quantity in quantities]).repeat(lengths)}
+    if len(design.family.parts) > 1:
+        labels["part"] = pd.Index([design.family.parts[quantity.part] for quantity in quantities]).repeat(
+            lengths
+        )
+    frames = [quantity.keys for quantity in quantities]
+    if len({frozenset(frame.columns) for frame in frames}) > 1:
+        frames = [frame.astype(dict.fromkeys(frame.select_dtypes("integer"), "Int64")) for frame in frames]
+    keys = pd.concat(frames, ignore_index=True)
+    statistics = pd.concat([quantity.statistics for quantity in quantities], ignore_index=True)
+    table = keyed(keys, {**labels, **{name: cells.to_numpy() for name, cells in statistics.items()}})
+    return table[[*labels, *table.columns.drop(list(labels))]]
+
+
+def _everywhere(design: Design, quantities: Sequence[Quantity]) -> list[Quantity]:
+    """Repeats each quantity at every place and period that any varies over, so that all join to the map alike.
+
+    One that varies only with something else, as along a curve, keeps its own rows, and has no place or period.
+    """
+    result, axes = list(quantities), [*design.place_columns, *design.time_columns]
+    apart = [len(q.keys.columns) and not q.keys.columns.isin(axes).any() for q in quantities]
+    for axis in (list(design.place_columns), list(design.time_columns)):
+        holders = [q.keys[axis] for q in quantities if axis and axis[0] in q.keys]
+        for i, quantity in enumerate(result):
+            if holders and axis[0] not in quantity.keys and not apart[i]:
+                levels = holders[0].drop_duplicates()
+                rows = np.arange(len(quantity.keys)).repeat(len(levels))
+                keys = quantity.keys.merge(levels, how="cross")
+                result[i] = Quantity(quantity.name, quantity.part, keys, quantity.statistics.iloc[rows])
+    return result
+
+
+def coefficient_sheet(fit: FittedModel, quantities: Sequence[Quantity]) -> Sheet:
+    design = fit.design
+    table = _stacked(design, "coefficient", _everywhere(design, quantities))
+    leading = [name for name in ("coefficient", *design.place_columns, design.time) if name in table]
+    leading = [name for name in dict.fromkeys(leading) if name not in STATISTICS]
+    captions = [caption(fit, "coefficient", q.name, part=q.part) for q in quantities]
+    columns = "lower and upper bound the 95% interval, and lower_50 and upper_50 the 50% one."
+    return Sheet(table[[*leading, *table.columns.drop(leading)]], "\n".join([*captions, columns]))
+
+
+def _fitted(fit: FittedModel) -> Sheet:
+    predicted = predict(fit)
+    ours = {name: predicted[name].to_numpy() for name in STATISTICS[:4]}
+    observed = fit.design.values
+    if fit.design.family.per:
+        observed = observed / fit.design.rows().response.multiplier.clip(min=1)
+    columns = {"observed": observed, **ours, "quantile_residual": residuals(fit).to_numpy()}
+    table = keyed(
+        predicted.drop(columns=list(ours)), {"row": predicted.index.to_flat_index().to_numpy(), **columns}
+    )
+    return Sheet(table, f"{caption(fit, 'fitted')}\n{caption(fit, 'residual')}")
+
+
+def _effects(fit: FittedModel) -> Sheet | None:
+    terms = [effect for effect in fit.design.effects if effect.smooth or effect.grouped]
+    quantities = summarised([(e.term, e.part, term_effect(fit, e.term, part=e.part)) for e in terms])
+    if not quantities:
+        return None
+    captions = [caption(fit, "effect", effect.term, part=effect.part) for effect in terms]
+    return Sheet(_stacked(fit.design, "term", quantities), "\n".join(captions))
+
+
+def _has_risk(design: Design) -> bool:
+    """Counts on areas, with an exposure or trials to set them against."""
+    exposed = design.formulas[design.family.offset_part].offsets or design.latent.response.inputs
+    return design.space is not None and design.space.discrete and design.family.discrete and bool(exposed)
+
+
+def _risk(fit: FittedModel) -> Sheet | None:
+    return Sheet(risk(fit), caption(fit, "risk")) if _has_risk(fit.design) else None
+
+
+def _risk_by_level(fit: FittedModel) -> Sheet | None:
+    """The risks for each level of a factor, such as the disease, whose levels have a map each."""
+    by = mapped_factors(fit) if _has_risk(fit.design) else []
+    return Sheet(risk(fit, by=by), caption(fit, "risk", by=by)) if by else None
+
+
+def _criteria(fit: FittedModel) -> Sheet:
+    return Sheet(scores(fit).rename_axis("criterion").reset_index(name="value"), caption(fit, "criteria"))
+
+
+OTHER_SHEETS: dict[str, Callable[[FittedModel], Sheet | None]] = {
+    "fixed": lambda fit: Sheet(fixed_table(fit), caption(fit, "fixed")),
+    "hyper": lambda fit: Sheet(hyperparameters(fit), caption(fit, "hyper")),
+    "varies": lambda fit: Sheet(varies(fit), caption(fit, "varies")),
+    "importance": lambda fit: Sheet(importance(fit), caption(fit, "importance")),
+    "checks": lambda fit: Sheet(check(fit), caption(fit, "check")),
+    "criteria": _criteria,
+    "effects": _effects,
+    "risk": _risk,
+    "risk_by_level": _risk_by_level,
+    "fitted": _fitted,
+}
+
+
+def text_columns(fit: FittedModel) -> list[str]:
+    """The columns to read from a file as they are spelled, though a few rows of them may look like numbers."""
+    design = fit.design
+    names = [
+        name
+        for name, cells in design.table.items()
+        if pd.api.types.is_string_dtype(getattr(cells.dtype, "categories", cells.dtype))
+        and name != design.time
+    ]
+    return [*names, *design.place_columns] if design.space is not None and design.space.discrete else names
+
+
+def beside(table: pd.DataFrame, predicted: pd.DataFrame) -> pd.DataFrame:
+    """The user's own columns, with ids as the map spells them, and then the predictions."""
+    own = without_geometry(table)
+    keys = predicted.columns[: predicted.columns.get_loc("estimate")]
+    own = own.drop(columns=[name for key in keys if (name := match_column(own.columns, key))])
+    ours = {name: cells.to_numpy() for name, cells in predicted.drop(columns=keys).items()}
+    return keyed(pd.concat([predicted[keys], own], axis=1), ours)

@@ -1,0 +1,1 @@
+"""The saved model: its archive, the checks on opening it, and earlier versions."""

@@ -1,0 +1,1 @@
+"""The shapes and colours of maps, as plain data."""

@@ -1,0 +1,114 @@
+"""The panels and words that show local coefficients, ready to be drawn."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from geovary.domains.key_columns import text_of
+from geovary.plots.cartography.map_data import Maps, Panel
+from geovary.plots.content.basemaps import basemap
+from geovary.plots.content.coefficient_views import (
+    CoefficientView,
+    choose,
+    period_number,
+    selection_note,
+    some_of,
+    varying,
+    views_of,
+)
+from geovary.results.model.fitted_model import FittedModel
+
+MOST_ROWS = 6
+
+
+def slope_maps(fit: FittedModel, period: Any = None) -> Maps:
+    """A row for each slope that varies in space, or else for the baseline."""
+    spatial = [c for c in varying(fit) if c.over_space and c.name != "Intercept"]
+    views = [view for coefficient in spatial for view in views_of(fit, coefficient)]
+    return local_maps(views or choose(fit, None, None, "space"), period, False)
+
+
+def local_maps(views: list[CoefficientView], period: Any, deviation: bool) -> Maps:
+    """Each view's estimate, beside its sd and the probability of its sign."""
+    shown = some_of(views, MOST_ROWS)
+    first, layout = shown[0], basemap(shown[0].fit).tiling.layout
+    when, average = period_words(shown, period)
+    rows = [panels_of(view, table_at(view, period, deviation), deviation) for view in shown]
+    if len(shown) == 1:
+        title = _title(first, deviation) + when
+        if layout.aspect > 1.4:
+            rows = [rows[0][:1], rows[0][1:]]
+    else:
+        title = f"Local coefficients{', as deviations' if deviation else ''}{when}"
+        _share_scales(shown, rows)
+        rows = [[replace(row[0], title=view.title), *row[1:]] for view, row in zip(shown, rows, strict=True)]
+    caption = joint_caption(shown, average=average, deviation=deviation)
+    return Maps(layout, title, caption + selection_note(len(shown), len(views), "maps"), rows)
+
+
+def table_at(
+    view: CoefficientView, period: Any, deviation: bool, threshold: float | None = None
+) -> pd.DataFrame:
+    """A row for each shape of the map, in one period or averaged over all."""
+    layout, places, _ = basemap(view.fit).tiling
+    linear = view.in_period(period, places, deviation)
+    table = linear.outline(threshold, signed=deviation or view.signed or threshold is not None)
+    return table.set_axis(basemap(view.fit).positions(linear.keys)).reindex(range(layout.size))
+
+
+def period_words(views: list[CoefficientView], period: Any) -> tuple[str, str | None]:
+    """The end of a title that names the period or the average, and the `average` option of its caption."""
+    design = views[0].fit.design
+    number = None if period is None else period_number(views[0].fit, period)
+    if not any(view.coefficient.over_time for view in views):
+        return "", None
+    labels = text_of(design.axis.labels)
+    if number is None:
+        return f", averaged over {labels[0]} to {labels[-1]}", "time"
+    return f", {design.time} {labels[number]}", None
+
+
+def joint_caption(views: list[CoefficientView], **options: Any) -> str:
+    """One caption for several coefficients: the first sentence of each, then each other sentence once."""
+    texts = dict.fromkeys(view.caption("coefficient", **options) for view in views)
+    sentences = [caption.rstrip(".").split(". ") for caption in texts]
+    ordered = [parts[0] for parts in sentences] + [sentence for parts in sentences for sentence in parts[1:]]
+    return ". ".join(dict.fromkeys(ordered)) + "."
+
+
+def panels_of(view: CoefficientView, table: pd.DataFrame, deviation: bool) -> list[Panel]:
+    signed = deviation or view.signed
+    panels = [
+        Panel("Estimate", table["estimate"].to_numpy(), "coefficient" if signed else "baseline", view.unit),
+        Panel("Uncertainty", table["sd"].to_numpy(), "uncertainty", "standard deviation"),
+    ]
+    return [*panels, sign_panel(table, "Evidence of the sign", 0)] if signed else panels
+
+
+def sign_panel(table: pd.DataFrame, title: str, threshold: float) -> Panel:
+    chance = table["p_above" if "p_above" in table else "p_positive"].to_numpy()
+    return Panel(title, chance, "probability", f"probability of being above {threshold:g} (%)")
+
+
+def _share_scales(views: list[CoefficientView], rows: list[list[Panel]]) -> None:
+    """Gives the levels of one factor the same colour scales, since they are in the same unit."""
+    for view, row in zip(views, rows, strict=True):
+        alike = [
+            other for peer, other in zip(views, rows, strict=True) if peer.coefficient is view.coefficient
+        ]
+        for which in (0, 1):
+            row[which] = replace(row[which], like=np.concatenate([other[which].values for other in alike]))
+
+
+def _title(view: CoefficientView, deviation: bool) -> str:
+    return f"Coefficient: {subject_of([view], deviation)}"
+
+
+def subject_of(views: list[CoefficientView], deviation: bool) -> str:
+    first = views[0]
+    title = first.title
+    if views[1:]:
+        title = "baseline" if first.baseline else f"{first.noun} of {first.coefficient.name}"
+    return f"{'deviation of the ' if deviation else ''}local {title[0].lower()}{title[1:]}"

@@ -1,0 +1,1 @@
+"""Pages, fonts and maps in Matplotlib, which know nothing of a fit."""

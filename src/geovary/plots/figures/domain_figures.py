@@ -1,0 +1,64 @@
+"""The neighbour graph and the mesh. Neither needs a fit."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.lines import Line2D
+from scipy import sparse
+
+from geovary.domains.areas.areas import Areas
+from geovary.domains.mesh.mesh import Mesh
+from geovary.plots.cartography.map_layouts import area_layout
+from geovary.plots.cartography.palette import BLUE, CATEGORIES, FAINT, INK, MUTED, RED
+from geovary.plots.drawing.map_pages import add_scale_bar, plain_page, shapes
+from geovary.plots.drawing.page import WIDTH, Page, add_legend, style_chart
+
+
+def neighbour_figure(areas: Areas, caption: str = "") -> Page:
+    layout = area_layout(areas)
+    page, axes = plain_page(layout, "Neighbours", f"{areas.describe()}. {caption}".strip())
+    fine = float(np.clip(12 / layout.size**0.5, 0.15, 1))
+    if layout.style == "areas":
+        axes.add_collection(shapes(layout, facecolors="#f6f7f8", edgecolors="#b8bfc6", linewidths=0.5 * fine))
+    first, second = sparse.triu(areas.adjacency).nonzero()
+    colours = np.array([BLUE, *CATEGORIES[1:5]])[np.where(areas.pieces, 1 + (areas.pieces - 1) % 4, 0)]
+    links = np.stack([layout.centres[first], layout.centres[second]], axis=1)
+    axes.add_collection(LineCollection(list(links), colors=colours[first].tolist(), linewidths=0.7 * fine))
+    x, y = layout.centres.T
+    axes.scatter(x, y, s=12 * fine**2, c=colours, linewidths=0, zorder=3)
+    if len(areas.islands):
+        rings = axes.scatter(
+            x[areas.islands], y[areas.islands], s=45, facecolors="none", edgecolors=RED, zorder=4
+        )
+        add_legend(axes, {"No neighbour": rings})
+    add_scale_bar(axes, layout)
+    return page.finished()
+
+
+def mesh_figure(mesh: Mesh, table: Any = None, caption: str = "") -> Page:
+    """`table` holds the points to show on it."""
+    across, up = np.ptp(mesh.vertices, axis=0)
+    described = mesh.describe()
+    caption = f"{described[0].upper()}{described[1:]}. {caption}".strip()
+    page = Page.of("Mesh", caption, float(np.clip(WIDTH * up / across, 2, 5.5)))
+    axes, entries = page.add_subplot(aspect="equal"), {}
+    if mesh.barrier is not None:
+        land = PolyCollection(
+            list(mesh.vertices[mesh.triangles[mesh.barrier]]), facecolors=FAINT, linewidths=0
+        )
+        entries["Barrier"] = axes.add_collection(land)
+    axes.triplot(
+        *mesh.vertices.T, mesh.triangles, color=MUTED, linewidth=np.clip(8 / mesh.size**0.5, 0.1, 0.45)
+    )
+    if table is not None:
+        points = mesh.planar(table)
+        size = np.clip(70 / max(len(points), 1) ** 0.5, 0.4, 3.5)
+        axes.plot(
+            *points.T, "o", color=BLUE, markersize=size, markeredgewidth=0, rasterized=len(points) > 5000
+        )
+        entries["Data"] = Line2D([], [], color=BLUE, marker="o", markersize=3, linewidth=0)  # type: ignore[assignment]
+    if entries:
+        add_legend(axes, entries, loc="upper right", labelcolor=INK)
+    style_chart(axes, *(("East (km)", "North (km)") if mesh.geographic else map(str, mesh.coords)))
+    return page.finished()

@@ -1,0 +1,95 @@
+"""Maps of the outcome: observed, fitted and residual. Each has colours of its own."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from geovary.arrays import Array
+from geovary.assess.text import captions
+from geovary.domains.key_columns import text_of
+from geovary.errors import GeovaryError
+from geovary.plots.cartography.map_data import MapLayout, Panel
+from geovary.plots.content.basemaps import basemap
+from geovary.plots.content.coefficient_views import period_number
+from geovary.plots.content.observed_rows import observed_residuals, observed_rows
+from geovary.plots.drawing.map_pages import map_page
+from geovary.plots.drawing.page import Page
+from geovary.results.model.fitted_model import FittedModel
+
+_GREY = " Grey marks no data."
+
+
+def outcome_map(fit: FittedModel, period: Any, kind: str) -> Page:
+    """A map of the "observed" or the "fitted" response. Both kinds have the same limits to their colours."""
+    design, rows = fit.design, observed_rows(fit)
+    pool = _Pool.of(fit, period)
+    exposure = pool.total(rows.exposure)
+    with np.errstate(invalid="ignore"):
+        rates = {name: pool.total(getattr(rows, name)) / exposure for name in ("observed", "fitted")}
+    label, note = f"mean {design.response}", ""
+    if design.family.per:
+        label = f"proportion of {design.response}"
+    elif (rows.exposure != 1).any():
+        typical = np.nanmean(rates["fitted"])
+        per = 10.0 ** np.ceil(-np.log10(typical)) if 0 < typical < 0.1 else 1.0
+        rates = {name: per * values for name, values in rates.items()}
+        label = f"{design.response} per {f'{per:,.0f} units' if per > 1 else 'unit'} of exposure"
+        note = " It is divided by the exposure, which is exp of the offset."
+    like = np.concatenate(list(rates.values()))
+    panel = Panel("", rates[kind], kind, label, is_skewed(like), like)
+    title = f"{'Observed' if kind == 'observed' else 'Fitted mean'}: {design.response}{pool.when}"
+    caption = captions.caption(fit, "outcome" if kind == "observed" else "fitted") + note + pool.note
+    return map_page(pool.layout, title, caption, [[panel]])
+
+
+def residual_map(fit: FittedModel, period: Any) -> Page:
+    pool, values = _Pool.of(fit, period), observed_residuals(fit)
+    with np.errstate(invalid="ignore"):
+        scores = pool.total(values) / np.sqrt(pool.total(np.ones(len(values))))
+    panel = Panel("", scores, "residual", "quantile residual (standard normal)")
+    caption = captions.caption(fit, "residual")
+    caption += " A place's residuals are summed and divided by the root of their number."
+    return map_page(
+        pool.layout, f"Residuals: {fit.design.response}{pool.when}", caption + pool.note, [[panel]]
+    )
+
+
+@dataclass(frozen=True)
+class _Pool:
+    """Adds up the observed rows of one period, or of all, by place."""
+
+    layout: MapLayout
+    rows: Array
+    place: Array
+    when: str
+
+    @classmethod
+    def of(cls, fit: FittedModel, period: Any) -> "_Pool":
+        table, axis = observed_rows(fit).table, fit.design.axis
+        rows, when = np.arange(len(table)), "" if axis is None else ", all periods together"
+        if period is not None:
+            number = period_number(fit, period)
+            rows = np.flatnonzero(axis.locate(table[axis.column]) == number)
+            when = f", {axis.column} {text_of(axis.labels)[number]}"
+        if len(rows) == 0:
+            raise GeovaryError(
+                f"No {fit.design.response!r} was observed in period {period!r}. Choose another."
+            )
+        layout, place = basemap(fit).row_layout(table.iloc[rows], grid=False)
+        return cls(layout, rows, place, when)
+
+    @property
+    def note(self) -> str:
+        return _GREY if len(np.unique(self.place)) < self.layout.size else ""
+
+    def total(self, values: Array) -> Array:
+        return np.bincount(self.place, values[self.rows], self.layout.size)
+
+
+def is_skewed(values: Array) -> bool:
+    """Whether a linear scale would leave nearly every place the same colour."""
+    positive = values[values > 0]
+    if len(positive) < 10 or (values < 0).any():
+        return False
+    return bool(np.quantile(positive, 0.995) > 8 * np.median(positive))

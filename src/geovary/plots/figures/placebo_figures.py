@@ -1,0 +1,62 @@
+"""A slope's map or curve among those of its placebos."""
+
+import numpy as np
+
+from geovary.assess.text.captions import link_unit
+from geovary.assess.variation.placebo_fits import Placebos, latest_placebos, run_placebos, slope_tests
+from geovary.assess.variation.verdicts import varies
+from geovary.domains.key_columns import text_of
+from geovary.plots.cartography.map_data import Panel
+from geovary.plots.cartography.palette import MUTED, RED
+from geovary.plots.content.basemaps import basemap
+from geovary.plots.content.coefficient_views import evenly
+from geovary.plots.drawing.map_pages import series_page
+from geovary.plots.drawing.page import Page, add_legend, style_chart
+from geovary.results.model.fitted_model import FittedModel, Part
+
+_MOST_MAPS = 12
+
+
+def placebo_figure(fit: FittedModel, name: str, part: Part = None) -> Page:
+    piece = next(iter(slope_tests(fit, name, part)))
+    kept = [run for run in latest_placebos(fit) if (run.part, run.name) == (piece.predictor, piece.name)]
+    run = kept[0] if kept else run_placebos(fit, name, _MOST_MAPS - 1, 0, 0.95, part)
+    title, unit = f"The slope of {run.name} among placebos", f"{link_unit(fit, run.part)} per unit"
+    caption = (
+        f"Departures from the global slope, for {run.name} and for covariates that are as smooth and persistent but "
+        f"have nothing to do with {fit.design.response}. Any pattern in a placebo is false, so trust the real one "
+        f"only as far as it stands out. {run.sentence} {_verdict(fit, run)}"
+    )
+    if list(run.places.columns) == [fit.design.time]:
+        return _curves(run, title, caption, unit)
+    maps = [basemap(fit).painted(run.places, values) for values in run.maps[:_MOST_MAPS]]
+    evidence = run.table[run.table.over != "time"].groupby("placebo").evidence.max()
+    names = [run.name, *(f"Placebo {k}" for k in range(1, len(maps)))]
+    panels = [
+        Panel(
+            f"{names[k]}: evidence {evidence[k]:.0f}", values, "coefficient", unit, like=np.concatenate(maps)
+        )
+        for k, values in enumerate(maps)
+    ]
+    return series_page(basemap(fit).tiling.layout, title, caption, [panels])
+
+
+def _verdict(fit: FittedModel, run: Placebos) -> str:
+    """The explanation from `varies`. Unlike the placebo test, it tells a varying slope from a curved effect."""
+    table = varies(fit)
+    ours = table.coefficient == run.name
+    if "part" in table:
+        ours &= table.part == fit.design.family.parts[run.part]
+    return " ".join(table.explanation[ours])
+
+
+def _curves(run: Placebos, title: str, caption: str, unit: str) -> Page:
+    page, labels = Page.of(title, caption, 3.2), text_of(run.places.iloc[:, 0])
+    axes = page.add_subplot()
+    others = axes.plot(np.transpose(run.maps[1:]), color=MUTED, linewidth=0.6, alpha=0.6)
+    [real] = axes.plot(run.maps[0], color=RED, linewidth=1.6)
+    ticks = evenly(len(labels), 8)
+    axes.set_xticks(ticks, [labels[k] for k in ticks])
+    style_chart(axes, str(run.places.columns[0]), unit)
+    add_legend(axes, {run.name: real, "placebos": others[0]})
+    return page.finished()

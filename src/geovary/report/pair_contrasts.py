@@ -1,0 +1,149 @@
+"""What a page needs to give the contrast between any two places, from the joint posterior.
+
+A small map carries the answer for every pair. A large one has too many pairs, and carries a sparse factor of
+the places' covariance, from which the page works out the one pair that is asked for.
+"""
+
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from geovary.arrays import Array, Sparse
+from geovary.assess.observed.places import nearest_pairs
+from geovary.inference.moments import Moments
+from geovary.plots.cartography.map_data import MapLayout
+from geovary.report.covariance_completion import ChordalPattern
+from geovary.report.packing import counts, floats
+from geovary.results.model.fitted_model import FittedModel
+from geovary.results.tabulation.linear import Linear, moments_of
+
+# In all the maps of one report.
+MOST_PAIRS = 40_000
+MOST_ENTRIES = 4_000_000
+
+# In a larger model the hyperparameters are well known, and one factorisation at their centre gives the shape.
+_LARGEST_INTEGRATED = 4_000
+_LOADINGS = 4
+_HUB_ENTRIES = 30_000
+
+# The places that have a value, and the matrix that gives those values.
+Layer: TypeAlias = tuple[Array, Sparse]
+
+
+def pack_contrasts(
+    fit: FittedModel, views: list[list[Layer]], layout: MapLayout
+) -> tuple[list[list[Any]], dict[str, Any] | None]:
+    """The contrasts of each layer of each view (None past the limits), and the factors' sparsity pattern."""
+    matrices = [_every_place(known, matrix, layout.size) for layers in views for known, matrix in layers]
+    entries: list[Any] = [None] * len(matrices)
+    shared = None
+    if len(matrices) * layout.size * (layout.size - 1) // 2 <= MOST_PAIRS:
+        entries = _pairs(fit, matrices)
+    elif 20 * layout.size <= MOST_ENTRIES:
+        pattern = ChordalPattern.of(
+            _graph(fit.design.space.node_graph, layout), max(4, _HUB_ENTRIES // (layout.size * len(matrices)))
+        )
+        # Every view's average over time comes before any view's single periods.
+        rank = np.argsort([depth for layers in views for depth in range(len(layers))], kind="stable")
+        chosen = rank[: MOST_ENTRIES // max(len(pattern.later), 1)]
+        for position, entry in zip(
+            chosen, _factors(fit, [matrices[p] for p in chosen], pattern), strict=True
+        ):
+            entries[position] = entry
+        if len(chosen):
+            shared = {
+                "rank": counts(np.argsort(pattern.order)),
+                "starts": counts(pattern.starts),
+                "later": counts(pattern.later),
+            }
+    ends = np.cumsum([len(layers) for layers in views])
+    return [entries[end - len(layers) : end] for layers, end in zip(views, ends, strict=True)], shared
+
+
+def _every_place(known: Array, matrix: Sparse, size: int) -> Sparse:
+    """A row per place, less the global slope and any trend that all share, which cancel from a contrast."""
+    matrix = sparse.csc_array(matrix, copy=True)
+    lengths = np.diff(matrix.indptr)
+    high, low = (ends.toarray().ravel() for ends in (matrix.max(axis=0), matrix.min(axis=0)))
+    largest = np.maximum(high, -low)
+    shared = high - low <= 1e-12 * largest
+    # A vertex that went to longitude and latitude and back is a rounding error away from itself.
+    matrix.data[np.repeat(shared, lengths) | (np.abs(matrix.data) < 1e-6 * np.repeat(largest, lengths))] = 0
+    spread = sparse.csr_array((np.ones(len(known)), (known, np.arange(len(known)))), shape=(size, len(known)))
+    return sparse.csr_array(spread @ matrix)
+
+
+def _pairs(fit: FittedModel, matrices: list[Sparse]) -> list[dict[str, Any]]:
+    """The contrast of every pair of places. Pair (a, b), for b < a, is at a (a - 1) / 2 + b."""
+    first, second = np.tril_indices(matrices[0].shape[0], -1)
+    rows = sparse.vstack([matrix[first] - matrix[second] for matrix in matrices], format="csr")
+    table = Linear(pd.DataFrame(index=range(rows.shape[0])), rows, fit.posterior).table()
+    columns = {
+        name: np.split(table[name].to_numpy(), len(matrices))
+        for name in ("sd", "lower", "upper", "p_positive")
+    }
+    return [{name: floats(parts[layer]) for name, parts in columns.items()} for layer in range(len(matrices))]
+
+
+def _graph(neighbours: Sparse | None, layout: MapLayout) -> Sparse:
+    """The pairs of places whose covariance is stored: the map's neighbours if they are few, or else the nearest."""
+    if neighbours is not None and neighbours.nnz <= 16 * layout.size:
+        return neighbours
+    first, second = nearest_pairs(layout.centres)
+    near = sparse.csr_array((np.ones(len(first)), (first, second)), shape=(layout.size,) * 2)
+    near = near + near.T
+    # A Matern field leans on its neighbours' neighbours too.
+    return near @ near + near
+
+
+def _factors(fit: FittedModel, matrices: list[Sparse], pattern: ChordalPattern) -> list[dict[str, Any]]:
+    if not matrices:
+        return []
+    whole = fit.method == "mcmc" or fit.posterior.model.size <= _LARGEST_INTEGRATED
+    first, second = pattern.earlier, pattern.later
+    matrices = [matrix[pattern.order] for matrix in matrices]
+    rows = sparse.vstack([part for m in matrices for part in (m, m[first] - m[second])], format="csr")
+    posterior = fit.posterior if whole else fit.posterior.conditional()
+    variances = np.concatenate([chunk.sd**2 for chunk in posterior.moments([rows])])
+    entries = []
+    layers = groupby(moments_of(fit.posterior, matrices), itemgetter(0))
+    for (_, chunks), found in zip(layers, np.split(variances, len(matrices)), strict=True):
+        own, apart = np.split(found, [len(pattern.order)])
+        shared = (own[first] + own[second] - apart) / 2
+        within, loadings, mixture = _over_hyperparameters([chunk for _, chunk in chunks])
+        if whole:
+            shared -= (loadings[first] * loadings[second]).sum(axis=1)
+        else:
+            scale = np.sqrt(within / np.maximum(own, 1e-300))
+            shared *= scale[first] * scale[second]
+        # Summing to zero gives far places a negative covariance, which no Markov field has. A level that all
+        # places share takes it away, and changes no contrast.
+        level = max(0.0, -float(np.median(shared[second == len(own) - 1])))
+        weights, sds = pattern.complete(within + level, shared + level)
+        packed = {"weights": floats(weights), "sds": floats(sds), "loadings": floats(loadings)}
+        entries.append({**packed, "mixture": mixture})
+    return entries
+
+
+def _over_hyperparameters(chunks: list[Moments]) -> tuple[Array, Array, list[dict[str, Any]]]:
+    """Each row's variance at given hyperparameters, and the few directions in which they move its mean.
+
+    The mixture gives each of their values a weight, a step in those directions and a factor on the sd.
+    It is what skews a contrast when a field's sd is poorly known.
+    """
+    total, weights = np.concatenate([chunk.sd**2 for chunk in chunks]), chunks[0].weights
+    spreads = [chunk.covariances[:, 0, 0].sum(axis=1) for chunk in chunks if chunk.covariances is not None]
+    if not spreads or len(weights) == 1:
+        return total, np.zeros((len(total), 0)), [{"weight": 1, "scale": 1, "steps": []}]
+    moves = np.hstack([chunk.means[:, 0] - chunk.mean for chunk in chunks])
+    _, sizes, directions = np.linalg.svd(moves * np.sqrt(weights)[:, None], full_matrices=False)
+    sizes, directions = sizes[:_LOADINGS] + 1e-150, directions[:_LOADINGS].T
+    spread = np.sum(spreads, axis=0) + 1e-300
+    parts = zip(weights, np.sqrt(spread / (weights @ spread)), moves @ directions / sizes, strict=True)
+    mixture = [{"weight": weight, "scale": scale, "steps": steps.tolist()} for weight, scale, steps in parts]
+    loadings = directions * sizes
+    return np.maximum(total - (loadings**2).sum(axis=1), 0), loadings, mixture

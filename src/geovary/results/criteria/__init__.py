@@ -1,0 +1,1 @@
+"""Leave-one-out densities and information criteria."""

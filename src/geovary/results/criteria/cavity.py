@@ -1,0 +1,181 @@
+"""What each row's likelihood makes of one normal component of the posterior.
+
+The component saw the row only through a quadratic, its site. Dividing that out leaves the cavity: the
+distribution of the row's predictor given every other row. The cavity times the true likelihood is the
+predictor's posterior, skewness included, and its integral is the row's leave-one-out density.
+
+All is done in z, where eta = mean + root z and the component is N(0, I). The site is a'z - z'Bz / 2.
+Below, K is the number of components, P of predictors, n of rows and M of quadrature nodes.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from geovary.arrays import Array
+from geovary.families.family import Family, Response
+from geovary.inference.numerics import small_matrices
+from geovary.inference.numerics.quadrature import hermite_line
+
+# Where the other rows say nothing of a row's predictor, the cavity keeps this share of the precision.
+_LEAST_PRECISION = 1e-10
+_NODES_AT_ONCE = 1 << 16
+
+
+@dataclass(frozen=True, eq=False)
+class RowDensities:
+    """With l the log density, for each component and row: E l, Var l, log E exp(l), and the leave-one-out l.
+
+    The last three are (P, K, n): the predictors' posterior mean, and the cavity's mean and variance.
+    """
+
+    mean_log_density: Array
+    variance: Array
+    log_density: Array
+    loo: Array
+    eta: Array
+    loo_mean: Array
+    loo_variance: Array
+
+
+def quadratic_terms(
+    family: Family, response: Response, thetas: Array, means: Array, covariances: Array
+) -> RowDensities:
+    """In closed form. thetas: (k, K, 1); means: (1, K, n); covariances: (1, 1, K, n)."""
+    density, [slope], [[curvature]] = family.likelihood(response, thetas).by_row(means)
+    variance = covariances[0, 0]
+    own, pull = variance * curvature, variance * slope**2
+    rest = np.maximum(1 - own, _LEAST_PRECISION)
+    informed = rest > _LEAST_PRECISION
+    return RowDensities(
+        density - own / 2,
+        pull + own**2 / 2,
+        density + (pull / (1 + own) - np.log1p(own)) / 2,
+        density + (np.log(rest) - informed * pull / rest) / 2,
+        means,
+        means - informed * slope * variance / rest,
+        (variance / rest)[None],
+    )
+
+
+def cavity_terms(
+    family: Family,
+    response: Response,
+    thetas: Array,
+    means: Array,
+    covariances: Array,
+    slope: Array,
+    curvature: Array,
+) -> RowDensities:
+    """By quadrature, with more nodes for the rows that need them."""
+    skew = np.einsum("pq...,pqr...->r...", covariances, family.likelihood(response, thetas).third(means)) / 2
+    root = small_matrices.root(covariances)
+    a = small_matrices.times(root.swapaxes(0, 1), slope)
+    b = small_matrices.product(root.swapaxes(0, 1), small_matrices.product(curvature, root))
+    largest = small_matrices.largest_eigenvalue(b)
+    if (alone := largest > 1 - _LEAST_PRECISION).any():
+        a[:, alone] = 0
+        b[:, :, alone] *= (1 - _LEAST_PRECISION) / largest[alone]
+    spread, determinant = small_matrices.inverse(np.eye(len(b))[..., None, None] - b)
+    away = small_matrices.times(spread, a)
+
+    # How far from a low polynomial the integrands are, on a scale on which 1 is still near.
+    width: Any = sum(
+        covariances[p, p]
+        * (4 * np.abs(curvature[p, p]).max(axis=1, keepdims=True) if link == "identity" else 1)
+        for p, link in enumerate(family.links)
+    )
+    skewness = np.abs(small_matrices.times(root.swapaxes(0, 1), skew)).sum(axis=0)
+    parts = width / 0.15, np.abs(largest) / 0.35, (a * a).sum(axis=0) / 2, skewness / 0.03
+    tiers = np.digitize(np.max([part.max(axis=0) for part in parts], axis=0), (1, 5))
+
+    sums = np.empty((4 + len(means), *largest.shape))
+    for tier in np.unique(tiers):
+        nodes, log_weights = _rule(len(means), int(tier))
+        chosen = np.flatnonzero(tiers == tier)
+        step = max(8, _NODES_AT_ONCE // (len(log_weights) * len(largest)))
+        for start in range(0, len(chosen), step):
+            rows = chosen[start : start + step]
+            own = (array.take(rows, axis=-1) for array in (means, root, a, b))
+            sums[..., rows] = _integrate(family, response.take(rows), thetas, nodes, log_weights, *own)
+    return RowDensities(
+        sums[0],
+        sums[1],
+        sums[2],
+        sums[3] + (np.log(determinant) - (a * away).sum(axis=0)) / 2,
+        means + small_matrices.times(root, sums[4:]),
+        means - small_matrices.times(root, away),
+        np.einsum("pr...,rs...,ps...->p...", root, spread, root),
+    )
+
+
+def _integrate(
+    family: Family,
+    response: Response,
+    thetas: Array,
+    nodes: Array,
+    log_weights: Array,
+    means: Array,
+    root: Array,
+    a: Array,
+    b: Array,
+) -> list[Array]:
+    """E l, Var l and log E exp(l) under the posterior; log of the integral of N(z) exp(l - site); E z."""
+    count, shape = len(means), (len(log_weights), *means.shape[1:])
+    eta = (nodes.T @ root.reshape(count, count, -1)).reshape(count, *shape)
+    eta += means[:, None]
+    density = np.maximum(family.likelihood(response, thetas).log_density(eta), -1e150).reshape(shape[0], -1)
+    squares = (nodes[:, None] * nodes).reshape(count**2, -1)
+    site = np.concatenate([a, b.reshape(count**2, *shape[1:])]).reshape(count + count**2, -1)
+    logs = np.concatenate([-nodes, squares / 2]).T @ site
+    logs += log_weights[:, None]
+    logs += density
+    log_mass, weights = normalised(logs)
+    mean = np.einsum("mi,mi->i", weights, density)
+    logs += density
+    density -= mean
+    variance = np.einsum("mi,mi,mi->i", weights, density, density)
+    results = mean, variance, log_sum(logs) - log_mass, log_mass, *(nodes @ weights)
+    return [result.reshape(shape[1:]) for result in results]
+
+
+def _shifted(logs: Array) -> tuple[Array, Array]:
+    top = logs.max(axis=0)
+    shifted = logs - top
+    return top, np.exp(shifted, out=shifted)
+
+
+def log_sum(logs: Array) -> Array:
+    """log(sum(exp(logs))) over the first axis. SciPy's is several times slower."""
+    top, shifted = _shifted(logs)
+    return top + np.log(shifted.sum(axis=0))
+
+
+def normalised(logs: Array) -> tuple[Array, Array]:
+    """`log_sum`, and the weights exp(logs) scaled to sum to 1."""
+    top, weights = _shifted(logs)
+    total = weights.sum(axis=0)
+    weights /= total
+    return top + np.log(total), weights
+
+
+@cache
+def _rule(count: int, tier: int) -> tuple[Array, Array]:
+    """Nodes (P, M) and log weights for N(0, I).
+
+    The last tier is a trapezoid rule that reaches far out: the cavity's tail, or a cliff, may lie anywhere.
+    """
+    if tier < 2:
+        z, weights = hermite_line((5, 13 if count == 1 else 9)[tier])
+        logs = np.log(weights)
+    else:
+        u, step = (
+            np.linspace(-3, 3, 61, retstep=True) if count == 1 else np.linspace(-2.2, 2.2, 21, retstep=True)
+        )
+        z = 2 * np.sinh(u)
+        logs = np.log(2 * step * np.cosh(u) / np.sqrt(2 * np.pi)) - z**2 / 2
+    index = np.array(list(product(range(len(z)), repeat=count))).T
+    return z[index], logs[index].sum(axis=0)

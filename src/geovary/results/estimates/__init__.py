@@ -1,0 +1,1 @@
+"""Fixed effects, hyperparameters, local coefficients, contrasts and the effects of terms."""

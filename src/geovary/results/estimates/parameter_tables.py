@@ -1,0 +1,186 @@
+"""The tables of fixed effects, hyperparameters and degrees of freedom."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import eye_array, vstack
+
+from geovary import arguments
+from geovary.arrays import Array, Sparse
+from geovary.design import Design
+from geovary.inference.integrate.ml import LikelihoodPeak
+from geovary.parameters.priors import bounds_of
+from geovary.results.model.cache import cached
+from geovary.results.model.fitted_model import FittedModel
+from geovary.results.tabulation.linear import Linear
+from geovary.results.tabulation.summary_columns import sample_columns
+
+AT_ZERO = "no sign of variation"
+HELD = "held fixed"
+RUNAWAY = "runs to the end of its range"
+UNDETERMINED = "not determined by the data"
+UNLIMITED = "the data set no upper limit"
+MEDIAN = "the median, as a far tail decides the mean"
+
+# An sd this many times the width of the 95% interval comes from a tail so long that there may be no mean at all.
+_TAIL_DECIDED = 5.0
+
+
+def fixed_effects(fit: FittedModel) -> Linear:
+    design = fit.design
+    keys = pd.DataFrame({"term": pd.Series([column.name for column in design.fixed], dtype=str)})
+    if len(design.family.parts) > 1:
+        keys.insert(0, "part", [design.family.parts[column.part] for column in design.fixed])
+    return Linear(keys, design.fixed_matrix, fit.posterior)
+
+
+@cached
+def fixed_table(fit: FittedModel, level: float = 0.95) -> pd.DataFrame:
+    return fixed_effects(fit).table(level)
+
+
+@cached
+def hyperparameters(fit: FittedModel, level: float = 0.95) -> pd.DataFrame:
+    tail = arguments.tail(level)
+    hypers, posterior = fit.design.latent.hypers, fit.posterior
+    values = posterior.hyper_summary(level).reshape(-1, 4)
+    medians = _with_medians(fit, values)
+    values = values * fit.design.sd_factors[:, None]
+    table = pd.DataFrame(values, columns=["estimate", "sd", "lower", "upper"])
+    table.insert(0, "term", pd.Series([hyper.term for hyper in hypers], dtype=str))
+    table.insert(1, "parameter", pd.Series([hyper.parameter for hyper in hypers], dtype=str))
+    notes = [_note(fit, i, *values[i, 2:]) or MEDIAN * (i in medians) for i in range(len(hypers))]
+    table["note"] = pd.Series(notes, dtype=str)
+    derived = _derived(fit, level, tail, notes)
+    return table if derived.empty else pd.concat([table, derived], ignore_index=True)
+
+
+def _with_medians(fit: FittedModel, values: Array) -> Array:
+    """Puts the median and half the central 68% in the rows of a summary whose mean is useless, and gives those rows.
+
+    The size of a negative binomial is one when the counts could be Poisson: its posterior has no finite mean.
+    """
+    summary = fit.posterior.hyper_summary
+    if (
+        fit.plug_in
+        or not fit.posterior.diagnostics.medians
+        or not (values[:, 1] > np.abs(values[:, 0])).any()
+    ):
+        return np.zeros(0, int)
+    rows = np.flatnonzero(values[:, 1] > _TAIL_DECIDED * np.ptp(summary(0.95)[:, 2:], axis=1))
+    if len(rows):
+        values[rows, 0], values[rows, 1] = (
+            summary(0.0)[rows, 2],
+            np.ptp(summary(0.6827)[rows, 2:], axis=1) / 2,
+        )
+    return rows
+
+
+def _note(fit: FittedModel, i: int, lower: float, upper: float) -> str:
+    hyper, diagnostics = fit.design.latent.hypers[i], fit.posterior.diagnostics
+    if hyper.fixed is not None:
+        return HELD
+    if i in diagnostics.runaway:
+        return RUNAWAY
+    if i in diagnostics.at_zero:
+        return AT_ZERO
+    if np.allclose((lower, upper), bounds_of(hyper.scale)):
+        return UNDETERMINED
+    return UNLIMITED if np.isinf(upper) else ""
+
+
+def _derived(fit: FittedModel, level: float, tail: float, notes: list[str]) -> pd.DataFrame:
+    """Functions of several hyperparameters, such as the two ranges of an anisotropic field."""
+    model, posterior, rng = fit.design.latent, fit.posterior, np.random.default_rng(0)
+    fields: Any = zip(model.fields, model.hyper_indices, strict=True)
+    fields = [(field, own) for field, own in fields if field.derived(posterior.theta[None, own])]
+    if not fields:
+        return pd.DataFrame()
+    if isinstance(posterior, LikelihoodPeak):
+        among = np.unique(np.concatenate([own for _, own in fields]))
+        thetas = posterior.interval_draws(20_000, rng, level, among)
+    else:
+        thetas = posterior.hyper_draws(20_000, rng)
+    thetas, found, remarks = np.vstack([posterior.theta, thetas]), {}, {}
+    for field, own in fields:
+        alone = field.derived(thetas[:1, own])
+        for key, values in field.derived(thetas[:, own]).items():
+            if fit.plug_in:
+                # An angle's draws are unwrapped about their own centre, which may be half a turn from the estimate.
+                values = values + (alone[key][0] - values[0])
+            found[key], remarks[key] = values, UNDETERMINED * any(notes[i] == UNDETERMINED for i in own)
+    draws = np.column_stack(list(found.values()))
+    if fit.plug_in:
+        # Half the central 68% stands for the standard error, as it does not follow the long tail.
+        lower, low, high, upper = np.quantile(
+            draws[1:], [tail, 0.1587, 0.8413, 1 - tail], 0, method="nearest"
+        )
+        columns = {"estimate": draws[0], "sd": (high - low) / 2, "lower": lower, "upper": upper}
+    else:
+        columns = sample_columns(draws[1:], tail)
+    keys = pd.DataFrame(list(found), columns=["term", "parameter"])
+    return keys.assign(**columns, note=list(remarks.values()))
+
+
+def log_likelihood(fit: FittedModel) -> float:
+    """The marginal log likelihood. Under "ml" it is maximised, not integrated, over what fields leave unpenalised."""
+    posterior, model, chosen = fit.posterior, fit.design.latent, _unpenalised_fields(fit.design)
+    if fit.method != "ml" or not chosen:
+        return float(posterior.log_marginal)
+    whole = eye_array(model.size, format="csr")
+    rows = vstack([flat.T @ whole[model.slices[i]] for i, flat in chosen.items()], format="csr")
+    # The integral was that of the rest, with the stand-in for any direction that the data do not bound.
+    given: Any = posterior.conditional()
+    given.unbounded = None
+    volume = np.linalg.slogdet(2 * np.pi * given.covariance(rows))[1] / 2
+    return float(posterior.log_marginal - volume)
+
+
+def parameter_count(design: Design) -> int:
+    unpenalised = sum(flat.shape[1] for flat in _unpenalised_fields(design).values())
+    return design.latent.n_fixed + len(design.latent.free) + unpenalised
+
+
+def _unpenalised_fields(design: Design) -> dict[int, Sparse]:
+    """By field, the directions that are fixed effects in all but name, such as a spline's straight line.
+
+    The level of a random walk with start="flat" stays a random effect, as in sdmTMB.
+    """
+    fields: Any = design.latent.fields
+    return {
+        effect.field: fields[effect.field].flat
+        for effect in design.effects
+        if fields[effect.field].flat.shape[1] and not effect.random_level
+    }
+
+
+@cached
+def effective_df(fit: FittedModel) -> pd.DataFrame:
+    """The effective degrees of freedom of the fixed effects and of each field. Correlated effects are one field."""
+    design = fit.design
+    labels: list[list[str]] = [[] for _ in design.latent.fields]
+    for effect in design.effects:
+        labels[effect.field].append(design.family.labelled(effect.part, effect.term))
+    terms = ["fixed effects", *(" + ".join(names) for names in labels)]
+    return pd.DataFrame({"term": terms, "edf": np.asarray(fit.posterior.effective_df(), float)})
+
+
+def fixed_labels(design: Design) -> list[str]:
+    return [design.family.labelled(column.part, column.name) for column in design.fixed]
+
+
+def hyper_labels(design: Design) -> list[str]:
+    """The label of each hyperparameter that is estimated."""
+    return [f"{hyper.term}: {hyper.parameter}" for hyper in design.latent.hypers if hyper.fixed is None]
+
+
+def natural_hypers(design: Design, draws: Array) -> Array:
+    """Draws of the estimated hyperparameters, from the internal scale to the one that the tables use."""
+    natural = np.empty_like(draws)
+    for column, i in enumerate(design.latent.free):
+        # The draws of a hyperparameter that the data do not determine can pass the largest float.
+        with np.errstate(over="ignore"):
+            values = design.latent.hypers[i].scale.natural(draws[:, column]) * design.sd_factors[i]
+        natural[:, column] = np.minimum(values, np.finfo(float).max)
+    return natural

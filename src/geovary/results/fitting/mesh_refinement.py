@@ -1,0 +1,137 @@
+"""Refining an automatic mesh until the results settle."""
+
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from geovary import limits
+from geovary.arrays import Array
+from geovary.domains.domain import require
+from geovary.domains.mesh.mesh import Mesh
+from geovary.inference.integrate.quick_fit import rough_fit
+from geovary.inference.laplace.system import System
+from geovary.inference.settings import Settings
+from geovary.results.fitting.mesh_error import (
+    HYPERPARAMETERS,
+    Probes,
+    Snapshot,
+    estimated_errors,
+    mesh_effects,
+    probes_of,
+    ranges_of,
+    readings,
+)
+from geovary.results.model.built_model import BuiltModel
+
+# The results have settled when the mesh's estimated error is under this many standard deviations.
+SETTLED = 0.25
+# A range or a noise sd trades off against the detail that a mesh omits, and can move while every result stays.
+_HYPERPARAMETERS_SETTLED = 1.0
+# Each mesh has edges this many times as long as the last. A step cut short by the budget may be up to _LEAST_STEP.
+STEP, _LEAST_STEP = 0.7, 0.87
+# Two meshes that are both too coarse to show a field can agree, so its range must span this many edges.
+EDGES_PER_RANGE = 3.0
+# What the work on one unknown outside the factorisation is worth, in floating-point operations.
+_OPERATIONS_PER_UNKNOWN = 3e4
+# The share of the budget for a model that all of it would not settle, or in which only hyperparameters still move.
+_SMALL_SHARE = 0.125
+
+
+@dataclass(frozen=True, eq=False)
+class _RoughFit:
+    """A rough fit on one mesh. scale: its edges over the first mesh's. cost: of one evaluation, in operations."""
+
+    model: BuiltModel
+    mesh: Mesh
+    scale: float
+    cost: float
+    theta: Array
+    edges_per_range: float
+    readings: list[Snapshot]
+
+
+class MeshChoice(NamedTuple):
+    """The model on its last mesh, the mode of its hyperparameters, the mesh's error in sds, and a note on it."""
+
+    model: BuiltModel
+    theta: Array
+    error: float
+    note: str
+
+
+def choose_mesh(model: BuiltModel, settings: Settings) -> MeshChoice:
+    """Fits roughly on ever finer meshes, until the results settle or the next mesh would cost too much."""
+    first = copy(require(model.space, Mesh, "Refinement"))
+    first.automatic = False
+    model = model.replace(space=first)
+    probes = probes_of(model.design)
+    trials = [_trial(model, 1.0, probes, settings)]
+    errors: dict[str, float] = {}
+    while (step := _next_step(trials[-1], errors)) is not None:
+        last = trials[-1]
+        if (mesh := last.mesh.refined(step)) is None:
+            break
+        settings.progress(f"Refining the mesh to {mesh.size:,} vertices", len(trials), None)
+        trials.append(_trial(model.replace(space=mesh), step * last.scale, probes, settings, last.theta))
+        errors = _errors(trials)
+    if len(trials) == 1:
+        coarser = model.replace(space=first.refined(1 / STEP))
+        errors = _errors([_trial(coarser, 1 / STEP, probes, settings, trials[0].theta), *trials])
+    return MeshChoice(trials[-1].model, trials[-1].theta, _worst(errors)[1], _account(trials, errors))
+
+
+def _trial(
+    model: BuiltModel, scale: float, probes: Probes, settings: Settings, start: Array | None = None
+) -> _RoughFit:
+    design, mesh = model.design, require(model.space, Mesh, "Refinement")
+    system = System(design.latent)
+    posterior, theta_sd = rough_fit(system, settings if start is None else replace(settings, start=start))
+    with np.errstate(all="ignore"):
+        found = list(readings(design, posterior, theta_sd, probes))
+    cost = system.cost + _OPERATIONS_PER_UNKNOWN * system.size
+    spanned = min(ranges_of(mesh_effects(design), posterior)) / mesh.edge
+    return _RoughFit(model, mesh, scale, cost, posterior.theta, spanned, found)
+
+
+def _errors(trials: list[_RoughFit]) -> dict[str, float]:
+    """The last mesh's errors. After a short step it is compared with an earlier mesh, whose difference is clearer."""
+    fine = trials[-1]
+    coarse = min(trials[:-1], key=lambda trial: abs(np.log(fine.scale / trial.scale / STEP)))
+    return estimated_errors(coarse.readings, fine.readings, fine.scale / coarse.scale)
+
+
+def _next_step(trial: _RoughFit, errors: dict[str, float]) -> float | None:
+    """By how much to shorten the edges, or None to stop."""
+    error = _worst(errors)[1]
+    settled = bool(errors) and error <= SETTLED and trial.edges_per_range >= EDGES_PER_RANGE
+    if settled and errors.get(HYPERPARAMETERS, 0.0) <= _HYPERPARAMETERS_SETTLED:
+        return None
+    mesh = trial.mesh
+    # Vertices grow as the inverse square of the edge at most, and the factorisation's cost as its inverse cube.
+    most = min(
+        max(limits.AUTOMATIC_VERTICES, limits.VERTICES_PER_PLACE * mesh.places), limits.MAX_VERTICES / 2
+    )
+    by_size, by_cost = (mesh.size / most) ** 0.5, (trial.cost / limits.AUTOMATIC_OPERATIONS) ** (1 / 3)
+    if settled or error * by_cost**2 > 2 * SETTLED:
+        by_cost /= _SMALL_SHARE ** (1 / 3)
+    step = max(STEP, by_size, by_cost)
+    return step if step <= _LEAST_STEP else None
+
+
+def _account(trials: list[_RoughFit], errors: dict[str, float]) -> str:
+    first, last = trials[0].mesh.size, trials[-1].mesh.size
+    path = f"was refined from {first:,} to {last:,} vertices" if last > first else f"has {last:,} vertices"
+    (kind, error), hyper = _worst(errors), errors.get(HYPERPARAMETERS, 0.0)
+    outcome = "the results settled" if error <= SETTLED else "reached its limit before the results settled"
+    note = f"The mesh {path}, and {outcome}. Its largest error is about {error:.2f} sd, in the {kind}."
+    if hyper > _HYPERPARAMETERS_SETTLED:
+        note += f" A finer mesh could move a hyperparameter, such as a range, by {hyper:.1f} sd."
+    return note
+
+
+def _worst(errors: dict[str, float]) -> tuple[str, float]:
+    """The kind of result with the largest error, and that error."""
+    results = [item for item in errors.items() if item[0] != HYPERPARAMETERS]
+    return max(results, key=lambda item: item[1], default=("results", 0.0))

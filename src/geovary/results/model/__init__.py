@@ -1,0 +1,1 @@
+"""A model and its posterior, as the functions that compute results take them."""

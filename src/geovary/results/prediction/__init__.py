@@ -1,0 +1,1 @@
+"""The predictors of any rows, and the mean and the response that follow from them."""

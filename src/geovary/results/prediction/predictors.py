@@ -1,0 +1,250 @@
+"""The linear predictors of any table of rows: the one path from a fit to new data."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from geovary import arguments
+from geovary.arrays import Array, Sparse
+from geovary.design import Design
+from geovary.design.assembly.effects import Effect
+from geovary.design.assembly.predictor_rows import Rows
+from geovary.domains.rows import read_rows, rows_of
+from geovary.errors import GeovaryError, listing
+from geovary.families.family import Response
+from geovary.formula.encoding.factors import key_of
+from geovary.formula.evaluation.expressions import sources_of
+from geovary.inference.moments import Moments
+from geovary.inference.posterior import Posterior
+from geovary.read.columns import match_column
+from geovary.results.model.fitted_model import FittedModel
+from geovary.results.prediction.mean import Mean
+
+BLOCK_ROWS = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class PredictionRows:
+    """eta[p] = offset[p] + matrices[p] @ x for each row of `table`, where x follows `posterior`.
+
+    without: the terms, as `Design.find` knows them, that are left out.
+    original: the user's table, if `table` has placeholders in the columns that only those terms use.
+    """
+
+    design: Design
+    posterior: Posterior
+    table: pd.DataFrame
+    with_offset: bool = True
+    without: tuple[str, ...] = ()
+    original: pd.DataFrame | None = None
+
+    @property
+    def given(self) -> pd.DataFrame:
+        """The rows as the user gave them."""
+        return self.table if self.original is None else self.original
+
+    @cached_property
+    def _rows(self) -> Rows:
+        design = self.design
+        rows = design.rows(None if self.table is design.table else self.table, offset=self.with_offset)
+        matrices = list(rows.matrices)
+        for effect in self.left_out:
+            matrices[effect.part] = matrices[effect.part] - design.contribution(effect, self.table)
+        return rows._replace(matrices=tuple(matrices))
+
+    @property
+    def left_out(self) -> list[Effect]:
+        return excluded_effects(self.design, self.without)
+
+    @property
+    def matrices(self) -> tuple[Sparse, ...]:
+        return tuple(self._rows.matrices)
+
+    @cached_property
+    def offset(self) -> Array:
+        """(P, n). It is 0 in the `unexposed` rows, whose results the caller must set to zero."""
+        return np.where(self.unexposed, 0.0, self._rows.offset) if self.unexposed.any() else self._rows.offset
+
+    @cached_property
+    def unexposed(self) -> Array:
+        """Marks the rows with an exposure of zero, whose response is certain to be zero."""
+        family, infinite = self.design.family, np.isinf(self._rows.offset)
+        for part, link in enumerate(family.links):
+            if infinite[part].any() and (part != family.offset_part or link != "log"):
+                raise GeovaryError(
+                    f"The offset is not finite in {rows_of(self.table, infinite[part])}. Correct or remove them."
+                )
+        return infinite[family.offset_part]
+
+    def certain_zeros(self, scale: str = "response", part: int | None = None) -> Array:
+        """Marks the rows whose result is zero for lack of exposure."""
+        zeros = self.unexposed & (part in (None, self.design.family.offset_part))
+        if scale == "link" and zeros.any():
+            raise GeovaryError(
+                f"The exposure is zero in {rows_of(self.table, zeros)}, so the linear predictor is minus "
+                "infinity. Remove those rows, or ask for rates with offset=False."
+            )
+        return zeros
+
+    @property
+    def response(self) -> Response:
+        return self._rows.response
+
+    @property
+    def keys(self) -> pd.DataFrame:
+        """The place and period of each row. One that only excluded terms use is left out if it has blanks."""
+        design, table = self.design, self.given
+        spare = (match_column(table.columns, name) for name in spare_columns(design, self.left_out))
+        blank = [name for name in spare if name is not None and table[name].isna().any()]
+        return row_keys(design, table.drop(columns=blank) if blank else table)
+
+    @property
+    def skewed(self) -> bool:
+        """Whether predictions allow for skewness. On a mesh it would cost a solve for each cell of a large grid."""
+        return self.design.space is None or self.design.space.discrete
+
+    def moments(self, skew: bool = False) -> Iterator[Moments]:
+        return self.posterior.moments(self.matrices, self.offset, skew=skew)
+
+    def at(self, x: Array) -> Array:
+        """eta, (P, n) for one latent vector and (P, m, n) for m of them."""
+        return np.array(
+            [(matrix @ x.T).T + shift for matrix, shift in zip(self.matrices, self.offset, strict=True)]
+        )
+
+    def blocks(self) -> Iterator[tuple[slice, "PredictionRows"]]:
+        """Runs of rows, so that a large table never has all its matrices built at once."""
+        if len(self.table) <= BLOCK_ROWS:
+            yield slice(0, len(self.table)), self
+            return
+        for start in range(0, len(self.table), BLOCK_ROWS):
+            rows = slice(start, start + BLOCK_ROWS)
+            yield rows, self.take(rows)
+
+    def take(self, rows: Array | slice) -> "PredictionRows":
+        original = None if self.original is None else self.original.iloc[rows]
+        return replace(self, table=self.table.iloc[rows], original=original)
+
+    def require_finite_mean(self, part: int | None = None) -> None:
+        """Refuses rows whose expected response overflows even at the estimate."""
+        mean = Mean.of(self.design.family, len(self.design.latent.family_hypers), part)
+        eta = self.at(self.posterior.estimate)[slice(None) if part is None else [part]]
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = mean.function(eta, self.posterior.theta)
+        if np.any(bad := ~np.isfinite(values)):
+            raise GeovaryError(
+                f"The prediction overflows in rows {listing(self.table.index[bad], int(bad.sum()))}. Their "
+                "covariates or offset lie far outside the fitted data: check that the units are the same."
+            )
+
+    def required_response(self) -> Response:
+        """The rows' response, for results that need the inputs that the family reads beside its values."""
+        return self.design.response_reader.require(self.response)
+
+
+def predictors(fit: FittedModel, new: Any = None, offset: bool = True, exclude: Any = None) -> PredictionRows:
+    """For the rows of `new`, or of the fitted table. New periods and groups extend the posterior.
+
+    The terms that `exclude` names are set to zero. The columns that only they use may be absent or blank.
+    """
+    design, offset, without = fit.design, arguments.flag("offset", offset), exclusions(exclude)
+    left_out = excluded_effects(design, without)
+    spare = spare_columns(design, left_out)
+    if new is None:
+        return PredictionRows(design, fit.posterior, design.table, offset, without)
+    given = read_rows(new, design.space)
+    if len(given) == 0:
+        raise GeovaryError("The table to predict has no rows. Check the filter that made it.")
+    if spare and any(
+        match_column(given.columns, name) is None for name in used_columns(design, left_out, False)
+    ):
+        # The place or period may be what gives a column that the table lacks, such as an area's province.
+        spare = [name for name in spare if name not in (*design.place_columns, *design.time_columns)]
+    if not spare:
+        return PredictionRows(*reaching(fit, given), given, offset, without)
+    unread = [column for name in spare if (column := match_column(given.columns, name)) is not None]
+    table = padded(design, given.drop(columns=unread), spare)
+    return PredictionRows(*reaching(fit, table), table, offset, without, given)
+
+
+def exclusions(exclude: Any) -> tuple[str, ...]:
+    """The argument `exclude=` as names."""
+    return () if exclude is None else tuple(arguments.names("exclude", exclude, "space"))
+
+
+def excluded_effects(design: Design, terms: tuple[str, ...]) -> list[Effect]:
+    fixed = {name for column in design.fixed for name in (column.term, *column.variables)}
+    effects: list[Effect] = []
+    for term in terms:
+        try:
+            effects += design.find(term)
+        except GeovaryError:
+            if term not in fixed:
+                raise
+            raise GeovaryError(
+                f"exclude= sets a field, spline or group effect to zero, and {term!r} is a fixed effect, which has "
+                "no such zero. To hold it constant, give its column one value in every row of the table."
+            ) from None
+    return list(dict.fromkeys(effects))
+
+
+def used_columns(design: Design, left_out: Sequence[Effect] = (), offset: bool = True) -> list[str]:
+    """The columns that the linear predictors read."""
+    used = [name for column in design.fixed for name in column.variables]
+    used += [
+        name for effect in design.effects if effect not in left_out for name in columns_of(design, effect)
+    ]
+    if offset:
+        used += [name for formula in design.formulas for node in formula.offsets for name in sources_of(node)]
+    return list(dict.fromkeys(used))
+
+
+def factor_columns(design: Design) -> set[str]:
+    """The columns whose values the model takes as levels."""
+    nodes = [node for fixed in design.fixed for node in fixed.column.factors]
+    nodes += [node for effect in design.effects for node in (*effect.multiplier.factors, *effect.grouping)]
+    return set(map(key_of, nodes))
+
+
+def spare_columns(design: Design, left_out: Sequence[Effect]) -> list[str]:
+    """The columns that only these effects read."""
+    used = used_columns(design, left_out) if left_out else []
+    return list(dict.fromkeys(n for effect in left_out for n in columns_of(design, effect) if n not in used))
+
+
+def columns_of(design: Design, effect: Effect) -> list[str]:
+    """The columns that an effect reads."""
+    names = [
+        *design.place_columns * effect.over_space,
+        *design.time_columns * effect.over_time,
+        *effect.variables,
+    ]
+    return list(dict.fromkeys([*names, *(name for node in effect.grouping for name in sources_of(node))]))
+
+
+def padded(design: Design, table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """The table with the first fitted row's value in each of these columns that it lacks."""
+    lacking = [name for name in names if match_column(table.columns, name) is None]
+    first = np.zeros(len(table), np.intp)
+    return table.assign(**{name: design.table[name].array.take(first) for name in lacking})
+
+
+def reaching(fit: FittedModel, table: pd.DataFrame | None) -> tuple[Design, Posterior]:
+    """The fit's design and posterior, grown to cover the periods and groups of the table."""
+    design, kept = (fit.design, None) if table is None else fit.design.extended(table, fit.posterior.estimate)
+    return design, fit.posterior if kept is None else fit.posterior.extended(design.latent, kept)
+
+
+def row_keys(design: Design, table: pd.DataFrame) -> pd.DataFrame:
+    """The place and period of each row, as far as the table has them, with ids as the map spells them."""
+    space = design.space
+    keys: dict[Any, Any] = {}
+    if space is not None and space.has_places(table):
+        keys = {name: column.array for name, column in space.frame(table).items()}
+    if design.time and (column := match_column(table.columns, design.time)) is not None:
+        keys[design.time] = table[column].array
+    return pd.DataFrame(keys, index=table.index)

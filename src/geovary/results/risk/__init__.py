@@ -1,0 +1,1 @@
+"""Disease mapping: expected counts, standardisation and relative risks."""

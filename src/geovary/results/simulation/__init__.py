@@ -1,0 +1,1 @@
+"""Joint draws, simulated responses, residuals and the chains of a sampled fit."""

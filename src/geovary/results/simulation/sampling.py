@@ -1,0 +1,171 @@
+"""Joint draws, simulated responses and residuals."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from geovary import arguments
+from geovary.arrays import Array
+from geovary.errors import GeovaryError
+from geovary.inference import memory
+from geovary.inference.posterior import Posterior
+from geovary.results.estimates.local_coefficients import local_coefficient
+from geovary.results.estimates.parameter_tables import fixed_labels, hyper_labels, natural_hypers
+from geovary.results.model.fitted_model import FittedModel
+from geovary.results.prediction.mean import Mean
+from geovary.results.prediction.predict import predict
+from geovary.results.prediction.predictors import predictors
+from geovary.results.tabulation.summary_columns import saturated
+
+# Rows times draws held at once.
+_BATCH = 2_000_000
+
+
+def parameter_draws(fit: FittedModel, n: int, seed: Any) -> pd.DataFrame:
+    design = fit.design
+    names, free = fixed_labels(design) + hyper_labels(design), design.latent.free
+    rng = arguments.generator(seed)
+    values = _empty(n, len(names))
+    k = len(design.fixed)
+    for into, x, theta in _shuffled(fit.posterior, n, rng):
+        values[into, :k], values[into, k:] = (design.fixed_matrix @ x.T).T, theta[:, free]
+    if fit.method == "bayes" and len(free):
+        values[:, k:] = _spread(values[:, k:], fit.posterior.hyper_draws(n, rng)[:, free])
+    values[:, k:] = natural_hypers(design, values[:, k:])
+    return _frame(values, pd.Index(names))
+
+
+def coefficient_draws(fit: FittedModel, n: int, seed: Any, names: Any, **options: Any) -> pd.DataFrame:
+    """A list of names puts the coefficient's name in the outer level of the columns."""
+    listed = arguments.names("coef", names, "Intercept")
+    if not listed:
+        raise GeovaryError("coef= is an empty list. Name at least one coefficient.")
+    linears = [local_coefficient(fit, name, **options) for name in listed]
+    values = [_empty(n, len(linear.keys)) for linear in linears]
+    for into, x, _ in _shuffled(linears[0].posterior, n, arguments.generator(seed)):
+        for linear, block in zip(linears, values, strict=True):
+            block[into] = (linear.matrix @ x.T).T
+    if isinstance(names, str):
+        keys = linears[0].keys
+        labels = pd.MultiIndex.from_frame(keys) if keys.shape[1] > 1 else None
+        if labels is None:
+            labels = pd.Index(keys.iloc[:, 0]) if keys.shape[1] else pd.Index([names])
+        return _frame(values[0], labels)
+    keys = pd.concat([linear.keys.astype(object) for linear in linears], keys=listed, names=["coefficient"])
+    levels = [keys.index.get_level_values(0), *(keys[column] for column in keys.columns)]
+    return _frame(np.hstack(values), pd.MultiIndex.from_arrays(levels))
+
+
+def prediction_draws(
+    fit: FittedModel,
+    n: int,
+    seed: Any,
+    new: Any,
+    scale: str,
+    offset: bool,
+    part: str | int | None,
+    exclude: Any,
+) -> pd.DataFrame:
+    arguments.choice("scale", scale, ("response", "link"))
+    number = fit.design.family.part_index(part)
+    rows = predictors(fit, new, offset, exclude)
+    zeros = rows.certain_zeros(scale, number)
+    if scale == "response":
+        rows.require_finite_mean(number)
+    mean = Mean.of(fit.design.family, len(fit.design.latent.family_hypers), number)
+    values = _empty(n, len(rows.table))
+    for into, x, theta in _shuffled(rows.posterior, n, arguments.generator(seed), len(rows.table)):
+        eta, own = rows.at(x)[slice(None) if number is None else [number]], theta.T[:, :, None]
+        with np.errstate(over="ignore"):
+            values[into] = saturated(mean.function(eta, own)) if scale == "response" else mean.link(eta, own)
+    values[:, zeros] = 0
+    return _frame(values, rows.table.index)
+
+
+def simulate(fit: FittedModel, n: int, seed: Any, new: Any, exclude: Any = None) -> pd.DataFrame:
+    rows, rng = predictors(fit, new, exclude=exclude), arguments.generator(seed)
+    family, hypers = fit.design.family, len(fit.design.latent.family_hypers)
+    values, response = _empty(n, len(rows.table)), rows.required_response()
+    rows.require_finite_mean()
+    for into, x, theta in _shuffled(rows.posterior, n, rng, len(rows.table)):
+        values[into] = family.sample(rng, rows.at(x), theta.T[:hypers, :, None], response)
+    values[:, rows.certain_zeros()] = 0
+    return pd.DataFrame(values.T, index=rows.table.index, columns=pd.RangeIndex(n, name="simulation"))
+
+
+def residuals(fit: FittedModel, kind: str = "quantile", seed: Any = 0) -> pd.Series:
+    arguments.choice("kind", kind, ("quantile", "response", "pearson"))
+    design, model = fit.design, fit.posterior.model
+    family, response, hypers = model.family, model.response, len(model.family_hypers)
+    if kind == "quantile":
+        # Fields fitted to these same rows have absorbed some of their noise, so residuals about the estimate
+        # are too small. About one posterior draw they are standard normal when the model is right.
+        rng = arguments.generator(seed)
+        x, theta = next(iter((fit.posterior.conditional() if fit.plug_in else fit.posterior).draws(1, rng)))
+        below, through = family.cdf(response.values, model.predictor(x[0]), theta[0, :hypers], response)
+        uniform = below + rng.random(len(response.values)) * (through - below)
+        found = ndtri(np.clip(uniform, 1e-16, 1 - 1e-16))
+    else:
+        predicted = predict(fit, interval=None)
+        mean, marked = predicted["estimate"].to_numpy(copy=True), predicted["far_tail"].to_numpy()
+        if marked.any():
+            # The row's own response rules out the far tail of its approximate posterior.
+            mean[marked] = predict(fit, design.table[marked])["median"]
+        mean = mean[design.observed]
+        found = response.values - mean * response.multiplier
+        if kind == "pearson":
+            eta, theta = model.predictor(fit.posterior.estimate), fit.posterior.theta[:hypers]
+            found = found / np.sqrt(family.variance(eta, theta, response))
+    values = np.full(len(design.table), np.nan)
+    values[design.observed] = found
+    return pd.Series(values, index=design.table.index, name="residual")
+
+
+def _shuffled(
+    posterior: Posterior, n: int, rng: np.random.Generator, rows: int = 1
+) -> Iterator[tuple[Array, Array, Array]]:
+    """Draws with their places in a random order, so that the first few rows of a table are a sample too.
+
+    They have a stream of their own, so one seed gives the same draws whatever is computed from them.
+    """
+    order, step, done = rng.permutation(n), max(_BATCH // rows, 1), 0
+    for x, theta in posterior.draws(n, rng.spawn(1)[0]):
+        for start in range(0, len(x), step):
+            some = slice(start, min(start + step, len(x)))
+            yield order[done + some.start : done + some.stop], x[some], theta[some]
+        done += len(x)
+
+
+def _spread(points: Array, continuous: Array) -> Array:
+    """Gives each draw made at an integration point a nearby draw from the hyperparameters' whole distribution.
+
+    The two sets are split in halves together, again and again, along the direction in which the points differ most.
+    """
+    spread, scale = np.empty_like(continuous), np.maximum(continuous.std(axis=0), 1e-12)
+    pending = [(np.arange(len(points)), np.arange(len(points)))]
+    while pending:
+        ours, theirs = pending.pop()
+        centred = (points[ours] - points[ours].mean(axis=0)) / scale
+        if not np.ptp(points[ours], axis=0).any():
+            spread[ours] = continuous[theirs]
+            continue
+        direction = np.linalg.eigh(centred.T @ centred)[1][:, -1]
+        along = centred @ direction
+        cut = int(np.clip(np.sum(along < 0), 1, len(ours) - 1))
+        ours, theirs = ours[np.argsort(along)], theirs[np.argsort(continuous[theirs] / scale @ direction)]
+        pending += [(ours[:cut], theirs[:cut]), (ours[cut:], theirs[cut:])]
+    return spread
+
+
+def _empty(n: Any, width: int) -> Array:
+    # The table and one copy of it.
+    need = 16 * arguments.count("n", n) * max(width, 2)
+    memory.require(need, f"n={n:,} draws of {width:,} values", "Ask for fewer draws or fewer rows.")
+    return np.empty((n, width))
+
+
+def _frame(values: Array, columns: pd.Index) -> pd.DataFrame:
+    return pd.DataFrame(values, index=pd.RangeIndex(len(values), name="draw"), columns=columns, copy=False)

@@ -1,0 +1,1 @@
+"""From posterior moments to tables keyed by the user's own ids."""

@@ -1,0 +1,1 @@
+"""Sums over a grid: the index of abundance, the centre of gravity and the area occupied."""

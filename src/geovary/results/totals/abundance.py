@@ -1,0 +1,277 @@
+"""What a survey reports for each period: the total, its centre and the area that it fills."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from geovary import arguments
+from geovary.arrays import Array
+from geovary.domains.domain import require
+from geovary.domains.mesh.mesh import Mesh
+from geovary.errors import GeovaryError, listing
+from geovary.inference.integrate.mixture import Mixture
+from geovary.read.columns import find_column
+from geovary.results.model.fitted_model import FittedModel
+from geovary.results.prediction.predictors import PredictionRows
+from geovary.results.tabulation.summary_columns import (
+    Columns,
+    joined,
+    keyed,
+    lognormal_columns,
+    moment_columns,
+    normal_columns,
+    with_median,
+)
+from geovary.results.totals.extrapolation import outside_cells
+from geovary.results.totals.grid_cells import Grid, read_grid
+from geovary.results.totals.line_sampling import Statistic, bounds, sample_errors
+from geovary.results.totals.period_totals import Totals
+from geovary.results.totals.sums_of_draws import Sums
+
+DRAWS = 1000
+# The simulation error to aim for in a bound: as a share of a positive quantity, and in sds of any other.
+_RELATIVE_ERROR, _ERROR_IN_SDS = 0.004, 0.02
+# Each total costs a solve for every value of the hyperparameters. Past this many, the bounds are those of the draws.
+_MOST_REFINED = 500
+
+
+@dataclass(frozen=True, eq=False)
+class TotalsRequest:
+    """A checked grid, the options common to every statistic, and what the user must be told."""
+
+    fit: FittedModel
+    grid: Grid
+    tail: float
+    rng: np.random.Generator
+    notes: list[str]
+    outside: tuple[object, ...]
+
+    def totals(self, weights: list[Array], powers: tuple[int, ...]) -> Totals:
+        return Totals(self.grid.rows, self.grid.period, self.grid.areas * np.array(weights), powers)
+
+    def finished(self, table: pd.DataFrame) -> pd.DataFrame:
+        table.attrs |= {"notes": list(dict.fromkeys(self.notes)), "outside": list(self.outside)}
+        for note in table.attrs["notes"]:
+            warnings.warn(note, stacklevel=5)
+        return table
+
+
+def request(
+    fit: FittedModel,
+    grid: Any,
+    area: Any,
+    by: Any = None,
+    cell: Any = None,
+    exclude: Any = None,
+    extrapolate: bool = False,
+    level: float = 0.95,
+    seed: int = 0,
+) -> TotalsRequest:
+    tail, rng = arguments.tail(level), arguments.generator(seed)
+    cells = read_grid(fit, grid, area, by, cell, exclude)
+    outside = outside_cells(cells, arguments.flag("extrapolate", extrapolate))
+    for _, block in cells.rows.blocks():
+        block.require_finite_mean()
+    notes, rows = ([outside.note], outside.rows) if outside else ([], ())
+    return TotalsRequest(fit, cells, tail, rng, notes, rows)
+
+
+def index(
+    fit: FittedModel, grid: Any, area: Any = 1.0, *, bias_correct: bool = True, **options: Any
+) -> pd.DataFrame:
+    """The table of `Fit.index`. The options are those of `request`."""
+    asked = request(fit, grid, area, **options)
+    correct = arguments.flag("bias_correct", bias_correct)
+    if not (correct or fit.plug_in):
+        raise GeovaryError(
+            f'The index of a "{fit.method}" fit is a posterior mean, and has no bias to leave in. '
+            'For the plug-in index, fit with method="ml".'
+        )
+    totals = asked.totals([np.ones(1)], (1,))
+    if fit.design.family.mean_link == "identity":
+        columns = _linear_index(totals, asked.tail)
+    elif fit.plug_in:
+        estimate, sd = _delta(totals, lambda sums: (sums[0], np.ones_like(sums)))
+        log_sd = sd / np.maximum(estimate, 1e-300)
+        corrected = estimate + totals.bias() if correct else estimate
+        if (corrected <= 0).any():
+            raise GeovaryError(
+                "The fields are too uncertain for the bias correction, which makes the total negative. Pass "
+                'bias_correct=False for the total at the mode, or fit with method="bayes".'
+            )
+        columns = with_median(lognormal_columns(corrected, log_sd, asked.tail) | {"log_sd": log_sd})
+    else:
+        columns = _posterior_index(asked, totals)
+    return asked.finished(keyed(asked.grid.keys, columns))
+
+
+def _linear_index(totals: Totals, tail: float) -> Columns:
+    """The index under the identity link. It is linear in the latent vector, so it needs no draws and has no bias."""
+    if not (family := totals.rows.design.family).has_direct_mean:
+        raise GeovaryError(
+            f"The {family.name} family's mean can be negative and is not linear in its predictors, so its total "
+            "has no interval here. Sum the columns of fit.draws(new=grid, offset=False) instead."
+        )
+    sums, gradients = totals.at_mode()
+    posterior = totals.rows.posterior
+    chunks = posterior.moments([csr_array(gradients[0])], sums - gradients @ posterior.estimate)
+    return joined(with_median(moment_columns(one, tail), one.quantile(0.5)) for one in chunks)
+
+
+def _posterior_index(asked: TotalsRequest, totals: Totals) -> Columns:
+    """The posterior summaries of each total, from joint draws.
+
+    One cell far outside the data can give the total a mean of 1e40, through draws that are never seen.
+    So the cells whose own mean a far tail decides may raise a draw to four sds above the median and no further.
+    The others enter the mean exactly.
+    """
+    period, areas = asked.grid.period, asked.grid.areas
+    means, sds, marked = totals.cell_means()
+    sums = totals.for_draws()
+    both = replace(sums, weights=np.array([areas, areas * ~marked]), powers=(1, 1)) if marked.any() else sums
+    drawn = _draws(asked, both)
+    whole, ordinary = drawn[0], drawn[-1]
+    median, high = np.quantile(whole, [0.5, 0.84], axis=1, keepdims=True)
+    with np.errstate(over="ignore"):
+        fence = median * (high / median) ** 4
+        fenced = np.minimum(whole, fence)
+        exact, rest = (np.bincount(period, areas * np.where(cells, means, 0)) for cells in (~marked, marked))
+        # The fence takes at most the second moment over four times the fence. Where that is slight, no draw is needed.
+        slight = np.bincount(period, areas * np.hypot(means, sds)) ** 2 < 0.2 * fence[:, 0] * fenced.mean(
+            axis=1
+        )
+    estimate = exact + np.where(slight, rest, np.maximum(fenced - ordinary, 0).mean(axis=1))
+    lower, upper = np.exp(_bounds(asked, sums, _log_total, np.log(whole), relative=True))
+    columns = {"estimate": estimate, "sd": fenced.std(axis=1, ddof=1), "lower": lower, "upper": upper}
+    return columns | {
+        "log_sd": np.log(fenced).std(axis=1, ddof=1),
+        "median": median[:, 0],
+        "far_tail": rest > exact,
+    }
+
+
+def center_of_gravity(asked: TotalsRequest, coords: Any) -> pd.DataFrame:
+    _require_density(asked.fit, "A centre of gravity")
+    tables, keys = [], asked.grid.keys
+    for name, values in _coordinates(asked.grid.rows, coords).items():
+        # Measured from their least value, the coordinates give sums that are never negative.
+        totals = asked.totals([np.ones(len(values)), values - values.min()], (1, 1))
+        columns = _summary(asked, totals, _weighted_mean, logged=False)
+        columns = {key: found + values.min() * (key != "sd") for key, found in columns.items()}
+        tables.append(keyed(keys, {"coordinate": np.full(len(keys), name), **columns}))
+    return asked.finished(pd.concat(tables, ignore_index=True))
+
+
+def area_occupied(asked: TotalsRequest) -> pd.DataFrame:
+    _require_density(asked.fit, "The area occupied")
+    totals = asked.totals([np.ones(1), np.ones(1)], (1, 2))
+    return asked.finished(keyed(asked.grid.keys, _summary(asked, totals, _log_effective_area, logged=True)))
+
+
+def _require_density(fit: FittedModel, statistic: str) -> None:
+    family = fit.design.family
+    if family.mean_link == "identity":
+        raise GeovaryError(
+            f"{statistic} weights cells by a density, and the {family.name} family's mean can be "
+            "negative. Fit a family with a log link, such as tweedie or delta_gamma."
+        )
+
+
+def _log_total(sums: Array) -> tuple[Array, Array]:
+    return np.log(sums[0]), 1 / sums
+
+
+def _weighted_mean(sums: Array) -> tuple[Array, Array]:
+    centre = sums[1] / sums[0]
+    return centre, np.array([-centre / sums[0], 1 / sums[0]])
+
+
+def _log_effective_area(sums: Array) -> tuple[Array, Array]:
+    """The log of the total over the density that the average individual meets."""
+    return 2 * np.log(sums[0]) - np.log(sums[1]), np.array([2 / sums[0], -1 / sums[1]])
+
+
+def _summary(asked: TotalsRequest, totals: Totals, statistic: Statistic, logged: bool) -> Columns:
+    """A statistic's estimate, sd and interval in each period. If `logged`, it is the log of what is reported."""
+    if asked.fit.plug_in:
+        estimate, sd = _delta(totals, statistic)
+        return (
+            lognormal_columns(np.exp(estimate), sd, asked.tail)
+            if logged
+            else normal_columns(estimate, sd, asked.tail)
+        )
+    sums = totals.for_draws()
+    values = statistic(_draws(asked, sums))[0]
+    shown: Callable[[Array], Array] = np.exp if logged else np.asarray
+    lower, upper = shown(_bounds(asked, sums, statistic, values, logged))
+    return {
+        "estimate": shown(values).mean(axis=1),
+        "sd": shown(values).std(axis=1, ddof=1),
+        "lower": lower,
+        "upper": upper,
+    }
+
+
+def _draws(asked: TotalsRequest, sums: Sums) -> Array:
+    """The sums (J, T, n) in joint draws. Every draw of a sampler is used once, so that the seed has no effect."""
+    posterior: Any = asked.grid.rows.posterior
+    n = len(posterior.thetas) if asked.fit.method == "mcmc" else DRAWS
+    return np.concatenate([sums.at(x, theta) for x, theta in posterior.draws(n, asked.rng)], axis=2)
+
+
+def _bounds(asked: TotalsRequest, sums: Sums, statistic: Statistic, values: Array, relative: bool) -> Array:
+    """The statistic's interval, (2, T). `relative`: it is a log, so its error is a share of the quantity."""
+    posterior, tail = asked.grid.rows.posterior, asked.tail
+    found = np.quantile(values, [tail, 1 - tail], axis=1)
+    if not isinstance(posterior, Mixture):
+        return found
+    tolerances = np.full(sums.periods, _RELATIVE_ERROR) if relative else _ERROR_IN_SDS * values.std(axis=1)
+    if sums.periods > _MOST_REFINED:
+        errors, advice = (
+            sample_errors(values, tail),
+            f"Ask for at most {_MOST_REFINED} totals in one call.",
+        )
+    else:
+        found, errors = bounds(posterior, sums, statistic, values, tail, tolerances, asked.rng)
+        advice = "The data say little of those totals, so read their bounds as rough."
+    if (rough := (errors > 2.5 * tolerances + 1e-9).any(axis=0)).any():
+        which = (
+            listing(asked.grid.keys[rough].to_dict("records")) if asked.grid.keys.shape[1] else "this grid"
+        )
+        asked.notes.append(f"The seed can move the bounds by more than 3%, or 0.15 sd, for {which}. {advice}")
+    return found
+
+
+def _delta(totals: Totals, statistic: Statistic) -> tuple[Array, Array]:
+    sums, gradients = totals.at_mode()
+    estimate, slopes = statistic(sums)
+    gradient = np.einsum("jt,jtx->tx", slopes, gradients)
+    return estimate, np.sqrt(np.maximum(np.diag(totals.rows.posterior.covariance(gradient)), 0))
+
+
+def _coordinates(rows: PredictionRows, coords: Any) -> dict[str, Array]:
+    space = rows.design.space
+    if coords is not None:
+        names = arguments.names("coords", coords, "X")
+        frame = rows.given[[find_column(rows.given.columns, name, "the grid") for name in names]]
+    elif space is not None and not space.discrete:
+        frame = space.frame(rows.given)
+    else:
+        raise GeovaryError('Name the columns of the grid that hold its coordinates, as coords=("X", "Y").')
+    numbers = frame.apply(pd.to_numeric, errors="coerce").astype(float)
+    if bad := [name for name in numbers.columns if not np.isfinite(numbers[name]).all()]:
+        raise GeovaryError(
+            f"The grid's {listing(bad)} must hold a number in every row. Fill or drop the others."
+        )
+    values = {name: numbers[name].to_numpy() for name in numbers.columns}
+    if coords is None and (mesh := require(space, Mesh, "A centre of gravity")).geographic:
+        # Longitudes on both sides of the date line are averaged on 0 to 360.
+        east = values[mesh.longitude]
+        if np.ptp(east) > 180 > np.ptp(east % 360):
+            values[mesh.longitude] = east % 360
+    return values

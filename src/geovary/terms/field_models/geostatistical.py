@@ -1,0 +1,49 @@
+"""The model of a field on a mesh."""
+
+from geovary.domains.domain import require
+from geovary.domains.mesh.mesh import Mesh
+from geovary.fields.spatial.aggregation import Coarse
+from geovary.fields.spatial.elements import Elements
+from geovary.fields.spatial.matern import anisotropy_hypers, matern, range_hyper
+from geovary.fields.structure import Structure
+from geovary.formula.encoding.frame import Schema
+from geovary.parameters.priors import WIDE_SD
+from geovary.terms.builder import Builder
+from geovary.terms.field_models.coarsening import coarse_elements
+from geovary.terms.field_models.field_model import MeshModel
+from geovary.terms.options import Option, count, distribution, flag, held, sharing
+
+
+class MaternModel(MeshModel):
+    name, baseline_sd = "matern", WIDE_SD
+    range = Option(sharing, "shared")
+    range_prior = Option(distribution, None, prior_of="range")
+    kappa_prior = Option(distribution, None)
+    anisotropy = Option(flag, False)
+    vertices = Option(count(3), None)
+
+    @property
+    def on_vertices(self) -> bool:
+        return self.vertices is None
+
+    def unknowns(self, schema: Schema) -> int:
+        return min(self.vertices or schema.places, schema.places)
+
+    def structure(self, builder: Builder) -> Structure:
+        mesh = require(builder.schema.space, Mesh, "This field")
+        related = "range_prior", "kappa_prior", "anisotropy"
+        key, label, agreed = builder.shared(self, "range", *related, label="space")
+        extent, given = (
+            builder.once("span", mesh.span, builder.places),
+            (held(self.range), agreed.kappa_prior),
+        )
+        reach = builder.once(key, range_hyper, label, extent, agreed.range_prior, *given)
+        shape = builder.once((key, "H"), anisotropy_hypers, label) if agreed.anisotropy else None
+        if self.vertices is None:
+            geometry = mesh.vertices, mesh.triangles, mesh.barrier, mesh.barrier_fraction
+            return matern(builder.once("elements", Elements, *geometry), reach, shape)
+        points = builder.once("points", mesh.planar, builder.places)
+        elements, spread = builder.once(
+            ("vertices", self.vertices), coarse_elements, mesh, points, self.vertices
+        )
+        return Coarse(matern(elements, reach, shape), spread)
