@@ -12,11 +12,7 @@ import numpy as np
 
 from geovary.arrays import Array
 from geovary.assess.checks.check_row import CHANCE, Z_95, Caveat, CheckRow
-from geovary.assess.observed.case_deletion import (
-    covariance_with_entry,
-    shift_p_value,
-    with_columns,
-)
+from geovary.assess.observed.case_deletion import covariance_with_entry, shift_p_value, with_columns
 from geovary.assess.observed.model_columns import fixed_column, stands_alone
 from geovary.assess.observed.pearson_residuals import central_posterior
 from geovary.assess.observed.places import neighbourhoods

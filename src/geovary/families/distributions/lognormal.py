@@ -49,14 +49,11 @@ class Lognormal(Family):
     name = "lognormal"
     support = Support.POSITIVE
     concave = True
+    quadratic = True
 
     def __post_init__(self) -> None:
         self._choose("center", ("mean", "median"))
         super().__post_init__()
-
-    @property
-    def quadratic(self) -> bool:
-        return True
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:

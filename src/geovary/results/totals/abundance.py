@@ -232,10 +232,8 @@ def _bounds(asked: TotalsRequest, sums: Sums, statistic: Statistic, values: Arra
         return found
     tolerances = np.full(sums.periods, _RELATIVE_ERROR) if relative else _ERROR_IN_SDS * values.std(axis=1)
     if sums.periods > _MOST_REFINED:
-        errors, advice = (
-            sample_errors(values, tail),
-            f"Ask for at most {_MOST_REFINED} totals in one call.",
-        )
+        errors = sample_errors(values, tail)
+        advice = f"Ask for at most {_MOST_REFINED} totals in one call."
     else:
         found, errors = bounds(posterior, sums, statistic, values, tail, tolerances, asked.rng)
         advice = "The data say little of those totals, so read their bounds as rough."
