@@ -146,7 +146,7 @@ def test_one_result_that_cannot_be_made_does_not_cost_the_rest(tmp_path, monkeyp
     def refuse(fit):
         raise gv.GeovaryError("Too large.")
 
-    monkeypatch.setattr(exports.tables, "residuals", refuse)
+    monkeypatch.setattr(exports.sheets, "residuals", refuse)
     with pytest.warns(UserWarning, match="lack fitted.csv. Too large"):
         written = gv.fit("cases ~ x", panel(), family="nbinom2").export(tmp_path)
     assert tmp_path / "model.geovary" in written
@@ -158,7 +158,7 @@ def test_one_result_that_cannot_be_made_does_not_cost_the_rest(tmp_path, monkeyp
     [
         (exports, "write_report", "report.html"),
         (exports, "summary", "summary.txt"),
-        (exports.tables, "coefficient_sheet", "coefficients.csv"),
+        (exports.sheets, "coefficient_sheet", "coefficients.csv"),
         (exports, "write_workbook", "results.xlsx"),
         (exports, "_write_figure", "slopes.png"),
         (geopackage, "write_geopackage", "results.gpkg"),

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from geovary.assess.bands import bands, excursions
-from geovary.results.criteria.criteria_table import scores
+from geovary.results.criteria.criteria_table import criteria_table
 from geovary.results.estimates import parameter_tables
 from geovary.results.estimates.contrasts import contrast
 from geovary.results.estimates.local_coefficients import coefficient_table, of_each_part, require_ratio
@@ -76,7 +76,7 @@ class EstimateMethods(FittedModel):
         Example:
             >>> fit.criteria()["waic"]
         """
-        return scores(self)
+        return criteria_table(self)
 
     def coef(
         self,

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from geovary.errors import GeovaryError
 from geovary.results.model.fitted_model import FittedModel, Part
 from geovary.results.model.signatures import passed
-from geovary.results.prediction import predict as prediction
 from geovary.results.prediction import rasters
+from geovary.results.prediction.predict import predict, raster_columns
 from geovary.results.risk.relative_risk import risk
 from geovary.results.simulation import sampling
 from geovary.results.simulation.arviz_export import to_arviz
@@ -60,9 +60,9 @@ class PredictionMethods(FittedModel):
         """
         options = passed(locals(), "self", "new")
         if not rasters.is_raster(new):
-            return prediction.predict(self, new, **options)
-        columns = prediction.raster_columns(self, offset, exclude, interval)
-        return rasters.on_same_grid(new, columns, lambda cells: prediction.predict(self, cells, **options))
+            return predict(self, new, **options)
+        columns = raster_columns(self, offset, exclude, interval)
+        return rasters.on_same_grid(new, columns, lambda cells: predict(self, cells, **options))
 
     def index(
         self,

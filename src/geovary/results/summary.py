@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from geovary.design.specification.model_formula import formula_text
-from geovary.results.criteria.criteria_table import scores
+from geovary.results.criteria.criteria_table import criteria_table
 from geovary.results.estimates.local_coefficients import local_coefficient
 from geovary.results.estimates.parameter_tables import (
     AT_ZERO,
@@ -115,7 +115,7 @@ def _hyper_rows(fit: FittedModel) -> pd.DataFrame:
 
 
 def _criteria(fit: FittedModel) -> list[str]:
-    values = scores(fit)
+    values = criteria_table(fit)
     shown = [
         f"{label} {values[name]:.{4 if name == 'log_score' else 1}f}"
         for name, label in _CRITERIA.items()

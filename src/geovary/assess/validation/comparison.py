@@ -16,7 +16,7 @@ from geovary.design import Design
 from geovary.design.specification.model_formula import Formula
 from geovary.errors import GeovaryError, listing
 from geovary.parallel import run_all
-from geovary.results.criteria.criteria_table import scores as criteria_table
+from geovary.results.criteria.criteria_table import criteria_table
 from geovary.results.criteria.pointwise_densities import pointwise
 from geovary.results.model.built_model import BuiltModel
 from geovary.results.model.fitted_model import FittedModel

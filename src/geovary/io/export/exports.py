@@ -17,8 +17,7 @@ from geovary.assess.checks.checklist import check
 from geovary.errors import GeovaryError
 from geovary.files import PathLike, staging
 from geovary.inference.settings import Progress, Settings
-from geovary.io.export import geopackage
-from geovary.io.export import sheets as tables
+from geovary.io.export import geopackage, sheets
 from geovary.io.export.folder import RECORD, replacing, require_free
 from geovary.io.export.spreadsheets import write_csv
 from geovary.io.export.xlsx import EXCEL_ROWS, fits_a_sheet, write_workbook
@@ -33,7 +32,7 @@ REPORT, MODEL, SUMMARY = "report.html", "model.geovary", "summary.txt"
 FIGURE, WORKBOOK, GEOPACKAGE = "slopes.png", "results.xlsx", "results.gpkg"
 FILES = (
     *(REPORT, SUMMARY, FIGURE, WORKBOOK, GEOPACKAGE, MODEL),
-    *(f"{name}.csv" for name in ("coefficients", *tables.OTHER_SHEETS)),
+    *(f"{name}.csv" for name in ("coefficients", *sheets.OTHER_SHEETS)),
 )
 
 
@@ -68,16 +67,16 @@ def export(
     left_out: dict[str, str] = {}
     tell("Summarising the coefficients", 0, None)
     quantities = _coefficients(fit, left_out)
-    sheets = _sheets(fit, quantities, left_out, tell)
+    by_name = _sheets(fit, quantities, left_out, tell)
 
     about = {**_record(fit), **(record or {})}
-    captions = {f"{name}.csv": sheet.caption for name, sheet in sheets.items()}
+    captions = {f"{name}.csv": sheet.caption for name, sheet in by_name.items()}
     writers: dict[str, Callable[[Path], Any]] = {
         MODEL: partial(save, fit),
-        **{f"{name}.csv": partial(write_csv, sheet.table) for name, sheet in sheets.items()},
+        **{f"{name}.csv": partial(write_csv, sheet.table) for name, sheet in by_name.items()},
         REPORT: partial(write_report, fit),
         SUMMARY: lambda path: path.write_bytes(f"{summary(fit, check(fit))}\n".encode()),
-        WORKBOOK: lambda path: write_workbook(_workbook(sheets, about), path),
+        WORKBOOK: lambda path: write_workbook(_workbook(by_name, about), path),
     }
     if geopackage.has_places(fit):
         writers[GEOPACKAGE] = partial(geopackage.write_geopackage, fit, quantities)
@@ -123,29 +122,29 @@ def keeping(fit: FittedModel) -> Iterator[None]:
         ) from error
 
 
-def _coefficients(fit: FittedModel, left_out: dict[str, str]) -> list[tables.Quantity]:
+def _coefficients(fit: FittedModel, left_out: dict[str, str]) -> list[sheets.Quantity]:
     wanted = []
-    for chosen in tables.chosen_coefficients(fit):
+    for chosen in sheets.chosen_coefficients(fit):
         with _dispensable(f"the coefficient {chosen.name}", left_out):
-            wanted += tables.coefficient_rows(fit, chosen.name, chosen.part, geopackage.has_places(fit))
+            wanted += sheets.coefficient_rows(fit, chosen.name, chosen.part, geopackage.has_places(fit))
     with _dispensable("coefficients.csv", left_out):
-        return tables.summarised(wanted)
+        return sheets.summarised(wanted)
     return []
 
 
 def _sheets(
-    fit: FittedModel, quantities: list[tables.Quantity], left_out: dict[str, str], tell: Progress
-) -> dict[str, tables.Sheet]:
+    fit: FittedModel, quantities: list[sheets.Quantity], left_out: dict[str, str], tell: Progress
+) -> dict[str, sheets.Sheet]:
     # Of each coefficient's quantities, the whole one comes last.
     whole = list({(quantity.name, quantity.part): quantity for quantity in quantities}.values())
-    makers = {"coefficients": lambda fit: tables.coefficient_sheet(fit, whole) if whole else None}
-    sheets = {}
-    for done, (name, make) in enumerate((makers | tables.OTHER_SHEETS).items()):
-        tell("Checking and summarising the fit", done, 1 + len(tables.OTHER_SHEETS))
+    makers = {"coefficients": lambda fit: sheets.coefficient_sheet(fit, whole) if whole else None}
+    by_name = {}
+    for done, (name, make) in enumerate((makers | sheets.OTHER_SHEETS).items()):
+        tell("Checking and summarising the fit", done, 1 + len(sheets.OTHER_SHEETS))
         with _dispensable(f"{name}.csv", left_out):
             if (sheet := make(fit)) and len(sheet.table):
-                sheets[name] = sheet
-    return sheets
+                by_name[name] = sheet
+    return by_name
 
 
 def _write_figure(fit: FittedModel, path: Path) -> None:
@@ -195,15 +194,15 @@ def _record(fit: FittedModel) -> dict[str, Any]:
     }
 
 
-def _workbook(sheets: Mapping[str, tables.Sheet], about: Mapping[str, Any]) -> dict[str, pd.DataFrame]:
+def _workbook(by_name: Mapping[str, sheets.Sheet], about: Mapping[str, Any]) -> dict[str, pd.DataFrame]:
     """A last sheet says what made the others and what each shows."""
     lines = [
         (name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
         for name, value in about.items()
         if value is not None
     ]
-    shown = {name: sheet.table for name, sheet in sheets.items() if fits_a_sheet(sheet.table)}
-    for name, sheet in sheets.items():
+    shown = {name: sheet.table for name, sheet in by_name.items() if fits_a_sheet(sheet.table)}
+    for name, sheet in by_name.items():
         if name in shown:
             lines += [(f"sheet {name}", caption) for caption in sheet.caption.splitlines()]
         else:

@@ -13,7 +13,7 @@ from geovary.assess.variation.importance import importance
 from geovary.assess.variation.verdicts import varies
 from geovary.design import Design
 from geovary.read.columns import match_column, without_geometry
-from geovary.results.criteria.criteria_table import scores
+from geovary.results.criteria.criteria_table import criteria_table
 from geovary.results.estimates.local_coefficients import local_coefficient
 from geovary.results.estimates.parameter_tables import fixed_table, hyperparameters
 from geovary.results.estimates.term_effects import term_effect
@@ -150,7 +150,8 @@ def _risk_by_level(fit: FittedModel) -> Sheet | None:
 
 
 def _criteria(fit: FittedModel) -> Sheet:
-    return Sheet(scores(fit).rename_axis("criterion").reset_index(name="value"), caption(fit, "criteria"))
+    table = criteria_table(fit).rename_axis("criterion").reset_index(name="value")
+    return Sheet(table, caption(fit, "criteria"))
 
 
 OTHER_SHEETS: dict[str, Callable[[FittedModel], Sheet | None]] = {

@@ -13,7 +13,7 @@ from geovary.domains.domain import Domain
 from geovary.domains.geometry.points import distinct_points
 from geovary.domains.mesh.mesh import Mesh
 from geovary.errors import GeovaryError
-from geovary.plots.cartography import map_layouts as layouts
+from geovary.plots.cartography import map_layouts
 from geovary.plots.cartography.map_data import SCHEMATIC, MapLayout
 from geovary.results.estimates.requested_points import points_at
 from geovary.results.model.cache import cached
@@ -63,13 +63,13 @@ class Basemap:
         place, points = self.space.sites(table)
         if points is None:
             return self.tiling.layout, place
-        return (layouts.given_cells if grid else layouts.dots)(points, unit=self.unit), place
+        return (map_layouts.given_cells if grid else map_layouts.dots)(points, unit=self.unit), place
 
     def painted(self, places: pd.DataFrame, values: Any) -> Array:
         """A value for each shape of `tiling`: that of its own place or else NaN, or that of the nearest point."""
         layout, (place, points) = self.tiling.layout, self.space.sites(places)
         if points is not None:
-            return values[layouts.tree_of(points[place]).query(layout.centres)[1]]
+            return values[map_layouts.tree_of(points[place]).query(layout.centres)[1]]
         painted = np.full(layout.size, np.nan)
         painted[place] = values
         return painted
@@ -89,7 +89,7 @@ class AreaBasemap(Basemap):
 
     @cached_property
     def tiling(self) -> Tiling:
-        layout = layouts.area_layout(self.space)
+        layout = map_layouts.area_layout(self.space)
         return Tiling(layout, note=SCHEMATIC if layout.style == "schematic" else "")
 
     def find(self, place: Any) -> tuple[pd.DataFrame, str]:
@@ -108,17 +108,17 @@ class MeshBasemap(Basemap):
 
     @cached_property
     def _footprint(self) -> Any:
-        return layouts.footprint(self.space, distinct_points(self.space.planar(self.design.table)))
+        return map_layouts.footprint(self.space, distinct_points(self.space.planar(self.design.table)))
 
     @cached_property
     def tiling(self) -> Tiling:
-        return Tiling(*layouts.raster(self.space, self._footprint))
+        return Tiling(*map_layouts.raster(self.space, self._footprint))
 
     def report_tiling(self) -> Tiling:
         note = (
             "Each cell is the ground nearest to one vertex of the mesh, and shows the value at that vertex."
         )
-        return Tiling(*layouts.vertex_cells(self.space, self._footprint), note)
+        return Tiling(*map_layouts.vertex_cells(self.space, self._footprint), note)
 
 
 @cached
@@ -127,5 +127,5 @@ def basemap(fit: FittedModel) -> Basemap:
     if space is None:
         raise GeovaryError("This figure needs a model fitted with space=gv.Areas(...) or gv.Mesh(...).")
     if isinstance(space, Mesh):
-        return MeshBasemap(design, space, layouts.unit_of(space))
+        return MeshBasemap(design, space, map_layouts.unit_of(space))
     return AreaBasemap(design, space) if isinstance(space, Areas) else Basemap(design, space)

@@ -10,7 +10,7 @@ from geovary.results.model.fitted_model import FittedModel
 
 
 @cached
-def scores(fit: FittedModel) -> pd.Series:
+def criteria_table(fit: FittedModel) -> pd.Series:
     """DIC, WAIC and the log score; under "ml" and "reml", AIC and conditional AIC too."""
     values = dict(criteria(fit.posterior))
     if fit.plug_in:

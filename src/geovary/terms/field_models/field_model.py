@@ -90,7 +90,7 @@ class TimeModel(FieldModel):
     """A model with one value for each period, those `schema.before` and `schema.after` the data included.
 
     Adding periods at either end must leave the distribution of the others as it was.
-    continuous: it has values between two periods, which `fields.bridge` gives.
+    continuous: it has values between two periods, which `fields.temporal.bridge` gives.
     autoregressive: it reverts to its mean at a rate that is a parameter.
     """
 
