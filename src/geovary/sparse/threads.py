@@ -36,11 +36,6 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def allowed() -> int:
-    """How many threads this one may use."""
-    return _local.count
-
-
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """BLAS's own threads slow small blocks and change the rounding. The last to leave gives them back."""
