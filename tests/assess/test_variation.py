@@ -101,6 +101,15 @@ def test_noise_that_breaks_the_model_is_not_taken_for_a_varying_slope(fault):
     assert row(0, slope=1).verdict == "varies"
 
 
+def test_copies_of_a_row_are_left_out_together():
+    """Or the fit seems to explain the rows that sway it most, and placebos are too easy to beat."""
+    for seed in 4, 17, 19, 37:
+        rng = np.random.default_rng([seed, 0, 8])
+        data = misspecified(rng, panel(rng, 10, 8), "doubled")
+        table = indexed(fitted(data, "y ~ vary(x + z, interaction=False)", integrate=False))
+        assert "varies" not in {table.verdict["x", "space"], table.verdict["z", "space"]}
+
+
 def test_revisited_stations_do_not_make_a_slope_vary():
     assert not any(revisited_stations(seed, ADDITIVE)["any slope varies"] for seed in range(4))
 

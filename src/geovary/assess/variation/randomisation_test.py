@@ -71,10 +71,13 @@ def calibrate(
         own.append(statistics(simulated * covariate[:, None]))
         usual.append(statistics(simulated * placebos[:, : simulated.shape[1]]))
     # No placebo is exactly as smooth as the covariate, or extreme in the same noisy rows. This measures the gap.
-    least = 1.0 if len(trends) else _LEAST_MISMATCH  # the bootstrap's residuals lack those trends
+    # Only blocks on a map make placebos rougher than it; and the bootstrap's residuals lack any `trends`.
+    least = _LEAST_MISMATCH if effects[0].over_space and not len(trends) else 1.0
     mismatch = np.fmax(np.hstack(own).mean(axis=1) / np.hstack(usual).mean(axis=1), least)
     real = statistics(np.column_stack([residuals, straight[part]]) * covariate[:, None]) / mismatch[:, None]
-    tuned = list(zip(_TUNINGS.values(), np.hstack(drawn), real, strict=True))
+    # With few periods the statistic has a long tail, which the placebos understate by about half.
+    costs = np.array(list(_TUNINGS.values())) * (1 if effects[0].over_space else 2)
+    tuned = list(zip(costs.tolist(), np.hstack(drawn), real, strict=True))
     return Calibration(*(min(cost * _tail(ours[k], others) for cost, others, ours in tuned) for k in (0, 1)))
 
 

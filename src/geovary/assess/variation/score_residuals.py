@@ -88,7 +88,8 @@ class WildBootstrap:
         self._factor, self._observations, weight = null.mode.factor, observations, null.mode.anchor.weight
         self._rows = null.system.inner(null.system.model.matrices[part])
         self._weight = np.maximum(weight[part, part], 0)[:, None]
-        kept = [np.clip(1 - leverages(point, part), 0.05, 1) for point in (full, null)]
+        copies = np.bincount(observations)[observations]  # a row's copies are left out with it
+        kept = [np.clip(1 - copies * leverages(point, part), 0.05, 1) for point in (full, null)]
         noise = clipped(full, part)[part] / kept[0] * np.sqrt(kept[1])
         self._noise = (noise * np.sqrt(self._weight.sum() / (noise @ noise)))[:, None]
         # A trace of the data settles the directions that the prior leaves free.
