@@ -34,9 +34,9 @@ def measured(fit):
     }
 
 
-def trials(draws, terms, size):
-    for name, load in OUTCOMES.items():
-        outcome = load()
+def trials(draws, terms, size, names):
+    for name in names:
+        outcome = OUTCOMES[name]()
         if size and outcome.family == "binomial":  # a slope cannot be planted in a yes or no
             continue
         for kind in KINDS:
@@ -49,19 +49,19 @@ def trials(draws, terms, size):
                     yield {"term": term, "outcome": name, "kind": kind, **measured(fit)}
 
 
-def false_verdicts(draws, terms):
-    return trials(draws, terms, 0)
+def false_verdicts(draws, terms, names):
+    return trials(draws, terms, 0, names)
 
 
-def planted(draws, terms):
+def planted(draws, terms, names):
     """A smooth map of slopes whose sd, per sd of the covariate, equals the noise's."""
-    return trials(-(-draws // 4), terms, 1.0)
+    return trials(-(-draws // 4), terms, 1.0, names)
 
 
-def held_out(draws, terms):
+def held_out(draws, terms, names):
     """Log scores with each outcome's own real covariate. Lower is better."""
-    for name, load in OUTCOMES.items():
-        outcome = load()
+    for name in names:
+        outcome = OUTCOMES[name]()
         for term in terms:
             fit = outcome.fit(outcome.data[outcome.donor], term, threads=1)
             scores = {
@@ -79,11 +79,12 @@ def main():
     parser.add_argument("studies", nargs="*", metavar="STUDY", help=f"any of {', '.join(STUDIES)}")
     parser.add_argument("--draws", type=int, default=40, help="of each kind of placebo, for each outcome")
     parser.add_argument("--term", action="append", help="the varying term; both forms of vary(x) by default")
+    parser.add_argument("--outcome", action="append", choices=OUTCOMES, help="all by default")
     parser.add_argument("--rows", help="a CSV file to which each fit's row is added")
     options = parser.parse_args()
     for name in options.studies or STUDIES:
         rows = []
-        for row in STUDIES[name](options.draws, options.term or TERMS):
+        for row in STUDIES[name](options.draws, options.term or TERMS, options.outcome or OUTCOMES):
             rows.append(row)
             if options.rows:
                 pd.DataFrame([row]).to_csv(options.rows, mode="a", header=len(rows) == 1, index=False)
