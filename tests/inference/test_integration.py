@@ -11,7 +11,7 @@ from support.cases import BstvcCase
 import geovary as gv
 from geovary.inference.optimise.objective import Objective
 from geovary.results.estimates.local_coefficients import local_coefficient
-from geovary.sparse import Gram
+from geovary.sparse import Gram, threads
 
 PANEL = Path(__file__).parents[1] / "data/simulated/panel"
 TAILS = json.loads(Path(__file__).with_name("sampled_tails.json").read_text())
@@ -52,7 +52,8 @@ def assert_near_the_truth(fit, count, name, most=0.036):
     covariates = [name for name in fit.coefficients if name != "Intercept"]
     matrix = sparse.vstack([local_coefficient(fit, name).matrix for name in covariates], format="csr")
     ours = pd.concat([fit.coef(name) for name in covariates])
-    mean, sd = exact_moments(fit, matrix, count)
+    with threads.using(1):  # on matrices this small, BLAS's own threads only wait for one another
+        mean, sd = exact_moments(fit, matrix, count)
     assert np.abs((ours.estimate - mean) / sd).max() < 0.15
     np.testing.assert_allclose(ours.sd, sd, rtol=0.1)
 

@@ -7,7 +7,7 @@ from support.periods import coverage, many_periods, matern_root
 import geovary as gv
 from geovary import limits
 from geovary.results.fitting import mesh_refinement
-from geovary.results.fitting.mesh_error import Reading, estimated_errors
+from geovary.results.fitting.mesh_error import Snapshot, estimated_errors
 
 FORMULA = "count ~ depth + space(1)"
 
@@ -100,5 +100,5 @@ def test_any_survey_settles(survey, change, options, formula):
 @pytest.mark.parametrize("kind", ["fixed effects", "predictions", "local slopes"])
 @pytest.mark.parametrize("ratio", [0.5, 0.7])
 def test_an_error_that_falls_as_the_square_of_the_edge_is_estimated_exactly(kind, ratio):
-    coarse, fine = ([Reading(kind, np.full(4, 3 + 2 * edge**2), np.full(4, 2.0))] for edge in (1, ratio))
+    coarse, fine = ([Snapshot(kind, np.full(4, 3 + 2 * edge**2), np.full(4, 2.0))] for edge in (1, ratio))
     assert estimated_errors(coarse, fine, ratio)[kind] == pytest.approx(ratio**2)

@@ -97,4 +97,7 @@ def test_a_sampled_fit_gives_the_same_tables_and_its_chains(panel, areas):
     chains = sampled.to_arviz()["posterior"]
     assert chains["space(Intercept)"].shape == (2, 500, 16)
     assert_allclose(chains["fixed"].mean(["chain", "draw"]), sampled.fixed().estimate)
-    assert_allclose(chains["hyper"].mean(["chain", "draw"]), sampled.hyper().estimate)
+    hyper, draws = sampled.hyper(), chains["hyper"]
+    assert hyper.note[0].startswith("the median")  # of phi, since these counts could be Poisson
+    assert_allclose(draws.median(["chain", "draw"])[0], hyper.estimate[0])
+    assert_allclose(draws.mean(["chain", "draw"])[1:], hyper.estimate[1:])

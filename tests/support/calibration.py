@@ -47,9 +47,8 @@ def simulated(case, rng):
             values, vectors = np.linalg.eigh(covariance(_Coordinates(field), theta[own]))
             x.append(vectors @ (np.sqrt(np.maximum(values, 0)) * rng.standard_normal(field.size)))
         x = np.concatenate(x)
-        response = Response(
-            family.sample(rng, model.predictor(x), theta[: len(model.family_hypers)], model.response)
-        )
+        rows = Response(np.zeros(40))
+        response = Response(family.sample(rng, model.predictor(x), theta[: len(model.family_hypers)], rows))
         try:
             family.check(response, "y", np.arange(40))
         except GeovaryError:
