@@ -34,4 +34,4 @@ fit = gv.fit(
     time="Year",
     family="nbinom2",
 )
-save(fit.plot.map("unemployment"), "slopes.png")
+save(fit.plot.map("urbanity"), "slopes.png")

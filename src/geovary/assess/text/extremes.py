@@ -66,10 +66,11 @@ def extremes(fit: FittedModel, name: str, part: int, over: str) -> str:
 def label(fit: FittedModel, keys: pd.Series) -> str:
     """A row's keys in words, such as "county 12, year 2019". An area that has a name shows it after its id."""
     space = fit.design.space
-    if space is not None and space.names is not None and (column := space.columns[0]) in keys:
-        name = space.names[pd.Index(space.locations(fit.design.table)[column]).get_loc(keys[column])]
+    if space is not None and space.discrete and (column := space.columns[0]) in keys:
+        place, keys = pd.DataFrame({column: [keys[column]]}), keys.copy()
+        keys[column] = space.frame(place)[column].iloc[0]  # as the map spells it
+        name = space.names[space.sites(place)[0][0]] if space.names else ""
         if name and name != str(keys[column]):
-            keys = keys.copy()
             keys[column] = f"{keys[column]} {name}"
     return ", ".join(
         f"{name} {format(value, '.7g' * isinstance(value, float))}" for name, value in keys.items()
