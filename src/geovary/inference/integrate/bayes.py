@@ -28,6 +28,7 @@ from geovary.inference.settings import Progress, Settings
 _ACCURACY = 0.3
 # The variance of the points' relative weights, over their number, at which to stop adding more.
 _UNEVENNESS = 0.016
+_MOST_KEPT_BYTES = 3.5e9
 # The relative rounding error of a component's variances, past which it is not kept.
 _MOST_ROUNDING = 0.01
 
@@ -139,6 +140,8 @@ def _mix(
     # The cheaper a point, the more of them an uneven posterior is given.
     cheap, wanted = system.cheap, _UNEVENNESS * np.clip(system.cost / 2e6, 0.15, 1)
     least, most = (2 if cheap and d > 2 else 1), (16 if cheap else 3)
+    # Every point keeps its covariances, at four bytes each, and those are most of a very large fit's memory.
+    most = int(np.clip(_MOST_KEPT_BYTES // (8 * d * system.analysis.n_entries), least, most))
     batches: list[Batch] = []
     components: list[Component | None] = []
     roundings: list[float] = []
