@@ -96,8 +96,15 @@ def test_noise_that_breaks_the_model_is_not_taken_for_a_varying_slope(fault):
 
     rows = [row(seed) for seed in range(4)]
     assert all(r.verdict != "varies" for r in rows)
-    advice = {"curve": "Add s(x)", "log": "Add s(x)", "serial": "default interaction", "doubled": "unrelated"}
-    assert any(advice.get(fault, "") in r.explanation for r in rows)
+    advice = {
+        "curve": "Add s(x)",
+        "log": "Add s(x)",
+        "serial": "default interaction",
+        "doubled": "unrelated",
+        "funnel": "unrelated",
+    }
+    if expected := advice.get(fault):
+        assert any(expected in r.explanation for r in rows)
     assert row(0, slope=1).verdict == "varies"
 
 

@@ -48,7 +48,6 @@ class Placebos:
 
     name: str
     part: int
-    seed: int
     table: pd.DataFrame
     places: pd.DataFrame
     maps: list[Array]
@@ -101,7 +100,7 @@ def run_placebos(fit: FittedModel, name: str, n: int, seed: int, level: float, p
     table = table.reset_index(level=0).reset_index(drop=True)
     ranks = table.groupby("over").evidence.rank(method="max", ascending=False)
     table.insert(3, "p_value", ranks / table.groupby("over").evidence.transform("count"))
-    result = Placebos(first.column, first.part, seed, table, found[0][1], [values for _, _, values in found])
+    result = Placebos(first.column, first.part, table, found[0][1], [values for _, _, values in found])
     fit.last_placebos[first.part, first.column] = result
     return result
 

@@ -27,6 +27,7 @@ from geovary.inference.laplace.marginal_likelihood import Point
 from geovary.inference.laplace.prior_precision import Pieces
 from geovary.results.model.fitted_model import FittedModel
 from geovary.sparse import Analysis
+from geovary.sparse.patterns import ones_at
 
 # One statistic is the best for faint variation, which only the broadest patterns show, and one for strong variation
 # in fine detail. Each has the slopes' variance, over that of the global slope's estimate, and a cost to its p-value.
@@ -102,9 +103,7 @@ class _ScoreStatistics:
         fields, indices = [latent.fields[k] for k in chosen], [latent.hyper_indices[k] for k in chosen]
         pieces, theta = Pieces(np.zeros(0), fields, indices), latent.initial_theta()
         theta = np.where(null.system.is_sd[: len(theta)], theta, null.theta[: len(theta)])
-        pattern = sparse.csr_array(
-            (np.ones(len(pieces.rows)), (pieces.rows, pieces.columns)), (pieces.size,) * 2
-        )
+        pattern = ones_at(pieces.rows, pieces.columns, pieces.size)
         analysis = Analysis(pattern + abs(levels).T @ abs(levels), pieces.constraints)
         prior = pieces.on_pattern(analysis) @ pieces.at(theta).weights
         data = analysis.scatter(sparse.csr_array(levels.T @ (levels * weights[:, None])))
