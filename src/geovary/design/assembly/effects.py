@@ -8,7 +8,7 @@ import numpy as np
 from geovary.arrays import Array, Sparse
 from geovary.design.assembly.components import TermComponent
 from geovary.fields.structure import Structure
-from geovary.formula.encoding.column_coding import Column
+from geovary.formula.encoding.column_coding import Column, Level
 from geovary.formula.encoding.entries import Block, Entries
 from geovary.formula.encoding.factors import key_of
 from geovary.formula.encoding.frame import Frame, Schema
@@ -24,7 +24,7 @@ class FixedColumn:
 
     implied: it came with a varying term. The model holds (value - centre) / scale; spread is the value's sd.
     stands_for: each covariate whose global effect it helps to give, as poly(x, 2) does for x, and its own slope
-    on that covariate.
+    on that covariate. left_out: the cell of its term that has no column, and from which the others are measured.
     """
 
     column: Column = field(repr=False)
@@ -32,6 +32,29 @@ class FixedColumn:
     part: int
     implied: bool = False
     stands_for: tuple[tuple[Column, float], ...] = field(default=(), repr=False)
+    left_out: Column | None = field(default=None, repr=False)
+
+    @property
+    def label(self) -> str:
+        """Its name for a reader, such as "education: secondary, against none". Programs look it up by `name`."""
+        against = "" if self.left_out is None else f", against {self.left_out.label}"
+        return self.column.label + against
+
+    @property
+    def levels(self) -> tuple[Level, ...]:
+        return self.column.levels
+
+    @property
+    def level(self) -> str | None:
+        """The level that it stands for, such as "secondary"; None if it involves no factor."""
+        return " × ".join(level.level for level in self.levels) or None
+
+    @property
+    def reference(self) -> str | None:
+        """The level that it is measured from, such as "none"; None if it is no difference between levels."""
+        if self.left_out is not None:
+            return " × ".join(level.level for level in self.left_out.levels)
+        return " × ".join(level.reference for level in self.levels if level.reference is not None) or None
 
     @property
     def term(self) -> str:

@@ -61,7 +61,15 @@ class PredictorDraft:
             intercept=any(not column.column.product for column in self.fixed),
             fixed=tuple(sorted((*self.formula.fixed, *products), key=len)),
         )
-        return replace(self, formula=formula, fixed=[c for j, c in enumerate(self.fixed) if j not in dropped])
+        gone = [self.fixed[j].column for j in dropped]
+
+        def measured(fixed: FixedColumn) -> FixedColumn:
+            ours = fixed.column
+            cells = [c for c in gone if (c.product, c.measures) == (ours.product, ours.measures)]
+            return replace(fixed, left_out=cells[0]) if ours.overlaps and len(cells) == 1 else fixed
+
+        kept = [measured(fixed) for j, fixed in enumerate(self.fixed) if j not in dropped]
+        return replace(self, formula=formula, fixed=kept)
 
 
 def draft_predictor(

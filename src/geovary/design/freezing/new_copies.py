@@ -96,7 +96,8 @@ def _means(fixed: Sequence[FixedColumn], part: int, key: FactorKey) -> list[tupl
         if one.part == part and node in one.column.factors:
             product = tuple(other for other in one.column.product if other != node)
             dummies = tuple(dummy for dummy in one.column.dummies if dummy[0] != node)
-            rest = replace(one.column, product=product, dummies=dummies)
+            levels = tuple(w for f, w in zip(one.column.factors, one.levels, strict=True) if f != node)
+            rest = replace(one.column, product=product, dummies=dummies, levels=levels)
             name = ":".join(piece for piece in rest.name.split(":") if not piece.startswith(node.label))
             rest = replace(rest, name=name or Column().name)
             found.setdefault(rest.identity, (rest, []))[1].append(position)

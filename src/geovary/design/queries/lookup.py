@@ -37,10 +37,11 @@ def named_coefficients(name: str, pool: Sequence[Coefficient], schema: Schema) -
             named = (
                 (coefficient.name + levels[code], code) for code in coefficient.codes(coefficient.own[0])
             )
+            labelled = {c.dummies[0][1] for _, c in coefficient.fixed if c.dummies and c.label == name}
             found += [
                 coefficient.at_level(text, code, schema)
                 for text, code in named
-                if _loose(text) == _loose(name)
+                if _loose(text) == _loose(name) or code in labelled
             ]
     return found
 

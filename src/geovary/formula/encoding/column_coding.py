@@ -5,12 +5,14 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
 from geovary.arrays import Array
 from geovary.errors import GeovaryError, listing
 from geovary.formula.encoding.entries import Block, Entries
+from geovary.formula.encoding.factors import key_of
 from geovary.formula.encoding.frame import FactorKey, Frame
 from geovary.formula.evaluation.expressions import sources_of
 from geovary.formula.evaluation.values import FactorValues, check_numbers_as_text
@@ -40,11 +42,24 @@ class Measure:
         return frame.cache[key]
 
 
+class Level(NamedTuple):
+    """One level of a factor, in words. reference: the level that it is measured from, if it is a contrast."""
+
+    factor: str
+    level: str
+    reference: str | None
+
+    def __str__(self) -> str:
+        against = "" if self.reference is None else f", against {self.reference}"
+        return f"{self.factor}: {self.level}{against}"
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
     """A product of numeric covariates and of dummies, each a factor and one of its codes.
 
     overlaps: its term's columns together also reproduce an earlier term, as the cells of a:b do the intercept.
+    levels: its dummies in words, in the same order.
     """
 
     name: str = INTERCEPT
@@ -52,6 +67,16 @@ class Column:
     measures: tuple[Measure, ...] = ()
     dummies: tuple[tuple[Node, int], ...] = ()
     overlaps: bool = False
+    levels: tuple[Level, ...] = ()
+
+    @property
+    def label(self) -> str:
+        """Its name for a reader: "education: secondary, against none", where `name` is R's "educationsecondary"."""
+        if not self.levels:
+            return self.name
+        if len(self.product) == 1:
+            return str(self.levels[0])
+        return " × ".join([*(m.name for m in self.measures), *(f"({level})" for level in self.levels)])
 
     @property
     def identity(self) -> tuple[frozenset[Measure], frozenset[tuple[Node, int]]]:
@@ -216,17 +241,25 @@ class Coder:
         overlaps = len(whole) > 1 and [node for node in product if node not in whole] in spanned
         spanned.add(product)
         names = {n: self.frame.schema.factors[plain(n)].level_names() for n in product if self.is_factor(n)}
+        levels = {
+            node: [Level(key_of(node), name, None if node in whole else each[0]) for name in each]
+            for node, each in names.items()
+        }
         # As in R, the first variable runs fastest.
         return [
-            _column(product, chosen[::-1], names, overlaps) for chosen in itertools.product(*choices[::-1])
+            _column(product, chosen[::-1], levels, overlaps) for chosen in itertools.product(*choices[::-1])
         ]
 
 
 def _column(
-    product: Product, chosen: Sequence[Measure | int], levels: dict[Node, list[str]], overlaps: bool
+    product: Product, chosen: Sequence[Measure | int], levels: dict[Node, list[Level]], overlaps: bool
 ) -> Column:
     pairs = list(zip(product, chosen, strict=True))
-    name = ":".join(c.name if isinstance(c, Measure) else node.label + levels[node][c] for node, c in pairs)
+    name = ":".join(
+        c.name if isinstance(c, Measure) else node.label + levels[node][c].level for node, c in pairs
+    )
     measures = tuple(c for c in chosen if isinstance(c, Measure))
     dummies = tuple((node, c) for node, c in pairs if isinstance(c, int))
-    return Column(name or INTERCEPT, product, measures, dummies, overlaps)
+    return Column(
+        name or INTERCEPT, product, measures, dummies, overlaps, tuple(levels[n][c] for n, c in dummies)
+    )
