@@ -1,0 +1,106 @@
+"""A sentence that remembers how it was made, so that it can be given again in another language."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from string import Formatter
+from typing import Any, NamedTuple, Self
+
+from geovary.translation.languages import current_language, translations
+
+_FORMATTER = Formatter()
+
+
+class Source(NamedTuple):
+    """What a message was made from.
+
+    Attributes:
+        context: tells apart two meanings of the same English.
+        key: the English by which the catalogues know it.
+        english: the same, or its plural.
+        values: the text for each placeholder, such as "{rows:,}".
+    """
+
+    context: str
+    key: str
+    english: str
+    values: dict[str, str]
+
+
+class Message(str):
+    """Text in the language that was in use when it was made. `translated` gives it in the one in use now."""
+
+    source: Source
+
+    def __new__(cls, text: str, source: Source) -> Self:
+        message = super().__new__(cls, text)
+        message.source = source
+        return message
+
+    def __getnewargs__(self) -> tuple[str, Source]:  # type: ignore[override]
+        return str.__str__(self), self.source
+
+    def __str__(self) -> str:
+        """Itself, so that `str(error)` can still be translated."""
+        return self
+
+
+def tr(english: str, /, **values: Any) -> str:
+    """A whole sentence or label in the language in use, with its named placeholders filled as by `str.format`."""
+    return _made("", (english,), english, values)
+
+
+def tr_as(context: str, english: str, /, **values: Any) -> str:
+    """As `tr`, for a short label whose translation depends on what it is used for."""
+    return _made(context, (english,), english, values)
+
+
+def tr_plural(singular: str, plural: str, n: int, /, **values: Any) -> str:
+    """As `tr`, for a sentence whose English depends on the count `n`, which is also a placeholder."""
+    return _made("", (singular, plural), singular if n == 1 else plural, {"n": n, **values})
+
+
+def translated(text: str, reword: Callable[[str], str] = str) -> str:
+    """A message in the language in use now. Any other text, such as a user's own, is returned as it is.
+
+    `reword` changes the English of the message, and of those within it, before it is looked up.
+    """
+    if not isinstance(text, Message):
+        return text
+    context, key, english, values = text.source
+    source = Source(
+        context, reword(key), reword(english), {k: translated(v, reword) for k, v in values.items()}
+    )
+    return _written(source)
+
+
+def placeholders(template: str) -> Iterator[str]:
+    return (placeholder for _, placeholder in _pieces(template) if placeholder)
+
+
+@cache
+def _pieces(template: str) -> list[tuple[str, str]]:
+    """Each stretch of literal text, and the placeholder that follows it."""
+    return [
+        (literal, f"{{{name}{f'!{how}' if how else ''}{f':{spec}' if spec else ''}}}" if name else "")
+        for literal, name, spec, how in _FORMATTER.parse(template)
+    ]
+
+
+def _made(context: str, forms: tuple[str, ...], english: str, values: dict[str, Any]) -> Message:
+    filled = {}
+    for placeholder in placeholders(" ".join(forms)):
+        value = values.get(placeholder[1:-1])
+        filled[placeholder] = (
+            translated(value) if isinstance(value, Message) else placeholder.format_map(values)
+        )
+    return _written(Source(context, forms[0], english, filled))
+
+
+def _written(source: Source) -> Message:
+    code, template = current_language(), source.english
+    if code != "en":
+        template = translations(code).get((source.context, source.key), template)
+    pieces = (
+        literal + (placeholder and source.values[placeholder]) for literal, placeholder in _pieces(template)
+    )
+    return Message("".join(pieces), source)
