@@ -21,4 +21,5 @@ def user(server, page, tmp_path, monkeypatch):  # noqa: F811
     monkeypatch.chdir(tmp_path)
     assert page.request.post(f"{server.address}do/clear").ok
     page.goto(server.address)
-    return User(page)
+    yield User(page)
+    server.require_no_fault()

@@ -3,8 +3,11 @@
 import http.client
 import json
 import os
+import socket
 import subprocess
+import sys
 import zipfile
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import psutil
@@ -14,16 +17,12 @@ from support.saved_models import FOLDER, panel
 import geovary as gv
 
 
-def start_a_long_fit(user):
-    user.click("#more summary")
-    user.select("Method", "mcmc")
-    user.type("Name of this fit", "slow")
-    user.click("#fit")
-
-
-def workers(server):
+def held_worker(server):
+    """The app's worker, suspended, so that its task lasts as long as the test needs."""
     children = psutil.Process(server.process.pid).children()
-    return [child for child in children if "spawn_main" in " ".join(child.cmdline())]
+    (worker,) = [child for child in children if "spawn_main" in " ".join(child.cmdline())]
+    worker.suspend()
+    return worker
 
 
 def test_work_outlasts_a_reload_back_a_dropped_connection_and_a_restart(user, server):
@@ -46,12 +45,15 @@ def test_work_outlasts_a_reload_back_a_dropped_connection_and_a_restart(user, se
     expect(page.locator("#formula")).to_contain_text("space(1 + x)")
     expect(page.locator("#stopped")).to_be_hidden()
 
-    start_a_long_fit(user)
+    held_worker(server)
+    user.click("#more summary")
+    user.select("Method", "mcmc")
+    user.type("Name of this fit", "slow")
+    user.click("#fit")
     page.goto(f"{server.address}results")
     assert "Working on “slow”" in user.text("#status") and "have changed" in user.text("#stale")
-    server.stop(kill=True)
-    expect(page.locator("#stopped")).to_contain_text("geovary has stopped")
-    server.start()
+    with server.killed():
+        expect(page.locator("#stopped")).to_contain_text("geovary has stopped")
     if not page.url.startswith(server.address):  # another program took the port meanwhile
         page.goto(f"{server.address}results")
     expect(page.locator("#status")).to_contain_text("“slow” was cut short")
@@ -60,9 +62,30 @@ def test_work_outlasts_a_reload_back_a_dropped_connection_and_a_restart(user, se
     assert "space(1 + x)" in user.text("#formula") and "not ready" not in user.text()
 
     user.click("#fit")
-    (worker,) = workers(server)
+    worker = held_worker(server)
     user.click("#cancel")
     assert "was cancelled" in user.text("#status") and not worker.is_running()
+
+
+ORPHANED = """
+import os, time
+from geovary.app.worker import Worker
+from support.jobs import chatter
+
+worker = Worker()
+worker._pipe.send((chatter, None))
+worker._pipe.recv()
+worker._pipe.close()
+time.sleep(0.5)
+os._exit(0)
+"""
+
+
+def test_a_worker_whose_app_has_gone_ends_without_a_word():
+    ended = subprocess.run(
+        [sys.executable, "-c", ORPHANED], cwd=Path(__file__).parents[1], capture_output=True, timeout=120
+    )
+    assert (ended.returncode, ended.stderr) == (0, b"")
 
 
 def test_the_demo_asks_before_it_replaces_files_and_leaves_no_old_name(user):
@@ -126,7 +149,7 @@ def test_the_folder_is_private_and_serves_one_app_at_a_time(server, tmp_path):
     assert os.name == "nt" or server.folder.stat().st_mode & 0o077 == 0
     (tmp_path / "thesis.txt").write_text("mine")
     for folder, reason in (server.folder, server.address), (tmp_path, "holds other files"):
-        ended = subprocess.run([*server.command[:-1], folder], capture_output=True, text=True)
+        ended = subprocess.run([*server.command[:-1], folder], capture_output=True, text=True, timeout=120)
         assert ended.returncode == 1 and reason in ended.stderr
 
 
@@ -148,3 +171,17 @@ def test_only_this_computer_the_apps_own_page_and_its_key_are_answered(server):
     assert status("GET", f"{own.path}data", Host=f"other.example:{own.port}") == 403
     origins = f"http://{own.netloc}", "http://other.example", "null"
     assert [status("POST", f"{own.path}do/cancel", Origin=origin) for origin in origins] == [204, 403, 403]
+
+
+def test_an_upload_that_breaks_off_changes_nothing(user, server):
+    user.load_table(panel())
+    own = urlsplit(server.address)
+    start = '--edge\r\nContent-Disposition: form-data; name="files"; filename="half.csv"\r\n\r\nid,cases'
+    headers = (
+        f"Host: {own.netloc}\r\nContent-Type: multipart/form-data; boundary=edge\r\nContent-Length: 9999"
+    )
+    with socket.create_connection((own.hostname, own.port)) as connection:
+        connection.sendall(f"POST {own.path}do/table HTTP/1.1\r\n{headers}\r\n\r\n{start}".encode())
+    user.page.reload()
+    assert "panel.csv: 104 rows" in user.text()
+    server.require_no_fault()

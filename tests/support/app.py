@@ -2,8 +2,10 @@
 
 import subprocess
 import sys
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 from support.browser import PATIENCE
 from support.saved_models import counties, panel
@@ -19,6 +21,7 @@ class Server:
     def __init__(self, folder):
         self.folder, self.log = folder / "work", folder / "log.txt"
         self.command = [sys.executable, "-m", "geovary", "app", "--no-browser", "--folder", str(self.folder)]
+        self.checked = 0
         self.start()
 
     def start(self):
@@ -28,10 +31,33 @@ class Server:
         assert line, self.log.read_text()
         self.address = line.split()[-1]
 
-    def stop(self, kill=False):
-        self.process.kill() if kill else self.process.terminate()
+    def require_no_fault(self):
+        """Fails if the app has printed a traceback since this was last called."""
+        printed = self.log.read_text()[self.checked :]
+        self.checked += len(printed)
+        assert "Traceback" not in printed, printed
+
+    def stop(self):
+        self.process.terminate()
         self.process.communicate()
-        assert "Traceback" not in self.log.read_text(), self.log.read_text()
+        self.require_no_fault()
+
+    @contextmanager
+    def killed(self):
+        """Starts it again whatever happens meanwhile, since later tests use it too."""
+        self.require_no_fault()
+        children = psutil.Process(self.process.pid).children()
+        self.process.kill()
+        for child in children:  # a test may have suspended one
+            with suppress(psutil.NoSuchProcess):
+                child.resume()
+        self.process.communicate()
+        # A sampler's process that is killed as it starts may print anything.
+        self.checked = len(self.log.read_text())
+        try:
+            yield
+        finally:
+            self.start()
 
 
 class User:

@@ -33,3 +33,8 @@ def surroundings(job):
 
 def process_id(job):
     return os.getpid()
+
+
+def chatter(folder, tell):
+    while True:
+        tell("Working", 0, None)

@@ -7,6 +7,7 @@ import json
 import re
 import shutil
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from starlette.background import BackgroundTask
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData, UploadFile
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
@@ -86,8 +87,9 @@ def _acting(workspace: Workspace) -> Callable[[Request], Awaitable[Response]]:
 
     async def endpoint(request: Request) -> Response:
         # Leaving out thousands of ids is one large choice.
-        async with request.form(max_part_size=2**26) as form:
-            await run_in_threadpool(act, request.path_params["action"], form)
+        with suppress(ClientDisconnect):  # a page that closes while it sends has asked for nothing
+            async with request.form(max_part_size=2**26) as form:
+                await run_in_threadpool(act, request.path_params["action"], form)
         return Response(status_code=204)
 
     return endpoint

@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import psutil
 
@@ -65,7 +65,7 @@ def _kill_descendants(pid: int | None) -> None:
                 child.kill()
 
 
-def _end_with_parent() -> None:
+def _end_with_parent() -> NoReturn:
     parent: Any = multiprocessing.parent_process()
     parent.join()
     _kill_descendants(os.getpid())
@@ -79,8 +79,11 @@ def _serve(pipe: Any) -> None:
     lock = threading.Lock()
 
     def tell(stage: str, done: int, total: int | None) -> None:
-        with lock:
-            pipe.send((stage, done, total))
+        try:
+            with lock:
+                pipe.send((stage, done, total))
+        except ConnectionError:  # the app has gone, which is no fault of the task's
+            _end_with_parent()
 
     with suppress(EOFError, ConnectionError):
         while True:
