@@ -31,6 +31,7 @@ from geovary.domains.rows import reading_notes, rows_of
 from geovary.errors import GeovaryError
 from geovary.families.family import Family, Response
 from geovary.families.response import ResponseReader
+from geovary.formula.encoding.column_coding import Measure
 from geovary.formula.encoding.entries import assemble
 from geovary.formula.encoding.frame import Frame
 from geovary.formula.evaluation.expressions import Memory, sources_of
@@ -312,6 +313,10 @@ class Design:
         """From x to the coefficient at each row, or to some `kinds` of its parts, per original unit."""
         frame = self._frame(table)
         return assemble(coefficient.blocks(frame, kinds), (frame.size, self._state.size))
+
+    def values_of(self, measure: Measure) -> Array:
+        """A numeric covariate in the rows that have a response, in its original unit."""
+        return measure.values(self._frame(None))[self.observed] * measure.scale + measure.centre
 
     def _frame(self, table: pd.DataFrame | None) -> Frame:
         return Frame(self.table if table is None else table, self._state.schema)

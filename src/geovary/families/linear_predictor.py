@@ -22,6 +22,7 @@ class Predictor:
             chance of an extra zero. "noise": not at all, like an sd or a shape. "other": in a way that
             only the family's `mean` knows.
         about: what it describes, with {} for the response's name.
+        ratio: what exp of a difference in it is called, such as "hazard ratio". By default its link decides.
         least_precision: a floor on the prior precision of its standardised fixed effects.
 
     Example:
@@ -33,6 +34,7 @@ class Predictor:
     role: Role
     _: KW_ONLY
     about: str | None = None
+    ratio: str | None = None
     least_precision: float = 0.0
 
     def __post_init__(self) -> None:

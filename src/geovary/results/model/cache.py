@@ -7,6 +7,8 @@ from typing import Any, ParamSpec, TypeVar
 
 import pandas as pd
 
+from geovary.translation import speaking
+
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
@@ -15,6 +17,7 @@ def cached(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Res
     """Computes `function(fit, ...)` once for each fit and set of hashable arguments.
 
     Each caller gets a copy of a table. Any other result is shared, and must not be changed.
+    It is computed in English, so that it does not depend on who asked first: pass its messages to `translated`.
     """
     bind = signature(function).bind
 
@@ -29,7 +32,8 @@ def cached(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Res
         except TypeError:
             return function(*positional, **options)
         if not known:
-            fit.cache[key] = function(*positional, **options)
+            with speaking("en"):
+                fit.cache[key] = function(*positional, **options)
         result = fit.cache[key]
         return result.copy() if isinstance(result, pd.DataFrame | pd.Series) else result
 
