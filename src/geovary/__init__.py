@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from geovary.domains.areas.areas import Areas as Areas
     from geovary.domains.mesh.mesh import Mesh as Mesh
     from geovary.io.inspection import check_data as check_data
+    from geovary.language_option import language as language
     from geovary.parameters.priors import invgamma as invgamma
     from geovary.parameters.priors import normal as normal
     from geovary.parameters.priors import pc as pc
@@ -49,6 +50,7 @@ else:
         "geovary.domains.areas.areas": ("Areas",),
         "geovary.domains.mesh.mesh": ("Mesh",),
         "geovary.io.inspection": ("check_data",),
+        "geovary.language_option": ("language",),
         "geovary.parameters.priors": ("invgamma", "normal", "pc", "uniform"),
         "geovary.read.demo": ("demo_data",),
         "geovary.read.maps": ("read_map",),
