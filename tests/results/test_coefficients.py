@@ -141,7 +141,7 @@ def test_editing_a_table_does_not_change_the_next_one(counts):
     ("call", "message"),
     [
         (lambda fit: fit.coef("X1"), "'x'"),
-        (lambda fit: fit.coef(["x"]), "one name"),
+        (lambda fit: fit.coef(3), "one name"),
         (lambda fit: fit.coef("x", average="year"), "average='year'"),
         (lambda fit: fit.coef("x", level=95), "level=0.95"),
         (lambda fit: fit.coef("x", ratio=True), "log or logit"),

@@ -1,15 +1,23 @@
 """The methods of `Fit` that give parameters, coefficients and effects."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
 from geovary.assess.bands import bands, excursions
+from geovary.assess.validation.goodness_of_fit import goodness_of_fit
 from geovary.results.criteria.criteria_table import criteria_table
+from geovary.results.effects.effect_table import effect_table
 from geovary.results.estimates import parameter_tables
+from geovary.results.estimates.all_coefficients import coefficients_table
 from geovary.results.estimates.contrasts import contrast
-from geovary.results.estimates.local_coefficients import coefficient_table, of_each_part, require_ratio
-from geovary.results.estimates.term_effects import term_effect
+from geovary.results.estimates.local_coefficients import (
+    coefficient_table,
+    of_each_part,
+    require_coefficient_ratio,
+)
+from geovary.results.estimates.ratios import Per
 from geovary.results.model.cache import cached
 from geovary.results.model.fitted_model import FittedModel, Part
 from geovary.results.model.signatures import passed
@@ -28,19 +36,40 @@ class EstimateMethods(FittedModel):
         """The number of fixed effects, unpenalised parts of fields, and estimated hyperparameters."""
         return parameter_tables.parameter_count(self.design)
 
-    def fixed(self, *, level: float = 0.95) -> pd.DataFrame:
+    def fixed(
+        self, *, per: Per = "unit", ratio: bool = False, part: Part = None, level: float = 0.95
+    ) -> pd.DataFrame:
         """The fixed effects, per original unit. The intercept is the one at the covariates' means.
 
         Args:
+            per: the change in each numeric covariate that its effect is given for: "sd", "iqr" (the interquartile
+                range), a number of units, or a dict of those by covariate.
+            ratio: give exp of each effect: a rate, odds or hazard ratio. The column `measure` says which.
+            part: one predictor of a family that has several. By default, all.
             level: the probability in each interval.
 
         Returns:
-            A row for each `term`, with `estimate`, `sd`, `lower`, `upper` and `p_positive`.
+            A row for each `term`, with `estimate`, `sd`, `lower`, `upper` and `p_positive`. With a factor, `per` or
+            `ratio`, `label` is the term in words, such as "education: secondary, against none".
 
         Example:
-            >>> fit.fixed(level=0.9)
+            >>> fit.fixed(ratio=True, per={"x": 10, "z": "iqr"})
         """
-        return parameter_tables.fixed_table(self, level)
+        return parameter_tables.fixed_table(self, level, per, ratio, part)
+
+    def vcov(self, *, part: Part = None) -> pd.DataFrame:
+        """The covariance matrix of the fixed effects, per original unit and on the link scale.
+
+        Args:
+            part: one predictor of a family that has several. By default, all.
+
+        Returns:
+            A square table, with a row and a column for each row of `fixed`.
+
+        Example:
+            >>> fit.vcov().loc["x", "z"]
+        """
+        return parameter_tables.fixed_covariance(self, part)
 
     def hyper(self, *, level: float = 0.95) -> pd.DataFrame:
         """The hyperparameters. The sd of a slope's field is per original unit of its covariate.
@@ -78,14 +107,28 @@ class EstimateMethods(FittedModel):
         """
         return criteria_table(self)
 
+    def goodness_of_fit(self) -> pd.Series:
+        """How near the fitted means lie to the responses, in the response's own unit.
+
+        The same rows made the fit, so a flexible model is flattered. `cross_validate` shows how it predicts.
+
+        Returns:
+            `r2`, one less the residual sum of squares over the total; `rmse` and `mae`, the root mean square and mean
+            absolute residual; and `n`, the number of rows.
+
+        Example:
+            >>> fit.goodness_of_fit()["r2"]
+        """
+        return goodness_of_fit(self)
+
     def coef(
         self,
-        name: str,
+        name: str | Sequence[str] | None = None,
         *,
         average: str | None = None,
         at: Any = None,
         deviation: bool = False,
-        per: str = "unit",
+        per: Per = "unit",
         ratio: bool = False,
         threshold: float | None = None,
         part: Part = None,
@@ -94,23 +137,28 @@ class EstimateMethods(FittedModel):
         """The whole local coefficient: the global slope plus every field of that covariate.
 
         Args:
-            name: a covariate, a factor (a row per level), or "Intercept" for the baseline.
+            name: a covariate, a factor (a row per level), or "Intercept" for the baseline. A list gives several,
+                and no name gives all.
             average: "time", "space" or "both".
             at: a table or dict of the points, areas or periods wanted. On a mesh the default is the data's points.
             deviation: leave out the global slope.
-            per: "sd" gives the slope per standard deviation of the covariate.
-            ratio: give exp of the coefficient: a rate ratio or an odds ratio.
+            per: the change in the covariate that the slope is given for: "sd", "iqr" (the interquartile range), a
+                number of units, or a dict of those by covariate.
+            ratio: give exp of the coefficient: a rate, odds or hazard ratio.
             threshold: add `p_above`, the probability of exceeding it, on the scale shown.
             part: one predictor of a family that has several. By default, each that has the coefficient.
             level: the probability in each interval.
 
         Returns:
             A row for each place and period over which the coefficient varies, with `estimate`, `sd`, `lower`,
-            `upper` and `p_positive`.
+            `upper` and `p_positive`. With several, `coefficient` tells them apart, and `name` is the area's name.
 
         Example:
-            >>> fit.coef("x", average="time", per="sd", ratio=True)
+            >>> fit.coef("x", average="time", per=10, ratio=True)
+            >>> fit.coef(average="time")
         """
+        if not isinstance(name, str):
+            return coefficients_table(self, name, average, at, deviation, per, ratio, threshold, part, level)
         # `at` may be the path of a file, which can change between calls.
         table = cached(coefficient_table) if at is None else coefficient_table
         return table(self, name, average, at, deviation, per, ratio, threshold, part, level)
@@ -121,7 +169,7 @@ class EstimateMethods(FittedModel):
         a: Any,
         b: Any,
         *,
-        per: str = "unit",
+        per: Per = "unit",
         ratio: bool = False,
         threshold: float | None = None,
         part: Part = None,
@@ -143,27 +191,54 @@ class EstimateMethods(FittedModel):
         """
 
         def one(part: Part) -> pd.DataFrame:
-            require_ratio(self.design, name, part, ratio)
+            require_coefficient_ratio(self.design, name, part, ratio)
             return contrast(self, name, a, b, per, part).table(level, threshold, ratio)
 
         return of_each_part(self.design, name, part, one)
 
-    def effect(self, term: str, *, at: Any = None, part: Part = None, level: float = 0.95) -> pd.DataFrame:
-        """One term by itself, on the link scale. A slope's field is not multiplied by its covariate.
+    def effect(
+        self,
+        term: str,
+        *,
+        at: Any = None,
+        reference: Any = None,
+        ratio: bool = False,
+        per: Per = "unit",
+        scale: str = "link",
+        others: str | None = None,
+        draws: int = 1000,
+        part: Part = None,
+        level: float = 0.95,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """One term by itself, on the link scale; or the expected response as a covariate changes.
 
         Args:
-            term: a label in `fit.model.fields`, such as "s(depth)" or "(1 | vessel)", or a fixed term.
-            at: a table or dict of the values wanted. By default, the term's own levels.
+            term: a label in `fit.model.fields`, such as "s(depth)" or "(1 | vessel)", or a fixed term. On the
+                response scale, a covariate's name will do.
+            at: a table or dict of the values wanted. By default, the term's own levels. On the response scale it
+                may also set other covariates.
+            reference: give each row as a difference from this value: a number or level, "median", "mean", "lowest"
+                (where the effect is lowest), or a dict of those by column.
+            ratio: give ratios. A curve's are against its covariate's median, unless `reference` says otherwise.
+            per: for a slope's field, which is not multiplied by its covariate, as for `coef`.
+            scale: "response" gives the expected response at offset 0.
+            others: on the response scale, "held" (the default) sets the other numeric covariates to their means
+                and all other terms to their average. "averaged" gives the average over the rows of the data.
+            draws, seed: the joint draws that averages and comparisons on the response scale come from.
             part: one predictor of a family that has several.
             level: the probability in each interval.
 
         Returns:
-            A row for each level or value, with `estimate`, `sd`, `lower`, `upper` and `p_positive`.
+            A row for each level or value, with `estimate`, `sd`, `lower` and `upper`; and on the link scale,
+            `p_positive`. `attrs["measure"]` says what the estimates are.
 
         Example:
             >>> fit.effect("space(Intercept)")
+            >>> fit.effect("z", reference=0, ratio=True)
+            >>> fit.effect("x", scale="response", others="averaged")
         """
-        return term_effect(self, term, at, part).table(level)
+        return effect_table(self, **passed(locals(), "self"))
 
     def bands(
         self,
@@ -172,7 +247,7 @@ class EstimateMethods(FittedModel):
         average: str | None = None,
         at: Any = None,
         deviation: bool = False,
-        per: str = "unit",
+        per: Per = "unit",
         ratio: bool = False,
         draws: int = 4000,
         part: Part = None,
@@ -201,7 +276,7 @@ class EstimateMethods(FittedModel):
         average: str | None = None,
         at: Any = None,
         deviation: bool = False,
-        per: str = "unit",
+        per: Per = "unit",
         ratio: bool = False,
         draws: int = 4000,
         part: Part = None,

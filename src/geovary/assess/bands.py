@@ -9,7 +9,12 @@ import pandas as pd
 from geovary import arguments
 from geovary.arrays import Array
 from geovary.errors import GeovaryError
-from geovary.results.estimates.local_coefficients import local_coefficient, require_ratio, with_reference
+from geovary.results.estimates.local_coefficients import (
+    local_coefficient,
+    require_coefficient_ratio,
+    with_reference,
+)
+from geovary.results.estimates.ratios import Per
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.tabulation.linear import Linear
 from geovary.results.tabulation.summary_columns import keyed, saturated
@@ -27,7 +32,7 @@ def bands(
     draws: int = 4000,
     seed: int = 0,
     *,
-    per: str = "unit",
+    per: Per = "unit",
     ratio: bool = False,
     part: str | int | None = None,
 ) -> pd.DataFrame:
@@ -36,7 +41,7 @@ def bands(
     Every pointwise interval is stretched about its estimate by one factor, so a skewed one stays skewed. With
     `ratio`, that is done on the link scale and the ends are exponentiated.
     """
-    require_ratio(fit.design, name, part, ratio)
+    require_coefficient_ratio(fit.design, name, part, ratio)
     linear = local_coefficient(fit, name, average=average, at=at, deviation=deviation, per=per, part=part)
     columns = _summaries(linear, level)
     estimate, lower, upper = (columns[column] for column in ("estimate", "lower", "upper"))
@@ -69,7 +74,7 @@ def excursions(
     draws: int = 4000,
     seed: int = 0,
     *,
-    per: str = "unit",
+    per: Per = "unit",
     ratio: bool = False,
     part: str | int | None = None,
 ) -> pd.DataFrame:
@@ -79,7 +84,7 @@ def excursions(
     all lie on their likelier side; `side` names that side while `joint` is at least `level`.
     `threshold` is on the scale shown, and by default is no effect: 0, or 1 with `ratio`.
     """
-    require_ratio(fit.design, name, part, ratio)
+    require_coefficient_ratio(fit.design, name, part, ratio)
     threshold = float(ratio) if threshold is None else threshold
     linear = local_coefficient(fit, name, average=average, at=at, deviation=deviation, per=per, part=part)
     columns = _summaries(linear, level, threshold, ratio)

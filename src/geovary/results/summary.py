@@ -45,7 +45,7 @@ def summary(fit: FittedModel, checks: pd.DataFrame) -> SummaryText:
     sections = {
         "READ THIS FIRST: a check failed": _bullets(alarms),
         "Model": [_wrapped(f"{name:<8} {value}", 9) for name, value in description(fit).items()],
-        "Fixed effects, per unit, with 95% intervals": _table(fixed_table(fit)),
+        "Fixed effects, per unit, with 95% intervals": _table(_fixed(fit)),
         "Local coefficients: how their estimates spread": _table(_local(fit)),
         "Hyperparameters, with 95% intervals": _table(_hyper_rows(fit)),
         "Effective degrees of freedom": _table(effective_df(fit)) if fit.design.effects else [],
@@ -81,6 +81,11 @@ def description(fit: FittedModel) -> dict[str, str]:
         "Time": "" if design.axis is None else design.axis.describe(),
     }
     return {name: value for name, value in lines.items() if value}
+
+
+def _fixed(fit: FittedModel) -> pd.DataFrame:
+    table = fixed_table(fit)
+    return table.assign(term=table.pop("label")) if "label" in table else table
 
 
 def _local(fit: FittedModel) -> pd.DataFrame:

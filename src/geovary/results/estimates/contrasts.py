@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from geovary import arguments
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import match_column
-from geovary.results.estimates.local_coefficients import find_coefficient
+from geovary.results.estimates.local_coefficients import chosen_amount, find_coefficient
+from geovary.results.estimates.ratios import Per
 from geovary.results.estimates.requested_points import points_at
 from geovary.results.model.fitted_model import FittedModel, Part
 from geovary.results.prediction.predictors import reaching
@@ -16,8 +16,7 @@ from geovary.results.tabulation.grouping import mean_within
 from geovary.results.tabulation.linear import Linear
 
 
-def contrast(fit: FittedModel, name: str, a: Any, b: Any, per: str = "unit", part: Part = None) -> Linear:
-    arguments.choice("per", per, ("unit", "sd"))
+def contrast(fit: FittedModel, name: str, a: Any, b: Any, per: Per = "unit", part: Part = None) -> Linear:
     needed = find_coefficient(fit.design, name, part).keys
     sides = [_side(fit, side, label, name, needed) for label, side in (("a", a), ("b", b))]
     # Both sides must live in one latent vector, so a forecast on either extends it for both.
@@ -28,7 +27,7 @@ def contrast(fit: FittedModel, name: str, a: Any, b: Any, per: str = "unit", par
     for side in sides:
         grid = design.coefficient_grid(coefficient, None if side.columns.empty else side)
         means.append(mean_within(grid[[]], design.coefficient_matrix(coefficient, grid))[1])
-    matrix = (means[0] - means[1]) * (coefficient.spread if per == "sd" else 1.0)
+    matrix = (means[0] - means[1]) * chosen_amount(fit.design, coefficient, per)
     return Linear(pd.DataFrame(index=range(1)), matrix, posterior)
 
 

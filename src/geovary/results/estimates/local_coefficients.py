@@ -10,6 +10,7 @@ from geovary import arguments
 from geovary.design import Design
 from geovary.errors import GeovaryError
 from geovary.read.columns import match_column
+from geovary.results.estimates.ratios import Per, amount, measures_of, require_amount, require_ratio
 from geovary.results.estimates.requested_points import points_at, with_known_keys
 from geovary.results.model.fitted_model import FittedModel, Part
 from geovary.results.prediction.predictors import reaching
@@ -24,7 +25,7 @@ def coefficient_table(
     average: str | None = None,
     at: Any = None,
     deviation: bool = False,
-    per: str = "unit",
+    per: Per = "unit",
     ratio: bool = False,
     threshold: float | None = None,
     part: Part = None,
@@ -33,7 +34,7 @@ def coefficient_table(
     """The table of `Fit.coef`."""
 
     def one(part: Part) -> pd.DataFrame:
-        require_ratio(fit.design, name, part, ratio)
+        require_coefficient_ratio(fit.design, name, part, ratio)
         table = local_coefficient(fit, name, average, at, deviation, per, part).table(level, threshold, ratio)
         return with_reference(table, fit.design, name, part, deviation)
 
@@ -46,11 +47,10 @@ def local_coefficient(
     average: str | None = None,
     at: Any = None,
     deviation: bool = False,
-    per: str = "unit",
+    per: Per = "unit",
     part: Part = None,
 ) -> Linear:
     arguments.choice("average", average, (None, "time", "space", "both"))
-    arguments.choice("per", per, ("unit", "sd"))
     points = points_at(fit.design, at)
     design, posterior = reaching(fit, points)
     coefficient = find_coefficient(design, name, part)
@@ -62,8 +62,8 @@ def local_coefficient(
     keys = design.coefficient_grid(coefficient, points)
     kinds = set(coefficient.kinds) - {"global"} if deviation else None
     matrix = design.coefficient_matrix(coefficient, keys, kinds)
-    if per == "sd":
-        matrix = matrix * coefficient.spread
+    if per != "unit":
+        matrix = matrix * chosen_amount(fit.design, coefficient, per)
 
     if points is not None:
         keys = with_known_keys(design, keys, points, coefficient.keys)
@@ -105,10 +105,11 @@ def of_each_part(design: Design, name: str, part: Part, table: Callable[[Any], p
     return pd.concat(tables, keys=parts, names=["part"]).reset_index("part").reset_index(drop=True)
 
 
-def require_ratio(design: Design, name: str, part: Part, ratio: bool) -> None:
-    link = design.family.links[find_coefficient(design, name, part).part]
-    if arguments.flag("ratio", ratio) and link not in ("log", "logit", "cloglog"):
-        raise GeovaryError(
-            f"ratio=True needs a log or logit link. With the {link} link of {design.family.name}, "
-            f"exp of the coefficient {name!r} is not a ratio of anything. Leave ratio= out."
-        )
+def require_coefficient_ratio(design: Design, name: str, part: Part, ratio: bool) -> None:
+    require_ratio(design, [find_coefficient(design, name, part).part], ratio)
+
+
+def chosen_amount(design: Design, coefficient: Any, per: Per) -> float:
+    """The amount that `per` stands for, for one coefficient that the user named."""
+    require_amount(coefficient.name, measures_of(coefficient), per)
+    return amount(design, coefficient, per)

@@ -1,18 +1,21 @@
 """The tables of fixed effects, hyperparameters and degrees of freedom."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import eye_array, vstack
+from scipy.sparse import diags_array, eye_array, vstack
 
 from geovary import arguments
 from geovary.arrays import Array, Sparse
 from geovary.design import Design
+from geovary.design.assembly.effects import FixedColumn
 from geovary.inference.integrate.ml import LikelihoodPeak
 from geovary.parameters.priors import bounds_of
+from geovary.results.estimates.ratios import Per, amount_of, baseline_name, ratio_name, require_ratio
 from geovary.results.model.cache import cached
-from geovary.results.model.fitted_model import FittedModel
+from geovary.results.model.fitted_model import FittedModel, Part
 from geovary.results.tabulation.linear import Linear
 from geovary.results.tabulation.summary_columns import sample_columns
 
@@ -36,8 +39,46 @@ def fixed_effects(fit: FittedModel) -> Linear:
 
 
 @cached
-def fixed_table(fit: FittedModel, level: float = 0.95) -> pd.DataFrame:
-    return fixed_effects(fit).table(level)
+def fixed_table(
+    fit: FittedModel, level: float = 0.95, per: Per = "unit", ratio: bool = False, part: Part = None
+) -> pd.DataFrame:
+    """The table of `Fit.fixed`."""
+    design, rows = fit.design, _fixed_rows(fit.design, part)
+    columns = [design.fixed[j] for j in rows]
+    require_ratio(design, (column.part for column in columns), ratio)
+    amounts = np.array([amount_of(design, column.column.measures, per) for column in columns])
+    linear = fixed_effects(fit).take(rows)
+    table = replace(linear, matrix=diags_array(amounts) @ linear.matrix).table(level, ratio=ratio)
+    if ratio or per != "unit" or any(column.levels for column in columns):
+        table["label"] = pd.Series([column.label for column in columns], dtype=str)
+    if per != "unit":
+        table["per"] = np.where([bool(column.column.measures) for column in columns], amounts, np.nan)
+    if ratio:
+        table["measure"] = pd.Series([_measure(design, column) for column in columns], dtype=str)
+    return table
+
+
+def _fixed_rows(design: Design, part: Part) -> Array:
+    number = design.family.part_index(part)
+    return np.flatnonzero([number in (None, column.part) for column in design.fixed])
+
+
+def _measure(design: Design, column: FixedColumn) -> str:
+    """What exp of a fixed effect is. An interaction's is a ratio of ratios, and an intercept's no ratio at all."""
+    name = str(ratio_name(design, column.part))
+    differences = len(column.column.measures) + sum(level.reference is not None for level in column.levels)
+    if not differences and column.reference is None:
+        return baseline_name(name)
+    return name if differences < 2 else "ratio of ratios"
+
+
+def fixed_covariance(fit: FittedModel, part: Part = None) -> pd.DataFrame:
+    """The table of `Fit.vcov`."""
+    design, rows = fit.design, _fixed_rows(fit.design, part)
+    every = fixed_labels(design) if part is None else [column.name for column in design.fixed]
+    names = [every[j] for j in rows]
+    values = fit.posterior.covariance(design.fixed_matrix[rows]) if len(rows) else np.empty((0, 0))
+    return pd.DataFrame(values, index=pd.Index(names, name="term"), columns=names)
 
 
 @cached

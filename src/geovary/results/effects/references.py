@@ -1,0 +1,76 @@
+"""The value of a covariate that an effect is read against."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from geovary import arguments
+from geovary.arrays import Array
+from geovary.design import Design
+from geovary.errors import GeovaryError, listing
+from geovary.formula.evaluation.values import level_name
+from geovary.read.columns import match_column
+from geovary.results.prediction.predictors import factor_columns
+
+# Gives the effect's default keys, and its estimate at each.
+Curve = Callable[[], tuple[pd.DataFrame, Array]]
+
+
+def is_measured(design: Design, name: str) -> bool:
+    """Whether a column holds amounts, which have a mean, and not levels, places or periods."""
+    return (
+        name in design.table.columns
+        and design.table[name].dtype.kind in "iuf"
+        and name not in (*factor_columns(design), *design.place_columns, *design.time_columns)
+    )
+
+
+def reference_values(design: Design, reference: Any, names: Sequence[str], curve: Curve) -> dict[str, Any]:
+    """The argument `reference=` as a value for some of `names`, the columns that the effect runs over."""
+    if isinstance(reference, Mapping):
+        given = {match_column(names, str(name)): value for name, value in reference.items()}
+        if None in given or not given:
+            raise GeovaryError(
+                f"reference= names {listing(reference) or 'nothing'}, and this effect runs over {listing(names)}. "
+                "Give values for those."
+            )
+    elif len(names) == 1 or isinstance(reference, str):
+        given = dict.fromkeys(names, reference)
+    else:
+        raise GeovaryError(
+            f"This effect runs over {listing(names)}. Say which the reference is a value of, as "
+            f"reference={{{names[0]!r}: {reference!r}}}."
+        )
+    values = {str(name): _value(design, str(name), value) for name, value in given.items()}
+    if lowest := [name for name, value in values.items() if value is None]:
+        keys, estimates = curve()
+        # Other keys, such as the lags of an exposure, are summed over.
+        means = keys[lowest].assign(_estimate=estimates).groupby(lowest, as_index=False).mean()
+        values |= {name: means[name].iloc[means["_estimate"].argmin()].item() for name in lowest}
+    return values
+
+
+def _value(design: Design, name: str, value: Any) -> Any:
+    """The value itself, or None for the one at which the effect is lowest."""
+    if not pd.api.types.is_scalar(value) or pd.isna(value):
+        raise GeovaryError(f"reference= takes one value of {name}, not {value!r}.")
+    if not is_measured(design, name):
+        return value
+    if not isinstance(value, str):
+        return arguments.number("reference", value)
+    arguments.choice("reference", value, ("median", "mean", "lowest"))
+    column = design.table[name][design.observed]
+    return None if value == "lowest" else float(column.median() if value == "median" else column.mean())
+
+
+def in_words(values: Mapping[str, Any]) -> str:
+    """Such as "temperature = 20"."""
+    shown = (f"{value:.6g}" if isinstance(value, float) else level_name(value) for value in values.values())
+    return ", ".join(f"{name} = {text}" for name, text in zip(values, shown, strict=True))
+
+
+def with_references(keys: pd.DataFrame, values: Mapping[str, Any]) -> pd.DataFrame:
+    """The keys, and below them the same keys at the reference values."""
+    moved = keys.assign(**{match_column(keys.columns, name) or name: one for name, one in values.items()})
+    return pd.concat([keys, moved], ignore_index=True)
