@@ -22,6 +22,20 @@ class Scale(ABC):
 
 
 @dataclass(frozen=True)
+class Identity(Scale):
+    """For a parameter that may be any number."""
+
+    def natural(self, t: Any) -> Any:
+        return t
+
+    def internal(self, value: Any) -> Any:
+        return value
+
+    def log_slope(self, t: float) -> tuple[float, float]:
+        return 0.0, 0.0
+
+
+@dataclass(frozen=True)
 class Log(Scale):
     """lower + exp(t)"""
 
