@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from itertools import islice
 
+from geovary.translation import tr
+
 
 class GeovaryError(ValueError):
     """Names the column or term at fault, shows the offending values and says what to do."""
@@ -14,4 +16,4 @@ def listing(values: Iterable[object], total: int | None = None, most: int = 5) -
         values = list(values)
         total = len(values)
     shown = ", ".join(repr(str(v)) if isinstance(v, str) else str(v) for v in islice(values, most))
-    return shown if total <= most else f"{shown} and {total - most:,} more"
+    return shown if total <= most else tr("{shown} and {more:,} more", shown=shown, more=total - most)

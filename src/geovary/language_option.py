@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager
 
 from geovary.errors import GeovaryError
-from geovary.translation import LANGUAGES, current_language, speaking
+from geovary.translation import LANGUAGES, current_language, current_rewording, speaking
 
 
 def language(code: str | None) -> AbstractContextManager[None]:
@@ -23,4 +23,4 @@ def language(code: str | None) -> AbstractContextManager[None]:
     """
     if code is not None and code not in list(LANGUAGES):
         raise GeovaryError(f"language must be 'en' (English) or 'zh' (Simplified Chinese), not {code!r}.")
-    return speaking(code or current_language())
+    return speaking(code or current_language(), current_rewording())

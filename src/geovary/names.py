@@ -4,8 +4,10 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from difflib import get_close_matches
+from functools import reduce
 
 from geovary.errors import listing
+from geovary.translation import in_words, tr
 
 
 def folded(name: object) -> str:
@@ -22,12 +24,21 @@ def nearest(name: object, names: Iterable[object]) -> list[str]:
 
 def did_you_mean(near: Iterable[str]) -> str:
     """A sentence and the space after it, or nothing."""
-    offered = " or ".join(map(repr, dict.fromkeys(near)))
-    return offered and f"Did you mean {offered}? "
+    names = list(dict.fromkeys(near))
+    return tr("Did you mean {offered}? ", offered=_either(names)) if names else ""
 
 
 def suggestion(name: object, names: Iterable[object], plural: str) -> str:
     """A sentence that offers the nearest names, or else shows what there is."""
     names = list(dict.fromkeys(names))
-    every = f"The {plural} are {listing(names, most=25)}." if names else f"There are no {plural}."
-    return did_you_mean(nearest(name, names)).rstrip() or every
+    if near := nearest(name, names):
+        return tr("Did you mean {offered}?", offered=_either(near))
+    if names:
+        return tr("The {plural} are {names}.", plural=in_words(plural), names=listing(names, most=25))
+    return tr("There are no {plural}.", plural=in_words(plural))
+
+
+def _either(names: Iterable[str]) -> str:
+    return reduce(
+        lambda first, second: tr("{first} or {second}", first=first, second=second), map(repr, names)
+    )

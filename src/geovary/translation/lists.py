@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable
 
-from geovary.translation.message import tr, translated
+from geovary.translation.message import as_message, tr, translated
 
 
 def sentences(*items: str) -> str:
     """Whole sentences, one after another."""
-    return _linked(items, lambda first, second: tr("{first} {second}", first=first, second=second))
+    return _linked(
+        map(as_message, items), lambda first, second: tr("{first} {second}", first=first, second=second)
+    )
 
 
 def commas(items: Iterable[str]) -> str:

@@ -1,13 +1,14 @@
 """A sentence that remembers how it was made, so that it can be given again in another language."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import lru_cache
 from string import Formatter
 from typing import Any, NamedTuple, Self
 
-from geovary.translation.languages import current_language, translations
+from geovary.translation.languages import current_language, current_rewording, translations
 
 _FORMATTER = Formatter()
+_CAPITAL = "capital"
 
 
 class Source(NamedTuple):
@@ -59,25 +60,32 @@ def tr_plural(singular: str, plural: str, n: int, /, **values: Any) -> str:
     return _made("", (singular, plural), singular if n == 1 else plural, {"n": n, **values})
 
 
-def translated(text: str, reword: Callable[[str], str] = str) -> str:
-    """A message in the language in use now. Any other text, such as a user's own, is returned as it is.
-
-    `reword` changes the English of the message, and of those within it, before it is looked up.
-    """
+def translated(text: str) -> str:
+    """A message in the language in use now. Any other text, such as a user's own, is returned as it is."""
     if not isinstance(text, Message):
         return text
-    context, key, english, values = text.source
-    source = Source(
-        context, reword(key), reword(english), {k: translated(v, reword) for k, v in values.items()}
-    )
-    return _written(source)
+    values = {placeholder: translated(value) for placeholder, value in text.source.values.items()}
+    return _written(text.source._replace(values=values))
+
+
+def as_message(sentence: str) -> str:
+    """A message, or else a sentence that was not made by `tr`, as one that can at least be reworded."""
+    if isinstance(sentence, Message):
+        return translated(sentence)
+    english = sentence.replace("{", "{{").replace("}", "}}")
+    return _written(Source("", english, english, {}))
+
+
+def capitalised(text: str) -> str:
+    """With a capital first letter, in whichever language it is given."""
+    return _written(Source(_CAPITAL, "{text}", "{text}", {"{text}": translated(text)}))
 
 
 def placeholders(template: str) -> Iterator[str]:
     return (placeholder for _, placeholder in _pieces(template) if placeholder)
 
 
-@cache
+@lru_cache(maxsize=4096)
 def _pieces(template: str) -> list[tuple[str, str]]:
     """Each stretch of literal text, and the placeholder that follows it."""
     return [
@@ -97,10 +105,12 @@ def _made(context: str, forms: tuple[str, ...], english: str, values: dict[str, 
 
 
 def _written(source: Source) -> Message:
-    code, template = current_language(), source.english
+    code, reword = current_language(), current_rewording()
+    template = reword(source.english)
     if code != "en":
-        template = translations(code).get((source.context, source.key), template)
+        template = translations(code).get((source.context, reword(source.key)), template)
     pieces = (
         literal + (placeholder and source.values[placeholder]) for literal, placeholder in _pieces(template)
     )
-    return Message("".join(pieces), source)
+    text = "".join(pieces)
+    return Message(text[:1].upper() + text[1:] if source.context == _CAPITAL else text, source)

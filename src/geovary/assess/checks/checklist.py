@@ -18,14 +18,23 @@ from geovary.errors import listing
 from geovary.inference.problems import ProblemKind
 from geovary.results.model.cache import cached
 from geovary.results.model.fitted_model import FittedModel
+from geovary.translation import in_words, sentences, tr, translated
 
 _LAPLACE_ERROR_THAT_MATTERS = 0.15
 
 
 def check(fit: FittedModel) -> pd.DataFrame:
     """One row per check that applies to this model, failures first."""
-    rows = sorted(_rows(fit), key=lambda row: row.verdict != "fail")
-    return pd.DataFrame(rows)[["check", "verdict", "value", "finding", "advice"]]
+    rows = check_rows(fit)
+    table = pd.DataFrame(
+        row._replace(finding=translated(row.finding), advice=translated(row.advice)) for row in rows
+    )
+    return table[["check", "verdict", "value", "finding", "advice"]]
+
+
+def check_rows(fit: FittedModel) -> list[CheckRow]:
+    """The rows of `check`, whose sentences can still be given in either language."""
+    return sorted(_rows(fit), key=lambda row: row.verdict != "fail")
 
 
 def failed(fit: FittedModel) -> dict[str, CheckRow]:
@@ -38,7 +47,8 @@ def caveats(fit: FittedModel) -> list[Caveat]:
     return [
         caveat
         for row in _rows(fit)
-        for caveat in row.caveats or [Caveat(f"the {row.check} check failed")] * (row.verdict == "fail")
+        for caveat in row.caveats
+        or [Caveat(tr("the {check} check failed", check=in_words(row.check)))] * (row.verdict == "fail")
     ]
 
 
@@ -52,24 +62,29 @@ def convergence(fit: FittedModel) -> CheckRow:
     problems = (*fit.design.warnings, *fit.posterior.diagnostics.problems)
     if not problems:
         return CheckRow(
-            "convergence", "pass", "The chains agree." if fit.method == "mcmc" else "The fit converged."
+            "convergence",
+            "pass",
+            tr("The chains agree.") if fit.method == "mcmc" else tr("The fit converged."),
         )
     kinds = {problem.kind for problem in fit.posterior.diagnostics.problems}
     only_short = not fit.design.warnings and kinds <= {ProblemKind.R_HAT, ProblemKind.FEW_DRAWS}
-    advice = "Do not rely on these estimates. " + (
-        "Take more draws, or simplify the model." if only_short else "Take the step that the finding names."
+    advice = sentences(
+        tr("Do not rely on these estimates."),
+        tr("Take more draws, or simplify the model.")
+        if only_short
+        else tr("Take the step that the finding names."),
     )
-    return CheckRow("convergence", "fail", " ".join(p.rstrip(".") + "." for p in problems), advice)
+    return CheckRow("convergence", "fail", sentences(*problems), advice)
 
 
 def separation(fit: FittedModel) -> CheckRow | None:
     """Notes effects that the data limit on one side only. They are fitted correctly, but are easy to misread."""
     if not (notes := fit.design.unbounded):
         return None
-    advice = (
+    advice = tr(
         "The other estimates stand. To let such a level borrow from the others, use a group effect: (1 | g)."
     )
-    return CheckRow("separation", "note", " ".join(notes), advice, len(notes))
+    return CheckRow("separation", "note", sentences(*notes), advice, len(notes))
 
 
 def approximation(fit: FittedModel) -> CheckRow | None:
@@ -78,15 +93,18 @@ def approximation(fit: FittedModel) -> CheckRow | None:
         return None
     if fit.design.family.quadratic:
         return CheckRow(
-            "approximation", "pass", "The Laplace approximation is exact for this family.", "", 0.0
+            "approximation", "pass", tr("The Laplace approximation is exact for this family."), "", 0.0
         )
     error = fit.posterior.diagnostics.figures.get("laplace_error")
     if error is None:
         return None
-    finding = f"The estimated error of the approximation is {error:.2g} posterior sd."
+    finding = tr("The estimated error of the approximation is {error:.2g} posterior sd.", error=error)
     if error <= _LAPLACE_ERROR_THAT_MATTERS:
         return CheckRow("approximation", "pass", finding, "", error)
-    advice = 'There is little information per effect, as with binary data or rare counts. Refit with method="mcmc".'
+    advice = tr(
+        "There is little information per effect, as with binary data or rare counts. Refit with "
+        'method="mcmc".'
+    )
     return CheckRow("approximation", "fail", finding, advice, error)
 
 
@@ -98,10 +116,14 @@ def fields_at_zero(fit: FittedModel) -> CheckRow | None:
     at_zero = [latent.hypers[i] for i in fit.posterior.diagnostics.at_zero]
     terms = list(dict.fromkeys(h.term for h in at_zero if h not in latent.family_hypers))
     if not terms:
-        return CheckRow("fields at zero", "pass", "No field's standard deviation is at zero.", "", 0)
-    advice = "That is a result, and the other estimates stand. The term can be dropped."
+        return CheckRow("fields at zero", "pass", tr("No field's standard deviation is at zero."), "", 0)
+    advice = tr("That is a result, and the other estimates stand. The term can be dropped.")
     return CheckRow(
-        "fields at zero", "note", f"No sign of variation in {listing(terms)}.", advice, len(terms)
+        "fields at zero",
+        "note",
+        tr("No sign of variation in {terms}.", terms=listing(terms)),
+        advice,
+        len(terms),
     )
 
 

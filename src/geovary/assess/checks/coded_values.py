@@ -7,6 +7,7 @@ from geovary.errors import listing
 from geovary.formula.evaluation.expressions import sources_of
 from geovary.formula.parsing.syntax import Node
 from geovary.results.model.fitted_model import FittedModel
+from geovary.translation import sentences, tr
 
 _NAME = "missing-value codes"
 
@@ -26,13 +27,20 @@ def coded_values(fit: FittedModel) -> CheckRow:
     codes = missing_value_codes(design.table[[name for name in design.table if name in read]])
     found = [code for code in codes if (code.column, abs(code.value)) not in written]
     if not found:
-        return CheckRow(_NAME, "pass", "No number looks like a code for a missing value.", "", 0)
-    finding = " ".join(code.finding for code in sorted(found, key=lambda code: not code.sure))
+        return CheckRow(_NAME, "pass", tr("No number looks like a code for a missing value."), "", 0)
+    finding = sentences(*(code.finding for code in sorted(found, key=lambda code: not code.sure)))
     if not (sure := dict.fromkeys(code.column for code in found if code.sure)):
         return CheckRow(_NAME, "note", finding, ADVICE, len(found))
-    caveat = Caveat(f"a code for a missing value seems to be read as a number in {listing(sure)}")
+    caveat = Caveat(
+        tr("a code for a missing value seems to be read as a number in {columns}", columns=listing(sure))
+    )
     return CheckRow(
-        _NAME, "fail", f"{finding} The fit takes such a code for a real value.", ADVICE, len(found), (caveat,)
+        _NAME,
+        "fail",
+        sentences(finding, tr("The fit takes such a code for a real value.")),
+        ADVICE,
+        len(found),
+        (caveat,),
     )
 
 

@@ -9,6 +9,7 @@ from geovary.assess.observed.model_columns import column_of
 from geovary.assess.observed.places import neighbourhoods
 from geovary.errors import listing
 from geovary.results.model.fitted_model import FittedModel
+from geovary.translation import sentences, tr
 
 _INFLATION_THAT_MATTERS = 10.0
 # A covariate hardly varies in a place when its sd there is below this share of its overall sd.
@@ -22,16 +23,27 @@ def collinearity(fit: FittedModel) -> CheckRow | None:
         return None
     worst = max(inflation.values())
     if worst <= _INFLATION_THAT_MATTERS:
-        return CheckRow("collinearity", "pass", f"The largest variance inflation is {worst:.1f}.", "", worst)
+        return CheckRow(
+            "collinearity",
+            "pass",
+            tr("The largest variance inflation is {worst:.1f}.", worst=worst),
+            "",
+            worst,
+        )
     terms = [name for name, value in inflation.items() if value > _INFLATION_THAT_MATTERS]
     names = listing(terms)
-    finding = (
-        f"{names} can be nearly predicted from the other covariates (variance inflation up to {worst:,.0f})."
+    finding = tr(
+        "{names} can be nearly predicted from the other covariates (variance inflation up to {worst:,.0f}).",
+        names=names,
+        worst=worst,
     )
-    advice = "Their separate slopes and maps are unstable, though predictions are not. Drop or combine some."
+    advice = tr(
+        "Their separate slopes and maps are unstable, though predictions are not. Drop or combine some."
+    )
     coefficients = dict.fromkeys(c.coefficient for c in fit.design.fixed if c.term in terms)
     caveats = tuple(
-        Caveat(f"{name} is nearly collinear with other covariates", name=name) for name in coefficients
+        Caveat(tr("{name} is nearly collinear with other covariates", name=name), name=name)
+        for name in coefficients
     )
     return CheckRow("collinearity", "fail", finding, advice, worst, caveats)
 
@@ -95,30 +107,51 @@ def local_information(fit: FittedModel) -> CheckRow | None:
         if _is_flat(around @ sums)[has_data].mean() > 0.5:
             confounded[name] = effect
         if flat.any():
-            shown = "" if labels is None or flat.all() else f" ({listing(labels[flat], int(flat.sum()))})"
-            among = "places" if several.all() else "places with several rows"
-            findings.append(f"{name} hardly varies within {flat.sum():,} of {several.sum():,} {among}{shown}")
+            findings.append(_flat_places(name, flat, several, labels))
     rows = np.bincount(place, minlength=size)
     if rows.max() == 1:
-        findings.append("No place has more than one row, so a local slope comes from comparing neighbours")
-    elif (rows < 2).any():
-        findings.append(f"{(rows < 2).sum():,} of {size:,} places have one row or none")
-    if confounded:
-        finding = (
-            f"{listing(confounded)} hardly varies even among neighbours, so its local slope cannot be told"
+        findings.append(
+            tr("No place has more than one row, so a local slope comes from comparing neighbours.")
         )
-        advice = "Give it a shared slope, or read its map as the pattern of the baseline."
+    elif (rows < 2).any():
+        findings.append(
+            tr("{count:,} of {size:,} places have one row or none.", count=(rows < 2).sum(), size=size)
+        )
+    if confounded:
+        finding = tr(
+            "{names} hardly varies even among neighbours, so its local slope cannot be told from the baseline.",
+            names=listing(confounded),
+        )
+        advice = tr("Give it a shared slope, or read its map as the pattern of the baseline.")
         caveats = tuple(
-            Caveat(f"{name} hardly varies among neighbours", "local", effect.coefficient, effect.part)
+            Caveat(
+                tr("{name} hardly varies among neighbours", name=name),
+                "local",
+                effect.coefficient,
+                effect.part,
+            )
             for name, effect in confounded.items()
         )
-        return CheckRow("local information", "fail", f"{finding} from the baseline.", advice, worst, caveats)
+        return CheckRow("local information", "fail", finding, advice, worst, caveats)
     if findings:
-        advice = "There the local slope is borrowed from neighbours: read it as regional, with its interval."
-        return CheckRow("local information", "note", "; ".join(findings) + ".", advice, worst)
+        advice = tr(
+            "There the local slope is borrowed from neighbours: read it as regional, with its interval."
+        )
+        return CheckRow("local information", "note", sentences(*findings), advice, worst)
     return CheckRow(
-        "local information", "pass", "Each covariate with a local slope varies in every place.", "", worst
+        "local information", "pass", tr("Each covariate with a local slope varies in every place."), "", worst
     )
+
+
+def _flat_places(name: str, flat: Array, several: Array, labels: Array | None) -> str:
+    """Only places with several rows count, since nothing can vary within one row."""
+    named = (
+        "" if labels is None or flat.all() else tr(" ({text})", text=listing(labels[flat], int(flat.sum())))
+    )
+    values = {"name": name, "flat": flat.sum(), "places": several.sum(), "named": named}
+    if several.all():
+        return tr("{name} hardly varies within {flat:,} of {places:,} places{named}.", **values)
+    return tr("{name} hardly varies within {flat:,} of {places:,} places with several rows{named}.", **values)
 
 
 def _is_flat(sums: Array) -> Array:

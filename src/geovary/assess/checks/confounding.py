@@ -18,6 +18,7 @@ from geovary.assess.observed.pearson_residuals import central_posterior
 from geovary.assess.observed.places import neighbourhoods
 from geovary.design.assembly.effects import FixedColumn
 from geovary.results.model.fitted_model import FittedModel
+from geovary.translation import sentences, tr
 
 _NAME = "spatial confounding"
 _WITHIN, _NEARBY = "within places", "between neighbours"
@@ -58,24 +59,43 @@ def spatial_confounding(fit: FittedModel) -> CheckRow | None:
     leaning += moved
     if not (failing or leaning):
         return CheckRow(
-            _NAME, "pass", "Local differences give the same global slopes as the whole map.", "", share
+            _NAME, "pass", tr("Local differences give the same global slopes as the whole map."), "", share
         )
     # One sentence for a slope: that of its clearest disagreement.
     shown = list({c.column: c for c in sorted(failing or leaning, key=lambda c: -c.p_value)}.values())
-    finding = " ".join(c.finding for c in shown)
-    reason = "{}'s slope leans on a spatial pattern that the baseline could equally claim"
+    finding = sentences(*(c.finding for c in shown))
     caveats = tuple(
-        Caveat(reason.format(c.column.name), "global", c.column.coefficient, c.column.part) for c in shown
+        Caveat(
+            tr(
+                "{name}'s slope leans on a spatial pattern that the baseline could equally claim",
+                name=c.column.name,
+            ),
+            "global",
+            c.column.coefficient,
+            c.column.part,
+        )
+        for c in shown
     )
     if not failing:
-        finding += " Such a slope leans on a spatial pattern that the baseline could equally claim."
-        advice = "It stands only if nothing left out of the model shares that pattern. Report both estimates."
+        finding = sentences(
+            finding, tr("Such a slope leans on a spatial pattern that the baseline could equally claim.")
+        )
+        advice = tr(
+            "It stands only if nothing left out of the model shares that pattern. Report both estimates."
+        )
         return CheckRow(_NAME, "note", finding, advice, share, caveats)
-    finding += " Something left out of the model shares the covariate's spatial pattern, or it is measured with error."
-    advice = "Add the missing covariate if you have it. Otherwise report both estimates."
+    finding = sentences(
+        finding,
+        tr(
+            "Something left out of the model shares the covariate's spatial pattern, or it is measured "
+            "with error."
+        ),
+    )
+    advice = tr("Add the missing covariate if you have it. Otherwise report both estimates.")
     if any(c.differences == _WITHIN for c in shown):
-        advice += (
-            " To fit the slope within places, add a column that holds the covariate's mean in each place."
+        advice = sentences(
+            advice,
+            tr("To fit the slope within places, add a column that holds the covariate's mean in each place."),
         )
     return CheckRow(_NAME, "fail", finding, advice, share, caveats)
 
@@ -94,13 +114,30 @@ def _contrasts(fit: FittedModel) -> Iterator[LocalSlope]:
             if wider <= 0:
                 continue
             local, reach = (estimate + shift) / column.scale, Z_95 * np.sqrt(variance + wider) / column.scale
-            finding = (
-                f"The slope of {design.family.labelled(column.part, column.name)} is {estimate / column.scale:.3g} "
-                f"overall, and {local:.3g} ({local - reach:.3g} to {local + reach:.3g}) from differences "
-                f"{differences} alone."
+            finding = _two_slopes(
+                differences,
+                name=design.family.labelled(column.part, column.name),
+                overall=estimate / column.scale,
+                local=local,
+                lower=local - reach,
+                upper=local + reach,
             )
             p_value, share = shift_p_value(fit, shift, wider), wider / (variance + wider)
             yield LocalSlope(column, differences, finding, shift / np.sqrt(variance), p_value, share)
+
+
+def _two_slopes(differences: str, **values: object) -> str:
+    if differences == _WITHIN:
+        return tr(
+            "The slope of {name} is {overall:.3g} overall, and {local:.3g} ({lower:.3g} to {upper:.3g}) from "
+            "differences within places alone.",
+            **values,
+        )
+    return tr(
+        "The slope of {name} is {overall:.3g} overall, and {local:.3g} ({lower:.3g} to {upper:.3g}) from "
+        "differences between neighbours alone.",
+        **values,
+    )
 
 
 def _patterns(fit: FittedModel, values: Array) -> Iterator[tuple[str, Array]]:

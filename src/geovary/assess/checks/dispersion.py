@@ -9,6 +9,7 @@ from geovary.assess.checks.check_row import CHANCE, Caveat, CheckRow
 from geovary.assess.observed.pearson_residuals import fitted_rows
 from geovary.results.model.cache import cached
 from geovary.results.model.fitted_model import FittedModel
+from geovary.translation import sentences, tr
 
 _RATIO_THAT_MATTERS = 1.15
 _ZEROS_THAT_MATTER = 1.1
@@ -69,26 +70,37 @@ def overdispersion(fit: FittedModel) -> CheckRow | None:
     if not fit.design.family.discrete or is_binary(fit):
         return None
     found, advice = dispersion(fit), fit.design.family.overdispersion_advice
-    finding = (
-        f"The counts vary {found.ratio:.2f} times as much about the fit as {fit.design.family.name} allows"
-    )
+    values = {"ratio": found.ratio, "family": fit.design.family.name}
     if found.ratio <= _RATIO_THAT_MATTERS:
-        return CheckRow(
-            "overdispersion", "pass", f"{finding}: no overdispersion that matters.", "", found.ratio
+        finding = tr(
+            "The counts vary {ratio:.2f} times as much about the fit as {family} allows: no overdispersion "
+            "that matters.",
+            **values,
         )
+        return CheckRow("overdispersion", "pass", finding, "", found.ratio)
     if not found.excessive:
-        finding = (
-            f"Overdispersion is neither shown nor ruled out: the ratio of variances is "
-            f"{found.ratio:.2f}, and chance alone gives as much with probability {found.p_value:.2g}."
+        finding = tr(
+            "Overdispersion is neither shown nor ruled out: the ratio of variances is {ratio:.2f}, "
+            "and chance alone gives as much with probability {p_value:.2g}.",
+            ratio=found.ratio,
+            p_value=found.p_value,
         )
         if found.p_value > _HINT:
             return CheckRow("overdispersion", "pass", finding, "", found.ratio)
         return CheckRow(
-            "overdispersion", "note", finding, f"To see whether it matters: {advice}", found.ratio
+            "overdispersion",
+            "note",
+            finding,
+            tr("To see whether it matters: {advice}", advice=advice),
+            found.ratio,
         )
-    harm = "Intervals are too narrow, and this overdispersion can be mapped as varying slopes."
-    caveat = Caveat("the counts are overdispersed", "intervals")
-    return CheckRow("overdispersion", "fail", f"{finding}. {harm}", advice, found.ratio, (caveat,))
+    finding = tr(
+        "The counts vary {ratio:.2f} times as much about the fit as {family} allows. Intervals are too "
+        "narrow, and this overdispersion can be mapped as varying slopes.",
+        **values,
+    )
+    caveat = Caveat(tr("the counts are overdispersed"), "intervals")
+    return CheckRow("overdispersion", "fail", finding, advice, found.ratio, (caveat,))
 
 
 def excess_zeros(fit: FittedModel) -> CheckRow | None:
@@ -98,23 +110,27 @@ def excess_zeros(fit: FittedModel) -> CheckRow | None:
         return None
     observed = int((fit.posterior.model.response.values == 0).sum())
     if observed == 0:
-        return CheckRow("excess zeros", "pass", "There are no zeros.", "", 0.0)
+        return CheckRow("excess zeros", "pass", tr("There are no zeros."), "", 0.0)
     chances = fitted_rows(fit).zero
     expected, sd = float(chances.sum()), np.sqrt(chances @ (1 - chances))
     ratio = observed / max(expected, 1e-3)
-    finding = f"There are {observed:,} zeros, where the model expects {expected:,.0f}."
+    finding = tr(
+        "There are {observed:,} zeros, where the model expects {expected:,.0f}.",
+        observed=observed,
+        expected=expected,
+    )
     # With few expected the count is nearly Poisson, whose tail is longer than the normal one.
     p_value = (
         1 - gammaincc(observed, expected) if expected < 10 else ndtr((expected + 0.5 - observed) / max(sd, 1))
     )
     if p_value >= CHANCE or ratio <= _ZEROS_THAT_MATTER:
         return CheckRow("excess zeros", "pass", finding, "", ratio)
-    advice = f"Check that no zero stands for a missing value. {family.zeros_advice}".strip()
+    advice = sentences(tr("Check that no zero stands for a missing value."), family.zeros_advice)
     return CheckRow(
         "excess zeros",
         "fail",
         finding,
         advice,
         ratio,
-        (Caveat("there are more zeros than the model allows"),),
+        (Caveat(tr("there are more zeros than the model allows")),),
     )

@@ -21,6 +21,7 @@ from geovary.assess.observed.pearson_residuals import central_posterior, named_r
 from geovary.design.queries.coefficients import Coefficient
 from geovary.inference.numerics import small_matrices
 from geovary.results.model.fitted_model import FittedModel
+from geovary.translation import sentences, tr, tr_plural
 
 _NAME = "influential rows"
 # Rows hide one another's pull, so up to this many are also left out together.
@@ -64,14 +65,14 @@ def influential_rows(fit: FittedModel) -> CheckRow | None:
         pulls += [pull] if pull else []
     pulls += [pull for coefficient in local for pull in _on_local_slope(fit, coefficient)]
     if not pulls:
-        return CheckRow(_NAME, "pass", "No slope is decided by one row or a few.", "", largest)
+        return CheckRow(_NAME, "pass", tr("No slope is decided by one row or a few."), "", largest)
     decisive = [pull for pull in pulls if pull.decisive]
     shown = sorted(decisive or pulls, key=lambda pull: -pull.shift)
-    advice = (
-        "Look those rows up. Correct any error; otherwise report the slope with and without them, or transform a "
-        "skewed covariate, as with log()."
+    advice = tr(
+        "Look those rows up. Correct any error; otherwise report the slope with and without them, or "
+        "transform a skewed covariate, as with log()."
     )
-    finding = " ".join(pull.finding for pull in shown)
+    finding = sentences(*(pull.finding for pull in shown))
     caveats = tuple(pull.caveat for pull in decisive)
     return CheckRow(
         _NAME, "fail" if decisive else "note", finding, advice, max(largest, shown[0].shift), caveats
@@ -92,14 +93,33 @@ def _on_global_slope(fit: FittedModel, j: int) -> tuple[float, Influence | None]
     def pull(rows: Array, shift: float, wider: float, decisive: bool) -> Influence:
         name = fit.design.family.labelled(column.part, column.name)
         centre, reach = (estimate + shift) / column.scale, Z_95 * np.sqrt(variance + wider) / column.scale
-        without = f"about {centre:.3g} ({centre - reach:.3g} to {centre + reach:.3g})"
-        if wider > 1e6 * variance and reach > 10 * abs(centre):
-            without = "unknown"
-        finding = (
-            f"The slope of {name} {'is decided by' if decisive else 'leans heavily on'} {named_rows(fit, rows)}: it is "
-            f"{estimate / column.scale:.3g} with {'it' if len(rows) == 1 else 'them'}, and {without} without."
+        without = tr(
+            "about {centre:.3g} ({lower:.3g} to {upper:.3g})",
+            centre=centre,
+            lower=centre - reach,
+            upper=centre + reach,
         )
-        reason = f"{column.name}'s slope is decided by {len(rows)} row{'s' * (len(rows) > 1)}"
+        if wider > 1e6 * variance and reach > 10 * abs(centre):
+            without = tr("unknown")
+        named = {"name": name, "rows": named_rows(fit, rows)}
+        finding = sentences(
+            tr("The slope of {name} is decided by {rows}.", **named)
+            if decisive
+            else tr("The slope of {name} leans heavily on {rows}.", **named),
+            tr_plural(
+                "It is {slope:.3g} with that row, and {without} without.",
+                "It is {slope:.3g} with those rows, and {without} without.",
+                len(rows),
+                slope=estimate / column.scale,
+                without=without,
+            ),
+        )
+        reason = tr_plural(
+            "{name}'s slope is decided by {n} row",
+            "{name}'s slope is decided by {n} rows",
+            len(rows),
+            name=column.name,
+        )
         return Influence(
             abs(shift) / sd, decisive, finding, Caveat(reason, "estimates", column.coefficient, column.part)
         )
@@ -182,13 +202,24 @@ def _on_local_slope(fit: FittedModel, coefficient: Coefficient) -> Iterator[Infl
     if len(chosen):
         chosen = chosen[np.argsort(-shifts[chosen], kind="stable")]
         name, named = design.family.labelled(part, coefficient.name), named_rows(fit, rows[chosen])
-        finding = f"In places, the local slope of {name} rests almost wholly on one row: see {named}."
+        shift = float(shifts[chosen[0]])
+        finding = tr(
+            "In places, the local slope of {name} rests almost wholly on one row: see {named}.",
+            name=name,
+            named=named,
+        )
         if decisive.any():
-            finding = (
-                f"In places, the local slope of {name} is decided by one row, which moves it by up to "
-                f"{shifts[chosen[0]]:.1f} standard deviations: see {named}."
+            finding = tr(
+                "In places, the local slope of {name} is decided by one row, which moves it by up to "
+                "{shift:.1f} standard deviations: see {named}.",
+                name=name,
+                shift=shift,
+                named=named,
             )
         caveat = Caveat(
-            f"single rows decide {coefficient.name}'s slope in places", "local", coefficient.name, part
+            tr("single rows decide {name}'s slope in places", name=coefficient.name),
+            "local",
+            coefficient.name,
+            part,
         )
-        yield Influence(float(shifts[chosen[0]]), bool(decisive.any()), finding, caveat)
+        yield Influence(shift, bool(decisive.any()), finding, caveat)

@@ -13,10 +13,11 @@ from geovary.fields.spatial.matern import ROOT_8
 from geovary.results.fitting.mesh_error import mesh_effects, natural_values, ranges_of
 from geovary.results.fitting.mesh_refinement import EDGES_PER_RANGE, SETTLED
 from geovary.results.model.fitted_model import FittedModel
+from geovary.translation import sentences, tr
 
 _EXTENTS_PER_RANGE = 1.5
 _SHORTFALL_THAT_MATTERS = 0.05
-_AUTOMATIC = (
+_AUTOMATIC = tr(
     "Leave out cutoff=, vertices= and max_edge=, and the fit refines the mesh until the results settle."
 )
 
@@ -27,13 +28,13 @@ def coordinates(fit: FittedModel) -> CheckRow | None:
     if space is None or not (mistakes := space.mistakes(fit.design.table)):
         return None
     finding, advice = (
-        " ".join(mistake.text for mistake in mistakes),
-        "Correct them if need be, and fit again.",
+        sentences(*(mistake.text for mistake in mistakes)),
+        tr("Correct them if need be, and fit again."),
     )
     if all(mistake.verdict == "note" for mistake in mistakes):
         return CheckRow("coordinates", "note", finding, advice, len(mistakes))
     return CheckRow(
-        "coordinates", "fail", finding, advice, len(mistakes), (Caveat("the coordinates look wrong"),)
+        "coordinates", "fail", finding, advice, len(mistakes), (Caveat(tr("the coordinates look wrong")),)
     )
 
 
@@ -48,39 +49,65 @@ def mesh(fit: FittedModel) -> CheckRow | None:
     unit, error = f" {space.unit}" if space.unit else "", posterior.diagnostics.figures.get("mesh_error")
     edge, extent, shortest, longest = space.edge_near(points), extent_of(points), min(ranges), max(ranges)
     spanned = shortest / edge
-    finding = f"The range, {shortest:,.4g}{unit}, spans {spanned:.1f} edges of the mesh"
-    noise = "If the range shrinks with the mesh, the field is only noise: drop it."
-    too_coarse = (Caveat("the mesh is too coarse"),)
+    span = {"range": f"{shortest:,.4g}{unit}", "edges": spanned}
+    finding = tr("The range, {range}, spans {edges:.1f} edges of the mesh.", **span)
+    noise = tr("If the range shrinks with the mesh, the field is only noise: drop it.")
+    too_coarse = (Caveat(tr("the mesh is too coarse")),)
     finer = (
         _AUTOMATIC
         if error is None
-        else f"For a finer mesh, give Mesh vertices={2 * space.size}; it takes longer."
+        else tr("For a finer mesh, give Mesh vertices={count}; it takes longer.", count=2 * space.size)
     )
     if error is not None and error > SETTLED:
-        finding = f"The automatic mesh reached its limit with an error of about {error:.2f} sd. {finding}."
-        advice = f"{finer} Fewer fields or independent periods in place of a time model leave room for one. {noise}"
+        finding = sentences(
+            tr("The automatic mesh reached its limit with an error of about {error:.2f} sd.", error=error),
+            finding,
+        )
+        advice = sentences(
+            finer,
+            tr("Fewer fields or independent periods in place of a time model leave room for one."),
+            noise,
+        )
         return CheckRow("mesh", "fail", finding, advice, spanned, too_coarse)
     if spanned < 1:
-        finding += ", which is too coarse to show the field."
-        return CheckRow("mesh", "fail", finding, f"{finer} {noise}", spanned, too_coarse)
+        finding = tr(
+            "The range, {range}, spans {edges:.1f} edges of the mesh, which is too coarse to show the field.",
+            **span,
+        )
+        return CheckRow("mesh", "fail", finding, sentences(finer, noise), spanned, too_coarse)
     if longest > _EXTENTS_PER_RANGE * extent:
-        finding = f"The range, {longest:,.4g}{unit}, is {longest / extent:.1f} times the extent of the data."
-        advice = (
-            "The field acts as a trend, and its range and sd are not told apart by the data. Add the coordinates "
-            "as covariates, or give the range a prior."
+        finding = tr(
+            "The range, {range}, is {times:.1f} times the extent of the data.",
+            range=f"{longest:,.4g}{unit}",
+            times=longest / extent,
+        )
+        advice = tr(
+            "The field acts as a trend, and its range and sd are not told apart by the data. Add the "
+            "coordinates as covariates, or give the range a prior."
         )
         return CheckRow("mesh", "fail" if fit.plug_in else "note", finding, advice, longest / edge)
     if (shortfall := _shortfall(fit, space, live, edge)) > _SHORTFALL_THAT_MATTERS:
-        finding += (
-            ". Its vertices lie on the data, so the field varies less between them than at them, and totals such "
-            f"as an index come out low, by roughly {shortfall:.0%}."
+        finding = sentences(
+            finding,
+            tr(
+                "Its vertices lie on the data, so the field varies less between them than at them, and "
+                "totals such as an index come out low, by roughly {shortfall:.0%}.",
+                shortfall=shortfall,
+            ),
         )
         return CheckRow("mesh", "note", finding, _AUTOMATIC, spanned)
     if spanned < EDGES_PER_RANGE:
-        return CheckRow("mesh", "note", f"{finding}, which is coarse.", finer, spanned)
-    finding += f", and {longest / extent:.0%} of the extent."
+        finding = tr("The range, {range}, spans {edges:.1f} edges of the mesh, which is coarse.", **span)
+        return CheckRow("mesh", "note", finding, finer, spanned)
+    finding = tr(
+        "The range, {range}, spans {edges:.1f} edges of the mesh, and {share:.0%} of the extent.",
+        **span,
+        share=longest / extent,
+    )
     if error is not None:
-        finding += f" The results are within about {error:.2f} sd of a finer mesh's."
+        finding = sentences(
+            finding, tr("The results are within about {error:.2f} sd of a finer mesh's.", error=error)
+        )
     return CheckRow("mesh", "pass", finding, "", spanned)
 
 

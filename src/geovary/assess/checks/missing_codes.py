@@ -9,6 +9,7 @@ import pandas as pd
 
 from geovary.arrays import Array
 from geovary.domains.rows import rows_of
+from geovary.translation import tr
 
 # ACS tables use six codes in one column.
 _MOST_CODES = 6
@@ -31,9 +32,9 @@ class Code(NamedTuple):
     finding: str
 
 
-ADVICE = (
-    "If it stands for a missing value, make it missing, as with data.replace({column: {code: float('nan')}}), and "
-    "fit with missing='drop'."
+ADVICE = tr(
+    "If it stands for a missing value, make it missing, as with data.replace({{column: {{code: "
+    "float('nan')}}}}), and fit with missing='drop'."
 )
 
 
@@ -49,9 +50,13 @@ def missing_value_codes(table: pd.DataFrame) -> Iterator[Code]:
         rest = np.delete(distinct, list(suspects))
         for position, sure in sorted(suspects.items()):
             value = float(distinct[position])
-            finding = (
-                f"{name!r} is {value:.15g} in {rows_of(table, values == value)}, and otherwise runs from "
-                f"{rest[0]:.6g} to {rest[-1]:.6g}."
+            finding = tr(
+                "{name!r} is {value:.15g} in {rows}, and otherwise runs from {least:.6g} to {most:.6g}.",
+                name=name,
+                value=value,
+                rows=rows_of(table, values == value),
+                least=rest[0],
+                most=rest[-1],
             )
             yield Code(str(name), value, sure, finding)
 

@@ -14,13 +14,14 @@ from geovary.errors import GeovaryError
 from geovary.formula.parsing.syntax import Node
 from geovary.inference.methods import infer
 from geovary.results.model.fitted_model import FittedModel
+from geovary.translation import sentences, tr
 
 _NAME = "offset"
 _Z = -ndtri(CHANCE / 2)
 # The gain in log likelihood from which one reading of an offset is preferred to the other.
 _CLEAR_GAIN = 4.0
 _POWER_THAT_MATTERS = 0.5
-_CAVEATS = (Caveat("the offset seems to be on the wrong scale"),)
+_CAVEATS = (Caveat(tr("the offset seems to be on the wrong scale")),)
 
 
 def offset(fit: FittedModel) -> CheckRow | None:
@@ -39,7 +40,7 @@ def _rows(fit: FittedModel) -> Iterator[CheckRow]:
 
 def _lacks_log(fit: FittedModel, part: int, node: Node, values: Array) -> CheckRow | None:
     """Compares the likelihood of the offset as written with that of its log. None if it is better as written."""
-    reading = f"offset({node}) has no log, so the model takes the exposure to be exp({node})"
+    reading = tr("offset({node}) has no log, so the model takes the exposure to be exp({node}).", node=node)
     advice = advice_to_take_log(node, values)
     change = np.log(values, out=np.zeros(len(values)), where=values > 0) - values
     # A first step towards the log that is clearly short spares a second fit.
@@ -50,9 +51,14 @@ def _lacks_log(fit: FittedModel, part: int, node: Node, values: Array) -> CheckR
     if gain < -_CLEAR_GAIN:
         return None
     if gain > _CLEAR_GAIN:
-        finding = f"{reading}. The data fit far better with its log: the log likelihood rises by {gain:,.0f}."
+        finding = sentences(
+            reading,
+            tr("The data fit far better with its log: the log likelihood rises by {gain:,.0f}.", gain=gain),
+        )
         return CheckRow(_NAME, "fail", finding, advice, caveats=_CAVEATS)
-    return CheckRow(_NAME, "note", f"{reading}. The data cannot tell whether that is right.", advice)
+    return CheckRow(
+        _NAME, "note", sentences(reading, tr("The data cannot tell whether that is right.")), advice
+    )
 
 
 def _gain(fit: FittedModel, part: int, change: Array) -> float:
@@ -78,17 +84,27 @@ def _coefficient(fit: FittedModel, part: int, column: Array) -> tuple[float, flo
 def _power(fit: FittedModel, part: int, node: Node, values: Array) -> CheckRow:
     """Checks that the offset, taken as a covariate, would have a coefficient near 1."""
     if node.kind == "call" and node.value in ("log2", "log10"):
-        finding = f"offset({node}) is not a natural log, so the mean is not in proportion to the exposure."
-        return CheckRow(_NAME, "fail", finding, f"Write log() for {node.value}().", caveats=_CAVEATS)
+        finding = tr(
+            "offset({node}) is not a natural log, so the mean is not in proportion to the exposure.",
+            node=node,
+        )
+        return CheckRow(
+            _NAME, "fail", finding, tr("Write log() for {value}().", value=node.value), caveats=_CAVEATS
+        )
     step, error = _coefficient(fit, part, values)
     if abs(step) < max(_POWER_THAT_MATTERS, _Z * error):
-        return CheckRow(_NAME, "pass", "The response does not contradict its offset.", "", 1 + step)
-    finding = (
-        f"As a covariate, {node} would have a coefficient of about {1 + step:.2f} (standard error {error:.2g}), where "
-        "an offset has 1."
+        return CheckRow(_NAME, "pass", tr("The response does not contradict its offset."), "", 1 + step)
+    finding = tr(
+        "As a covariate, {node} would have a coefficient of about {value:.2f} (standard error "
+        "{error:.2g}), where an offset has 1.",
+        node=node,
+        value=1 + step,
+        error=error,
     )
-    advice = f"To estimate that coefficient, add {node} to the formula as a covariate too."
+    advice = tr("To estimate that coefficient, add {node} to the formula as a covariate too.", node=node)
     if step < 0:
-        return CheckRow(_NAME, "note", finding, f"Check that it is the right exposure. {advice}", 1 + step)
-    advice = f"Check that the offset is the natural log of the exposure, taken once. {advice}"
+        return CheckRow(
+            _NAME, "note", finding, sentences(tr("Check that it is the right exposure."), advice), 1 + step
+        )
+    advice = sentences(tr("Check that the offset is the natural log of the exposure, taken once."), advice)
     return CheckRow(_NAME, "fail", finding, advice, 1 + step, _CAVEATS)

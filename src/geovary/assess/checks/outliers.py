@@ -11,6 +11,7 @@ from geovary.assess.observed.pearson_residuals import family_theta, fitted_rows,
 from geovary.inference.numerics import small_matrices
 from geovary.results.model.cache import cached
 from geovary.results.model.fitted_model import FittedModel
+from geovary.translation import sentences, tr, tr_plural
 
 _NAME = "outliers"
 # A row is far if fewer than this share of rows should lie as far, on either side.
@@ -94,33 +95,50 @@ def outliers(fit: FittedModel) -> CheckRow:
     many = len(far) > _FAR_RATIO_THAT_MATTERS * _FAR * size and gammainc(len(far), _FAR * size) < CHANCE
     heavy = many or _is_peaked(fit)
     if not (heavy or len(extreme)):
-        return CheckRow(_NAME, "pass", "No row lies further from the fit than chance explains.", "", value)
-
-    sentences = []
-    if heavy:
-        counted = f": {len(far):,} rows lie where it expects {_FAR * size:,.3g}" * (
-            len(far) > 1 + _FAR * size
+        return CheckRow(
+            _NAME, "pass", tr("No row lies further from the fit than chance explains."), "", value
         )
-        sentences.append(f"The residuals have heavier tails than {fit.design.family.name} allows{counted}.")
+
     if len(extreme):
-        sentences.append(
-            f"There {'is an outlier' if len(extreme) == 1 else 'are outliers'} in {named_rows(fit, extreme)}, "
-            f"{'' if len(extreme) == 1 else 'the first '}as unlikely as {value:.1f} standard deviations."
+        finding = tr_plural(
+            "There is an outlier in {rows}, as unlikely as {size:.1f} standard deviations.",
+            "There are outliers in {rows}, the first as unlikely as {size:.1f} standard deviations.",
+            len(extreme),
+            rows=named_rows(fit, extreme),
+            size=value,
         )
     else:
-        sentences.append(
-            f"The furthest out are {named_rows(fit, np.argsort(-distance)[: max(len(far), 3)])}."
+        finding = tr(
+            "The furthest out are {rows}.", rows=named_rows(fit, np.argsort(-distance)[: max(len(far), 3)])
         )
-    finding = " ".join(sentences)
+    if heavy:
+        finding = sentences(_heavy_tails(fit.design.family.name, len(far), _FAR * size), finding)
     share = float(np.sum(distance[extreme] ** 2) / np.sum(distance**2))
     # A heavy-tailed family gives a far row almost no weight, so there it cannot inflate the noise.
     share *= not fit.design.family.heavy_tailed
     if not (heavy or share > _SHARE_THAT_MATTERS or (cook_distances(fit)[extreme] > 1).any()):
-        return CheckRow(_NAME, "note", f"{finding} The estimates hardly depend on that.", _LOOK, value)
-    finding += " Such rows pull the local estimates towards themselves, and can be mapped as varying slopes."
-    reason = "the data hold outliers" if len(extreme) else "the residuals have heavy tails"
+        return CheckRow(
+            _NAME, "note", sentences(finding, tr("The estimates hardly depend on that.")), _LOOK, value
+        )
+    finding = sentences(
+        finding,
+        tr("Such rows pull the local estimates towards themselves, and can be mapped as varying slopes."),
+    )
+    reason = tr("the data hold outliers") if len(extreme) else tr("the residuals have heavy tails")
     caveat = Caveat(reason, "estimates" if share > _SHARE_THAT_SWAYS_ALL else "local")
-    return CheckRow(_NAME, "fail", finding, f"{_LOOK} {_remedy(fit, heavy)}".strip(), value, (caveat,))
+    return CheckRow(_NAME, "fail", finding, sentences(_LOOK, _remedy(fit, heavy)), value, (caveat,))
+
+
+def _heavy_tails(family: str, far: int, expected: float) -> str:
+    if far <= 1 + expected:
+        return tr("The residuals have heavier tails than {family} allows.", family=family)
+    return tr(
+        "The residuals have heavier tails than {family} allows: {far:,} rows lie where it expects "
+        "{expected:,.3g}.",
+        family=family,
+        far=far,
+        expected=expected,
+    )
 
 
 def _is_peaked(fit: FittedModel) -> bool:
@@ -141,7 +159,7 @@ def _is_peaked(fit: FittedModel) -> bool:
     return bool(kurtosis > _KURTOSIS_THAT_MATTERS and ndtr((3 - kurtosis) / error) < CHANCE / 10)
 
 
-_LOOK = "Look those rows up, and correct any error or make its response missing."
+_LOOK = tr("Look those rows up, and correct any error or make its response missing.")
 
 
 def _remedy(fit: FittedModel, heavy: bool) -> str:
@@ -153,4 +171,4 @@ def _remedy(fit: FittedModel, heavy: bool) -> str:
         return advice
     if has_fixed_dispersion(fit) and (heavy or dispersion(fit).excessive):
         return family.overdispersion_advice
-    return "If they are right, look for a covariate that sets them apart."
+    return tr("If they are right, look for a covariate that sets them apart.")

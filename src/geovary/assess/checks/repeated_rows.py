@@ -11,6 +11,7 @@ from geovary.assess.observed.pearson_residuals import family_theta, fitted_rows,
 from geovary.design import Design
 from geovary.formula.evaluation.expressions import sources_of
 from geovary.results.model.fitted_model import FittedModel
+from geovary.translation import sentences, tr
 
 _NAME = "repeated rows"
 _SHARE_THAT_MATTERS = 0.02
@@ -27,7 +28,7 @@ def repeated_rows(fit: FittedModel) -> CheckRow:
     keys, first, kind, copies = np.unique(
         group * len(levels) + level, return_index=True, return_inverse=True, return_counts=True
     )
-    passed = CheckRow(_NAME, "pass", "No more rows are alike than chance explains.", "", 0.0)
+    passed = CheckRow(_NAME, "pass", tr("No more rows are alike than chance explains."), "", 0.0)
     if copies.max() == 1:
         return passed
     is_copy = np.arange(len(values)) != first[kind]
@@ -35,8 +36,18 @@ def repeated_rows(fit: FittedModel) -> CheckRow:
     # Each count of copies is a multiple of k with a chance of at most about 1/k.
     factor, unusual = int(np.gcd.reduce(copies)), level[first] != np.bincount(level).argmax()
     if factor > 1 and unusual.sum() * np.log(factor) > -np.log(CHANCE / 10):
-        times = "twice" if factor == 2 else f"{factor} times"
-        finding = f"Every row appears {times}{', or a multiple of that' * bool(copies.max() > factor)}"
+        if copies.max() > factor:
+            finding = tr(
+                "Every row appears {factor} times, or a multiple of that, in every column that the "
+                "model uses.",
+                factor=factor,
+            )
+        elif factor == 2:
+            finding = tr("Every row appears twice, in every column that the model uses.")
+        else:
+            finding = tr(
+                "Every row appears {factor} times, in every column that the model uses.", factor=factor
+            )
         return _failure(fit, finding, is_copy, 1 - 1 / factor)
 
     size = np.bincount(group)[group[first]]
@@ -59,31 +70,38 @@ def repeated_rows(fit: FittedModel) -> CheckRow:
         return passed
     is_copy &= np.isin(kind, tried if exact else telling)
     share = (is_copy.sum() - (0 if exact else expected)) / len(values)
-    finding = "Some rows are exact copies of others"
+    finding = tr("Some rows are exact copies of others, in every column that the model uses.")
     if expected > 1 and not exact:
-        finding += f", {observed:,} where chance gives {expected:,.0f}"
+        finding = sentences(
+            finding,
+            tr(
+                "There are {observed:,}, where chance gives {expected:,.0f}.",
+                observed=observed,
+                expected=expected,
+            ),
+        )
     # The fit passes through a pair whose leverages sum to 1, and takes that for a lack of noise.
     interpolated = exact and (fitted_rows(fit).leverage * copies[kind])[is_copy].min() > 0.95
     if interpolated or (share > _SHARE_THAT_MATTERS and (beyond or is_copy.sum() > 2)):
         return _failure(fit, finding, is_copy, share)
-    return CheckRow(_NAME, "note", f"{finding}{_rows(fit, is_copy)}", _ADVICE, share)
+    return CheckRow(_NAME, "note", sentences(finding, _rows(fit, is_copy)), _ADVICE, share)
 
 
-_ADVICE = (
+_ADVICE = tr(
     "If they were copied by mistake, as by a join on a key that is not unique, keep one of each: "
     "data.drop_duplicates(subset=...) on the columns that identify an observation."
 )
 
 
 def _rows(fit: FittedModel, is_copy: Array) -> str:
-    return (
-        f", in every column that the model uses. The repeats are {named_rows(fit, np.flatnonzero(is_copy))}."
-    )
+    return tr("The repeats are {rows}.", rows=named_rows(fit, np.flatnonzero(is_copy)))
 
 
 def _failure(fit: FittedModel, finding: str, is_copy: Array, share: float) -> CheckRow:
-    finding += f"{_rows(fit, is_copy)} Each counts as new evidence, so noise is mapped as pattern."
-    return CheckRow(_NAME, "fail", finding, _ADVICE, share, (Caveat("rows are repeated"),))
+    finding = sentences(
+        finding, _rows(fit, is_copy), tr("Each counts as new evidence, so noise is mapped as pattern.")
+    )
+    return CheckRow(_NAME, "fail", finding, _ADVICE, share, (Caveat(tr("rows are repeated")),))
 
 
 def _groups(design: Design) -> Array:

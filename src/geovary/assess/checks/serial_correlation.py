@@ -15,6 +15,7 @@ from geovary.assess.observed.pearson_residuals import fitted_rows
 from geovary.assess.observed.places import in_layers, places
 from geovary.design.assembly.effects import Effect
 from geovary.results.model.fitted_model import FittedModel
+from geovary.translation import joined, sentences, tr
 
 _NAME = "autocorrelation in time"
 _CORRELATION_THAT_MATTERS = 0.1
@@ -46,19 +47,33 @@ def autocorrelation_in_time(fit: FittedModel) -> CheckRow | None:
     failing = [p < CHANCE / len(tests) and value > _CORRELATION_THAT_MATTERS for value, p in tests]
     worst = max(range(len(tests)), key=lambda k: (failing[k], tests[k][0]))
     value, group = tests[worst][0], candidates[worst].group
-    unit = " and ".join(group.over) if group else "place" if fit.design.space is not None else ""
-    finding = (
-        f"The correlation of residuals from one period to the next{f', in the same {unit},' * bool(unit)} is "
-        f"{value:.2f} beyond what the model implies"
-    )
+    if unit := joined(group.over) if group else tr("place") if fit.design.space is not None else "":
+        finding = tr(
+            "The correlation of residuals from one period to the next, in the same {unit}, is "
+            "{value:.2f} beyond what the model implies.",
+            unit=unit,
+            value=value,
+        )
+    else:
+        finding = tr(
+            "The correlation of residuals from one period to the next is {value:.2f} beyond what the "
+            "model implies.",
+            value=value,
+        )
     if not failing[worst]:
-        return CheckRow(_NAME, "pass", f"{finding}: no clear persistence that matters.", "", value)
-    finding += (
-        ". Intervals are too narrow, and a covariate that drifts can seem to have a slope, or a varying one."
+        return CheckRow(
+            _NAME, "pass", sentences(finding, tr("There is no clear persistence that matters.")), "", value
+        )
+    finding = sentences(
+        finding,
+        tr(
+            "Intervals are too narrow, and a covariate that drifts can seem to have a slope, or a varying "
+            "one."
+        ),
     )
-    caveat = Caveat("the residuals are autocorrelated in time", "intervals")
-    advice = " ".join(
-        _remedy(fit, series.group) for series, fails in zip(candidates, failing, strict=True) if fails
+    caveat = Caveat(tr("the residuals are autocorrelated in time"), "intervals")
+    advice = sentences(
+        *(_remedy(fit, series.group) for series, fails in zip(candidates, failing, strict=True) if fails)
     )
     return CheckRow(_NAME, "fail", finding, advice, value, (caveat,))
 
@@ -142,19 +157,30 @@ def _moments(first: Array, second: Array, series: LagPairs) -> tuple[float, floa
 def _remedy(fit: FittedModel, group: Effect | None) -> str:
     design, drifting = fit.design, drifting_baselines(fit.design)
     if group is not None:
-        return f'Add time(1, model="ar1", per={group.over[0]}), so that each {group.over[0]} can drift on its own.'
+        return tr(
+            'Add time(1, model="ar1", per={group}), so that each {group} can drift on its own.',
+            group=group.over[0],
+        )
     if design.space is None:
-        return 'Add time(1, model="ar1"), so that the baseline can drift.'
+        return tr('Add time(1, model="ar1"), so that the baseline can drift.')
     if not drifting:
         return DRIFTING_BASELINE
     where = places(fit)
     if where.points is not None and len(where.points) > len(where.place) / 2:
-        return 'Use a finer mesh, or add spacetime(1, time_model="ar1") in place of any other spacetime(1).'
+        return tr(
+            'Use a finer mesh, or add spacetime(1, time_model="ar1") in place of any other spacetime(1).'
+        )
     if where.points is not None:
-        return (
-            "Let each station drift on its own: add a column that names the stations, and the terms (1 | station) + "
-            'time(1, model="ar1", per=station).'
+        return tr(
+            "Let each station drift on its own: add a column that names the stations, and the terms "
+            '(1 | station) + time(1, model="ar1", per=station).'
         )
     if not any(e.autoregressive and not e.structured_in_space for e in drifting):
-        return 'Let each area drift more freely: add spacetime(1) + spacetime(1, space_model="iid", time_model="ar1").'
-    return "The baseline is as free as it can be. Look for a missing covariate, such as the last period's response."
+        return tr(
+            'Let each area drift more freely: add spacetime(1) + spacetime(1, space_model="iid", '
+            'time_model="ar1").'
+        )
+    return tr(
+        "The baseline is as free as it can be. Look for a missing covariate, such as the last "
+        "period's response."
+    )

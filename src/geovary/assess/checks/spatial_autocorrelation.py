@@ -9,11 +9,12 @@ from geovary.assess.observed.model_columns import drifting_baselines
 from geovary.assess.observed.pearson_residuals import fitted_rows
 from geovary.assess.observed.places import cells, places
 from geovary.results.model.fitted_model import FittedModel
+from geovary.translation import tr
 
 _I_THAT_MATTERS = 0.05
-DRIFTING_BASELINE = (
-    "Let the baseline drift differently in each place: use vary() without interaction=False, or add vary(1) to "
-    "the formula."
+DRIFTING_BASELINE = tr(
+    "Let the baseline drift differently in each place: use vary() without interaction=False, or add "
+    "vary(1) to the formula."
 )
 
 
@@ -45,11 +46,23 @@ def outcome_autocorrelation(fit: FittedModel) -> CheckRow | None:
     outcome = latent.family.start(latent.response)[0] - latent.offset[0]
     outcome = outcome - (np.bincount(period, outcome) / np.maximum(np.bincount(period), 1))[period]
     index, p_value = moran(np.bincount(cell, outcome) / np.bincount(cell), graph)
-    name, finding = "outcome autocorrelation", f"Moran's I of the outcome is {index:.2f}"
+    name = "outcome autocorrelation"
     if p_value >= CHANCE or index <= _I_THAT_MATTERS:
-        return CheckRow(name, "pass", f"{finding}: no clear clustering.", "", index)
-    advice = "That is no fault, and no evidence that any slope varies: see fit.varies()."
-    return CheckRow(name, "note", f"{finding}: neighbours have similar outcomes.", advice, index)
+        return CheckRow(
+            name,
+            "pass",
+            tr("Moran's I of the outcome is {index:.2f}: no clear clustering.", index=index),
+            "",
+            index,
+        )
+    advice = tr("That is no fault, and no evidence that any slope varies: see fit.varies().")
+    return CheckRow(
+        name,
+        "note",
+        tr("Moran's I of the outcome is {index:.2f}: neighbours have similar outcomes.", index=index),
+        advice,
+        index,
+    )
 
 
 def residual_autocorrelation(fit: FittedModel) -> CheckRow | None:
@@ -58,23 +71,36 @@ def residual_autocorrelation(fit: FittedModel) -> CheckRow | None:
         return None
     cell, graph = cells(fit)
     index, p_value = moran(np.bincount(cell, fitted_rows(fit).residual) / np.sqrt(np.bincount(cell)), graph)
-    name, finding = "residual autocorrelation", f"Moran's I of the residuals is {index:.2f}"
+    name = "residual autocorrelation"
     if p_value >= CHANCE or index <= _I_THAT_MATTERS:
-        return CheckRow(name, "pass", f"{finding}: no spatial pattern that matters is left.", "", index)
-    finding += ": the model misses a pattern that neighbours share, so its intervals are too narrow."
+        return CheckRow(
+            name,
+            "pass",
+            tr(
+                "Moran's I of the residuals is {index:.2f}: no spatial pattern that matters is left.",
+                index=index,
+            ),
+            "",
+            index,
+        )
+    finding = tr(
+        "Moran's I of the residuals is {index:.2f}: the model misses a pattern that neighbours share, "
+        "so its intervals are too narrow.",
+        index=index,
+    )
     return CheckRow(
         name,
         "fail",
         finding,
         _remedy(fit),
         index,
-        (Caveat("neighbours have similar residuals", "intervals"),),
+        (Caveat(tr("neighbours have similar residuals"), "intervals"),),
     )
 
 
 def _remedy(fit: FittedModel) -> str:
     if not any(e.is_baseline and e.over_space for e in fit.design.effects):
-        return "Add space(1), a varying baseline."
+        return tr("Add space(1), a varying baseline.")
     if np.ptp(places(fit).period) > 0 and not drifting_baselines(fit.design):
         return DRIFTING_BASELINE
-    return "Look for a missing covariate, or use a finer mesh or another neighbour rule."
+    return tr("Look for a missing covariate, or use a finer mesh or another neighbour rule.")

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from geovary.assess.checks.checklist import caveats
 from geovary.results.model.fitted_model import FittedModel
+from geovary.translation import joined, sentences, tr
 
 
 def reasons(
@@ -20,21 +21,20 @@ def reasons(
         and (name is None or caveat.name in (None, name))
         and (part is None or caveat.part in (None, part))
     )
-    return joined(list(found))
-
-
-def joined(clauses: list[str]) -> str:
-    """The clauses as a list in prose: "a and b", or "a, b, and c"."""
-    return " and ".join(clauses) if len(clauses) < 3 else f"{', '.join(clauses[:-1])}, and {clauses[-1]}"
+    return joined(found)
 
 
 def caution(
     fit: FittedModel, kinds: Collection[str], name: str | None = None, part: int | None = None
 ) -> str:
     """The warnings that end a caption: one if the estimates are in doubt, and one if their uncertainty is."""
-    text = ""
-    if because := reasons(fit, set(kinds) - {"intervals"}, name, part):
-        text += f" Caution: what is shown is in doubt, because {because}."
-    if because := reasons(fit, set(kinds) & {"intervals"}, name, part):
-        text += f" Caution: the uncertainty is understated and patterns may be noise, because {because}."
-    return text
+    doubt = reasons(fit, set(kinds) - {"intervals"}, name, part)
+    narrow = reasons(fit, set(kinds) & {"intervals"}, name, part)
+    return sentences(
+        doubt and tr("Caution: what is shown is in doubt, because {reasons}.", reasons=doubt),
+        narrow
+        and tr(
+            "Caution: the uncertainty is understated and patterns may be noise, because {reasons}.",
+            reasons=narrow,
+        ),
+    )

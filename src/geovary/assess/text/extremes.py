@@ -3,32 +3,24 @@
 import numpy as np
 import pandas as pd
 
-from geovary.arrays import Array
-from geovary.assess.text.captions import ratio_name
-from geovary.assess.text.cautions import joined
+from geovary.assess.text.amounts import EffectScale
 from geovary.results.estimates.local_coefficients import local_coefficient
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.tabulation.linear import Linear
+from geovary.translation import capitalised, joined, tr
 
 _NAMED = 3
 
 
-def figures(values: Array, ratio: bool) -> list[str]:
-    """The values to three significant digits. With `ratio`, exp of each, with enough digits to tell it from 1."""
-    if not ratio:
-        return [f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.3g}" for value in values]
-    digits = 3 + int(np.clip(-np.floor(np.log10(max(abs(values).max(), 1e-12))) - 1, 0, 8))
-    return [f"{value:#.{digits}g}".rstrip(".") for value in np.exp(np.clip(values, -700, 700))]
-
-
-def extremes(fit: FittedModel, name: str, part: int, over: str) -> str:
+def extremes(fit: FittedModel, name: str, part: int, over: str, scale: EffectScale) -> str:
     """A sentence that names where a coefficient is highest and lowest along the axis `over`.
 
-    Over space or over time, a slope is given whole, and the baseline as its departure from the overall level. Over
+    Over space or over time, a slope is given whole, and a baseline as its departure from the overall level. Over
     both, only the interaction is given: the whole would repeat the places that are always high or low.
     """
-    design, baseline = fit.design, name == "Intercept"
+    design = fit.design
     coefficient, average = design.coefficient(name, part), None
+    baseline = all(not e.multiplier.measures for e in coefficient.effects) and coefficient.reference is None
     if over == "spacetime":
         rows = design.table[design.observed]
         keys = rows.filter(
@@ -45,22 +37,34 @@ def extremes(fit: FittedModel, name: str, part: int, over: str) -> str:
     on_points = over != "time" and design.space is not None and not design.space.discrete
     count = 1 if on_points or over != "space" else min(_NAMED, max(len(order) // 4, 1))
     chosen = linear.take(np.concatenate([order[::-1][:count], order[:count]]))
-    values = chosen.table()[["estimate", "lower", "upper"]].to_numpy()
-    ratio = ratio_name(fit, part) if baseline else None
     shown = [
-        "{} ({}, {} to {})".format(label(fit, keys), *figures(row, bool(ratio)))
-        for (_, keys), row in zip(chosen.keys.astype(object).iterrows(), values, strict=True)
-    ]
-    subject = "the whole effect"
-    if baseline:
-        subject = (
-            f"its {ratio} against the overall level" if ratio else "its departure from the overall level"
+        tr("{place} ({estimate}, {lower} to {upper})", place=label(fit, keys), **scale.interval(row))
+        for (_, keys), row in zip(
+            chosen.keys.astype(object).iterrows(), chosen.table().itertuples(), strict=True
         )
+    ]
+    values = {
+        "subject": _subject(over, baseline, average, scale),
+        "highest": joined(shown[:count]),
+        "lowest": joined(shown[count:]),
+    }
+    if on_points:
+        return capitalised(tr("{subject} is highest at {highest}, and lowest at {lowest}.", **values))
+    return capitalised(tr("{subject} is highest in {highest}, and lowest in {lowest}.", **values))
+
+
+def _subject(over: str, baseline: bool, average: str | None, scale: EffectScale) -> str:
     if over == "spacetime":
-        subject = "that part of it" + f" ({ratio})" * bool(ratio)
-    subject = f"Averaged over {average}, {subject}" if average else subject.capitalize()
-    word = "at" if on_points else "in"
-    return f"{subject} is highest {word} {joined(shown[:count])}, and lowest {word} {joined(shown[count:])}."
+        return tr("that part of it ({unit})", unit=scale.unit) if scale.ratio else tr("that part of it")
+    if baseline and scale.ratio:
+        subject = tr("its {ratio} against the overall level", ratio=scale.unit)
+    elif baseline:
+        subject = tr("its departure from the overall level")
+    else:
+        subject = tr("the whole effect ({unit})", unit=scale.unit) if scale.ratio else tr("the whole effect")
+    if average == "time":
+        return tr("averaged over time, {subject}", subject=subject)
+    return tr("averaged over space, {subject}", subject=subject) if average else subject
 
 
 def label(fit: FittedModel, keys: pd.Series) -> str:
