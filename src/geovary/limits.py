@@ -3,6 +3,9 @@
 # Periods on the time axis, gaps included: over fifty years of days.
 MAX_PERIODS = 20_000
 
+# The longest lag, in periods: over a year of days.
+MAX_LAG = 400
+
 # Vertices of any mesh.
 MAX_VERTICES = 200_000
 

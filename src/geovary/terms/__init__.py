@@ -5,6 +5,7 @@ from geovary.terms.builder import Builder
 from geovary.terms.field_models.field_model import AreaModel, MeshModel, TimeModel
 from geovary.terms.kinds.field_terms import FieldTerm, SpaceTerm, SpaceTimeTerm, TimeTerm
 from geovary.terms.kinds.group import GroupTerm
+from geovary.terms.kinds.lags import LagTerm
 from geovary.terms.kinds.smooth import CurveTerm, SmoothTerm
 from geovary.terms.kinds.vary import VaryTerm
 from geovary.terms.options import Option
@@ -18,6 +19,7 @@ __all__ = [
     "CurveTerm",
     "FieldTerm",
     "GroupTerm",
+    "LagTerm",
     "Levels",
     "MeshModel",
     "Option",

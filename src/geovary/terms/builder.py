@@ -12,6 +12,9 @@ from geovary.parameters.priors import Prior
 from geovary.terms.axes import Axis
 from geovary.terms.options import Configurable
 
+# How tightly a redundant direction of a field is held, as a precision in the unit of the predictor.
+PIN = 1e8
+
 Made = TypeVar("Made")
 Holder = TypeVar("Holder", bound=Configurable)
 
@@ -21,6 +24,7 @@ class Builder(Protocol):
 
     axes: those that the term gave the field. label: its name in tables of hyperparameters.
     places: the place columns of the rows that have a response.
+    unit: that of the predictor's default priors, such as the response's sd.
     between: if not None, the times between periods at which the field's departures from a line are wanted.
     """
 
@@ -28,6 +32,7 @@ class Builder(Protocol):
     axes: tuple[Axis, ...]
     label: str
     places: pd.DataFrame
+    unit: float
     between: Array | None
 
     def once(self, key: Hashable, make: Callable[..., Made], *arguments: Any) -> Made:

@@ -124,6 +124,11 @@ class Term(Configurable, ABC):
         """The products that its fields multiply; () is the intercept."""
         return ((),) * self.has_baseline + self.products
 
+    @property
+    def global_products(self) -> tuple[Product, ...]:
+        """The fixed effects that are a part of the term itself, as the summed slope is of a distributed lag."""
+        return ()
+
     def nodes(self) -> Iterator[Node]:
         """Every expression that it reads from a table."""
         yield from (node for product in self.products for node in product)

@@ -16,6 +16,7 @@ from geovary.formula.encoding.frame import FactorKey, Frame, Schema
 from geovary.terms import Axis, Levels, Spline, SplineBasis, Term, TimeModel
 from geovary.terms.axes import axis_of
 from geovary.terms.field_models.field_model import SpaceModel
+from geovary.terms.lag_basis import LagBasis
 
 # Options that choose which fields a term has. Two fields that differ only in these are the same.
 _NOT_OF_THE_FIELD = ("model", "space_model", "time_model", "baseline", "main")
@@ -47,6 +48,10 @@ class TermComponent:
     @cached_property
     def splines(self) -> tuple[Spline, ...]:
         return basis.splines if (basis := axis_of(self.axes, SplineBasis)) else ()
+
+    @cached_property
+    def lags(self) -> LagBasis | None:
+        return axis_of(self.axes, LagBasis)
 
     @property
     def model(self) -> str:

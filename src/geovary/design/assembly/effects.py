@@ -16,6 +16,7 @@ from geovary.formula.evaluation.expressions import sources_of
 from geovary.formula.parsing.products import Product, product_name
 from geovary.parameters.hyper import Hyper
 from geovary.terms import Spline, Term
+from geovary.terms.lag_basis import LagBasis
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,8 +124,13 @@ class Effect:
 
     @property
     def smooth(self) -> bool:
-        """Whether it is a curve or surface in covariates."""
-        return bool(self.splines)
+        """Whether it is a curve or surface in covariates, or over a covariate's lags."""
+        return bool(self.splines) or self.lags is not None
+
+    @property
+    def lags(self) -> LagBasis | None:
+        """The basis of a distributed lag; None for any other effect."""
+        return self.component.lags
 
     @property
     def grouped(self) -> bool:
@@ -180,7 +186,7 @@ class Effect:
 
     @property
     def variables(self) -> tuple[str, ...]:
-        smoothed = (name for spline in self.splines for name in sources_of(spline.node))
+        smoothed = (name for node in self.source.over if self.smooth for name in sources_of(node))
         return tuple(dict.fromkeys([*self.multiplier.variables, *smoothed]))
 
     @property

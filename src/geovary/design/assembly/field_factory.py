@@ -75,7 +75,7 @@ class _ComponentBuilder:
         self, factory: FieldFactory, component: TermComponent, schema: Schema, between: Array | None = None
     ) -> None:
         self._factory, self._component, self.schema, self.between = factory, component, schema, between
-        self.axes, self.places = component.axes, factory.places
+        self.axes, self.places, self.unit = component.axes, factory.places, factory.units[component.part]
         self.label = factory.family.labelled(component.part, component.label)
 
     def once(self, key: Hashable, make: Callable[..., Made], *arguments: Any) -> Made:
@@ -91,7 +91,7 @@ class _ComponentBuilder:
 
     def extra_sd(self, suffix: str, prior: Prior | None, fixed: float | None) -> Hyper:
         component = self._component
-        column, unit = component.column, self._factory.units[component.part]
+        column, unit = component.column, self.unit
         default = component.space.baseline_sd if component.space and not column.measures else NARROW_SD
         start = 0.3 * default.limit * unit * column.scale / column.spread
         prior = prior or component.source.prior

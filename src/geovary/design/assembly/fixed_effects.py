@@ -24,7 +24,7 @@ def implied_products(term: Term, coder: Coder) -> list[Product]:
     schema = coder.frame.schema
     if not term.brings_global_effects(schema):
         return []
-    found: list[Product] = []
+    found = list(term.global_products)
     for product in term.multiplied:
         if numeric := tuple(node for node in product if not coder.is_factor(node)):
             found.append(numeric)

@@ -53,6 +53,7 @@ class PredictorDraft:
             if component.copies and not component.copies[1]
         }
         brought = dict.fromkeys(column.column.product for column in self.fixed if column.implied)
+        broken |= {product for term in self.formula.terms for product in term.global_products}
         products = [
             product for product in brought if product and product not in broken and per.isdisjoint(product)
         ]

@@ -26,9 +26,7 @@ from geovary.fields.composite.pinned import Pinned
 from geovary.fields.structure import Structure
 from geovary.formula.encoding.entries import assemble
 from geovary.formula.encoding.frame import FactorKey, Frame, Schema, every_cell
-
-# How tightly a redundant direction is held, as a precision in the unit of the predictor.
-_PIN = 1e8
+from geovary.terms.builder import PIN
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,7 +174,7 @@ def freeze(
         for index, directions in found.pinned.items():
             column = grouped[index][0].column
             fields[index] = Pinned(
-                fields[index], directions, _PIN * (column.spread / column.scale / units[part]) ** 2
+                fields[index], directions, PIN * (column.spread / column.scale / units[part]) ** 2
             )
         for j, slopes in found.stands_for.items():
             draft.fixed[j] = replace(draft.fixed[j], stands_for=tuple(slopes))

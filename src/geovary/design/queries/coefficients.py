@@ -10,6 +10,7 @@ from geovary.design.assembly.effects import Effect, FixedColumn
 from geovary.design.queries import grids
 from geovary.formula.encoding.column_coding import Column, ColumnSet, plain
 from geovary.formula.encoding.entries import Block, Entries
+from geovary.formula.encoding.factors import key_of
 from geovary.formula.encoding.frame import FactorKey, Frame, Schema
 from geovary.formula.evaluation.expressions import sources_of
 from geovary.formula.parsing.products import INTERCEPT, Product
@@ -59,6 +60,15 @@ class Coefficient:
                 ["global"] * bool(self.fixed or self.trend) + [_kind(effect) for effect in self.effects]
             )
         )
+
+    @property
+    def shared(self) -> "Coefficient":
+        """Its fixed effects alone. A factor that they depend on, and that the place or period settled, is a key."""
+        factors = {plain(node) for _, column in self.fixed for node in column.factors}
+        shown = tuple(key for key in (*self.shown, *self.looked_up) if key in factors)
+        keys = tuple(key_of(key[0][0]) for key in shown)
+        axes = {"over_space": False, "over_time": False, "looked_up": (), "optional": ()}
+        return replace(self, effects=(), shown=shown, keys=keys, **axes)  # type: ignore[arg-type]
 
     def codes(self, node: Node) -> list[int]:
         """The levels of its own factor that have a column."""

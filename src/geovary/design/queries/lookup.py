@@ -12,6 +12,7 @@ from geovary.formula.encoding.column_coding import plain
 from geovary.formula.encoding.factors import key_of
 from geovary.formula.encoding.frame import Schema
 from geovary.formula.parsing.products import INTERCEPT
+from geovary.formula.parsing.syntax import WINDOW
 from geovary.names import folded, suggestion
 
 
@@ -23,6 +24,9 @@ def _aliases(coefficient: Coefficient) -> set[str]:
     if coefficient.name == INTERCEPT:
         return {"intercept", "(intercept)", "1"}
     names = {coefficient.name, ":".join(coefficient.name.split(":")[::-1])}
+    windows = [m.node for _, column in coefficient.fixed for m in column.measures if m.node.kind == WINDOW]
+    if windows and windows[0].label == coefficient.name:
+        names |= {windows[0].text, f"lags({coefficient.name})"}
     return {
         _loose(name)
         for name in (*names, *([":".join(map(key_of, coefficient.own))] if coefficient.own else []))

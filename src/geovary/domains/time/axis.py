@@ -119,6 +119,15 @@ class TimeAxis:
             axis._respell(before + np.arange(self.size), self.labels)
         return axis, before, after
 
+    def restricted(self, values: Any) -> Self:
+        """The axis, at its own step, from the first of these values to the last."""
+        positions, axis = self.locate(values), copy(self)
+        first = int(positions.min())
+        axis._origin += first * self._step
+        axis.observed = np.bincount(positions - first) > 0
+        axis.labels = self.labels[first : first + axis.size]
+        return axis
+
     def following(self, count: int) -> pd.Index:
         """The labels of the next `count` periods."""
         if isinstance(self._notation, Categories):

@@ -16,6 +16,7 @@ from geovary.formula.encoding.factors import key_of
 from geovary.formula.encoding.frame import FactorKey, Frame
 from geovary.formula.evaluation.expressions import sources_of
 from geovary.formula.evaluation.values import FactorValues, check_numbers_as_text
+from geovary.formula.parsing.lag_calls import is_lagged, read_lag
 from geovary.formula.parsing.products import INTERCEPT, Product, product_name
 from geovary.formula.parsing.syntax import Node
 
@@ -179,8 +180,10 @@ class Coder:
             if not isinstance(value, FactorValues):
                 self.frame.require_finite(node, value)
                 self.frame.cache[node] = value
-            elif node.kind == "name" and node.value not in self.frame.memory.categorical:
-                self.notes += check_numbers_as_text(value, node.label, node.text)
+            else:
+                column = read_lag(node).subject if is_lagged(node) else node
+                if column.kind == "name" and column.value not in self.frame.memory.categorical:
+                    self.notes += check_numbers_as_text(value, column.label, column.text)
         return self._is_factor[node]
 
     def as_factor(self, node: Node) -> Node:

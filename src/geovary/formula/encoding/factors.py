@@ -9,13 +9,15 @@ from geovary.arrays import Array
 from geovary.formula.evaluation.values import level_name
 from geovary.formula.parsing.functions import FACTOR_FUNCTIONS
 from geovary.formula.parsing.products import Product, product_name
-from geovary.formula.parsing.syntax import Node
+from geovary.formula.parsing.syntax import WINDOW, Node
 
 
 def key_of(node: Node) -> str:
     """The column that shows a factor's level in results: `year` for factor(year)."""
     if node.kind == "call" and node.value in FACTOR_FUNCTIONS and node.operands:
         return key_of(node.operands[0])
+    if node.kind == WINDOW:
+        return node.label
     return node.value if node.kind == "name" else node.text
 
 

@@ -20,6 +20,7 @@ from geovary.formula.evaluation.expressions import Evaluator, Memory, sources_of
 from geovary.formula.evaluation.values import FactorValues, as_labels, is_missing
 from geovary.formula.parsing.products import Product
 from geovary.formula.parsing.syntax import Node
+from geovary.translation import tr
 
 # A factor's expressions, and whether it is a group, to which new levels may be added.
 FactorKey: TypeAlias = tuple[Product, bool]
@@ -100,6 +101,16 @@ class Frame(Evaluator):
     def _refuse_missing(self, node: Node, among: Array) -> None:
         for name in sources_of(node):
             if (missing := is_missing(self.column(name)) & among).any():
+                if name not in (part.value for part in node.walk()):
+                    raise GeovaryError(
+                        tr(
+                            "{name} is unknown in {rows}: neither this table nor the fitted one has that place "
+                            "in the earlier period. Add rows for the periods between, or leave those rows out. "
+                            "fit.model.with_lags(table) shows which lags each row has.",
+                            name=name,
+                            rows=rows_of(self.table, missing),
+                        )
+                    )
                 raise GeovaryError(
                     f"The column {name!r} is missing in {rows_of(self.table, missing)}. "
                     "Fill in those values, or leave those rows out."

@@ -28,7 +28,8 @@ from geovary.formula.parsing.functions import (
     fit_polynomials,
     polynomials,
 )
-from geovary.formula.parsing.syntax import Node
+from geovary.formula.parsing.lag_calls import Lag, LagCall, is_lagged, read_lag
+from geovary.formula.parsing.syntax import WINDOW, Node
 from geovary.names import suggestion
 from geovary.read.columns import find_column, match_column
 
@@ -68,8 +69,13 @@ def arguments_of(call: Node) -> dict[str, Node]:
 
 
 def sources_of(node: Node) -> tuple[str, ...]:
-    """The columns that an expression reads."""
-    return tuple(dict.fromkeys(leaf.value for leaf in node.walk() if leaf.kind == "name"))
+    """The columns that an expression reads. A lag has a column of its own, such as "lag(x, 2)"."""
+    if node.kind == "name":
+        return (node.value,)
+    if is_lagged(node):
+        return tuple(lag.name for lag in read_lag(node).lags)
+    children = (*node.operands, *dict(node.keywords).values())
+    return tuple(dict.fromkeys(name for child in children for name in sources_of(child)))
 
 
 def constant(node: Node) -> Any:
@@ -146,8 +152,23 @@ class Evaluator:
         value = self.value(node)
         return value if isinstance(value, FactorValues) else as_labels(pd.Series(self._single(node, value)))
 
+    def window(self, node: Node) -> Array:
+        """The covariate of a window at each of its lags, (rows, lags)."""
+        call = read_lag(node)
+        return np.column_stack([self._earlier(call, k).numbers(call.subject) for k in call.periods])
+
+    def _earlier(self, call: LagCall, periods: int) -> "Evaluator":
+        """An evaluator whose columns hold the values that they had so many periods before."""
+        columns = {name: self.column(Lag(name, periods, call.within).name).array for name in call.columns}
+        return Evaluator(pd.DataFrame(columns, index=self.table.index), self.memory)
+
     def _value(self, node: Node) -> Any:
         kind = node.kind
+        if kind == WINDOW:
+            return self.window(node).mean(axis=1)
+        if is_lagged(node):
+            call = read_lag(node)
+            return self._earlier(call, call.periods[0])._value(call.subject)
         if kind == "name":
             column = self._typed(node.value)
             if self.memory.types[node.value] == "text" or node.value in self.memory.categorical:

@@ -58,6 +58,7 @@ FUNCTIONS: dict[str, tuple[tuple[str, ...], int]] = {
     "as.numeric": (("x",), 1),
     "center": (("x",), 1),
     "scale": (("x", "center", "scale"), 1),
+    "lag": (("x", "k", "within"), 1),
     "poly": (("x", "degree", "raw"), 2),
 }
 

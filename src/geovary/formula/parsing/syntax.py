@@ -13,6 +13,8 @@ from geovary.names import folded, suggestion
 from geovary.read.columns import match_column
 
 CONSTANTS = {"TRUE": True, "True": True, "FALSE": False, "False": False, "NULL": None, "None": None}
+# The kind of node that stands for a covariate's mean over the lags of lags(x, 6).
+WINDOW = "window"
 
 _NAME = re.compile(r"(?:[^\W\d]|\.(?!\d))[\w.]*")
 _TOKEN = re.compile(
@@ -46,7 +48,8 @@ _BINDING = {
 class Node:
     """An expression of a formula. Two nodes with the same text are equal.
 
-    kind: "name", "constant", "call", "(", "+" (of any number of operands), "negative", "!", or a binary operator.
+    kind: "name", "constant", "call", "(", "+" (of any number of operands), "negative", "!", a binary operator,
+    or WINDOW.
     value: the column, constant or function. origin: the whole formula, and where in it this node starts.
     """
 
@@ -63,7 +66,9 @@ class Node:
 
     @property
     def label(self) -> str:
-        """Its name in results, where a column's own name has no backticks."""
+        """Its name in results, where a column's own name has no backticks. A window has its covariate's."""
+        if self.kind == WINDOW:
+            return self.operands[0].label
         return str(self.value).strip() if self.kind == "name" else self.text
 
     def walk(self) -> Iterator["Node"]:
@@ -128,6 +133,8 @@ def _tokens(text: str, columns: Collection[str]) -> Iterator[_Token]:
     lower = text.lower()
     bare = {name.strip() for name in columns if name.strip().lower() in lower}
     awkward = sorted((name for name in bare if _may_stand_bare(name)), key=lambda name: (-len(name), name))
+    # A model's own table has a column for each lag, named as the formula spells it.
+    awkward = [n for n in awkward if not (n.startswith("lag(") and _reads_as_expression(n, columns))]
     at = 0
     while at < len(text):
         if text[at].isspace():

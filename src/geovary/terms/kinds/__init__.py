@@ -1,1 +1,1 @@
-"""The kinds of term: space, time, spacetime, vary, smooth and group."""
+"""The kinds of term: space, time, spacetime, vary, smooth, lags and group."""
