@@ -12,7 +12,7 @@ from geovary.assess.variation.importance import importance
 from geovary.assess.variation.placebo_fits import placebo
 from geovary.assess.variation.verdicts import varies
 from geovary.results.model.fitted_model import FittedModel, Part
-from geovary.results.simulation.sampling import residuals
+from geovary.results.simulation.part_residuals import part_residuals
 from geovary.sparse.threads import with_serial_blas
 
 
@@ -29,21 +29,24 @@ class AssessmentMethods(FittedModel):
         """
         return check(self)
 
-    def residuals(self, kind: str = "quantile", *, seed: Seed = 0) -> pd.Series:
+    def residuals(self, kind: str = "quantile", *, part: Part = None, seed: Seed = 0) -> pd.Series:
         """The residuals of the data.
 
         Args:
             kind: "quantile" gives randomised quantile residuals, which are standard normal when the model is right.
                 "response" and "pearson" are about the estimate, so the fields shrink them.
+            part: for a delta family, "presence" gives the residuals of being above zero, and "positive" those of the
+                size of the responses that are. By default, those of the whole response.
             seed: for the randomisation.
 
         Returns:
-            A value for each row, under the data's index. A row with no response has NaN.
+            A value for each row, under the data's index. A row with no response has NaN, and so has a zero in the
+            positive part.
 
         Example:
             >>> fit.residuals().std()
         """
-        return residuals(self, kind, seed)
+        return part_residuals(self, kind, part, seed)
 
     def varies(self, *, level: float = 0.95) -> pd.DataFrame:
         """Whether each coefficient really varies, judged against the model in which it is shared.

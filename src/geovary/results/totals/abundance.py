@@ -1,7 +1,7 @@
 """What a survey reports for each period: the total, its centre and the area that it fills."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -54,6 +54,11 @@ class TotalsRequest:
     def totals(self, weights: list[Array], powers: tuple[int, ...]) -> Totals:
         return Totals(self.grid.rows, self.grid.period, self.grid.areas * np.array(weights), powers)
 
+    def joint_draws(self) -> Iterator[tuple[Array, Array]]:
+        """Draws of x and theta. Every draw of a sampler is used once, so that the seed has no effect."""
+        posterior: Any = self.grid.rows.posterior
+        return posterior.draws(len(posterior.thetas) if self.fit.method == "mcmc" else DRAWS, self.rng)
+
     def finished(self, table: pd.DataFrame) -> pd.DataFrame:
         table.attrs |= {"notes": list(dict.fromkeys(self.notes)), "outside": list(self.outside)}
         for note in table.attrs["notes"]:
@@ -98,16 +103,22 @@ def index(
     elif fit.plug_in:
         estimate, sd = _delta(totals, lambda sums: (sums[0], np.ones_like(sums)))
         log_sd = sd / np.maximum(estimate, 1e-300)
-        corrected = estimate + totals.bias() if correct else estimate
-        if (corrected <= 0).any():
-            raise GeovaryError(
-                "The fields are too uncertain for the bias correction, which makes the total negative. Pass "
-                'bias_correct=False for the total at the mode, or fit with method="bayes".'
-            )
+        corrected = corrected_totals(totals, estimate) if correct else estimate
         columns = with_median(lognormal_columns(corrected, log_sd, asked.tail) | {"log_sd": log_sd})
     else:
         columns = _posterior_index(asked, totals)
     return asked.finished(keyed(asked.grid.keys, columns))
+
+
+def corrected_totals(totals: Totals, at_mode: Array) -> Array:
+    """Totals at the mode, with the second-order correction of their bias."""
+    corrected = at_mode + totals.bias()[0]
+    if (corrected <= 0).any():
+        raise GeovaryError(
+            "The fields are too uncertain for the bias correction, which makes the total negative. Pass "
+            'bias_correct=False for the total at the mode, or fit with method="bayes".'
+        )
+    return corrected
 
 
 def _linear_index(totals: Totals, tail: float) -> Columns:
@@ -134,7 +145,7 @@ def _posterior_index(asked: TotalsRequest, totals: Totals) -> Columns:
     means, sds, marked = totals.cell_means()
     sums = totals.for_draws()
     both = replace(sums, weights=np.array([areas, areas * ~marked]), powers=(1, 1)) if marked.any() else sums
-    drawn = _draws(asked, both)
+    drawn = drawn_sums(asked, both)
     whole, ordinary = drawn[0], drawn[-1]
     median, high = np.quantile(whole, [0.5, 0.84], axis=1, keepdims=True)
     with np.errstate(over="ignore"):
@@ -155,25 +166,48 @@ def _posterior_index(asked: TotalsRequest, totals: Totals) -> Columns:
     }
 
 
-def center_of_gravity(asked: TotalsRequest, coords: Any) -> pd.DataFrame:
-    _require_density(asked.fit, "A centre of gravity")
+def center_of_gravity(asked: TotalsRequest, coords: Any, bias_correct: bool = False) -> pd.DataFrame:
+    require_density(asked.fit, "A centre of gravity")
+    return _weighted_means(asked, "coordinate", coordinates_of(asked.grid.rows, coords), bias_correct)
+
+
+def weighted_mean(asked: TotalsRequest, of: Any, bias_correct: bool = False) -> pd.DataFrame:
+    require_density(asked.fit, "A weighted mean")
+    return _weighted_means(asked, "variable", _named_numbers(asked.grid.rows, "of", of), bias_correct)
+
+
+def _weighted_means(
+    asked: TotalsRequest, heading: str, named: dict[str, Array], correct: bool
+) -> pd.DataFrame:
+    correct = arguments.flag("bias_correct", correct) and asked.fit.plug_in
     tables, keys = [], asked.grid.keys
-    for name, values in _coordinates(asked.grid.rows, coords).items():
-        # Measured from their least value, the coordinates give sums that are never negative.
+    for name, values in named.items():
+        # Measured from their least, the values give sums that are never negative.
         totals = asked.totals([np.ones(len(values)), values - values.min()], (1, 1))
         columns = _summary(asked, totals, _weighted_mean, logged=False)
-        columns = {key: found + values.min() * (key != "sd") for key, found in columns.items()}
-        tables.append(keyed(keys, {"coordinate": np.full(len(keys), name), **columns}))
+        shift = values.min() + (_ratio_bias(totals) if correct else 0)
+        columns = {key: found + shift * (key != "sd") for key, found in columns.items()}
+        tables.append(keyed(keys, {heading: np.full(len(keys), name), **columns}))
     return asked.finished(pd.concat(tables, ignore_index=True))
 
 
+def _ratio_bias(totals: Totals) -> Array:
+    """The conditional mean of the second sum over the first, less its plug-in value, to second order."""
+    sums, gradients = totals.at_mode()
+    slopes = _weighted_mean(sums)[1]
+    both = np.vstack([np.einsum("jt,jtx->tx", slopes, gradients), gradients[0] / sums[0][:, None]])
+    # The ratio's own curvature takes off its covariance with the log of the total.
+    shared = np.diag(totals.rows.posterior.conditional().covariance(both), k=sums.shape[1])
+    return (slopes * totals.bias()).sum(axis=0) - shared
+
+
 def area_occupied(asked: TotalsRequest) -> pd.DataFrame:
-    _require_density(asked.fit, "The area occupied")
+    require_density(asked.fit, "The area occupied")
     totals = asked.totals([np.ones(1), np.ones(1)], (1, 2))
     return asked.finished(keyed(asked.grid.keys, _summary(asked, totals, _log_effective_area, logged=True)))
 
 
-def _require_density(fit: FittedModel, statistic: str) -> None:
+def require_density(fit: FittedModel, statistic: str) -> None:
     family = fit.design.family
     if family.mean_link == "identity":
         raise GeovaryError(
@@ -206,7 +240,7 @@ def _summary(asked: TotalsRequest, totals: Totals, statistic: Statistic, logged:
             else normal_columns(estimate, sd, asked.tail)
         )
     sums = totals.for_draws()
-    values = statistic(_draws(asked, sums))[0]
+    values = statistic(drawn_sums(asked, sums))[0]
     shown: Callable[[Array], Array] = np.exp if logged else np.asarray
     lower, upper = shown(_bounds(asked, sums, statistic, values, logged))
     return {
@@ -217,11 +251,9 @@ def _summary(asked: TotalsRequest, totals: Totals, statistic: Statistic, logged:
     }
 
 
-def _draws(asked: TotalsRequest, sums: Sums) -> Array:
-    """The sums (J, T, n) in joint draws. Every draw of a sampler is used once, so that the seed has no effect."""
-    posterior: Any = asked.grid.rows.posterior
-    n = len(posterior.thetas) if asked.fit.method == "mcmc" else DRAWS
-    return np.concatenate([sums.at(x, theta) for x, theta in posterior.draws(n, asked.rng)], axis=2)
+def drawn_sums(asked: TotalsRequest, sums: Sums) -> Array:
+    """The sums (J, T, n) in joint draws."""
+    return np.concatenate([sums.at(x, theta) for x, theta in asked.joint_draws()], axis=2)
 
 
 def _bounds(asked: TotalsRequest, sums: Sums, statistic: Statistic, values: Array, relative: bool) -> Array:
@@ -252,24 +284,35 @@ def _delta(totals: Totals, statistic: Statistic) -> tuple[Array, Array]:
     return estimate, np.sqrt(np.maximum(np.diag(totals.rows.posterior.covariance(gradient)), 0))
 
 
-def _coordinates(rows: PredictionRows, coords: Any) -> dict[str, Array]:
+def coordinates_of(rows: PredictionRows, coords: Any) -> dict[str, Array]:
+    """The columns of the grid that `coords` names; by default, the coordinates of the mesh."""
     space = rows.design.space
     if coords is not None:
-        names = arguments.names("coords", coords, "X")
-        frame = rows.given[[find_column(rows.given.columns, name, "the grid") for name in names]]
-    elif space is not None and not space.discrete:
-        frame = space.frame(rows.given)
-    else:
+        return _named_numbers(rows, "coords", coords)
+    if space is None or space.discrete:
         raise GeovaryError('Name the columns of the grid that hold its coordinates, as coords=("X", "Y").')
-    numbers = frame.apply(pd.to_numeric, errors="coerce").astype(float)
-    if bad := [name for name in numbers.columns if not np.isfinite(numbers[name]).all()]:
-        raise GeovaryError(
-            f"The grid's {listing(bad)} must hold a number in every row. Fill or drop the others."
-        )
-    values = {name: numbers[name].to_numpy() for name in numbers.columns}
-    if coords is None and (mesh := require(space, Mesh, "A centre of gravity")).geographic:
+    values = _numbers(space.frame(rows.given))
+    if (mesh := require(space, Mesh, "A centre of gravity")).geographic:
         # Longitudes on both sides of the date line are averaged on 0 to 360.
         east = values[mesh.longitude]
         if np.ptp(east) > 180 > np.ptp(east % 360):
             values[mesh.longitude] = east % 360
     return values
+
+
+def _named_numbers(rows: PredictionRows, argument: str, names: Any) -> dict[str, Array]:
+    listed = [
+        find_column(rows.given.columns, name, "the grid") for name in arguments.names(argument, names, "X")
+    ]
+    if not listed:
+        raise GeovaryError(f"{argument}= is an empty list. Name at least one column of the grid.")
+    return _numbers(pd.DataFrame(rows.given[list(dict.fromkeys(listed))]))
+
+
+def _numbers(frame: pd.DataFrame) -> dict[str, Array]:
+    numbers = frame.apply(pd.to_numeric, errors="coerce").astype(float)
+    if bad := [name for name in numbers.columns if not np.isfinite(numbers[name]).all()]:
+        raise GeovaryError(
+            f"The grid's {listing(bad)} must hold a number in every row. Fill or drop the others."
+        )
+    return {name: numbers[name].to_numpy() for name in numbers.columns}

@@ -47,11 +47,11 @@ class Totals:
         return sums, gradients
 
     def bias(self) -> Array:
-        """The first sum's conditional mean less its plug-in value, (T,), to second order about the mode."""
+        """Each sum's conditional mean less its plug-in value, (J, T), to second order. Every power must be 1."""
         posterior, family = self.rows.posterior, self.rows.design.family
         theta = posterior.theta[: len(posterior.model.family_hypers)]
         conditional = posterior.conditional()
-        bias = np.zeros(self._periods)
+        bias = np.zeros((len(self.powers), self._periods))
         for block, adders in self._blocks():
             eta = block.at(posterior.estimate)
             slopes, curvatures = family.mean_derivatives(eta, theta)
@@ -61,7 +61,7 @@ class Totals:
                 at = moments.rows
                 cells[at] = np.einsum("pn,pn->n", slopes[:, at], moments.means[0] - eta[:, at])
                 cells[at] += np.einsum("pqn,pqn->n", curvatures[:, :, at], moments.covariances[0]) / 2
-            bias += adders[0] @ cells
+            bias += [adder @ cells for adder in adders]
         return bias
 
     def cell_means(self) -> tuple[Array, ...]:
