@@ -204,6 +204,7 @@ class EstimateMethods(FittedModel):
         reference: Any = None,
         ratio: bool = False,
         per: Per = "unit",
+        summed: bool | str = False,
         scale: str = "link",
         others: str | None = None,
         draws: int = 1000,
@@ -222,6 +223,7 @@ class EstimateMethods(FittedModel):
                 (where the effect is lowest), or a dict of those by column.
             ratio: give ratios. A curve's are against its covariate's median, unless `reference` says otherwise.
             per: for a slope's field, which is not multiplied by its covariate, as for `coef`.
+            summed: for "lags(x)", which has a row for each lag: True adds up all lags, and "running" those up to each.
             scale: "response" gives the expected response at offset 0.
             others: on the response scale, "held" (the default) sets the other numeric covariates to their means
                 and all other terms to their average. "averaged" gives the average over the rows of the data.

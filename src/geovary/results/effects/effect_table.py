@@ -1,15 +1,18 @@
 """The table of `Fit.effect`."""
 
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from geovary import arguments
+from geovary.design import Effect
 from geovary.errors import GeovaryError
 from geovary.results.effects import response_effects
 from geovary.results.effects.link_effects import LinkEffect
 from geovary.results.effects.references import in_words, is_measured, reference_values
-from geovary.results.estimates.ratios import Per, ratio_name, require_ratio
+from geovary.results.estimates import lag_effects
+from geovary.results.estimates.ratios import Per, amount, ratio_name, require_ratio
 from geovary.results.model.fitted_model import FittedModel, Part
 from geovary.results.prediction.mean import Mean
 from geovary.results.tabulation.summary_columns import keyed
@@ -23,6 +26,7 @@ def effect_table(
     reference: Any = None,
     ratio: bool = False,
     per: Per = "unit",
+    summed: bool | str = False,
     scale: str = "link",
     others: str | None = None,
     draws: int = 1000,
@@ -35,10 +39,18 @@ def effect_table(
     arguments.choice("scale", scale, ("link", "response"))
     arguments.choice("others", others, (None, "held", "averaged"))
     arguments.flag("ratio", ratio)
+    lagged = lag_effects.lag_term(fit.design, term, part)
+    if summed is not False and not (lagged and scale == "link"):
+        raise GeovaryError(
+            "summed= adds up the lags of a term such as lags(x), on the link scale. Leave it out."
+        )
     if scale == "link":
         if others is not None:
             raise GeovaryError('others= describes an effect on the response scale. Add scale="response".')
-        table, values, measure = _on_link_scale(fit, term, at, reference, ratio, per, part, level)
+        if lagged:
+            table, values, measure = _over_lags(fit, lagged, at, reference, ratio, per, summed, level)
+        else:
+            table, values, measure = _on_link_scale(fit, term, at, reference, ratio, per, part, level)
     else:
         if per != "unit":
             raise GeovaryError(
@@ -68,6 +80,30 @@ def _on_link_scale(
     if ratio:
         return table, values, " or ".join(dict.fromkeys(str(ratio_name(fit.design, p)) for p in effect.parts))
     return table, values, "effect" if values is None else "difference"
+
+
+def _over_lags(
+    fit: FittedModel,
+    effect: Effect,
+    at: Any,
+    reference: Any,
+    ratio: bool,
+    per: Per,
+    summed: bool | str,
+    level: float,
+) -> tuple[pd.DataFrame, dict[str, Any] | None, str]:
+    design, name = fit.design, lag_effects.basis_of(effect).covariate
+    require_ratio(design, [effect.part], ratio)
+    value = lag_effects.reference_value(fit, effect, reference)
+    if value is not None and per != "unit":
+        raise GeovaryError(
+            f"{effect.term} is a curve, so it has no per=. Give values, as at={{{name!r}: 30}}."
+        )
+    linear = lag_effects.lag_effect(fit, effect, at, summed, value)
+    step = amount(design, design.coefficient(name, effect.part), per)
+    table = replace(linear, matrix=linear.matrix * step).table(level, ratio=ratio)
+    measure = str(ratio_name(design, effect.part)) if ratio else "effect" if value is None else "difference"
+    return table, None if value is None else {name: value}, measure
 
 
 def _on_response_scale(

@@ -16,10 +16,12 @@ from geovary.design import Design
 from geovary.design.queries import grids
 from geovary.errors import GeovaryError, listing
 from geovary.families.links import LINKS
+from geovary.formula.parsing.lag_calls import read_lag
 from geovary.inference.posterior import Posterior
 from geovary.read.columns import match_column
 from geovary.results.effects.link_effects import LinkEffect
 from geovary.results.effects.references import is_measured, with_references
+from geovary.results.estimates.lag_effects import basis_of, lag_term, sustained
 from geovary.results.estimates.requested_points import points_at
 from geovary.results.model.fitted_model import FittedModel, Part
 from geovary.results.prediction.mean import Mean
@@ -42,6 +44,8 @@ _BATCH = 1_000_000
 
 def covariates_of(fit: FittedModel, term: str, part: Part) -> list[str]:
     """The column of that name; or else the columns that the term of that name runs over."""
+    if lagged := lag_term(fit.design, term, part):
+        return read_lag(basis_of(lagged).window).columns
     column = match_column(used_columns(fit.design, offset=False), term)
     if column is not None:
         return [column]
@@ -52,7 +56,7 @@ def covariates_of(fit: FittedModel, term: str, part: Part) -> list[str]:
 
 def requested_values(design: Design, names: list[str], at: Any) -> pd.DataFrame:
     """The values of `at`, crossed with the usual ones of each of `names` that it lacks."""
-    points, used = points_at(design, at), used_columns(design, offset=False)
+    points, used = points_at(design, at), list(dict.fromkeys([*used_columns(design, offset=False), *names]))
     tables = []
     if points is not None:
         known = {column: name for name in used if (column := match_column(points.columns, name))}
@@ -88,7 +92,7 @@ class Scenarios:
 
     @classmethod
     def of(cls, fit: FittedModel, values: pd.DataFrame, others: str, part: int | None) -> "Scenarios":
-        design = fit.design
+        design, values = fit.design, sustained(fit.design, values)
         rows = design.table[design.observed].reset_index(drop=True)
         weights = row_weights(design)
         free = [name for name in used_columns(design, offset=False) if name not in values.columns]

@@ -10,6 +10,7 @@ from geovary import arguments
 from geovary.design import Design
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import find_column
+from geovary.results.estimates.lag_effects import lag_effect, lag_term
 from geovary.results.estimates.requested_points import points_at, with_known_keys
 from geovary.results.model.fitted_model import FittedModel, Part
 from geovary.results.prediction.predictors import padded, reaching
@@ -20,6 +21,8 @@ _MOST_POINTS = 200
 
 def term_effect(fit: FittedModel, term: str, at: Any = None, part: Part = None) -> Linear:
     """One term on the link scale. A term with several fields, as for a factor, has them stacked under their labels."""
+    if lagged := lag_term(fit.design, term, part):
+        return lag_effect(fit, lagged, at)
     points = points_at(fit.design, at)
     if fixed := fixed_columns_of(fit.design, term, part):
         return _fixed_effect(fit, term, fixed, points)
@@ -43,6 +46,8 @@ def term_effect(fit: FittedModel, term: str, at: Any = None, part: Part = None) 
 def fixed_columns_of(design: Design, term: str, part: Part) -> list[int]:
     """The positions of a fixed term's columns; empty if `term` is not a fixed one."""
     arguments.text("term", term, "s(depth)")
+    if lag_term(design, term, part):
+        return []
     number, wanted = design.family.part_index(part), "".join(term.split())
     return [
         j
