@@ -98,6 +98,7 @@ def _made(context: str, forms: tuple[str, ...], english: str, values: dict[str, 
     filled = {}
     for placeholder in placeholders(" ".join(forms)):
         value = values.get(placeholder[1:-1])
+        value = str(value) if isinstance(value, Exception) else value
         filled[placeholder] = (
             translated(value) if isinstance(value, Message) else placeholder.format_map(values)
         )
