@@ -147,8 +147,8 @@ def test_years_stored_as_text_are_a_factor():
 
 
 def test_a_text_response_shows_the_cells_at_fault():
-    with pytest.raises(gv.GeovaryError, match="'cases' must be numbers.*'<5'"):
-        Design("cases ~ x", spoilt("cases", "<5"), family="poisson")
+    with pytest.raises(gv.GeovaryError, match="'cases' must be numbers.*'5 or so'"):
+        Design("cases ~ x", spoilt("cases", "5 or so"), family="poisson")
 
 
 @pytest.mark.parametrize("standardize", [True, False])

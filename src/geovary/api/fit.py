@@ -36,6 +36,8 @@ class Model(BuiltModel):
         family: a name, or an object from `geovary.families`.
         standardize: centre and scale numeric covariates inside the model. Results stay per original unit.
         trials: for the binomial, the column with the number of trials, or one number for all rows.
+        weights: the column that says how many times each row counts in the likelihood. Weights are not rescaled.
+        se: for "gaussian" and "student", the column of known standard errors. No further noise is estimated.
         missing: "drop" leaves out rows that lack a covariate, offset, place or period.
 
     Example:
@@ -120,6 +122,8 @@ def fit(
     family: str | Family = "gaussian",
     standardize: bool = True,
     trials: str | int | None = None,
+    weights: str | None = None,
+    se: str | None = None,
     missing: str = "error",
     method: str = "bayes",
     integrate: bool = True,
@@ -141,6 +145,8 @@ def fit(
         family: a name, or an object from `geovary.families`.
         standardize: centre and scale numeric covariates inside the model. Results stay per original unit.
         trials: for the binomial, the column with the number of trials, or one number for all rows.
+        weights: the column that says how many times each row counts in the likelihood. Weights are not rescaled.
+        se: for "gaussian" and "student", the column of known standard errors. No further noise is estimated.
         missing: "drop" leaves out rows that lack a covariate, offset, place or period.
         method: "bayes" (nested Laplace), "ml", "reml" or "mcmc".
         integrate: False keeps "bayes" at the mode of the hyperparameters.

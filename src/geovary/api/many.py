@@ -138,6 +138,8 @@ def fit_many(
     family: str | Family = "gaussian",
     standardize: bool = True,
     trials: str | int | None = None,
+    weights: str | None = None,
+    se: str | None = None,
     missing: str = "error",
     method: str = "bayes",
     integrate: bool = True,
@@ -154,8 +156,8 @@ def fit_many(
         formula: with `outcomes`, it starts at the "~", or has `{}` where the outcome goes: "log({}) ~ x".
         outcomes: the columns to fit, one at a time.
         by: in place of `outcomes`, a column whose values, such as species, each get a fit to their own rows.
-        data, space, time, family, standardize, trials, missing, method, integrate, draws, chains, start, seed: as
-            for `fit`.
+        data, space, time, family, standardize, trials, weights, se, missing, method, integrate, draws, chains, start,
+            seed: as for `fit`.
         threads: how many cores to use; all by default.
         progress: called as progress(stage, done, total) when a fit ends.
 

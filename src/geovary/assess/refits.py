@@ -16,7 +16,7 @@ from geovary.results.fitting.estimate import fit_model
 from geovary.results.model.built_model import BuiltModel
 from geovary.results.model.fitted_model import FittedModel
 
-_RESPONSE = "response_in_fold"
+_WEIGHT = "weight_in_fold"
 
 
 @dataclass(frozen=True)
@@ -39,15 +39,14 @@ class Refit:
         It is built afresh, so that no held-out response reaches a prior, a starting value or the mesh.
         """
         design, kept = self.model.design, train | test
-        response = design.latent.response
-        columns = {f"{name}_in_fold": values for name, values in response.inputs.items()}
-        columns[_RESPONSE] = np.where(train, response.values, np.nan)
-        first, *others = (str(replace(formula, response=None)) for formula in design.formulas)
-        return self.changed(
-            formula=[f"{_RESPONSE} {first}", *others] if others else f"{_RESPONSE} {first}",
-            data=design.table[design.observed].assign(**columns)[kept],
-            **{name: f"{name}_in_fold" for name in response.inputs},
+        # A row of weight 0 is predicted and nothing more, whatever form the response has.
+        weights = np.where(train, design.latent.response.counts, 0.0)
+        fold = self.changed(
+            data=design.table[design.observed].assign(**{_WEIGHT: weights})[kept], weights=_WEIGHT
         )
+        if not design.other_responses:
+            return fold
+        return replace(fold, model=fold.model.with_responses(design.values[design.observed][kept]))
 
     def fit(self, threads: int | None) -> FittedModel:
         method = self.method.lower() if isinstance(self.method, str) else self.method

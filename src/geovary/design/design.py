@@ -25,15 +25,16 @@ from geovary.design.specification import model_frame
 from geovary.design.specification.exposures import refuse_impossible_offsets
 from geovary.design.specification.model_formula import Formula, formula_text
 from geovary.design.specification.part_formulas import formula_texts, read_formulas
+from geovary.design.specification.response_reader import ResponseReader
 from geovary.design.specification.saved_reading import SavedReading
 from geovary.domains.domain import Domain
-from geovary.domains.rows import reading_notes, rows_of
+from geovary.domains.rows import reading_notes
 from geovary.errors import GeovaryError
 from geovary.families.family import Family, Response
-from geovary.families.response import ResponseReader
+from geovary.families.wrappers import Censored, KnownNoise
 from geovary.formula.encoding.column_coding import Measure
 from geovary.formula.encoding.entries import assemble
-from geovary.formula.encoding.frame import Frame
+from geovary.formula.encoding.frame import Frame, Schema
 from geovary.formula.evaluation.expressions import Memory, sources_of
 from geovary.inference.model import LatentModel
 from geovary.read.columns import find_column
@@ -43,7 +44,8 @@ class Design:
     """A formula bound to a table, a space, a time column and a family.
 
     table: the columns used, for the rows kept; `kept` gives their positions among the `n_data` rows given.
-    values: the response of each of those rows, NaN where it is missing. latent: the model of the others.
+    values: the response of each of those rows, NaN where it is missing or has no weight, and only a rough value
+        where it is censored. latent: the model of the others.
     notes: how the formula was understood. warnings: why some fixed effects cannot be trusted.
     reading: for a saved model, its periods and factors, which are then not worked out from the table.
     units: the unit of each predictor's default priors. inputs: the options that `response_reader` takes.
@@ -65,7 +67,7 @@ class Design:
         reading: SavedReading | None = None,
         **inputs: Any,
     ) -> None:
-        self.family = families.resolve(family)
+        self.family = families.resolve(family).unwrapped
         self._texts = formula_texts(formula, self.family)
         model_frame.check_arguments(data, time, standardize, missing)
         self.reading, schema = reading, model_frame.schema_of(space)
@@ -76,29 +78,35 @@ class Design:
         columns = [str(name) for name in data.columns.tolist()]
         formulas = read_formulas(self._texts, self.family, columns)
         assert formulas[0].response is not None
-        self._response = formulas[0].response
-        labels = [node.label for node in model_frame.counts_of(self._response)]
-        self.response_reader = ResponseReader.of(self.family, labels, inputs, partial(find_column, columns))
+        reader = ResponseReader.of(self.family, formulas[0].response, inputs, partial(find_column, columns))
         self.space: Any = space
         self.standardize, self._missing = bool(standardize), missing
         self.time = None if time is None else find_column(columns, time)
 
         needed = [*schema.place_columns, *([] if self.time is None else [self.time])]
         needed += [name for formula in formulas for node in formula.nodes() for name in sources_of(node)]
-        outcome = sources_of(self._response)
-        empty = model_frame.unexposed_rows(data, formulas, self.family, self.response_reader)
+        whole, outcome = Frame(data, Schema()), sources_of(reader.node)
+        empty = model_frame.unexposed_rows(whole, formulas, self.family, reader)
         self.table, self.kept, dropped = model_frame.used_table(
-            data, needed, outcome, self.response_reader.columns, missing, empty
+            data, needed, outcome, reader.fitted_columns, reader.answered(whole, self.family), missing, empty
         )
         self.n_data = len(data)
         frame = Frame(self.table, schema)
-        self.values = model_frame.response_values(frame, self._response)
+        self.response_reader = reader = reader.learnt(frame, self.family)
+        self._given, remarks = reader.read(frame, self.family)
         response = self._observed_response(frame)
-        frame = model_frame.located(frame, self.time, self.observed, self.family)
+        self.family = self.family.fitted_to(response)
+        if reader.se is not None:
+            self.family = KnownNoise(self.family)
+        if not self.family.handles(response):
+            self.family = Censored(self.family)
+        ignored = [name for name in reader.fitted_columns if name not in (*needed, *outcome)]
+        frame = model_frame.located(frame, self.time, self.observed, self.family, ignored)
+        frame.weights = None if response.weights is None else np.nan_to_num(self._given.counts, nan=1.0)
 
         self._state = freeze(formulas, frame, self.observed, self.family, response, self.standardize)
         self.units = tuple(self._state.factory.units)
-        self.notes, self.warnings = (*read, *dropped, *self._state.notes), self._state.warnings
+        self.notes, self.warnings = (*read, *dropped, *remarks, *self._state.notes), self._state.warnings
         matrices, offset, _ = self._observed_rows(self._rows(frame, True))
         precision = fixed_precision(self.fixed, self.family, response, offset)
         hypers = self.family.hypers(response)
@@ -117,7 +125,7 @@ class Design:
         reading: SavedReading | None = None,
     ) -> Self:
         names = "time", "standardize", "missing", *ResponseReader.OPTIONS
-        options = {name: specification[name] for name in names}
+        options = {name: specification.get(name) for name in names}
         design = cls(
             specification["formula"],
             table,
@@ -156,7 +164,11 @@ class Design:
 
     @property
     def response(self) -> str:
-        return self.response_reader.labels[0]
+        return self.response_reader.name
+
+    @property
+    def values(self) -> Array:
+        return self._given.values
 
     @property
     def observed(self) -> Array:
@@ -255,7 +267,10 @@ class Design:
         return design, kept
 
     def with_responses(self, values: Any) -> Self:
-        """The same frozen terms and priors for other responses, one a row; NaN leaves a row out."""
+        """The same frozen terms and priors for other responses, one a row; NaN leaves a row out.
+
+        A value within the bounds of a censored row stays censored, and a row of weight 0 stays out.
+        """
         values = np.array(values, float)
         if values.shape not in (self.values.shape, (self.n_data,)):
             raise GeovaryError(
@@ -263,7 +278,7 @@ class Design:
             )
         design = copy(self)
         design.other_responses = True
-        design.values = values if len(values) == len(self.table) else values[self.kept]
+        design._given = self._given.reported(values if len(values) == len(self.table) else values[self.kept])
         response = design._observed_response(self._frame(None))
         matrices, offset, _ = design._observed_rows(self.rows())
         design.latent = replace(self.latent, response=response, matrices=matrices, offset=offset)
@@ -333,7 +348,7 @@ class Design:
             predictor_matrix(frame, self.fixed, self.effects, p, self._state.size) for p in parts
         )
         known = offsets(frame, self.formulas) if offset else np.zeros((len(parts), frame.size))
-        return Rows(matrices, known, model_frame.response_inputs(frame, self.response_reader, self._response))
+        return Rows(matrices, known, self.response_reader.inputs(frame))
 
     def _observed_rows(self, rows: Rows) -> Rows:
         if self.observed.all():
@@ -344,19 +359,9 @@ class Design:
         )
 
     def _observed_response(self, frame: Frame) -> Response:
-        observed, inputs = (
-            self.observed,
-            model_frame.response_inputs(frame, self.response_reader, self._response),
-        )
-        if not observed.any():
-            raise GeovaryError(
-                f"The response {self.response!r} is missing in every row. Check that it is the column you meant."
-            )
-        if (bad := observed & ~np.isfinite(self.values + inputs.multiplier)).any():
-            raise GeovaryError(
-                f"The response or its trials are not finite in {rows_of(self.table, bad)}. Correct or "
-                "remove those rows."
-            )
-        response = replace(inputs, values=self.values).take(observed)
-        self.family.check(response, self.response, self.table.index.to_numpy()[observed])
+        self.response_reader.check(self._given, frame)
+        response = self._given.take(self.observed)
+        if (response.counts == 1).all():
+            response = response.unweighted
+        self.family.check(response, self.response, self.table.index.to_numpy()[self.observed])
         return response

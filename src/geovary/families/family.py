@@ -5,7 +5,7 @@ P is the number of linear predictors, n of rows and k of the family's hyperparam
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property, reduce
 from typing import Any, ClassVar, Self
@@ -18,9 +18,11 @@ from geovary.families.autodiff import derivatives
 from geovary.families.likelihood import Differentiated, Likelihood, Rescaled, quiet
 from geovary.families.linear_predictor import Predictor
 from geovary.families.links import LINKS
+from geovary.families.observation.censoring import censored_likelihood
+from geovary.families.observation.weighting import Weighted
 from geovary.families.parameter import Parameter
-from geovary.families.response import Response, spread
-from geovary.families.response_checks import FOR_TRIALS, Checks
+from geovary.families.response import Response
+from geovary.families.response_checks import INPUT_ADVICE, Checks
 from geovary.families.support import Support
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import Prior
@@ -40,6 +42,8 @@ class Family(ABC):
 
     inputs: the options of a model, such as "trials", that name a further column for it to read.
     per: what the mean is a probability per, if the response counts the successes among several.
+    categorical: the response is one of several categories, and `values` holds their positions in `categories`.
+    survival: the response is a time to an event, which comes sooner as the predictor rises.
     heavy_tailed: a far row gets little weight, and the variance may be infinite.
     overdispersion_advice, zeros_advice: what a failed check of the variance, or of the zeros, suggests.
     """
@@ -48,11 +52,31 @@ class Family(ABC):
     support: ClassVar[Support]
     inputs: ClassVar[tuple[str, ...]] = ()
     per: ClassVar[str | None] = None
+    categorical: ClassVar[bool] = False
+    survival: ClassVar[bool] = False
     heavy_tailed: ClassVar[bool] = False
     overdispersion_advice: ClassVar[str] = (
         "Let the dispersion be estimated, try another count family, or look for outliers and missing covariates."
     )
     zeros_advice: ClassVar[str] = ""
+
+    @property
+    def unwrapped(self) -> "Family":
+        """The family as the user gave it, before censoring, `se=` or a formula for the dispersion changed it."""
+        return self
+
+    @property
+    def categories(self) -> tuple[str, ...] | None:
+        """The names of the levels of a `categorical` response."""
+        return None
+
+    def for_levels(self, levels: Sequence[Any], ordered: bool) -> "Family":
+        """A `categorical` family for a response with these levels."""
+        return self
+
+    def fitted_to(self, response: Response) -> "Family":
+        """The family with whatever it learns from the responses before a fit, such as its knots."""
+        return self
 
     @property
     def predictors(self) -> tuple[Predictor, ...]:
@@ -123,7 +147,7 @@ class Family(ABC):
 
     @property
     def quadratic(self) -> bool:
-        """The log density is quadratic in eta, with the same W in every row."""
+        """The log density is quadratic in eta, and W is the same in every row but for `Response.precision`."""
         return False
 
     @property
@@ -134,6 +158,11 @@ class Family(ABC):
     @property
     def parameters(self) -> tuple[Parameter, ...]:
         return ()
+
+    @property
+    def dispersion_index(self) -> int | None:
+        """The position among `parameters` of the sd or phi, which may have a formula of its own."""
+        return next((j for j, p in enumerate(self.parameters) if p.name in ("sd", "phi")), None)
 
     def part_index(self, part: int | str | None) -> int | None:
         """The position of the part that a user gives by name or position."""
@@ -205,7 +234,7 @@ class Family(ABC):
             'Correct them or make them empty. For the log of a response with zeros, use family="tweedie".',
         )
         for name in response.inputs:
-            checks.require(name in self.inputs, f"comes with {name}=", FOR_TRIALS)
+            checks.require(name in self.inputs, f"comes with {name}=", INPUT_ADVICE[name])
         self._check(checks, response)
         self._check_definition(response)
 
@@ -257,7 +286,8 @@ class Family(ABC):
 
     def unit(self, response: Response, part: int) -> float:
         """The unit of default priors on a predictor: the response's sd if it is on that scale, else 1."""
-        return spread(response.values) if self.links[part] == "identity" and part in self.mean_parts else 1.0
+        own_scale = self.links[part] == "identity" and part in self.mean_parts
+        return response.spread(response.values) if own_scale else 1.0
 
     @abstractmethod
     def start(self, response: Response) -> Array:
@@ -265,23 +295,37 @@ class Family(ABC):
 
     @quiet
     def likelihood(self, response: Response, theta: Array) -> Likelihood:
-        """For `log_density` and `by_row`, each theta[j] may be (..., 1), to broadcast against eta[0]."""
+        """Of weighted and censored rows too. Each theta[j] may be (..., 1), to broadcast against eta[0]."""
+        working = self.working(theta)
+        found = (
+            self.bind(response, working)
+            if self.handles(response)
+            else censored_likelihood(self, response, working)
+        )
+        if self._rescaled:
+            triples = zip(self.parameters, theta, working, strict=True)
+            found = Rescaled(
+                found, np.exp([p.scale.log_slope(t)[0] - p.working.log_slope(w)[0] for p, t, w in triples])
+            )
+        return found if response.weights is None else Weighted(found, response.weights)
+
+    def working(self, theta: Array) -> Array:
+        """The parameters on the scales on which the likelihood is differentiated."""
         if not self._rescaled:
-            return self.bind(response, theta)
-        pairs = list(zip(self.parameters, theta, strict=True))
-        working = [p.working.internal(p.scale.natural(t)) for p, t in pairs]
-        slopes = [
-            p.scale.log_slope(t)[0] - p.working.log_slope(w)[0]
-            for (p, t), w in zip(pairs, working, strict=True)
-        ]
-        return Rescaled(self.bind(response, np.array(working)), np.exp(slopes))
+            return theta
+        return np.array(
+            [p.working.internal(p.scale.natural(t)) for p, t in zip(self.parameters, theta, strict=True)]
+        )
 
     @cached_property
     def _rescaled(self) -> bool:
         return any(p.scale != p.working for p in self.parameters)
 
-    def bind(self, response: Response, working: Array) -> Likelihood:
-        """The likelihood, given the parameters on their working scales. Override it to write derivatives by hand."""
+    def bind(self, response: Response, working: Any) -> Likelihood:
+        """The likelihood, given the parameters on their working scales. Override it to write derivatives by hand.
+
+        It leaves weights and censoring to `likelihood`. Any entry of `working` may have a value for each row.
+        """
 
         def log_density(eta: Any, working: Any) -> Array:
             pairs = zip(self.parameters, working, strict=True)
@@ -291,6 +335,21 @@ class Family(ABC):
             return self.log_density(response, eta, theta)
 
         return Differentiated(log_density, working)
+
+    def bind_tail(self, response: Response, working: Any) -> Likelihood | None:
+        """The likelihood of rows that are censored on one side, if it has a closed form. Else it is integrated."""
+        return None
+
+    def handles(self, response: Response) -> bool:
+        """Whether `bind` and `open_sides` can be given this response as it is, with any censored rows."""
+        return not response.censored.any()
+
+    def compared(self, response: Response, eta: Array, theta: Array) -> tuple[Array, Array]:
+        """What residuals and figures compare with the fit: each row's value, and its expected value over `mean`.
+
+        eta is (P, n). A censored row has its expected value given its bounds.
+        """
+        return response.values, response.multiplier
 
     def natural(self, theta: Array) -> list[Array]:
         return [p.scale.natural(theta[j]) for j, p in enumerate(self.parameters)]
@@ -355,7 +414,7 @@ class Family(ABC):
         eta, own = np.repeat(eta[:, None, rows], len(thetas), axis=1), response.take(rows)
         theta = thetas.T[: len(self.parameters), :, None]
         if not predictor.sign:
-            return 1 / np.mean(self.likelihood(own, theta).by_row(eta)[1][part] ** 2, axis=1)
+            return 1 / np.mean(self.likelihood(own.unweighted, theta).by_row(eta)[1][part] ** 2, axis=1)
         if link != "identity":  # a mean that is zero to rounding has no noise to compare with
             eta[part] = eta[part].clip(-30, 30 if link != "log" else None)
         return self._link_variance(part, self.without_zeros(eta), theta, own).mean(axis=1)

@@ -1,29 +1,41 @@
 """The observed values, with what every evaluation of a likelihood would otherwise recompute."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from numbers import Integral
-from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 from scipy.special import gammaln
 
 from geovary.arrays import Array
-from geovary.errors import GeovaryError
+from geovary.weighted import spread
+
+__all__ = ["Response", "spread"]
 
 
 @dataclass(frozen=True, eq=False)
 class Response:
-    """Observed values, which are NaN only for rows to predict. Without `trials`, a binomial row has one."""
+    """What was observed in each row. Every field is one number for each row, or None.
+
+    Attributes:
+        values: NaN only in rows to predict. In a censored row it is a rough value within the bounds, which serves
+            for starting values and the scale of priors, and is no observation.
+        trials: of a binomial row. Without it, each has one.
+        se: the known standard error of each value.
+        weights: how many times each row counts in the likelihood.
+        lower, upper: inclusive bounds within the family's support, which are equal where the value is exact.
+    """
 
     values: Array
     trials: Array | None = None
+    se: Array | None = None
+    weights: Array | None = None
+    lower: Array | None = None
+    upper: Array | None = None
 
     @property
     def inputs(self) -> dict[str, Array]:
         """The columns that the family reads beside the values, by the model option that names each."""
-        return {} if self.trials is None else {"trials": self.trials}
+        return {name: column for name in ("trials", "se") if (column := getattr(self, name)) is not None}
 
     @property
     def multiplier(self) -> Array:
@@ -35,14 +47,75 @@ class Response:
         """Marks the rows that can hold no observation."""
         return self.multiplier == 0
 
+    @property
+    def counts(self) -> Array:
+        """How many times each row counts: its weight, or 1."""
+        return np.ones(len(self.values)) if self.weights is None else self.weights
+
+    @property
+    def precision(self) -> Array | None:
+        """What each row's weight and standard error multiply its information by. None if there are neither."""
+        return self.weights if self.se is None else self.counts / self.se**2
+
+    @property
+    def bounds(self) -> tuple[Array, Array]:
+        """The least and the greatest value that each row may have had."""
+        return (
+            (self.values, self.values)
+            if self.lower is None or self.upper is None
+            else (self.lower, self.upper)
+        )
+
+    @cached_property
+    def censored(self) -> Array:
+        """Marks the rows of which only bounds are known."""
+        return np.less(*self.bounds)
+
+    def average(self, values: Array) -> float:
+        """The mean of one number for each row, counting each row by its weight."""
+        return float(np.average(values, weights=self.weights))
+
+    def spread(self, values: Array) -> float:
+        """The standard deviation of one number for each row, counting each row by its weight; 1 if it is 0."""
+        return spread(values, self.weights)
+
     def take(self, rows: Array | slice) -> "Response":
-        return Response(self.values[rows], None if self.trials is None else self.trials[rows])
+        columns = (getattr(self, field.name) for field in fields(self))
+        return Response(*(None if column is None else column[rows] for column in columns))
+
+    def exactly(self, values: Array) -> "Response":
+        """The same rows with these values, none of them censored."""
+        return replace(self, values=values, lower=None, upper=None)
+
+    def reported(self, values: Array) -> "Response":
+        """The rows with other values. One within its row's bounds stays censored, and a weight of 0 hides it."""
+        values = np.where(self.counts == 0, np.nan, values)
+        if self.lower is None or self.upper is None:
+            return replace(self, values=values)
+        hidden = self.censored & (self.lower <= values) & (values <= self.upper)
+        kept = {name: np.where(hidden, getattr(self, name), values) for name in ("values", "lower", "upper")}
+        return replace(self, **kept)
+
+    @cached_property
+    def unweighted(self) -> "Response":
+        """The same rows, each counted once."""
+        return replace(self, weights=None)
+
+    @cached_property
+    def subsets(self) -> dict[object, object]:
+        """Where a likelihood keeps what it has derived from these rows, from one evaluation to the next."""
+        return {}
 
     @cached_property
     def logs(self) -> Array:
         """-inf at a zero."""
         with np.errstate(divide="ignore"):
             return np.log(self.values, dtype=float)
+
+    @cached_property
+    def complement_logs(self) -> Array:
+        """log(1 - value)"""
+        return np.log1p(-self.values)
 
     @cached_property
     def distinct(self) -> tuple[Array, Array]:
@@ -62,85 +135,9 @@ class Response:
 
     @cached_property
     def presence(self) -> "Response":
-        return Response((self.values > 0).astype(float))
+        return Response((self.values > 0).astype(float), weights=self.weights)
 
     @cached_property
     def filled(self) -> "Response":
         """With 1 in place of each zero, for a likelihood whose terms at those rows are then discarded."""
         return Response(np.where(self.values > 0, self.values, 1.0))
-
-
-def spread(values: Array) -> float:
-    """The standard deviation, or 1 where there is none."""
-    return float(np.std(values, ddof=1)) if len(values) > 1 and np.ptp(values) > 0 else 1.0
-
-
-class _HasInputs(Protocol):
-    name: ClassVar[str]
-    inputs: ClassVar[tuple[str, ...]]
-
-
-@dataclass(frozen=True)
-class ResponseReader:
-    """Reads a Response from a table. labels: the one or two expressions on the left of the formula."""
-
-    OPTIONS: ClassVar[tuple[str, ...]] = ("trials",)
-
-    labels: tuple[str, ...]
-    trials: str | int | None
-
-    @classmethod
-    def of(
-        cls, family: _HasInputs, labels: Sequence[str], inputs: Mapping[str, Any], find: Callable[[str], str]
-    ) -> Self:
-        """`inputs` holds the user's options, and `find` gives a column's name as the table spells it."""
-        trials, paired = inputs.get("trials"), len(labels) == 2
-        if (paired or trials is not None) and "trials" not in family.inputs:
-            raise GeovaryError(
-                f"Trials belong to family='binomial', not {family.name!r}. For an exposure, add "
-                "offset(log(exposure)) to the formula."
-            )
-        if paired and trials is not None:
-            raise GeovaryError("cbind(successes, failures) gives the trials already. Leave out trials=.")
-        if not (
-            trials is None or isinstance(trials, str) or (isinstance(trials, Integral) and int(trials) > 0)
-        ):
-            raise GeovaryError(
-                f"trials= takes a column's name or a positive whole number, not {type(trials).__name__}."
-            )
-        return cls(
-            tuple(labels),
-            find(trials) if isinstance(trials, str) else None if trials is None else int(trials),
-        )
-
-    @property
-    def options(self) -> dict[str, Any]:
-        return {"trials": self.trials}
-
-    @property
-    def columns(self) -> list[str]:
-        """The columns that the options name."""
-        return [self.trials] if isinstance(self.trials, str) else []
-
-    def read(
-        self, size: int, left: Sequence[Array] | None, column: Callable[[str], Array | None]
-    ) -> Response:
-        """`left` holds the values of `labels`. It, and what `column` gives, is None if the table lacks them."""
-        values = np.full(size, np.nan) if left is None else left[0]
-        if len(self.labels) == 2:
-            return Response(values, None if left is None else left[0] + left[1])
-        if isinstance(self.trials, str):
-            return Response(values, column(self.trials))
-        return Response(values, None if self.trials is None else np.full(size, float(self.trials)))
-
-    def require(self, response: Response) -> Response:
-        """Refuses new rows that lack an input which the fitted rows had."""
-        if response.trials is None and (self.columns or len(self.labels) == 2):
-            lacking = f"the column {self.trials!r}" if self.columns else "the columns of the response"
-            raise GeovaryError(f"A count needs its number of trials. Add {lacking} to the table.")
-        return response
-
-    def describe(self, name: str) -> str:
-        """The response of this name, with its trials if it has any: "deaths out of patients"."""
-        trials = " + ".join(self.labels) if len(self.labels) == 2 else self.trials
-        return name if trials in (None, 1) else f"{name} out of {trials}"

@@ -8,7 +8,10 @@ from geovary.arrays import Array
 from geovary.errors import GeovaryError, listing
 from geovary.families.support import Support
 
-FOR_TRIALS = 'Use family="binomial", or give the exposure as offset(log(...)).'
+INPUT_ADVICE = {
+    "trials": 'Use family="binomial", or give the exposure as offset(log(...)).',
+    "se": 'Use family="gaussian" or "student".',
+}
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,22 @@ from geovary.terms.kinds.vary import with_interactions
 
 Kinds: TypeAlias = type[Term] | tuple[type[Term], ...]
 
+_RESPONSE_FORMS = {
+    "cbind": "A binomial response is written cbind(successes, failures).",
+    "censored": "A censored response is written censored(lower, upper).",
+    "Surv": "A time to an event is written Surv(time, event).",
+}
+
+
+def response_form(response: Node) -> str | None:
+    """The name of the call that makes a response out of two columns, if it is one: cbind, censored or Surv."""
+    return response.value if response.kind == "call" and response.value in _RESPONSE_FORMS else None
+
+
+def sides_of(response: Node) -> tuple[Node, ...]:
+    """The two arguments of such a call, or the response alone."""
+    return response.operands if response_form(response) else (response,)
+
 
 @dataclass(frozen=True)
 class Formula:
@@ -107,10 +123,9 @@ def parse_formula(text: str, columns: Collection[str], check: bool = True) -> Fo
         tuple(columns),
         found.expected,
     )
-    counted = response is not None and response.kind == "call" and response.value == "cbind"
-    if response is not None and counted and (len(response.operands) != 2 or response.keywords):
-        raise response.error("A binomial response is written cbind(successes, failures).")
-    responses = () if response is None else response.operands if counted else (response,)
+    if response and response_form(response) and (len(response.operands) != 2 or response.keywords):
+        raise response.error(_RESPONSE_FORMS[response.value])
+    responses = () if response is None else sides_of(response)
     for node in (*responses, *formula.nodes()):
         check_calls(node)
         if check:

@@ -9,37 +9,38 @@ import pandas as pd
 
 from geovary import arguments
 from geovary.arrays import Array
-from geovary.design.specification.model_formula import Formula
+from geovary.design.specification.model_formula import Formula, sides_of
+from geovary.design.specification.response_reader import ResponseReader
 from geovary.domains.domain import Domain
 from geovary.domains.rows import rows_of
 from geovary.domains.time import TimeAxis
 from geovary.errors import GeovaryError
 from geovary.families.family import Family
-from geovary.families.response import Response, ResponseReader
 from geovary.formula.encoding.frame import Frame, Schema
-from geovary.formula.evaluation.expressions import Evaluator, Memory, sources_of
+from geovary.formula.evaluation.expressions import Evaluator, Memory
 from geovary.formula.evaluation.values import is_missing
-from geovary.formula.parsing.syntax import Node, quote
+from geovary.formula.parsing.syntax import Node
 
 _REPEATS_THAT_SHOW_NOISE = 10
 
 
 def unexposed_rows(
-    data: pd.DataFrame, formulas: Sequence[Formula], family: Family, reader: ResponseReader
+    frame: Frame, formulas: Sequence[Formula], family: Family, reader: ResponseReader
 ) -> Array:
     """Marks the rows with no exposure or no trials, and no cases. Their likelihood is 1 whatever the model."""
-    frame, formula = Frame(data, Schema()), formulas[family.offset_part]
-    assert formula.response is not None
-    unexposed = np.zeros(len(data), bool)
+    formula = formulas[family.offset_part]
+    unexposed = np.zeros(frame.size, bool)
     if family.links[family.offset_part] != "identity":
         for node in formula.offsets:
             if isinstance(values := frame.value(node), np.ndarray) and values.ndim == 1:
                 unexposed |= np.isneginf(values)
-    untried = response_inputs(frame, reader, formula.response).empty
+    untried = reader.inputs(frame).empty
     if not (unexposed | untried).any():
         return unexposed
-    cases = frame.numbers(counts_of(formula.response)[0])
-    empty = ((unexposed | untried) & (cases == 0)) | (unexposed & np.isnan(cases))
+    lower, upper, _ = reader.learnt(frame, family).bounds(frame, family)
+    absent = np.isnan(lower) & np.isnan(upper)
+    may_be_zero = ~(absent | (lower > 0) | (upper < 0))
+    empty = ((unexposed | untried) & may_be_zero) | (unexposed & absent)
     if empty.all():
         raise GeovaryError(
             "Every row has an exposure or trials of zero. Check that it is the column you meant."
@@ -52,15 +53,18 @@ def used_table(
     needed: Sequence[str],
     response: Sequence[str],
     inputs: Sequence[str],
+    answered: Array,
     missing: str,
     unexposed: Array | None = None,
 ) -> tuple[pd.DataFrame, Array, list[str]]:
     """A copy of the columns used, the positions of the rows kept, and notes on any dropped.
 
-    `needed` may be missing in no row, `response` in any, and the family's `inputs` where the response is.
+    `needed` may be missing in no row, `response` in any, and the model's `inputs` in any that is not `answered`.
     """
     if unexposed is not None and unexposed.any():
-        table, kept, notes = used_table(data[~unexposed], needed, response, inputs, missing)
+        table, kept, notes = used_table(
+            data[~unexposed], needed, response, inputs, answered[~unexposed], missing
+        )
         note = (
             f"Left out as holding no information, with no exposure and no cases: {rows_of(data, unexposed)}."
         )
@@ -72,7 +76,6 @@ def used_table(
     )
     gaps = {name: mask for name in dict.fromkeys(needed) if (mask := is_missing(columns[name])).any()}
     for name in set(inputs) - set(needed):
-        answered = ~np.any([is_missing(columns[other]) for other in response], axis=0)
         if (mask := is_missing(columns[name]) & answered).any():
             gaps[name] = mask
     if not gaps:
@@ -94,35 +97,9 @@ def used_table(
     )
 
 
-def counts_of(response: Node) -> tuple[Node, ...]:
-    """The two sides of cbind(successes, failures), or the response alone."""
-    return response.operands if response.kind == "call" and response.value == "cbind" else (response,)
-
-
 def response_values(frame: Frame, response: Node) -> Array:
-    """The response of each row: NaN where a column that it reads is missing, and otherwise finite."""
-    if not sources_of(response):
-        raise response.error("The response uses no column of the table.")
-    values = frame.numbers(counts_of(response)[0])
-    if not np.isfinite(values).all():
-        absent = np.logical_or.reduce([is_missing(frame.column(name)) for name in sources_of(response)])
-        advice = (
-            "Correct those rows, or make them missing. For counts or amounts with zeros, "
-            "model the column itself with family='nbinom2' or 'tweedie'."
-        )
-        frame.require_finite(response, np.where(absent & np.isnan(values), 0, values), advice)
-    return values
-
-
-def response_inputs(frame: Frame, reader: ResponseReader, response: Node) -> Response:
-    """What the family reads from a table beside the response. The values themselves may be left as NaN."""
-
-    def column(name: str) -> Array | None:
-        return frame.numbers(Node(quote(name), "name", name, origin=(name, 0))) if frame.has(name) else None
-
-    counts = counts_of(response)
-    left = [frame.numbers(node) for node in counts] if len(counts) > 1 and frame.shows(counts) else None
-    return reader.read(frame.size, left, column)
+    """A response that is plain numbers, or the successes in cbind(). It is NaN where it is missing."""
+    return frame.numbers(sides_of(response)[0])
 
 
 def check_arguments(data: Any, time: Any, standardize: Any, missing: Any) -> None:
@@ -144,8 +121,13 @@ def schema_of(space: Any) -> Schema:
     return Schema(space)
 
 
-def located(frame: Frame, time: str | None, observed: Array, family: Family) -> Frame:
-    """The frame with its time axis. It refuses a row that is off the map, whether or not a term needs its place."""
+def located(
+    frame: Frame, time: str | None, observed: Array, family: Family, ignored: Sequence[str] = ()
+) -> Frame:
+    """The frame with its time axis. It refuses a row that is off the map, whether or not a term needs its place.
+
+    `ignored` are columns that do not make two rows distinct.
+    """
     if time is not None:
         axis = TimeAxis(frame.column(time), time) if frame.schema.axis is None else frame.schema.axis
         frame.schema = replace(frame.schema, axis=axis)
@@ -156,7 +138,8 @@ def located(frame: Frame, time: str | None, observed: Array, family: Family) -> 
     if frame.schema.on_areas and family.additive_noise:
         # Only distinct responses in one area tell the noise from that area's own effect, and it takes a few.
         areas = int(np.count_nonzero(np.bincount(frame.area_positions[observed])))
-        repeats = int((~frame.table[observed].duplicated()).sum()) - areas
+        rows = frame.table[observed].drop(columns=list(ignored))
+        repeats = int((~rows.duplicated()).sum()) - areas
         single = repeats < min(areas, _REPEATS_THAT_SHOW_NOISE)
         frame.schema = replace(frame.schema, noise_per_area=bool(single))
     return frame

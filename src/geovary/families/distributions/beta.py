@@ -21,7 +21,7 @@ from geovary.parameters.priors import Prior
 class BetaLikelihood(Univariate):
     def __init__(self, response: Response, link: ProbabilityLink, log_phi: Any) -> None:
         self.link, self.log_phi = link, log_phi
-        self.logs = response.logs, np.log1p(-response.values)
+        self.logs = response.logs, response.complement_logs
         self.gap = stirling_gap(log_phi, 1)
         self.constant = self.gap[0] - self.logs[0] - self.logs[1]
 

@@ -11,7 +11,7 @@ from geovary.families.calculus import Jet, stirling_gap
 from geovary.families.family import Family, Support
 from geovary.families.likelihood import Univariate
 from geovary.families.parameter import Parameter, towards_none
-from geovary.families.response import Response, spread
+from geovary.families.response import Response
 from geovary.families.response_checks import Checks
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import Prior
@@ -73,7 +73,7 @@ class Gamma(Family):
             checks.varies()
 
     def hypers(self, response: Response) -> tuple[Hyper, ...]:
-        start = 0.5 + 2 / spread(response.logs) ** 2
+        start = 0.5 + 2 / response.spread(response.logs) ** 2
         return (self.parameters[0].dispersion(self.name, start, -0.5, towards_none(-0.5)),)
 
     def start(self, response: Response) -> Array:

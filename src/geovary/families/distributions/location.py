@@ -22,6 +22,7 @@ class Location(Family):
     prior: Prior | None = None
 
     support = Support.REAL
+    inputs = ("se",)
 
     def __post_init__(self) -> None:
         self._choose("link", ("identity", "log"))
@@ -32,7 +33,7 @@ class Location(Family):
         return (Predictor("mean", self.link, "mean"),)
 
     def _check(self, checks: Checks, response: Response) -> None:
-        if self.sd is None:
+        if self.sd is None and response.se is None:
             checks.varies()
         checks.require(
             self.link == "identity" or (response.values > 0).any(),

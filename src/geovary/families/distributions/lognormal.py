@@ -8,11 +8,11 @@ from scipy.special import ndtr
 
 from geovary.arrays import Array
 from geovary.families.calculus import Jet
-from geovary.families.distributions.gaussian import GaussianLikelihood
+from geovary.families.distributions.gaussian import GaussianLikelihood, NormalTail
 from geovary.families.family import Family, Support
 from geovary.families.likelihood import Univariate, quiet
 from geovary.families.parameter import Parameter
-from geovary.families.response import Response, spread
+from geovary.families.response import Response
 from geovary.families.response_checks import Checks
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import Prior, sd_hyper
@@ -66,7 +66,7 @@ class Lognormal(Family):
 
     def hypers(self, response: Response) -> tuple[Hyper, ...]:
         # Catches often have an sd of log y well above 1, which a prior in units of 1 would pull down.
-        total = spread(response.logs)
+        total = response.spread(response.logs)
         return (sd_hyper(self.name, self.prior, max(total, 1.0), self.sd, start=0.5 * total),)
 
     def start(self, response: Response) -> Array:
@@ -74,6 +74,11 @@ class Lognormal(Family):
 
     def bind(self, response: Response, working: Array) -> Univariate:
         return LognormalLikelihood(response, working[0], self.center == "mean")
+
+    @quiet
+    def bind_tail(self, response: Response, working: Array) -> Univariate:
+        lower, upper = np.log(response.bounds)
+        return NormalTail(lower, upper, working[0], 0.5 * np.exp(2 * working[0]) * (self.center == "mean"))
 
     def _normal(self, eta: Array, theta: Array) -> tuple[Array, Array]:
         """The mean and sd of log y."""

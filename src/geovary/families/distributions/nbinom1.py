@@ -50,7 +50,7 @@ class Nbinom1(NegativeBinomial):
     name = "nbinom1"
 
     def hypers(self, response: Response) -> tuple[Hyper, ...]:
-        typical = max(float(response.values.mean()), 1.0)
+        typical = max(response.average(response.values), 1.0)
         start, default = typical / rough_size(response.values), towards_none(0.5, typical**0.5)
         return (self.parameters[0].dispersion(self.name, start, 0.5, default),)
 

@@ -21,8 +21,11 @@ class Nbinom2Likelihood(Univariate):
         self.values = response.values
         self.log_size, self.size = log_size, np.exp(log_size)
         self.total = self.values + self.size
-        counts, places = response.distinct
-        self.rising = [term.take(places, axis=-1) for term in log_rising(counts, log_size, 1)]
+        if np.shape(log_size)[-1:] in ((), (1,)):
+            counts, places = response.distinct
+            self.rising = [term.take(places, axis=-1) for term in log_rising(counts, log_size, 1)]
+        else:
+            self.rising = log_rising(self.values, log_size, 1)
         self.constant = self.rising[0] - response.log_factorials
 
     def jet(self, eta: Array, order: int) -> Jet:

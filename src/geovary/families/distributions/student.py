@@ -12,7 +12,7 @@ from geovary.families.calculus import Jet, log_rising, up_to
 from geovary.families.distributions.location import Location
 from geovary.families.likelihood import Univariate, quiet
 from geovary.families.parameter import Parameter
-from geovary.families.response import Response, spread
+from geovary.families.response import Response
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import Prior, gamma_density, sd_hyper
 from geovary.parameters.scales import Log
@@ -92,7 +92,7 @@ class Student(Location):
 
     def hypers(self, response: Response) -> tuple[Hyper, ...]:
         y = response.values
-        unit = spread(y)
+        unit = response.spread(y)
         typical = 1.5 * float(np.median(np.abs(y - np.median(y)))) or unit
         return (
             sd_hyper(self.name, self.prior, unit, self.sd, start=0.7 * min(typical, unit)),

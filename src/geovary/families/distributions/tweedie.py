@@ -33,13 +33,14 @@ class TweedieLikelihood(Univariate):
 
     def _normalise(self) -> Array:
         """The part of the log density that is free of eta, and its two derivatives in theta: (3, ..., n)."""
-        values, places = self.response.distinct
-        logs = np.log(values[values > 0])
-        thetas = np.broadcast(self.log_phi, self.a, self.b)
-        parts = np.zeros((3, thetas.size, len(values)))
-        for i, (log_phi, a, b) in enumerate(thetas):
-            parts[:, i, len(values) - len(logs) :] = _normaliser(logs, log_phi, a, b)
-        return parts.take(places, axis=-1).reshape(3, *thetas.shape[:-1], -1)
+        theta = np.broadcast_arrays(self.log_phi, self.a, self.b)
+        # With one theta for all rows, each distinct value needs the series once.
+        shared = theta[0].shape[-1:] in ((), (1,))
+        values, places = self.response.distinct if shared else (self.response.values, None)
+        values, *theta = np.broadcast_arrays(values, *theta)
+        parts, positive = np.zeros((3, *values.shape)), values > 0
+        parts[:, positive] = _normaliser(np.log(values[positive]), *(entry[positive] for entry in theta))
+        return parts if places is None else parts.take(places, axis=-1)
 
     def _costs(self, eta: Array) -> tuple[Array, Array]:
         """y over the amounts' scale, and the Poisson rate. The log density is the normaliser less both."""
@@ -66,7 +67,7 @@ class TweedieLikelihood(Univariate):
         return [by_phi, by_power]
 
 
-def _normaliser(logs: Array, log_phi: float, a: float, b: float) -> tuple[Array, Array, Array]:
+def _normaliser(logs: Array, log_phi: Array, a: Array, b: Array) -> tuple[Array, Array, Array]:
     # Numba is slow to import, and other families have no need of it.
     from geovary.families.distributions.tweedie_series import series
 
@@ -117,9 +118,10 @@ class Tweedie(Family):
         phi, power = self.parameters
         exponent = power.hyper(self.name, 1.5, partial(beta_density, 2.0, 2.0))
         y, p = response.values, exponent.start
-        mean, zeros = y.mean() or 1.0, np.mean(y == 0)
+        mean, zeros = response.average(y) or 1.0, response.average(y == 0)
+        variance = response.average((y - response.average(y)) ** 2)
         # The share of zeros pins phi more firmly than the variance, which a few large values rule.
-        relative = 1 / ((p - 2) * np.log(zeros)) if 0.05 < zeros < 1 else 0.5 * y.var() / mean**2 or 1.0
+        relative = 1 / ((p - 2) * np.log(zeros)) if 0.05 < zeros < 1 else 0.5 * variance / mean**2 or 1.0
         start = float(relative * mean ** (2 - p))
         # phi's unit depends on the power, so only a prior all but flat in log phi ignores the unit of y.
         return phi.dispersion(self.name, start, 0.5, partial(normal_density, np.log(start), 10.0)), exponent

@@ -26,17 +26,19 @@ def _divisor(j: float, shape: float) -> tuple[float, float]:
 
 
 @kernel
-def series(log_z: Floats, modes: Floats, shape: float) -> Array:
+def series(log_z: Floats, modes: Floats, shapes: Floats) -> Array:
     """log(sum over j >= 1 of z^j / (j! gamma(j shape))), and its derivatives in log z and in shape.
 
     The sum runs outwards from the largest term, near `modes`. Where the terms form a wide bell, those two
     thirds of a standard deviation apart give the same sum to rounding, so no value needs over a few dozen.
     """
     table = np.empty((_TABLE, 2))
-    for i in range(1, _TABLE):
-        table[i, 0], table[i, 1] = _divisor(float(i), shape)
     sums = np.empty((3, len(log_z)))
     for row in range(len(log_z)):
+        shape = shapes[row]
+        if row == 0 or shape != shapes[row - 1]:
+            for i in range(1, _TABLE):
+                table[i, 0], table[i, 1] = _divisor(float(i), shape)
         peak = max(1.0, np.rint(min(modes[row], 1e12)))
         stride = 1.0 if peak < _TABLE else max(1.0, np.floor(math.sqrt(peak / (1 + shape)) / 1.5))
         top, total, count, slope = -np.inf, 0.0, 0.0, 0.0

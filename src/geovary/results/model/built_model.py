@@ -37,12 +37,16 @@ class BuiltModel:
         family: str | Family = "gaussian",
         standardize: bool = True,
         trials: str | int | None = None,
+        weights: str | None = None,
+        se: str | None = None,
         missing: str = "error",
     ) -> None:
         self.formula, self.space, self.time, self.family = formula, space, time, family
         self.options: dict[str, Any] = {
             "standardize": arguments.flag("standardize", standardize),
             "trials": trials,
+            "weights": weights,
+            "se": se,
             "missing": missing,
         }
         # Later edits of the user's table must not reach us. From pandas 3 a shallow copy sees to that.
@@ -71,8 +75,8 @@ class BuiltModel:
         model = cls.__new__(cls)
         spec = design.specification
         model.formula, model.space, model.time = spec["formula"], design.space, spec["time"]
-        model.family, model.data, model.design = design.family, design.table, design
-        model.options = {name: spec[name] for name in ("standardize", "trials", "missing")}
+        model.family, model.data, model.design = design.family.unwrapped, design.table, design
+        model.options = {name: spec[name] for name in ("standardize", "trials", "weights", "se", "missing")}
         if others is not None:
             model.data = design.table.assign(**{str(name): column.array for name, column in others.items()})
         model._loaded = True
@@ -119,13 +123,15 @@ class BuiltModel:
         family: str | Family = OMITTED,
         standardize: bool = OMITTED,
         trials: str | int | None = OMITTED,
+        weights: str | None = OMITTED,
+        se: str | None = OMITTED,
         missing: str = OMITTED,
     ) -> Self:
         """A variant of the model.
 
         Args:
-            formula, data, space, time, family, standardize, trials, missing: as for `Model`. One that is left out
-                keeps its value.
+            formula, data, space, time, family, standardize, trials, weights, se, missing: as for `Model`. One that
+                is left out keeps its value.
 
         Returns:
             A new model, built afresh. This one is unchanged.
@@ -149,7 +155,8 @@ class BuiltModel:
         """The same design with other responses, such as simulated ones.
 
         Args:
-            values: a number for each row. A row with NaN is left out of the fit.
+            values: a number for each row. A row with NaN is left out of the fit. A value that lies within the
+                bounds of a censored row stays censored.
 
         Returns:
             A new model. This one is unchanged.

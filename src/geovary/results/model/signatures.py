@@ -17,7 +17,7 @@ OMITTED: Any = ...
 # Options that belong to another call, and those that users of other tools pass and we take elsewhere.
 _ADVICE = {
     **dict.fromkeys(
-        ("formula", "data", "space", "time", "family", "standardize", "trials", "missing"),
+        ("formula", "data", "space", "time", "family", "standardize", "trials", "weights", "se", "missing"),
         "It belongs to Model(...).",
     ),
     **dict.fromkeys(

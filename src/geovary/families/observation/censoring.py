@@ -1,0 +1,182 @@
+"""The likelihood of rows of which only bounds are known: the probability that the value lies within them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, Protocol, cast
+
+import numpy as np
+
+from geovary.arrays import Array
+from geovary.families.likelihood import Likelihood, quiet
+from geovary.families.links import LINKS
+from geovary.families.observation.interval_nodes import MOST_TERMS, Line, Nodes, Placement
+from geovary.families.observation.node_sums import NodeSum
+from geovary.families.response import Response
+from geovary.families.support import Support
+
+# Rows whose nodes are held at once: few enough to stay in the processor's cache.
+_ROWS_AT_ONCE = 1024
+
+
+class Density(Protocol):
+    """What censoring needs of a family."""
+
+    @property
+    def support(self) -> Support: ...
+    @property
+    def per(self) -> str | None: ...
+    @property
+    def mean_link(self) -> str: ...
+    @property
+    def main_part(self) -> int: ...
+    def bind(self, response: Response, working: Any) -> Likelihood: ...
+    def bind_tail(self, response: Response, working: Any) -> Likelihood | None: ...
+
+
+def limits(family: Density, rows: Response) -> tuple[float, Array]:
+    """The least value that the family gives, and the greatest in each row."""
+    support, ones = family.support, np.ones(len(rows.values))
+    least = -np.inf if support.link == "identity" else float(support.discrete and not support.mass_at_zero)
+    return least, rows.multiplier if family.per else ones if support.link == "logit" else np.inf * ones
+
+
+def open_ends(family: Density, rows: Response) -> tuple[Array, Array]:
+    """Marks the censored rows that may have any value below their upper bound, and any above their lower."""
+    (least, greatest), (lower, upper) = limits(family, rows), rows.bounds
+    return rows.censored & (lower <= least), rows.censored & (upper >= greatest)
+
+
+class ByRows(Likelihood):
+    """One likelihood for each of several sets of rows."""
+
+    def __init__(self, groups: Sequence[tuple[Array, Likelihood]]) -> None:
+        self.groups = groups
+
+    def _gathered(self, eta: Array, terms_of: Callable[[Likelihood, Array], list[Array]]) -> list[Array]:
+        found = [terms_of(likelihood, eta.take(rows, axis=-1)) for rows, likelihood in self.groups]
+        whole = [np.empty((*term.shape[:-1], eta.shape[-1])) for term in found[0]]
+        for (rows, _), terms in zip(self.groups, found, strict=True):
+            for into, term in zip(whole, terms, strict=True):
+                into[..., rows] = term
+        return whole
+
+    def _orders(self, eta: Array, order: int) -> list[Array]:
+        return self._gathered(eta, lambda likelihood, own: likelihood._orders(own, order))
+
+    def _mixed(self, eta: Array) -> list[Array]:
+        return self._gathered(eta, lambda likelihood, own: likelihood._mixed(own))
+
+    def information(self, eta: Array) -> Array:
+        return self._gathered(eta, lambda likelihood, own: [likelihood.information(own)])[0]
+
+
+class Integral(Likelihood):
+    """The probability of each row's bounds, from nodes placed for the predictors at hand."""
+
+    def __init__(self, family: Density, rows: Response, working: Any) -> None:
+        self.family, self.rows, self.working = family, rows, working
+
+    def _sums(
+        self, eta: Array, order: int
+    ) -> Iterator[tuple[NodeSum, list[Array], Likelihood, Array, Nodes]]:
+        """For a few rows at a time: their sum, and at its nodes `_orders`, the likelihood and the predictors."""
+        shape, flat = eta.shape[1:], eta.reshape(len(eta), -1)
+        working = [w if np.ndim(w) == 0 else np.broadcast_to(w, shape).ravel() for w in self.working]
+        for start in range(0, flat.shape[1], _ROWS_AT_ONCE):
+            chosen = np.arange(start, min(start + _ROWS_AT_ONCE, flat.shape[1]))
+            line = Line(self.family.support, self.rows.take(chosen % shape[-1]), self.family.per is not None)
+
+            def at(nodes: Nodes, line: Line = line, start: int = start) -> tuple[Likelihood, Array]:
+                own = [w if np.ndim(w) == 0 else w[start + nodes.owner] for w in working]
+                return self.family.bind(line.response(nodes), own), flat.take(start + nodes.owner, axis=1)
+
+            centre = None
+            if line.link == "identity":
+                centre = LINKS[self.family.mean_link].inverse(flat[self.family.main_part, chosen])
+            placed = Placement(line, self.family.support, lambda n: Likelihood.log_density(*at(n)), centre)
+            likelihood, etas = at(placed.nodes)
+            terms = likelihood._orders(etas, order)
+            yield NodeSum(placed.nodes, terms[0], placed.outside), terms, likelihood, etas, placed.nodes
+
+    @staticmethod
+    def _shaped(eta: Array, blocks: list[list[Array]]) -> list[Array]:
+        joined = (np.concatenate(terms, axis=-1) for terms in zip(*blocks, strict=True))
+        return [term.reshape(*term.shape[:-1], *eta.shape[1:]) for term in joined]
+
+    def _orders(self, eta: Array, order: int) -> list[Array]:
+        return self._shaped(eta, [total.orders(terms) for total, terms, *_ in self._sums(eta, order)])
+
+    def _mixed(self, eta: Array) -> list[Array]:
+        sums = self._sums(eta, 2)
+        return self._shaped(eta, [total.mixed(terms, own._mixed(at)) for total, terms, own, at, _ in sums])
+
+    @quiet
+    def expected(self, eta: Array, means: Array) -> Array:
+        """The mean of each row's value given its bounds. `means` are those without bounds."""
+        blocks = [
+            [total.mean(nodes.values), (1 - total.mean(np.ones(1)))]
+            for total, *_, nodes in self._sums(eta, 0)
+        ]
+        # Where the tails were taken from 1, the share that the nodes leave over is that of the whole distribution.
+        inside, rest = self._shaped(eta, blocks)
+        return np.clip(inside + np.where(rest > 0.5, rest * means, 0.0), *self.rows.bounds)
+
+
+class ShortSum(Likelihood):
+    """The probability of a few whole numbers in each row, such as 0 to 9. The nodes never move."""
+
+    def __init__(self, nodes: Nodes, likelihood: Likelihood) -> None:
+        self.nodes, self.likelihood = nodes, likelihood
+
+    def _orders(self, eta: Array, order: int) -> list[Array]:
+        terms = self.likelihood._orders(eta.take(self.nodes.owner, axis=-1), order)
+        return NodeSum(self.nodes, terms[0]).orders(terms)
+
+    def _mixed(self, eta: Array) -> list[Array]:
+        eta = eta.take(self.nodes.owner, axis=-1)
+        terms = self.likelihood._orders(eta, 2)
+        return NodeSum(self.nodes, terms[0]).mixed(terms, self.likelihood._mixed(eta))
+
+
+class _Partition:
+    """The rows of a response, sorted by how their likelihood is found."""
+
+    def __init__(self, family: Density, response: Response) -> None:
+        self._family, self._response = family, response
+        lower, upper = response.bounds
+        short = response.censored & family.support.discrete & (upper - lower < MOST_TERMS)
+        one_sided = np.logical_or(*open_ends(family, response)) & ~short
+        marks = ~response.censored, one_sided, response.censored & ~short & ~one_sided
+        self.exact, self.one_sided, self.two_sided = (
+            [(np.flatnonzero(marked), response.take(marked))] if marked.any() else [] for marked in marks
+        )
+        self._short = np.flatnonzero(short)
+
+    @cached_property
+    def short(self) -> list[tuple[Array, Nodes, Response]]:
+        blocks = []
+        for start in range(0, len(self._short), 2 * _ROWS_AT_ONCE):
+            rows = self._short[start : start + 2 * _ROWS_AT_ONCE]
+            line = Line(self._family.support, self._response.take(rows), False)
+            nodes = line.runs(*line.rows.bounds, np.arange(len(rows)))
+            blocks.append((rows, nodes, line.response(nodes)))
+        return blocks
+
+
+def censored_likelihood(family: Density, response: Response, working: Any) -> Likelihood:
+    """The density of each exact row, and the probability of each censored one."""
+    key = family.support, family.per
+    if key not in response.subsets:
+        response.subsets[key] = _Partition(family, response)
+    parts = cast(_Partition, response.subsets[key])
+    return ByRows(
+        [
+            *((rows, family.bind(own, working)) for rows, own in parts.exact),
+            *((rows, ShortSum(nodes, family.bind(own, working))) for rows, nodes, own in parts.short),
+            *(
+                (rows, family.bind_tail(own, working) or Integral(family, own, working))
+                for rows, own in parts.one_sided
+            ),
+            *((rows, Integral(family, own, working)) for rows, own in parts.two_sided),
+        ]
+    )
