@@ -30,6 +30,12 @@ _TABLES = (
     "effect",
     "predict",
     "index",
+    "center_of_gravity",
+    "weighted_mean",
+    "range_edges",
+    "proportions",
+    "area_occupied",
+    "goodness_of_fit",
     "risk",
     "importance",
     "varies",
@@ -83,16 +89,20 @@ class Fits(Mapping[Hashable, Fit]):
         by: Names = OMITTED,
         cell: Names = OMITTED,
         strata: Names = OMITTED,
-        reference: float | None = OMITTED,
+        reference: Any = OMITTED,
         population: str | None = OMITTED,
-        per: str | float = OMITTED,
+        per: str | float | Mapping[str, str | float] = OMITTED,
         ratio: bool = OMITTED,
-        threshold: float | None = OMITTED,
+        threshold: float | str | None = OMITTED,
         exclude: Names = OMITTED,
         extrapolate: bool = OMITTED,
         bias_correct: bool = OMITTED,
         groups: Mapping[str, str | Sequence[str]] | None = OMITTED,
         draws: int | None = OMITTED,
+        others: str | None = OMITTED,
+        coords: Names = OMITTED,
+        of: Names = OMITTED,
+        quantiles: float | Sequence[float] = OMITTED,
         part: Part = OMITTED,
         level: float = OMITTED,
         seed: int = OMITTED,
@@ -104,7 +114,7 @@ class Fits(Mapping[Hashable, Fit]):
             first, second, third: what that method takes by position, such as a coefficient's name.
             term, grid, area, new, a, b, average, at, deviation, scale, interval, terms, offset, by, cell, strata,
                 reference, population, per, ratio, threshold, exclude, extrapolate, bias_correct, groups, draws,
-                part, level, seed: its options. Give only those that it has.
+                others, coords, of, quantiles, part, level, seed: its options. Give only those that it has.
 
         Returns:
             The tables, stacked, with the outcome or group in a first column. The failures are in `attrs["failures"]`.

@@ -15,6 +15,7 @@ from geovary import families
 from geovary.arrays import Array, Sparse
 from geovary.design.assembly.effects import Effect, FixedColumn
 from geovary.design.assembly.fixed_effects import fixed_precision
+from geovary.design.assembly.history import lagged_data
 from geovary.design.assembly.predictor_rows import Rows, offsets, predictor_matrix
 from geovary.design.freezing.state import DesignState, freeze
 from geovary.design.identification.unbounded_effects import unbounded_notes
@@ -47,6 +48,7 @@ class Design:
     values: the response of each of those rows, NaN where it is missing or has no weight, and only a rough value
         where it is censored. latent: the model of the others.
     notes: how the formula was understood. warnings: why some fixed effects cannot be trusted.
+    history: the earlier values that lags read. `table` has a column for each lag.
     reading: for a saved model, its periods and factors, which are then not worked out from the table.
     units: the unit of each predictor's default priors. inputs: the options that `response_reader` takes.
     other_responses: `values` came from `with_responses`, and not from the table.
@@ -85,12 +87,15 @@ class Design:
 
         needed = [*schema.place_columns, *([] if self.time is None else [self.time])]
         needed += [name for formula in formulas for node in formula.nodes() for name in sources_of(node)]
-        whole, outcome = Frame(data, Schema()), sources_of(reader.node)
+        usable = lagged_data(data, formulas, schema, self.time, needed, missing)
+        whole, outcome = Frame(usable.table, Schema()), sources_of(reader.node)
         empty = model_frame.unexposed_rows(whole, formulas, self.family, reader)
-        self.table, self.kept, dropped = model_frame.used_table(
-            data, needed, outcome, reader.fitted_columns, reader.answered(whole, self.family), missing, empty
+        answered = reader.answered(whole, self.family)
+        self.table, kept, dropped = model_frame.used_table(
+            usable.table, needed, outcome, reader.fitted_columns, answered, missing, empty
         )
-        self.n_data = len(data)
+        self.n_data, self.kept, dropped = len(data), usable.rows[kept], usable.notes + dropped
+        self.table, self.history, schema = usable.frozen(self.table, kept, schema)
         frame = Frame(self.table, schema)
         self.response_reader = reader = reader.learnt(frame, self.family)
         self._given, remarks = reader.read(frame, self.family)

@@ -7,7 +7,7 @@ from geovary import limits
 from geovary.formula.evaluation.expressions import arguments_of, constant, sources_of
 from geovary.formula.parsing.functions import FUNCTIONS
 from geovary.formula.parsing.products import Product
-from geovary.formula.parsing.syntax import Node, parse, quote
+from geovary.formula.parsing.syntax import WINDOW, Node, parse, quote
 from geovary.names import suggestion
 from geovary.terms import GroupTerm, Term
 from geovary.terms.term import TERMS
@@ -69,10 +69,10 @@ def _products(node: Node) -> list[Product]:
     if (
         kind == "("
         and not node.keywords
-        and node.operands[0].kind in (*_FORMULA_OPERATORS, "name", "call", "(")
+        and node.operands[0].kind in (*_FORMULA_OPERATORS, "name", "call", "(", WINDOW)
     ):
         return _products(node.operands[0])
-    if kind in ("name", "call", "("):
+    if kind in ("name", "call", "(", WINDOW):
         if not sources_of(node):
             check_calls(node)
             raise node.error(f"{node} uses no column of the table.")

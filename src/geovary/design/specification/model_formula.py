@@ -9,6 +9,7 @@ from geovary.formula.encoding.frame import Schema
 from geovary.formula.parsing.products import INTERCEPT, Product, product_name, summands
 from geovary.formula.parsing.syntax import Node, parse, require_columns
 from geovary.terms import FieldTerm, GroupTerm, Term
+from geovary.terms.kinds.lags import lag_terms, with_windows
 from geovary.terms.kinds.vary import with_interactions
 
 Kinds: TypeAlias = type[Term] | tuple[type[Term], ...]
@@ -112,14 +113,16 @@ class Formula:
 def parse_formula(text: str, columns: Collection[str], check: bool = True) -> Formula:
     """The formula that a text gives. With `check`, each name in it must be one of the columns."""
     response, right = parse(text, columns)
+    right, calls = with_windows(right)
     found = TermSum(columns)
     found.add(right)
+    lags = lag_terms(calls, found.products, found.offsets, found.terms)
     formula = Formula(
         response,
         found.intercept,
-        found.sorted(),
+        tuple(product for product in found.sorted() if product not in (term.over for term in lags)),
         tuple(found.offsets),
-        tuple(found.terms),
+        (*lags, *found.terms),
         tuple(columns),
         found.expected,
     )

@@ -101,6 +101,20 @@ class BuiltModel:
             )
         return self.data[find_column(self.data.columns, name)].iloc[self.design.kept]
 
+    def with_lags(self, table: Any) -> pd.DataFrame:
+        """A table with a column for each lag that the formula reads, such as "lag(x, 2)".
+
+        Args:
+            table: rows with a place and a period. Earlier values come from the table itself, or else the model's.
+
+        Returns:
+            The table, in which a lag is missing where neither has it. `predict` can take the complete rows.
+
+        Example:
+            >>> model.with_lags(panel).dropna()
+        """
+        return self.design.history.lagged(read_rows(table, self.space).copy())
+
     @property
     def fields(self) -> pd.DataFrame:
         """The fields that a fit would estimate: `term`, `coefficient`, `model` and `size`."""
