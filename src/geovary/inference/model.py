@@ -1,6 +1,6 @@
 """The one model that every method fits, as arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +8,8 @@ import numpy as np
 from geovary.arrays import Array, Sparse
 from geovary.families.family import Family, Response
 from geovary.fields.base import Field
+from geovary.fields.dependent import DependentField
+from geovary.inference.multipliers import Multipliers
 from geovary.parameters.hyper import Hyper
 
 
@@ -19,6 +21,8 @@ class LatentModel:
 
     matrices: one (n, size) per linear predictor. offset: (P, n).
     fixed_precision: the prior precision of each fixed effect, 0 for a flat prior. "ml" and "reml" ignore it.
+    multipliers: how the matrices depend on theta, if they do. `matrices` then holds them at a reference theta.
+    outcomes: for one outcome of a joint model, all of them by name, with None in its own place.
     """
 
     family: Family
@@ -28,6 +32,13 @@ class LatentModel:
     offset: Array
     fixed_precision: Array
     fields: tuple[Field, ...]
+    multipliers: Multipliers | None = None
+    outcomes: "dict[str, LatentModel | None] | None" = None
+
+    @property
+    def self_contained(self) -> bool:
+        """Whether the engine can fit it as it stands. Any other is a part of the model of a `joint.Whole`."""
+        return self.outcomes is None and not any(isinstance(field, DependentField) for field in self.fields)
 
     @property
     def n_fixed(self) -> int:
@@ -45,10 +56,23 @@ class LatentModel:
 
     @cached_property
     def hypers(self) -> tuple[Hyper, ...]:
-        """The entries of theta, held ones included: the family's, then the fields' in order of first use."""
-        return tuple(
-            dict.fromkeys([*self.family_hypers, *(h for field in self.fields for h in field.hypers)])
-        )
+        """The entries of theta, held ones included: the family's, the fields' as first used, the multipliers'."""
+        owners = self.fields if self.multipliers is None else (*self.fields, self.multipliers)
+        return tuple(dict.fromkeys([*self.family_hypers, *(h for owner in owners for h in owner.hypers)]))
+
+    @cached_property
+    def multiplier_indices(self) -> Array:
+        """Where the hyperparameters on which the matrices depend lie in theta."""
+        count = 0 if self.multipliers is None else len(self.multipliers.hypers)
+        return np.arange(len(self.hypers) - count, len(self.hypers))
+
+    def at(self, theta: Array) -> "LatentModel":
+        """The same model, with `matrices` as they are at this theta."""
+        if self.multipliers is None:
+            return self
+        own = theta[self.multiplier_indices]
+        matrices = self.multipliers.matrices(own, self.size)
+        return replace(self, matrices=matrices, multipliers=replace(self.multipliers, reference=own))
 
     @cached_property
     def hyper_indices(self) -> tuple[Array, ...]:

@@ -35,6 +35,7 @@ class Component:
     @classmethod
     def from_sites(cls, system: System, theta: Array, sites: tuple[Array, Array] | None) -> "Component":
         """The inverse of `sites`."""
+        system = system.at(theta)
         if sites is None:
             _, pull, weight = system.likelihood(theta).expand(system.predictor(np.zeros(system.size), theta))
             weight = weight[..., :1].copy()
@@ -56,7 +57,8 @@ class Component:
         """Their slope at x = 0 and their curvature, which fix the component however it was found."""
         if self.slope is None:
             return None
-        return self.slope + small_matrices.times(self.weight, system.push(self.mean)), self.weight
+        predictors = system.at(self.theta).push(self.mean)
+        return self.slope + small_matrices.times(self.weight, predictors), self.weight
 
     def kept(self, system: System, among: int) -> "Component":
         """As it is stored when it is one of so many."""
@@ -67,13 +69,13 @@ class Component:
         return replace(self, factor=factor, inverse=inverse)
 
     def hessian(self, system: System) -> Array:
-        return system.hessian(system.prior(self.theta), self.weight)
+        return system.at(self.theta).hessian(system.prior(self.theta), self.weight)
 
     def factored(self, system: System) -> Factor:
         return self.factor or system.analysis.factor(self.hessian(system), overwrite=True)
 
     def extended(self, old: System, new: System, kept: Array) -> "Component":
-        factor = new.factor(new.prior(self.theta), self.weight)
+        factor = new.at(self.theta).factor(new.prior(self.theta), self.weight)
         return replace(
             self,
             mean=placed(self.mean, self.theta, old, new, kept, factor),

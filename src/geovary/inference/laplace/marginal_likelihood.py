@@ -6,7 +6,10 @@ With f minimised at x and S = H^-1 on the constrained space,
     dL = df + tr(S dH) / 2 - d log|Q| / 2 - v' d(grad f),   v = S A' t,   t = h dW/d eta / 2,
 
 where h holds each row's variance. One selected inverse and one solve give the whole gradient.
+`varying_rows` has these terms for a hyperparameter on which A depends.
 """
+
+from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +19,7 @@ from geovary.inference.laplace.component import Component
 from geovary.inference.laplace.mode import Mode, find_mode
 from geovary.inference.laplace.prior_precision import PriorPrecision
 from geovary.inference.laplace.system import System
+from geovary.inference.laplace.varying_rows import MatrixDerivative
 from geovary.inference.numerics import small_matrices
 
 
@@ -25,6 +29,7 @@ class Point:
     def __init__(
         self, system: System, theta: Array, prior: PriorPrecision, likelihood: Likelihood, mode: Mode
     ) -> None:
+        system = system.at(theta)
         self.system, self.theta, self.prior, self.likelihood, self.mode = (
             system,
             theta,
@@ -56,6 +61,11 @@ class Point:
     def gradient(self) -> Array:
         system, mode = self.system, self.mode
         gradient = system.prior_gradient(self.prior, mode.x, mode.x / 2 - self.shift, self.inverse)
+        for derivative in system.derivatives:
+            gradient[derivative.position] += mode.slope.ravel() @ (derivative.inner @ self.shift)
+            gradient[derivative.position] += system.matrix_gradient(
+                derivative, self.theta, mode.x, self._slope(), mode.anchor.weight, self.inverse
+            )
         if not system.n_family and not system.n_outer:
             return gradient
         if k := system.n_family:
@@ -93,6 +103,13 @@ class Point:
         error = np.finfo(float).eps * np.abs(self.prior.slopes) @ np.abs(system.traces(variances))
         return np.concatenate([error, np.zeros(system.n_outer)]) + 1e-300
 
+    @cached_property
+    def _changes(self) -> list[tuple[MatrixDerivative, Array, Array]]:
+        """For each derivative of A, the change e (P, n) in the predictors while x is held, and W e."""
+        mode, outer = self.mode, self.theta[self.system.n_hypers :]
+        changes = [(d, d.change(mode.x, outer).reshape(mode.eta.shape)) for d in self.system.derivatives]
+        return [(d, change, small_matrices.times(mode.anchor.weight, change)) for d, change in changes]
+
     def response(self) -> tuple[Array, Array]:
         """B = d(grad f) / d theta, and the mode's own derivative -S B, each (size, len(theta))."""
         if self._response is None:
@@ -100,6 +117,9 @@ class Point:
             forcing = system.pieces.products(self.mode.x) @ self.prior.slopes.T
             if system.n_family:
                 forcing[:, : system.n_family] -= system.pull(self.sensitivities()[1].transpose(1, 2, 0))
+            for derivative, _, weighted in self._changes:
+                forcing[:, derivative.position] += system.pull(weighted)
+                forcing[:, derivative.position] -= self.mode.slope.ravel() @ derivative.inner
             if system.n_outer:
                 crossed, self._outer_curvature = system.outer_curvature(self.mode.anchor.weight)
                 forcing = np.hstack([forcing, crossed])
@@ -123,7 +143,25 @@ class Point:
         if system.n_outer:
             information[d:, d:] += self._outer_curvature
             information[d:, :d] = information[:d, d:] = 0
+        if system.derivatives:
+            moving, rows = self._matrix_information()
+            information[:, moving] = rows.T
+            information[moving] = rows
         return (information + information.T) / 2
+
+    def _matrix_information(self) -> tuple[list[int], Array]:
+        """The positions of the hyperparameters on which A depends, and their rows of the information.
+
+        Each acts as the coefficient of a covariate e would, beside x and the others.
+        """
+        system, moving = self.system, [derivative.position for derivative, _, _ in self._changes]
+        changes, weighted = (np.array([entry[j].ravel() for entry in self._changes]) for j in (1, 2))
+        rows = (weighted @ system.matrix) @ self.response()[1]
+        rows[:, moving] += weighted @ changes.T
+        if system.n_family:
+            rows[:, : system.n_family] -= changes @ self.sensitivities()[1].reshape(system.n_family, -1).T
+        rows[:, system.n_hypers :] += weighted @ system.outer
+        return moving, rows
 
     def starts_for(self, theta: Array) -> list[Array]:
         """Guesses at the mode for another theta.
@@ -146,7 +184,7 @@ class Point:
 
 def evaluate(system: System, theta: Array, starts: list[Array], tolerance: float = 1e-6) -> Point:
     """Raises ArithmeticError where there is no mode."""
-    prior, likelihood = system.prior(theta), system.likelihood(theta)
+    system, prior, likelihood = system.at(theta), system.prior(theta), system.likelihood(theta)
     point = Point(
         system, theta, prior, likelihood, find_mode(system, prior, likelihood, theta, starts, tolerance)
     )

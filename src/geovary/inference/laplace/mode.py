@@ -57,7 +57,7 @@ def expand(prior: PriorPrecision, likelihood: Likelihood, x: Array, eta: Array) 
 
 def first_guess(system: System, theta: Array) -> Array:
     """One penalised least-squares step from the family's rough predictor."""
-    rough = system.model.family.start(system.model.response)
+    system, rough = system.at(theta), system.model.family.start(system.model.response)
     _, gradient, weight = system.likelihood(theta).expand(rough)
     # Where each row is fitted exactly, it says nothing of its noise. Such predictors are held at their start.
     for p, predictor in enumerate(system.model.family.predictors):
@@ -81,6 +81,7 @@ def find_mode(
     tolerance: float,
 ) -> Mode:
     """Sets out from the best of `starts`. Given only a mode's anchor and tolerance, it finds that mode again."""
+    system = system.at(theta)
     tried = [expand(prior, likelihood, x, system.predictor(x, theta)) for x in starts]
     tried = [expansion for expansion in tried if math.isfinite(expansion.value)]
     if not tried:

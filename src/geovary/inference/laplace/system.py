@@ -1,6 +1,8 @@
 """A model's sparse algebra, analysed once: H = Q + A'WA."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -11,6 +13,7 @@ from geovary.arrays import Array, Sparse
 from geovary.families.family import Likelihood
 from geovary.inference import memory
 from geovary.inference.laplace.prior_precision import Pieces, PriorPrecision
+from geovary.inference.laplace.varying_rows import MatrixDerivative, VaryingRows
 from geovary.inference.model import LatentModel
 from geovary.inference.numerics import stacked_rows
 from geovary.inference.separation.limiting_likelihood import Limiting
@@ -29,11 +32,17 @@ class System:
 
     Under "reml" they stay in x with a flat prior.
     If the data leave some directions unbounded, this is the system of the rest. `separation` is found unless given.
+    If the model's matrices depend on theta, whatever reads them needs the system `at` that theta.
     """
+
+    # Those of the matrices, in each estimated hyperparameter on which they depend.
+    derivatives: Sequence[MatrixDerivative] = ()
 
     def __init__(
         self, model: LatentModel, method: str = "bayes", separation: Separation | None = None
     ) -> None:
+        if not model.self_contained:
+            raise TypeError("This model is a part of a whole. `methods.infer` fits it.")
         self.model, self.method = model, method
         self.n_outer = model.n_fixed if method == "ml" else 0
         self.n_hypers, self.n_family = len(model.hypers), len(model.family_hypers)
@@ -53,12 +62,15 @@ class System:
         self.outer: Sparse = np.zeros((whole.shape[0], 0))
         if outer is not None:
             self.outer = outer.toarray() if self.n_outer * whole.shape[0] < 8 * outer.nnz else outer
-        self.matrix = self.inner(whole)
-        self._transposed = self.matrix.T
-        self._crossed = model.family.coupled
-        rows = (
-            self.inner(stacked_rows.stacked(model.matrices, crossed=True)) if self._crossed else self.matrix
-        )
+        self._crossed, self._limits = model.family.coupled, self.separation
+        self._varying = None if model.multipliers is None else VaryingRows(model, self.n_outer)
+        if self._varying is None:
+            rows = self.matrix = self.inner(whole)
+            if self._crossed:
+                rows = self.inner(stacked_rows.stacked(model.matrices, crossed=True))
+            self._transposed = self.matrix.T
+        else:
+            rows = self._place(self._varying, self._varying.multipliers.reference)
         pattern = self._pattern(rows)
         self.dense = dense_nodes(pattern)
         self.analysis = Analysis(pattern, self.pieces.constraints, self.pieces.hubs(self.matrix))
@@ -76,10 +88,36 @@ class System:
         self.dimension = self.size - self.analysis.n_constraints
 
         # With one W for all rows, A'A is summed once and no later step visits the rows' pairs.
-        self._unit_gram = None
-        if model.family.quadratic:
-            self._unit_gram = np.zeros(self.analysis.n_entries)
-            self._gram.add(np.ones(rows.shape[0]), self._unit_gram)
+        self._unit_gram = self._summed_gram() if model.family.quadratic else None
+
+    def _summed_gram(self) -> Array:
+        values = np.zeros(self.analysis.n_entries)
+        self._gram.add(np.ones(self.matrix.shape[0]), values)
+        return values
+
+    def _place(self, varying: VaryingRows, own: Array) -> Sparse:
+        """Sets the matrices for these values of the multipliers' hyperparameters, and gives the rows of H's sum."""
+        values, slopes = varying.multipliers(own)
+        self._placed, self.derivatives = own, varying.derivatives(slopes)
+        self.matrix = varying.inner.at(values)
+        self._transposed = self.matrix.T
+        if varying.outer is not None:
+            self.outer = varying.outer.at(values)
+        rows = varying.paired.at(values) if self._crossed else self.matrix
+        self._entries = rows.data
+        return rows
+
+    def at(self, theta: Array) -> "System":
+        """The system with its matrices as they are at this theta. It shares the analysis."""
+        if self._varying is None or np.array_equal(own := theta[self._varying.positions], self._placed):
+            return self
+        system = copy(self)
+        system._gram = self._gram.with_values(system._place(self._varying, own).data)
+        if self._unit_gram is not None:
+            system._unit_gram = system._summed_gram()
+        if self.separation:
+            system.separation = replace(self.separation, model=self.model.at(theta))
+        return system
 
     def _pattern(self, rows: Sparse) -> Sparse:
         pattern = pairs_pattern(rows) + ones_at(self.pieces.rows, self.pieces.columns, self.size)
@@ -131,7 +169,7 @@ class System:
 
     def likelihood(self, theta: Array) -> Likelihood:
         likelihood = self.model.family.likelihood(self.model.response, theta[: self.n_family])
-        return Limiting(likelihood, self.separation) if self.separation else likelihood
+        return Limiting(likelihood, self._limits) if self.separation else likelihood
 
     def push(self, x: Array) -> Array:
         """A x, as (P, n)."""
@@ -174,6 +212,23 @@ class System:
         """y' dQ x + tr(H^-1 dQ) / 2 - d log|Q| / 2"""
         forms = self.pieces.forms(x, y) + self.traces(inverse) / 2
         return prior.slopes @ forms - prior.log_determinant_gradient() / 2
+
+    def matrix_gradient(
+        self,
+        derivative: MatrixDerivative,
+        theta: Array,
+        x: Array,
+        slope: Array,
+        weight: Array,
+        inverse: Array,
+    ) -> float:
+        """tr(H^-1 A'W dA) - slope' dA x. The trace is a difference of two sums of squares, which `Gram` can take."""
+        above, below = (
+            self._gram.with_values(self._entries + side * derivative.paired).quadratic(inverse)
+            for side in (1, -1)
+        )
+        trace = stacked_rows.row_weights(weight, self._crossed) @ (above - below) / 4
+        return float(trace - slope.ravel() @ derivative.change(x, theta[self.n_hypers :]))
 
     def leverage(self, inverse: Array) -> Array:
         """The covariance of each row's predictors, (P, P, n); cross terms only where W has them."""

@@ -11,7 +11,9 @@ Where the data leave directions D unbounded, the sites are those of the rest, an
 coordinates s, which have moves of their own. R then holds the true likelihood and prior of that x.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
@@ -43,6 +45,7 @@ class Given:
     """All that depends on theta alone. mean: m, less the target's origin."""
 
     theta: Array
+    system: System
     sites: ExpandedLikelihood
     factor: Factor
     mean: Array
@@ -64,28 +67,34 @@ class Target:
 
         # Measuring from the fixed effects' centre keeps a large mean out of every difference below.
         self.origin = np.where(np.arange(system.size) < model.n_fixed, centre, 0.0)
+        if model.multipliers is not None:  # the predictors at the origin must not depend on theta
+            self.origin[model.multipliers.sources[model.multipliers.which > 0]] = 0.0
         self._origin_eta = system.predictor(self.origin, thetas[0])
         self._origin_pull = system.prior(thetas[0]).times(self.origin)
-        self._eta = self._origin_eta if self.quadratic else system.predictor(centre, thetas[0])
+
+        def predictors() -> Iterator[Array]:
+            return (system.at(theta).predictor(x, theta) for x, theta in zip(xs, thetas, strict=True))
+
+        self._eta = self._origin_eta if self.quadratic else reduce(np.add, predictors()) / len(xs)
         self._extra_slope, self._extra_weight = (
             np.zeros_like(self._eta),
             np.zeros((len(self._eta), *self._eta.shape)),
         )
         if not self.quadratic:
-            for x, theta in zip(xs, thetas, strict=True):
+            for eta, theta in zip(predictors(), thetas, strict=True):
                 likelihood = system.likelihood(theta)
-                there, here = likelihood.expand(system.predictor(x, theta)), likelihood.expand(self._eta)
+                there, here = likelihood.expand(eta), likelihood.expand(self._eta)
                 self._extra_slope += (there[1] - here[1]) / len(xs)
                 self._extra_weight += (there[2] - here[2]) / len(xs)
 
         # Where the family has nothing to estimate, A'WA is summed once.
         self._held: tuple[ExpandedLikelihood, Array] | None = None
-        if not (model.free < system.n_family).any():
-            sites, prior = self._sites(thetas[0]), system.prior(thetas[0])
+        if not ((model.free < system.n_family).any() or system.derivatives):
+            sites, prior = self._sites(system, thetas[0]), system.prior(thetas[0])
             self._held = sites, system.hessian(replace(prior, weights=0 * prior.weights), sites.weight)
 
-    def _sites(self, theta: Array) -> ExpandedLikelihood:
-        likelihood = self.system.likelihood(theta)
+    def _sites(self, system: System, theta: Array) -> ExpandedLikelihood:
+        likelihood = system.likelihood(theta)
         total, slope, weight = likelihood.expand(self._eta)
         if not self.quadratic:
             # Without its negative part, W leaves H positive definite at every theta.
@@ -96,18 +105,18 @@ class Target:
         if isinstance(likelihood, Limiting):
             likelihood = likelihood.inner
         return ExpandedLikelihood(
-            likelihood, slope, weight, self.system.pull(slope), total if self.quadratic else 0.0
+            likelihood, slope, weight, system.pull(slope), total if self.quadratic else 0.0
         )
 
     def given(self, theta: Array) -> Given | None:
         """None where the density is 0 to working precision."""
         if not (np.abs(theta - self.typical) < _REACH).all():
             return None
-        system = self.system
+        system = self.system.at(theta)
         try:
             prior = system.prior(theta)
             if self._held is None:
-                sites = self._sites(theta)
+                sites = self._sites(system, theta)
                 factor = system.factor(prior, sites.weight)
             else:
                 sites = self._held[0]
@@ -119,7 +128,7 @@ class Target:
         mean = factor.solve(pull)
         level = sites.constant + (pull @ mean + prior.log_determinant - factor.log_determinant) / 2
         level += sum(density(float(theta[i]))[0] for i, density in self._priors)
-        return Given(theta, sites, factor, mean, level) if np.isfinite(level) else None
+        return Given(theta, system, sites, factor, mean, level) if np.isfinite(level) else None
 
     def latent(self, given: Given, z: Array, s: Array) -> Array:
         x = self.origin + given.mean + given.factor.colour(z)
@@ -129,7 +138,7 @@ class Target:
         if self.quadratic:
             return 0.0
         sites, away = given.sites, given.mean + given.factor.colour(z)
-        e = self.system.push(away)
+        e = given.system.push(away)
         eta, total = self._origin_eta + e, 0.0
         if self.separation:
             eta, total, _ = self._moved(self.origin + away, eta, s)
@@ -139,14 +148,14 @@ class Target:
     def force(self, given: Given, z: Array, s: Array) -> Array:
         """dR / dz"""
         sites, away = given.sites, given.mean + given.factor.colour(z)
-        e = self.system.push(away)
+        e = given.system.push(away)
         eta, own = self._origin_eta + e, small_matrices.times(sites.weight, e) - sites.slope
         if not self.separation:
-            return given.factor.colour_adjoint(self.system.pull(sites.likelihood.gradient(eta)[1] + own))
+            return given.factor.colour_adjoint(given.system.pull(sites.likelihood.gradient(eta)[1] + own))
         eta, _, (prior, held) = self._moved(self.origin + away, eta, s)
-        pull = self.system.pull(sites.likelihood.gradient(eta)[1]) + prior
+        pull = given.system.pull(sites.likelihood.gradient(eta)[1]) + prior
         pull += self._transposed[1] @ (held - self._transposed[0] @ pull)
-        return given.factor.colour_adjoint(pull + self.system.pull(own))
+        return given.factor.colour_adjoint(pull + given.system.pull(own))
 
     def _moved(self, x: Array, eta: Array, s: Array) -> tuple[Array, float, tuple[Array, Array]]:
         """The predictors once x is moved to s, and the priors' part of R with its gradients in the moved x and in G x.

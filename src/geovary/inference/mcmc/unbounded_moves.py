@@ -29,7 +29,7 @@ class UnboundedMoves:
     def sweep(self, x: Array, theta: Array, rng: np.random.Generator) -> Array:
         """A new s, from the whole latent vector."""
         separation, model = self._separation, self._separation.model
-        s, eta = separation.coordinates @ x, model.predictor(x)
+        s, eta = separation.coordinates @ x, model.at(theta).predictor(x)
         slope = separation.log_prior(x)[1] @ separation.directions
         for axis, (rows, slopes, response) in zip(self._axes, self._moves, strict=True):
             likelihood, pull = (

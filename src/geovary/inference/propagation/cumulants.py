@@ -52,7 +52,7 @@ class Cumulants:
         third, fourth = (
             np.pad(a.ravel(), (0, len(weight) - a.size)) for a in (approximation.third, approximation.fourth)
         )
-        return cls(system, own, weight, third, fourth, np.maximum(variance, 1e-10))
+        return cls(system.at(own.theta), own, weight, third, fourth, np.maximum(variance, 1e-10))
 
     def relevance(self) -> Array:
         """From 0 for an entry that pairs cannot affect, to 1."""
@@ -171,6 +171,7 @@ class Widening:
 
     def __call__(self, system: System, component: Component) -> Component:
         """The component with the same mean, and the corrected covariance."""
+        system = system.at(component.theta)
         weight = component.weight * np.sqrt(self.shares[:, None] * self.shares)
         factor = system.factor(system.prior(component.theta), weight)
         inverse = factor.inverse()

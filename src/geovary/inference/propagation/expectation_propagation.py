@@ -76,6 +76,11 @@ class Propagated:
         point, own = self._point, self._component
         system = point.system
         gradient = system.prior_gradient(point.prior, own.mean, own.mean / 2, own.inverse)
+        assert own.slope is not None
+        for derivative in system.derivatives:
+            gradient[derivative.position] += system.matrix_gradient(
+                derivative, own.theta, own.mean, own.slope, own.weight, own.inverse
+            )
         if system.n_family:
             score = point.likelihood.sensitivities(self._eta)[0].sum(axis=1)
             gradient[: system.n_family] -= score + sum(part.score() for part in self._parts)

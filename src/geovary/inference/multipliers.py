@@ -1,0 +1,75 @@
+"""Predictors whose matrices depend on the hyperparameters, as those with a loading or a threshold do.
+
+Such a matrix is A(theta) = B T(theta). B is constant, and each entry of T x is one entry of x times a multiplier.
+A loading multiplies every entry of a field. A threshold multiplies one coefficient by its curve at each knot.
+"""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from geovary.arrays import Array, Sparse
+from geovary.parameters.hyper import Hyper
+
+# Takes k hyperparameters on their internal scale; gives m multipliers and their derivatives (k, m).
+MultiplierFunction: TypeAlias = Callable[[Array], tuple[Array, Array]]
+
+
+@dataclass(frozen=True, eq=False)
+class Multipliers:
+    """Entry i of T x is values[which[i]] * x[sources[i]], where values[0] is 1.
+
+    expanded: B, for each predictor.
+    functions: they give the other values in turn, each from the hyperparameters at these positions of `hypers`.
+    reference: the values of `hypers`, on their internal scale, at which a model holds its `matrices`.
+    """
+
+    expanded: tuple[Sparse, ...]
+    sources: Array
+    which: Array
+    hypers: tuple[Hyper, ...]
+    functions: tuple[tuple[MultiplierFunction, Array], ...]
+    reference: Array
+
+    def __call__(self, theta: Array) -> tuple[Array, Array]:
+        """The values (m,) and their derivatives (k, m), at the k internal values of `hypers`."""
+        found = [function(theta[own]) for function, own in self.functions]
+        values = np.concatenate([np.ones(1), *(part for part, _ in found)])
+        slopes, start = np.zeros((len(self.hypers), len(values))), 1
+        for (_, own), (part, part_slopes) in zip(self.functions, found, strict=True):
+            slopes[own, start : start + len(part)] = part_slopes
+            start += len(part)
+        return values, slopes
+
+    def matrices(self, theta: Array, size: int) -> tuple[Sparse, ...]:
+        """A for each predictor, where x has this size."""
+        values = self(theta)[0]
+        return tuple(VaryingMatrix(matrix, self, slice(0, size)).at(values) for matrix in self.expanded)
+
+
+class VaryingMatrix:
+    """Some columns of B T, whose stored entries are linear in the multipliers. An entry that is zero stays stored."""
+
+    def __init__(self, expanded: Sparse, multipliers: Multipliers, columns: slice) -> None:
+        n, width = expanded.shape[0], columns.stop - columns.start
+        rows = np.repeat(np.arange(n), np.diff(expanded.indptr))
+        targets = multipliers.sources[expanded.indices] - columns.start
+        inside = (targets >= 0) & (targets < width)
+        cells, entry = np.unique(rows[inside] * width + targets[inside], return_inverse=True)
+        starts = np.searchsorted(cells, np.arange(n + 1) * width)
+        self._pattern = sparse.csr_array((np.ones(len(cells)), cells % max(width, 1), starts), (n, width))
+        self._terms = entry, multipliers.which[expanded.indices[inside]], expanded.data[inside]
+
+    def entries(self, values: Array) -> Array:
+        entry, which, weights = self._terms
+        return np.bincount(entry, weights * values[which], self._pattern.nnz).astype(float, copy=False)
+
+    def at(self, values: Array) -> Sparse:
+        """The matrix for these multipliers. Their derivatives give its derivative."""
+        matrix = copy(self._pattern)
+        matrix.data = self.entries(values)
+        return matrix
