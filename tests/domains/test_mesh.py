@@ -198,7 +198,7 @@ def test_points_off_the_mesh_show_both_extents():
         (lambda: Mesh(scattered(), vertices=10**7), "limit is 200,000"),
         (lambda: Mesh(scattered(), cutoff=0.1, vertices=100), "not both"),
         (lambda: Mesh(scattered() * 500, crs=4326), "taken as longitude"),
-        (lambda: Mesh(scattered() * [360, 180] - [180, 90], crs=4326), "half the Earth"),
+        (lambda: Mesh(scattered() * [360, 180] - [180, 90], crs=4326, sphere=False), "half the Earth"),
         (lambda: Mesh(scattered(), barrier=shapely.box(500, 500, 900, 900)), "same units"),
         (lambda: Mesh(scattered(), barrier=shapely.box(0, 0, 1, 1)), "inside the barrier"),
         (lambda: Mesh(scattered(), barrier=WALL, barrier_fraction=2), "at most 1"),

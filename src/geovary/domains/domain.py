@@ -41,7 +41,7 @@ class Domain(Protocol):
 
     @property
     def node_points(self) -> Array | None:
-        """Where each of a field's values lies on the plane, (size, 2). None if that is not known."""
+        """The position of each of a field's values, as `sites` gives them. None if that is not known."""
 
     @property
     def node_graph(self) -> Sparse | None:
@@ -64,8 +64,10 @@ class Domain(Protocol):
         """The matrix, (rows, size), that takes a field's values to its value at each row."""
 
     def sites(self, table: pd.DataFrame) -> tuple[Array, Array | None]:
-        """A number for each row's place, and the point on the plane, (places, 2), that each number stands for.
+        """A number for each row's place, and the position that each number stands for.
 
+        Positions are on a plane, (places, 2), or on the sphere, (places, 3). Either way the nearest is the nearest
+        in a straight line.
         A discrete domain numbers its places in its own order, and gives None for the points.
         """
 

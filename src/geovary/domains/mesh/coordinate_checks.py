@@ -24,9 +24,9 @@ _TENTHS_OF_PROOF = 14
 
 
 def in_rows(
-    points: Array, planar: Array, rows: pd.Index, names: tuple[str, str], degrees: bool
+    points: Array, positions: Array, rows: pd.Index, names: tuple[str, str], degrees: bool
 ) -> list[Mistake]:
-    """Rows at (0, 0), with one coordinate copied into the other, or far from the rest. `planar` gives distances."""
+    """Rows at (0, 0), with one coordinate copied into the other, or far from the rest. `positions` give distances."""
     both = f"{names[0]!r} and {names[1]!r}"
     origin, equal = (points[:, 0] == 0) & (points[:, 1] == 0), points[:, 0] == points[:, 1]
     if equal.all() or len(distinct_points(points)) < _FEWEST_PLACES:
@@ -36,13 +36,13 @@ def in_rows(
         return f"row{'s' * int(mask.sum() > 1)} {listing(rows[mask], int(mask.sum()))}"
 
     advice = 'Correct those rows, or make their coordinates missing and pass missing="drop".'
-    found, stray = [], _strays(planar)
+    found, stray = [], _strays(positions)
     # In degrees (0, 0) is open sea, and a real place only as a node of a grid.
     off_grid = degrees and (points[~origin] % 1).any(axis=1).all()
-    if origin.any() and (off_grid or _isolated(planar[origin][0], planar[~origin], degrees)):
+    if origin.any() and (off_grid or _isolated(positions[origin][0], positions[~origin], degrees)):
         text = f"{both} are exactly (0, 0) in {which(origin)}, which is a common code for an unknown place."
         found.append(Mistake("refuse", f"{text} {advice} If the place is real, move it by 1e-9."))
-        stray = _spread(~origin, _strays(planar[~origin]))
+        stray = _spread(~origin, _strays(positions[~origin]))
     copied = equal & ~origin
     if not _more_than_chance(points[~origin]):
         copied &= stray
@@ -138,13 +138,13 @@ def _isolated(origin: Array, others: Array, degrees: bool) -> bool:
     return bool(gap > 5 * spacing and gap > extent_of(others) * (0.05 if degrees else 0.5))
 
 
-def _strays(planar: Array) -> Array:
+def _strays(positions: Array) -> Array:
     """The rows beyond a wide empty ring around at least four fifths of the places."""
-    places = distinct_points(planar)
+    places = distinct_points(positions)
     middle = np.median(places, axis=0)
-    radii = np.sort(np.hypot(*(places - middle).T))[int(0.8 * len(places)) - 1 :]
+    radii = np.sort(np.linalg.norm(places - middle, axis=1))[int(0.8 * len(places)) - 1 :]
     jumps = np.flatnonzero(radii[1:] > 4 * radii[:-1])
-    return np.hypot(*(planar - middle).T) > (2 * radii[jumps[0]] if len(jumps) else np.inf)
+    return np.linalg.norm(positions - middle, axis=1) > (2 * radii[jumps[0]] if len(jumps) else np.inf)
 
 
 def _more_than_chance(points: Array) -> bool:

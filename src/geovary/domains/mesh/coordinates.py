@@ -1,17 +1,17 @@
-"""The user's coordinates of points, and the plane on which a mesh is built."""
+"""The user's coordinates of points, and the plane or sphere on which a mesh is built."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from geovary.arguments import flag
 from geovary.arrays import Array
 from geovary.domains.domain import Mistake
 from geovary.domains.geometry import area_of_use
 from geovary.domains.geometry.projection import (
     DEGREES,
-    EARTH_RADIUS,
     PLANAR,
     Projection,
     named_axes,
@@ -19,19 +19,22 @@ from geovary.domains.geometry.projection import (
     stated_unit,
     within_degrees,
 )
+from geovary.domains.geometry.sphere import EARTH_RADIUS, degrees_of, fits_on_a_plane, positions_of
 from geovary.domains.key_columns import refuse_missing
 from geovary.domains.mesh import coordinate_checks
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import find_column
+from geovary.translation import tr
 
 
 @dataclass(frozen=True)
 class Coordinates:
     """names: the table's two columns.
     crs: their system, where known.
-    projection: for longitude and latitude.
+    projection: for longitude and latitude. On the sphere it serves for drawing alone.
     latitude_first: the columns were given as (latitude, longitude).
     assumed: nothing said what the columns hold, so they were taken as planar.
+    spherical: distances are measured on the sphere.
     """
 
     names: tuple[str, str]
@@ -39,9 +42,40 @@ class Coordinates:
     projection: Projection | None = None
     latitude_first: bool = False
     assumed: bool = False
+    spherical: bool = False
 
     @classmethod
-    def of(cls, table: pd.DataFrame, coords: Any, crs: Any, missing: str = "error") -> Self:
+    def of(
+        cls, table: pd.DataFrame, coords: Any, crs: Any, missing: str = "error", sphere: bool | None = None
+    ) -> Self:
+        """Degrees lie on the sphere if no map keeps their distances, unless `sphere` or a projected `crs` decides."""
+        sphere = None if sphere is None else flag("sphere", sphere)
+        found = cls._recognised(table, coords, crs, missing)
+        if found.projection is None or (crs is not None and not parse_crs(crs).is_geographic):
+            if sphere:
+                raise GeovaryError(
+                    tr(
+                        "A mesh on the sphere needs longitude and latitude, and no projection. Give such columns "
+                        "as coords=, longitude first, with crs='EPSG:4326'."
+                    )
+                )
+            return found
+        degrees = found._east_first(found.read(table, allow_missing=True))
+        degrees = degrees[np.isfinite(degrees).all(axis=1)]
+        if sphere or (sphere is None and not fits_on_a_plane(degrees)):
+            return replace(found, projection=Projection.for_map(degrees), spherical=True)
+        if not np.hypot(*found.projection.forward(degrees).T).max() < 2**0.5 * EARTH_RADIUS:
+            raise GeovaryError(
+                tr(
+                    "The points in {columns} cover more than half the Earth, which no flat mesh can hold without "
+                    "gross distortion. Leave out sphere=False, or give a projection as crs=.",
+                    columns=listing(found.names),
+                )
+            )
+        return found
+
+    @classmethod
+    def _recognised(cls, table: pd.DataFrame, coords: Any, crs: Any, missing: str) -> Self:
         """Degrees only where a system or the columns' names say so. A projected `crs` then is the projection."""
         if isinstance(coords, str) or len(coords) != 2 or coords[0] == coords[1]:
             raise GeovaryError(f"coords must name two different columns, as in ('X', 'Y'), not {coords!r}.")
@@ -82,11 +116,6 @@ class Coordinates:
         if target is not None:
             area_of_use.require_degrees_in_area(ordered, target, east_first)
         projection = Projection.around(ordered, None if target is None else target.to_string())
-        if target is None and not np.hypot(*projection.forward(ordered).T).max() < 2**0.5 * EARTH_RADIUS:
-            raise GeovaryError(
-                f"The points in {listing(names)} cover more than half the Earth, which no flat mesh can hold "
-                "without gross distortion. Fit each region apart, or give a projection as crs=."
-            )
         return cls(names, own, projection, latitude_first)
 
     def read(self, table: pd.DataFrame, *, allow_missing: bool = False) -> Array:
@@ -107,7 +136,7 @@ class Coordinates:
         if not len(points):
             return []
         found = coordinate_checks.in_rows(
-            points, self.to_plane(points), rows, self.names, self.projection is not None
+            points, self.positions(points), rows, self.names, self.projection is not None
         )
         if self.crs or self.assumed:
             found += coordinate_checks.in_columns(points, self.names)
@@ -123,17 +152,28 @@ class Coordinates:
             return points[:, ::-1], self.crs
         return area_of_use.for_gis(points, self.crs, self.names) if self.crs else (points, None)
 
+    def positions(self, points: Array) -> Array:
+        """Where the points lie for measuring distances: on the plane, (n, 2), or on the sphere, (n, 3)."""
+        return positions_of(self._degrees(points)) if self.spherical else self.to_plane(points)
+
+    def from_positions(self, positions: Array) -> Array:
+        if self.spherical and self.projection is not None:
+            return self._east_first(degrees_of(positions, self.projection.west))
+        return self.from_plane(positions)
+
     def to_plane(self, points: Array) -> Array:
-        if self.projection is None:
-            return points
-        order = -1 if self.latitude_first else 1
-        _require_degrees(points[:, ::order], self.names[::order])
-        return self.projection.forward(points[:, ::order])
+        return points if self.projection is None else self.projection.forward(self._degrees(points))
 
     def from_plane(self, planar: Array) -> Array:
-        if self.projection is None:
-            return planar
-        return self.projection.inverse(planar)[:, :: -1 if self.latitude_first else 1]
+        return planar if self.projection is None else self._east_first(self.projection.inverse(planar))
+
+    def _east_first(self, points: Array) -> Array:
+        """From the user's order of columns to longitude first, or back."""
+        return points[:, ::-1] if self.latitude_first else points
+
+    def _degrees(self, points: Array) -> Array:
+        _require_degrees(degrees := self._east_first(points), self.names[:: -1 if self.latitude_first else 1])
+        return degrees
 
     def state(self) -> dict[str, Any]:
         return {**asdict(self), "names": list(self.names)}
@@ -147,6 +187,7 @@ class Coordinates:
             projection,
             state["latitude_first"],
             state.get("assumed", False),
+            state.get("spherical", False),
         )
 
 

@@ -1,8 +1,11 @@
-"""Finding the triangle under each point, through a grid of buckets."""
+"""Finding the triangle under each point."""
 
 import numpy as np
+from scipy import sparse
 
-from geovary.arrays import Array
+from geovary.arrays import Array, Sparse
+from geovary.domains.geometry.points import on_sphere
+from geovary.domains.geometry.sphere import normalised
 
 # A point this far outside a triangle, in barycentric terms, is on its edge: files round coordinates.
 _SLACK = 1e-6
@@ -10,6 +13,8 @@ _CHUNK = 50_000
 
 
 class Locator:
+    """On a plane, through a grid of buckets."""
+
     def __init__(self, vertices: Array, triangles: Array) -> None:
         corners = vertices[triangles]
         first, second = corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]
@@ -62,9 +67,59 @@ class Locator:
         return across * (len(self._lines[1]) + 1) + up
 
 
+class SphereLocator:
+    """On the sphere: the triangle that the line from the centre passes through, among ever more of the nearest."""
+
+    def __init__(self, vertices: Array, triangles: Array) -> None:
+        from scipy.spatial import KDTree
+
+        corners = normalised(vertices)[triangles]
+        middles = normalised(corners.sum(axis=1))
+        self._maps, self._tree = np.linalg.inv(corners), KDTree(middles)
+        self._reach = 1.001 * np.linalg.norm(corners - middles[:, None], axis=2).max()
+
+    def locate(self, points: Array) -> tuple[Array, Array]:
+        """Each point's triangle, or -1, and its weights on the three corners."""
+        points, total = normalised(points), len(self._maps)
+        found, weights = np.full(len(points), -1), np.zeros((len(points), 3))
+        left, count = np.arange(len(points)), 1
+        while len(left):
+            again = []
+            for some in np.array_split(left, 1 + len(left) * count // (4 * _CHUNK)):
+                distances, tried = self._tree.query(points[some], np.arange(1, count + 1))
+                shares = np.einsum("nx,nkxc->nkc", points[some], self._maps[tried])
+                best = np.arange(len(some)), shares.min(axis=2).argmax(axis=1)
+                hit = shares[best].min(axis=1) >= -_SLACK
+                kept = shares[best][hit].clip(0)
+                found[some[hit]], weights[some[hit]] = (
+                    tried[best][hit],
+                    kept / kept.sum(axis=1, keepdims=True),
+                )
+                again.append(some[~hit & (distances[:, -1] < self._reach) & (count < total)])
+            left, count = np.concatenate(again), min(4 * count, total)
+        return found, weights
+
+
+def locator_of(vertices: Array, triangles: Array) -> Locator | SphereLocator:
+    return (SphereLocator if on_sphere(vertices) else Locator)(vertices, triangles)
+
+
+def interpolation(corners: Array, weights: Array, size: int) -> Sparse:
+    """The matrix (points, size) with each point's three weights at its triangle's corners."""
+    entries = weights.ravel(), corners.ravel(), np.arange(0, weights.size + 1, 3)
+    matrix = sparse.csr_array(entries, shape=(len(corners), size))
+    matrix.sort_indices()
+    return matrix
+
+
 def signed_areas(vertices: Array, triangles: Array) -> Array:
-    """Positive for counter-clockwise triangles."""
+    """Positive for counter-clockwise triangles, as seen from above."""
     first, second = (vertices[triangles[:, corner]] - vertices[triangles[:, 0]] for corner in (1, 2))
+    if on_sphere(vertices):
+        normals = np.cross(first, second)
+        return (
+            np.linalg.norm(normals, axis=1) / 2 * np.sign((normals * vertices[triangles[:, 0]]).sum(axis=1))
+        )
     return (first[:, 0] * second[:, 1] - first[:, 1] * second[:, 0]) / 2
 
 

@@ -8,18 +8,18 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from geovary import limits
 from geovary.arguments import choice, positive
 from geovary.arrays import Array, Sparse
 from geovary.domains.domain import Mistake
 from geovary.domains.geometry.points import distinct_points, extent_of, numbered_points
-from geovary.domains.geometry.projection import CrsLike
+from geovary.domains.geometry.projection import DEGREES, CrsLike, Projection
+from geovary.domains.geometry.sphere import EARTH_RADIUS, degrees_of
 from geovary.domains.key_columns import as_table
 from geovary.domains.mesh.coordinates import Coordinates
-from geovary.domains.mesh.locator import Locator
-from geovary.domains.mesh.recipe import MeshRecipe
+from geovary.domains.mesh.locator import Locator, SphereLocator, interpolation, locator_of
+from geovary.domains.mesh.recipe import Built, MeshRecipe
 from geovary.domains.mesh.triangles import checked_triangles, edge_lengths, vertex_table
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import match_column
@@ -30,7 +30,9 @@ from geovary.read.tables import TableSource
 class Mesh:
     """A triangulation for data at points: fine around the data, and coarser beyond, to keep the field's edge away.
 
-    The same points give the same mesh, in any order or unit. The attribute `vertices` is on the plane.
+    The same points give the same mesh, in any order or unit. Longitudes and latitudes that are over 5,000 km apart
+    get a mesh on the sphere, since no map would keep their distances. The attribute `vertices` holds x and y on the
+    plane, or x, y and z in km on the sphere.
 
     Args:
         data: The table, or a GeoDataFrame of points.
@@ -38,14 +40,15 @@ class Mesh:
         cutoff: Vertices lie on the points, and points closer than this share one. Without it they lie on a
             lattice. With no `cutoff`, `vertices` or `max_edge`, the fit refines that until the results settle.
         crs: The coordinates' system, such as "EPSG:4326", "EPSG:32609 km" for UTM in km, or "planar" for none.
-            Longitude and latitude are projected, and every length is then in km.
+            With longitude and latitude, every length is in km.
         vertices: About how many vertices, in place of a cutoff.
         max_edge: About the longest edge near the data.
         boundary: Polygons or a ring of points, to be covered finely as well as the data.
-        margin: How far the mesh reaches beyond the data.
+        margin: How far the mesh reaches beyond the data. One on the sphere covers it all, and needs none.
         barrier: Polygons that the field does not cross, such as land for a fish.
         barrier_fraction: The range inside a barrier, as a share of the range elsewhere.
         missing: "drop" builds the mesh without the rows that lack a coordinate.
+        sphere: True puts longitude and latitude on the sphere, and False on a plane, however far apart they are.
 
     Example:
         >>> mesh = gv.Mesh(tows, coords=("lon", "lat"), vertices=400)
@@ -74,23 +77,24 @@ class Mesh:
         barrier: MapSource | ArrayLike | None = None,
         barrier_fraction: float = 0.1,
         missing: Literal["error", "drop"] = "error",
+        sphere: bool | None = None,
     ) -> None:
         from geovary.domains.mesh import meshing, regions
 
         table = as_table(data)
         choice("missing", missing, ("error", "drop"))
-        self._coordinates = Coordinates.of(table, coords, crs, missing)
+        self._coordinates = Coordinates.of(table, coords, crs, missing, sphere)
         table = table[self.frame(table).notna().all(axis=1).to_numpy()]
         refused = [mistake.text for mistake in self.mistakes(table) if mistake.verdict == "refuse"]
         if refused:
             raise GeovaryError(" ".join(refused))
         self.barrier_fraction = _fraction(barrier_fraction)
         self.automatic = cutoff is None and vertices is None and max_edge is None
-        recipe = MeshRecipe.checked(self.planar(table), self.coords, cutoff, vertices, max_edge, margin)
+        recipe = MeshRecipe.checked(self.positions(table), self.coords, cutoff, vertices, max_edge, margin)
         recipe = replace(
             recipe,
-            boundary=regions.planar_wkb(boundary, "boundary", self._coordinates, recipe.points),
-            barrier=regions.planar_wkb(barrier, "barrier", self._coordinates, recipe.points),
+            boundary=regions.region_wkb(boundary, "boundary", self._coordinates, recipe.points),
+            barrier=regions.region_wkb(barrier, "barrier", self._coordinates, recipe.points),
         )
         self._adopt(*meshing.first_mesh(recipe, vertices))
 
@@ -104,16 +108,19 @@ class Mesh:
         *,
         barrier: MapSource | ArrayLike | None = None,
         barrier_fraction: float = 0.1,
+        sphere: bool | None = None,
     ) -> Self:
         """A mesh that was made elsewhere, such as in sdmTMB or fmesher.
 
         Args:
             vertices: An array, a table or a file with a row for each vertex, in the same coordinates as the data.
+                For data in longitude and latitude, it may instead hold x, y and z on a sphere of any radius.
             triangles: Likewise, with the three vertices of each triangle, numbered from 0.
             coords: The two columns of coordinates in every table that is fitted or predicted.
             crs: The coordinates' system, as for `Mesh`.
             barrier: Polygons that the field does not cross.
             barrier_fraction: The range inside a barrier, as a share of the range elsewhere.
+            sphere: Whether longitude and latitude lie on the sphere, as for `Mesh`.
 
         Returns:
             That very mesh, which a fit never refines.
@@ -122,16 +129,18 @@ class Mesh:
             >>> mesh = gv.Mesh.from_triangles("vertices.csv", "triangles.csv", coords=("X", "Y"))
         """
         mesh = cls.__new__(cls)
-        table = vertex_table(vertices, coords)
-        mesh._coordinates = Coordinates.of(table, coords, crs)
-        mesh.vertices = mesh.planar(table)
+        table, solid = vertex_table(vertices, coords)
+        if solid:
+            crs, sphere = crs or DEGREES, True if sphere is None else sphere
+        mesh._coordinates = Coordinates.of(table, coords, crs, sphere=sphere)
+        mesh.vertices = mesh.positions(table)
         mesh.triangles = checked_triangles(triangles, mesh.vertices)
         mesh.inner = np.ones(mesh.size, dtype=bool)
         mesh.barrier_fraction = _fraction(barrier_fraction)
         if barrier is not None:
             from geovary.domains.mesh import regions
 
-            land = regions.planar_wkb(barrier, "barrier", mesh._coordinates, mesh.vertices)
+            land = regions.region_wkb(barrier, "barrier", mesh._coordinates, mesh.vertices)
             mesh.barrier = regions.barrier_triangles(land, mesh.vertices, mesh.triangles)
         return mesh
 
@@ -157,13 +166,7 @@ class Mesh:
 
         factor = positive("factor", factor if edge is None else edge / self.edge)
         built = meshing.rescaled(self._recipe, factor, self.size, budget)
-        if built is None:
-            return None
-        mesh = type(self).__new__(type(self))
-        mesh._coordinates, mesh.barrier_fraction = self._coordinates, self.barrier_fraction
-        mesh.automatic = self.automatic
-        mesh._adopt(*built)
-        return mesh
+        return None if built is None else self._with(built)
 
     @property
     def coords(self) -> tuple[str, str]:
@@ -181,6 +184,33 @@ class Mesh:
     def geographic(self) -> bool:
         """Whether the coordinates are longitude and latitude."""
         return self._coordinates.projection is not None
+
+    @property
+    def spherical(self) -> bool:
+        """Whether the mesh lies on the sphere, and not on a plane."""
+        return self._coordinates.spherical
+
+    @property
+    def radius(self) -> float | None:
+        """The sphere's radius in km, or None on a plane."""
+        return EARTH_RADIUS if self.spherical else None
+
+    @property
+    def projection(self) -> Projection | None:
+        """The projection of its maps, or None if the coordinates are not longitude and latitude."""
+        return self._coordinates.projection
+
+    @cached_property
+    def planar_vertices(self) -> Array:
+        """The vertices on the plane of its maps, (size, 2). The point opposite a map's centre is at infinity."""
+        return self.to_planar(self.vertices)
+
+    @cached_property
+    def drawable(self) -> Array:
+        """Which triangles a map can show: all but those across its edge."""
+        if self.spherical and self.projection is not None:
+            return self.projection.unbroken(degrees_of(self.vertices)[self.triangles])
+        return np.ones(len(self.triangles), bool)
 
     @property
     def longitude(self) -> str | None:
@@ -206,7 +236,7 @@ class Mesh:
 
     @property
     def extent(self) -> float:
-        """The diagonal of the box around the data; for a ready mesh, around the vertices."""
+        """The distance across the data; for a ready mesh, across the vertices."""
         return extent_of(self._recipe.points if self._recipe else self.vertices)
 
     @cached_property
@@ -222,15 +252,15 @@ class Mesh:
         return len(self._recipe.points) if self._recipe else self.size
 
     def surveyed(self, count: int) -> Array:
-        """About `count` points on the plane, evenly spread among those that the mesh was built on."""
+        """About `count` positions, evenly spread among the points that the mesh was built on."""
         from geovary.domains.mesh import meshing
 
         assert self._recipe is not None
         return meshing.surveyed(self._recipe, self.edge, count)
 
-    def edge_near(self, planar: Array) -> float:
+    def edge_near(self, positions: Array) -> float:
         """The median, over these points, of the mean edge of the triangle under each."""
-        found = self._locator.locate(planar)[0]
+        found = self._locator.locate(positions)[0]
         return float(np.median(edge_lengths(self.vertices, self.triangles).mean(axis=1)[found[found >= 0]]))
 
     def frame(self, table: TableSource) -> pd.DataFrame:
@@ -250,7 +280,7 @@ class Mesh:
         return table.assign(**{name: found[name].to_numpy() for name in self.coords})
 
     def sites(self, table: pd.DataFrame) -> tuple[Array, Array]:
-        points, place = numbered_points(self.planar(table))
+        points, place = numbered_points(self.positions(table))
         return place, points
 
     def locations(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -269,14 +299,19 @@ class Mesh:
         ]
 
     def span(self, table: pd.DataFrame) -> float:
-        return extent_of(self.planar(table)) or self.extent
+        return extent_of(self.positions(table)) or self.extent
 
     def alternatives(self, table: pd.DataFrame) -> Iterator[tuple[str, "Mesh"]]:
         """A finer mesh and a coarser one, where they can be built."""
+        from geovary.domains.mesh import meshing
+
         for name, factor in ("finer mesh", 0.7), ("coarser mesh", 1.4):
             other: Mesh | None = self.refined(factor)
             if other is None and self.barrier is None:  # given as triangles, or at the budget
-                other = Mesh(table, self.coords, crs=self.crs, vertices=max(round(self.size / factor**2), 20))
+                count = max(round(self.size / factor**2), 20)
+                recipe = MeshRecipe.checked(self.positions(table), self.coords, None, count, None, None)
+                other = self._with(meshing.first_mesh(recipe, count))
+                other.automatic = False
             if other is not None:
                 yield name, other
 
@@ -284,8 +319,20 @@ class Mesh:
         """What looks wrong in a table's coordinates, such as rows at (0, 0) or packed degrees and minutes."""
         return self._coordinates.mistakes(as_table(table))
 
+    def positions(self, table: TableSource) -> Array:
+        """Each row's point as the mesh measures distances: on the plane, (rows, 2), or on the sphere, (rows, 3)."""
+        return self._coordinates.positions(self._coordinates.read(as_table(table)))
+
+    def coordinates_at(self, positions: Array) -> Array:
+        """Positions, such as the vertices, in the user's own coordinates."""
+        return self._coordinates.from_positions(np.asarray(positions, dtype=float))
+
+    def to_planar(self, positions: Array) -> Array:
+        """Positions on the plane of the mesh's maps, (n, 2)."""
+        return self._coordinates.to_plane(self.coordinates_at(positions)) if self.spherical else positions
+
     def planar(self, table: TableSource) -> Array:
-        """Each row's point on the plane of the mesh, (rows, 2)."""
+        """Each row's point on the plane of the mesh's maps, (rows, 2)."""
         return self._coordinates.to_plane(self._coordinates.read(as_table(table)))
 
     def for_gis(self, table: TableSource) -> tuple[Array, str | None]:
@@ -293,7 +340,7 @@ class Mesh:
         return self._coordinates.for_gis(self._coordinates.read(as_table(table)))
 
     def unproject(self, planar: Array) -> Array:
-        """Points on the plane of the mesh, (n, 2), in the user's own coordinates."""
+        """Points on the plane of the maps, (n, 2), in the user's own coordinates. NaN if off the globe."""
         return self._coordinates.from_plane(np.asarray(planar, dtype=float))
 
     def contains(self, table: TableSource) -> Array:
@@ -308,25 +355,28 @@ class Mesh:
         Example:
             >>> fit.predict(grid[mesh.contains(grid)])
         """
-        return self._locator.locate(self.planar(table))[0] >= 0
+        return self._locator.locate(self.positions(table))[0] >= 0
+
+    def in_barrier(self, table: TableSource) -> Array:
+        """Which rows of a table lie in a triangle of the barrier."""
+        found = self._locator.locate(self.positions(table))[0]
+        return np.zeros(len(found), bool) if self.barrier is None else (found >= 0) & self.barrier[found]
 
     def project(self, table: TableSource) -> Sparse:
         """(rows, vertices): the weights that interpolate a field at each row's point."""
         table = as_table(table)
-        found, weights = self._locator.locate(self.planar(table))
+        found, weights = self._locator.locate(self.positions(table))
         if (found < 0).any():
             raise self._off_mesh(table, found < 0)
-        entries = weights.ravel(), self.triangles[found].ravel(), np.arange(0, weights.size + 1, 3)
-        matrix = sparse.csr_array(entries, shape=(len(found), self.size))
-        matrix.sort_indices()
-        return matrix
+        return interpolation(self.triangles[found], weights, self.size)
 
     def describe(self) -> str:
         """One line with the number of vertices and the typical length of an edge."""
         unit = " km" if self.geographic else ""
         text = f"{self.size:,} vertices, edges about {self.edge:,.3g}{unit}"
         if self.geographic:
-            text += f", projected from longitude and latitude ({', '.join(map(str, self.coords))})"
+            how = "on the sphere, from" if self.spherical else "projected from"
+            text += f", {how} longitude and latitude ({', '.join(map(str, self.coords))})"
         if self.barrier is not None:
             text += f", {int(self.barrier.sum()):,} barrier triangles"
         return f"{'automatic mesh' if self.automatic else 'mesh'} of {text}"
@@ -354,8 +404,16 @@ class Mesh:
         return mesh
 
     @cached_property
-    def _locator(self) -> Locator:
-        return Locator(self.vertices, self.triangles)
+    def _locator(self) -> Locator | SphereLocator:
+        return locator_of(self.vertices, self.triangles)
+
+    def _with(self, built: Built) -> Self:
+        """Another mesh in the same coordinates."""
+        mesh = type(self).__new__(type(self))
+        mesh._coordinates, mesh.barrier_fraction = self._coordinates, self.barrier_fraction
+        mesh.automatic = self.automatic
+        mesh._adopt(*built)
+        return mesh
 
     def _adopt(self, recipe: MeshRecipe, vertices: Array, triangles: Array, inner: Array) -> None:
         from geovary.domains.mesh import regions
@@ -372,7 +430,7 @@ class Mesh:
         return GeovaryError(
             f"{off.sum():,} of {len(off):,} points lie off the mesh, in rows "
             f"{listing(table.index[off], int(off.sum()))}. The points' extent is "
-            f"{box(self._coordinates.read(table))}; the mesh's is {box(self.unproject(self.vertices))}. "
+            f"{box(self._coordinates.read(table))}; the mesh's is {box(self.coordinates_at(self.vertices))}. "
             "Check that both are in the same units and coordinate system. Otherwise drop those points "
             "(mesh.contains(table) finds them), or build a mesh that covers them, with boundary= or margin=."
         )

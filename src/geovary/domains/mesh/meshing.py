@@ -1,23 +1,21 @@
 """Building a quality mesh from a recipe."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple, cast
+from typing import Any
 
 import numpy as np
-import pythoncdt as cdt
 import shapely
 from scipy.spatial import KDTree
 
 from geovary import limits
 from geovary.arrays import Array
-from geovary.domains.geometry.points import distinct_points, extent_of
-from geovary.domains.mesh import placement
-from geovary.domains.mesh.recipe import MeshRecipe
+from geovary.domains.geometry.points import distinct_points, extent_of, on_sphere
+from geovary.domains.mesh import placement, sphere_meshing
+from geovary.domains.mesh.delaunay import refined_on_plane
+from geovary.domains.mesh.recipe import Built, MeshRecipe
 from geovary.domains.mesh.regions import shape_of
 from geovary.domains.mesh.triangles import refuse_past_limit
 from geovary.errors import GeovaryError
-
-SMALLEST_ANGLE = 25  # degrees
 
 # Lengths as shares of the data's extent.
 _MARGIN = 0.25
@@ -29,15 +27,6 @@ _GRID = 2.0**-26
 _FILL = 1.6
 # A lattice among scattered vertices leaves edges up to this many spacings long.
 _STRETCH = 1.7
-# With no vertices on the points, each lattice reaches this many of its spacings from them.
-_REACH = 3.0
-
-
-class Built(NamedTuple):
-    recipe: MeshRecipe
-    vertices: Array
-    triangles: Array
-    inner: Array
 
 
 def first_mesh(recipe: MeshRecipe, count: int | None) -> Built:
@@ -79,6 +68,10 @@ def rescaled(recipe: MeshRecipe, factor: float, size: int, budget: int) -> Built
 
 
 def triangulate(recipe: MeshRecipe) -> Built:
+    return (sphere_meshing.triangulate if on_sphere(recipe.points) else _on_plane)(recipe)
+
+
+def _on_plane(recipe: MeshRecipe) -> Built:
     plane = _Plane(recipe.points)
     cutoff, spacing = plane.length(recipe.cutoff), plane.length(recipe.spacing)
     margin = plane.length(recipe.margin) if recipe.margin else max(_MARGIN, 1.5 * cutoff)
@@ -104,7 +97,7 @@ def triangulate(recipe: MeshRecipe) -> Built:
         if recipe.on_points:
             nodes, beyond = placement.lattice_near(seeds, step), step
         else:
-            nodes, beyond = placement.lattice_within(seeds, step, _REACH * step), 1.5 * step
+            nodes, beyond = placement.lattice_within(seeds, step, placement.REACH * step), 1.5 * step
         nodes = nodes[shapely.contains_xy(hull.buffer(beyond), *nodes.T)]
         if not covered.is_empty:
             lattice = placement.lattice_over(covered, step)
@@ -118,7 +111,7 @@ def triangulate(recipe: MeshRecipe) -> Built:
         step *= 2
 
     around = np.column_stack([np.arange(len(ring)), np.roll(np.arange(len(ring)), -1)])
-    vertices, triangles = _delaunay(
+    vertices, triangles = refined_on_plane(
         placed, np.vstack([around, shores + len(ring)]), min(cutoff, spacing) / 16
     )
     inner = shapely.contains_xy(near, *vertices.T)
@@ -127,6 +120,11 @@ def triangulate(recipe: MeshRecipe) -> Built:
 
 def surveyed(recipe: MeshRecipe, edge: float, count: int) -> Array:
     """About `count` points, evenly spread over the area near the recipe's own and outside its barrier."""
+    nodes = (sphere_meshing.surveyed if on_sphere(recipe.points) else _surveyed_plane)(recipe, edge, count)
+    return nodes if len(nodes) else recipe.points[:: -(-len(recipe.points) // count)]
+
+
+def _surveyed_plane(recipe: MeshRecipe, edge: float, count: int) -> Array:
     plane = _Plane(recipe.points)
     points = plane.points
     reach = max(edge / plane.extent / 3, np.quantile(KDTree(points).query(points, [2])[0], 0.95))
@@ -134,7 +132,7 @@ def surveyed(recipe: MeshRecipe, edge: float, count: int) -> Array:
     nodes = placement.lattice_within(points, spacing, reach)
     nodes = nodes[shapely.contains_xy(shapely.linestrings(points).convex_hull, *nodes.T)]
     nodes = nodes[~shapely.contains_xy(plane.shape(recipe.barrier), *nodes.T)]
-    return plane.origin + plane.extent * nodes if len(nodes) else recipe.points[:: -(-len(points) // count)]
+    return plane.origin + plane.extent * nodes
 
 
 class _Plane:
@@ -187,18 +185,3 @@ def _sized(start: Built, count: float, *, exceed: bool) -> Built:
         else:
             tried.append(triangulate(_scaled(tried[-1].recipe, (size / target) ** (0.6 - 0.02 * attempt))))
     return min(tried, key=lambda b: (not exceed and len(b.vertices) > count, abs(len(b.vertices) - target)))
-
-
-def _delaunay(points: Array, edges: Array, shortest: float) -> tuple[Array, Array]:
-    mesh = cdt.Triangulation(cdt.VertexInsertionOrder.AUTO, cdt.IntersectingConstraintEdges.TRY_RESOLVE, 0.0)
-    mesh.insert_vertices(cast(Any, np.ascontiguousarray(points)))
-    mesh.insert_edges(cast(Any, np.ascontiguousarray(edges, dtype=np.uintc)))
-    outside = mesh.collect_outer_triangles()
-    budget = min(4 * len(points) + 500, limits.MAX_VERTICES - len(points))
-    mesh.refine_triangles(
-        budget, cdt.RefinementCriterion.SMALLEST_ANGLE, np.radians(SMALLEST_ANGLE), outside, shortest
-    )
-    mesh.finalize_triangulation(outside)
-    vertices = mesh.vertices_array()
-    used, triangles = np.unique(mesh.triangles_array()["vertices"], return_inverse=True)
-    return np.column_stack([vertices["x"], vertices["y"]])[used], triangles.reshape(-1, 3)

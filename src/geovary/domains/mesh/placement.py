@@ -15,6 +15,9 @@ from geovary.domains.mesh.triangles import refuse_past_limit
 
 COARSER = "Use a larger cutoff or max_edge, or leave them out and let the fit choose."
 
+# With no vertices on the points, each lattice reaches this many of its spacings from them.
+REACH = 3.0
+
 # The rows span the lattice of equilateral triangles.
 _LATTICE = np.array([[1, 0], [0.5, 3**0.5 / 2]])
 
@@ -22,7 +25,7 @@ _LATTICE = np.array([[1, 0], [0.5, 3**0.5 / 2]])
 def thinned(points: Array, cutoff: float) -> Array:
     """Some of the sorted points: no two within the cutoff, and none of the others much farther from one."""
     cells = np.floor(points / (cutoff / 4))
-    points = points[np.sort(np.unique(cells[:, 0] + 1j * cells[:, 1], return_index=True)[1])]
+    points = points[np.sort(np.unique(numbered_points(cells)[1], return_index=True)[1])]
     refuse_past_limit(len(distinct_points(np.floor(points / cutoff))) / 2, COARSER)
     tree, free, kept = KDTree(points), np.ones(len(points), dtype=bool), []
     for position in range(len(points)):

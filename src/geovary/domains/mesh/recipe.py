@@ -1,7 +1,7 @@
 """All that is needed to build a mesh again, finer or coarser."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from geovary.arguments import positive
 from geovary.arrays import Array
@@ -12,8 +12,9 @@ from geovary.errors import GeovaryError, listing
 
 @dataclass(frozen=True)
 class MeshRecipe:
-    """The inputs of a mesh, on the plane. `points` are distinct and sorted; `boundary` and `barrier` are WKB.
+    """The inputs of a mesh. `points` are distinct and sorted positions.
 
+    boundary, barrier: as WKB, on the plane; for a mesh on the sphere, in longitude and latitude.
     on_points: vertices are put on the points, as a cutoff asks. Otherwise they all lie on a regular lattice.
     """
 
@@ -45,3 +46,12 @@ class MeshRecipe:
             key: positive(key, value) for key, value in lengths.items() if value is not None
         }
         return cls(distinct, **given, on_points=cutoff is not None)
+
+
+class Built(NamedTuple):
+    """A mesh and the recipe that gave it. inner: which vertices are near the data."""
+
+    recipe: MeshRecipe
+    vertices: Array
+    triangles: Array
+    inner: Array

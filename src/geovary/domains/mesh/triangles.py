@@ -7,9 +7,12 @@ import pandas as pd
 
 from geovary import limits
 from geovary.arrays import Array
+from geovary.domains.geometry.projection import named_axes
+from geovary.domains.geometry.sphere import degrees_of
 from geovary.domains.key_columns import as_table
 from geovary.domains.mesh.locator import signed_areas
 from geovary.errors import GeovaryError, listing
+from geovary.translation import tr
 
 
 def numeric_table(source: Any, what: str, widths: tuple[int, ...]) -> Array:
@@ -26,17 +29,24 @@ def numeric_table(source: Any, what: str, widths: tuple[int, ...]) -> Array:
     return values
 
 
-def vertex_table(source: Any, coords: Any) -> pd.DataFrame:
+def vertex_table(source: Any, coords: Any) -> tuple[pd.DataFrame, bool]:
+    """The vertices in the user's coordinates, and whether they were given as x, y and z on a sphere."""
     if isinstance(source, pd.DataFrame) and set(coords) <= set(source.columns):
         source = source[list(coords)]
     values = numeric_table(source, "vertices", (2, 3))
-    # fmesher adds a third coordinate, which is zero on a plane.
-    if values[:, 2:].any():
-        raise GeovaryError(
-            "The mesh's vertices have three columns. Give only x and y: the mesh must be flat."
-        )
     refuse_past_limit(len(values), "Use a coarser mesh.")
-    return pd.DataFrame(dict(zip(coords, values.T, strict=False)))
+    # fmesher adds a third coordinate, which is zero on a plane.
+    if solid := bool(values[:, 2:].any()):
+        radii = np.linalg.norm(values, axis=1)
+        if np.ptp(radii) > 1e-4 * radii.max():
+            raise GeovaryError(
+                tr(
+                    "The mesh's vertices have three columns, but do not lie on a sphere. Give only x and y, or "
+                    "x, y and z at one distance from the centre."
+                )
+            )
+        values = degrees_of(values)[:, :: -1 if named_axes(coords) == "yx" else 1]
+    return pd.DataFrame(dict(zip(coords, values.T, strict=False))), solid
 
 
 def refuse_past_limit(vertices: float, advice: str) -> None:

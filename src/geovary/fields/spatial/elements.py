@@ -15,16 +15,24 @@ class Elements:
     """The matrices that the Matern fields on one mesh share.
 
     Within the `barrier` triangles the range is `barrier_fraction` of its value elsewhere.
+    radius: of the sphere on which vertices (n, 3) lie. None for vertices (n, 2) on a plane.
     mass: the lumped mass matrix's diagonal. noise: the variance of the white noise at each vertex.
     built: the structures made from this mesh so far, so that fields share them.
     """
 
     def __init__(
-        self, vertices: Array, triangles: Array, barrier: Array | None = None, barrier_fraction: float = 0.1
+        self,
+        vertices: Array,
+        triangles: Array,
+        barrier: Array | None = None,
+        barrier_fraction: float = 0.1,
+        radius: float | None = None,
     ) -> None:
-        self.size = len(vertices)
+        self.size, self.radius = len(vertices), radius
         self._triangles = np.asarray(triangles)
         corners = np.asarray(vertices, dtype=float)[self._triangles]
+        if radius is not None:
+            corners = _laid_flat(corners)
         # The gradient of a corner's hat function is the opposite edge, turned, over twice the area.
         edges = corners[:, [2, 0, 1]] - corners[:, [1, 2, 0]]
         area = np.abs(edges[:, 0, 0] * edges[:, 1, 1] - edges[:, 0, 1] * edges[:, 1, 0]) / 2
@@ -55,3 +63,15 @@ class Elements:
         dx, dy = self._dx, self._dy
         forms = ((dx, dx), (dy, dy)), ((dx, dx), (dy, -dy)), ((dx, dy), (dy, dx))
         return Pencil((diagonal(self.mass), *(self._stiffness(*pairs) for pairs in forms)))
+
+
+def _laid_flat(corners: Array) -> Array:
+    """Triangles on a sphere, (n, 3, 3), each in its own plane with x to the east and y to the north, (n, 3, 2)."""
+    up = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    middle = corners.mean(axis=1)
+    up *= (np.sign((up * middle).sum(axis=1)) / np.linalg.norm(up, axis=1))[:, None]
+    east = np.cross([0.0, 0.0, 1.0], middle)
+    east[~east.any(axis=1), 1] = 1.0
+    north = np.cross(up, east)
+    north /= np.linalg.norm(north, axis=1, keepdims=True)
+    return (corners - middle[:, None]) @ np.stack([np.cross(north, up), north], axis=2)

@@ -31,6 +31,8 @@ ROOT_8 = math.sqrt(8)
 ANISOTROPY_SD = 0.7
 # Allows a ratio of 20 in any direction. Without a bound, "ml" fits noise along lines that no mesh can resolve.
 MOST_ANISOTROPY = 3.0
+# The spherical harmonics that are summed one by one.
+_DEGREES = 40
 
 
 @dataclass(frozen=True)
@@ -97,16 +99,33 @@ def _metric(a: float, b: float) -> tuple[list[float], list[list[float]]]:
     return [cosh, ratio * a, ratio * b], slopes
 
 
+def sphere_variance(kappa: float) -> tuple[float, float]:
+    """The log of the field's variance on the unit sphere, for 1 on a plane, and its derivative in log kappa.
+
+    The variance is kappa^2 times the sum over degrees l of (2 l + 1) / (kappa^2 + l (l + 1))^2. The higher degrees
+    are summed as an integral, with the first correction of Euler and Maclaurin.
+    """
+    square, degrees = min(max(kappa, 1e-30), 1e30) ** 2, np.arange(_DEGREES)
+    shares, last = square / (square + degrees * (degrees + 1)), square / (square + _DEGREES**2 - 0.25)
+    terms = (2 * degrees + 1) * shares**2 / square
+    tail = np.array([last, last**2 / square / 12, -(_DEGREES**2) * last**3 / square**2 / 3])
+    variance = terms.sum() + tail.sum()
+    slope = terms @ (2 - 4 * shares) + tail @ (2 - np.array([2, 4, 6]) * last)
+    return math.log(variance), slope / variance
+
+
 class Matern(Structure):
     """Q = K N^-1 K / (4 pi kappa^2), with K = kappa^2 C + G_H and N the noise's variances.
 
     That is L N^-1 L for L = K / sqrt(4 pi kappa^2), a weighted sum of the mass and stiffness matrices.
+    On a sphere it is scaled as well, since a long range there raises the variance.
     """
 
     def __init__(self, elements: Elements, hypers: tuple[Hyper, ...]) -> None:
         self.hypers = hypers
         pencil = elements.anisotropic if len(hypers) > 1 else elements.isotropic
         self._recent, self._noise = Recent(pencil), elements.noise
+        self._radius = elements.radius
         self._log_noise = float(np.log(elements.noise).sum())
         self._first, self._second = np.triu_indices(len(pencil.matrices))
         over_noise = diagonal(1 / elements.noise)
@@ -129,7 +148,12 @@ class Matern(Structure):
         slopes += [
             [0.0, *(stiffness * pace * h for h in turn)] for (_, pace), turn in zip(shape, turns, strict=True)
         ]
-        return np.array(weights), np.array(slopes)
+        if self._radius is None:
+            return np.array(weights), np.array(slopes)
+        log_variance, rise = sphere_variance(kappa * self._radius)
+        scaled = np.array([weights, *slopes]) * math.exp(log_variance / 2)
+        scaled[1] -= slope * rise / 2 * scaled[0]
+        return scaled[0], scaled[1:]
 
     def weights(self, theta: Array) -> tuple[Array, Array]:
         weights, slopes = self._operator(theta)

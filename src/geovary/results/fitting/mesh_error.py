@@ -61,7 +61,7 @@ def natural_values(posterior: Posterior) -> dict[Hyper, float]:
 def probes_of(design: Design) -> Probes:
     """Rows and a grid at which to compare meshes. A cell has the covariates of the nearest row in its period."""
     mesh, table = require(design.space, Mesh, "Refinement"), design.table[design.observed]
-    points = mesh.planar(table)
+    points = mesh.positions(table)
     order = np.lexsort(points.T)
     table, points = table.iloc[order], points[order]
     keys = dict.fromkeys([design.time, *(effect.per for effect in mesh_effects(design))])
@@ -70,7 +70,7 @@ def probes_of(design: Design) -> Probes:
     grid = mesh.surveyed(min(_CELLS_PER_PERIOD, _CELLS // len(chosen)))
     members = [np.flatnonzero(period == each) for each in chosen]
     cells = table.iloc[np.concatenate([rows[KDTree(points[rows]).query(grid)[1]] for rows in members])]
-    places = np.tile(mesh.unproject(grid), (len(chosen), 1))
+    places = np.tile(mesh.coordinates_at(grid), (len(chosen), 1))
     return Probes(
         table.iloc[:: -(-len(table) // _ROWS)],
         cells.assign(**dict(zip(mesh.coords, places.T, strict=True))),

@@ -1,5 +1,6 @@
 """The model of a field on a mesh."""
 
+from geovary.arrays import Array, Sparse
 from geovary.domains.domain import require
 from geovary.domains.mesh.mesh import Mesh
 from geovary.fields.spatial.aggregation import Coarse
@@ -9,7 +10,6 @@ from geovary.fields.structure import Structure
 from geovary.formula.encoding.frame import Schema
 from geovary.parameters.priors import WIDE_SD
 from geovary.terms.builder import Builder
-from geovary.terms.field_models.coarsening import coarse_elements
 from geovary.terms.field_models.field_model import MeshModel
 from geovary.terms.options import Option, count, distribution, flag, held, sharing
 
@@ -40,10 +40,17 @@ class MaternModel(MeshModel):
         reach = builder.once(key, range_hyper, label, extent, agreed.range_prior, *given)
         shape = builder.once((key, "H"), anisotropy_hypers, label) if agreed.anisotropy else None
         if self.vertices is None:
-            geometry = mesh.vertices, mesh.triangles, mesh.barrier, mesh.barrier_fraction
+            geometry = mesh.vertices, mesh.triangles, mesh.barrier, mesh.barrier_fraction, mesh.radius
             return matern(builder.once("elements", Elements, *geometry), reach, shape)
-        points = builder.once("points", mesh.planar, builder.places)
+        points = builder.once("points", mesh.positions, builder.places)
         elements, spread = builder.once(
-            ("vertices", self.vertices), coarse_elements, mesh, points, self.vertices
+            ("vertices", self.vertices), _coarse_elements, mesh, points, self.vertices
         )
         return Coarse(matern(elements, reach, shape), spread)
+
+
+def _coarse_elements(mesh: Mesh, points: Array, count: int) -> tuple[Elements, Sparse]:
+    from geovary.domains.mesh.coarse_mesh import coarse_mesh
+
+    vertices, triangles, barrier, spread = coarse_mesh(mesh, points, count)
+    return Elements(vertices, triangles, barrier, mesh.barrier_fraction, mesh.radius), spread
