@@ -4,6 +4,7 @@ from scipy import linalg, sparse
 
 from geovary.sparse import Analysis, Gram, NotPositiveDefinite, threads
 from geovary.sparse.patterns import coordinates
+from geovary.sparse.schedule import Schedule
 
 
 def laplacian(rng, n, reach):
@@ -69,24 +70,32 @@ def test_every_routine_equals_dense_algebra(case, constrained):
     )
 
 
-@pytest.mark.parametrize("size", [1, 15, 16, 17, 33, 48, 64, 100, 129, 200])
+@pytest.mark.parametrize("size", [1, 7, 8, 9, 16, 17, 33, 48, 49, 100, 129, 200, 450])
 def test_full_blocks_of_any_width(size):
     root = np.random.default_rng(size).normal(size=(size, size + 5))
     matrix = sparse.csr_array(root @ root.T)
     analysis = Analysis(matrix)
     factor = analysis.factor(analysis.scatter(matrix))
     np.testing.assert_allclose(factor.solve(matrix.toarray()), np.eye(size), atol=1e-10)
+    held, rows, columns = analysis.entries()
+    expected = np.linalg.inv(matrix.toarray())[rows, columns]
+    np.testing.assert_allclose(factor.inverse()[held], expected, atol=1e-10)
 
 
-def test_two_threads_give_the_same_bits():
-    _, _, matrix, sums = problem(6, [4000, 3], reach=1)
+@pytest.mark.parametrize("count", [2, 5])
+def test_any_number_of_threads_gives_the_same_bits(count):
+    rng, _, matrix, sums = problem(6, [4000, 3], reach=1)
     analysis = Analysis(sparse.block_diag([matrix] * 2), sparse.block_diag([sums] * 2))
-    values = analysis.scatter(sparse.block_diag([matrix, 2 * matrix]))
-    assert len(analysis.tree.branches) == 2
-    with threads.using(1):
-        alone = analysis.factor(values).inverse()
-    with threads.using(2):
-        assert np.array_equal(alone, analysis.factor(values).inverse())
+    values, b = analysis.scatter(sparse.block_diag([matrix, 2 * matrix])), rng.normal(size=analysis.size)
+    schedule = Schedule(analysis.tree, count)
+    assert len(schedule.lanes) == count
+    assert count == 2 or max(parts for _, parts in schedule.trunk) > 1
+    found = []
+    for threads_used in 1, count:
+        with threads.using(threads_used):
+            factor = analysis.factor(values)
+            found.append(np.r_[factor.log_determinant, factor.inverse(), factor.solve(b)])
+    assert np.array_equal(*found)
 
 
 def test_an_indefinite_matrix_is_refused():

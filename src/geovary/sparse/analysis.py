@@ -12,6 +12,7 @@ from geovary.sparse.dissection import OPERATIONS_PER_SEARCH
 from geovary.sparse.factor import Factor, FactorLayout
 from geovary.sparse.ordering import choices_of_last, elimination_order
 from geovary.sparse.patterns import compressed, coordinates, ones_at
+from geovary.sparse.schedule import Schedule
 from geovary.sparse.tree import Tree
 
 _LAYING_OUT = threading.Lock()
@@ -66,9 +67,11 @@ class Analysis:
     def factor_bytes(self) -> int:
         return 8 * int(self.tree.panel_start[-1])
 
-    @property
+    @cached_property
     def workspace_bytes(self) -> int:
-        return 8 * (self.tree.update_size + 3 * int(np.diff(self.tree.panel_start).max(initial=0)))
+        return 8 * (
+            Schedule(self.tree, 1).update_size + 3 * int(np.diff(self.tree.panel_start).max(initial=0))
+        )
 
     @cached_property
     def multiplicity(self) -> Array:
@@ -136,9 +139,7 @@ class Analysis:
         owner = np.repeat(np.arange(len(tree.width)), tree.width)[tree.place]
         symbolic.front_rows(*self._graph, tree.order, owner, tree.parent, tree.row_start, rows)
         del self._graph
-        in_parent, in_panel = np.empty(len(rows), np.uint32), np.empty(self.n_entries, np.uint32)
+        places = [np.empty(count, np.uint32) for count in (len(rows), len(rows), self.n_entries)]
         family = tree.child_start, tree.children
-        symbolic.front_places(
-            tree.first, tree.row_start, rows, *family, self._starts, self._indices, in_parent, in_panel
-        )
-        return FactorLayout(tree, self.size, rows, in_parent, self._starts[tree.first], in_panel)
+        symbolic.front_places(tree.first, tree.row_start, rows, *family, self._starts, self._indices, *places)
+        return FactorLayout(tree, self.size, rows, self._starts, *places)

@@ -1,12 +1,16 @@
 """A factored matrix, and all that is done with one."""
 
+import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from geovary.arrays import Array
-from geovary.sparse import fronts, sweeps, threads
+from geovary.sparse import dense, fronts, sweeps, threads
+from geovary.sparse.schedule import Schedule
 from geovary.sparse.tree import Tree
+from geovary.sparse.vectors import LANES
 
 _NO_NOISE = np.empty(0)
 
@@ -19,16 +23,31 @@ class FactorLayout:
     """The index arrays of one pattern, in the order that the kernels take them."""
 
     def __init__(
-        self, tree: Tree, size: int, rows: Array, in_parent: Array, entry_start: Array, in_panel: Array
+        self,
+        tree: Tree,
+        size: int,
+        rows: Array,
+        entry_start: Array,
+        in_parent: Array,
+        runs: Array,
+        in_panel: Array,
     ) -> None:
         self.tree = tree
         self.place = tree.place[:size]
         self.constrained = size < len(tree.place)
         self.n_entries = len(in_panel)
-        self.most_rows = int(tree.below.max(initial=0))
-        self.sweep = tree.first, tree.sign, tree.panel_start, tree.row_start, rows
-        shape = tree.width, tree.below, tree.sign, tree.panel_start, tree.update_start, tree.row_start
-        self.front = *shape, tree.child_start, tree.children, in_parent, entry_start, in_panel
+        self.most_rows = int((tree.width + tree.below).max(initial=0))
+        self.largest_panel = int(np.diff(tree.panel_start).max(initial=0))
+        shape = tree.first, tree.sign, tree.panel_start, tree.row_start
+        self.sweep = *shape, rows
+        self.front = *shape, tree.child_start, tree.children, in_parent, runs, entry_start, in_panel
+        self._schedules: dict[int, Schedule] = {}
+
+    def schedule(self) -> Schedule:
+        """For the threads that this one may use."""
+        if (count := threads.allowed()) not in self._schedules:
+            self._schedules[count] = Schedule(self.tree, count)
+        return self._schedules[count]
 
 
 class Factor:
@@ -38,29 +57,47 @@ class Factor:
     """
 
     def __init__(self, layout: FactorLayout, values: Array) -> None:
-        self._layout, tree = layout, layout.tree
-        self._panels = np.empty(tree.panel_start[-1])
-        updates = threads.workspace(tree.update_size)
+        self._layout, schedule = layout, layout.schedule()
+        self._panels = np.empty(layout.tree.panel_start[-1] + LANES)
+        shared = (
+            *layout.front,
+            schedule.update_start,
+            threads.workspace("updates", schedule.update_size + LANES),
+        )
+        log_determinants = np.zeros(len(layout.tree.width))
 
-        def run(supernodes: Array) -> float:
-            return fronts.factorise(supernodes, *layout.front, values, self._panels, updates)
+        def run(supernodes: Array, step: int = fronts.EVERY_STEP, part: int = 0, parts: int = 1) -> None:
+            fronts.factorise(
+                supernodes, step, part, parts, *shared, _scratch(), values, self._panels, log_determinants
+            )
 
-        self.log_determinant: float = sum(threads.each(run, tree.branches))
-        if self.log_determinant == self.log_determinant:
-            self.log_determinant += run(tree.trunk)
-        if self.log_determinant != self.log_determinant:
+        threads.each(run, schedule.lanes)
+        for supernodes, parts in schedule.trunk:
+            if math.isnan(log_determinants.sum()):
+                break
+            _in_parts(run, supernodes, parts)
+        self.log_determinant = float(log_determinants.sum())
+        if math.isnan(self.log_determinant):
             raise NotPositiveDefinite
 
     def inverse(self) -> Array:
         """S at the stored entries."""
-        layout, tree = self._layout, self._layout.tree
-        values, updates = np.empty(layout.n_entries), threads.workspace(tree.update_size)
+        layout, schedule = self._layout, self._layout.schedule()
+        shared = (
+            *layout.front,
+            schedule.update_start,
+            threads.workspace("updates", schedule.update_size + LANES),
+        )
+        values, size = np.empty(layout.n_entries), 2 * layout.largest_panel + LANES
+        own = threads.workspace("fronts", size)
 
-        def run(supernodes: Array) -> None:
-            fronts.invert(supernodes, *layout.front, values, self._panels, updates)
+        def run(supernodes: Array, step: int = fronts.EVERY_STEP, part: int = 0, parts: int = 1) -> None:
+            front = own if parts > 1 else threads.workspace("fronts", size)
+            fronts.invert(supernodes, step, part, parts, *shared, _scratch(), values, self._panels, front)
 
-        run(tree.trunk)
-        threads.each(run, tree.branches)
+        for supernodes, parts in schedule.trunk[::-1]:
+            _in_parts(run, supernodes, parts)
+        threads.each(run, schedule.lanes)
         return values
 
     def solve(self, b: Array) -> Array:
@@ -90,12 +127,24 @@ class Factor:
         return x[self._layout.place]
 
     def _permuted(self, b: Array) -> Array:
-        x = np.zeros((len(self._layout.tree.place), *b.shape[1:]))
+        """With rows to spare at its end, which products read."""
+        x = np.zeros((len(self._layout.tree.place) + LANES, *b.shape[1:]))
         x[self._layout.place] = b
         return x
 
     def _sweep(self, sweep: Callable[..., None], x: Array, noise: Array = _NO_NOISE) -> None:
-        if x.size:
-            k = x.size // len(x)
-            scratch = np.empty(k * self._layout.most_rows + 1)
-            sweep(*self._layout.sweep, self._panels, k, x.reshape(-1), noise.reshape(-1), scratch)
+        if k := x.size // len(x):
+            spare = threads.workspace("fronts", k * self._layout.most_rows + LANES)
+            sweep(*self._layout.sweep, self._panels, k, x.reshape(-1), noise.reshape(-1), spare, _scratch())
+
+
+def _scratch() -> Array:
+    return threads.workspace("products", dense.SCRATCH)
+
+
+def _in_parts(run: Callable[..., None], supernodes: Array, parts: int) -> None:
+    if parts == 1:
+        run(supernodes)
+        return
+    for step in range(fronts.STEPS):
+        threads.each(partial(run, supernodes, step, parts=parts), range(parts))

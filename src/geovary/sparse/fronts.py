@@ -1,190 +1,301 @@
 """Kernels for the multifrontal factorisation K = L D L', D = +-1, and for the selected inverse.
 
-A supernode with w columns and r rows below them keeps a panel of w + r rows, by columns. Its top holds the
-inverse of L's diagonal block, so that every later triangular solve is a product, which BLAS does far faster.
+A supernode with w columns and r rows below them keeps a panel of w + r rows, by columns. Its top holds X', where X is
+the inverse of L's diagonal block, so that every later triangular solve is a product.
+
+Each kernel does its supernodes in STEPS steps. It can do just one step, and of that just one of several `parts`, so
+that threads can share a large supernode.
 """
 
 from typing import Any
 
 import numpy as np
 
-from geovary.sparse.blas import LEFT, LOWER, PLAIN, RIGHT, TRANSPOSED, at, gemm, symm, syrk, trmm
+from geovary.sparse.dense import ADD, LOWER, SET, multiply, plain, transposed
 from geovary.sparse.kernel import Floats, FloatsOut, Ints, Slots, kernel, routine
+from geovary.sparse.vectors import TILE_ROWS, add_run, at, copy_run
 
-_BLOCK = 16
+STEPS, EVERY_STEP = 4, -1
+
+_LEAF = 8
+# Triangular factors are multiplied in blocks of this many columns, and updates are moved in blocks of that many.
+_BLOCK, _MOVED = 2 * TILE_ROWS, 16
 
 
 @routine
-def _invert_root(a: Any, w: int, lead: int) -> float:
-    """Replaces a small block by the inverse of its Cholesky factor. Gives half its log determinant, or NaN."""
-    half = 0.0
+def _share(count: int, part: int, parts: int, triangular: bool) -> tuple[int, int]:
+    """This part's span of so many rows, or of the columns of a lower triangle."""
+    low, high = part / parts, (part + 1) / parts
+    if triangular:
+        low, high = 1 - np.sqrt(1 - low), 1 - np.sqrt(1 - high)
+    return int(low * count), int(high * count)
+
+
+@routine
+def _before(slots: Any, r: int, slot: int) -> int:
+    """How many of a child's rows lie before this place in its parent's front."""
+    if slot == 0:
+        return 0
+    low = 0
+    while r > 1:
+        half = r >> 1
+        low += half if slots[low + half] < slot else 0
+        r -= half
+    return low + (slots[low] < slot)
+
+
+@routine
+def _invert_leaf(a: Any, w: int, lead: int) -> float:
+    """Replaces a small block by its X'. Gives the block's log determinant, or NaN."""
+    total, product = 0.0, 1.0
     for j in range(w):
         column = at(a, j * lead)
         if not 0 < column[j] < np.inf:
             return np.nan
-        scale = 1 / np.sqrt(column[j])
-        half -= np.log(scale)
-        column[j] = scale
-        for i in range(j + 1, w):
+        if 1e-30 < column[j] < 1e30:
+            product *= column[j]
+        else:
+            total += np.log(column[j])
+        scale, column[j] = 1 / np.sqrt(column[j]), 1.0
+        for i in range(w):
             column[i] *= scale
-        for k in range(w):
-            other = at(a, k * lead)
-            if k < j:
-                other[j] *= scale
-            elif k == j:
-                continue
-            multiple = other[j] if k < j else column[k]
-            for i in range(max(j + 1, k), w):
+        for k in range(j + 1, w):
+            other, multiple = at(a, k * lead), column[k]
+            other[j] = 0.0
+            for i in range(w):
                 other[i] -= multiple * column[i]
         for i in range(j + 1, w):
-            column[i] *= -scale
-    return half
+            column[i] = 0.0
+    return total + np.log(product)
 
 
 @routine
-def _invert_cholesky(a: Any, w: int, lead: int) -> float:
-    """The same for a block of any size, as a recursion on halves unrolled into a loop over its leaves."""
-    half = 0.0
-    for j in range(0, w, _BLOCK):
-        end = min(j + _BLOCK, w)
-        half += _invert_root(at(a, j * (lead + 1)), end - j, lead)
-        low, span = j, _BLOCK
-        while low > 0 and (end == w or low // span % 2 == 1):
-            if low // span % 2 == 1:
-                # Both halves are inverted, so the block under the first becomes -X22 L21 X11.
-                first, second = at(a, (low - span) * (lead + 1)), at(a, low * (lead + 1))
-                trmm(RIGHT, LOWER, PLAIN, PLAIN, end - low, span, 1.0, first, lead, at(first, span), lead)
-                trmm(LEFT, LOWER, PLAIN, PLAIN, end - low, span, -1.0, second, lead, at(first, span), lead)
-                low -= span
-            span *= 2
-        if end < w:
-            first, r = at(a, low * (lead + 1)), min(span, w - end)
-            trmm(RIGHT, LOWER, TRANSPOSED, PLAIN, r, span, 1.0, first, lead, at(first, span), lead)
-            syrk(LOWER, PLAIN, r, span, -1.0, at(first, span), lead, 1.0, at(a, end * (lead + 1)), lead)
-    return half
+def _invert_block(a: Any, w: int, lead: int, scratch: Any) -> float:
+    """The same for any size. The column operations that make L from the block also make X' from the identity.
+
+    So the rows above the diagonal hold X' as it grows. After each leaf, the latest half of the recursion on halves
+    updates the next.
+    """
+    total = 0.0
+    for j in range(0, w, _LEAF):
+        end, leaf = min(j + _LEAF, w), at(a, j * (lead + 1))
+        total += _invert_leaf(leaf, end - j, lead)
+        for first, last in ((0, j), (end, w)):
+            rows = at(a, j * lead + first)
+            size = end - j
+            multiply(
+                last - first, size, size, 1.0, plain(rows, lead), plain(leaf, lead), rows, lead, SET, scratch
+            )
+        if end == w:
+            break
+        span = end & -end
+        low, count = end - span, min(span, w - end)
+        done, following = at(a, low * lead), at(a, end * lead)
+        for k in range(count):
+            for i in range(low, end):
+                following[k * lead + i] = 0.0
+        under, across = plain(at(done, end), lead), transposed(at(done, end), lead)
+        multiply(end, count, span, -1.0, plain(done, lead), across, following, lead, ADD, scratch)
+        multiply(w - end, count, span, -1.0, under, across, at(following, end), lead, ADD | LOWER, scratch)
+        for k in range(span):
+            for i in range(end, end + count):
+                done[k * lead + i] = 0.0
+    return total
 
 
 @routine
 def _add_columns(
-    source: Any, r: int, slots: Any, low: int, high: int, target: Any, lead: int, shift: int
+    source: Any, r: int, slots: Any, runs: Any, span: tuple[int, int], target: Any, lead: int, shift: int
 ) -> None:
-    for j in range(low, high):
-        column, into = at(source, j * r), at(target, (slots[j] - shift) * lead - shift)
-        for i in range(j, r):
-            into[slots[i]] += column[i]
+    """Adds those columns of a child's update that fall in this span of its parent's front, from the diagonal down."""
+    low, high = _before(slots, r, span[0]), _before(slots, r, span[1])
+    for first in range(low, high, _MOVED):
+        i = first
+        while i < r:
+            count, into, out_of = runs[i], at(target, slots[i] - shift * (lead + 1)), at(source, i)
+            for j in range(first, min(first + _MOVED, high, i + count)):
+                add_run(at(into, slots[j] * lead), at(out_of, j * r), count)
+            i += count
 
 
 @routine
 def _take_columns(
-    target: Any, r: int, slots: Any, low: int, high: int, source: Any, lead: int, shift: int
+    target: Any,
+    r: int,
+    slots: Any,
+    runs: Any,
+    low: int,
+    high: int,
+    top: int,
+    source: Any,
+    lead: int,
+    shift: int,
 ) -> None:
-    for j in range(low, high):
-        column, out_of = at(target, j * r), at(source, (slots[j] - shift) * lead - shift)
-        for i in range(j, r):
-            column[i] = out_of[slots[i]]
-
-
-@routine
-def _within(slots: Any, r: int, w: int) -> int:
-    """How many of a child's rows are columns of its parent."""
-    count = 0
-    while count < r and slots[count] < w:
-        count += 1
-    return count
+    """Fills these columns of a child's block, from row `top` down."""
+    for first in range(low, high, _MOVED):
+        i = top
+        while i < r:
+            count, into, out_of = runs[i], at(target, i), at(source, slots[i] - shift * (lead + 1))
+            for j in range(first, min(first + _MOVED, high)):
+                copy_run(at(into, j * r), at(out_of, slots[j] * lead), count)
+            i += count
 
 
 @kernel
 def factorise(
     supernodes: Ints,
-    width: Ints,
-    below: Ints,
+    step: int,
+    part: int,
+    parts: int,
+    first: Ints,
     sign: Floats,
     panel_start: Ints,
-    update_start: Ints,
     row_start: Ints,
     child_start: Ints,
     children: Ints,
     in_parent: Slots,
+    run_lengths: Slots,
     entry_start: Ints,
     in_panel: Slots,
+    update_start: Ints,
+    updates: FloatsOut,
+    scratch: FloatsOut,
     values: Floats,
     panels: FloatsOut,
-    updates: FloatsOut,
-) -> float:
-    """Gives these supernodes' share of log|det K|, or NaN where a pivot has the wrong sign."""
-    total = 0.0
+    log_determinants: FloatsOut,
+) -> None:
+    """Stops at a pivot of the wrong sign, and that supernode's log determinant is then NaN."""
+    every, spare = step == EVERY_STEP, at(scratch, 0)
     for s in supernodes:
-        w, r = width[s], below[s]
+        w, r = first[s + 1] - first[s], row_start[s + 1] - row_start[s]
         m, panel, update = w + r, at(panels, panel_start[s]), at(updates, update_start[s])
-        for e in range(m * w):
-            panel[e] = 0.0
-        for e in range(entry_start[s], entry_start[s + 1]):
-            panel[in_panel[e]] = values[e]
-        for k in range(child_start[s], child_start[s + 1]):
-            c = children[k]
-            slots, source = at(in_parent, row_start[c]), at(updates, update_start[c])
-            _add_columns(source, below[c], slots, w - w, _within(slots, below[c], w), panel, m, w - w)
-        if sign[s] < 0:
-            for e in range(m * w):
-                panel[e] = -panel[e]
-        total += 2 * _invert_cholesky(panel, w, m)
-        if np.isnan(total):
-            break
-        if r > 0:
-            trmm(RIGHT, LOWER, TRANSPOSED, PLAIN, r, w, 1.0, panel, m, at(panel, w), m)
-            syrk(LOWER, PLAIN, r, w, -sign[s], at(panel, w), m, 0.0, update, r)
+        if every or step == 0:
+            low, high = _share(w, part, parts, False)
+            for e in range(m * low, m * high):
+                panel[e] = 0.0
+            for e in range(entry_start[first[s] + low], entry_start[first[s] + high]):
+                panel[at(in_panel, 0)[e]] = at(values, 0)[e]
             for k in range(child_start[s], child_start[s + 1]):
                 c = children[k]
-                slots, source = at(in_parent, row_start[c]), at(updates, update_start[c])
-                _add_columns(source, below[c], slots, _within(slots, below[c], w), below[c], update, r, w)
-    return total
+                source, rows = at(updates, update_start[c]), row_start[c + 1] - row_start[c]
+                slots, runs = at(in_parent, row_start[c]), at(run_lengths, row_start[c])
+                _add_columns(source, rows, slots, runs, (low, high), panel, m, 0)
+            if sign[s] < 0:
+                for e in range(m * low, m * high):
+                    panel[e] = -panel[e]
+        if every or (step == 1 and part == 0):
+            log_determinants[s] = _invert_block(panel, w, m, spare)
+            if np.isnan(log_determinants[s]):
+                return
+        if every or step == 2:
+            low, high = _share(r, part, parts, False)
+            for i in range(w + low, w + high, 8 * TILE_ROWS):
+                count, strip = min(8 * TILE_ROWS, w + high - i), plain(at(panel, i), m)
+                for j in range(w - 1 - (w - 1) % _BLOCK, -1, -_BLOCK):
+                    size, own, root = min(_BLOCK, w - j), at(panel, j * m + i), at(panel, j * m)
+                    multiply(count, size, size, 1.0, plain(own, m), plain(at(root, j), m), own, m, SET, spare)
+                    if j:
+                        multiply(count, size, j, 1.0, strip, plain(root, m), own, m, ADD, spare)
+        if every or step == 3:
+            low, high = _share(r, part, parts, True)
+            under, own = at(panel, w + low), at(update, low * (r + 1))
+            multiply(
+                r - low, high - low, w, -sign[s], plain(under, m), transposed(under, m), own, r, LOWER, spare
+            )
+            for k in range(child_start[s], child_start[s + 1]):
+                c = children[k]
+                source, rows = at(updates, update_start[c]), row_start[c + 1] - row_start[c]
+                slots, runs = at(in_parent, row_start[c]), at(run_lengths, row_start[c])
+                _add_columns(source, rows, slots, runs, (w + low, w + high), update, r, w)
 
 
 @kernel
 def invert(
     supernodes: Ints,
-    width: Ints,
-    below: Ints,
+    step: int,
+    part: int,
+    parts: int,
+    first: Ints,
     sign: Floats,
     panel_start: Ints,
-    update_start: Ints,
     row_start: Ints,
     child_start: Ints,
     children: Ints,
     in_parent: Slots,
+    run_lengths: Slots,
     entry_start: Ints,
     in_panel: Slots,
+    update_start: Ints,
+    updates: FloatsOut,
+    scratch: FloatsOut,
     values: FloatsOut,
     panels: Floats,
-    updates: FloatsOut,
+    fronts: FloatsOut,
 ) -> None:
-    """K's inverse Z at the stored entries, from the root down.
+    """K's inverse Z at the stored entries, from the root down. `fronts` has room for two of the largest panel.
 
-    With X the inverted diagonal block and B the rows of L below it: Z_rw = -Z_rr B X and
-    Z_ww = X' (d + B' Z_rr B) X. A child's Z_rr is part of its parent's front, and takes the place of its update.
+    With B the rows of L below the diagonal block and U = B X: Z_rw = -Z_rr U and Z_ww = d X'X - U' Z_rw.
+    A child's Z_rr is part of its parent's front, and takes the place of its update.
     """
-    largest = 0
-    for s in supernodes:
-        largest = max(largest, panel_start[s + 1] - panel_start[s])
-    scratch = np.empty(largest + 1, np.float64)
-    front = at(scratch, 0)
+    every, spare, front = step == EVERY_STEP, at(scratch, 0), at(fronts, 0)
     for back in range(len(supernodes) - 1, -1, -1):
         s = supernodes[back]
-        w, r = width[s], below[s]
+        w, r = first[s + 1] - first[s], row_start[s + 1] - row_start[s]
         m, panel, known = w + r, at(panels, panel_start[s]), at(updates, update_start[s])
-        if r > 0:
-            symm(LEFT, LOWER, r, w, -1.0, known, r, at(panel, w), m, 0.0, at(front, w), m)
-        gemm(TRANSPOSED, PLAIN, w, w, r, -1.0, at(panel, w), m, at(front, w), m, 0.0, front, m)
-        for j in range(w):
-            front[j * (m + 1)] += sign[s]
-        trmm(RIGHT, LOWER, PLAIN, PLAIN, m, w, 1.0, panel, m, front, m)
-        trmm(LEFT, LOWER, TRANSPOSED, PLAIN, w, w, 1.0, panel, m, front, m)
-        for e in range(entry_start[s], entry_start[s + 1]):
-            values[e] = front[in_panel[e]]
-        for k in range(child_start[s], child_start[s + 1]):
-            c = children[k]
-            slots, target = at(in_parent, row_start[c]), at(updates, update_start[c])
-            split = _within(slots, below[c], w)
-            _take_columns(target, below[c], slots, w - w, split, front, m, w - w)
-            _take_columns(target, below[c], slots, split, below[c], known, r, w)
-    scratch[0] = 0.0  # keeps the array alive for as long as the pointer is used
+        u, (low, high) = at(front, m * w), _share(r, part, parts, False)
+        if every or step == 0:
+            for i in range(low, high, 8 * TILE_ROWS):
+                for j in range(0, w, _BLOCK):
+                    count, size = min(8 * TILE_ROWS, high - i), min(_BLOCK, w - j)
+                    rows, root = plain(at(panel, j * m + w + i), m), transposed(at(panel, j * (m + 1)), m)
+                    multiply(count, size, w - j, 1.0, rows, root, at(u, j * r + i), r, SET, spare)
+        if every or step == 1:
+            multiply(
+                high - low,
+                w,
+                r,
+                -1.0,
+                plain(at(known, low), r),
+                plain(u, r),
+                at(front, w + low),
+                m,
+                SET,
+                spare,
+            )
+        if every or step == 2:
+            for i in range(part * TILE_ROWS, w, parts * TILE_ROWS):
+                end, own = min(i + TILE_ROWS, w), at(front, i)
+                rows, root = plain(at(panel, i * (m + 1)), m), transposed(at(panel, i * m), m)
+                multiply(end - i, end, w - i, sign[s], rows, root, own, m, SET, spare)
+                multiply(
+                    end - i,
+                    end,
+                    r,
+                    -1.0,
+                    transposed(at(u, i * r), r),
+                    plain(at(front, w), m),
+                    own,
+                    m,
+                    ADD,
+                    spare,
+                )
+                for j in range(i, end):
+                    for k in range(j):
+                        front[j * m + k] = front[k * m + j]
+        if every or step == 3:
+            low, high = _share(w, part, parts, False)
+            for e in range(entry_start[first[s] + low], entry_start[first[s] + high]):
+                at(values, 0)[e] = front[at(in_panel, 0)[e]]
+            for k in range(child_start[s], child_start[s + 1]):
+                c = children[k]
+                target, size = at(updates, update_start[c]), row_start[c + 1] - row_start[c]
+                slots, runs = at(in_parent, row_start[c]), at(run_lengths, row_start[c])
+                split = _before(slots, size, w)
+                low, high = _share(split, part, parts, False)
+                _take_columns(target, size, slots, runs, low, high, 0, front, m, 0)
+                low, high = _share(size - split, part, parts, False)
+                _take_columns(target, size, slots, runs, split + low, split + high, split, known, r, w)
+                for j in range(split + low, split + high):
+                    column, row = at(target, j * size), at(front, slots[j])
+                    for i in range(split):
+                        column[i] = row[slots[i] * m]

@@ -4,10 +4,10 @@ import numpy as np
 
 from geovary.arrays import Array, Sparse
 from geovary.sparse.analysis import Analysis
-from geovary.sparse.blas import at
 from geovary.sparse.kernel import Floats, FloatsOut, Ints, Slots, summing_kernel
 from geovary.sparse.patterns import compressed, shared_patterns
 from geovary.sparse.tree import running_total
+from geovary.sparse.vectors import at
 
 
 class Gram:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeAlias, TypeVar, cast, get_args
 import numba
 from numba import types
 from numba.core import event
+from numba.extending import register_jitable
 
 from geovary.arrays import Array
 from geovary.sparse.kernel_cache import cache_for
@@ -61,6 +62,6 @@ def summing_kernel(function: _Function) -> _Function:
 
 
 def routine(function: _Function) -> _Function:
-    """A function that only kernels call."""
-    options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(_Function, numba.njit(nogil=True, error_model="numpy", **options)(function))
+    """A function that only kernels call. It makes no arrays, and a constant argument does not compile it again."""
+    options = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+    return cast(_Function, register_jitable(**options)(function))

@@ -37,6 +37,13 @@ def _report_unsaved() -> None:
     )
 
 
+@cache
+def _shared_routines() -> str:
+    """A digest of the files that kernels call into. Numba watches only a kernel's own file."""
+    sources = (Path(__file__).with_name(name).read_bytes() for name in ("vectors.py", "dense.py"))
+    return hashlib.sha256(b"".join(sources)).hexdigest()
+
+
 def _require_writable(locator: Any) -> None:
     """Numba tries a temporary file. Where Windows denies that, as in Program Files, Python retries for hours."""
     new_folder(Path(locator.get_cache_path()), "probe-").rmdir()
@@ -84,7 +91,7 @@ class _Cache(caching.FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        stamp = self._impl.locator.get_source_stamp()
+        stamp = self._impl.locator.get_source_stamp(), _shared_routines()
         self._cache_file = _Files(self.cache_path, self._impl.filename_base, stamp)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:

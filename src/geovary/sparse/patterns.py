@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from geovary.arrays import Array, Sparse
-from geovary.sparse.blas import at
 from geovary.sparse.kernel import Ints, IntsOut, kernel
+from geovary.sparse.vectors import at
 
 
 def coordinates(matrix: Sparse) -> tuple[Array, Array, Array]:

@@ -2,20 +2,12 @@
 
 Given `noise`, a sweep solves for the constraints alone and exchanges the other unknowns with it.
 That is the projection which turns white noise into a draw that meets the constraints, and its adjoint.
+`spare` has room for k of the largest front's rows.
 """
 
-from typing import Any
-
-from geovary.sparse.blas import LOWER, PLAIN, RIGHT, TRANSPOSED, at, gemm, gemv, trmm, trmv
-from geovary.sparse.kernel import Floats, FloatsOut, Ints, kernel, routine
-
-
-@routine
-def _triangle(panel: Any, w: int, m: int, x: Any, k: int, transposed: bool) -> None:
-    if k == 1:
-        trmv(LOWER, TRANSPOSED if transposed else PLAIN, PLAIN, w, panel, m, x, 1)
-    else:
-        trmm(RIGHT, LOWER, PLAIN if transposed else TRANSPOSED, PLAIN, k, w, 1.0, panel, m, x, k)
+from geovary.sparse.dense import ADD, SET, multiply, plain, transposed
+from geovary.sparse.kernel import Floats, FloatsOut, Ints, kernel
+from geovary.sparse.vectors import LANES, add_run, at, copy_run, dot
 
 
 @kernel
@@ -29,33 +21,35 @@ def forward(
     k: int,
     x: FloatsOut,
     noise: FloatsOut,
+    spare: FloatsOut,
     scratch: FloatsOut,
 ) -> None:
     """x becomes D L^-1 x."""
-    product = at(scratch, 0)
+    solved, free = at(spare, 0), at(scratch, 0)
     for s in range(len(sign)):
         w, r = first[s + 1] - first[s], row_start[s + 1] - row_start[s]
         m, panel, own = w + r, at(panels, panel_start[s]), at(x, first[s] * k)
         if len(noise) and sign[s] > 0:
             given = at(noise, first[s] * k)
             for e in range(w * k):
-                own[e] = given[e]
+                solved[e] = given[e]
+        elif k == 1:
+            for j in range(w):
+                solved[j] = dot(at(panel, j * m), own, j + 1)
         else:
-            _triangle(panel, w, m, own, k, False)
-        under = at(rows, row_start[s])
+            multiply(k, w, w, 1.0, plain(own, k), plain(panel, m), solved, k, SET, free)
+        under, product = at(rows, row_start[s]), at(solved, w * k)
         if k == 1:
-            gemv(PLAIN, r, w, 1.0, at(panel, w), m, own, 1, 0.0, product, 1)
+            multiply(r, 1, w, -1.0, plain(at(panel, w), m), plain(solved, w), product, r, SET, free)
             for i in range(r):
-                at(x, 0)[under[i]] -= product[i]
+                at(x, 0)[under[i]] += product[i]
         else:
-            gemm(PLAIN, TRANSPOSED, k, r, w, 1.0, own, k, at(panel, w), m, 0.0, product, k)
+            multiply(k, r, w, -1.0, plain(solved, k), transposed(at(panel, w), m), product, k, SET, free)
             for i in range(r):
-                into, part = at(x, under[i] * k), at(product, i * k)
-                for e in range(k):
-                    into[e] -= part[e]
-        if sign[s] < 0:
-            for e in range(w * k):
-                own[e] = -own[e]
+                for e in range(0, k, LANES):
+                    add_run(at(x, under[i] * k + e), at(product, i * k + e), k - e)
+        for e in range(w * k):
+            own[e] = sign[s] * solved[e]
 
 
 @kernel
@@ -69,27 +63,32 @@ def backward(
     k: int,
     x: FloatsOut,
     noise: FloatsOut,
+    spare: FloatsOut,
     scratch: FloatsOut,
 ) -> None:
     """x becomes L^-T x."""
-    known = at(scratch, 0)
+    rest, free = at(spare, 0), at(scratch, 0)
     for s in range(len(sign) - 1, -1, -1):
         w, r = first[s + 1] - first[s], row_start[s + 1] - row_start[s]
         m, panel, own = w + r, at(panels, panel_start[s]), at(x, first[s] * k)
-        under = at(rows, row_start[s])
+        under, known = at(rows, row_start[s]), at(rest, w * k)
         if k == 1:
             for i in range(r):
                 known[i] = at(x, 0)[under[i]]
-            gemv(TRANSPOSED, r, w, -1.0, at(panel, w), m, known, 1, 1.0, own, 1)
+            for j in range(w):
+                rest[j] = own[j] - dot(at(panel, j * m + w), known, r)
         else:
             for i in range(r):
-                source, part = at(x, under[i] * k), at(known, i * k)
-                for e in range(k):
-                    part[e] = source[e]
-            gemm(PLAIN, PLAIN, k, w, r, -1.0, known, k, at(panel, w), m, 1.0, own, k)
+                for e in range(0, k, LANES):
+                    copy_run(at(known, i * k + e), at(x, under[i] * k + e), k - e)
+            for e in range(w * k):
+                rest[e] = own[e]
+            multiply(k, w, r, -1.0, plain(known, k), plain(at(panel, w), m), rest, k, ADD, free)
         if len(noise) and sign[s] > 0:
             taken = at(noise, first[s] * k)
             for e in range(w * k):
-                taken[e], own[e] = own[e], 0.0
+                taken[e], own[e] = rest[e], 0.0
+        elif k == 1:
+            multiply(w, 1, w, 1.0, plain(panel, m), plain(rest, w), own, w, SET, free)
         else:
-            _triangle(panel, w, m, own, k, True)
+            multiply(k, w, w, 1.0, plain(rest, k), transposed(panel, m), own, k, SET, free)

@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from geovary.sparse.blas import at
 from geovary.sparse.kernel import Floats, FloatsOut, Ints, IntsOut, SlotsOut, kernel, routine
+from geovary.sparse.vectors import LANES, at
 
 # What a supernode costs beyond its arithmetic, in floating-point operations.
 _PER_SUPERNODE = 4_000.0
 _PER_UPDATE_ENTRY = 5.0
 _PER_STORED_ENTRY = 100.0
+# One thread factors a supernode's diagonal block, so a wider one is cut.
+_WIDEST = 384
 
 _REMEMBERED = 1 << 14
 
@@ -95,7 +97,8 @@ def amalgamate(parent: Ints, below: Ints, sign: Floats, head: IntsOut) -> None:
         while c >= 0:
             w, r, front = width[c], float(below[c]), width[j] + below[j]
             added = w * (front - r) * (front + r + w + _PER_STORED_ENTRY)
-            if sign[c] == sign[j] and added <= _PER_SUPERNODE + _PER_UPDATE_ENTRY * r * r:
+            cheaper = added <= _PER_SUPERNODE + _PER_UPDATE_ENTRY * r * r
+            if cheaper and sign[c] == sign[j] and width[j] + w <= _WIDEST:
                 head[c] = j
                 width[j] += w
             if following == heir[j]:
@@ -106,6 +109,16 @@ def amalgamate(parent: Ints, below: Ints, sign: Floats, head: IntsOut) -> None:
         sibling[j], child[parent[j]] = child[parent[j]], j
     for j in range(n - 1, -1, -1):
         head[j] = head[head[j]]
+
+
+@kernel
+def first_neighbours(starts: Ints, indices: Ints, order: Ints, owner: Ints, found: IntsOut) -> None:
+    """For each column, the first supernode that holds it or a neighbour. owner is by unpermuted node."""
+    for j in range(len(order)):
+        least = owner[order[j]]
+        for e in range(starts[order[j]], starts[order[j] + 1]):
+            least = min(least, owner[indices[e]])
+        found[j] = least
 
 
 @kernel
@@ -136,9 +149,13 @@ def front_places(
     starts: Ints,
     indices: Ints,
     in_parent: SlotsOut,
+    run_lengths: SlotsOut,
     in_panel: SlotsOut,
 ) -> None:
-    """Where each supernode's rows lie in its parent's front, and each entry of the matrix in its panel."""
+    """Where each supernode's rows lie in its parent's front, and each entry of the matrix in its panel.
+
+    run_lengths: how many rows from each one on are also adjacent in the parent, up to one vector's worth.
+    """
     local = np.empty(first[-1], np.int64)
     for s in range(len(first) - 1):
         w, r = first[s + 1] - first[s], row_start[s + 1] - row_start[s]
@@ -147,8 +164,11 @@ def front_places(
         for i in range(r):
             local[rows[row_start[s] + i]] = w + i
         for c in range(child_start[s], child_start[s + 1]):
-            for e in range(row_start[children[c]], row_start[children[c] + 1]):
-                in_parent[e] = local[rows[e]]
+            run, following = 0, -1
+            for e in range(row_start[children[c] + 1] - 1, row_start[children[c]] - 1, -1):
+                slot = local[rows[e]]
+                run = min(run + 1, LANES) if slot + 1 == following else 1
+                in_parent[e], run_lengths[e], following = slot, run, slot
         for j in range(w):
             for e in range(starts[first[s] + j], starts[first[s] + j + 1]):
                 in_panel[e] = j * (w + r) + local[indices[e]]

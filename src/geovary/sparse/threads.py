@@ -24,7 +24,9 @@ _ACCELERATE_SINGLE_THREADED = 1
 
 class _Local(threading.local):
     count = 1
-    workspace: Array | None = None
+    # By the number of the helper, 0 being the thread that they help, and by purpose.
+    workspaces: dict[tuple[int, str], Array] | None = None
+    helper = 0
 
 
 _local = _Local()
@@ -65,13 +67,18 @@ def with_serial_blas(cls: type[_Result]) -> type[_Result]:
 def using(count: int | None) -> Iterator[None]:
     """Lets `each` use this many threads, or every core."""
     before, _local.count = _local.count, count or cores()
-    kept = _local.workspace
-    _local.workspace = np.empty(0) if kept is None else kept
+    kept = _local.workspaces
+    _local.workspaces = {} if kept is None else kept
     try:
         with serial_blas():
             yield
     finally:
-        _local.count, _local.workspace = before, kept
+        _local.count, _local.workspaces = before, kept
+
+
+def allowed() -> int:
+    """How many threads `each` may use here."""
+    return _local.count
 
 
 def each(function: Callable[[_Job], _Result], jobs: Sequence[_Job], most: int | None = None) -> list[_Result]:
@@ -81,10 +88,12 @@ def each(function: Callable[[_Job], _Result], jobs: Sequence[_Job], most: int | 
         return [function(job) for job in jobs]
     results: list[Any] = [None] * len(jobs)
     waiting = list(enumerate(jobs))[::-1]
-    errors = np.geterr()
+    # A helper that has helpers of its own cannot lend them the numbers of its neighbours.
+    errors, workspaces = np.geterr(), None if _local.helper else _local.workspaces
 
-    def work() -> None:
-        before, _local.count = _local.count, 1
+    def work(helper: int) -> None:
+        before = _local.count, _local.workspaces, _local.helper
+        _local.count, _local.workspaces, _local.helper = 1, workspaces, helper
         try:
             with np.errstate(**errors), _serial_accelerate():
                 while waiting:
@@ -96,23 +105,24 @@ def each(function: Callable[[_Job], _Result], jobs: Sequence[_Job], most: int | 
         finally:
             # After an error or Ctrl-C, the others stop at the end of their job.
             waiting.clear()
-            _local.count = before
+            _local.count, _local.workspaces, _local.helper = before
 
-    helpers = [_pool(os.getpid()).submit(work) for _ in range(count - 1)]
-    work()
+    helpers = [_pool(os.getpid()).submit(work, helper) for helper in range(1, count)]
+    work(_local.helper)
     for helper in helpers:
         if not helper.cancel():
             helper.result()
     return results
 
 
-def workspace(size: int) -> Array:
-    """Scratch memory. Inside `using` it is kept between calls, since fresh pages cost as much as the arithmetic."""
-    if _local.workspace is None:
+def workspace(purpose: str, size: int) -> Array:
+    """This thread's scratch memory. Inside `using` it is kept, since fresh pages cost as much as the arithmetic."""
+    if (kept := _local.workspaces) is None:
         return np.empty(size)
-    if len(_local.workspace) < size:
-        _local.workspace = np.empty(size)
-    return _local.workspace
+    key = _local.helper, purpose
+    if key not in kept or len(kept[key]) < size:
+        kept[key] = np.empty(size)
+    return kept[key]
 
 
 @contextmanager

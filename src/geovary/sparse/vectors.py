@@ -1,0 +1,180 @@
+"""The innermost loops, written as vector instructions for the processor that compiles them.
+
+Numba would neither keep a tile of sums in registers nor handle a short run without a loop.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic
+
+# A tile's sums, with one column of its left factor, fill the registers: 32 of eight numbers, or 16 of four.
+LANES, TILE_COLUMNS = (8, 8) if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else (4, 4)
+_TILE_VECTORS = 3
+TILE_ROWS = _TILE_VECTORS * LANES
+
+_INDEX, _SHORT = ir.IntType(64), ir.IntType(32)
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_POINTER = types.CPointer(types.float64)
+_ZERO = _VECTOR([0.0] * LANES)
+
+
+class _Vectors:
+    """Writes the instructions. A mask picks a vector's first few lanes."""
+
+    def __init__(self, builder: Any) -> None:
+        self.builder = builder
+
+    def call(self, name: str, result: Any, *arguments: Any) -> Any:
+        prototype = ir.FunctionType(result, [argument.type for argument in arguments])
+        function = cgutils.get_or_insert_function(self.builder.module, prototype, f"llvm.{name}")
+        return self.builder.call(function, arguments)
+
+    def spread(self, value: Any) -> Any:
+        single = self.builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _SHORT(0))
+        return self.builder.shuffle_vector(single, single, ir.VectorType(_SHORT, LANES)(None))
+
+    def mask(self, count: Any) -> Any:
+        return self.builder.icmp_signed(
+            "<", ir.VectorType(_INDEX, LANES)(list(range(LANES))), self.spread(count)
+        )
+
+    def moved(self, pointer: Any, steps: Any, stride: Any = 1) -> Any:
+        steps, stride = (_INDEX(v) if isinstance(v, int) else v for v in (steps, stride))
+        return self.builder.gep(pointer, [self.builder.mul(steps, stride)])
+
+    def load(self, pointer: Any, mask: Any = None) -> Any:
+        pointer = self.builder.bitcast(pointer, _VECTOR.as_pointer())
+        if mask is None:
+            return self.builder.load(pointer, align=8)
+        return self.call(f"masked.load.v{LANES}f64.p0", _VECTOR, pointer, _SHORT(8), mask, _ZERO)
+
+    def store(self, value: Any, pointer: Any, mask: Any = None) -> None:
+        pointer = self.builder.bitcast(pointer, _VECTOR.as_pointer())
+        if mask is None:
+            self.builder.store(value, pointer, align=8)
+        else:
+            self.call(f"masked.store.v{LANES}f64.p0", ir.VoidType(), value, pointer, _SHORT(8), mask)
+
+    def fused(self, left: Any, right: Any, total: Any) -> Any:
+        return self.call(f"fmuladd.v{LANES}f64", _VECTOR, left, right, total)
+
+    def sums(self, count: int) -> list[Any]:
+        slots = [cgutils.alloca_once(self.builder, _VECTOR) for _ in range(count)]
+        for slot in slots:
+            self.builder.store(_ZERO, slot)
+        return slots
+
+    def accumulate(self, slot: Any, left: Any, right: Any) -> None:
+        self.builder.store(self.fused(left, right, self.builder.load(slot)), slot)
+
+
+def _instructions(result: Any, *kinds: Any) -> Any:
+    """Makes a function that writes instructions callable from kernels, with arguments of these types."""
+
+    def define(write: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return write(_Vectors(builder), *cgutils.unpack_tuple(builder, arguments[0]))
+
+        @intrinsic
+        def call(context: Any, *arguments: Any) -> Any:
+            return result(types.StarArgTuple.from_types(kinds)), generate
+
+        return call
+
+    return define
+
+
+@intrinsic
+def _pointer(context: Any, array: Any, offset: Any) -> Any:
+    """A pointer to array[offset]. Indexing it skips the test for a negative index, so loops vectorise."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        start = arguments[0]
+        if isinstance(array, types.Array):
+            start = context.make_array(array)(context, builder, start).data
+        return builder.gep(start, [context.cast(builder, arguments[1], offset, types.intp)])
+
+    return types.CPointer(array.dtype)(array, offset), generate
+
+
+at: Any = _pointer
+
+
+@_instructions(types.void, _POINTER, _POINTER, types.int64)
+def add_run(v: _Vectors, target: Any, source: Any, count: Any) -> None:
+    """target[:count] += source[:count], for at most LANES numbers."""
+    mask = v.mask(count)
+    v.store(v.builder.fadd(v.load(target, mask), v.load(source, mask)), target, mask)
+
+
+@_instructions(types.void, _POINTER, _POINTER, types.int64)
+def copy_run(v: _Vectors, target: Any, source: Any, count: Any) -> None:
+    """target[:count] = source[:count], for at most LANES numbers."""
+    mask = v.mask(count)
+    v.store(v.load(source, mask), target, mask)
+
+
+@_instructions(types.float64, _POINTER, _POINTER, types.int64)
+def dot(v: _Vectors, left: Any, right: Any, count: Any) -> Any:
+    """left[:count] @ right[:count]"""
+    builder, (total,) = v.builder, v.sums(1)
+    whole = builder.udiv(count, _INDEX(LANES))
+    with cgutils.for_range(builder, whole) as loop:
+        v.accumulate(total, *(v.load(v.moved(side, loop.index, LANES)) for side in (left, right)))
+    mask = v.mask(builder.urem(count, _INDEX(LANES)))
+    v.accumulate(total, *(v.load(v.moved(side, whole, LANES), mask) for side in (left, right)))
+    sums = builder.load(total)
+    for step in (4, 2, 1)[LANES < 8 :]:
+        partners = ir.VectorType(_SHORT, LANES)([lane ^ step for lane in range(LANES)])
+        sums = builder.fadd(sums, builder.shuffle_vector(sums, sums, partners))
+    return builder.extract_element(sums, _SHORT(0))
+
+
+@_instructions(
+    types.void,
+    *(types.int64, types.int64, types.int64, types.float64),
+    *(_POINTER, types.int64, _POINTER, types.int64, types.int64, _POINTER, types.int64, types.boolean),
+)
+def tile(v: _Vectors, rows: Any, columns: Any, *arguments: Any) -> None:
+    """C = scale A B, or C += that, for at most TILE_ROWS by TILE_COLUMNS. There is one loop for each shape.
+
+    The arguments go on as `_write_tile` names them. Up to LANES - 1 numbers past each column of A are read.
+    """
+    builder = v.builder
+    full_vectors = builder.udiv(builder.sub(rows, _INDEX(1)), _INDEX(LANES))
+    mask = v.mask(builder.sub(rows, builder.mul(full_vectors, _INDEX(LANES))))
+    done = builder.append_basic_block()
+    shapes = builder.switch(builder.add(builder.mul(full_vectors, _INDEX(TILE_COLUMNS)), columns), done)
+    for height in range(1, _TILE_VECTORS + 1):
+        for width in range(1, TILE_COLUMNS + 1):
+            block = builder.append_basic_block()
+            shapes.add_case((height - 1) * TILE_COLUMNS + width, block)
+            builder.position_at_end(block)
+            _write_tile(v, height, width, mask, *arguments)
+            builder.branch(done)
+    builder.position_at_end(done)
+
+
+def _write_tile(v: _Vectors, height: int, width: int, mask: Any, *arguments: Any) -> None:
+    depth, scale, a, a_across, b, b_down, b_across, c, c_across, adding = arguments
+    builder, sums = v.builder, [v.sums(height) for _ in range(width)]
+    with cgutils.for_range(builder, depth) as loop:
+        column = [v.load(v.moved(v.moved(a, loop.index, a_across), i * LANES)) for i in range(height)]
+        for j in range(width):
+            multiple = v.spread(builder.load(v.moved(v.moved(b, loop.index, b_down), j, b_across)))
+            for slot, part in zip(sums[j], column, strict=True):
+                v.accumulate(slot, part, multiple)
+    scale = v.spread(scale)
+    with builder.if_else(adding) as branches:
+        for kept, branch in zip((True, False), branches, strict=True):
+            with branch:
+                for j in range(width):
+                    for i, slot in enumerate(sums[j]):
+                        target = v.moved(v.moved(c, j, c_across), i * LANES)
+                        own = mask if i == height - 1 else None
+                        before = v.load(target, own) if kept else _ZERO
+                        v.store(v.fused(scale, builder.load(slot), before), target, own)
