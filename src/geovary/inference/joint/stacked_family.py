@@ -28,7 +28,9 @@ class StackedResponse(Response):
     def of(cls, responses: Sequence[Response]) -> "StackedResponse":
         ends = np.cumsum([0, *(len(response.values) for response in responses)]).tolist()
         values = np.concatenate([response.values for response in responses])
-        return cls(values, own=tuple(responses), rows=tuple(map(slice, ends[:-1], ends[1:])))
+        weighted = any(response.weights is not None for response in responses)
+        weights = np.concatenate([response.counts for response in responses]) if weighted else None
+        return cls(values, weights=weights, own=tuple(responses), rows=tuple(map(slice, ends[:-1], ends[1:])))
 
     def take(self, rows: Array | slice) -> "StackedResponse":
         outcome, position = np.empty((2, len(self.values)), np.intp)
@@ -38,7 +40,8 @@ class StackedResponse(Response):
         taken = tuple(
             response.take(position[rows][at]) for response, at in zip(self.own, places, strict=True)
         )
-        return StackedResponse(self.values[rows], own=taken, rows=places)
+        weights = None if self.weights is None else self.weights[rows]
+        return StackedResponse(self.values[rows], weights=weights, own=taken, rows=places)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

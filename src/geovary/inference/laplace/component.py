@@ -38,7 +38,7 @@ class Component:
         system = system.at(theta)
         if sites is None:
             _, pull, weight = system.likelihood(theta).expand(system.predictor(np.zeros(system.size), theta))
-            weight = weight[..., :1].copy()
+            weight = system.compact(weight)
         else:
             pull, weight = sites
         prior = system.prior(theta)

@@ -84,7 +84,7 @@ class Point:
     def component(self) -> Component:
         mode, weight, slope = self.mode, self.mode.anchor.weight, None
         if self.leverage is None:
-            weight = weight[..., :1].copy()
+            weight = self.system.compact(weight)
         else:
             slope = self._slope()
         return Component(
@@ -135,10 +135,11 @@ class Point:
         if k:
             score, d_gradient, _ = self.sensitivities()
             if self.leverage is None:
-                information[:k, :k] += d_gradient[:, 0] @ d_gradient[:, 0].T / self.mode.anchor.weight.flat[0]
+                information[:k, :k] += (d_gradient[:, 0] / self.mode.anchor.weight[0, 0]) @ d_gradient[:, 0].T
             else:
-                score = score - score.mean(axis=1, keepdims=True)
-                information[:k, :k] += 2 * score @ score.T
+                counts = system.model.response.counts
+                score = score - score.sum(axis=1, keepdims=True) * (counts / counts.sum())
+                information[:k, :k] += 2 * (score / counts) @ score.T
         information[:d, :d] /= 2
         if system.n_outer:
             information[d:, d:] += self._outer_curvature

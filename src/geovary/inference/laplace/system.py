@@ -87,12 +87,12 @@ class System:
         self._whole_pieces.data *= self.analysis.multiplicity[self._whole_pieces.indices]
         self.dimension = self.size - self.analysis.n_constraints
 
-        # With one W for all rows, A'A is summed once and no later step visits the rows' pairs.
+        # Where theta only scales W, A'WA is summed once, in units of the first row's W.
         self._unit_gram = self._summed_gram() if model.family.quadratic else None
 
     def _summed_gram(self) -> Array:
-        values = np.zeros(self.analysis.n_entries)
-        self._gram.add(np.ones(self.matrix.shape[0]), values)
+        values, own = np.zeros(self.analysis.n_entries), self.model.response.precision
+        self._gram.add(np.ones(self.matrix.shape[0]) if own is None else own / own[0], values)
         return values
 
     def _place(self, varying: VaryingRows, own: Array) -> Sparse:
@@ -200,6 +200,10 @@ class System:
             values += weight.flat[0] * self._unit_gram
         return values
 
+    def compact(self, weight: Array) -> Array:
+        """The W of a quadratic family, with one row for all if they are alike."""
+        return weight[..., :1].copy() if self.model.response.precision is None else weight
+
     def factor(self, prior: PriorPrecision, weight: Array) -> Factor:
         return self.analysis.factor(self.hessian(prior, weight), overwrite=True)
 
@@ -235,7 +239,7 @@ class System:
         return stacked_rows.unstacked(self._gram.quadratic(inverse), len(self.model.matrices), self._crossed)
 
     def total_leverage(self, inverse: Array) -> float:
-        """The sum of the variances of the rows' predictors, for a quadratic family."""
+        """For a quadratic family: the variances of the rows' predictors, summed with weights W over the first W."""
         return float(inverse @ (self.analysis.multiplicity * self._unit_gram))
 
     def traces(self, inverse: Array) -> Array:
