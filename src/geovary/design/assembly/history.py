@@ -222,7 +222,8 @@ def lagged_data(
     columns, leading, own = {}, np.zeros(len(data), bool), []
     for (column, within), some in _by_series(lags).items():
         (series,) = _Series.of([data], history, column, within)
-        known, first = series.everything(some), np.nanmin(series.periods, initial=np.inf)
+        known = series.everything(some)
+        first = series.periods[np.isin(series.cells, series.values().index)].min(initial=np.inf)
         for lag in some:
             if lag.name in reader.names:
                 values = reader.column(lag.name)
@@ -248,7 +249,7 @@ def _lags_of(formulas: Sequence[Formula], time: str | None, data: pd.DataFrame) 
     assert response is not None
     if inside := next(filter(is_lagged, response.walk()), None):
         raise inside.error("A lag cannot stand in the response. Compute that as a column of the table.")
-    for node in (part for formula in formulas for node in formula.nodes() for part in node.walk()):
+    for node in (part for formula in formulas for whole in formula.nodes() for part in whole.walk()):
         if is_lagged(node):
             call = read_lag(node)
             if not call.periods[0] and set(sources_of(response)) <= set(call.columns):
@@ -274,7 +275,7 @@ def _usable(
     """The positions of the rows that are more than history, and notes on the others.
 
     Args:
-        leading: marks the rows whose lags reach back before the table's first period.
+        leading: marks the rows whose lags reach back before the first period that has any value of their column.
     """
     reader, response = Evaluator(table, Memory()), formulas[0].response
     assert response is not None
@@ -310,7 +311,7 @@ def _usable(
     for rows, note in (
         (
             early,
-            lambda rows: tr("Left out, as their lags reach back before the first period: {rows}.", rows=rows),
+            lambda rows: tr("Left out, as their lags reach back before the data begin: {rows}.", rows=rows),
         ),
         (gaps, lambda rows: tr("Left out, as their lags cross a gap: {rows}.", rows=rows)),
         (spare, lambda rows: tr("Used only as history, having no response: {rows}.", rows=rows)),

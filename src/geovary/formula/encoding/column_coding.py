@@ -18,7 +18,7 @@ from geovary.formula.evaluation.expressions import sources_of
 from geovary.formula.evaluation.values import FactorValues, check_numbers_as_text
 from geovary.formula.parsing.lag_calls import is_lagged, read_lag
 from geovary.formula.parsing.products import INTERCEPT, Product, product_name
-from geovary.formula.parsing.syntax import Node
+from geovary.formula.parsing.syntax import WINDOW, Node
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,9 @@ class Column:
     @property
     def label(self) -> str:
         """Its name for a reader: "education: secondary, against none", where `name` is R's "educationsecondary"."""
+        if len(self.product) == 1 and self.product[0].kind == WINDOW:
+            lags = read_lag(self.product[0]).periods
+            return f"{self.name}, summed over lags {lags[0]} to {lags[-1]}"
         if not self.levels:
             return self.name
         if len(self.product) == 1:
