@@ -7,6 +7,7 @@ from geovary.terms.kinds.field_terms import FieldTerm, SpaceTerm, SpaceTimeTerm,
 from geovary.terms.kinds.group import GroupTerm
 from geovary.terms.kinds.lags import LagTerm
 from geovary.terms.kinds.smooth import CurveTerm, SmoothTerm
+from geovary.terms.kinds.threshold import ThresholdTerm
 from geovary.terms.kinds.vary import VaryTerm
 from geovary.terms.options import Option
 from geovary.terms.spline_basis import Spline, SplineBasis
@@ -29,6 +30,7 @@ __all__ = [
     "Spline",
     "SplineBasis",
     "Term",
+    "ThresholdTerm",
     "TimeModel",
     "TimeTerm",
     "VaryTerm",

@@ -115,6 +115,17 @@ def distribution(name: str, node: Node) -> Prior:
     return kind(*map(constant, node.operands), **{key: constant(value) for key, value in node.keywords})
 
 
+def number_or_distribution(name: str, node: Node) -> float | Prior:
+    return distribution(name, node) if node.kind == "call" else number(name, node)
+
+
+def word(name: str, node: Node) -> str:
+    value = node.value if node.kind == "name" else constant(node)
+    if not (isinstance(value, str) and value.strip()):
+        raise node.error(f"{name}= takes a name in quotes, such as 'stock', not {node}.")
+    return value
+
+
 def flags(name: str, node: Node) -> Any:
     """One truth value, or one for each covariate of a surface."""
     if node.kind == "call" and node.value == "c" and len(node.operands) == 2:

@@ -15,7 +15,16 @@ from geovary.formula.parsing.syntax import Node, literal
 from geovary.names import suggestion
 from geovary.terms.axes import Axis
 from geovary.terms.builder import Builder
-from geovary.terms.options import Configurable, Option, distribution, expression, flag, number
+from geovary.terms.options import (
+    Configurable,
+    Option,
+    distribution,
+    expression,
+    flag,
+    number,
+    number_or_distribution,
+    word,
+)
 
 # Reads a sum such as 1 + x + z, and gives whether it has an intercept, and its other products.
 SumReader: TypeAlias = Callable[[Node], tuple[bool, tuple[Product, ...]]]
@@ -45,7 +54,9 @@ class Term(Configurable, ABC):
     call: ClassVar[str] = ""
     over_space: ClassVar[bool] = False
     over_time: ClassVar[bool] = False
-    common_options: ClassVar[tuple[str, ...]] = ("prior", "sd", "mean")
+    common_options: ClassVar[tuple[str, ...]] = ("prior", "sd", "mean", "share", "loading")
+    # Whether its fields are random. If so, one whose structure has no standard deviation is given one.
+    has_variance: ClassVar[bool] = True
 
     prior = Option(distribution, None, prior_of="sd")
     sd = Option(number, None)
@@ -54,6 +65,8 @@ class Term(Configurable, ABC):
     baseline = Option(flag, True)
     correlated = Option(flag, False)
     correlation = Option(number, None)
+    share = Option(word, None)
+    loading = Option(number_or_distribution, None)
 
     def __init_subclass__(cls) -> None:
         if "call" in vars(cls):
@@ -157,6 +170,8 @@ class Term(Configurable, ABC):
             raise self.error("Nothing varies in this term. Give it an intercept or a covariate.")
         if self.correlation is not None and not self.correlated:
             raise self.error("correlation= needs correlated=True.")
+        if self.loading is not None and self.share is None:
+            raise self.error("loading= multiplies a field that another outcome has too, so it needs share=.")
         return [self]
 
     def with_implied(self, others: Sequence["Term"], schema: Schema) -> Sequence["Term"]:

@@ -135,7 +135,8 @@ def _distinctly_labelled(components: list[TermComponent]) -> list[TermComponent]
     seen: Counter[str] = Counter()
     for j, component in enumerate(components):
         if counts[component.label] > 1:
-            label = f"{component.label[:-1]}, {component.model})"
+            share = component.source.share
+            label = f"{component.label[:-1]}, {component.model if share is None else f'share={share}'})"
             seen[label] += 1
             components[j] = replace(component, label=label if seen[label] == 1 else f"{label} {seen[label]}")
     return components

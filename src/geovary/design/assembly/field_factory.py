@@ -50,7 +50,7 @@ class FieldFactory:
         """With `between`, the field's departures at those times from the line between two periods."""
         first, builders = bundle[0], [_ComponentBuilder(self, c, schema, between) for c in bundle]
         structure = first.source.structure(builders[0])
-        has_sd = any(hyper.parameter == "sd" for hyper in structure.hypers)
+        has_sd = not first.source.has_variance or any(hyper.parameter == "sd" for hyper in structure.hypers)
         if len(bundle) == 1:
             return structure if has_sd else scaled(structure, builders[0].sd())
         if has_sd:

@@ -88,14 +88,14 @@ class DesignState:
         check_size(self.factory.components, schema, 0)
         fields, kept, start = [], [np.arange(len(self.fixed))], len(self.fixed)
         for bundle, old in zip(self.bundles, self.fields, strict=True):
-            new, places = self._extended_field(bundle, old, schema)
+            new, places = self.extended_field(bundle, old, schema)
             fields.append(new)
             kept.append(start + places)
             start += new.size
         effects = place_effects(self.bundles, fields, len(self.fixed), schema)
         return replace(self, schema=schema, fields=tuple(fields), effects=effects), np.concatenate(kept)
 
-    def _extended_field(
+    def extended_field(
         self, bundle: list[TermComponent], old: Structure, schema: Schema
     ) -> tuple[Structure, Array]:
         component = bundle[0]

@@ -29,7 +29,7 @@ _Kind = TypeVar("_Kind", bound=Term)
 # In space(), and beside a CAR or SAR model, these are other names for the options of the dependence.
 _RHO = {"rho": "dependence", "rho_prior": "dependence_prior"}
 # The options of spacetime() that also go to the space() and time() terms that it brings.
-_PASSED_ON = ("prior", "mean", "scale", "piece_levels", "period", "baseline", "per")
+_PASSED_ON = ("prior", "mean", "scale", "piece_levels", "period", "baseline", "per", "share", "loading")
 
 
 class FieldTerm(Term):
