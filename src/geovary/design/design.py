@@ -22,6 +22,7 @@ from geovary.design.identification.unbounded_effects import unbounded_notes
 from geovary.design.queries import grids
 from geovary.design.queries.coefficients import Coefficient, find_coefficients
 from geovary.design.queries.lookup import find_coefficient, find_effects, named_coefficients
+from geovary.design.sharing.shared_states import sd_factor, shared_states
 from geovary.design.specification import model_frame
 from geovary.design.specification.exposures import refuse_impossible_offsets
 from geovary.design.specification.model_formula import Formula, formula_text
@@ -109,7 +110,8 @@ class Design:
         frame = model_frame.located(frame, self.time, self.observed, self.family, ignored)
         frame.weights = None if response.weights is None else np.nan_to_num(self._given.counts, nan=1.0)
 
-        self._state = freeze(formulas, frame, self.observed, self.family, response, self.standardize)
+        state = freeze(formulas, frame, self.observed, self.family, response, self.standardize)
+        self._state = shared_states({"": state})[""]
         self.units = tuple(self._state.factory.units)
         self.notes, self.warnings = (*read, *dropped, *remarks, *self._state.notes), self._state.warnings
         matrices, offset, _ = self._observed_rows(self._rows(frame, True))
@@ -197,6 +199,10 @@ class Design:
         return self._state.formulas
 
     @property
+    def state(self) -> DesignState:
+        return self._state
+
+    @property
     def fixed(self) -> tuple[FixedColumn, ...]:
         return self._state.fixed
 
@@ -219,7 +225,7 @@ class Design:
     def sd_factors(self) -> Array:
         """The factor that takes each of the latent model's hyperparameters to original units."""
         factors = {
-            h: effect.sd_factor for effect in self.effects for h in effect.hypers if h.parameter == "sd"
+            h: sd_factor(e, self._state) for e in self.effects for h in e.hypers if h.parameter == "sd"
         }
         return np.array([factors.get(hyper, 1.0) for hyper in self.latent.hypers])
 
@@ -270,6 +276,14 @@ class Design:
         )
         design.latent = replace(self.latent, matrices=matrices, fields=grown[0].fields)
         return design, kept
+
+    def with_state(self, state: DesignState) -> Self:
+        """The same rows and fixed effects with the fields of this state, such as those that outcomes share."""
+        design = self._with_state(state)
+        design.notes = (*(note for note in self.notes if note not in self._state.notes), *state.notes)
+        matrices = design._observed_rows(design._rows(design._frame(None), True)).matrices
+        design.latent = replace(self.latent, matrices=matrices, fields=state.fields)
+        return design
 
     def with_responses(self, values: Any) -> Self:
         """The same frozen terms and priors for other responses, one a row; NaN leaves a row out.

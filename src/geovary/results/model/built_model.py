@@ -15,6 +15,7 @@ from geovary.domains.rows import read_rows
 from geovary.errors import GeovaryError, listing
 from geovary.families.family import Family
 from geovary.read.columns import find_column, match_column
+from geovary.results.model.outcomes import Outcome
 from geovary.results.model.signatures import OMITTED, advising, passed
 from geovary.sparse.threads import with_serial_blas
 
@@ -23,6 +24,8 @@ from geovary.sparse.threads import with_serial_blas
 class BuiltModel:
     """A formula and its data, with the `Design` that they give. `geovary.Model` adds `fit`, and lists the arguments."""
 
+    # Its place in a joint model, if it is one outcome of several.
+    outcome: Outcome | None = None
     _loaded = False
     _source: Design | None = None
 
@@ -159,11 +162,11 @@ class BuiltModel:
         model._source = self.design
         BuiltModel.__init__(model, **{**given, "family": self.family, **self.options, **changes})
         same_rows = "data" not in changes and model.design.response == self.design.response
-        if not (same_rows and self.design.other_responses):
-            return model
-        responses = np.full(self.design.n_data, np.nan)
-        responses[self.design.kept] = self.design.values
-        return model.with_responses(responses)
+        if same_rows and self.design.other_responses:
+            responses = np.full(self.design.n_data, np.nan)
+            responses[self.design.kept] = self.design.values
+            model = model.with_responses(responses)
+        return model if self.outcome is None else self.outcome.variant(self, model)
 
     def with_responses(self, values: ArrayLike) -> Self:
         """The same design with other responses, such as simulated ones.
