@@ -3,7 +3,7 @@
 import zipfile
 import zlib
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +69,8 @@ def save(fit: FittedModel, path: PathLike, keep: Any = ()) -> Path:
     others = [fit.model.column(name) for name in arguments.names("keep", keep, "state")]
     if others := [column for column in others if column.name not in design.table.columns]:
         document["other_columns"] = pd.DataFrame({column.name: column.array for column in others})
+    if design.history.left_out is not None:
+        document["history"] = design.history.left_out
     with atomic(path) as scratch:
         write_archive(scratch, document)
     return Path(path)
@@ -147,6 +149,7 @@ def _rebuild(document: dict[str, Any], file: Path, edited: bool) -> FittedModel:
     design = design or _design(document, document["resolved"]["formula"], space, file)
     # The rows that were dropped are not in the file, but the note that says so must stay.
     design.notes = tuple(document["design_notes"])
+    design.history = replace(design.history, left_out=document.get("history"))
     posterior = restore(design.latent, document["method"], document["posterior"])
     if not same_posterior(document["theta"], document["estimate"], posterior):
         raise _differs(document, file, ["posterior"])
