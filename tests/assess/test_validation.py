@@ -51,9 +51,9 @@ def test_the_log_density_of_a_sharp_count_equals_its_integral():
 def test_scores_are_those_of_the_rows(data):
     validation = gv.cross_validate(model(data, "y ~ z + vary(x)"))
     rows, scores = validation.rows, validation.scores.estimate
-    assert list(scores.index) == ["log_score", "rmse", "mae", "coverage"] and list(rows.index) == list(
-        data.index
-    )
+    assert list(scores.index) == ["log_score", "crps", "rmse", "mae", "coverage"] and list(
+        rows.index
+    ) == list(data.index)
     assert scores.rmse == pytest.approx(np.sqrt(np.mean((data.y - rows.estimate) ** 2)))
     assert scores.log_score == pytest.approx(np.log(scores.rmse * np.sqrt(2 * np.pi * np.e)), abs=0.03)
     assert 0.92 < scores.coverage < 0.98 and validation.folds.rows.sum() == len(data)

@@ -6,16 +6,19 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from geovary.arrays import Array
 from geovary.assess.refits import Refit, refit_of
 from geovary.assess.validation.cross_validation import Validation, validate
 from geovary.assess.validation.folds import make_folds
 from geovary.assess.validation.predictive_scores import mean_and_error, scores
+from geovary.assess.validation.stacking import stacking_weights
 from geovary.design import Design
 from geovary.design.specification.model_formula import Formula
 from geovary.errors import GeovaryError, listing
 from geovary.parallel import run_all
+from geovary.read.columns import match_column
 from geovary.results.criteria.criteria_table import criteria_table
 from geovary.results.criteria.pointwise_densities import pointwise
 from geovary.results.model.built_model import BuiltModel
@@ -30,7 +33,8 @@ Comparable: TypeAlias = BuiltModel | FittedModel | Validation
 def compare(
     *models: Comparable | Sequence[Comparable] | Mapping[Any, Comparable],
     scheme: str | None = None,
-    folds: int | None = None,
+    folds: int | str | ArrayLike | None = None,
+    horizon: int | Sequence[int] | None = None,
     method: str | None = None,
     level: float = 0.95,
     seed: int = 0,
@@ -44,7 +48,7 @@ def compare(
             one dict whose keys name them.
         scheme: None scores each fit by approximate leave-one-out. "random", "space" or "forecast" refits every
             model on the same folds, as `cross_validate` does.
-        folds: the number of folds of a `scheme`.
+        folds, horizon: as for `cross_validate`. Your own folds, or a horizon, need no `scheme`.
         method: how to fit. By default a fit keeps its own method, and a model uses "bayes".
         level: the probability of the prediction intervals whose coverage a `scheme` reports.
         seed: chooses the folds of the scheme "random".
@@ -53,19 +57,21 @@ def compare(
 
     Returns:
         A row for each model, best first. `log_score` is minus the mean log density of a left-out response, so
-        lower is better. `difference` is from the best model's, with the standard error `difference_se`. Beside
-        them stand the information criteria, or the other scores of a validation, and a `note` of any failure.
+        lower is better. `difference` is from the best model's, with the standard error `difference_se`.
+        `weight` is its stacking weight: its share in the mixture of the models that predicts best. Beside them
+        stand the information criteria, or the other scores of a validation, and a `note` of any failure.
 
     Example:
         >>> gv.compare(shared=model.replace(formula="cases ~ offset(log(pop)) + x"), varying=fit)
     """
-    return _compare(_named(models, named), scheme, folds, method, level, seed, threads)
+    return _compare(_named(models, named), scheme, folds, horizon, method, level, seed, threads)
 
 
 def _compare(
     given: dict[Hashable, Any],
     scheme: str | None,
-    folds: int | None,
+    folds: Any,
+    horizon: Any,
     method: str | None,
     level: float,
     seed: int,
@@ -76,7 +82,7 @@ def _compare(
     refits = {name: refit_of(item, method) for name, item in given.items()}
     designs = {name: refit.model.design for name, refit in refits.items()}
     _require_same_responses(designs)
-    if scheme is None:
+    if scheme is None and folds is None and horizon is None:
         fits = {
             name: item
             for name, item in given.items()
@@ -94,11 +100,8 @@ def _compare(
             rows + [{"model": name, "note": f"Failed: {why}"} for name, why in failures.items()], losses, None
         )
     else:
-        needs = "time" if scheme == "forecast" else "space"
-        guide = max(designs.values(), key=lambda design: getattr(design, needs) is not None)
-        validations = validate(
-            list(refits.values()), scheme, make_folds(guide, scheme, folds, seed), level, threads, None
-        )
+        chosen = make_folds(_guide(refits, scheme, folds, horizon), scheme, folds, horizon, seed)
+        scheme, validations = chosen.scheme, validate(list(refits.values()), chosen, level, threads, None)
         table = _ranked(*_of_validations(dict(zip(refits, validations, strict=True))))
     table.attrs["scheme"] = scheme
     for item in given.values():
@@ -107,12 +110,24 @@ def _compare(
     return table
 
 
+def _guide(refits: dict[Hashable, Refit], scheme: str | None, folds: Any, horizon: Any) -> BuiltModel:
+    """The first model that has what the folds are made from."""
+
+    def able(model: BuiltModel) -> bool:
+        if isinstance(folds, str):
+            return match_column(model.data.columns, folds) is not None
+        return (model.time if scheme == "forecast" or horizon is not None else model.space) is not None
+
+    return max((refit.model for refit in refits.values()), key=able)
+
+
 @serial_blas()
 def ladder(
     model: BuiltModel | FittedModel,
     scheme: str | None = None,
     *,
-    folds: int | None = None,
+    folds: int | str | ArrayLike | None = None,
+    horizon: int | Sequence[int] | None = None,
     method: str | None = None,
     level: float = 0.95,
     seed: int = 0,
@@ -125,7 +140,7 @@ def ladder(
 
     Args:
         model: a fit or a model, which needs `space=` or `time=`.
-        scheme, folds, method, level, seed, threads: as for `compare`.
+        scheme, folds, horizon, method, level, seed, threads: as for `compare`.
 
     Returns:
         The table of `compare`, with a row for each version that differs from the one before it.
@@ -154,7 +169,7 @@ def ladder(
             rungs[name] = refit.with_formulas(list(formulas))
         earlier = text
     given = {name: rung for name, rung in rungs.items() if rung is not None}
-    table = _compare(_named((given,), {}), scheme, folds, method, level, seed, threads)
+    table = _compare(_named((given,), {}), scheme, folds, horizon, method, level, seed, threads)
     if isinstance(model, FittedModel):
         model.last_comparison = table.copy()
     return table
@@ -263,15 +278,18 @@ def _of_validations(validations: dict[Hashable, Validation]) -> _Compared:
     rows = []
     for name, validation in validations.items():
         notes = [f"Fold {k}: {why}" for k, why in {**validation.doubts, **validation.failures}.items()]
-        rows.append({"model": name, **scores(shared[name], False).estimate, "note": " ".join(notes)})
+        rows.append({"model": name, **scores(shared[name]).estimate, "note": " ".join(notes)})
     losses = {name: -table.log_density.to_numpy() for name, table in shared.items()}
-    return rows, losses, None if first.scheme == "random" else fold
+    return rows, losses, None if first.blocks is None else first.blocks[np.isin(first.positions, everywhere)]
 
 
 def _ranked(rows: list[dict[str, Any]], losses: dict[Hashable, Array], blocks: Array | None) -> pd.DataFrame:
     best = min(losses.values(), key=np.mean)
+    stacked = -np.column_stack(list(losses.values()))
+    weights = dict(zip(losses, stacking_weights(stacked, np.ones(len(best))), strict=True))
     for row in rows:
         if row["model"] in losses:
             row["difference"], row["difference_se"] = mean_and_error(losses[row["model"]] - best, blocks)
+            row["weight"] = weights[row["model"]]
     table = pd.DataFrame(rows).sort_values("log_score", kind="stable", ignore_index=True)
     return table[[*table.columns.drop("note"), "note"]]

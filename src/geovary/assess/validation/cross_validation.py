@@ -1,20 +1,24 @@
 """How well a model predicts responses that it has not seen."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from geovary import arguments
 from geovary.arrays import Array
+from geovary.assess.observed.places import places_of
 from geovary.assess.refits import Refit, refit_of
-from geovary.assess.validation.folds import Fold, make_folds
+from geovary.assess.validation.folds import Fold, Folds, make_folds
 from geovary.assess.validation.predictive_scores import log_predictive, scores
+from geovary.assess.validation.ranked_probability import crps
 from geovary.design import Design
 from geovary.errors import GeovaryError
 from geovary.inference.settings import Progress
-from geovary.parallel import run_all
+from geovary.parallel import Outcome, run_all
 from geovary.results.model.built_model import BuiltModel
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.prediction.predict import predict
@@ -28,10 +32,11 @@ class Validation:
     """The result of `cross_validate`. `compare` ranks several that have the same folds.
 
     Attributes:
-        scheme: how the folds were chosen: "random", "space" or "forecast".
+        scheme: how the folds were chosen: "random", "space", "forecast", or "given" by the user.
         level: the probability of the prediction intervals.
         rows: each held-out row's place and period, its `fold`, the `observed` response, the predicted mean
-            (`estimate`) and `median`, the interval `lower` to `upper`, and the response's `log_density`.
+            (`estimate`) and `median`, the interval `lower` to `upper`, the response's `log_density`, and its `crps`.
+            With `horizon=`, a row comes once for each `horizon`.
         failures: for each fold that could not be fitted, and so is missing from `rows`, the reason.
         doubts: for each fold that did not converge, or whose predicted means a far tail decides, a warning.
 
@@ -43,28 +48,36 @@ class Validation:
     scheme: str
     level: float
     rows: pd.DataFrame
-    failures: dict[int, str]
-    doubts: dict[int, str]
+    failures: dict[Hashable, str]
+    doubts: dict[Hashable, str]
     design: Design = field(repr=False)
-    positions: Array = field(repr=False)  # of `rows` among the observed ones
+    positions: Array = field(repr=False)  # of `rows` among the observed ones, and then by horizon
+    blocks: Array | None = field(repr=False)  # a number for each of `rows`; those that share one may be alike
 
     @property
     def scores(self) -> pd.DataFrame:
         """A row for each score over all held-out rows, with its `estimate` and standard error `se`.
 
-        The scores are log_score (minus the mean log density), rmse, mae, the coverage of the intervals, and for
-        binary data auc.
+        The scores are log_score (minus the mean log density), crps, rmse, mae, the coverage of the intervals, and
+        for binary data auc.
         """
-        return scores(self.rows, self.scheme != "random")
+        return scores(self.rows, self.blocks)
 
     @property
     def folds(self) -> pd.DataFrame:
         """A row for each fold, with its number of `rows` and the estimates of the same scores."""
-        by_fold = [
-            {"fold": k, "rows": len(rows), **scores(rows, False).estimate}
-            for k, rows in self.rows.groupby("fold")
-        ]
-        return pd.DataFrame(by_fold)
+        return self._scores_by("fold")
+
+    @property
+    def horizons(self) -> pd.DataFrame:
+        """For a forecast with `horizon=`, the same for each horizon."""
+        if "horizon" not in self.rows.columns[self.rows.columns.get_loc("fold") :]:
+            raise GeovaryError("This validation has no horizons. Ask for some, as horizon=[1, 2, 4].")
+        return self._scores_by("horizon")
+
+    def _scores_by(self, column: str) -> pd.DataFrame:
+        groups = self.rows.groupby(column)
+        return pd.DataFrame([{column: k, "rows": len(rows), **scores(rows).estimate} for k, rows in groups])
 
     def __repr__(self) -> str:
         lines = [
@@ -77,9 +90,10 @@ class Validation:
 
 def cross_validate(
     model: BuiltModel | FittedModel,
-    scheme: str = "random",
-    folds: int | None = None,
+    scheme: str | None = None,
+    folds: int | str | ArrayLike | None = None,
     *,
+    horizon: int | Sequence[int] | None = None,
     method: str | None = None,
     level: float = 0.95,
     seed: int = 0,
@@ -90,9 +104,12 @@ def cross_validate(
 
     Args:
         model: a fit or a model. Each fold's model is built afresh, so no held-out response reaches it.
-        scheme: "random" holds out rows, and "space" compact blocks of places. "forecast" predicts each of the
-            last periods from those before it.
-        folds: the number of folds: five, unless there are too few periods or places for that.
+        scheme: "random" (the default) holds out rows, and "space" compact blocks of places. "forecast" predicts each
+            of the last periods from those before it.
+        folds: the number of folds: five, unless there are too few periods or places for that. Or your own: the
+            name of a column, or a label for each row. A row with no label is never held out.
+        horizon: how many periods ahead a forecast looks: 1, unless given. With several, each of the last periods is
+            predicted from each. The covariates of the predicted period are taken as known.
         method: how to fit. By default a fit keeps its own method, and a model uses "bayes".
         level: the probability of the prediction intervals.
         seed: chooses the folds of the scheme "random".
@@ -104,41 +121,53 @@ def cross_validate(
 
     Example:
         >>> gv.cross_validate(fit, "forecast", folds=2).scores
+        >>> gv.cross_validate(fit, folds="region").folds
     """
     refit = refit_of(model, method)
-    chosen = make_folds(refit.model.design, scheme, folds, seed)
-    return validate([refit], scheme, chosen, level, threads, progress)[0]
+    return validate([refit], make_folds(refit.model, scheme, folds, horizon, seed), level, threads, progress)[
+        0
+    ]
 
 
 def validate(
-    refits: list[Refit],
-    scheme: str,
-    folds: list[Fold],
-    level: float,
-    threads: int | None,
-    progress: Progress | None,
+    refits: list[Refit], folds: Folds, level: float, threads: int | None, progress: Progress | None
 ) -> list[Validation]:
     """Validates several models of the same rows on the same folds."""
     arguments.tail(level)
-    jobs = [(refit, fold, level, threads) for refit in refits for fold in folds]
+    jobs = [(refit, fold, level, threads) for refit in refits for fold in folds.by_label.values()]
     outcomes = iter(run_all(_predict_fold, jobs, threads, progress=progress, stage="Validating"))
-    validations = []
-    for refit in refits:
-        design, own = refit.model.design, {k: next(outcomes) for k in range(1, len(folds) + 1)}
-        failures = {k: outcome.message for k, outcome in own.items() if outcome.error is not None}
-        if len(failures) == len(folds):
-            raise GeovaryError(f"Every fold failed. The first: {failures[1]}") from own[1].error
-        done = {k: outcome.unwrap() for k, outcome in own.items() if k not in failures}
-        positions = np.concatenate([np.flatnonzero(folds[k - 1].test) for k in done])
-        order = np.argsort(positions)
-        table = pd.concat([rows.assign(fold=k) for k, (rows, _) in done.items()]).iloc[order]
-        keys = design.table[design.observed].iloc[positions[order]][
-            [*design.place_columns, *design.time_columns]
-        ]
-        rows = keyed(keys, {name: table[name].to_numpy() for name in ("fold", *table.columns[:-1])})
-        doubts = {k: doubt for k, (_, doubt) in done.items() if doubt}
-        validations.append(Validation(scheme, level, rows, failures, doubts, design, positions[order]))
-    return validations
+    return [
+        _gathered(refit.model.design, folds, {label: next(outcomes) for label in folds.by_label}, level)
+        for refit in refits
+    ]
+
+
+def _gathered(
+    design: Design, folds: Folds, outcomes: dict[Hashable, Outcome[Any]], level: float
+) -> Validation:
+    """One model's folds, with their rows in the order of the data."""
+    failures = {label: outcome.message for label, outcome in outcomes.items() if outcome.error is not None}
+    if len(failures) == len(outcomes):
+        first = next(iter(outcomes.values()))
+        raise GeovaryError(f"Every fold failed. The first: {first.message}") from first.error
+    done = {label: outcome.unwrap() for label, outcome in outcomes.items() if label not in failures}
+    chosen = [folds.by_label[label] for label in done]
+    held = np.concatenate([np.flatnonzero(fold.test) for fold in chosen])
+    number = np.repeat(np.arange(len(done)), [fold.test.sum() for fold in chosen])
+    columns, positions = {"fold": pd.Index(list(done)).to_numpy()[number]}, held
+    if chosen[0].ahead is not None:
+        columns["horizon"] = np.concatenate([fold.ahead for fold in chosen])
+        positions = held + (columns["horizon"] - 1) * len(chosen[0].test)
+    columns |= {
+        name: cells.to_numpy() for name, cells in pd.concat([rows for rows, _ in done.values()]).items()
+    }
+    order = np.argsort(positions)
+    keys = design.table[design.observed].iloc[held[order]][[*design.place_columns, *design.time_columns]]
+    rows = keyed(keys, {name: values[order] for name, values in columns.items()})
+    blocks = places_of(design).period[held] if folds.scheme == "forecast" else number
+    doubts = {label: doubt for label, (_, doubt) in done.items() if doubt}
+    alike = None if folds.scheme == "random" else blocks[order]
+    return Validation(folds.scheme, level, rows, failures, doubts, design, positions[order], alike)
 
 
 @serial_blas()
@@ -146,12 +175,14 @@ def _predict_fold(job: tuple[Refit, Fold, float, int | None]) -> tuple[pd.DataFr
     """Fits one fold, and returns its predictions of the held-out rows, with any warning about them."""
     refit, fold, level, threads = job
     design = refit.model.design
-    fit = refit.learning_from(*fold).fit(threads)
+    fit = refit.learning_from(fold.train, fold.test).fit(threads)
     new, response = fit.design.table[~fit.design.observed], design.latent.response.take(fold.test)
     predicted = predict(fit, new, interval="observation", level=level)
     columns: dict[str, Any] = {"observed": response.values}
     columns.update({name: predicted[name].to_numpy() for name in ("estimate", "median", "lower", "upper")})
-    columns["log_density"] = log_predictive(fit.posterior.model, predictors(fit, new).moments(), response)
+    latent, moments, rng = fit.posterior.model, list(predictors(fit, new).moments()), np.random.default_rng(0)
+    columns["log_density"] = log_predictive(latent, moments, response)
+    columns["crps"] = np.concatenate([crps(latent, one, response.take(one.rows), rng) for one in moments])
     doubts: list[str] = list(fit.posterior.diagnostics.problems)
     if far := int(predicted.far_tail.sum()):
         doubts.append(

@@ -1,58 +1,127 @@
 """Which observed rows each fold of a validation learns from, and which it predicts."""
 
-from typing import NamedTuple
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from geovary import arguments
 from geovary.arrays import Array, Sparse
-from geovary.assess.observed.places import places_of
+from geovary.assess.observed.places import Places, places_of
 from geovary.design import Design
 from geovary.errors import GeovaryError
+from geovary.formula.evaluation.values import as_labels
+from geovary.read.columns import match_column
+from geovary.results.model.built_model import BuiltModel
 
 SCHEMES = ("random", "space", "forecast")
 _FOLDS = 5
 
 
 class Fold(NamedTuple):
-    """Two masks over the observed rows: those that the fold is fitted to, and those that it predicts."""
+    """Two masks over the observed rows: those that the fold is fitted to, and those that it predicts.
+
+    ahead: for a forecast with `horizon=`, how many periods ahead each predicted row is.
+    """
 
     train: Array
     test: Array
+    ahead: Array | None = None
 
 
-def make_folds(design: Design, scheme: str, folds: int | None, seed: int) -> list[Fold]:
-    """The folds of a scheme. `folds` is their number, or None for the default."""
-    arguments.choice("scheme", scheme, SCHEMES)
+@dataclass(frozen=True)
+class Folds:
+    """The folds by their labels. `scheme` is one of SCHEMES, or "given" for the user's own."""
+
+    scheme: str
+    by_label: dict[Hashable, Fold]
+
+
+def make_folds(model: BuiltModel, scheme: str | None, folds: Any, horizon: Any, seed: int) -> Folds:
+    """`folds` is the number of a scheme's folds, None for the default, or the user's own column or array."""
+    design = model.design
+    arguments.choice("scheme", scheme, (None, *SCHEMES))
+    if isinstance(folds, str) or pd.api.types.is_list_like(folds):
+        if scheme is not None or horizon is not None:
+            raise GeovaryError("folds= gives each row's fold already. Leave out scheme= and horizon=.")
+        return Folds("given", _given(model, folds))
+    scheme = scheme or ("random" if horizon is None else "forecast")
+    if horizon is not None and scheme != "forecast":
+        raise GeovaryError(f'horizon= belongs to scheme="forecast", not {scheme!r}. Leave out one of them.')
     if scheme == "space" and design.space is None:
         raise GeovaryError('scheme="space" needs a model with space=. Give it one, or use scheme="random".')
     if scheme == "forecast" and design.time is None:
         raise GeovaryError('scheme="forecast" needs a model with time=. Give it one, or use scheme="random".')
     where = places_of(design)
     if scheme == "forecast":
-        periods = np.unique(where.period)
-        count = _count(folds, len(periods) - 2, "periods after the first two", 1, max(len(periods) // 2, 1))
-        return [Fold(where.period < t, where.period == t) for t in periods[-count:]]
-    if scheme == "random":
-        count = _count(folds, len(where.place), "rows with a response")
-        label = np.empty(len(where.place), int)
-        # In order of place and period, so that shuffling a panel changes no fold.
-        label[np.lexsort([where.period, where.place])] = (
-            arguments.generator(seed).permutation(len(label)) % count
-        )
+        chosen = _forecasts(where.period, folds, horizon)
     else:
-        used, place = np.unique(where.place, return_inverse=True)
-        count = _count(folds, len(used), "places with a response")
-        points = where.points
-        if points is None and design.space is not None:
-            points = design.space.node_points
-        blocks = (
-            _graph_blocks(where.graph[used][:, used], count)
-            if points is None
-            else _blocks(points[used], count)
+        label = _random(where, folds, seed) if scheme == "random" else _spatial(design, where, folds)
+        chosen = [Fold(label != k, label == k) for k in np.unique(label)]
+    return Folds(scheme, dict(enumerate(chosen, 1)))
+
+
+def _given(model: BuiltModel, folds: Any) -> dict[Hashable, Fold]:
+    """A fold for each label. A row with none is never held out."""
+    design = model.design
+    if isinstance(folds, str):
+        if folds in SCHEMES and match_column(model.data.columns, folds) is None:
+            raise GeovaryError(f"There is no column {folds!r}. For the scheme, write scheme={folds!r}.")
+        column = model.column(folds)
+    elif isinstance(folds, pd.Series) and not folds.index.equals(model.data.index):
+        if not (folds.index.is_unique and design.table.index.isin(folds.index).all()):
+            raise GeovaryError(
+                "folds= is a Series whose index is not that of the data. To match rows by position, give its "
+                ".to_numpy()."
+            )
+        column = folds.reindex(design.table.index)
+    else:
+        if np.ndim(np.array(folds, object)) != 1 or len(folds) not in (design.n_data, len(design.table)):
+            raise GeovaryError(f"folds= needs one label for each of the {design.n_data:,} rows of the data.")
+        column = pd.Series(folds)
+        column = column if len(column) == len(design.table) else column.iloc[design.kept]
+    labels = as_labels(column[design.observed]).used()
+    if not len(labels.levels) or (labels.codes == 0).all():
+        raise GeovaryError(
+            "folds= must divide the rows that have a response: give them at least two labels, or leave blank "
+            "the rows that are never to be held out."
         )
-        label = blocks[place]
-    return [Fold(label != k, label == k) for k in np.unique(label)]
+    return {name: Fold(labels.codes != k, labels.codes == k) for k, name in enumerate(labels.levels.tolist())}
+
+
+def _forecasts(period: Array, folds: int | None, horizon: Any) -> list[Fold]:
+    """Each of the last periods, predicted from each horizon before it. Those with one origin share a fold."""
+    asked = [1] if horizon is None else list(horizon) if pd.api.types.is_list_like(horizon) else [horizon]
+    steps, periods = np.unique([arguments.count("horizon", h) for h in asked or [None]]), np.unique(period)
+    # A fit needs two periods to learn from.
+    able = periods[periods - steps[-1] >= periods[1]] if len(periods) > 1 else periods[:0]
+    what = (
+        "periods after the first two" if steps[-1] == 1 else f"periods {steps[-1]} or more after the second"
+    )
+    targets = able[-_count(folds, len(able), what, 1, max(min(len(periods) // 2, len(able)), 1)) :]
+    found = []
+    for origin in np.unique(targets[:, None] - steps):
+        test = np.isin(period, targets) & np.isin(period - origin, steps)
+        found.append(Fold(period <= origin, test, None if horizon is None else period[test] - origin))
+    return found
+
+
+def _random(where: Places, folds: int | None, seed: int) -> Array:
+    count, label = _count(folds, len(where.place), "rows with a response"), np.empty(len(where.place), int)
+    # In order of place and period, so that shuffling a panel changes no fold.
+    label[np.lexsort([where.period, where.place])] = arguments.generator(seed).permutation(len(label)) % count
+    return label
+
+
+def _spatial(design: Design, where: Places, folds: int | None) -> Array:
+    used, place = np.unique(where.place, return_inverse=True)
+    count = _count(folds, len(used), "places with a response")
+    points = design.space.node_points if where.points is None else where.points
+    if points is None:
+        return _graph_blocks(where.graph[used][:, used], count)[place]
+    return _blocks(points[used], count)[place]
 
 
 def _count(asked: int | None, most: int, what: str, least: int = 2, usual: int = _FOLDS) -> int:

@@ -82,14 +82,14 @@ def _integral(likelihood: Likelihood, mean: Array, covariance: Array) -> Array:
     return logsumexp(heights, axis=0, b=weights[:, None]) + np.log(np.einsum("npp->np", spread)).sum(axis=1)
 
 
-def scores(rows: pd.DataFrame, blocked: bool) -> pd.DataFrame:
-    """Each score with its standard error. With `blocked`, the errors allow for rows of one fold being alike."""
-    blocks = rows.fold.to_numpy() if blocked else None
+def scores(rows: pd.DataFrame, blocks: Array | None = None) -> pd.DataFrame:
+    """Each score with its standard error, which allows for the rows of one of the `blocks` being alike."""
     observed = rows.observed.to_numpy()
     error = observed - rows.estimate.to_numpy()
     square, square_error = mean_and_error(error**2, blocks)
     table = {
         "log_score": mean_and_error(-rows.log_density.to_numpy(), blocks),
+        "crps": mean_and_error(rows.crps.to_numpy(), blocks),
         "rmse": (np.sqrt(square), square_error / (2 * np.sqrt(square)) if square else 0.0),
         "mae": mean_and_error(np.abs(error), blocks),
         "coverage": mean_and_error(
