@@ -14,6 +14,7 @@ from geovary.assess.variation.verdicts import varies
 from geovary.design import Design
 from geovary.read.columns import match_column, without_geometry
 from geovary.results.criteria.criteria_table import criteria_table
+from geovary.results.estimates.lag_effects import lag_effect
 from geovary.results.estimates.local_coefficients import local_coefficient
 from geovary.results.estimates.parameter_tables import fixed_table, hyperparameters
 from geovary.results.estimates.term_effects import term_effect
@@ -126,7 +127,9 @@ def _fitted(fit: FittedModel) -> Sheet:
 
 def _effects(fit: FittedModel) -> Sheet | None:
     terms = [effect for effect in fit.design.effects if effect.smooth or effect.grouped]
-    quantities = summarised([(e.term, e.part, term_effect(fit, e.term, part=e.part)) for e in terms])
+    wanted = [(e.term, e.part, term_effect(fit, e.term, part=e.part)) for e in terms]
+    wanted += [(f"{e.term}, summed", e.part, lag_effect(fit, e, summed=True)) for e in terms if e.lags]
+    quantities = summarised(wanted)
     if not quantities:
         return None
     captions = [caption(fit, "effect", effect.term, part=effect.part) for effect in terms]
