@@ -16,6 +16,10 @@ METHODS = ("bayes", "ml", "reml", "mcmc")
 
 def infer(model: LatentModel, method: str = "bayes", settings: Settings = Settings()) -> Posterior:  # noqa: B008
     arguments.choice("method", method, METHODS)
+    if not model.self_contained:
+        from geovary.inference.joint.fitting import through_whole
+
+        return through_whole(model, settings, lambda whole, changed: infer(whole, method, changed))
     # Trial steps may overflow; each result is tested for being finite instead.
     with threads.using(settings.threads), np.errstate(all="ignore"):
         if method == "mcmc":
@@ -26,6 +30,10 @@ def infer(model: LatentModel, method: str = "bayes", settings: Settings = Settin
 
 
 def restore(model: LatentModel, method: str, state: dict[str, Array]) -> Posterior:
+    if not model.self_contained:
+        from geovary.inference.joint.fitting import through_whole
+
+        return through_whole(model, Settings(), lambda whole, _: restore(whole, method, state))
     with threads.using(None), np.errstate(all="ignore"):
         if method == "mcmc":
             from geovary.inference import mcmc

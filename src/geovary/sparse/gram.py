@@ -1,5 +1,8 @@
 """Products between the rows of a sparse matrix A and a symmetric matrix held on an analysed pattern."""
 
+from copy import copy
+from typing import Self
+
 import numpy as np
 
 from geovary.arrays import Array, Sparse
@@ -25,6 +28,12 @@ class Gram:
         self._tables, complete = analysis.pair_positions(self._starts, indices, leaders, table_start[-1])
         self._table_start = table_start[group]
         self.covered = complete[group]
+
+    def with_values(self, entries: Array) -> Self:
+        """That of a matrix with the same pattern and these stored entries."""
+        other = copy(self)
+        other._values = entries
+        return other
 
     def add(self, weights: Array, values: Array) -> None:
         """Adds A' diag(weights) A to the values."""

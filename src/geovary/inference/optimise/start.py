@@ -85,9 +85,8 @@ def first_trial(objective: Objective, theta: Array) -> Trial:
 
 def _without_fields(system: System, theta: Array) -> Array:
     model = system.model
-    plain = System(
-        replace(model, fields=(), matrices=tuple(m[:, : model.n_fixed] for m in model.matrices)), "reml"
-    )
+    matrices = tuple(m[:, : model.n_fixed] for m in model.matrices)
+    plain = System(replace(model, fields=(), matrices=matrices, multipliers=None), "reml")
     return find_mode(
         plain, plain.prior(theta), plain.likelihood(theta), theta, [first_guess(plain, theta)], 1.0
     ).x
