@@ -9,10 +9,28 @@ from scipy.special import ndtri
 
 from geovary.arrays import Array
 
+_MOST_POINTS = 384
+
+
+def lattice(count: int, dimensions: int) -> Array:
+    """Points (count, dimensions) spread evenly over the unit cube, with one in each equal slice of every axis."""
+    steps, primes = np.arange(count) + 0.5, [p for p in range(2, 400) if all(p % q for q in range(2, p))]
+    turns = np.outer(steps, np.sqrt(primes[: dimensions - 1])) % 1
+    return np.column_stack([steps, turns.argsort(axis=0).argsort(axis=0) + 0.5]) / count
+
 
 @cache
 def gauss_hermite(order: int, dimensions: int) -> tuple[Array, Array]:
-    """Points (order^dimensions, dimensions) and weights."""
+    """Points (order^dimensions, dimensions) and weights.
+
+    In four or more dimensions, as for a response with five categories, a product rule can be too large. A few hundred
+    mirrored points that are exact for cubics then take its place.
+    """
+    if dimensions > 3 and order**dimensions > _MOST_POINTS:
+        half = _MOST_POINTS // 2
+        left, _, right = np.linalg.svd(ndtri(lattice(half, dimensions)), full_matrices=False)
+        points = np.sqrt(half) * left @ right
+        return np.vstack([points, -points]), np.full(2 * half, 0.5 / half)
     nodes, weights = hermegauss(order)
     picks = np.array(list(product(range(order), repeat=dimensions)), int)
     return nodes[picks], (weights / weights.sum())[picks].prod(axis=1)
