@@ -32,6 +32,18 @@ def degrees_of(positions: Array, west: float = -180.0) -> Array:
     return np.column_stack([(longitude - west) % 360 + west, latitude])
 
 
+def western_edge(longitudes: Array) -> float:
+    """The longitude from which to count eastwards so that these have no jump: the middle of their widest gap.
+
+    That is the gap outside their own range, unless another is clearly wider.
+    """
+    ordered = np.unique(longitudes)
+    gaps = np.diff(ordered, append=ordered[0] + 360)
+    widest = gaps[:-1].argmax() if gaps[:-1].max(initial=0) > 1.01 * gaps[-1] else -1
+    edge = float(ordered[widest] + gaps[widest] / 2)
+    return edge - 360 * bool(widest == -1 or edge > 90)
+
+
 def normalised(vectors: Array) -> Array:
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
