@@ -122,3 +122,43 @@ def test_compare_gives_the_weights_of_the_best_mixture_on_the_users_folds(panel)
     assert weights.sum() == pytest.approx(1)
     assert np.log(weights @ densities).mean() >= np.log(tried @ densities).mean(axis=1).max() - 1e-9
     assert gv.compare(models, threads=1).weight.sum() == pytest.approx(1)
+
+
+def test_a_row_of_weight_two_scores_as_two_rows(panel):
+    table = panel.assign(w=1 + panel.index % 3, high=(panel.y > 1) * 1)
+    repeated = table.loc[table.index.repeat(table.w)].reset_index(drop=True)
+    weighted, plain = (
+        gv.fit("high ~ x", rows, family="binomial", method="ml", weights=weights)
+        for rows, weights in ((table, "w"), (repeated, None))
+    )
+    first, second = (
+        gv.cross_validate(fit, folds="kind", threads=1).scores.estimate for fit in (weighted, plain)
+    )
+    assert_allclose(first.drop("crps"), second.drop("crps"), rtol=1e-4)
+    assert_allclose(weighted.goodness_of_fit()[:3], plain.goodness_of_fit()[:3], rtol=1e-4)
+    for others in ("held", "averaged"):
+        assert_allclose(
+            *(f.effect("x", scale="response", others=others).upper for f in (weighted, plain)), rtol=1e-4
+        )
+    with pytest.raises(gv.GeovaryError, match="weight the rows differently"):
+        gv.compare(weighted, weighted.model.replace(weights=None))
+
+
+def test_a_censored_response_is_scored_by_the_probability_of_its_bounds_alone(panel):
+    table = panel.assign(low=panel.y.mask(panel.y < 0.5), high=panel.y.clip(lower=0.5))
+    family = gv.families.gaussian(sd=0.6)
+    fit = gv.fit("censored(low, high) ~ x", table, family=family, method="ml")
+    validation = gv.cross_validate(fit, folds="kind", threads=1)
+    rows = validation.rows[table.low.isna()]
+    assert list(validation.scores.index) == ["log_score"] and rows.observed.isna().all()
+    sd = (rows.upper - rows.lower) / (2 * stats.norm.ppf(0.975))
+    assert_allclose(rows.log_density, stats.norm.logcdf(0.5, rows.estimate, sd), atol=5e-3)
+    with pytest.raises(gv.GeovaryError, match="exact number"):
+        fit.goodness_of_fit()
+
+
+def test_a_forecast_cannot_look_past_a_lag_of_its_own_response(panel):
+    lagged = model(panel, "y ~ lag(y, 1)", missing="drop")
+    assert len(gv.cross_validate(lagged, horizon=1, threads=1).rows) == 32
+    with pytest.raises(gv.GeovaryError, match="would not know"):
+        gv.cross_validate(lagged, horizon=2)

@@ -95,9 +95,12 @@ def _compare(
         if len(failures) == len(given):
             outcomes[waiting[0]].unwrap()
         fits.update({name: outcome.unwrap() for name, outcome in outcomes.items() if name not in failures})
-        rows, losses, _ = _of_fits(fits)
+        rows, losses, _, counts = _of_fits(fits)
         table = _ranked(
-            rows + [{"model": name, "note": f"Failed: {why}"} for name, why in failures.items()], losses, None
+            rows + [{"model": name, "note": f"Failed: {why}"} for name, why in failures.items()],
+            losses,
+            None,
+            counts,
         )
     else:
         chosen = make_folds(_guide(refits, scheme, folds, horizon), scheme, folds, horizon, seed)
@@ -215,17 +218,22 @@ def _named(models: tuple[Any, ...], named: dict[str, Any]) -> dict[Hashable, Any
 def _require_same_responses(designs: dict[Hashable, Design]) -> None:
     (first, ours), *others = designs.items()
     for name, theirs in others:
-        a, b = ours.latent.response.values, theirs.latent.response.values
-        if not np.array_equal(a, b):
+        a, b = ours.latent.response, theirs.latent.response
+        if not np.array_equal(a.bounds, b.bounds):
             raise GeovaryError(
-                f"{first!r} models {len(a):,} values of {ours.response}, and {name!r} {len(b):,} of {theirs.response}, "
-                "which are not the same. Fit both to the same rows in the same order, with the same response: "
-                'in place of log(y), use family="lognormal".'
+                f"{first!r} models {len(a.values):,} values of {ours.response}, and {name!r} "
+                f"{len(b.values):,} of {theirs.response}, which are not the same. Fit both to the same rows in the "
+                'same order, with the same response: in place of log(y), use family="lognormal".'
+            )
+        if not np.array_equal(a.counts, b.counts):
+            raise GeovaryError(
+                f"{first!r} and {name!r} weight the rows differently, so their scores cannot be compared. "
+                "Give both the same weights=."
             )
         if _measure(ours) != _measure(theirs):
             raise GeovaryError(
                 f"{first!r} ({ours.family.name}) gives {_measure(ours)} and {name!r} ({theirs.family.name}) gives "
-                f"{_measure(theirs)}, so their log scores cannot be compared. Compare their rmse from "
+                f"{_measure(theirs)}, so their log scores cannot be compared. Compare their crps or rmse from "
                 "gv.cross_validate."
             )
 
@@ -239,11 +247,11 @@ def _measure(design: Design) -> str:
     return "a probability for each zero" if has_zeros else "densities"
 
 
-_Compared = tuple[list[dict[str, Any]], dict[Hashable, Array], Array | None]
+_Compared = tuple[list[dict[str, Any]], dict[Hashable, Array], Array | None, Array]
 
 
 def _of_fits(fits: dict[Hashable, FittedModel]) -> _Compared:
-    """Each fit's row of the table, and its leave-one-out loss in each observed row."""
+    """Each fit's row of the table, its leave-one-out loss in each observed row, and the rows' weights."""
     kinds = {
         (fit.method, tuple(c.name for c in fit.design.fixed) if fit.method == "reml" else ())
         for fit in fits.values()
@@ -255,13 +263,13 @@ def _of_fits(fits: dict[Hashable, FittedModel]) -> _Compared:
         criteria, losses[name] = criteria_table(fit), -pointwise(fit.posterior).loo
         row = {"model": name, **{key: criteria[key] for key in shown if key in criteria}}
         rows.append(
-            {**row, "log_score": losses[name].mean(), "note": " ".join(fit.posterior.diagnostics.problems)}
+            {**row, "log_score": criteria["log_score"], "note": " ".join(fit.posterior.diagnostics.problems)}
         )
-    return rows, losses, None
+    return rows, losses, None, fit.design.latent.response.counts
 
 
 def _of_validations(validations: dict[Hashable, Validation]) -> _Compared:
-    """Each validation's row of the table, its loss in each held-out row, and the folds if they are blocks.
+    """Each validation's row of the table, its loss in each held-out row, any blocks of rows, and their weights.
 
     Only the rows that every model predicted count, so a failed fold favours none.
     """
@@ -280,16 +288,26 @@ def _of_validations(validations: dict[Hashable, Validation]) -> _Compared:
         notes = [f"Fold {k}: {why}" for k, why in {**validation.doubts, **validation.failures}.items()]
         rows.append({"model": name, **scores(shared[name]).estimate, "note": " ".join(notes)})
     losses = {name: -table.log_density.to_numpy() for name, table in shared.items()}
-    return rows, losses, None if first.blocks is None else first.blocks[np.isin(first.positions, everywhere)]
+    counts, kept = first.design.latent.response.counts, np.isin(first.positions, everywhere)
+    return (
+        rows,
+        losses,
+        None if first.blocks is None else first.blocks[kept],
+        counts[everywhere % len(counts)],
+    )
 
 
-def _ranked(rows: list[dict[str, Any]], losses: dict[Hashable, Array], blocks: Array | None) -> pd.DataFrame:
-    best = min(losses.values(), key=np.mean)
+def _ranked(
+    rows: list[dict[str, Any]], losses: dict[Hashable, Array], blocks: Array | None, counts: Array
+) -> pd.DataFrame:
+    best = min(losses.values(), key=lambda loss: loss @ counts)
     stacked = -np.column_stack(list(losses.values()))
-    weights = dict(zip(losses, stacking_weights(stacked, np.ones(len(best))), strict=True))
+    weights = dict(zip(losses, stacking_weights(stacked, counts), strict=True))
     for row in rows:
         if row["model"] in losses:
-            row["difference"], row["difference_se"] = mean_and_error(losses[row["model"]] - best, blocks)
+            row["difference"], row["difference_se"] = mean_and_error(
+                losses[row["model"]] - best, blocks, counts
+            )
             row["weight"] = weights[row["model"]]
     table = pd.DataFrame(rows).sort_values("log_score", kind="stable", ignore_index=True)
     return table[[*table.columns.drop("note"), "note"]]

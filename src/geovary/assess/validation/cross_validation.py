@@ -17,6 +17,7 @@ from geovary.assess.validation.predictive_scores import log_predictive, scores
 from geovary.assess.validation.ranked_probability import crps
 from geovary.design import Design
 from geovary.errors import GeovaryError
+from geovary.formula.evaluation.expressions import sources_of
 from geovary.inference.settings import Progress
 from geovary.parallel import Outcome, run_all
 from geovary.results.model.built_model import BuiltModel
@@ -59,7 +60,7 @@ class Validation:
         """A row for each score over all held-out rows, with its `estimate` and standard error `se`.
 
         The scores are log_score (minus the mean log density), crps, rmse, mae, the coverage of the intervals, and
-        for binary data auc.
+        for binary data auc. Rows count by their weights. With censored responses there is only log_score.
         """
         return scores(self.rows, self.blocks)
 
@@ -134,12 +135,28 @@ def validate(
 ) -> list[Validation]:
     """Validates several models of the same rows on the same folds."""
     arguments.tail(level)
+    for refit in refits:
+        _require_known_lags(refit.model.design, folds)
     jobs = [(refit, fold, level, threads) for refit in refits for fold in folds.by_label.values()]
     outcomes = iter(run_all(_predict_fold, jobs, threads, progress=progress, stage="Validating"))
     return [
         _gathered(refit.model.design, folds, {label: next(outcomes) for label in folds.by_label}, level)
         for refit in refits
     ]
+
+
+def _require_known_lags(design: Design, folds: Folds) -> None:
+    """Refuses a forecast whose rows would read, through a lag of the response, what was not yet known."""
+    furthest = max(
+        (int(fold.ahead.max()) for fold in folds.by_label.values() if fold.ahead is not None), default=1
+    )
+    response = design.formulas[0].response
+    shortest = design.history.shortest(sources_of(response)) if design.history and response else None
+    if shortest is not None and furthest > shortest:
+        raise GeovaryError(
+            f"The model reads the response {shortest} period{'s' * (shortest != 1)} back, which a forecast "
+            f"{furthest} ahead would not know. Lag it by {furthest} or more, or use a shorter horizon."
+        )
 
 
 def _gathered(
@@ -178,11 +195,14 @@ def _predict_fold(job: tuple[Refit, Fold, float, int | None]) -> tuple[pd.DataFr
     fit = refit.learning_from(fold.train, fold.test).fit(threads)
     new, response = fit.design.table[~fit.design.observed], design.latent.response.take(fold.test)
     predicted = predict(fit, new, interval="observation", level=level)
-    columns: dict[str, Any] = {"observed": response.values}
+    columns: dict[str, Any] = {"observed": np.where(response.censored, np.nan, response.values)}
     columns.update({name: predicted[name].to_numpy() for name in ("estimate", "median", "lower", "upper")})
     latent, moments, rng = fit.posterior.model, list(predictors(fit, new).moments()), np.random.default_rng(0)
     columns["log_density"] = log_predictive(latent, moments, response)
-    columns["crps"] = np.concatenate([crps(latent, one, response.take(one.rows), rng) for one in moments])
+    if not design.latent.response.censored.any():
+        columns["crps"] = np.concatenate([crps(latent, one, response.take(one.rows), rng) for one in moments])
+    if response.weights is not None:
+        columns["weight"] = response.weights
     doubts: list[str] = list(fit.posterior.diagnostics.problems)
     if far := int(predicted.far_tail.sum()):
         doubts.append(

@@ -1,6 +1,7 @@
 """Scores of predictions against the responses that they were not shown."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ def log_predictive(latent: LatentModel, predictions: Iterable[Moments], response
     densities, count = [], len(latent.matrices)
     step = int(np.clip(_VALUES_AT_ONCE // _order(count) ** count, 1, _ROWS_AT_ONCE))
     for moments in predictions:
-        own, thetas = response.take(moments.rows), moments.thetas[:, : len(latent.family_hypers)]
+        own, thetas = response.unweighted.take(moments.rows), moments.thetas[:, : len(latent.family_hypers)]
         weights, means, covariances = moments.weights, moments.means, moments.covariances
         # Few of a sampler's draws fall under a sharp likelihood, so they are smoothed.
         if covariances is None:
@@ -83,41 +84,53 @@ def _integral(likelihood: Likelihood, mean: Array, covariance: Array) -> Array:
 
 
 def scores(rows: pd.DataFrame, blocks: Array | None = None) -> pd.DataFrame:
-    """Each score with its standard error, which allows for the rows of one of the `blocks` being alike."""
-    observed = rows.observed.to_numpy()
-    error = observed - rows.estimate.to_numpy()
-    square, square_error = mean_and_error(error**2, blocks)
-    table = {
-        "log_score": mean_and_error(-rows.log_density.to_numpy(), blocks),
-        "crps": mean_and_error(rows.crps.to_numpy(), blocks),
-        "rmse": (np.sqrt(square), square_error / (2 * np.sqrt(square)) if square else 0.0),
-        "mae": mean_and_error(np.abs(error), blocks),
-        "coverage": mean_and_error(
-            ((rows.lower <= observed) & (observed <= rows.upper)).to_numpy(float), blocks
-        ),
-    }
-    if set(np.unique(observed)) == {0, 1}:
-        table["auc"] = auc(observed == 1, rows.estimate.to_numpy())
+    """Each score with its standard error, which allows for the rows of one of the `blocks` being alike.
+
+    Where some responses are known only by their bounds, only the log score is fair: the others could use the exact
+    rows alone, which are no sample of all.
+    """
+    rows = rows.loc[:, "fold":]
+    observed, weights = rows.observed.to_numpy(), rows["weight"].to_numpy() if "weight" in rows else None
+
+    def mean(values: Any) -> tuple[float, float]:
+        return mean_and_error(np.asarray(values, float), blocks, weights)
+
+    table = {"log_score": mean(-rows.log_density)}
+    if "crps" in rows:
+        error = observed - rows.estimate.to_numpy()
+        square, square_error = mean(error**2)
+        table |= {
+            "crps": mean(rows.crps),
+            "rmse": (np.sqrt(square), square_error / (2 * np.sqrt(square)) if square else 0.0),
+            "mae": mean(np.abs(error)),
+            "coverage": mean((rows.lower <= observed) & (observed <= rows.upper)),
+        }
+        if set(np.unique(observed)) == {0, 1}:
+            table["auc"] = auc(observed == 1, rows.estimate.to_numpy(), weights)
     return pd.DataFrame(table, index=["estimate", "se"]).T
 
 
-def mean_and_error(values: Array, blocks: Array | None = None) -> tuple[float, float]:
+def mean_and_error(
+    values: Array, blocks: Array | None = None, weights: Array | None = None
+) -> tuple[float, float]:
     """The mean and its standard error. With blocks, that is the larger of the errors over rows and over blocks."""
-    centred, n = values - values.mean(), len(values)
+    mean, n = np.average(values, weights=weights), len(values)
+    centred = (values - mean) * (1 if weights is None else weights / weights.mean())
     variance = centred @ centred / (n * (n - 1)) if n > 1 else np.nan
     if blocks is not None and (count := len(np.unique(blocks))) > 1:
         variance = max(variance, np.sum(np.bincount(blocks, centred) ** 2) / n**2 * count / (count - 1))
-    return float(values.mean()), float(np.sqrt(variance))
+    return float(mean), float(np.sqrt(variance))
 
 
-def auc(present: Array, score: Array) -> tuple[float, float]:
+def auc(present: Array, score: Array, weights: Array | None = None) -> tuple[float, float]:
     """The chance that a one outscores a zero, ties counting half, with DeLong's standard error."""
+    counts = np.ones(len(score)) if weights is None else weights
 
-    def beaten(own: Array, others: Array) -> tuple[float, float]:
-        others = np.sort(others)
-        return mean_and_error(
-            (np.searchsorted(others, own) + np.searchsorted(others, own, "right")) / (2 * len(others))
-        )
+    def beaten(own: Array) -> tuple[float, float]:
+        order = np.argsort(score[~own])
+        below = np.append(0, counts[~own][order].cumsum()) / counts[~own].sum()
+        ends = [below[np.searchsorted(score[~own][order], score[own], side)] for side in ("left", "right")]
+        return mean_and_error(np.mean(ends, axis=0), weights=counts[own])
 
-    area, error = beaten(score[present], score[~present])
-    return area, float(np.hypot(error, beaten(score[~present], score[present])[1]))
+    area, error = beaten(present)
+    return area, float(np.hypot(error, beaten(~present)[1]))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from geovary import arguments
@@ -11,6 +12,7 @@ from geovary.design import Design
 from geovary.errors import GeovaryError, listing
 from geovary.formula.evaluation.values import level_name
 from geovary.read.columns import match_column
+from geovary.results.estimates.ratios import quantiles
 from geovary.results.prediction.predictors import factor_columns
 
 # Gives the effect's default keys, and its estimate at each.
@@ -60,8 +62,12 @@ def _value(design: Design, name: str, value: Any) -> Any:
     if not isinstance(value, str):
         return arguments.number("reference", value)
     arguments.choice("reference", value, ("median", "mean", "lowest"))
-    column = design.table[name][design.observed]
-    return None if value == "lowest" else float(column.median() if value == "median" else column.mean())
+    column, weights = design.table[name][design.observed].to_numpy(float), design.latent.response.weights
+    if value == "lowest":
+        return None
+    return float(
+        quantiles(column, [0.5], weights)[0] if value == "median" else np.average(column, weights=weights)
+    )
 
 
 def in_words(values: Mapping[str, Any]) -> str:

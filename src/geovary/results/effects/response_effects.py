@@ -94,7 +94,7 @@ class Scenarios:
     def of(cls, fit: FittedModel, values: pd.DataFrame, others: str, part: int | None) -> "Scenarios":
         design, values = fit.design, sustained(fit.design, values)
         rows = design.table[design.observed].reset_index(drop=True)
-        weights = row_weights(design)
+        weights = design.latent.response.counts
         free = [name for name in used_columns(design, offset=False) if name not in values.columns]
         if others == "held":
             held = [name for name in free if is_measured(design, name)]
@@ -164,11 +164,6 @@ class Scenarios:
 
     def _bounded(self, eta: Array) -> Array:
         return bounded(self.design.family, eta)[self._chosen]
-
-
-def row_weights(design: Design) -> Array:
-    """How many times each row with a response counts."""
-    return np.ones(int(design.observed.sum()))
 
 
 def response_columns(

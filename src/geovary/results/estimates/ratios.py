@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from geovary import arguments
+from geovary.arrays import Array
 from geovary.design import Design
 from geovary.design.queries.coefficients import Coefficient
 from geovary.errors import GeovaryError, listing
@@ -103,6 +104,13 @@ def check_per(design: Design, per: Any) -> None:
             )
 
 
+def quantiles(values: Array, shares: list[float], weights: Array | None) -> Array:
+    """The quantiles of a covariate, with each row counted by its weight."""
+    return np.quantile(
+        values, shares, method="linear" if weights is None else "inverted_cdf", weights=weights
+    )
+
+
 def _amount(design: Design, measure: Measure, per: Per) -> float:
     chosen = per.get(measure.name, "unit") if isinstance(per, Mapping) else per
     if chosen == "unit":
@@ -111,7 +119,7 @@ def _amount(design: Design, measure: Measure, per: Per) -> float:
         return measure.spread
     if chosen != "iqr":
         return float(chosen)
-    low, high = np.quantile(design.values_of(measure), [0.25, 0.75])
+    low, high = quantiles(design.values_of(measure), [0.25, 0.75], design.latent.response.weights)
     if low == high:
         raise GeovaryError(
             f"The interquartile range of {measure.name} is 0, as most of its values are {low:g}. "

@@ -29,6 +29,10 @@ def part_residuals(fit: FittedModel, kind: str, part: Part, seed: Any) -> pd.Ser
             f"The part {family.parts[number]!r} of {family.name} has no response of its own, so it has no "
             "residuals. Leave out part=."
         )
+    if response.censored.any():
+        raise GeovaryError(
+            "A censored response may belong to either part, so it has no part= residuals. Leave it out."
+        )
     x, theta, rng = fit.posterior.estimate, fit.posterior.theta, arguments.generator(seed)
     if kind == "quantile":
         (x,), (theta,) = next(
