@@ -1,4 +1,4 @@
-"""Sparse bases of the vectors that sum to zero."""
+"""A sparse basis of the vectors that sum to zero."""
 
 import math
 
@@ -7,25 +7,34 @@ from scipy import sparse
 
 from geovary.arrays import Sparse
 
-# Differences are the sparsest basis, but multiply a penalty's condition number by about n^2.
-MOST_DIFFERENCES = 64
+# By the order of a penalty, the most values over which plain differences keep its condition number near 1e10.
+_MOST_DIFFERENCES = {1: 512, 2: 64}
 
 
-def zero_sum_basis(n: int, most_differences: int = MOST_DIFFERENCES) -> tuple[Sparse, float]:
-    """A basis B, (n, n - 1), of the vectors that sum to zero, and log|B'B|."""
-    if n <= most_differences:
-        return sparse.csr_array(np.eye(n, n - 1) - np.eye(n, n - 1, -1)), math.log(n)
-    return _haar_basis(n), 0.0
+def safe_span(n: int, order: int) -> int:
+    """The longest span for a penalty of this order, whose condition number grows as n^(2 order) span^2."""
+    return max(_MOST_DIFFERENCES[order] ** (order + 1) // n**order, 1)
 
 
-def _haar_basis(n: int) -> Sparse:
-    """An orthonormal basis in which each column sets one half of a span against the other."""
-    spans, rows, values = [(0, n)], [], []
+def zero_sum_basis(n: int, longest_span: int) -> tuple[Sparse, float]:
+    """A basis B, (n, n - 1), and log|B'B|.
+
+    A span that is too long has one column that sets its halves against each other, and is then split.
+    Within each span that is left, a column sets one value against the next. Those are far sparser, so long spans
+    make a fit quicker. With spans of 1 this is Haar's basis.
+    """
+    spans, log_volume = [(0, n)], 0.0
+    rows, values = [np.zeros(0, int)], [np.zeros(0)]
     for first, end in spans:
-        middle = (first + end) // 2
-        left, right = middle - first, end - middle
-        rows.append(np.arange(first, end))
-        values.append(np.repeat([right, -left], [left, right]) / math.sqrt(left * right * (left + right)))
-        spans += [half for half in ((first, middle), (middle, end)) if half[1] - half[0] > 1]
-    starts = np.cumsum([0, *map(len, rows)])
-    return sparse.csc_array((np.concatenate(values), np.concatenate(rows), starts), shape=(n, n - 1)).tocsr()
+        size = end - first
+        if size <= longest_span:
+            rows += list(np.add.outer(np.arange(first, end - 1), [0, 1]))
+            values += [np.array([1.0, -1.0])] * (size - 1)
+            log_volume += math.log(size)
+        else:
+            left, right = size // 2, size - size // 2
+            rows.append(np.arange(first, end))
+            values.append(np.repeat([right, -left], [left, right]) / math.sqrt(left * right * size))
+            spans += [(first, first + left), (first + left, end)]
+    arrays = np.concatenate(values), np.concatenate(rows), np.cumsum([*map(len, rows)])
+    return sparse.csc_array(arrays, shape=(n, n - 1)).tocsr(), log_volume

@@ -10,13 +10,10 @@ from geovary.arrays import Array
 from geovary.fields.structure import Structure, value_and_slope
 from geovary.fields.temporal.knots import interpolation
 from geovary.fields.temporal.walks import Recursion
-from geovary.fields.zero_sum import zero_sum_basis
+from geovary.fields.zero_sum import safe_span, zero_sum_basis
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import Prior, beta_density, make_hyper
 from geovary.parameters.scales import Logit
-
-# A first-order penalty stays well conditioned in a basis of differences for this many values.
-_MOST_DIFFERENCES = 1000
 
 
 def trend_hyper(term: str, prior: Prior | None = None, fixed: float | None = None) -> Hyper:
@@ -65,7 +62,7 @@ class Drift(Structure):
             return
         inner = (
             sparse.diags_array(1 / total[before : before + knots])
-            @ zero_sum_basis(knots, _MOST_DIFFERENCES)[0]
+            @ zero_sum_basis(knots, safe_span(knots, 1))[0]
         )
         change = sparse.block_diag([sparse.eye_array(before), inner, sparse.eye_array(after)], "csr")
         gram = (change.T @ change).toarray()

@@ -11,7 +11,7 @@ from scipy.linalg import lapack, toeplitz
 from geovary.arrays import Array, Sparse
 from geovary.errors import GeovaryError
 from geovary.fields.structure import Constant, Structure
-from geovary.fields.zero_sum import zero_sum_basis
+from geovary.fields.zero_sum import safe_span, zero_sum_basis
 
 Start = Literal["centred", "flat", "proper"]
 
@@ -22,6 +22,7 @@ class Recursion:
 
     Its first `order` values are left free; `start` and `anchored` say what settles them.
     anchored: whatever a sum to zero leaves free has a proper prior.
+    haar: in a product, the sum to zero is kept by Haar's basis. The model is the same, and slower to fit.
     """
 
     coefficients: tuple[float, ...]
@@ -31,6 +32,7 @@ class Recursion:
     before: int
     after: int
     anchored: bool
+    haar: bool = False
 
     @property
     def order(self) -> int:
@@ -100,7 +102,7 @@ class Walk(Constant):
         flat = paths @ np.linalg.svd(settled)[2][len(settled) :].T if len(settled) else paths
         basis = constraints = None
         if centred and (in_basis or r.periods == 1):
-            inner, log_volume = zero_sum_basis(r.periods)
+            inner, log_volume = zero_sum_basis(r.periods, 1 if r.haar else safe_span(r.periods, r.order))
             basis = sparse.block_diag([sparse.eye_array(r.before), inner, sparse.eye_array(r.after)], "csr")
             log_determinant += log_volume
         elif centred:
@@ -128,6 +130,7 @@ def random_walk(
     scale: bool = True,
     before: int = 0,
     after: int = 0,
+    haar: bool = False,
 ) -> Structure:
     """A random walk, whose differences of the given order are independent.
 
@@ -142,7 +145,7 @@ def random_walk(
         )
     coefficients = {1: (1.0, -1.0), 2: (1.0, -2.0, 1.0)}[order]
     proper = start == "proper"
-    return Walk(Recursion(coefficients, periods, start, scale and not proper, before, after, anchored=proper))
+    return Walk(Recursion(coefficients, periods, start, scale and not proper, before, after, proper, haar))
 
 
 def seasonal(periods: int, season: int, scale: bool = True, before: int = 0, after: int = 0) -> Structure:
