@@ -11,7 +11,11 @@ from geovary.arrays import Array
 from geovary.families.family import Family, Predictor, Response
 from geovary.families.likelihood import Likelihood
 from geovary.families.observation.censoring import Integral, open_ends
-from geovary.families.observation.row_dispersion import PredictedParameter, WithoutParameter
+from geovary.families.observation.row_dispersion import (
+    PredictedParameter,
+    WithIdleParameters,
+    WithoutParameter,
+)
 from geovary.families.parameter import Parameter
 from geovary.parameters.hyper import Hyper
 
@@ -104,7 +108,7 @@ class _ByRow(Wrapper):
 
     def _with(self, others: Any, log_dispersion: Any) -> Any:
         """The parameters of `base`."""
-        return [*others[: self._index], log_dispersion, *others[self._index :]]
+        return [*others[: self._index], log_dispersion, *others[self._index : len(self.parameters)]]
 
     def _arguments(self, eta: Array, theta: Array, rows: Response) -> tuple[Array, Any]:
         """The predictors and the parameters of `base`."""
@@ -154,11 +158,27 @@ class KnownNoise(_ByRow):
 
 @dataclass(frozen=True, repr=False)
 class Dispersed(_ByRow):
-    """A family with one more predictor, the last, for the log of its sd or phi."""
+    """A family with one more predictor, the last, for the log of its sd or phi.
+
+    theta may go on with the fixed effects of that predictor, which act through it alone.
+    with_fields: that predictor has more than fixed effects.
+    """
+
+    with_fields: bool = True
 
     quadratic = False
     concave = False
-    coupled = True
+
+    @property
+    def coupled(self) -> bool:
+        return self.with_fields or self.base.coupled
+
+    def working(self, theta: Array) -> Array:
+        return Family.working(self, theta[: len(self.parameters)])
+
+    def likelihood(self, response: Response, theta: Array) -> Likelihood:
+        own = len(self.parameters)
+        return WithIdleParameters(Family.likelihood(self, response, theta[:own]), len(theta) - own)
 
     @cached_property
     def predictors(self) -> tuple[Predictor, ...]:
@@ -201,9 +221,7 @@ class Dispersed(_ByRow):
         return forms
 
     def open_sides(self, response: Response) -> Array:
-        sides = self.base.open_sides(response)
-        # A row that says nothing of the size, as a zero says nothing of a catch's, says nothing of its noise.
-        return np.vstack([sides, 0 * sides[self.main_part]])
+        return np.vstack([self.base.open_sides(response), np.zeros(len(response.values))])
 
     def level(self, response: Response) -> Hyper:
         """The dispersion as the family has it without a formula: its starting value and its prior."""
@@ -220,7 +238,9 @@ class Dispersed(_ByRow):
         return eta[:-1], self._with(theta, eta[-1])
 
     def _bound(self, bind: Callable[[Response, Any], Any], response: Response, working: Any) -> Likelihood:
-        return PredictedParameter(lambda logs: bind(response, self._with(working, logs)), self._index)
+        return PredictedParameter(
+            lambda logs: bind(response, self._with(working, logs)), self._index, len(self.parameters)
+        )
 
     def bind(self, response: Response, working: Any) -> Likelihood:
         return self._bound(self.base.bind, response, working)

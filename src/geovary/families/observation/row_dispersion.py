@@ -29,14 +29,30 @@ class WithoutParameter(Likelihood):
         return self.inner.information(eta)
 
 
+class WithIdleParameters(Likelihood):
+    """The same likelihood when theta ends with so many entries on which it does not depend."""
+
+    def __init__(self, inner: Likelihood, count: int) -> None:
+        self.inner, self.count = inner, count
+
+    def _orders(self, eta: Array, order: int) -> list[Array]:
+        return self.inner._orders(eta, order)
+
+    def _mixed(self, eta: Array) -> list[Array]:
+        return [
+            np.concatenate([term, np.zeros((self.count, *term.shape[1:]))]) for term in self.inner._mixed(eta)
+        ]
+
+
 class PredictedParameter(Likelihood):
     """The last predictor is the parameter at `index`. `bind` gives the family's likelihood at any values of it.
 
     A family has exact first derivatives in its parameters. Higher ones are central differences of those.
     """
 
-    def __init__(self, bind: Callable[[Array], Likelihood], index: int) -> None:
-        self.bind, self.index = bind, index
+    def __init__(self, bind: Callable[[Array], Likelihood], index: int, others: int) -> None:
+        """`others` counts the family's other parameters."""
+        self.bind, self.index, self.others = bind, index, others
 
     def _differences(self, eta: Array, here: Likelihood) -> Callable[[int, int], Array]:
         """Gives `_mixed(eta)[order]` of the family, differentiated so many more times in the parameter."""
@@ -67,13 +83,14 @@ class PredictedParameter(Likelihood):
         return [_tensor(entry, j, eta.shape, ()) for j in range(order + 1)]
 
     def _mixed(self, eta: Array) -> list[Array]:
+        if not self.others:
+            return [np.zeros((0, *eta.shape[:1] * j, *eta.shape[1:])) for j in range(3)]
         difference = self._differences(eta, self.bind(eta[-1]))
-        count = len(difference(0, 0)) - 1
 
         def entry(times: int, others: int) -> Array:
             return np.delete(difference(times, others), self.index, axis=0)
 
-        return [_tensor(entry, j, eta.shape, (count,)) for j in range(3)]
+        return [_tensor(entry, j, eta.shape, (self.others,)) for j in range(3)]
 
 
 def _tensor(
