@@ -18,6 +18,7 @@ _STEPS = 400
 
 def globe_footprint(mesh: Mesh, positions: Array) -> Any:
     """The region of the map that is near the data, less any barrier."""
+    from scipy.ndimage import label
     from scipy.spatial import KDTree
 
     assert mesh.projection is not None
@@ -31,8 +32,11 @@ def globe_footprint(mesh: Mesh, positions: Array) -> Any:
     x, y = np.meshgrid(*(np.arange(start, end, side) for start, end in zip(low, high, strict=True)))
     near = shapely.contains_xy(globe, x, y)
     cells = pd.DataFrame(mesh.unproject(np.column_stack([x[near], y[near]])), columns=list(mesh.coords))
-    found = tree.query(mesh.positions(cells), distance_upper_bound=reach)[0] < reach
-    near[near] = found & mesh.contains(cells) & ~mesh.in_barrier(cells)
+    far = np.ones(near.shape, bool)
+    far[near] = tree.query(mesh.positions(cells), distance_upper_bound=reach)[0] > reach
+    holes = label(far)[0]
+    far &= np.bincount(holes.ravel())[holes] * side**2 > (3 * reach) ** 2
+    near[near] = ~far[near] & mesh.contains(cells) & ~mesh.in_barrier(cells)
     # Each run of cells in a row is one box.
     row, column = np.nonzero(np.diff(near, axis=1, prepend=False, append=False))
     boxes = shapely.union_all(shapely.box(column[::2], row[::2], column[1::2], row[::2] + 1))
