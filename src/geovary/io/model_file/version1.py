@@ -21,7 +21,7 @@ from geovary.families.family import Family
 from geovary.formula.encoding.frame import Frame
 from geovary.formula.evaluation.expressions import sources_of
 from geovary.formula.evaluation.values import type_of
-from geovary.terms import SmoothTerm, SpaceTerm, Term, VaryTerm
+from geovary.terms import SmoothTerm, SpaceTerm, SpaceTimeTerm, Term, VaryTerm
 
 # The only values that release 0.1.0 could leave null.
 _NULLABLE = {
@@ -30,6 +30,8 @@ _NULLABLE = {
 }
 # Whole numbers that counted this many steps were taken to end one step short of a cyclic spline's cycle.
 _CALENDAR = (4, 7, 12, 24, 52, 53, 60, 360, 365, 366)
+# Over more periods than this, a walk in a spacetime() term was held in Haar's basis.
+_MOST_DIFFERENCES = 64
 _EXPECTED = re.compile(r"expect|esperad|期望|^(log[_.]?)?e$")
 _PEOPLE = re.compile(r"(?<![a-z])(log)?pop|person|people|habitant|resident|人口")
 
@@ -111,6 +113,9 @@ def _spelled_out(formula: Formula, frame: Frame, observed: Array, one_each: bool
             terms += term.with_models(_baseline_model(term, one_each), "besag")
         elif isinstance(term, SmoothTerm) and term.bounds is None:
             terms.append(term.with_options(bounds=_bounds(term, frame, observed)))
+        elif isinstance(term, SpaceTimeTerm) and frame.schema.periods > _MOST_DIFFERENCES:
+            over_time = term.models(frame.schema, term.has_baseline)[0]
+            terms.append(term.with_options(haar=True) if "haar" in over_time.declared() else term)
         else:
             terms.append(term)
     return replace(spelled, terms=tuple(terms))
