@@ -8,12 +8,13 @@ from geovary.fields.temporal.walks import random_walk, seasonal
 from geovary.formula.encoding.frame import Schema
 from geovary.terms.builder import Builder
 from geovary.terms.field_models.field_model import TimeModel
-from geovary.terms.options import Option, count, distribution, held, one_of, sharing, whole
+from geovary.terms.options import Option, count, distribution, flag, held, one_of, sharing, whole
 
 
 class WalkModel(TimeModel):
     name, order, continuous = "rw1", 1, True
     start = Option(one_of(("centred", "flat", "proper")), "centred")
+    haar = Option(flag, None)
 
     @property
     def centred(self) -> bool:
@@ -30,7 +31,7 @@ class WalkModel(TimeModel):
     def structure(self, builder: Builder) -> Structure:
         schema = builder.schema
         arguments = schema.periods, self.order, self.start, self.scale, schema.before, schema.after
-        return builder.once(arguments, random_walk, *arguments)
+        return builder.once((*arguments, self.haar), random_walk, *arguments, bool(self.haar))
 
 
 class SecondOrderWalkModel(WalkModel):
