@@ -10,6 +10,7 @@ from geovary.arrays import Array
 from geovary.design.assembly.components import TermComponent
 from geovary.design.assembly.effects import Effect, FixedColumn, place_effects
 from geovary.design.assembly.field_factory import FieldFactory, bundles
+from geovary.design.assembly.fixed_priors import FixedPriors, Priors, read_priors
 from geovary.design.assembly.predictor_rows import (
     check_size,
     draft_predictor,
@@ -45,6 +46,7 @@ class DesignState:
     factory: FieldFactory
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
+    priors: FixedPriors
 
     @property
     def size(self) -> int:
@@ -153,6 +155,8 @@ def freeze(
     family: Family,
     response: Response,
     standardize: bool,
+    priors: Priors = None,
+    one_formula: bool = True,
 ) -> DesignState:
     schema, units = frame.schema, [family.unit(response, part) for part in range(len(formulas))]
     require_exposure(frame, formulas)
@@ -164,12 +168,14 @@ def freeze(
     factory = FieldFactory(components, family, units, frame.table.loc[observed, list(schema.place_columns)])
     grouped = bundles(components)
     fields = [factory.build(bundle, schema) for bundle in grouped]
+    drafted = read_priors(priors, [column for draft in drafts for column in draft.fixed], family, one_formula)
     warnings, rows = [], np.flatnonzero(observed)
     for part, draft in enumerate(drafts):
         columns = predictor_matrix(frame, draft.fixed, (), part, len(draft.fixed))
         free = [replace(f, columns=f.columns[rows]) for f in _free_parts(grouped, fields, frame, part)]
+        bounded = [j for j, column in enumerate(draft.fixed) if drafted.of(column, family)]
         found = identify(
-            draft.fixed, columns if observed.all() else columns[rows], free, family, response, part
+            draft.fixed, columns if observed.all() else columns[rows], free, family, response, part, bounded
         )
         for index, directions in found.pinned.items():
             column = grouped[index][0].column
@@ -183,6 +189,7 @@ def freeze(
         warnings += found.warnings
     fixed = tuple(column for draft in drafts for column in draft.fixed)
     notes = dict.fromkeys(note for draft in drafts for note in predictor_notes(draft, schema))
+    chosen = read_priors(priors, fixed, family, one_formula)
     return DesignState(
         schema,
         tuple(draft.formula for draft in drafts),
@@ -191,8 +198,9 @@ def freeze(
         tuple(fields),
         grouped,
         factory,
-        (*notes, *map_notes(components, schema), *baseline_notes(components, schema)),
+        (*notes, *map_notes(components, schema), *baseline_notes(components, schema), *chosen.notes(family)),
         tuple(warnings),
+        chosen,
     )
 
 

@@ -48,7 +48,9 @@ def identify(
     family: Family,
     response: Response,
     part: int,
+    bounded: Sequence[int] = (),
 ) -> Identification:
+    """`bounded` holds the positions of the fixed columns that have a chosen prior, and so cannot run to infinity."""
     found = Identification()
     names = [column.name for column in fixed] + [f.label for f in free for _ in range(f.columns.shape[1])]
     if not names:
@@ -83,8 +85,8 @@ def identify(
         start = end
     flat = np.ones(len(names), bool)
     flat[: len(fixed)] = [not (f.column.product or family.predictors[part].least_precision) for f in fixed]
-    if dependent:
-        kept = np.setdiff1d(np.arange(len(names)), list(dependent))
+    if dependent or bounded:
+        kept = np.setdiff1d(np.arange(len(names)), [*dependent, *bounded])
         matrix, names, flat = matrix[:, kept], [names[j] for j in kept], flat[kept]
     found.warnings += separation(matrix, names, np.flatnonzero(flat), family, response, part)
     return found
