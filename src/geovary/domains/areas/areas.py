@@ -16,6 +16,7 @@ from geovary.domains.areas.edges import adjacency_from_edges, read_edges
 from geovary.domains.areas.ids import IdIndex, canonical_ids, ids_in_pairs
 from geovary.domains.domain import Mistake
 from geovary.domains.geometry.projection import CrsLike, Projection
+from geovary.domains.geometry.sphere import fits_on_a_plane, positions_of
 from geovary.domains.key_columns import text_of
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import find_column, match_column
@@ -235,6 +236,11 @@ class Areas:
 
     @property
     def node_points(self) -> Array | None:
+        if self.geometry is not None and self.geographic:
+            from geovary.domains.areas.outlines import centres
+
+            if not fits_on_a_plane(degrees := centres(self.geometry, self.geographic)):
+                return positions_of(degrees)
         return self.centroids
 
     @property

@@ -10,7 +10,7 @@ from geovary.arrays import Array, Sparse
 from geovary.domains.areas.adjacency import refuse_too_many, symmetric_adjacency
 from geovary.domains.areas.contiguity import touching
 from geovary.domains.areas.outlines import centres
-from geovary.domains.geometry.projection import EARTH_RADIUS, unit_vectors
+from geovary.domains.geometry.sphere import EARTH_RADIUS, unit_vectors
 from geovary.errors import GeovaryError
 
 _OPTIONS = {"k": ("knn", "inverse_distance"), "distance": ("distance", "inverse_distance")}
