@@ -1,0 +1,112 @@
+"""The categories of an ordinal or multinomial response: which there are, in what order, and which each row has."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from geovary.arrays import Array
+from geovary.design.specification.model_formula import Formula, parse_formula, response_form
+from geovary.domains.rows import rows_of
+from geovary.errors import GeovaryError, listing
+from geovary.families.distributions.categories import Categories, plain_category
+from geovary.families.family import Family
+from geovary.formula.encoding.frame import Frame, Schema
+from geovary.formula.evaluation.expressions import sources_of
+from geovary.formula.evaluation.values import is_categorical, type_of
+from geovary.formula.parsing.syntax import Node
+from geovary.translation import tr
+
+
+def with_categories(family: Family, formula: Any, data: pd.DataFrame) -> Family:
+    """A family of categories that knows them, since they decide how many predictors it has. Any other, as it is."""
+    if not isinstance(family, Categories):
+        return family
+    texts = (
+        formula.values()
+        if isinstance(formula, Mapping)
+        else formula
+        if isinstance(formula, list | tuple)
+        else [formula]
+    )
+    columns = [str(name) for name in data.columns.tolist()]
+    formulas = [parse_formula(text, columns) for text in texts if isinstance(text, str)]
+    node = next((f.response for f in formulas if f.response is not None), None)
+    # What is wrong with any other formula is said where formulas are read.
+    if node is not None and family.categories is None and sources_of(node) and not response_form(node):
+        family = family.with_categories(_in_order(Frame(data, Schema()), node, family))
+    _refuse_shared_offset(formulas, family)
+    return family
+
+
+def _in_order(frame: Frame, node: Node, family: Categories) -> list[Any]:
+    labels, source = frame.labels(node).used(), frame.column(sources_of(node)[0])
+    levels, has_own_order = labels.levels.tolist(), is_categorical(source)
+    if not family.ordered:
+        chosen = node.kind == "call" and len(node.operands) + len(node.keywords) > 1
+        if levels and type_of(labels.levels) == "text" and not (has_own_order or chosen):
+            # Fields belong to the odds against the reference, so a fit must not depend on how categories are spelled.
+            levels.insert(0, levels.pop(int(np.bincount(labels.codes + 1)[1:].argmax())))
+        return levels
+    if type_of(source) != "text" or type_of(labels.levels) != "text":
+        return (
+            levels
+            if has_own_order and source.dtype.ordered or type_of(labels.levels) == "text"
+            else sorted(levels)
+        )
+    if has_own_order and source.dtype.ordered and node.kind == "name":
+        return levels
+    numbers = pd.to_numeric(pd.Series(levels), errors="coerce")
+    if numbers.notna().all() and numbers.is_unique:
+        return [levels[j] for j in numbers.argsort()]
+    raise GeovaryError(
+        tr(
+            "The categories of {name!r} have no order yet: {values}. List them from the lowest to the highest, in "
+            "gv.families.ordinal(categories=[...]), or with --categories on the command line. If they have no order, "
+            'use family="multinomial".',
+            name=node.label,
+            values=listing(levels, most=12),
+        )
+    )
+
+
+def _refuse_shared_offset(formulas: list[Formula], family: Family) -> None:
+    if len(formulas) == 1 < len(family.parts) and formulas[0].offsets:
+        raise (
+            formulas[0]
+            .offsets[0]
+            .error(
+                "An offset that all categories share cancels out of their probabilities. Remove it, or give each "
+                f"of {listing(family.parts)} its own formula."
+            )
+        )
+
+
+def category_codes(frame: Frame, node: Node, family: Any) -> tuple[Array, str]:
+    """Each row's position among the family's categories, NaN where it is missing; and a note that lists them."""
+    labels, places = frame.labels(node).used(), {str(name): k for k, name in enumerate(family.levels)}
+    known = np.array(
+        [places.get(str(plain_category(level)), np.nan) for level in labels.levels.tolist()], float
+    )
+    if (unknown := np.isnan(known)).any():
+        raise GeovaryError(
+            tr(
+                "The response {name!r} is {values} in {rows}, which is not among the categories {categories}. "
+                "Correct those rows, or add it to the categories.",
+                name=node.label,
+                values=listing(labels.levels[unknown]),
+                rows=rows_of(frame.table, np.append(unknown, False)[labels.codes]),
+                categories=listing(family.levels, most=len(family.levels)),
+            )
+        )
+    if family.ordered:
+        order = " < ".join(map(str, family.levels))
+        note = tr("The categories of {name!r} are in the order {order}.", name=node.label, order=order)
+    else:
+        note = tr(
+            "Each category of {name!r} is compared with the reference, {first!r}.",
+            name=node.label,
+            first=family.levels[0],
+        )
+    return np.append(known, np.nan)[labels.codes], note
