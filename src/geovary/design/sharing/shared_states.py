@@ -60,6 +60,11 @@ class SharingFactory(FieldFactory):
     alone: DesignState | None = None
     borrowed: dict[TermComponent, _Borrowing] = field(default_factory=dict)
 
+    @classmethod
+    def around(cls, state: DesignState) -> "SharingFactory":
+        """The state's factory, as one that remembers the state if it does not already."""
+        return state.factory if isinstance(state.factory, cls) else cls(**vars(state.factory), alone=state)
+
     def build(self, bundle: list[TermComponent], schema: Schema, between: Array | None = None) -> Structure:
         if (use := self.borrowed.get(bundle[0])) is None:
             return super().build(bundle, schema, between)
@@ -170,7 +175,7 @@ class _Draft:
             effects=place_effects(self.bundles, self.fields, len(state.fixed), self.schema),
             fields=tuple(self.fields),
             bundles=self.bundles,
-            factory=SharingFactory(**vars(state.factory), alone=state, borrowed=self._borrowed),
+            factory=replace(SharingFactory.around(state), borrowed=self._borrowed),
             notes=(*state.notes, *self.notes),
         )
 

@@ -27,13 +27,16 @@ _COVARIANCES_AT_ONCE = 1 << 24
 
 
 class OutcomePosterior(Posterior):
-    """joint: the posterior of the `whole`, in which the outcome has this `name` and `placement`."""
+    """joint: the posterior of the `whole`, in which the outcome has this `name` and `placement`.
+
+    With None for a name, it is that of all the outcomes' latent vectors, one after another.
+    """
 
     joint: Any
 
-    def __init__(self, joint: Posterior, whole: Whole, name: str) -> None:
+    def __init__(self, joint: Posterior, whole: Whole, name: str | None) -> None:
         self.joint, self.whole, self.name = joint, whole, name
-        self.placement = whole.placements[name]
+        self.placement = whole.together if name is None else whole.placements[name]
         self.model, self.method, self.log_marginal = self.placement.model, joint.method, joint.log_marginal
         self.theta = joint.theta[self.placement.hypers]
 
@@ -72,6 +75,7 @@ class OutcomePosterior(Posterior):
         return self.within(self.joint.conditional())
 
     def extended(self, model: LatentModel, kept: Array) -> Self:
+        assert self.name is not None
         whole, where = self.whole.extended(self.name, model, kept, self.joint.theta)
         return type(self)(self.joint.extended(whole.model, where), whole, self.name)
 
@@ -87,7 +91,7 @@ class MixtureOutcome(OutcomePosterior):
     @cached_property
     def central(self) -> Sparse:
         """T at the central theta."""
-        return self.whole.transformation(self.name, self.whole.values(self.joint.theta)[0])
+        return self.whole.transformation(self.placement, self.whole.values(self.joint.theta)[0])
 
     @cached_property
     def _values(self) -> Array:
@@ -101,7 +105,7 @@ class MixtureOutcome(OutcomePosterior):
         ):
             alone = copy(self.joint)
             alone.mix(np.ones(1), [component])
-            yield weight, alone, self.whole.transformation(self.name, values)
+            yield weight, alone, self.whole.transformation(self.placement, values)
 
     @cached_property
     def estimate(self) -> Array:  # type: ignore[override]
@@ -172,7 +176,7 @@ class MixtureOutcome(OutcomePosterior):
             )
 
     def _at_one_theta(self, matrices: Sequence[Sparse], skew: bool) -> Iterator[Moments]:
-        transformation = self.whole.transformation(self.name, self._values[0])
+        transformation = self.whole.transformation(self.placement, self._values[0])
         for chunk in self.joint.moments([matrix @ transformation for matrix in matrices], skew=skew):
             if self.joint.theta_loadings is None:
                 yield chunk
@@ -210,7 +214,7 @@ class MixtureOutcome(OutcomePosterior):
         own, values = self.placement, np.vstack([self.whole.values(self.joint.theta)[0], self._values])
 
         def through(multipliers: Array) -> Sparse:
-            return matrix @ self.whole.transformation(self.name, multipliers)
+            return matrix @ self.whole.transformation(self.placement, multipliers)
 
         positions = np.arange(values.shape[1])
         yield through(values[0] * ~np.isin(positions, np.concatenate(moving))), np.ones((len(values), 1))
@@ -231,6 +235,8 @@ class MixtureOutcome(OutcomePosterior):
         found = [chunk.skewness for chunk in self.joint.conditional().moments([matrix], skew=True)]
         if found[0] is None:
             return None
+        if self.joint.unbounded is None:
+            return np.concatenate(found)
         # A quantity that the data do not bound has its shape from a sample already.
         return np.concatenate(found) * (np.diff(self.joint.system.separation.loadings(matrix).indptr) == 0)
 
@@ -274,7 +280,7 @@ class SampledOutcome(OutcomePosterior, Sampled):  # type: ignore[misc]
 
     joint: Sampled
 
-    def __init__(self, joint: Sampled, whole: Whole, name: str) -> None:
+    def __init__(self, joint: Sampled, whole: Whole, name: str | None) -> None:
         OutcomePosterior.__init__(self, joint, whole, name)
         latent = np.ascontiguousarray(self.mapped(joint.latent.T, joint.thetas).T)
         approximation: Any = MixtureOutcome(joint.approximation, whole, name)
@@ -282,7 +288,7 @@ class SampledOutcome(OutcomePosterior, Sampled):  # type: ignore[misc]
         Sampled.__init__(self, approximation, latent, thetas, joint.rates, joint.chains, self.diagnostics)
 
 
-def outcome_posterior(joint: Posterior, whole: Whole, name: str) -> OutcomePosterior:
+def outcome_posterior(joint: Posterior, whole: Whole, name: str | None) -> OutcomePosterior:
     return (
         SampledOutcome(joint, whole, name)
         if isinstance(joint, Sampled)

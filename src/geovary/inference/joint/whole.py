@@ -7,7 +7,7 @@ shared field is a part times a loading, and a threshold's curve is one entry tim
 from collections.abc import Hashable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -112,9 +112,22 @@ class Whole:
         """The multipliers at the whole's theta, and their derivatives in the hyperparameters that they depend on."""
         return self.multipliers(theta[self.model.multiplier_indices])
 
-    def transformation(self, name: str, values: Array) -> Sparse:
+    @cached_property
+    def together(self) -> Placement:
+        """That of the outcomes' latent vectors, one after another, for quantities that involve several of them."""
+        model, multipliers = self.model, self.multipliers
+        model = replace(model, matrices=multipliers.expanded, multipliers=None)
+        parts, hypers = tuple(range(len(model.matrices))), np.arange(len(self.model.hypers))
+        return Placement(model, slice(None), parts, hypers, multipliers.sources, multipliers.which, (), {})
+
+    def selection(self, name: str) -> Sparse:
+        """The matrix that takes one outcome's latent vector from those of all `together`."""
+        sizes = [placement.model.size for placement in self.placements.values()]
+        k = list(self.placements).index(name)
+        return sparse.eye_array(sizes[k], sum(sizes), k=sum(sizes[:k]), format="csr")
+
+    def transformation(self, own: Placement, values: Array) -> Sparse:
         """T, for these multipliers."""
-        own = self.placements[name]
         arrays = values[own.which], own.sources, np.arange(own.model.size + 1)
         return sparse.csr_array(arrays, shape=(own.model.size, self.model.size))
 

@@ -1,6 +1,6 @@
 """Models as the outcomes of one joint model, so that fitting any of them, or a variant of it, fits them all."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,14 +9,17 @@ import numpy as np
 import pandas as pd
 
 from geovary.design import Design
-from geovary.design.sharing.common_levels import covering_bounds
+from geovary.design.freezing.state import DesignState
+from geovary.design.sharing.common_levels import covering_bounds, same_space
 from geovary.design.sharing.matching import OF_THE_USE, require_agreement, shared_uses
-from geovary.design.sharing.shared_states import shared_states, unshared
+from geovary.design.sharing.shared_states import SharingFactory, shared_states, unshared
 from geovary.design.specification.model_formula import Formula, formula_text
 from geovary.design.specification.part_formulas import formula_texts, read_formulas
 from geovary.design.specification.saved_reading import SavedReading
 from geovary.domains.time import TimeAxis
+from geovary.errors import listing
 from geovary.terms import Term
+from geovary.translation import tr
 
 # `BuiltModel`, which holds an `Outcome` and so cannot be imported here.
 _Model = Any
@@ -39,7 +42,11 @@ class Outcome:
         for name, other in self.models.items():
             if name != self.name:
                 formulas = [_with_options(formula, changes) for formula in _written(other.design)]
-                space = new.space if other.space is old.space and new.space is not None else other.space
+                space = (
+                    new.space
+                    if new.space not in (None, old.space) and same_space(other.space, old.space)
+                    else other.space
+                )
                 if space is not other.space or formulas != _written(other.design):
                     models[name] = _rebuilt(other, formulas, space=space)
         return joined(models)[self.name]
@@ -53,13 +60,25 @@ def joined(models: Mapping[str, _Model], strict: bool = False) -> dict[str, _Mod
         require_agreement(shared)
     models = _covering(models, [uses for uses in shared.values() if len(uses) > 1])
     states = shared_states({name: unshared(model.design.state) for name, model in models.items()})
-    designs = {name: model.design.with_state(states[name]) for name, model in models.items()}
+    designs = {
+        name: model.design.with_state(_noted(states[name], name, models)) for name, model in models.items()
+    }
     latents = {name: replace(design.latent, outcomes=None) for name, design in designs.items()}
     found = {name: copy(model) for name, model in models.items()}
     for name, model in found.items():
         designs[name].latent = replace(latents[name], outcomes={**latents, name: None})
         model.design, model.outcome = designs[name], Outcome(name, found)
     return found
+
+
+def _noted(state: DesignState, name: str, names: Iterable[str]) -> DesignState:
+    note = tr(
+        "This is the outcome {name!r} of a joint model of {names}. Its estimates draw on the data of them all, and "
+        "its log likelihood and AIC are those of the whole.",
+        name=name,
+        names=listing(names),
+    )
+    return replace(state, notes=(*state.notes, note), factory=SharingFactory.around(state))
 
 
 def _distinct(models: Mapping[str, _Model]) -> dict[str, _Model]:

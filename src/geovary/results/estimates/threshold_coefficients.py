@@ -1,0 +1,25 @@
+"""The coefficients of threshold effects, which are listed with the parameters of their curves."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from geovary.fields.threshold import ThresholdCurve
+from geovary.results.model.fitted_model import FittedModel
+from geovary.results.tabulation.linear import Linear
+
+
+def threshold_coefficients(fit: FittedModel, level: float) -> pd.DataFrame:
+    """Rows for the table of hyperparameters: the slope of each breakpt(), and the smax of each logistic()."""
+    model = fit.design.latent
+    found = {
+        (field.hypers[0].term, field.coefficient): place.start
+        for field, place in zip(model.fields, model.slices, strict=True)
+        if isinstance(field, ThresholdCurve)
+    }
+    if not found:
+        return pd.DataFrame()
+    arrays = np.ones(len(found)), list(found.values()), np.arange(len(found) + 1)
+    keys = pd.DataFrame(list(found), columns=["term", "parameter"])
+    table = Linear(keys, sparse.csr_array(arrays, (len(found), model.size)), fit.posterior).table(level)
+    return table.drop(columns="p_positive").assign(note="")

@@ -1,0 +1,1 @@
+"""Results across the outcomes of a joint model."""
