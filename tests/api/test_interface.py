@@ -29,11 +29,15 @@ def methods_of(*classes):
 
 
 CALLS = {
-    **{name: getattr(gv, name) for name in gv.__all__ if name not in ("families", "GeovaryError", "Fit")},
+    **{
+        name: getattr(gv, name)
+        for name in gv.__all__
+        if name not in ("families", "GeovaryError", "Fit", "JointModel", "JointFit")
+    },
     **methods_of(gv.Model, gv.Fit, Fits, Plots),
 }
-# `compare` takes any number of models, and takes their names as keywords.
-FIXED_SIGNATURES = [name for name in CALLS if name != "compare"]
+# `compare` and `joint` take any number of models, and take their names as keywords.
+FIXED_SIGNATURES = [name for name in CALLS if name not in ("compare", "joint")]
 
 
 def parameters_of(call):

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.special import expit, logsumexp
+from scipy.integrate import quad
+from scipy.interpolate import BSpline
+from scipy.special import expit, log_softmax, logsumexp
 
 from geovary import families as f
 from geovary.families.family import Response
@@ -23,6 +25,12 @@ FAMILIES = [
     f.delta_gamma(link="poisson"),
     f.delta_gamma(link="probit", prior=uniform(0.5, 9)),
     f.delta_lognormal(link="poisson"),
+    f.delta_gengamma(link="poisson"),
+    f.delta_truncated_nbinom2(link="cloglog", prior=uniform(0.5, 9)),
+    f.betabinomial(link="probit"),
+    f.ordinal(categories=list("abcde")),
+    f.multinomial(categories=list("abc")),
+    f.cox(knots=[0.05, 0.4, 1, 3]),
 ]
 every_family = pytest.mark.parametrize("family", FAMILIES, ids=repr)
 pytestmark = pytest.mark.filterwarnings("error")
@@ -30,9 +38,10 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 def case(family, n=60):
     rng = np.random.default_rng(1)
-    eta = rng.normal(0.3, 0.7 if family.name == "beta" else 1.2, (len(family.parts), n))
-    values = {"sd": 0.6, "phi": 2.5, "power": 1.4, "df": 7.0}
-    theta = np.array([p.scale.internal(values[p.name]) for p in family.parameters])
+    eta = rng.normal(0.3, 0.7 if family.name in ("beta", "delta_beta") else 1.2, (len(family.parts), n))
+    values = {"sd": 0.6, "phi": 2.5, "power": 1.4, "df": 7.0, "Q": 0.4}
+    pairs = enumerate(family.parameters)
+    theta = np.array([p.scale.internal(values.get(p.name, 1.3 - 0.2 * j)) for j, p in pairs])
     trials = rng.integers(1, 9, n).astype(float) if family.per else None
     return Response(family.sample(rng, eta, theta, Response(np.zeros(n), trials)), trials), eta, theta
 
@@ -58,6 +67,18 @@ def compound_poisson(y, mean, phi, power, terms=4000):
     )
 
 
+def spline_hazard_density(y, eta, knots):
+    """log H0 is the natural cubic spline in log t whose slope has these B-spline coefficients, and 0 at a knot."""
+    knots, shapes = np.log(knots), 1.3 - 0.2 * np.arange(len(knots) - 1)
+    inside = BSpline(np.r_[[knots[0]] * 2, knots, [knots[-1]] * 2], np.r_[shapes[0], shapes, shapes[-1]], 2)
+
+    def slope(u):
+        return inside(np.clip(u, knots[0], knots[-1]))
+
+    level = eta + [quad(slope, knots[len(knots) // 2], u, points=knots, epsabs=1e-11)[0] for u in np.log(y)]
+    return level - np.exp(level) + np.log(slope(np.log(y)) / y)
+
+
 def scipy_density(family, response, eta):
     y, mean = response.values, np.exp(eta[0])
     link = getattr(family, "link", "logit")
@@ -65,6 +86,14 @@ def scipy_density(family, response, eta):
     linked = inverses.get(link, lambda e: -np.expm1(-np.exp(e)))(eta[0])
     if family.name == "tweedie":
         return compound_poisson(y, mean, 2.5, 1.4, 200)[0]
+    if family.name == "multinomial":
+        return log_softmax(np.vstack([0 * y, eta]), axis=0)[y.astype(int), np.arange(len(y))]
+    if family.name == "ordinal":
+        cuts = np.array([-np.inf, 0, 1.3, 2.4, 3.3][: len(family.levels)] + [np.inf])
+        return np.log(expit(cuts[y.astype(int) + 1] - eta[0]) - expit(cuts[y.astype(int)] - eta[0]))
+    if family.name == "cox":
+        return spline_hazard_density(y, eta[0], family.knots or [1, 2])
+    share = expit(eta[1]) if family.name == "delta_beta" else linked
     if family.name.startswith("delta"):
         mean = np.exp(eta.sum(0)) / linked if link == "poisson" else np.exp(eta[1])
     shift = 0 if getattr(family, "center", "") == "median" else 0.18
@@ -73,12 +102,16 @@ def scipy_density(family, response, eta):
         "student": lambda: stats.t(7, linked, 0.6).logpdf,
         "lognormal": lambda: stats.lognorm(0.6, scale=mean * np.exp(-shift)).logpdf,
         "gamma": lambda: stats.gamma(2.5, scale=mean / 2.5).logpdf,
-        "beta": lambda: stats.beta(2.5 * linked, 2.5 * (1 - linked)).logpdf,
+        "beta": lambda: stats.beta(2.5 * share, 2.5 * (1 - share)).logpdf,
+        "betabinomial": lambda: stats.betabinom(response.trials, 2.5 * share, 2.5 * (1 - share)).logpmf,
+        "gengamma": lambda: stats.gengamma(6.25, 2 / 3, scale=mean / stats.gengamma.mean(6.25, 2 / 3)).logpdf,
+        "weibull": lambda: stats.weibull_min(1.3, scale=mean ** (-1 / 1.3)).logpdf,
         "poisson": lambda: stats.poisson(mean).logpmf,
         "nbinom1": lambda: stats.nbinom(mean / 2.5, 1 / 3.5).logpmf,
         "nbinom2": lambda: stats.nbinom(2.5, 2.5 / (2.5 + mean)).logpmf,
         "binomial": lambda: stats.binom(response.trials, linked).logpmf,
-    }[family.name.split("_")[-1]]()(y)
+    }[family.name.split("_")[-1]]()
+    law = law(y) - np.log(-np.expm1(law(0))) if "truncated" in family.name else law(y)
     if family.name.startswith("delta"):
         with np.errstate(divide="ignore"):
             return np.where(y > 0, np.log(linked) + law, np.log1p(-linked))
@@ -116,7 +149,8 @@ def test_derivatives_equal_finite_differences(family):
 def test_a_family_describes_its_curvature_truly(family):
     response, eta, theta = case(family, 400)
     eta = eta + np.random.default_rng(0).normal(0, 2, eta.shape)
-    likelihood = family.likelihood(response, theta)
+    # A truncated negative binomial is concave only for a size above 1.
+    likelihood = family.likelihood(response, theta - 3 * ("truncated_nbinom2" in family.name))
     curvature, information = likelihood.expand(eta)[2], likelihood.information(eta)
     assert family.concave == (np.linalg.eigvalsh(curvature.T).min() > -1e-12)
     assert family.quadratic == (np.ptp(curvature) == 0)
@@ -149,9 +183,12 @@ def test_samples_have_the_stated_mean_variance_and_distribution(family):
         family.mean(eta, theta) * response.multiplier,
         family.variance(eta, theta, response),
     )
-    assert (np.abs(draws.mean(0) - mean) < 4.5 * np.sqrt(variance / n)).all()
-    squares = (draws - mean) ** 2
-    assert (np.abs(squares.mean(0) - variance) <= 4.5 * squares.std(0) / np.sqrt(n)).all()
+    # The mean of categories is that of being outside the first, and that of a time multiplies its hazard.
+    compared = np.minimum(draws, 1) if family.categorical else draws
+    if not family.survival:
+        assert (np.abs(compared.mean(0) - mean) < 4.5 * np.sqrt(variance / n)).all()
+        squares = (compared - mean) ** 2
+        assert (np.abs(squares.mean(0) - variance) <= 4.5 * squares.std(0) / np.sqrt(n)).all()
     below, at_most = family.cdf(draws[:2000], many[:, :2000], theta, response)
     assert stats.kstest(rng.uniform(below, at_most).ravel(), "uniform").pvalue > 1e-3
     if family.discrete:

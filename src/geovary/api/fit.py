@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from inspect import signature
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from geovary import arguments
 from geovary.api.assessment_methods import AssessmentMethods
 from geovary.api.estimate_methods import EstimateMethods
+from geovary.api.joint_fit import JointFit
 from geovary.api.output_methods import OutputMethods
 from geovary.api.prediction_methods import PredictionMethods
 from geovary.domains.domain import Domain
@@ -174,14 +175,19 @@ def load(path: PathLike) -> Fit:
         path: a file written by `Fit.save`, or the model.geovary of an exported folder.
 
     Returns:
-        The fit, with only those columns of the data that were saved.
+        The fit, with only those columns of the data that were saved. A joint fit's file gives a `JointFit`.
 
     Example:
         >>> gv.load(fit.save("cases.geovary")).fixed()
     """
     from geovary.io.model_file import saved
 
-    return _public(saved.load(path))
+    found = saved.load(path)
+    return _public(found) if isinstance(found, FittedModel) else cast(Fit, public_outcomes(found))
+
+
+def public_outcomes(fits: Mapping[str, FittedModel]) -> JointFit[Fit]:
+    return JointFit({name: _public(fitted) for name, fitted in fits.items()})
 
 
 def _public(fitted: FittedModel) -> Fit:

@@ -27,6 +27,7 @@ from geovary.design.specification import model_frame
 from geovary.design.specification.exposures import refuse_impossible_offsets
 from geovary.design.specification.model_formula import Formula, formula_text
 from geovary.design.specification.part_formulas import formula_texts, read_formulas
+from geovary.design.specification.response_categories import with_categories
 from geovary.design.specification.response_reader import ResponseReader
 from geovary.design.specification.saved_reading import SavedReading
 from geovary.domains.domain import Domain
@@ -71,7 +72,6 @@ class Design:
         **inputs: Any,
     ) -> None:
         self.family = families.resolve(family).unwrapped
-        self._texts = formula_texts(formula, self.family)
         model_frame.check_arguments(data, time, standardize, missing)
         self.reading, schema = reading, model_frame.schema_of(space)
         if reading is not None:
@@ -79,6 +79,8 @@ class Design:
         read = reading_notes(data, space)
         data = data if space is None else space.with_columns(data)
         columns = [str(name) for name in data.columns.tolist()]
+        self.family = with_categories(self.family, formula, data)
+        self._texts = formula_texts(formula, self.family)
         formulas = read_formulas(self._texts, self.family, columns)
         assert formulas[0].response is not None
         reader = ResponseReader.of(self.family, formulas[0].response, inputs, partial(find_column, columns))

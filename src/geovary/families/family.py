@@ -5,7 +5,7 @@ P is the number of linear predictors, n of rows and k of the family's hyperparam
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property, reduce
 from typing import Any, ClassVar, Self
@@ -63,15 +63,6 @@ class Family(ABC):
     @property
     def unwrapped(self) -> "Family":
         """The family as the user gave it, before censoring, `se=` or a formula for the dispersion changed it."""
-        return self
-
-    @property
-    def categories(self) -> tuple[str, ...] | None:
-        """The names of the levels of a `categorical` response."""
-        return None
-
-    def for_levels(self, levels: Sequence[Any], ordered: bool) -> "Family":
-        """A `categorical` family for a response with these levels."""
         return self
 
     def fitted_to(self, response: Response) -> "Family":

@@ -10,6 +10,7 @@ class Support(Enum):
     POSITIVE = "log", False, False
     NON_NEGATIVE = "log", False, True
     COUNTS = "log", True, True
+    POSITIVE_COUNTS = "log", True, False
     UNIT_INTERVAL = "logit", False, False
 
     def __init__(self, link: str, discrete: bool, mass_at_zero: bool) -> None:

@@ -5,6 +5,7 @@ Removing a row or adding a column is then linear algebra: exact for a Gaussian r
 otherwise.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,10 +13,11 @@ from scipy.special import ndtr
 
 from geovary.arrays import Array
 from geovary.assess.observed.pearson_residuals import central_posterior, fitted_rows
+from geovary.inference.joint.in_whole import InWhole
 from geovary.inference.numerics import small_matrices
 from geovary.results.model.cache import cached
 from geovary.results.model.fitted_model import FittedModel
-from geovary.sparse import Factor, threads
+from geovary.sparse import threads
 
 # A row with more of its predictor's precision than this is the only one that informs it.
 _MOST_LEVERAGE = 1 - 1e-9
@@ -43,13 +45,16 @@ class RowTerms:
 
 @cached
 def row_terms(fit: FittedModel) -> RowTerms:
-    posterior, rows = central_posterior(fit), fitted_rows(fit)
-    score, weight = posterior.central.slope, np.broadcast_to(posterior.central.weight, rows.covariance.shape)
-    if score is None:
-        score = weight[0] * (posterior.model.response.values - rows.predictor)
-    if separation := posterior.system.separation:
+    whole, rows = InWhole(central_posterior(fit)), fitted_rows(fit)
+    central = whole.joint.central
+    weight = np.broadcast_to(whole.own(central.weight, 2), rows.covariance.shape)
+    if central.slope is None:
+        score = weight[0] * (fit.posterior.model.response.values - rows.predictor)
+    else:
+        score = whole.own(central.slope)
+    if separation := whole.joint.system.separation:
         # A level with only zeros, say, is at its limit, where its rows say nothing of anything else.
-        informs = (separation.sides == 0) & ~separation.blank
+        informs = whole.own((separation.sides == 0) & ~separation.blank)
         score, weight = score * informs, weight * informs * informs[:, None]
     own = small_matrices.product(weight, rows.covariance)
     leverage = np.einsum("ppn->pn", own).max(axis=0)
@@ -77,18 +82,14 @@ def left_out(fit: FittedModel) -> tuple[Array, Array]:
 
 
 @cached
-def _factor(fit: FittedModel) -> Factor:
-    posterior = central_posterior(fit)
+def _solver(fit: FittedModel) -> Callable[[Array], Array]:
     with threads.using(fit.settings.threads):
-        return posterior.central.factored(posterior.system)
+        return InWhole(central_posterior(fit)).solver()
 
 
 def covariance_with(fit: FittedModel, weights: Array) -> Array:
     """The posterior covariance of the latent vector with weights' x. Both are (size,) or (size, k)."""
-    held = central_posterior(fit).system.n_outer
-    found = np.zeros(weights.shape)
-    found[held:] = _factor(fit).solve(np.ascontiguousarray(weights[held:]))
-    return found
+    return _solver(fit)(weights)
 
 
 def covariance_with_entry(fit: FittedModel, j: int) -> Array:

@@ -11,6 +11,7 @@ from geovary.arrays import Array
 from geovary.assess.observed.pearson_residuals import fitted_rows
 from geovary.assess.variation.variance_components import TermKey, contribution_of, default_draws, spread
 from geovary.errors import GeovaryError
+from geovary.fields.shared import SharedField
 from geovary.inference.optimise.objective import REACH
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.tabulation.summary_columns import sample_columns
@@ -132,9 +133,12 @@ def _stvpi(fit: FittedModel, predictor: int, thetas: Array) -> dict[TermKey, Arr
     for effect in fit.design.effects:
         if effect.part == predictor and not effect.smooth:
             piece = contribution_of(fit.design, effect)
-            pieces[piece] = pieces.get(piece, 0) + np.sqrt(
-                sum(sds[h] ** 2 for h in effect.hypers if h in sds)
-            )
+            sd = np.sqrt(sum(sds[h] ** 2 for h in effect.hypers if h in sds))
+            if isinstance(field := latent.fields[effect.field], SharedField) and field.loading is not None:
+                own, first = field.scales[effect.first // effect.size]
+                loading = field.loading.scale.natural(thetas[:, latent.hypers.index(field.loading)])
+                sd = sd * np.abs(loading) * own / first
+            pieces[piece] = pieces.get(piece, 0) + sd
     if pieces and predictor == latent.family.main_part:
         pieces.update(
             {TermKey(predictor, "Residual", "residual"): sds[h] for h in latent.family_hypers if h in sds}

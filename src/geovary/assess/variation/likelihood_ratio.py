@@ -2,6 +2,7 @@
 
 A field is taken away by pushing its sd to zero, which keeps the sparse analysis of the fit. The other
 hyperparameters are then found again, so that the noise or another field can take over what it explained.
+A field that other predictors share stays in those, and is taken from this one by a loading of zero.
 """
 
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from geovary.assess.variation.randomisation_test import Calibration, calibrate, 
 from geovary.design.assembly.effects import Effect
 from geovary.fields.structure import Structure
 from geovary.inference.integrate.mixture import Mixture
+from geovary.inference.joint.in_whole import InWhole
 from geovary.inference.laplace.marginal_likelihood import Point
 from geovary.inference.laplace.system import System
 from geovary.inference.optimise.objective import Objective, Trial
@@ -79,7 +81,7 @@ def evidence(fit: FittedModel, tests: list[list[Effect]], calibrated: bool = Tru
 
 
 def _optimum(fit: FittedModel) -> Point:
-    posterior = fit.posterior
+    posterior = InWhole(fit.posterior).joint
     if isinstance(posterior, Mixture):
         return posterior.centre
     system = System(posterior.model, "bayes")
@@ -87,25 +89,30 @@ def _optimum(fit: FittedModel) -> Point:
 
 
 def _test(fit: FittedModel, best: Point, effects: list[Effect], calibrated: bool) -> Evidence:
-    system, ours = best.system, {hyper for effect in effects for hyper in effect.hypers}
-    hypers = system.model.hypers
-    others = {
-        h for effect in fit.design.effects if all(effect is not e for e in effects) for h in effect.hypers
-    }
-    tested = [i for i, hyper in enumerate(hypers) if hyper in ours - others]
-    sds = [i for i, hyper in enumerate(hypers) if hyper in ours and hyper.parameter == "sd"]
+    system, whole = best.system, InWhole(fit.posterior)
+    place, own = (
+        whole.placement,
+        [effect for effect in effects if effect.field not in whole.placement.loadings],
+    )
+    ours = {hyper for effect in own for hyper in effect.hypers}
+    hypers = list(zip(place.hypers.tolist(), place.model.hypers, strict=True))
+    others = {h for effect in fit.design.effects if all(effect is not e for e in own) for h in effect.hypers}
+    loadings = sorted({place.loadings[effect.field] for effect in effects if effect not in own})
+    tested = [i for i, hyper in hypers if hyper in ours - others] + loadings
+    sds = [i for i, hyper in hypers if hyper in ours and hyper.parameter == "sd"]
     objective = _Without(system, tested + sds)
     theta, x = best.theta.copy(), best.mode.x.copy()
     theta[sds] = np.minimum(theta[sds], objective.typical[sds] - _VANISHING)
-    for effect in effects:
-        x[effect.slice.start - system.n_outer : effect.slice.stop - system.n_outer] = 0
+    theta[loadings] = 0
+    for effect in own:
+        x[place.sources[effect.slice] - system.n_outer] = 0
     free = np.setdiff1d(system.free, tested + sds)
     # A search sharpens a rough mode, where the verdict needs it.
     null, value = objective(theta, [x], 4.0 if len(free) else 0.1), objective.judge(best).value
     if null is None:
         return Evidence(np.nan, 1)
     statistic, null = _profiled(objective, null, free, value)
-    trends = np.vstack([_unpenalised(fit, effect) for effect in effects])
+    trends = np.vstack([np.zeros((0, place.model.size)), *(_unpenalised(fit, effect) for effect in own)])
     estimate, wald = trends @ fit.posterior.estimate, 0.0
     if len(trends):
         wald = estimate @ np.linalg.solve(fit.posterior.conditional().covariance(trends), estimate)
@@ -114,9 +121,15 @@ def _test(fit: FittedModel, best: Point, effects: list[Effect], calibrated: bool
     if not calibrated or found.by_model > HINT:
         return found
     if _is_baseline(fit, effects[0]):
-        return replace(found, inflation=excess_noise(fit, best, effects[0].part))
+        return replace(found, inflation=excess_noise(fit, whole.point(best), effects[0].part))
     try:
-        placebos = calibrate(fit, best, null.point, effects, trends[:, system.n_outer :])
+        placebos = calibrate(
+            fit,
+            whole.point(best),
+            whole.point(null.point),
+            effects,
+            whole.on_whole(trends)[:, system.n_outer :],
+        )
     except ArithmeticError:  # the data leave some effect all but undetermined
         return Evidence(np.nan, 1)
     return replace(found, placebos=placebos)

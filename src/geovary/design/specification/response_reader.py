@@ -10,6 +10,7 @@ import numpy as np
 from geovary.arrays import Array
 from geovary.design.specification.censored_responses import survival_bounds, with_bounds, written_bounds
 from geovary.design.specification.model_formula import response_form, sides_of
+from geovary.design.specification.response_categories import category_codes
 from geovary.design.specification.yes_or_no import comparison, no_and_yes
 from geovary.domains.rows import rows_of
 from geovary.errors import GeovaryError, listing
@@ -145,6 +146,9 @@ class ResponseReader:
             return frame.numbers(sides[0]), frame.numbers(sides[1]), []
         if form == "Surv":
             return *survival_bounds(frame, *sides), []
+        if family.categorical:
+            values, note = category_codes(frame, self.node, family)
+            return values, values, [note]
         if self.words is not None:
             labels, (no, yes) = frame.labels(self.node), self.words
             is_yes = [level_name(level) == yes for level in labels.levels.tolist()]

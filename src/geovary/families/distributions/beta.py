@@ -7,10 +7,11 @@ import numpy as np
 from scipy.special import betainc
 
 from geovary.arrays import Array
-from geovary.families.calculus import Jet, compose, stirling_gap
+from geovary.families.calculus import Jet, compose
 from geovary.families.family import Family, Predictor, Support
 from geovary.families.likelihood import Univariate
 from geovary.families.links import LINKS, PROBABILITY_LINKS, ProbabilityLink
+from geovary.families.log_gamma import stirling_gap
 from geovary.families.parameter import Parameter, towards_none
 from geovary.families.response import Response
 from geovary.families.response_checks import Checks

@@ -7,9 +7,10 @@ import numpy as np
 from scipy.special import gammainc
 
 from geovary.arrays import Array
-from geovary.families.calculus import Jet, stirling_gap
+from geovary.families.calculus import Jet
 from geovary.families.family import Family, Support
 from geovary.families.likelihood import Univariate
+from geovary.families.log_gamma import stirling_gap
 from geovary.families.parameter import Parameter, towards_none
 from geovary.families.response import Response
 from geovary.families.response_checks import Checks

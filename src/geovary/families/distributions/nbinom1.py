@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from geovary.arrays import Array
-from geovary.families.calculus import Jet, log_rising
+from geovary.families.calculus import Jet
 from geovary.families.distributions.nbinom2 import NegativeBinomial, rough_size
 from geovary.families.likelihood import Univariate
+from geovary.families.log_gamma import log_rising
 from geovary.families.parameter import towards_none
 from geovary.families.response import Response
 from geovary.parameters.hyper import Hyper

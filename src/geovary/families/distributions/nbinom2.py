@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from geovary.arrays import Array
-from geovary.families.calculus import Jet, log_rising, softplus
+from geovary.families.calculus import Jet, softplus
 from geovary.families.distributions.counts import Counts, beta_above, poisson_draws
 from geovary.families.likelihood import Univariate
+from geovary.families.log_gamma import log_rising
 from geovary.families.parameter import Parameter, towards_none
 from geovary.families.response import Response
 from geovary.parameters.hyper import Hyper

@@ -8,9 +8,10 @@ import numpy as np
 from scipy.special import stdtr
 
 from geovary.arrays import Array
-from geovary.families.calculus import Jet, log_rising, up_to
+from geovary.families.calculus import Jet, up_to
 from geovary.families.distributions.location import Location
 from geovary.families.likelihood import Univariate, quiet
+from geovary.families.log_gamma import log_rising
 from geovary.families.parameter import Parameter
 from geovary.families.response import Response
 from geovary.parameters.hyper import Hyper

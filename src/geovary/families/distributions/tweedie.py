@@ -8,10 +8,11 @@ import numpy as np
 from scipy.special import expit, gammainc
 
 from geovary.arrays import Array
-from geovary.families.calculus import Jet, stirling_gap
+from geovary.families.calculus import Jet
 from geovary.families.distributions.counts import poisson_draws
 from geovary.families.family import Family, Support
 from geovary.families.likelihood import Univariate, quiet
+from geovary.families.log_gamma import stirling_gap
 from geovary.families.parameter import Parameter
 from geovary.families.response import Response
 from geovary.families.response_checks import Checks

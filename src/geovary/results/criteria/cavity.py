@@ -18,7 +18,7 @@ import numpy as np
 from geovary.arrays import Array
 from geovary.families.family import Family, Response
 from geovary.inference.numerics import small_matrices
-from geovary.inference.numerics.quadrature import hermite_line
+from geovary.inference.numerics.quadrature import gauss_hermite, hermite_line
 
 # Where the other rows say nothing of a row's predictor, the cavity keeps this share of the precision.
 _LEAST_PRECISION = 1e-10
@@ -91,6 +91,10 @@ def cavity_terms(
     skewness = np.abs(small_matrices.times(root.swapaxes(0, 1), skew)).sum(axis=0)
     parts = width / 0.15, np.abs(largest) / 0.35, (a * a).sum(axis=0) / 2, skewness / 0.03
     tiers = np.digitize(np.max([part.max(axis=0) for part in parts], axis=0), (1, 5))
+    if (
+        family.categorical and len(means) > 1
+    ):  # their log probabilities have no cliffs, and the nodes multiply
+        tiers = np.minimum(tiers, int(len(means) == 2))
 
     sums = np.empty((4 + len(means), *largest.shape))
     for tier in np.unique(tiers):
@@ -168,6 +172,9 @@ def _rule(count: int, tier: int) -> tuple[Array, Array]:
 
     The last tier is a trapezoid rule that reaches far out: the cavity's tail, or a cliff, may lie anywhere.
     """
+    if count > 3:
+        nodes, weights = gauss_hermite(5, count)
+        return nodes.T, np.log(weights)
     if tier < 2:
         z, weights = hermite_line((5, 13 if count == 1 else 9)[tier])
         logs = np.log(weights)

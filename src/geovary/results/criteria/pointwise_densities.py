@@ -7,6 +7,7 @@ import numpy as np
 from geovary.arrays import Array
 from geovary.families.family import Family, Response
 from geovary.inference.integrate.ml import LikelihoodPeak
+from geovary.inference.joint.outcome_posterior import OutcomePosterior
 from geovary.inference.laplace.system import System
 from geovary.inference.mcmc.sampled import Sampled
 from geovary.inference.model import LatentModel
@@ -81,6 +82,8 @@ def pointwise(posterior: Posterior) -> Pointwise:
 
 def given_hypers(posterior: Posterior) -> Posterior:
     """With the fixed effects left uncertain. Held as "ml" holds them, any useless covariate would score better."""
+    if isinstance(posterior, OutcomePosterior):
+        return posterior.within(given_hypers(posterior.joint))
     if isinstance(posterior, LikelihoodPeak) and posterior.system.n_outer:
         system, unbounded = System(posterior.model, "reml", posterior.system.separation), posterior.unbounded
         with threads.using(1), np.errstate(all="ignore"):
