@@ -17,6 +17,7 @@ from geovary.errors import GeovaryError, listing
 from geovary.read.columns import find_column, match_column
 from geovary.read.parsing.amounts import stray_text
 from geovary.read.tables import TableSource
+from geovary.translation import all_translated, clauses, commas, sentences, tr, tr_plural
 
 _SHOWN = 10
 
@@ -43,7 +44,7 @@ class Inspection:
     @property
     def table(self) -> pd.DataFrame:
         """A row for each finding, with the columns check, verdict and finding."""
-        return pd.DataFrame(self.lines, columns=list(DataFinding._fields))
+        return pd.DataFrame(all_translated(self.lines), columns=list(DataFinding._fields))
 
     def __repr__(self) -> str:
         return "\n".join(
@@ -76,7 +77,11 @@ def check_data(data: TableSource, space: Domain | None = None, *, time: str | No
     """
     table = read_rows(data, space)
     keys = () if space is None else space.columns
-    lines = [DataFinding("table", "pass", f"{len(table):,} rows and {table.shape[1]:,} columns.")]
+    lines = [
+        DataFinding(
+            "table", "pass", tr("{count:,} rows and {size:,} columns.", count=len(table), size=table.shape[1])
+        )
+    ]
     lines += [DataFinding("reading", "note", note) for note in reading_notes(table, space)]
     checks = {}
     if areas := _areas(space):
@@ -108,7 +113,13 @@ def _ids(table: pd.DataFrame, areas: Areas) -> Iterator[DataFinding]:
     used = np.bincount(positions[positions >= 0], minlength=areas.size) > 0
     if blank.any():
         yield DataFinding(
-            "ids", "fail", f"{ids.name!r} is missing in {rows_of(table, blank)}. Fill it in, or remove them."
+            "ids",
+            "fail",
+            tr(
+                "{name!r} is missing in {rows}. Fill it in, or remove them.",
+                name=ids.name,
+                rows=rows_of(table, blank),
+            ),
         )
     if unknown:
         unused = set(areas.ids[~used].tolist())
@@ -116,46 +127,67 @@ def _ids(table: pd.DataFrame, areas: Areas) -> Iterator[DataFinding]:
         for value in unknown[:_SHOWN]:
             # An area that no row has claimed is the likelier match.
             likely = sorted(areas.suggest(value), key=lambda id: id not in unused)
-            shown.append(listing([value]) + (f" (likely match: {listing(likely[:2])})" if likely else ""))
-        more = f" and {len(unknown) - _SHOWN:,} more" if len(unknown) > _SHOWN else ""
+            text = listing([value])
+            shown.append(
+                tr("{id} (likely match: {likely})", id=text, likely=listing(likely[:2])) if likely else text
+            )
+        ids = commas(shown)
+        if len(unknown) > _SHOWN:
+            ids = tr("{shown} and {more:,} more", shown=ids, more=len(unknown) - _SHOWN)
+        finding = sentences(
+            tr_plural(
+                "{n:,} of the table's ids is not on the map: {ids}.",
+                "{n:,} of the table's ids are not on the map: {ids}.",
+                len(unknown),
+                ids=ids,
+            ),
+            tr("The map's ids look like {ids}.", ids=listing(areas.ids[:3].tolist())),
+            tr("Correct them, or remove their rows.")
+            if used.any()
+            else tr("None matches: is it the right column?"),
+        )
+        yield DataFinding("ids", "fail", finding)
+    elif not blank.any():
         yield DataFinding(
             "ids",
-            "fail",
-            f"{len(unknown):,} of the table's ids {'is' if len(unknown) == 1 else 'are'} not on the map: "
-            f"{', '.join(shown)}{more}. The map's ids look like {listing(areas.ids[:3].tolist())}. "
-            + (
-                "Correct them, or remove their rows."
-                if used.any()
-                else "None matches: is it the right column?"
-            ),
+            "pass",
+            tr("Every row's {id!r} is on the map, in {count:,} areas.", id=areas.id, count=used.sum()),
         )
-    elif not blank.any():
-        yield DataFinding("ids", "pass", f"Every row's {areas.id!r} is on the map, in {used.sum():,} areas.")
     if used.any() and not used.all():
         yield DataFinding(
             "areas without data",
             "note",
-            f"{(~used).sum():,} of {areas.size:,}: {listing(areas.ids[~used].tolist(), most=_SHOWN)}. "
-            "They are estimated from their neighbours.",
+            tr(
+                "{count:,} of {size:,}: {ids}. They are estimated from their neighbours.",
+                count=(~used).sum(),
+                size=areas.size,
+                ids=listing(areas.ids[~used].tolist(), most=_SHOWN),
+            ),
         )
 
 
 def _map(areas: Areas) -> Iterator[DataFinding]:
-    yield DataFinding("map", "pass", f"{areas.describe()}.")
+    yield DataFinding("map", "pass", tr("{description}.", description=areas.describe()))
     if len(islands := areas.islands):
         yield DataFinding(
             "islands",
             "note",
-            f"No neighbours for {listing(areas.ids[islands].tolist(), most=_SHOWN)}. An island is fitted, but "
-            "borrows from no other area; the nearest-neighbour rule (knn) would join it to some.",
+            tr(
+                "No neighbours for {ids}. An island is fitted, but borrows from no other area; the "
+                "nearest-neighbour rule (knn) would join it to some.",
+                ids=listing(areas.ids[islands].tolist(), most=_SHOWN),
+            ),
         )
     sizes = np.bincount(areas.pieces)
     if (sizes > 1).sum() > 1:
         yield DataFinding(
             "pieces",
             "note",
-            f"The map is in {len(sizes):,} pieces, of {listing(sorted(sizes.tolist(), reverse=True))} areas. "
-            "Each is smoothed on its own.",
+            tr(
+                "The map is in {count:,} pieces, of {sizes} areas. Each is smoothed on its own.",
+                count=len(sizes),
+                sizes=listing(sorted(sizes.tolist(), reverse=True)),
+            ),
         )
     if note := missing_crs(areas):
         yield DataFinding("CRS", "note", note)
@@ -164,10 +196,12 @@ def _map(areas: Areas) -> Iterator[DataFinding]:
 def missing_crs(space: Domain | None) -> str | None:
     if (areas := _areas(space)) is None or areas.geometry is None or areas.crs is not None:
         return None
-    return (
-        "The map states no CRS (a shapefile keeps it in the .prj file). Its coordinates are taken as "
-        f"{'longitude and latitude' if areas.geographic else 'planar'}, and the GeoPackage will have no CRS. "
-        "Give one with crs=, or --crs on the command line."
+    return sentences(
+        tr("The map states no CRS (a shapefile keeps it in the .prj file)."),
+        tr("Its coordinates are taken as longitude and latitude, and the GeoPackage will have no CRS.")
+        if areas.geographic
+        else tr("Its coordinates are taken as planar, and the GeoPackage will have no CRS."),
+        tr("Give one with crs=, or --crs on the command line."),
     )
 
 
@@ -177,19 +211,33 @@ def _points(table: pd.DataFrame, mesh: Domain) -> Iterator[DataFinding]:
     points = mesh.frame(table).dropna()  # the line on missing values names the other rows
     mesh.project(points)
     places = len(points.drop_duplicates())
-    yield DataFinding("points", "pass", f"{places:,} distinct places, all on the mesh: {mesh.describe()}.")
+    yield DataFinding(
+        "points",
+        "pass",
+        tr(
+            "{places:,} distinct places, all on the mesh: {description}.",
+            places=places,
+            description=mesh.describe(),
+        ),
+    )
 
 
 def _periods(table: pd.DataFrame, time: str, areas: Areas | None) -> Iterator[DataFinding]:
     values = table[find_column(table.columns, time)]
     axis = TimeAxis(values, time)
-    yield DataFinding("time", "pass", f"{axis.describe()}.")
+    yield DataFinding("time", "pass", tr("{description}.", description=axis.describe()))
     if not axis.observed.all():
         gaps = axis.labels[~axis.observed].astype(str)
-        finding = f"No data for {listing(gaps, most=_SHOWN)}. Gaps keep their length and are estimated."
+        finding = tr(
+            "No data for {gaps}. Gaps keep their length and are estimated.", gaps=listing(gaps, most=_SHOWN)
+        )
         if axis.observed.mean() < 1 / 3:
-            finding += (
-                " If the periods are meant to be evenly spaced, number them 1, 2, 3 in a column and use that."
+            finding = sentences(
+                finding,
+                tr(
+                    "If the periods are meant to be evenly spaced, number them 1, 2, 3 in a column and "
+                    "use that."
+                ),
             )
         yield DataFinding("gaps in time", "note", finding)
     if areas is not None and areas.has_places(table):
@@ -198,32 +246,42 @@ def _periods(table: pd.DataFrame, time: str, areas: Areas | None) -> Iterator[Da
         lacking = len(np.unique(places[places >= 0])) * int(axis.observed.sum()) - len(counts)
         if lacking:
             yield DataFinding(
-                "balance", "note", f"{lacking:,} pair(s) of area and period have no row. They are estimated."
+                "balance",
+                "note",
+                tr(
+                    "{lacking:,} pair(s) of area and period have no row. They are estimated.", lacking=lacking
+                ),
             )
         if repeated := int((counts > 1).sum()):
             yield DataFinding(
                 "repeats",
                 "note",
-                f"{repeated:,} pair(s) of area and period have several rows. Each row counts as an observation, "
-                "so remove any that were copied by mistake.",
+                tr(
+                    "{repeated:,} pair(s) of area and period have several rows. Each row counts as an "
+                    "observation, so remove any that were copied by mistake.",
+                    repeated=repeated,
+                ),
             )
 
 
 def _missing(table: pd.DataFrame) -> Iterator[DataFinding]:
     gaps = [
-        f"{name!r} in {rows_of(table, mask)}"
+        tr("{name!r} in {rows}", name=name, rows=rows_of(table, mask))
         for name, cells in table.items()
         if (mask := cells.isna().to_numpy()).any()
     ]
     if not gaps:
-        yield DataFinding("missing values", "pass", "None.")
+        yield DataFinding("missing values", "pass", tr("None."))
         return
-    more = f"; and {len(gaps) - _SHOWN} more columns" if len(gaps) > _SHOWN else ""
+    more = tr("and {count} more columns", count=len(gaps) - _SHOWN) if len(gaps) > _SHOWN else ""
     yield DataFinding(
         "missing values",
         "note",
-        f"{'; '.join(gaps[:_SHOWN])}{more}. A missing response is predicted. A missing covariate stops the fit, "
-        "unless its rows are dropped (missing='drop', or --drop-missing).",
+        tr(
+            "{clauses}. A missing response is predicted. A missing covariate stops the fit, unless its "
+            "rows are dropped (missing='drop', or --drop-missing).",
+            clauses=clauses([*gaps[:_SHOWN], more]),
+        ),
     )
 
 
@@ -234,13 +292,18 @@ def _mistyped(table: pd.DataFrame) -> Iterator[DataFinding]:
             yield DataFinding(
                 "text among numbers",
                 "note",
-                f"{name!r} looks numeric but holds {listing(stray)}, in {rows}. "
-                "Correct those cells before using it, read them as amounts such as $1.7 and (3.2) (--amount), "
-                "or read it as numbers with them missing (--number).",
+                tr(
+                    "{name!r} looks numeric but holds {stray}, in {rows}. Correct those cells before "
+                    "using it, read them as amounts such as $1.7 and (3.2) (--amount), or read it as "
+                    "numbers with them missing (--number).",
+                    name=name,
+                    stray=listing(stray),
+                    rows=rows,
+                ),
             )
 
 
 def _coded(table: pd.DataFrame) -> Iterator[DataFinding]:
     if findings := [code.finding for code in missing_value_codes(table)]:
-        more = f" And {len(findings) - _SHOWN:,} more." if len(findings) > _SHOWN else ""
-        yield DataFinding("missing-value codes", "note", f"{' '.join(findings[:_SHOWN])}{more} {ADVICE}")
+        more = tr("And {value:,} more.", value=len(findings) - _SHOWN) if len(findings) > _SHOWN else ""
+        yield DataFinding("missing-value codes", "note", sentences(*findings[:_SHOWN], more, ADVICE))

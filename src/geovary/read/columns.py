@@ -7,6 +7,7 @@ import pandas as pd
 
 from geovary.errors import GeovaryError, listing
 from geovary.names import did_you_mean, folded, nearest
+from geovary.translation import in_words, tr
 
 
 def match_column(names: Iterable[Any], wanted: str) -> str | None:
@@ -26,7 +27,13 @@ def find_column(names: Iterable[Any], wanted: str, where: str = "the table") -> 
         return found
     hint = did_you_mean(nearest(wanted, names))
     raise GeovaryError(
-        f"There is no column {wanted!r} in {where}. {hint}Its columns are {listing(names, most=25)}."
+        tr(
+            "There is no column {wanted!r} in {in_words}. {hint}Its columns are {names}.",
+            wanted=wanted,
+            in_words=in_words(where),
+            hint=hint,
+            names=listing(names, most=25),
+        )
     )
 
 

@@ -17,6 +17,7 @@ from geovary.read.columns import find_column
 from geovary.read.formats import archives
 from geovary.read.formats.shapefiles import SHAPEFILE_PARTS, part_of, read_dbf, read_shapefile
 from geovary.read.notes import with_notes
+from geovary.translation import tr
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -32,7 +33,7 @@ _OPENINGS = {
 }
 _FILE_SUFFIXES = (*_OPENINGS, ".geojson", ".json", ".bnd")
 MAP_SUFFIXES = (*_FILE_SUFFIXES, ".zip")
-_KINDS = "a shapefile (loose or zipped), a GeoPackage, GeoJSON or GeoParquet"
+_KINDS = tr("a shapefile (loose or zipped), a GeoPackage, GeoJSON or GeoParquet")
 
 
 def read_map(
@@ -80,7 +81,7 @@ def layer_names(source: Any) -> list[str]:
 
 def read_attributes(path: Path, encoding: str | None) -> Any:
     """A dBASE table alone, as a pandas frame."""
-    with _reading(path, "Save it again as dBASE or CSV."):
+    with _reading(path, tr("Save it again as dBASE or CSV.")):
         return read_dbf(path, encoding)
 
 
@@ -90,7 +91,9 @@ def _whole(source: Any, layer: str | None, encoding: str | None) -> GeoDataFrame
     if isinstance(source, geopandas.GeoDataFrame):
         return source
     if not isinstance(source, str | os.PathLike):
-        raise GeovaryError(f"The map must be a path or a GeoDataFrame, not {type(source).__name__}.")
+        raise GeovaryError(
+            tr("The map must be a path or a GeoDataFrame, not {name}.", name=type(source).__name__)
+        )
     path = existing(source, "map").absolute()
     if not (path.is_dir() or path.suffix.lower() == ".zip"):
         main = part_of(path, ".shp") if path.suffix.lower() in SHAPEFILE_PARTS else None
@@ -98,7 +101,7 @@ def _whole(source: Any, layer: str | None, encoding: str | None) -> GeoDataFrame
             archives.choose(layer_names(path) or [path.name], layer, path, "map")
         return _read(main or path, layer, encoding)
     if not (names := _map_files(path)):
-        raise GeovaryError(f"{path.name!r} holds no map. Give {_KINDS}.")
+        raise GeovaryError(tr("{name!r} holds no map. Give {kinds}.", name=path.name, kinds=_KINDS))
     # layer= names either one of several files, or a layer of the only one.
     outer = layer if len(names) > 1 or archives.matching(names, layer) else None
     name = archives.choose(names, outer, path, "map")
@@ -116,7 +119,9 @@ def _map_files(path: Path) -> list[str]:
 
 
 @contextmanager
-def _reading(path: Path, advice: str = f"Export it again from a GIS, as {_KINDS}.") -> Iterator[None]:
+def _reading(
+    path: Path, advice: str = tr("Export it again from a GIS, as {kinds}.", kinds=_KINDS)
+) -> Iterator[None]:
     from shapely.errors import ShapelyError
 
     try:
@@ -129,22 +134,29 @@ def _reading(path: Path, advice: str = f"Export it again from a GIS, as {_KINDS}
         raise
     except (OSError, RuntimeError, ValueError, LookupError, TypeError, AttributeError, ShapelyError) as error:
         reason = str(error).replace(str(path), path.name).rstrip(".")
-        raise GeovaryError(f"Could not read {path.name!r}: {reason}. {advice}") from error
+        raise GeovaryError(
+            tr("Could not read {name!r}: {reason}. {advice}", name=path.name, reason=reason, advice=advice)
+        ) from error
 
 
 def _read(path: Path, layer: str | None, encoding: str | None) -> GeoDataFrame:
     if path.suffix.lower() not in (*_FILE_SUFFIXES, *SHAPEFILE_PARTS):
-        raise GeovaryError(f"{path.name!r} is not a map. Give {_KINDS}.")
+        raise GeovaryError(tr("{name!r} is not a map. Give {kinds}.", name=path.name, kinds=_KINDS))
     with _reading(path):
         frame = _open(path, layer, encoding)
     if not hasattr(frame, "total_bounds") or frame.geometry.isna().all():
-        raise GeovaryError(f"{path.name!r} holds no shapes with valid coordinates. Give {_KINDS}.")
+        raise GeovaryError(
+            tr("{name!r} holds no shapes with valid coordinates. Give {kinds}.", name=path.name, kinds=_KINDS)
+        )
     west, south, east, north = frame.total_bounds
     if is_undefined(frame.crs):
         return frame.set_crs(None, allow_override=True)
     if frame.crs.is_geographic and max(-west / 4, east / 4, -south, north) > 91:
         # GeoJSON is in degrees unless it says otherwise, and often fails to say.
-        note = f"Left out the CRS of {path.name!r}: it claims degrees, which its coordinates cannot be."
+        note = tr(
+            "Left out the CRS of {name!r}: it claims degrees, which its coordinates cannot be.",
+            name=path.name,
+        )
         return with_notes(frame.set_crs(None, allow_override=True), [note])
     return frame
 

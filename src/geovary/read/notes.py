@@ -5,6 +5,8 @@ from typing import TypeVar
 
 import pandas as pd
 
+from geovary.translation import in_words, tr_plural
+
 _KEY = "geovary_notes"
 _Table = TypeVar("_Table", bound=pd.DataFrame)
 
@@ -21,4 +23,6 @@ def with_notes(table: _Table, notes: Iterable[str]) -> _Table:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    if noun == "row":  # Chinese counts rows with no measure word
+        return tr_plural("{n:,} row", "{n:,} rows", count)
+    return tr_plural("{n:,} {noun}", "{n:,} {noun}s", count, noun=in_words(noun))

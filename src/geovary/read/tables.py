@@ -22,6 +22,7 @@ from geovary.read.notes import with_notes
 from geovary.read.parsing.cells import typed
 from geovary.read.parsing.data_rows import data_rows, has_text
 from geovary.read.parsing.headers import column_names
+from geovary.translation import tr
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -108,7 +109,12 @@ def _from_zip(path: Path, sheet: str | None, **options: Any) -> pd.DataFrame:
     with archives.unzipped(path, name, SHAPEFILE_PARTS) as file:
         table = read_table(file, sheet=None if outer else sheet, **options)
     others = [other for other in names if other != name]
-    note = f"Read {name!r} from {path.name!r}, and left out {listing(others)}."
+    note = tr(
+        "Read {name!r} from {name2!r}, and left out {others}.",
+        name=name,
+        name2=path.name,
+        others=listing(others),
+    )
     return with_notes(table, [note] if others and not outer else [])
 
 
@@ -149,8 +155,10 @@ def _from_object(source: Any) -> pd.DataFrame:
             one_row = bool(source) and not any(map(pd.api.types.is_list_like, source.values()))
             return pd.DataFrame([source] if one_row else source)
         except ValueError as error:
-            raise GeovaryError(f"The columns given do not make a table: {error}.") from error
+            raise GeovaryError(tr("The columns given do not make a table: {error}.", error=error)) from error
     raise GeovaryError(
-        f"The table must be a path, a pandas or Polars frame, or a dict of columns, "
-        f"not {type(source).__name__}."
+        tr(
+            "The table must be a path, a pandas or Polars frame, or a dict of columns, not {name}.",
+            name=type(source).__name__,
+        )
     )

@@ -10,11 +10,13 @@ from geovary.errors import listing
 from geovary.inference.integrate.mixture import Mixture
 from geovary.inference.moments import Moments
 from geovary.inference.posterior import Posterior
+from geovary.read.notes import counted
 from geovary.results.criteria.pointwise_densities import given_hypers
 from geovary.results.model.cache import cached
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.prediction.mean import pooled
 from geovary.results.tabulation.summary_columns import Columns, joined
+from geovary.translation import tr
 
 _MOST_NAMED = 10
 # A fit that ran away has residuals whose squares would overflow.
@@ -59,7 +61,9 @@ def family_theta(posterior: Posterior) -> Array:
 def named_rows(fit: FittedModel, rows: Array) -> str:
     """Words such as "2 rows (17, 4)", with the table's index labels for these positions among the observed rows."""
     labels = fit.design.table.index[np.flatnonzero(fit.design.observed)[rows[:_MOST_NAMED]]]
-    return f"{len(rows):,} row{'s' * (len(rows) != 1)} ({listing(labels, len(rows), _MOST_NAMED)})"
+    return tr(
+        "{text} ({detail})", text=counted(len(rows), "row"), detail=listing(labels, len(rows), _MOST_NAMED)
+    )
 
 
 @cached

@@ -14,7 +14,7 @@ from geovary.assess.refits import Refit
 from geovary.assess.variation.likelihood_ratio import evidence
 from geovary.assess.variation.placebo_covariates import basis_of
 from geovary.assess.variation.variance_components import TermKey, varying_coefficients
-from geovary.assess.variation.verdicts import WHERE
+from geovary.assess.wording import WHERE
 from geovary.design.assembly.effects import Effect
 from geovary.design.specification.model_formula import Formula, formula_text
 from geovary.errors import GeovaryError, listing
@@ -28,6 +28,7 @@ from geovary.results.tabulation.grouping import mean_within
 from geovary.results.tabulation.linear import Linear
 from geovary.sparse.threads import serial_blas
 from geovary.terms import FieldTerm
+from geovary.translation import joined, tr
 
 MOST_PLACEBOS = 1000
 _COLUMN = "placebo_covariate"
@@ -57,12 +58,19 @@ class Placebos:
         """How the real covariate ranks among its placebos."""
         count, real = len(self.maps) - 1, self.table[self.table.placebo == 0]
         beaten = [
-            f"{((self.table.over == row.over) & (self.table.evidence >= row.evidence)).sum() - 1} {WHERE[row.over]}"
+            tr(
+                "{count} {where}",
+                count=((self.table.over == row.over) & (self.table.evidence >= row.evidence)).sum() - 1,
+                where=WHERE[row.over],
+            )
             for row in real.itertuples()
         ]
-        return (
-            f"Of {count} placebos, the number that show at least as much evidence of variation as {self.name} is "
-            f"{' and '.join(beaten)}."
+        return tr(
+            "Of {count} placebos, the number that show at least as much evidence of variation as "
+            "{name} is {joined}.",
+            count=count,
+            name=self.name,
+            joined=joined(beaten),
         )
 
 
@@ -82,7 +90,13 @@ def run_placebos(fit: FittedModel, name: str, n: int, seed: int, level: float, p
     """Fits n placebos for a slope, and records the run in `fit.last_placebos` for figures and the report."""
     arguments.tail(level)
     if arguments.count("n", n, 1) > MOST_PLACEBOS:
-        raise GeovaryError(f"n={n:,} is past the limit of {MOST_PLACEBOS:,} placebos. Each is a whole fit.")
+        raise GeovaryError(
+            tr(
+                "n={n:,} is past the limit of {most_placebos:,} placebos. Each is a whole fit.",
+                n=n,
+                most_placebos=MOST_PLACEBOS,
+            )
+        )
     tests = slope_tests(fit, name, part)
     effects = [effect for found in tests.values() for effect in found]
     design, first = fit.design, effects[0]
@@ -115,7 +129,7 @@ def slope_tests(fit: FittedModel, name: str, part: Part) -> dict[TermKey, list[E
     coefficient, pieces = find_coefficient(fit.design, name, part), varying_coefficients(fit.design)
     if coefficient.name == INTERCEPT:
         raise GeovaryError(
-            "The baseline multiplies no covariate, so it has no placebo. Name a slope that varies."
+            tr("The baseline multiplies no covariate, so it has no placebo. Name a slope that varies.")
         )
     ours = {
         piece: effects
@@ -125,10 +139,26 @@ def slope_tests(fit: FittedModel, name: str, part: Part) -> dict[TermKey, list[E
     columns = list(dict.fromkeys(piece.name for piece in ours))
     if not columns:
         others = dict.fromkeys(piece.name for piece in pieces if piece.name != INTERCEPT)
-        advice = f"These do: {listing(others)}." if others else "Put it in vary(), and fit again."
-        raise GeovaryError(f"{name!r} does not vary over space or time, so it has no placebo test. {advice}")
+        advice = (
+            tr("These do: {others}.", others=listing(others))
+            if others
+            else tr("Put it in vary(), and fit again.")
+        )
+        raise GeovaryError(
+            tr(
+                "{name!r} does not vary over space or time, so it has no placebo test. {advice}",
+                name=name,
+                advice=advice,
+            )
+        )
     if len(columns) > 1:
-        raise GeovaryError(f"{name!r} has several columns. Name one of them: {listing(columns)}.")
+        raise GeovaryError(
+            tr(
+                "{name!r} has several columns. Name one of them: {columns}.",
+                name=name,
+                columns=listing(columns),
+            )
+        )
     return ours
 
 

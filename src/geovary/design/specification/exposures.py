@@ -10,6 +10,7 @@ from geovary.domains.rows import rows_of
 from geovary.errors import GeovaryError
 from geovary.formula.evaluation.expressions import Evaluator, Memory
 from geovary.formula.parsing.syntax import Node
+from geovary.translation import tr
 
 _TO_LINK_SCALE = {"log", "log1p", "log2", "log10", "logit", "qlogis"}
 # The log of no exposure is larger than this.
@@ -31,15 +32,26 @@ def takes_log(node: Node) -> bool:
 
 
 def advice_to_take_log(node: Node, values: Array) -> str:
-    advice = f"If {node} is the exposure itself, such as a population or expected counts, write offset(log({node}))."
-    return advice if values.all() else f"{advice} Remove the rows where it is zero first."
+    advice = tr(
+        "If {node} is the exposure itself, such as a population or expected counts, write "
+        "offset(log({node})).",
+        node=node,
+    )
+    return advice if values.all() else tr("{advice} Remove the rows where it is zero first.", advice=advice)
 
 
 def refuse_impossible_offsets(formulas: Sequence[Formula], links: Sequence[str], table: pd.DataFrame) -> None:
     for _, node, values in exponentiated_offsets(formulas, links, table):
         if not takes_log(node) and (large := values > _LARGEST_LOG).any():
             raise GeovaryError(
-                f"offset({node}) has no log, so the model would take the exposure to be exp({node}), but {node} is "
-                f"above {_LARGEST_LOG:g} in {rows_of(table, large)} and reaches {values.max():.15g}. "
-                f"{advice_to_take_log(node, values)} If that is a code for a missing value, make it missing."
+                tr(
+                    "offset({node}) has no log, so the model would take the exposure to be exp({node}), "
+                    "but {node} is above {largest_log:g} in {rows} and reaches {most:.15g}. "
+                    "{advice_to_take_log} If that is a code for a missing value, make it missing.",
+                    node=node,
+                    largest_log=_LARGEST_LOG,
+                    rows=rows_of(table, large),
+                    most=values.max(),
+                    advice_to_take_log=advice_to_take_log(node, values),
+                )
             )

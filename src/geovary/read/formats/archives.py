@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from geovary.errors import GeovaryError, listing
 from geovary.read.formats.encodings import encoding_of
+from geovary.translation import tr
 
 LARGEST_UNZIPPED = 4 * 2**30
 _UTF8_NAME = 0x800
@@ -21,11 +22,18 @@ def choose(names: list[str], wanted: str | None, path: Path, kind: str) -> str:
     if len(chosen) == 1:
         return chosen[0]
     if not names:
-        raise GeovaryError(f"{path.name!r} holds no {kind}.")
+        raise GeovaryError(tr("{name!r} holds no {kind}.", name=path.name, kind=kind))
     option = "layer" if kind == "map" else "sheet"
     raise GeovaryError(
-        f"{path.name!r} holds the {kind}s {listing(names, most=25)}. Choose one of them: "
-        f"read_{kind}(path, {option}={names[0]!r}), or --{option} on the command line."
+        tr(
+            "{name!r} holds the {kind}s {names}. Choose one of them: read_{kind}(path, "
+            "{option}={names2!r}), or --{option} on the command line.",
+            name=path.name,
+            kind=kind,
+            names=listing(names, most=25),
+            option=option,
+            names2=names[0],
+        )
     )
 
 
@@ -60,7 +68,13 @@ def unzipped(path: Path, member: str, beside: Collection[str] = ()) -> Iterator[
                 and name.suffix.lower() in (*beside, chosen.suffix.lower())
             }
             if sum(entry.file_size for entry in wanted.values()) > LARGEST_UNZIPPED:
-                raise GeovaryError(f"{member!r} in {path.name!r} is over 4 GB. Unzip it and give its path.")
+                raise GeovaryError(
+                    tr(
+                        "{member!r} in {name!r} is over 4 GB. Unzip it and give its path.",
+                        member=member,
+                        name=path.name,
+                    )
+                )
             # Any system can store a name of these characters.
             stem = "".join(c if c.isascii() and (c.isalnum() or c in " ._-") else "_" for c in chosen.stem)
             for name, entry in wanted.items():
@@ -80,5 +94,9 @@ def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, dict[PurePosixPath, z
             yield archive, {PurePosixPath(m.filename.replace("\\", "/")): m for m in archive.infolist()}
     except (zipfile.BadZipFile, zlib.error, OSError, RuntimeError, EOFError, UnicodeError) as error:
         raise GeovaryError(
-            f"Could not unzip {path.name!r}: {error}. Unzip it and give the file's path."
+            tr(
+                "Could not unzip {name!r}: {error}. Unzip it and give the file's path.",
+                name=path.name,
+                error=error,
+            )
         ) from error

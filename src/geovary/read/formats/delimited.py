@@ -15,6 +15,7 @@ from geovary.errors import GeovaryError
 from geovary.read.formats.encodings import read_text
 from geovary.read.parsing.data_rows import is_note, is_rule
 from geovary.read.parsing.headers import HEAD_ROWS, Header, filled, find_header
+from geovary.translation import tr
 
 _SAMPLE = 120_000  # bytes: under the csv module's limit on one cell
 _QUOTED_OR_DECIMAL = re.compile(r'"[^"]*"|(?<=\d),(?=\d)')
@@ -29,8 +30,13 @@ def _rows(text: str, delimiter: str, source: str, strict: bool = False) -> Itera
             yield row[:-1] if delimiter == " " and row[-1:] == [""] else row, stream.tell()
     except csv.Error as error:
         raise GeovaryError(
-            f"{source} cannot be read at line {reader.line_num}: {error}. Look for a quotation mark that is "
-            "never closed, on or above that line."
+            tr(
+                "{source} cannot be read at line {line_num}: {error}. Look for a quotation mark that is "
+                "never closed, on or above that line.",
+                source=source,
+                line_num=reader.line_num,
+                error=error,
+            )
         ) from error
 
 
@@ -82,9 +88,17 @@ def _ragged(raw: bytes, start: int, delimiter: str, width: int, source: str) -> 
             if not (ruled or is_note([line]) or (len(row) == 1 and (noted or " " in line.strip()))):
                 number = len((raw[:start] + body[:done].encode()).splitlines()) + 1
                 raise GeovaryError(
-                    f"Line {number} of {source} has {len(row)} cells where the header has {width}: "
-                    f"{line[:80]!r}. Give every row the same cells, and put any value that holds "
-                    f"{delimiter!r} in double quotes."
+                    tr(
+                        "Line {number} of {source} has {count} cells where the header has {width}: "
+                        "{line!r}. Give every row the same cells, and put any value that holds "
+                        "{delimiter!r} in double quotes.",
+                        number=number,
+                        source=source,
+                        count=len(row),
+                        width=width,
+                        line=line[:80],
+                        delimiter=delimiter,
+                    )
                 )
             row = [line]
         rows.append(row[:width] + [""] * (width - len(row)))
@@ -121,7 +135,9 @@ def read_delimited(path: Path, encoding: str | None, source: str) -> tuple[Heade
     # Between commas, an extra cell in each row is more often a decimal comma. R quotes its names.
     if _has_row_names(names, rows[last + 1 :]) and (delimiter != "," or head.startswith('"')):
         names = ["", *names]
-        notes.append(f"Read the first cell of each row of {source} as the row's name, in 'column 1'.")
+        notes.append(
+            tr("Read the first cell of each row of {source} as the row's name, in 'column 1'.", source=source)
+        )
     width = _width(names, rows[last + 1 :])
 
     # Footnotes are set apart, so that they do not cost a long table its quick reading.

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from geovary.errors import GeovaryError
+from geovary.translation import tr
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "gb18030")
 
@@ -25,14 +26,21 @@ def read_text(path: Path, encoding: str | None = None) -> str:
         if path.suffix.lower() == ".gz":
             raw = gzip.decompress(raw)
     except (OSError, EOFError, zlib.error) as error:
-        raise GeovaryError(f"Could not read {path.name!r}: {error}.") from error
+        raise GeovaryError(tr("Could not read {name!r}: {error}.", name=path.name, error=error)) from error
     encoding = encoding or encoding_of(raw)
     if encoding is None:
-        raise GeovaryError(f"{path.name!r} is not a text file. Check its suffix, or export it again.")
+        raise GeovaryError(
+            tr("{name!r} is not a text file. Check its suffix, or export it again.", name=path.name)
+        )
     try:
         return raw.decode(encoding).removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
         raise GeovaryError(
-            f"Could not read {path.name!r} as {encoding} text ({error}). Save it as UTF-8, or name its "
-            "encoding: read_table(path, encoding='big5'), or --encoding on the command line."
+            tr(
+                "Could not read {name!r} as {encoding} text ({error}). Save it as UTF-8, or name its "
+                "encoding: read_table(path, encoding='big5'), or --encoding on the command line.",
+                name=path.name,
+                encoding=encoding,
+                error=error,
+            )
         ) from error

@@ -9,9 +9,14 @@ from typing import Any
 from geovary.errors import GeovaryError
 from geovary.read.formats.encodings import encoding_of
 from geovary.read.notes import counted, with_notes
+from geovary.translation import tr
 
 SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
-_ROLES = {".shp": "the shapes", ".dbf": "the ids and names of the areas", ".shx": "the index of the shapes"}
+_ROLES = {
+    ".shp": tr("the shapes"),
+    ".dbf": tr("the ids and names of the areas"),
+    ".shx": tr("the index of the shapes"),
+}
 
 
 def part_of(path: Path, suffix: str) -> Path | None:
@@ -24,16 +29,25 @@ def read_shapefile(path: Path, encoding: str | None) -> Any:
     for suffix, role in _ROLES.items():
         if suffix not in parts:
             raise GeovaryError(
-                f"The shapefile lacks {path.with_suffix(suffix).name!r}, which holds {role}. "
-                "Keep the .shp, .dbf, .shx and .prj files together, in one folder or zip."
+                tr(
+                    "The shapefile lacks {name!r}, which holds {role}. Keep the .shp, .dbf, .shx and .prj "
+                    "files together, in one folder or zip.",
+                    name=path.with_suffix(suffix).name,
+                    role=role,
+                )
             )
     files = {suffix: part.read_bytes() for suffix, part in parts.items()}
     # After a header of 100 bytes, the index has 8 for each shape.
     shapes, rows = (len(files[".shx"]) - 100) // 8, _row_count(files[".dbf"])
     if shapes != rows:
         raise GeovaryError(
-            f"{parts['.dbf'].name!r} has {counted(rows, 'row')}, but the shapefile has {counted(shapes, 'shape')}, so "
-            "names would be put on the wrong areas. Use the .dbf that came with the .shp, unedited."
+            tr(
+                "{name!r} has {rows}, but the shapefile has {shapes}, so names would be put on the wrong "
+                "areas. Use the .dbf that came with the .shp, unedited.",
+                name=parts[".dbf"].name,
+                rows=counted(rows, "row"),
+                shapes=counted(shapes, "shape"),
+            )
         )
     return _read(files, path, encoding)
 
@@ -54,7 +68,11 @@ def _read(files: dict[str, bytes], path: Path, encoding: str | None) -> Any:
         main = Path(folder, "map.shp" if ".shp" in files else "map.dbf")
         frame = pyogrio.read_dataframe(main, encoding=encoding, force_2d=True)
     deleted = _row_count(files[".dbf"]) - len(frame)
-    note = f"Left out {counted(deleted, 'row')} that {path.with_suffix('.dbf').name!r} marks as deleted."
+    note = tr(
+        "Left out {rows} that {name!r} marks as deleted.",
+        rows=counted(deleted, "row"),
+        name=path.with_suffix(".dbf").name,
+    )
     return with_notes(frame, [note] if deleted else [])
 
 

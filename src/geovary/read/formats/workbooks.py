@@ -12,6 +12,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import match_column
 from geovary.read.parsing.headers import HEAD_ROWS, Header, find_header
+from geovary.translation import tr
 
 _MARKED = re.compile(r"\d[.,]\d")
 
@@ -36,8 +37,12 @@ def _opened(path: Path) -> Iterator[CalamineWorkbook]:
             yield book
     except (CalamineError, OSError) as error:
         raise GeovaryError(
-            f"Could not open the workbook {path.name!r}: {error}. Open it in a spreadsheet program and save "
-            "it again as .xlsx or CSV, without a password."
+            tr(
+                "Could not open the workbook {name!r}: {error}. Open it in a spreadsheet program and save "
+                "it again as .xlsx or CSV, without a password.",
+                name=path.name,
+                error=error,
+            )
         ) from error
 
 
@@ -62,8 +67,12 @@ def _sheet_rows(path: Path, sheet: str | None) -> tuple[list[list[Any]], list[st
             name = match_column(book.sheet_names, sheet)
             if name is None:
                 raise GeovaryError(
-                    f"{path.name!r} has no sheet {sheet!r}. Its sheets are "
-                    f"{listing(book.sheet_names, most=25)}."
+                    tr(
+                        "{name!r} has no sheet {sheet!r}. Its sheets are {sheet_names}.",
+                        name=path.name,
+                        sheet=sheet,
+                        sheet_names=listing(book.sheet_names, most=25),
+                    )
                 )
             return book.get_sheet_by_name(name, load_merged_cells=False).to_python(), []
         sheets = {n: book.get_sheet_by_name(n, load_merged_cells=False).to_python() for n in _visible(book)}
@@ -73,13 +82,23 @@ def _sheet_rows(path: Path, sheet: str | None) -> tuple[list[list[Any]], list[st
     names = names or [name for name, rows in sheets.items() if rows]
     if len(names) > 1:
         raise GeovaryError(
-            f"{path.name!r} has tables on several sheets: {listing(names, most=25)}. Choose one: "
-            f"read_table(path, sheet={names[0]!r}), or --sheet on the command line."
+            tr(
+                "{name!r} has tables on several sheets: {names}. Choose one: read_table(path, "
+                "sheet={names2!r}), or --sheet on the command line.",
+                name=path.name,
+                names=listing(names, most=25),
+                names2=names[0],
+            )
         )
     if not names:
         return [], []
     others.remove(names[0])
-    note = f"Read the sheet {names[0]!r} of {path.name!r}, and left out {listing(others)}."
+    note = tr(
+        "Read the sheet {names!r} of {name!r}, and left out {others}.",
+        names=names[0],
+        name=path.name,
+        others=listing(others),
+    )
     return sheets[names[0]], [note] if others else []
 
 

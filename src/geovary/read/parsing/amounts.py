@@ -5,6 +5,7 @@ import pandas as pd
 
 from geovary.arrays import Array
 from geovary.errors import GeovaryError, listing
+from geovary.translation import tr
 
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥￥₹₩₽]|(?:USD|EUR|GBP|CNY|RMB|BRL|CHF|JPY|INR|CAD|AUD|Rs\.?) ?)"
 AMOUNT = (
@@ -50,7 +51,11 @@ def bare_amounts(column: pd.Series, name: str) -> pd.Series:
     units = (parts["currency"].str.strip() + parts["unit"]).unique()
     if len(units := units[units != ""]) > 1:
         raise GeovaryError(
-            f"Column {name!r} mixes the units {listing(units)}. Write every amount in one of them."
+            tr(
+                "Column {name!r} mixes the units {units}. Write every amount in one of them.",
+                name=name,
+                units=listing(units),
+            )
         )
     negative = (parts["opening"] + parts["sign"]).str.contains("[-−–(]") | parts["closing"].str.contains("-")
     bare = parts["number"].mask(negative, "-" + parts["number"]).to_dict()

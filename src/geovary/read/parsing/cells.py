@@ -11,6 +11,7 @@ from geovary.errors import GeovaryError, listing
 from geovary.read.columns import match_column
 from geovary.read.notes import counted, with_notes
 from geovary.read.parsing.dates import DAY_AND_MONTH, from_day_and_month
+from geovary.translation import clauses, tr
 
 # Missing among words as well as numbers. "None", "Nan" and "-" are real labels, so they are not here.
 _NEVER_A_LABEL = ["", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", r"\N"]
@@ -194,9 +195,13 @@ def _decimal_mark(columns: Collection[_Column], usual: str | None) -> str:
             continue
         if values and (shown or usual is None or usual not in values[0]):
             raise GeovaryError(
-                f"Column {column.name!r} holds {listing(values)}, where the mark may set off decimals or "
-                "thousands. Say which mark is the decimal one: read_table(path, decimal=',') or "
-                "decimal='.', or --decimal on the command line."
+                tr(
+                    "Column {name!r} holds {values}, where the mark may set off decimals or thousands. "
+                    "Say which mark is the decimal one: read_table(path, decimal=',') or decimal='.', or "
+                    "--decimal on the command line.",
+                    name=column.name,
+                    values=listing(values),
+                )
             )
     return "," if shown == {","} else "."
 
@@ -233,13 +238,23 @@ def typed(
             column.numbers("." if column.name in stored else mark) if column.marks else column.words(dayfirst)
         )
     marked = [
-        f"{listing(pc.unique(column.markers).to_pylist())} in {counted(len(column.markers), 'cell')} of {column.name!r}"
+        tr(
+            "{markers} in {cells} of {name!r}",
+            markers=listing(pc.unique(column.markers).to_pylist()),
+            cells=counted(len(column.markers), "cell"),
+            name=column.name,
+        )
         for column in columns
         if column.marks and len(column.markers)
     ]
-    more = f"; and the like in {counted(len(marked) - 5, 'more column')}" if len(marked) > 5 else ""
+    more = (
+        tr("and the like in {columns}", columns=counted(len(marked) - 5, "more column"))
+        if len(marked) > 5
+        else ""
+    )
     return with_notes(
-        pa.table(result).to_pandas(), [f"Read as missing: {'; '.join(marked[:5])}{more}."] if marked else []
+        pa.table(result).to_pandas(),
+        [tr("Read as missing: {clauses}.", clauses=clauses([*marked[:5], more]))] if marked else [],
     )
 
 
@@ -261,7 +276,11 @@ def numbers_among_text(name: str, column: pd.Series) -> Array:
     cells = _Column(name, pc.replace_substring_regex(pc.if_else(numeric, text, ""), r"^0+(\d+)$", r"\1"))
     if not cells.marks or not pc.any(numeric).as_py():
         raise GeovaryError(
-            f"Column {name!r} holds {listing(column.dropna().unique())}, which cannot be read as numbers. "
-            "Write them bare, with one decimal mark throughout."
+            tr(
+                "Column {name!r} holds {column}, which cannot be read as numbers. Write them bare, with "
+                "one decimal mark throughout.",
+                name=name,
+                column=listing(column.dropna().unique()),
+            )
         )
     return cells.numbers(_decimal_mark([cells], None)).to_numpy()

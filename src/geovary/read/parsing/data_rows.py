@@ -12,6 +12,7 @@ from geovary.errors import GeovaryError, listing
 from geovary.read.notes import counted
 from geovary.read.parsing.cells import NOT_A_NUMBER, column_numbers
 from geovary.read.parsing.headers import HEAD_ROWS, Row, filled, is_number, quoted_rows
+from geovary.translation import tr
 
 _TAIL_ROWS = 1000
 _NOTE = re.compile(r"#|\*|(sources?|notes?|fontes?|notas?|fuentes?)\b|(数据|资料)?来源|备?注", re.IGNORECASE)
@@ -37,7 +38,12 @@ def data_rows(header: Row, columns: Columns, source: str) -> tuple[Columns, list
         columns = [column[:-length] for column in columns]
         if lines := [row for row in tail[-length:] if filled(row)]:
             notes.append(
-                f"Left out {counted(len(lines), 'row')} of notes below {source}: {quoted_rows(lines)}."
+                tr(
+                    "Left out {rows} of notes below {source}: {quoted_rows}.",
+                    rows=counted(len(lines), "row"),
+                    source=source,
+                    quoted_rows=quoted_rows(lines),
+                )
             )
     if not pc.all(has_text(columns[0])).as_py():
         kept = reduce(pc.or_, map(has_text, columns))
@@ -45,9 +51,15 @@ def data_rows(header: Row, columns: Columns, source: str) -> tuple[Columns, list
     head = _rows(columns, 0, HEAD_ROWS)
     if len(head) > 1 and _describes_columns(head[0], head[1:]):
         columns = [column[1:] for column in columns]
-        notes.append(f"Left out the row of units or descriptions in {source}: {quoted_rows(head[:1])}.")
+        notes.append(
+            tr(
+                "Left out the row of units or descriptions in {source}: {quoted_rows}.",
+                source=source,
+                quoted_rows=quoted_rows(head[:1]),
+            )
+        )
     if not len(columns[0]):
-        raise GeovaryError(f"{source} has no rows beneath its column names.")
+        raise GeovaryError(tr("{source} has no rows beneath its column names.", source=source))
     columns, about_totals = _without_totals(header, columns, source)
     return columns, notes + about_totals
 
@@ -119,17 +131,26 @@ def _without_totals(header: Row, columns: Columns, source: str) -> tuple[Columns
             continue
         totals = [column.filter(marked) for column in columns]
         others = [column.filter(pc.invert(marked)) for column in columns]
-        rows = f"{counted(count, 'row')} of {source} labelled {listing(totals[at][:1].to_pylist())}"
+        rows = tr(
+            "{rows} of {source} labelled {to_pylist}",
+            rows=counted(count, "row"),
+            source=source,
+            to_pylist=listing(totals[at][:1].to_pylist()),
+        )
         # "Total" cannot be one more value of a column that is otherwise blank, or holds ids or years.
         if not pc.any(pc.match_substring_regex(others[at], r"\pL")).as_py() and count == 1:
-            return others, [f"Left out {rows}, as a total."]
+            return others, [tr("Left out {rows}, as a total.", rows=rows)]
         if not pc.any(has_text(others[at])).as_py():
-            return others, [f"Left out {rows}, as totals."]
+            return others, [tr("Left out {rows}, as totals.", rows=rows)]
         if count == 1 and any(map(_shows_total, totals, others)):
-            return others, [f"Left out {rows}, as a total."]
+            return others, [tr("Left out {rows}, as a total.", rows=rows)]
         return columns, [
-            f"Kept {rows} in {header[at].strip()!r} as data. Remove any that add up the other rows, or "
-            "those would count twice."
+            tr(
+                "Kept {rows} in {header!r} as data. Remove any that add up the other rows, or those would "
+                "count twice.",
+                rows=rows,
+                header=header[at].strip(),
+            )
         ]
     return columns, []
 

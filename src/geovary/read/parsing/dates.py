@@ -3,6 +3,7 @@
 import pandas as pd
 
 from geovary.errors import GeovaryError, listing
+from geovary.translation import sentences, tr
 
 # Excel counts a 29 February 1900, so this is day 0 for every later date.
 EXCEL_EPOCH = pd.Timestamp("1899-12-30")
@@ -27,10 +28,13 @@ def from_day_and_month(text: pd.Series, dayfirst: bool, column: str) -> pd.Serie
     dates = pd.to_datetime(year + "-" + month + "-" + day + clock.fillna(""), format="mixed", errors="coerce")
     # pandas swaps a day and a month that fit only the other way round.
     if (wrong := dates.dt.month != month.astype(int)).any():
-        raise GeovaryError(
-            f"Column {column!r} holds {listing(text[wrong])}, which cannot be dates with the "
-            f"{'day' if dayfirst else 'month'} first. Correct them, or choose the other order."
+        values = {"column": column, "values": listing(text[wrong])}
+        fault = (
+            tr("Column {column!r} holds {values}, which cannot be dates with the day first.", **values)
+            if dayfirst
+            else tr("Column {column!r} holds {values}, which cannot be dates with the month first.", **values)
         )
+        raise GeovaryError(sentences(fault, tr("Correct them, or choose the other order.")))
     require_clear_century(pd.DatetimeIndex(dates[short]), column)
     return dates
 
@@ -44,8 +48,13 @@ def require_clear_century(dates: pd.DatetimeIndex, column: object) -> None:
     years = dates.year.unique().sort_values().to_series()
     if len(years) > 1 and years.diff().max() > years.min() + 100 - years.max():
         raise GeovaryError(
-            f"The dates in column {column!r} have two-digit years, and {years.max() % 100:02d} could come before "
-            f"or after {years.min() % 100:02d}. Write the years with four digits."
+            tr(
+                "The dates in column {column!r} have two-digit years, and {value:02d} could come before "
+                "or after {value2:02d}. Write the years with four digits.",
+                column=column,
+                value=years.max() % 100,
+                value2=years.min() % 100,
+            )
         )
 
 
@@ -58,7 +67,11 @@ def as_dates(cells: pd.Series, column: str) -> pd.Series:
     dates = from_serials(numbers).fillna(pd.to_datetime(text, format="ISO8601", errors="coerce"))
     if (unread := cells.notna() & dates.isna()).any():
         raise GeovaryError(
-            f"Column {column!r} holds {listing(cells[unread].unique().tolist())}, which are neither Excel's day "
-            "numbers, such as 43831, nor dates such as 2020-01-31. Write them in one of those ways."
+            tr(
+                "Column {column!r} holds {cells}, which are neither Excel's day numbers, such as 43831, "
+                "nor dates such as 2020-01-31. Write them in one of those ways.",
+                column=column,
+                cells=listing(cells[unread].unique().tolist()),
+            )
         )
     return dates

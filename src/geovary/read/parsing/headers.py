@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from geovary.errors import GeovaryError, listing
 from geovary.read.notes import counted
+from geovary.translation import tr
 
 HEAD_ROWS = 200
 NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
@@ -43,15 +44,31 @@ def find_header(rows: Sequence[Row], source: str) -> Header:
     for upper in (first - 1, first):
         if _is_pair(rows, upper, first):
             first, last, names = upper, upper + 1, _joined(rows[upper], rows[upper + 1])
-            notes.append(f"Joined the two rows of names in {source}, as {listing(filter(None, names))}.")
+            notes.append(
+                tr(
+                    "Joined the two rows of names in {source}, as {filter}.",
+                    source=source,
+                    filter=listing(filter(None, names)),
+                )
+            )
             break
     if last + 1 < len(rows) and _is_data(names, rows[last + 1]):
         raise GeovaryError(
-            f"{source} has no row of column names above {quoted_rows([names])}. Add one, with a cell for each column."
+            tr(
+                "{source} has no row of column names above {quoted_rows}. Add one, with a cell for each "
+                "column.",
+                source=source,
+                quoted_rows=quoted_rows([names]),
+            )
         )
     if title := [row for row in rows[:first] if filled(row)]:
         notes.append(
-            f"Left out {counted(len(title), 'row')} above the names in {source}: {quoted_rows(title)}."
+            tr(
+                "Left out {rows} above the names in {source}: {quoted_rows}.",
+                rows=counted(len(title), "row"),
+                source=source,
+                quoted_rows=quoted_rows(title),
+            )
         )
     return Header(names, last, notes)
 
@@ -59,7 +76,9 @@ def find_header(rows: Sequence[Row], source: str) -> Header:
 def _header_row(rows: Sequence[Row], source: str) -> int:
     used = [(i, cells) for i, row in enumerate(rows) if (cells := filled(row))]
     if not used:
-        raise GeovaryError(f"{source} is empty. It needs a row of column names, then the data.")
+        raise GeovaryError(
+            tr("{source} is empty. It needs a row of column names, then the data.", source=source)
+        )
     widest = max(len(cells) for _, cells in used)
     used = [(i, cells) for i, cells in used if 2 * len(cells) > widest] or used
     for (i, cells), (j, below) in zip(used, used[1:], strict=False):
@@ -124,12 +143,20 @@ def column_names(header: Row, empty: Sequence[bool], source: str) -> dict[int, s
     names = {i: name or f"column {i + 1}" for i, name in enumerate(cells) if name or not empty[i]}
     if all(map(is_number, cells)):
         raise GeovaryError(
-            f"{source} begins with the numbers {listing(cells)}. Add a first row that names its columns."
+            tr(
+                "{source} begins with the numbers {cells}. Add a first row that names its columns.",
+                source=source,
+                cells=listing(cells),
+            )
         )
     twice = [name for name, count in Counter(names.values()).items() if count > 1]
     if twice:
         raise GeovaryError(
-            f"{source} has more than one column named {listing(twice)}. "
-            "Its first row must give each column a name of its own."
+            tr(
+                "{source} has more than one column named {twice}. Its first row must give each column a "
+                "name of its own.",
+                source=source,
+                twice=listing(twice),
+            )
         )
     return names
