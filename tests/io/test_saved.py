@@ -206,9 +206,17 @@ def test_later_default_terms_and_priors_do_not_change_a_saved_model(tmp_path, mo
 
 @pytest.mark.parametrize("family", gv.families.NAMES)
 def test_every_default_prior_is_written_out(family):
-    responses = {"beta": "plogis(lat - 40)", "binomial": "I(catch > 0)"}
+    responses = {"beta": "plogis(lat - 40)", "binomial": "I(catch > 0)", "betabinomial": "cbind(n, 2)"}
+    responses |= {
+        "delta_beta": "I(plogis(lat - 40) * (n > 0))",
+        "ordinal": "pmin(n, 2)",
+        "multinomial": "pmin(n, 2)",
+    }
+    positive = family in ("gamma", "lognormal", "gengamma", "weibull", "cox") or family.startswith(
+        "truncated"
+    )
     formula = "space(1, anisotropy=True) + time(1, model='ar1') + (1 + x | year, correlated=True)"
-    table = tows().assign(n=lambda t: t["catch"].round() + (family in ("gamma", "lognormal")))
+    table = tows().assign(n=lambda t: t["catch"].round() + positive)
     left = responses.get(family, "n")
     mesh = gv.Mesh(table, coords=("lon", "lat"), cutoff=25)
     latent = gv.Model(f"{left} ~ {formula}", table, space=mesh, time="year", family=family).design.latent

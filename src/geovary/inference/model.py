@@ -9,7 +9,9 @@ from geovary.arrays import Array, Sparse
 from geovary.families.family import Family, Response
 from geovary.fields.base import Field
 from geovary.fields.dependent import DependentField
+from geovary.inference.chosen_priors import ChosenPriors
 from geovary.inference.multipliers import Multipliers
+from geovary.inference.ties import Ties
 from geovary.parameters.hyper import Hyper
 
 
@@ -21,8 +23,10 @@ class LatentModel:
 
     matrices: one (n, size) per linear predictor. offset: (P, n).
     fixed_precision: the prior precision of each fixed effect, 0 for a flat prior. "ml" and "reml" ignore it.
+    chosen: the priors that the user has put in the place of those, if any.
     multipliers: how the matrices depend on theta, if they do. `matrices` then holds them at a reference theta.
     outcomes: for one outcome of a joint model, all of them by name, with None in its own place.
+    ties: the fixed effects that are estimated as hyperparameters, if there are any.
     """
 
     family: Family
@@ -34,6 +38,12 @@ class LatentModel:
     fields: tuple[Field, ...]
     multipliers: Multipliers | None = None
     outcomes: "dict[str, LatentModel | None] | None" = None
+    ties: Ties | None = None
+    chosen: ChosenPriors | None = None
+
+    @property
+    def chosen_priors(self) -> ChosenPriors:
+        return self.chosen or ChosenPriors.none(self.n_fixed)
 
     @property
     def self_contained(self) -> bool:
@@ -84,6 +94,13 @@ class LatentModel:
     def free(self) -> Array:
         """The positions in theta that are estimated."""
         return np.flatnonzero([hyper.fixed is None for hyper in self.hypers])
+
+    @cached_property
+    def tied_indices(self) -> Array:
+        """The positions in theta that stand for fixed effects. Tables show those as fixed effects alone."""
+        return np.array(
+            [self.hypers.index(hyper) for hyper in (self.ties.hypers if self.ties else ())], np.intp
+        )
 
     def initial_theta(self) -> Array:
         return np.array(

@@ -132,7 +132,7 @@ class MixtureOutcome(OutcomePosterior):
             own = matrix @ transformation
             away = own @ alone.estimate - matrix @ self.estimate
             total += weight * (alone.covariance(own) + np.outer(away, away))
-        if self.joint.theta_loadings is not None:
+        if self.joint.at_modes:
             old, new = self._delta(matrix)
             total += new @ new.T - old @ old.T
         return total
@@ -178,7 +178,7 @@ class MixtureOutcome(OutcomePosterior):
     def _at_one_theta(self, matrices: Sequence[Sparse], skew: bool) -> Iterator[Moments]:
         transformation = self.whole.transformation(self.placement, self._values[0])
         for chunk in self.joint.moments([matrix @ transformation for matrix in matrices], skew=skew):
-            if self.joint.theta_loadings is None:
+            if not self.joint.at_modes:
                 yield chunk
                 continue
             old, new = map(np.array, zip(*(self._delta(m[chunk.rows]) for m in matrices), strict=True))

@@ -18,10 +18,12 @@ from geovary.errors import GeovaryError
 from geovary.fields.base import Field
 from geovary.fields.shared import SharedField
 from geovary.fields.threshold import ThresholdCurve
+from geovary.inference.chosen_priors import ChosenPriors
 from geovary.inference.joint.stacked_family import StackedFamily, StackedResponse
 from geovary.inference.model import LatentModel
 from geovary.inference.multipliers import MultiplierFunction, Multipliers
 from geovary.inference.separation.split import Separation
+from geovary.inference.ties import Ties
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.loading import loading_hyper, loading_value
 from geovary.translation import tr
@@ -72,6 +74,7 @@ class Whole:
         start = [h.scale.internal(h.start if h.fixed is None else h.fixed) for h in hypers]
         own = np.array(start, float) if reference is None else reference[len(reference) - len(hypers) :]
         self.multipliers = Multipliers(expanded, sources, which, hypers, tuple(layout.functions), own)
+        ties = Ties.joined([(model.ties, layout.sources[name]) for name, model in outcomes.items()])
         self.model = LatentModel(
             family,
             tuple(layout.hypers[h] for model in models for h in model.family_hypers),
@@ -81,6 +84,8 @@ class Whole:
             np.concatenate(layout.precisions),
             tuple(layout.fields),
             self.multipliers if hypers else None,
+            ties=ties and replace(ties, hypers=tuple(layout.hypers[hyper] for hyper in ties.hypers)),
+            chosen=ChosenPriors.joined(layout.chosen) if any(model.chosen for model in models) else None,
         )
         position = {hyper: i for i, hyper in enumerate(self.model.hypers)}
         self.placements = {
@@ -185,6 +190,7 @@ class _Layout:
         self.moving: list[Hyper] = []
         self.functions: list[tuple[MultiplierFunction, Array]] = []
         self.precisions: list[Array] = []
+        self.chosen: list[ChosenPriors] = []
         self.fields: list[Field] = []
         self.sources = {name: np.empty(model.size, np.intp) for name, model in outcomes.items()}
         self.which = {name: np.zeros(model.size, np.intp) for name, model in outcomes.items()}
@@ -218,12 +224,14 @@ class _Layout:
     def _add_fixed(self, name: str, model: LatentModel) -> None:
         self.sources[name][: model.n_fixed] = self._take(model.n_fixed)
         self.precisions.append(model.fixed_precision)
+        self.chosen.append(model.chosen_priors)
         for field, place in zip(model.fields, model.slices, strict=True):
             if isinstance(field, ThresholdCurve):
                 hypers = [self.hypers[hyper] for hyper in field.hypers]
                 self.sources[name][place] = self._take(1)
                 self.which[name][place] = self._multiply(field.multipliers, hypers, field.size)
                 self.precisions.append(np.array([field.precision]))
+                self.chosen.append(ChosenPriors.none(1))
 
     def _add_fields(
         self, outcomes: Mapping[str, LatentModel], inside: Mapping[tuple[str, int], Array]

@@ -43,7 +43,7 @@ class Component:
             pull, weight = sites
         prior = system.prior(theta)
         factor = system.factor(prior, weight)
-        mean, inverse = factor.solve(system.pull(pull)), factor.inverse()
+        mean, inverse = factor.solve(system.pull(pull) - prior.times(np.zeros(system.size))), factor.inverse()
         # Iterative refinement: with a noise sd near zero, one solve keeps only five digits.
         for _ in range(2):
             residual = system.pull(pull - small_matrices.times(weight, system.push(mean))) - prior.times(mean)

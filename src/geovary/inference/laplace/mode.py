@@ -52,12 +52,14 @@ class Mode:
 def expand(prior: PriorPrecision, likelihood: Likelihood, x: Array, eta: Array) -> Expansion:
     total, gradient, weight = likelihood.expand(eta)
     pull_back = prior.times(x)
-    return Expansion(x, eta, x @ pull_back / 2 - total, gradient, weight, pull_back)
+    return Expansion(x, eta, prior.centred(x) @ pull_back / 2 - total, gradient, weight, pull_back)
 
 
 def first_guess(system: System, theta: Array) -> Array:
     """One penalised least-squares step from the family's rough predictor."""
     system, rough = system.at(theta), system.model.family.start(system.model.response)
+    if system.tied is not None:  # the tied effects give such a predictor its level
+        rough = np.where(system.tied.parts[:, None], system.model.offset, rough)
     _, gradient, weight = system.likelihood(theta).expand(rough)
     # Where each row is fitted exactly, it says nothing of its noise. Such predictors are held at their start.
     for p, predictor in enumerate(system.model.family.predictors):
@@ -67,9 +69,8 @@ def first_guess(system: System, theta: Array) -> Array:
             weight[p, p] = 1.0
     weight = made_positive(weight)
     target = rough - system.predictor(np.zeros(system.size), theta)
-    return system.factor(system.prior(theta), weight).solve(
-        system.pull(small_matrices.times(weight, target) + gradient)
-    )
+    prior, pull = system.prior(theta), system.pull(small_matrices.times(weight, target) + gradient)
+    return system.factor(prior, weight).solve(pull - prior.times(np.zeros(system.size)))
 
 
 def find_mode(

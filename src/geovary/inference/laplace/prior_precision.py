@@ -17,14 +17,24 @@ _LARGE_COPY = 200
 
 
 class Pieces:
-    """The matrices M_j, placed in the latent vector. The first is the fixed effects' own precision."""
+    """The matrices M_j, placed in the latent vector. The first is the fixed effects' own precision.
+
+    mean: the prior mean of the latent vector, which only a fixed effect can have; None if it is zero.
+    """
 
     def __init__(
-        self, fixed_precision: Array, fields: Sequence[Field], hyper_indices: Sequence[Array]
+        self,
+        fixed_precision: Array,
+        fields: Sequence[Field],
+        hyper_indices: Sequence[Array],
+        fixed_mean: Array | None = None,
     ) -> None:
         self.fields = list(zip(fields, hyper_indices, strict=True))
         self.starts = running_total(np.array([len(fixed_precision), *(field.size for field in fields)]))
         self.size = int(self.starts[-1])
+        self.mean = None
+        if fixed_mean is not None and fixed_mean.any():
+            self.mean = np.pad(fixed_mean, (0, self.size - len(fixed_mean)))
         self.first_piece = running_total(np.array([1, *(len(field.matrices) for field in fields)]))
         fixed = np.arange(len(fixed_precision))
         parts = [
@@ -113,7 +123,11 @@ class PriorPrecision:
     log_determinant: float
 
     def times(self, x: Array) -> Array:
-        return self.pieces.product(self.weights, x)
+        """Q (x - mean): the gradient of minus the log prior."""
+        return self.pieces.product(self.weights, self.centred(x))
+
+    def centred(self, x: Array) -> Array:
+        return x if self.pieces.mean is None else x - self.pieces.mean
 
     def log_determinant_gradient(self) -> Array:
         gradient = np.zeros(len(self.theta))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import diags_array, issparse
 from scipy.sparse.csgraph import connected_components
 
 from geovary.arrays import Array, Sparse
@@ -18,6 +18,7 @@ from geovary.inference.model import LatentModel
 from geovary.inference.numerics import stacked_rows
 from geovary.inference.separation.limiting_likelihood import Limiting
 from geovary.inference.separation.split import Separation
+from geovary.inference.ties import TiedColumns
 from geovary.sparse import Analysis, Factor, Gram, threads
 from geovary.sparse.ordering import dense_nodes
 from geovary.sparse.patterns import ones_at, pairs_pattern
@@ -47,14 +48,27 @@ class System:
         self.n_outer = model.n_fixed if method == "ml" else 0
         self.n_hypers, self.n_family = len(model.hypers), len(model.family_hypers)
         self.size = model.size - self.n_outer
-        self.free = np.concatenate([model.free, self.n_hypers + np.arange(self.n_outer)])
+        chosen = model.chosen_priors
+        self.free = np.concatenate([model.free, self.n_hypers + np.flatnonzero(~chosen.held[: self.n_outer])])
         self.is_sd = np.array([h.parameter == "sd" for h in model.hypers] + [False] * self.n_outer, bool)
         with_priors = method not in ("ml", "reml")
         self.separation = Separation.of(model, with_priors) if separation is None else separation
-        precision = (model.fixed_precision * with_priors * ~self.separation.touched[: model.n_fixed])[
-            self.n_outer :
-        ]
-        self.pieces = Pieces(precision, model.fields, model.hyper_indices)
+        precision = model.fixed_precision * with_priors * ~self.separation.touched[: model.n_fixed]
+        precision = np.where(chosen.given, chosen.precision, precision)
+        self.tied = (
+            None if model.ties is None else TiedColumns(model.ties, model.matrices, model.tied_indices)
+        )
+        if self.tied is not None:
+            precision[self.tied.ties.columns] = self.tied.precision
+            self.free = np.setdiff1d(self.free, self.n_hypers + self.tied.ties.columns)
+            model = replace(model, matrices=tuple(map(self.tied.cleared, model.matrices)))
+            if model.multipliers is not None:
+                untied = ~np.isin(model.multipliers.sources, self.tied.ties.columns)
+                expanded = tuple(matrix @ diags_array(1.0 * untied) for matrix in model.multipliers.expanded)
+                model = replace(model, multipliers=replace(model.multipliers, expanded=expanded))
+        self.pieces = Pieces(
+            precision[self.n_outer :], model.fields, model.hyper_indices, chosen.mean[self.n_outer :]
+        )
 
         whole = stacked_rows.stacked(model.matrices, crossed=False)
         outer = whole[:, : self.n_outer] if self.n_outer else None
@@ -162,13 +176,16 @@ class System:
 
     def whole(self, x: Array, theta: Array) -> Array:
         """The model's latent vector, fixed effects included."""
-        return np.concatenate([theta[self.n_hypers :], x]) if self.n_outer else x
+        x = np.concatenate([theta[self.n_hypers :], x]) if self.n_outer else x
+        return x if self.tied is None else self.tied.filled(x, theta)
 
     def prior(self, theta: Array) -> PriorPrecision:
         return self.pieces.at(theta[: self.n_hypers])
 
     def likelihood(self, theta: Array) -> Likelihood:
         likelihood = self.model.family.likelihood(self.model.response, theta[: self.n_family])
+        if self.tied is not None:
+            likelihood = self.tied.likelihood(likelihood, theta)
         return Limiting(likelihood, self._limits) if self.separation else likelihood
 
     def push(self, x: Array) -> Array:

@@ -101,7 +101,7 @@ class Chain:
 
     def sweep(self) -> tuple[float, float, float]:
         if self.unbounded is not None:
-            x = self.target.latent(self.given, self.z, self.s)
+            x = self.target.system.whole(self.target.latent(self.given, self.z, self.s), self.given.theta)
             self.s = self.unbounded.sweep(x, self.given.theta, self.rng)
             self.remainder = self.target.remainder(self.given, self.z, self.s)
         return self._move_theta() if len(self.free) else 1.0, *self._move_z()

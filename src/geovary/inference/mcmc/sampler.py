@@ -45,6 +45,8 @@ def sample(model: LatentModel, settings: Settings) -> Sampled:
     for again in (True, False):
         runs = sampler.advance("Sampling", settings.draws, skip=20, thin=thin)
         latent, thetas = _by_chain([r.xs for r in runs]), _by_chain([r.thetas for r in runs])
+        if (tied := sampler.system.tied) is not None:
+            latent[tied.ties.columns] = tied.values(thetas)
         rates = np.concatenate([r.rates for r in runs])
         diagnostics = diagnose(model, latent, thetas, rates)
         worth = min(diagnostics.figures["ess"], diagnostics.figures["ess_tail"]) / total

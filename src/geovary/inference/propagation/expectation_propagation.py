@@ -64,7 +64,7 @@ class Propagated:
         self.unsettled = float(error)
         self.fourth = np.array([part.fourth for part in self._parts])
         log_mass = likelihood.log_density(eta).sum() + sum(part.log_mass for part in self._parts)
-        self.value = system.laplace(mean @ prior.times(mean) / 2 - log_mass, factor, prior)
+        self.value = system.laplace(prior.centred(mean) @ prior.times(mean) / 2 - log_mass, factor, prior)
         slope = slope + pull - small_matrices.times(weight, system.push(step))
         self._component = Component(point.theta, mean + step, weight, slope, inverse, leverage, factor)
 
