@@ -39,7 +39,7 @@ def report_html(fit: FittedModel, comparison: pd.DataFrame | None = None) -> str
         both: list[Any] = threads.each(operator.call, [partial(_assessment, fit), partial(_maps, fit)])
     assessed, maps = both
     return (
-        _templates()
+        environment()
         .get_template("report.html")
         .render(
             **assessed.values,
@@ -55,7 +55,7 @@ def report_html(fit: FittedModel, comparison: pd.DataFrame | None = None) -> str
 
 def notebook_html(fit: FittedModel) -> str:
     """What a notebook shows when a cell ends in a fit. It holds no script, and needs no refit."""
-    return _templates().get_template("notebook.html").render(**_overview(fit), varying=fit.coefficients)
+    return environment().get_template("notebook.html").render(**_overview(fit), varying=fit.coefficients)
 
 
 @dataclass
@@ -113,7 +113,7 @@ def _verdicts(fit: FittedModel) -> TextTable | None:
 
 
 @cache
-def _templates() -> Environment:
+def environment() -> Environment:
     templates = Environment(
         loader=PackageLoader("geovary.report", "assets"),
         autoescape=True,

@@ -5,8 +5,10 @@ from typing import Any
 from geovary import arguments
 from geovary.assess.text.caption_texts import STVPI, TEXTS
 from geovary.assess.text.cautions import caution
+from geovary.assess.text.lag_captions import lag_caption, summed_note
 from geovary.design.queries.coefficients import Coefficient
 from geovary.errors import GeovaryError
+from geovary.results.estimates.lag_effects import lag_term, reference_value
 from geovary.results.estimates.ratios import amount, baseline_name, check_per, ratio_name
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.risk import relative_risk
@@ -98,6 +100,10 @@ def caption(
         words["centre"] = tr("median") if median else tr("value")
         words["scale_unit"] = words["link_unit"] if scale == "link" else tr("its own unit")
     text = capitalised(TEXTS[kind](words))
+    if kind in _OF_A_COEFFICIENT:
+        text = sentences(text, summed_note(design, str(subject), index or 0))
+    elif kind == "effect" and (lagged := lag_term(design, str(name), part)):
+        text = lag_caption(lagged, reference_value(fit, lagged), words["unit"], words["percent"])
     if kind == "risk":
         limits = tr("It describes areas, not the people in them, and does not say why risk differs.")
         text = sentences(text, _risk_standard(fit, average=average, per=per, **risk_options), limits)

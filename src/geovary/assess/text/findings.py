@@ -10,6 +10,11 @@ from geovary.assess.text.amounts import effect_scale
 from geovary.assess.text.cautions import reasons
 from geovary.assess.text.extremes import extremes, label
 from geovary.assess.text.fixed_findings import Members, is_clear, term_finding
+<<<<<<< ours
+from geovary.assess.text.lag_findings import lag_finding
+=======
+from geovary.assess.text.joint_sentences import threshold_findings
+>>>>>>> theirs
 from geovary.assess.variation.importance import importance
 from geovary.assess.variation.variance_components import contribution_of, covariate_of
 from geovary.assess.variation.verdicts import NO_SIGN, UNCLEAR, VARIES, varies
@@ -55,7 +60,7 @@ def term_findings(fit: FittedModel) -> list[str]:
     }
     found = [*_fixed_effects(fit), *_curves(fit), *_variation(fit, verdicts)]
     found.sort(key=lambda f: (not f.clear, -share.get((parts[f.part], f.covariate), 0.0)))
-    texts = [finding.text for finding in found]
+    texts = [*(finding.text for finding in found), *threshold_findings(fit)]
     if listed := _having(fit, verdicts, UNCLEAR):
         texts.append(tr("It is unclear whether these vary: {listed}.", listed=listed))
     if listed := _having(fit, verdicts, NO_SIGN):
@@ -85,8 +90,9 @@ def _doubted(text: str, because: str) -> str:
 def _fixed_effects(fit: FittedModel) -> Iterator[Finding]:
     design = fit.design
     terms: dict[tuple[int, str], Members] = {}
+    summed = {(effect.part, effect.source.over) for effect in design.effects if effect.lags}
     for column, row in zip(design.fixed, fixed_table(fit).itertuples(), strict=True):
-        if column.variables:
+        if column.variables and (column.part, column.column.product) not in summed:
             terms.setdefault((column.part, column.term), []).append((column, row))
     for members in terms.values():
         column, clear = members[0][0], any(is_clear(row) for _, row in members)
@@ -100,7 +106,11 @@ def _fixed_effects(fit: FittedModel) -> Iterator[Finding]:
 def _curves(fit: FittedModel) -> Iterator[Finding]:
     design = fit.design
     for effect in design.effects:
-        if effect.smooth:
+        if effect.lags:
+            text, clear = lag_finding(fit, effect)
+            because = reasons(fit, _ON_GLOBAL, effect.lags.covariate, effect.part) if clear else ""
+            yield Finding(_doubted(text, because), effect.part, effect.lags.covariate, clear)
+        elif effect.smooth:
             text, clear = _curve(fit, effect)
             slopes = (c for c in design.fixed if c.part == effect.part and c.column.measures)
             if any(c.variables == effect.variables for c in slopes):

@@ -6,6 +6,7 @@ from typing import Any
 from geovary.assess.checks.checklist import check
 from geovary.assess.checks.dispersion import has_unmodelled_noise
 from geovary.assess.text.captions import outcome_name
+from geovary.assess.text.joint_sentences import joint_methods
 from geovary.assess.variation.variance_components import varying_coefficients
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import NARROW_SD, WIDE_SD
@@ -32,12 +33,13 @@ _FIELDS = {
     "ar1": tr("first-order autoregressions"),
     "seasonal": tr("seasonal effects"),
     "leroux": tr("Leroux fields"),
+    "lags": tr("penalised distributed lags"),
     "spline": tr("penalised splines"),
 }
 
 
 def methods_text(fit: FittedModel) -> str:
-    parts = _data, _terms, _scaling, _references, _priors, _inference, _assessment
+    parts = _data, _terms, joint_methods, _scaling, _references, _priors, _inference, _assessment
     return sentences(*(part(fit) for part in parts))
 
 
@@ -57,7 +59,14 @@ def _data(fit: FittedModel) -> str:
         texts.append(
             tr("Rows without a response ({lacking:,}) were left out of the likelihood.", lacking=lacking)
         )
-    if (dropped := design.n_data - len(design.table)) > 0:
+    if (dropped := design.n_data - len(design.table)) > 0 and design.history.lags:
+        texts.append(
+            tr(
+                "Rows that lacked a lag or another value ({dropped:,}) served only as history.",
+                dropped=dropped,
+            )
+        )
+    elif dropped > 0:
         texts.append(tr("Rows with other missing values ({dropped:,}) were dropped.", dropped=dropped))
     if design.space is not None:
         texts.append(tr("Space: {description}.", description=design.space.describe()))
@@ -68,8 +77,14 @@ def _data(fit: FittedModel) -> str:
 
 def _terms(fit: FittedModel) -> str:
     terms = defaultdict(list)
+<<<<<<< ours
     for effect in fit.design.effects:
+        kind = "lags" if effect.lags else "spline" if isinstance(effect.source, SmoothTerm) else effect.model
+        terms[kind].append(effect.term)
+=======
+    for effect in (effect for effect in fit.design.effects if effect.source.has_variance):
         terms["spline" if isinstance(effect.source, SmoothTerm) else effect.model].append(effect.term)
+>>>>>>> theirs
     used = clauses(
         tr(
             "{fields} for {terms}",
