@@ -144,13 +144,18 @@ def test_curves_have_50_and_95_percent_bands():
     counts, smooth = fitted("counts"), fitted("no space")
     curve, spline = counts.plot.curve("x", "São João").axes[0], smooth.plot.effect().axes[0]
     for level, drawn, bent in zip((0.5, 0.95), band_edges(curve), band_edges(spline), strict=True):
-        np.testing.assert_allclose(drawn, counts.coef("x", at={"id": 3}, level=level)[["lower", "upper"]])
+        np.testing.assert_allclose(
+            drawn, counts.coef("x", at={"id": 3}, ratio=True, level=level)[["lower", "upper"]]
+        )
         np.testing.assert_allclose(bent, smooth.effect("s(z)", level=level)[["lower", "upper"]])
 
 
 def test_ranked_intervals_keep_each_name_with_its_estimate():
     fit = fitted("counts")
-    axes, table = fit.plot.ranked("x").axes[0], fit.coef("x", average="time").sort_values("estimate")
+    axes, table = (
+        fit.plot.ranked("x").axes[0],
+        fit.coef("x", average="time", ratio=True).sort_values("estimate"),
+    )
     assert [label.get_text()[-5:-1] for label in axes.get_yticklabels()] == table["id"].tolist()
     np.testing.assert_allclose(axes.lines[0].get_xdata(), table["estimate"])
 

@@ -70,7 +70,7 @@ def test_a_prediction_can_leave_out_a_term():
 def test_a_map_of_risk_states_its_reference(reference):
     fit = fitted("space(1) + time(1)")
     figure, table = fit.plot.risk(2002, reference=reference), fit.risk(reference=reference)
-    assert_allclose(10 ** mapped(figure)[0], table.query("when == 2002")["estimate"])
+    assert_allclose(np.exp(mapped(figure)[0]), table.query("when == 2002")["estimate"])
     assert table["relative_to"][0] in figure.caption
     assert table["relative_to"][0] in " ".join(figure.axes[1].get_xlabel().split())
 
@@ -78,14 +78,14 @@ def test_a_map_of_risk_states_its_reference(reference):
 def test_an_area_shows_the_risk_of_its_region():
     fit = fitted("space(1) + time(1)")
     risks = fit.risk(average="time", by="region")["estimate"]
-    assert_allclose(10 ** mapped(fit.plot.risk(by="region"))[0], risks.repeat(8))
+    assert_allclose(np.exp(mapped(fit.plot.risk(by="region"))[0]), risks.repeat(8))
 
 
 def test_diseases_with_a_map_each_are_drawn_and_exported_apart(tmp_path):
     fit = fitted("disease + space(0 + disease)")
     table = fit.risk(by="disease")
     for values, (_, rows) in zip(mapped(fit.plot.risk())[::2], table.groupby("disease"), strict=True):
-        assert_allclose(10**values, rows["estimate"])
+        assert_allclose(np.exp(values), rows["estimate"])
     assert len(mapped(fit.plot.risk(by=[]))) == 2
     fit.export(tmp_path)
     written = pd.read_csv(tmp_path / "risk_by_level.csv")

@@ -1,17 +1,17 @@
 """`fit.plot`: each method hands over to the module that draws."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
+from geovary import arguments
 from geovary.assess.text.captions import caption
 from geovary.domains.areas.areas import Areas
 from geovary.domains.domain import require
 from geovary.domains.mesh.mesh import Mesh
 from geovary.plots.content.coefficient_panels import local_maps, slope_maps
 from geovary.plots.content.coefficient_views import choose
-from geovary.plots.drawing.map_pages import map_page
 from geovary.plots.drawing.page import Page
 from geovary.plots.figures import (
     coefficient_maps,
@@ -25,6 +25,12 @@ from geovary.plots.figures import (
     risk_maps,
     term_figures,
 )
+from geovary.plots.figures.forest_figure import forest_figure
+from geovary.plots.figures.index_figure import index_figure
+from geovary.plots.figures.series_figure import series_figure
+from geovary.plots.figures.styled_maps import styled
+from geovary.plots.options import ChartOptions, MapOptions, taking
+from geovary.results.estimates.ratios import Per
 from geovary.results.model.fitted_model import FittedModel, Part
 from geovary.results.model.signatures import passed
 from geovary.sparse.threads import with_serial_blas
@@ -43,8 +49,17 @@ class Plots:
     def __init__(self, fit: FittedModel) -> None:
         self._fit = fit
 
+    @taking(MapOptions)
     def map(
-        self, name: str | None = None, period: Any = None, *, deviation: bool = False, part: Part = None
+        self,
+        name: str | None = None,
+        period: Any = None,
+        *,
+        deviation: bool = False,
+        ratio: bool | None = None,
+        per: Per = "unit",
+        part: Part = None,
+        **options: Unpack[MapOptions],
     ) -> Page:
         """Maps a coefficient, beside its sd and the probability that it is positive.
 
@@ -52,6 +67,8 @@ class Plots:
             name: a coefficient, as for `Fit.coef`. The default is the first slope that varies, or else the baseline.
             period: one of the time column's values. The default is the average over all.
             deviation: leave out the global slope.
+            ratio: show rate, odds or hazard ratios. The default does wherever the link gives one.
+            per: the change in the covariate that a slope is for, as for `Fit.coef`.
             part: one of the family's predictors, by name or position. The default is every one.
 
         Returns:
@@ -60,13 +77,24 @@ class Plots:
         Example:
             >>> fit.plot.map("x", 2003)
         """
-        return map_page(*local_maps(choose(self._fit, name, part, "space"), period, deviation))
+        views = choose(self._fit, name, part, "space", ratio, per)
+        return styled(self._fit, local_maps(views, period, deviation), options)
 
-    def slopes(self, period: Any = None) -> Page:
+    @taking(MapOptions)
+    def slopes(
+        self,
+        period: Any = None,
+        *,
+        ratio: bool | None = None,
+        per: Per = "unit",
+        **options: Unpack[MapOptions],
+    ) -> Page:
         """Maps every slope that varies in space, or else the baseline.
 
         Args:
             period: one of the time column's values. The default is the average over all.
+            ratio: show rate, odds or hazard ratios. The default does wherever the link gives one.
+            per: the change in the covariate that a slope is for, as for `Fit.coef`.
 
         Returns:
             A figure with a row for each slope, as `map` draws it.
@@ -74,24 +102,30 @@ class Plots:
         Example:
             >>> fit.plot.slopes()
         """
-        return map_page(*slope_maps(self._fit, period))
+        return styled(self._fit, slope_maps(self._fit, period, ratio, per), options)
 
+    @taking(MapOptions)
     def sign(
         self,
         name: str | None = None,
         period: Any = None,
         *,
-        threshold: float = 0.0,
+        threshold: float | None = None,
         deviation: bool = False,
+        ratio: bool = False,
+        per: Per = "unit",
         part: Part = None,
+        **options: Unpack[MapOptions],
     ) -> Page:
         """Maps the probability that a coefficient is above a threshold.
 
         Args:
             name: a coefficient, as for `Fit.coef`. The default is the first slope that varies, or else the baseline.
             period: one of the time column's values. The default is the average over all.
-            threshold: the value to exceed, per original unit of the covariate.
+            threshold: the value to exceed. The default is no effect: 0, or a ratio of 1.
             deviation: leave out the global slope.
+            ratio: the threshold is a rate, odds or hazard ratio.
+            per: the change in the covariate that a slope is for, as for `Fit.coef`.
             part: one of the family's predictors, by name or position. The default is every one.
 
         Returns:
@@ -100,12 +134,20 @@ class Plots:
         Example:
             >>> fit.plot.sign("x", threshold=0.1)
         """
-        return coefficient_maps.sign_maps(
-            choose(self._fit, name, part, "space"), period, threshold, deviation
-        )
+        views = choose(self._fit, name, part, "space", arguments.flag("ratio", ratio), per)
+        return styled(self._fit, coefficient_maps.sign_maps(views, period, threshold, deviation), options)
 
+    @taking(MapOptions)
     def panels(
-        self, name: str | None = None, periods: Any = None, *, deviation: bool = False, part: Part = None
+        self,
+        name: str | None = None,
+        periods: Any = None,
+        *,
+        deviation: bool = False,
+        ratio: bool | None = None,
+        per: Per = "unit",
+        part: Part = None,
+        **options: Unpack[MapOptions],
     ) -> Page:
         """Maps a coefficient in each period, or at each level of a factor, on one colour scale.
 
@@ -113,6 +155,8 @@ class Plots:
             name: a coefficient, as for `Fit.coef`. The default is the first slope that varies, or else the baseline.
             periods: one of the time column's values, or a list. The default is all, or 12 evenly spaced ones.
             deviation: leave out the global slope.
+            ratio: show rate, odds or hazard ratios. The default does wherever the link gives one.
+            per: the change in the covariate that a slope is for, as for `Fit.coef`.
             part: one of the family's predictors, by name or position. The default is every one.
 
         Returns:
@@ -121,10 +165,20 @@ class Plots:
         Example:
             >>> fit.plot.panels("x", [2001, 2005])
         """
-        return coefficient_maps.panel_maps(choose(self._fit, name, part, "space"), periods, deviation)
+        views = choose(self._fit, name, part, "space", ratio, per)
+        return styled(self._fit, coefficient_maps.panel_maps(views, periods, deviation), options)
 
+    @taking(ChartOptions)
     def curve(
-        self, name: str | None = None, place: Any = None, *, deviation: bool = False, part: Part = None
+        self,
+        name: str | None = None,
+        place: Any = None,
+        *,
+        deviation: bool = False,
+        ratio: bool | None = None,
+        per: Per = "unit",
+        part: Part = None,
+        **options: Unpack[ChartOptions],
     ) -> Page:
         """Draws a coefficient over time.
 
@@ -132,6 +186,8 @@ class Plots:
             name: a coefficient, as for `Fit.coef`. The default is the first slope that varies, or else the baseline.
             place: an area's id or name, or a pair of coordinates. The default is the average over space.
             deviation: leave out the global slope.
+            ratio: show rate, odds or hazard ratios. The default does wherever the link gives one.
+            per: the change in the covariate that a slope is for, as for `Fit.coef`.
             part: one of the family's predictors, by name or position. The default is every one.
 
         Returns:
@@ -140,13 +196,16 @@ class Plots:
         Example:
             >>> fit.plot.curve("x")
         """
-        return curve_figures.time_curves(choose(self._fit, name, part, "time"), place, deviation)
+        views = choose(self._fit, name, part, "time", ratio, per)
+        return curve_figures.time_curves(views, place, deviation, options)
 
-    def area(self, place: Any) -> Page:
+    @taking(ChartOptions)
+    def area(self, place: Any, *, ratio: bool | None = None, **options: Unpack[ChartOptions]) -> Page:
         """Draws every varying coefficient at one place, against its average over space.
 
         Args:
             place: an area's id or name, or a pair of coordinates.
+            ratio: show rate, odds or hazard ratios. The default does wherever the link gives one.
 
         Returns:
             A figure with a curve or an interval for each coefficient.
@@ -154,10 +213,19 @@ class Plots:
         Example:
             >>> fit.plot.area("005")
         """
-        return curve_figures.place_profile(self._fit, place)
+        return curve_figures.place_profile(self._fit, place, ratio, options)
 
+    @taking(ChartOptions)
     def ranked(
-        self, name: str | None = None, period: Any = None, *, deviation: bool = False, part: Part = None
+        self,
+        name: str | None = None,
+        period: Any = None,
+        *,
+        deviation: bool = False,
+        ratio: bool | None = None,
+        per: Per = "unit",
+        part: Part = None,
+        **options: Unpack[ChartOptions],
     ) -> Page:
         """Draws a coefficient's interval at each place, in the order of the estimates.
 
@@ -165,6 +233,8 @@ class Plots:
             name: a coefficient, as for `Fit.coef`. The default is the first slope that varies, or else the baseline.
             period: one of the time column's values. The default is the average over all.
             deviation: leave out the global slope.
+            ratio: show rate, odds or hazard ratios. The default does wherever the link gives one.
+            per: the change in the covariate that a slope is for, as for `Fit.coef`.
             part: one of the family's predictors, by name or position. The default is every one.
 
         Returns:
@@ -173,7 +243,8 @@ class Plots:
         Example:
             >>> fit.plot.ranked("x", deviation=True)
         """
-        return rank_figures.ranked_figure(choose(self._fit, name, part, "space"), period, deviation)
+        views = choose(self._fit, name, part, "space", ratio, per)
+        return rank_figures.ranked_figure(views, period, deviation, options)
 
     def placebo(self, name: str, *, part: Part = None) -> Page:
         """Draws a slope among its placebos: those of the last `Fit.placebo`, or else 11 new ones, each a refit.
@@ -190,11 +261,26 @@ class Plots:
         """
         return placebo_figures.placebo_figure(self._fit, name, part)
 
-    def effect(self, term: str | None = None, *, part: Part = None) -> Page:
-        """Draws one term of the predictor alone.
+    @taking(MapOptions)
+    def effect(
+        self,
+        term: str | None = None,
+        *,
+        reference: Any = None,
+        ratio: bool | None = None,
+        scale: str = "link",
+        others: str | None = None,
+        part: Part = None,
+        **options: Unpack[MapOptions],
+    ) -> Page:
+        """Draws one term of the predictor alone, or the expected response as a covariate changes.
 
         Args:
             term: any that `Fit.effect` takes, such as "s(depth)" or "(1 | vessel)". The default is every spline.
+            reference: the value that a curve is read against, as for `Fit.effect`. Ratios default to the median.
+            ratio: show rate, odds or hazard ratios. On the link scale, the default does wherever the link gives one.
+            scale: "response" draws the expected response as a covariate changes.
+            others: on the response scale, whether the other covariates are "held" or "averaged".
             part: one of the family's predictors, by name or position.
 
         Returns:
@@ -203,7 +289,66 @@ class Plots:
         Example:
             >>> fit.plot.effect("x")
         """
-        return term_figures.effect_figure(self._fit, term, part)
+        return term_figures.effect_figure(self._fit, style=options, **passed(locals(), "self", "options"))
+
+    @taking(ChartOptions)
+    def forest(
+        self,
+        terms: _Names = None,
+        *,
+        ratio: bool | None = None,
+        per: Per = "unit",
+        part: Part = None,
+        level: float = 0.95,
+        **options: Unpack[ChartOptions],
+    ) -> Page:
+        """Draws the fixed effects as a forest plot, with each factor's reference level and the numbers beside them.
+
+        Args:
+            terms: the fixed effects to show, in this order. The default is all but the intercept.
+            ratio: show rate, odds or hazard ratios. The default does wherever the link gives one.
+            per: the change in each covariate that its slope is for, as for `Fit.fixed`.
+            part: one of the family's predictors, by name or position. The default is every one.
+            level: the probability in each interval.
+
+        Returns:
+            A figure with a row for each effect.
+
+        Example:
+            >>> fit.plot.forest(per="iqr")
+        """
+        return forest_figure(self._fit, **passed(locals(), "self"))
+
+    @taking(ChartOptions)
+    def series(
+        self,
+        new: Any = None,
+        place: Any = None,
+        *,
+        since: Any = None,
+        log: bool = False,
+        seed: int = 0,
+        **options: Unpack[ChartOptions],
+    ) -> Page:
+        """Draws the response over time: observed, fitted and forecast.
+
+        The rows of a period are pooled: counts as their total, successes as a proportion, and all else as a mean.
+
+        Args:
+            new: rows of later periods to forecast, as for `Fit.predict`. Any response in them is drawn too.
+            place: an area's id or name, or a pair of coordinates. The default pools all places.
+            since: the first period to show.
+            log: use a logarithmic axis.
+            seed: the seed of the draws.
+
+        Returns:
+            A figure with 50% and 95% bands for a new observation, which marks where the data end and which
+            periods have none.
+
+        Example:
+            >>> fit.plot.series(next_year, since=2003)
+        """
+        return series_figure(self._fit, **passed(locals(), "self"))
 
     def importance(
         self,
@@ -229,8 +374,9 @@ class Plots:
         """
         return rank_figures.importance_figure(self._fit, level, groups=groups, draws=draws, seed=seed)
 
-    def observed(self, period: Any = None) -> Page:
-        """Maps the response, as a rate where there is an offset.
+    @taking(MapOptions)
+    def observed(self, period: Any = None, **options: Unpack[MapOptions]) -> Page:
+        """Maps the response, as a rate where there is an offset, or as a ratio to expected cases.
 
         Args:
             period: one of the time column's values. The default pools them all.
@@ -241,10 +387,11 @@ class Plots:
         Example:
             >>> fit.plot.observed(2003)
         """
-        return outcome_maps.outcome_map(self._fit, period, "observed")
+        return styled(self._fit, outcome_maps.outcome_map(self._fit, period, "observed"), options)
 
-    def fitted(self, period: Any = None) -> Page:
-        """Maps the fitted mean, as a rate where there is an offset.
+    @taking(MapOptions)
+    def fitted(self, period: Any = None, **options: Unpack[MapOptions]) -> Page:
+        """Maps the fitted mean, as a rate where there is an offset, or as a ratio to expected cases.
 
         Args:
             period: one of the time column's values. The default pools them all.
@@ -255,9 +402,10 @@ class Plots:
         Example:
             >>> fit.plot.fitted(2003)
         """
-        return outcome_maps.outcome_map(self._fit, period, "fitted")
+        return styled(self._fit, outcome_maps.outcome_map(self._fit, period, "fitted"), options)
 
-    def residual_map(self, period: Any = None) -> Page:
+    @taking(MapOptions)
+    def residual_map(self, period: Any = None, **options: Unpack[MapOptions]) -> Page:
         """Maps the quantile residuals, pooled by place.
 
         Args:
@@ -269,8 +417,9 @@ class Plots:
         Example:
             >>> fit.plot.residual_map()
         """
-        return outcome_maps.residual_map(self._fit, period)
+        return styled(self._fit, outcome_maps.residual_map(self._fit, period), options)
 
+    @taking(MapOptions)
     def prediction(
         self,
         new: Any = None,
@@ -280,6 +429,7 @@ class Plots:
         offset: bool = True,
         exclude: _Names = None,
         part: Part = None,
+        **options: Unpack[MapOptions],
     ) -> Page:
         """Draws `Fit.predict` and its uncertainty. A forecast shows the median in place of the mean.
 
@@ -297,8 +447,11 @@ class Plots:
         Example:
             >>> fit.plot.prediction(grid, [2001, 2005])
         """
-        return prediction_figures.prediction_figure(self._fit, **passed(locals(), "self"))
+        return prediction_figures.prediction_figure(
+            self._fit, style=options, **passed(locals(), "self", "options")
+        )
 
+    @taking(MapOptions)
     def risk(
         self,
         period: Any = None,
@@ -308,41 +461,51 @@ class Plots:
         strata: _Names = None,
         reference: float | None = None,
         exclude: _Names = None,
+        crude: bool = False,
+        **options: Unpack[MapOptions],
     ) -> Page:
         """Maps `Fit.risk`, beside the probability that it exceeds a threshold.
 
         Args:
-            period: one of the time column's values. The default pools them all.
+            period: one of the time column's values, a list of them, or "each". The default pools them all.
             threshold: the relative risk to exceed.
             by: as for `Fit.risk`. The default is the factors whose levels have a map each; [] pools them.
             strata: the columns to standardise by, as for `Fit.risk`.
             reference: the rate that risks are relative to. The default is that of all the data.
             exclude: terms to leave out, as for `Fit.predict`.
+            crude: also map observed over expected cases, in the same colours.
 
         Returns:
-            A figure with a row of maps for each level of `by`.
+            A figure with a row of maps for each level of `by`, or a small map for each period.
 
         Example:
             >>> fit.plot.risk(2003, threshold=1.2)
         """
-        return risk_maps.risk_maps(self._fit, **passed(locals(), "self"))
+        maps = risk_maps.risk_maps(self._fit, **passed(locals(), "self", "options"))
+        return styled(self._fit, maps, options)
 
+    @taking(ChartOptions)
     def index(
         self,
         grid: Any,
         area: str | ArrayLike = 1.0,
         *,
+        by: _Names = None,
+        log: bool = False,
         cell: _Names = None,
         exclude: _Names = None,
         extrapolate: bool = False,
         bias_correct: bool = True,
         seed: int = 0,
+        **options: Unpack[ChartOptions],
     ) -> Page:
         """Draws the total over a grid in each period, from `Fit.index`.
 
         Args:
             grid: a row for each cell and period, as from `repeat_grid`.
             area: each cell's area: a number, a column's name or an array.
+            by: columns of the grid. Each of their groups gets a chart.
+            log: use a logarithmic axis.
             cell: the columns that identify a cell, if the coordinates do not.
             exclude: terms to leave out, as for `Fit.predict`.
             extrapolate: True accepts cells that lie very far outside the range of the data.
@@ -355,7 +518,7 @@ class Plots:
         Example:
             >>> fit.plot.index(grid, area=4.0)
         """
-        return curve_figures.index_curve(self._fit, **passed(locals(), "self"))
+        return index_figure(self._fit, style=options, **passed(locals(), "self", "options"))
 
     def fit(self) -> Page:
         """Draws each observed response against its fitted mean.

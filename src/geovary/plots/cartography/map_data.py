@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import shapely
 
 from geovary.arrays import Array
+from geovary.translation import tr
 
-SCHEMATIC = "The areas have no outlines, so this is a diagram of their neighbours and not a map."
+SCHEMATIC = tr("The areas have no outlines, so this is a diagram of their neighbours and not a map.")
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,14 @@ class MapLayout:
         x, y = self.points.T
         return np.array([(x.min(), y.min()), (x.max(), y.max())])
 
+    @cached_property
+    def view(self) -> tuple[float, float, float, float]:
+        """The west, south, east and north edges of a map of the shapes."""
+        low, high = self.corners
+        pad = 0.015 * (high - low).max()
+        below = 4 * pad if self.unit else pad  # room for the scale bar
+        return low[0] - pad, low[1] - below, high[0] + pad, high[1] + pad
+
     @property
     def aspect(self) -> float:
         """Width over height."""
@@ -71,6 +80,7 @@ class Panel:
     """One map. `label` goes under its colour bar. With `log`, colours follow the logarithm.
 
     like: the values that set the colour scale, if not its own.
+    limits, breaks, palette: the user's ends of the scale, cuts between classes, and Matplotlib colormap.
     """
 
     title: str
@@ -79,10 +89,13 @@ class Panel:
     label: str = ""
     log: bool = False
     like: Array | None = None
+    limits: tuple[float, ...] = ()
+    breaks: tuple[float, ...] = ()
+    palette: Any = None
 
 
 def on_shared_scales(rows: list[list[Panel]], titles: list[str]) -> list[list[Panel]]:
-    """Blocks for `series_page`: each takes one panel from every row, under that row's title, on one scale."""
+    """Blocks for a series of `Maps`: each takes one panel from every row, under that row's title, on one scale."""
     blocks = []
     for panels in zip(*rows, strict=True):
         like = np.concatenate([panel.values for panel in panels])
@@ -91,9 +104,38 @@ def on_shared_scales(rows: list[list[Panel]], titles: list[str]) -> list[list[Pa
 
 
 class Maps(NamedTuple):
-    """The arguments of `map_page`."""
+    """A page of maps.
+
+    series: each row is a block of small maps, as of several periods, that share one colour bar.
+    """
 
     layout: MapLayout
     title: str
     caption: str
     rows: Sequence[Sequence[Panel]]
+    series: bool = False
+
+
+class GridLine(NamedTuple):
+    """A meridian or a parallel, with its label and where that stands."""
+
+    line: Any
+    label: str
+    foot: Array
+    meridian: bool
+
+
+@dataclass(frozen=True)
+class Overlays:
+    """What is drawn with every map of a page, in the layout's coordinates.
+
+    land: polygons. lines: coasts and outlines. names: each text, with its point.
+    afloat: the values end at the coast, and so the land covers them. Areas lie on it.
+    """
+
+    land: Sequence[Any] = ()
+    lines: Sequence[Any] = ()
+    points: Array | None = None
+    names: Sequence[tuple[str, Array]] = ()
+    graticule: Sequence[GridLine] = ()
+    afloat: bool = False

@@ -22,18 +22,23 @@ def area_layout(areas: Areas) -> MapLayout:
     if areas.geometry is None:
         return dots(graph_positions(areas.adjacency, areas.pieces), "schematic", crowding=0.45)
     shapes, unit = areas.geometry, ""
-    if areas.geographic:
-        corners = shapely.bounds(shapes).reshape(-1, 2)
-        projection = Projection.around(corners)
-        # A map of the whole world stays in degrees.
-        if np.hypot(*projection.forward(corners).T).max() < 8000:
-            shapes, unit = shapely.transform(shapes, projection.forward), "km"
+    if projection := area_projection(areas):
+        even = projection.keeps_distances(shapely.bounds(shapes).reshape(-1, 2))
+        shapes, unit = (
+            (shapely.transform(shapes, projection.forward), "km") if even else (projection.shapes(shapes), "")
+        )
     extent = extent_of(shapely.total_bounds(shapes).reshape(2, 2)) or 1.0
     flat = shapely.area(shapes) == 0
     shapes = np.where(flat, shapely.buffer(shapely.centroid(shapes), extent / 8 / len(shapes) ** 0.5), shapes)
     if shapely.get_num_coordinates(shapes).sum() > 150_000:
         shapes = shapely.simplify(shapes, extent / 5000)
     return MapLayout.of_shapes(shapes, "areas", unit)
+
+
+def area_projection(areas: Areas) -> Projection | None:
+    if areas.geometry is None or not areas.geographic:
+        return None
+    return Projection.for_map(shapely.bounds(areas.geometry).reshape(-1, 2))
 
 
 def dots(points: Array, style: str = "dots", unit: str = "", crowding: float = 0.7) -> MapLayout:

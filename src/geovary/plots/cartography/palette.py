@@ -10,6 +10,7 @@ import numpy as np
 from geovary.arrays import Array
 
 INK, MUTED, FAINT, NO_DATA = "#1f2933", "#5f6b76", "#d5dade", "#d0d0d0"
+LAND = "#e8e4da"
 BLUE, RED = "#2166ac", "#b2182b"
 CATEGORIES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#999999", "#f0e442")
 

@@ -1,10 +1,12 @@
 """How a domain's places are drawn and named. All that differs between areas and a mesh in figures is here."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from geovary.arrays import Array
 from geovary.design import Design
@@ -14,6 +16,7 @@ from geovary.domains.geometry.points import distinct_points
 from geovary.domains.mesh.mesh import Mesh
 from geovary.errors import GeovaryError
 from geovary.plots.cartography import map_layouts
+from geovary.plots.cartography.georeference import Georeference
 from geovary.plots.cartography.map_data import SCHEMATIC, MapLayout
 from geovary.results.estimates.requested_points import points_at
 from geovary.results.model.cache import cached
@@ -35,6 +38,9 @@ class Tiling(NamedTuple):
 class Basemap:
     """What figures can do on any `Domain`. Maps of its fields need a subclass that gives `tiling`."""
 
+    # Follows the caption of a map of uncertainty.
+    spread_note = ""
+
     def __init__(self, design: Design, space: Domain, unit: str = "") -> None:
         self.design, self.space, self.unit = design, space, unit
 
@@ -49,6 +55,19 @@ class Basemap:
     def report_tiling(self) -> Tiling:
         """The shapes of the report's maps, which store every value and so need few."""
         return self.tiling
+
+    @cached_property
+    def georeference(self) -> Georeference:
+        return Georeference()
+
+    def surveyed(self) -> Array:
+        """The point on the map of each place that has a response."""
+        layout, place = self.row_layout(self.design.table[self.design.observed], grid=False)
+        return layout.centres[np.unique(place)]
+
+    def spread(self, table: pd.DataFrame, measure: Callable[[pd.DataFrame], Any]) -> Array:
+        """What to map for the uncertainty of a table's rows, given a function that measures it for any table."""
+        return np.asarray(measure(table))
 
     def names(self) -> list[str]:
         """A label for each place of a discrete domain, in its order. Other domains have none."""
@@ -92,6 +111,10 @@ class AreaBasemap(Basemap):
         layout = map_layouts.area_layout(self.space)
         return Tiling(layout, note=SCHEMATIC if layout.style == "schematic" else "")
 
+    @cached_property
+    def georeference(self) -> Georeference:
+        return Georeference(map_layouts.area_projection(self.space), self.space.crs)
+
     def find(self, place: Any) -> tuple[pd.DataFrame, str]:
         """An area may also go by its name, if that is no id and no other area has it."""
         areas = self.space
@@ -105,6 +128,28 @@ class MeshBasemap(Basemap):
     """A field is drawn only near the data: as a fine raster, or in the report as a cell for each vertex."""
 
     space: Mesh
+    spread_note = " The uncertainty is interpolated between the mesh's vertices."
+
+    @cached_property
+    def georeference(self) -> Georeference:
+        return Georeference(self.space.projection, self.space.crs)
+
+    def spread(self, table: pd.DataFrame, measure: Callable[[pd.DataFrame], Any]) -> Array:
+        """Each row's is interpolated from the same row moved to the corners of its triangle.
+
+        Within a triangle a field is an average of three values, and so less uncertain than any of them. Mapped
+        as it is, that draws the mesh and hides where the data are.
+        """
+        mesh = self.space
+        weights, own = mesh.project(table), pd.DataFrame(mesh.with_columns(table))
+        rows, vertices = weights.tocoo().coords
+        corners = mesh.coordinates_at(mesh.vertices)[vertices]
+        moved = own.iloc[rows].assign(**dict(zip(mesh.coords, corners.T, strict=True)))
+        # Rows that are only places share their corners.
+        keys = vertices if own.shape[1] == 2 else np.arange(len(rows))
+        _, first, same = np.unique(keys, return_index=True, return_inverse=True)
+        values = np.asarray(measure(moved.iloc[first].reset_index(drop=True)))
+        return csr_array((weights.data, same, weights.indptr), (len(table), len(first))) @ values
 
     @cached_property
     def _footprint(self) -> Any:

@@ -18,21 +18,26 @@ from geovary.plots.content.coefficient_views import (
     varying,
     views_of,
 )
+from geovary.results.estimates.ratios import Per
 from geovary.results.model.fitted_model import FittedModel
 
 MOST_ROWS = 6
+_MOST_SLOPES = 60
 
 
-def slope_maps(fit: FittedModel, period: Any = None) -> Maps:
+def slope_maps(fit: FittedModel, period: Any, ratio: bool | None, per: Per) -> Maps:
     """A row for each slope that varies in space, or else for the baseline."""
     spatial = [c for c in varying(fit) if c.over_space and c.name != "Intercept"]
-    views = [view for coefficient in spatial for view in views_of(fit, coefficient)]
-    return local_maps(views or choose(fit, None, None, "space"), period, False)
+    if not spatial:
+        return local_maps(choose(fit, None, None, "space", ratio), period, False)
+    # A number of units is for the numeric covariates among them.
+    views = [v.shown(ratio, per if v.noun == "Slope" else "unit") for c in spatial for v in views_of(fit, c)]
+    return local_maps(views, period, False, most=_MOST_SLOPES)
 
 
-def local_maps(views: list[CoefficientView], period: Any, deviation: bool) -> Maps:
+def local_maps(views: list[CoefficientView], period: Any, deviation: bool, most: int = MOST_ROWS) -> Maps:
     """Each view's estimate, beside its sd and the probability of its sign."""
-    shown = some_of(views, MOST_ROWS)
+    shown = some_of(views, most)
     first, layout = shown[0], basemap(shown[0].fit).tiling.layout
     when, average = period_words(shown, period)
     rows = [panels_of(view, table_at(view, period, deviation), deviation) for view in shown]
@@ -44,18 +49,23 @@ def local_maps(views: list[CoefficientView], period: Any, deviation: bool) -> Ma
         title = f"Local coefficients{', as deviations' if deviation else ''}{when}"
         _share_scales(shown, rows)
         rows = [[replace(row[0], title=view.title), *row[1:]] for view, row in zip(shown, rows, strict=True)]
-    caption = joint_caption(shown, average=average, deviation=deviation)
+    caption = joint_caption(shown, average=average, deviation=deviation) + basemap(first.fit).spread_note
     return Maps(layout, title, caption + selection_note(len(shown), len(views), "maps"), rows)
 
 
 def table_at(
     view: CoefficientView, period: Any, deviation: bool, threshold: float | None = None
 ) -> pd.DataFrame:
-    """A row for each shape of the map, in one period or averaged over all."""
-    layout, places, _ = basemap(view.fit).tiling
+    """A row for each shape of the map, on the link scale, in one period or averaged over all."""
+    base = basemap(view.fit)
+    layout, places, _ = base.tiling
     linear = view.in_period(period, places, deviation)
     table = linear.outline(threshold, signed=deviation or view.signed or threshold is not None)
-    return table.set_axis(basemap(view.fit).positions(linear.keys)).reindex(range(layout.size))
+    if places is not None and threshold is None:
+        table["sd"] = base.spread(
+            places, lambda at: view.in_period(period, at, deviation).outline(signed=False)["sd"]
+        )
+    return table.set_axis(base.positions(linear.keys)).reindex(range(layout.size))
 
 
 def period_words(views: list[CoefficientView], period: Any) -> tuple[str, str | None]:
@@ -80,11 +90,18 @@ def joint_caption(views: list[CoefficientView], **options: Any) -> str:
 
 def panels_of(view: CoefficientView, table: pd.DataFrame, deviation: bool) -> list[Panel]:
     signed = deviation or view.signed
-    panels = [
-        Panel("Estimate", table["estimate"].to_numpy(), "coefficient" if signed else "baseline", view.unit),
-        Panel("Uncertainty", table["sd"].to_numpy(), "uncertainty", "standard deviation"),
+    scheme = "coefficient" if signed else "baseline"
+    panels = value_panels(table, "Estimate", scheme, view.unit_of(deviation), view.ratio)
+    return [*panels, sign_panel(table, "Evidence of the sign", int(view.ratio))] if signed else panels
+
+
+def value_panels(table: pd.DataFrame, title: str, scheme: str, unit: str, ratio: bool) -> list[Panel]:
+    """The estimate and the sd of a table on the link scale. With `ratio`, the estimate is shown as its exp."""
+    values, spread = table["estimate"].to_numpy(), "standard deviation" + " of its logarithm" * ratio
+    return [
+        Panel(title, np.exp(np.clip(values, -690, 690)) if ratio else values, scheme, unit, log=ratio),
+        Panel("Uncertainty", table["sd"].to_numpy(), "uncertainty", spread),
     ]
-    return [*panels, sign_panel(table, "Evidence of the sign", 0)] if signed else panels
 
 
 def sign_panel(table: pd.DataFrame, title: str, threshold: float) -> Panel:

@@ -1,20 +1,30 @@
 """The coefficients that a figure or the report can show, one surface or curve at a time."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from geovary.arrays import Array
 from geovary.assess.text import captions
-from geovary.assess.text.captions import link_unit
+from geovary.assess.text.amounts import per_words
+from geovary.design import Design
 from geovary.design.queries.coefficients import Coefficient
 from geovary.domains.key_columns import text_of
 from geovary.errors import GeovaryError, listing
 from geovary.results.estimates.local_coefficients import find_coefficient, local_coefficient
+from geovary.results.estimates.ratios import (
+    Per,
+    amount,
+    measures_of,
+    ratio_name,
+    require_amount,
+    require_ratio,
+)
 from geovary.results.model.fitted_model import FittedModel, Part
 from geovary.results.tabulation.linear import Linear
+from geovary.translation import tr
 
 # The two intervals of every band and bar.
 LEVELS = (0.5, 0.95)
@@ -25,11 +35,19 @@ class CoefficientView:
     """A coefficient at one value of whatever else it depends on, such as one level of a factor.
 
     keys: that value, as a table of one row.
+    ratio: it is to be shown as exp of its values. per: the amount of its covariate that its values are for.
     """
 
     fit: FittedModel
     coefficient: Coefficient
     keys: pd.DataFrame
+    ratio: bool = False
+    per: Per = "unit"
+
+    def shown(self, ratio: bool | None = None, per: Per = "unit") -> Self:
+        """The same, by default as a ratio if the link gives one."""
+        require_amount(self.coefficient.name, measures_of(self.coefficient), per)
+        return replace(self, ratio=as_ratio(self.fit.design, self.coefficient.part, ratio), per=per)
 
     @property
     def baseline(self) -> bool:
@@ -44,7 +62,7 @@ class CoefficientView:
     def label(self) -> str:
         """As in "UE", "Baseline", "gear = trawl" or "depth (presence)"."""
         name, parts = self.coefficient.name, self.fit.design.family.parts
-        words = [] if name in self.keys.columns else ["Baseline" if self.baseline else name]
+        words = [] if name in self.keys.columns else [tr("Baseline") if self.baseline else name]
         # A spline's covariate has values of any length.
         keys = self.keys.map(lambda value: float(f"{value:.6g}") if isinstance(value, float) else value)
         words += [f"{key} = {text_of(keys[key])[0]}" for key in keys.columns]
@@ -52,7 +70,11 @@ class CoefficientView:
 
     @property
     def title(self) -> str:
-        return self.label if self.baseline else f"{self.noun} of {self.label}"
+        if self.baseline:
+            return self.label
+        if self.coefficient.factor:
+            return tr("Effect of {name}", name=self.label)
+        return tr("Slope of {name}", name=self.label)
 
     @property
     def noun(self) -> str:
@@ -60,11 +82,25 @@ class CoefficientView:
 
     @property
     def unit(self) -> str:
-        unit = link_unit(self.fit, self.coefficient.part)
-        return f"{unit} per unit" if self.noun == "Slope" else unit
+        return self.unit_of(deviation=False)
+
+    def unit_of(self, deviation: bool) -> str:
+        fit, part = self.fit, self.coefficient.part
+        if self.ratio:
+            unit = captions.ratio_words(fit, part, baseline=not (self.signed or deviation))
+        else:
+            unit = captions.link_unit(fit, part)
+        if self.noun != "Slope":
+            return unit
+        return tr("{unit} {per}", unit=unit, per=per_words(amount(fit.design, self.coefficient, self.per)))
 
     def caption(self, kind: str, **options: Any) -> str:
-        return captions.caption(self.fit, kind, self.coefficient.name, part=self.coefficient.part, **options)
+        options |= {"part": self.coefficient.part, "ratio": self.ratio, "per": self.per}
+        return captions.caption(self.fit, kind, self.coefficient.name, **options)
+
+    def tables(self, linear: Linear) -> list[pd.DataFrame]:
+        """The tables of the 50% and 95% intervals, on the scale shown."""
+        return linear.tables(LEVELS, ratio=self.ratio)
 
     def linear(
         self, at: pd.DataFrame | None = None, average: str | None = None, deviation: bool = False
@@ -73,7 +109,7 @@ class CoefficientView:
         if len(self.keys.columns):
             at = self.keys if at is None else at.merge(self.keys, how="cross")
         name, part = self.coefficient.name, self.coefficient.part
-        return local_coefficient(self.fit, name, average, at, deviation, part=part)
+        return local_coefficient(self.fit, name, average, at, deviation, per=self.per, part=part)
 
     def in_period(self, period: Any, places: pd.DataFrame | None = None, deviation: bool = False) -> Linear:
         """A row per place. With no `period`, the average over time."""
@@ -87,6 +123,14 @@ class CoefficientView:
         """The periods in which it has a value. One has none if no data say which `per=` level it is in."""
         design = self.fit.design
         return self.linear(design.table[list(design.place_columns)].iloc[:1]).keys[design.time]
+
+
+def as_ratio(design: Design, part: int, ratio: bool | None) -> bool:
+    """Whether to show a predictor's effects as ratios. With None, they are wherever its link gives one."""
+    if ratio is None:
+        return ratio_name(design, part) is not None
+    require_ratio(design, [part], ratio)
+    return ratio
 
 
 def views_of(fit: FittedModel, coefficient: Coefficient) -> list[CoefficientView]:
@@ -105,7 +149,9 @@ def varying(fit: FittedModel) -> list[Coefficient]:
     return sorted(found, key=lambda coefficient: coefficient.name == "Intercept")
 
 
-def choose(fit: FittedModel, name: str | None, part: Part, over: str) -> list[CoefficientView]:
+def choose(
+    fit: FittedModel, name: str | None, part: Part, over: str, ratio: bool | None = False, per: Per = "unit"
+) -> list[CoefficientView]:
     """The views of `name`, or of the first coefficient that varies over "space" or "time", in every part."""
     able = [coefficient for coefficient in varying(fit) if getattr(coefficient, f"over_{over}")]
     if (index := fit.design.family.part_index(part)) is not None:
@@ -122,7 +168,7 @@ def choose(fit: FittedModel, name: str | None, part: Part, over: str) -> list[Co
         )
         subject = "No coefficient of this model varies" if name is None else f"{name!r} does not vary"
         raise GeovaryError(f"{subject} over {over}, so there is nothing to draw. {others}")
-    return [view for coefficient in chosen for view in views_of(fit, coefficient)]
+    return [view.shown(ratio, per) for coefficient in chosen for view in views_of(fit, coefficient)]
 
 
 def period_number(fit: FittedModel, period: Any) -> int:

@@ -2,6 +2,7 @@
 
 import io
 import unicodedata
+from collections.abc import Sequence
 from typing import Any, Self
 
 from matplotlib.axes import Axes
@@ -22,6 +23,9 @@ class Page(Figure):
     """A figure with a title above it and its `caption` below. Pyplot does not know of it, so nothing needs closing."""
 
     caption = ""
+    _heading = ""
+    _borrowed: tuple[Axes, ...] = ()
+    _others: frozenset[Axes] = frozenset()
 
     @classmethod
     def of(cls, title: str, caption: str, height: float, width: float = WIDTH) -> Self:
@@ -38,14 +42,30 @@ class Page(Figure):
         page.supxlabel(lines, **left, fontsize=SMALL, color=MUTED, linespacing=1.35)
         return page
 
+    @classmethod
+    def around(cls, axes: Sequence[Axes], caption: str, title: str = "") -> Self:
+        """A stand-in for the page of a figure that is drawn in the user's own axes."""
+        page = cls()
+        page.caption, page._borrowed, page._heading = caption, tuple(axes), title
+        page._others = frozenset(axes[0].figure.axes) - set(axes)
+        return page
+
     def finished(self) -> Self:
-        """Stops a $ in a name from being read as mathematics, and finds fonts for other scripts."""
-        texts = self.findobj(Text)
+        """Stops a $ in a name from being read as mathematics, and finds fonts for other scripts.
+
+        Returns the page or, if it only stands in, the user's figure with the caption.
+        """
+        if self._heading:
+            set_title(self._borrowed[0], self._heading, most=200)
+        figure: Any = self._borrowed[0].figure.figure if self._borrowed else self
+        drawn = [axes for axes in figure.axes if axes not in self._others] if self._borrowed else [self]
+        texts = [text for artist in drawn for text in artist.findobj(Text)]
         for text in texts:
             text.set_parse_math(False)
             text.set_usetex(False)
         cover_text(texts)
-        return self
+        figure.caption = self.caption
+        return figure
 
     def without_caption(self) -> Self:
         """Removes the title and caption from the figure, for a journal that sets them itself."""
@@ -69,8 +89,8 @@ def style_chart(axes: Axes, xlabel: str = "", ylabel: str = "", title: str = "")
     set_title(axes, title)
 
 
-def set_title(axes: Axes, title: str) -> None:
-    axes.set_title(shortened(title, 48), loc="left", fontsize=NORMAL, color=INK, pad=4, y=1)
+def set_title(axes: Axes, title: str, most: int = 48) -> None:
+    axes.set_title(shortened(title, most), loc="left", fontsize=NORMAL, color=INK, pad=4, y=1)
 
 
 def add_legend(axes: Axes, entries: dict[str, Any], **options: Any) -> None:
@@ -86,8 +106,10 @@ def wrapped(text: str, inches: float, size: float) -> str:
     """The text, broken into lines. Unlike textwrap, it counts a Chinese character as two letters."""
     room, lines, used = (inches - 0.15) * 72 / (_LETTER * size), [""], 0
     for word in text.split():
-        for piece in (word[start : start + 25] for start in range(0, len(word), 25)):
-            width = sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in piece)
+        # Chinese has no spaces, and may break after any character.
+        step = 4 if any(map(_is_wide, word)) else 25
+        for piece in (word[start : start + step] for start in range(0, len(word), step)):
+            width = sum(1 + _is_wide(letter) for letter in piece)
             if used and used + width > room:
                 lines.append("")
                 used = 0
@@ -96,3 +118,7 @@ def wrapped(text: str, inches: float, size: float) -> str:
         lines[-1] += " "
         used += 1
     return "\n".join(line.rstrip() for line in lines)
+
+
+def _is_wide(letter: str) -> bool:
+    return unicodedata.east_asian_width(letter) in "WF"

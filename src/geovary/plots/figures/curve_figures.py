@@ -1,4 +1,4 @@
-"""Curves with 50% and 95% bands: over time, along a covariate, and of an index."""
+"""Curves with 50% and 95% bands: over time, or along a covariate."""
 
 from typing import Any
 
@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
 
-from geovary.assess.text import captions
 from geovary.domains.key_columns import text_of
 from geovary.errors import GeovaryError
 from geovary.plots.cartography.palette import BLUE, INK, MUTED
@@ -17,22 +16,22 @@ from geovary.plots.content.coefficient_panels import joint_caption
 from geovary.plots.content.coefficient_views import (
     LEVELS,
     CoefficientView,
-    needs_median,
     selection_note,
     some_of,
     varying,
     views_of,
 )
 from geovary.plots.drawing.page import WIDTH, Page, add_legend, style_chart
+from geovary.plots.drawing.ticks import log_axis
 from geovary.plots.figures.coefficient_maps import MOST_PANELS
+from geovary.plots.options import ChartOptions, axes_of, title_of
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.tabulation.linear import Linear
-from geovary.results.totals.abundance import index
 
 BANDS = " The dark band is the 50% interval and the light one the 95% interval."
 
 
-def time_curves(views: list[CoefficientView], place: Any, deviation: bool) -> Page:
+def time_curves(views: list[CoefficientView], place: Any, deviation: bool, options: ChartOptions) -> Page:
     """Each coefficient over time, at one place or averaged over space."""
     fit, shown = views[0].fit, some_of(views, MOST_PANELS)
     spatial = any(view.coefficient.over_space for view in shown)
@@ -43,35 +42,40 @@ def time_curves(views: list[CoefficientView], place: Any, deviation: bool) -> Pa
         f"{'Deviation' if deviation else 'Coefficient'} over time{where}",
         caption + selection_note(len(shown), len(views), "curves"),
         len(shown),
+        options,
     )
     for axes, view in zip(charts, shown, strict=True):
         linear = view.linear(at if view.coefficient.over_space else None, average, deviation)
-        over_time(axes, fit, linear, zero=deviation or view.signed)
-        style_chart(axes, str(fit.design.time), view.unit, view.title)
+        over_time(axes, fit, linear, zero=deviation or view.signed, ratio=view.ratio)
+        style_chart(axes, str(fit.design.time), view.unit_of(deviation), view.title)
     return page.finished()
 
 
-def place_profile(fit: FittedModel, place: Any) -> Page:
+def place_profile(fit: FittedModel, place: Any, ratio: bool | None, options: ChartOptions) -> Page:
     """Every varying coefficient at one place, against its average over space."""
     at, where = basemap(fit).find(place)
-    views = [view for coefficient in varying(fit) for view in views_of(fit, coefficient)]
+    views = [view.shown(ratio) for coefficient in varying(fit) for view in views_of(fit, coefficient)]
     if not views:
         raise GeovaryError("No coefficient of this model varies, so every place is alike. Use fit.fixed().")
     shown = views[:MOST_PANELS]
     caption = joint_caption(shown) + BANDS + " The dashed line is the average over space."
     page, charts = chart_grid(
-        f"Coefficients{where}", caption + selection_note(len(shown), len(views), "curves"), len(shown)
+        f"Coefficients{where}",
+        caption + selection_note(len(shown), len(views), "curves"),
+        len(shown),
+        options,
     )
     for axes, view in zip(charts, shown, strict=True):
         linear = view.linear(at if view.coefficient.over_space else None)
         overall = view.linear(None, "space")
         average = overall.matrix @ overall.posterior.estimate
+        average = np.exp(average) if view.ratio else average
         dashed: dict[str, Any] = {"color": INK, "linestyle": (0, (4, 2)), "linewidth": 0.9}
         if view.coefficient.over_time:
-            x = over_time(axes, fit, linear, zero=view.signed)
+            x = over_time(axes, fit, linear, zero=view.signed, ratio=view.ratio)
             axes.plot(x, average, **dashed)
         else:
-            intervals(axes, np.zeros(1), linear.tables(LEVELS), zero=view.signed)
+            intervals(axes, np.zeros(1), view.tables(linear), zero=view.signed, ratio=view.ratio)
             axes.axhline(average[0], **dashed)
             axes.set(xlim=(-1, 1), xticks=[])
         first = next(
@@ -84,42 +88,25 @@ def place_profile(fit: FittedModel, place: Any) -> Page:
     return page.finished()
 
 
-def index_curve(fit: FittedModel, grid: Any, area: Any, **options: Any) -> Page:
-    tables = [index(fit, grid, area, level=level, **options) for level in LEVELS]
-    axis = fit.design.axis
-    times = axis.positions(tables[0][axis.column]) if axis is not None and axis.column in tables[0] else None
-    if median := needs_median(fit, tables[0], times):
-        tables = [table.assign(estimate=table["median"]) for table in tables]
-    caption = captions.caption(fit, "index", median=median) + BANDS.replace("band", "bar")
-    page, (axes,) = chart_grid(f"Index: total {fit.design.response}", caption, 1)
-    if times is not None:
-        longer = axis.extended(tables[0][axis.column])[0]
-        x = longer.coordinates[longer.locate(tables[0][axis.column])]
-        axes.plot(x, tables[0]["estimate"], color=BLUE, linewidth=0.6, alpha=0.5)
-        intervals(axes, x, tables, zero=False)
-        time_ticks(axes, longer)
-    else:
-        intervals(axes, np.arange(len(tables[0])), tables, zero=False)
-        axes.set_xticks([])
-    axes.set_ylim(bottom=min(0, tables[1]["lower"].min()))
-    axes.yaxis.set_major_formatter("{x:,.10g}")
-    style_chart(axes, str(fit.design.time or ""), f"{fit.design.response} × area")
-    return page.finished()
-
-
-def chart_grid(title: str, caption: str, count: int) -> tuple[Page, list[Axes]]:
+def chart_grid(
+    title: str, caption: str, count: int, options: ChartOptions | None = None
+) -> tuple[Page, list[Axes]]:
+    options = options or {}
+    if charts := axes_of(options, count):
+        return Page.around(charts, caption, title_of(options, "")), charts
     rows = -(-count // 3)
     columns = -(-count // rows)
-    page = Page.of(title, caption, 2.9 if count == 1 else 2.2 * rows, 5.2 if count == 1 else WIDTH)
+    height, width = (2.9, 5.2) if count == 1 else (2.2 * rows, WIDTH)
+    page = Page.of(title_of(options, title), caption, height, width)
     return page, [page.add_subplot(rows, columns, place + 1) for place in range(count)]
 
 
-def over_time(axes: Axes, fit: FittedModel, linear: Linear, zero: bool) -> pd.Index:
+def over_time(axes: Axes, fit: FittedModel, linear: Linear, zero: bool, ratio: bool = False) -> pd.Index:
     """Draws a quantity over time with its bands, and returns the x coordinate of each row."""
-    axis, tables = fit.design.axis, linear.tables(LEVELS)
+    axis, tables = fit.design.axis, linear.tables(LEVELS, ratio=ratio)
     periods = axis.locate(linear.keys[axis.column])
     x = axis.coordinates[periods]
-    (bands if len(x) > 1 else intervals)(axes, x, tables, zero)
+    (bands if len(x) > 1 else intervals)(axes, x, tables, zero, ratio)
     if axis.size <= 40:
         for observed, face in ((True, BLUE), (False, "white")):
             rows = axis.observed[periods] == observed
@@ -136,18 +123,20 @@ def over_time(axes: Axes, fit: FittedModel, linear: Linear, zero: bool) -> pd.In
     return x
 
 
-def bands(axes: Axes, x: Any, tables: list[pd.DataFrame], zero: bool) -> None:
+def bands(axes: Axes, x: Any, tables: list[pd.DataFrame], zero: bool, ratio: bool = False) -> None:
     for table, alpha in zip(tables, (0.28, 0.15), strict=True):
         axes.fill_between(x, table["lower"], table["upper"], color=BLUE, alpha=alpha, linewidth=0)
     axes.plot(x, tables[0]["estimate"], color=BLUE, linewidth=1.4)
-    _zero_line(axes, zero)
+    _scale(axes, zero, ratio)
 
 
-def intervals(axes: Axes, x: Any, tables: list[pd.DataFrame], zero: bool) -> None:
+def intervals(
+    axes: Axes, x: Any, tables: list[pd.DataFrame], zero: bool, ratio: bool = False, width: float = 5
+) -> None:
     for table, alpha in zip(tables, (0.5, 0.25), strict=True):
-        axes.vlines(x, table["lower"], table["upper"], color=BLUE, alpha=alpha, linewidth=5)
-    axes.plot(x, tables[0]["estimate"], "o", color=BLUE, markersize=4)
-    _zero_line(axes, zero)
+        axes.vlines(x, table["lower"], table["upper"], color=BLUE, alpha=alpha, linewidth=width)
+    axes.plot(x, tables[0]["estimate"], "o", color=BLUE, markersize=max(0.8 * width, 2))
+    _scale(axes, zero, ratio)
 
 
 def time_ticks(axes: Axes, axis: Any) -> None:
@@ -164,6 +153,9 @@ def time_ticks(axes: Axes, axis: Any) -> None:
         axes.set_xticks(x[::stride], labels[::stride])
 
 
-def _zero_line(axes: Axes, wanted: bool) -> None:
-    if wanted:
-        axes.axhline(0, color=MUTED, linewidth=0.6, zorder=0)
+def _scale(axes: Axes, zero: bool, ratio: bool) -> None:
+    """`zero` draws the line of no effect, which for ratios is at 1 on a logarithmic axis."""
+    if ratio:
+        log_axis(axes, "y")
+    if zero:
+        axes.axhline(int(ratio), color=MUTED, linewidth=0.6, zorder=0)

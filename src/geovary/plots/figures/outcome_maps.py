@@ -9,26 +9,27 @@ from geovary.arrays import Array
 from geovary.assess.text import captions
 from geovary.domains.key_columns import text_of
 from geovary.errors import GeovaryError
-from geovary.plots.cartography.map_data import MapLayout, Panel
+from geovary.plots.cartography.map_data import MapLayout, Maps, Panel
 from geovary.plots.content.basemaps import basemap
 from geovary.plots.content.coefficient_views import period_number
 from geovary.plots.content.observed_rows import observed_residuals, observed_rows
-from geovary.plots.drawing.map_pages import map_page
-from geovary.plots.drawing.page import Page
 from geovary.results.model.fitted_model import FittedModel
 
 _GREY = " Grey marks no data."
 
 
-def outcome_map(fit: FittedModel, period: Any, kind: str) -> Page:
+def outcome_map(fit: FittedModel, period: Any, kind: str) -> Maps:
     """A map of the "observed" or the "fitted" response. Both kinds have the same limits to their colours."""
     design, rows = fit.design, observed_rows(fit)
     pool = _Pool.of(fit, period)
     exposure = pool.total(rows.exposure)
     with np.errstate(invalid="ignore"):
         rates = {name: pool.total(getattr(rows, name)) / exposure for name in ("observed", "fitted")}
-    label, note = f"mean {design.response}", ""
-    if design.family.per:
+    label, note, scheme = f"mean {design.response}", "", kind
+    if design.formulas[design.family.offset_part].expected:
+        label, scheme = f"{kind} over expected", "risk"
+        note = " It is divided by the expected cases, so 1 is as expected."
+    elif design.family.per:
         label = f"proportion of {design.response}"
     elif (rows.exposure != 1).any():
         typical = np.nanmean(rates["fitted"])
@@ -37,22 +38,20 @@ def outcome_map(fit: FittedModel, period: Any, kind: str) -> Page:
         label = f"{design.response} per {f'{per:,.0f} units' if per > 1 else 'unit'} of exposure"
         note = " It is divided by the exposure, which is exp of the offset."
     like = np.concatenate(list(rates.values()))
-    panel = Panel("", rates[kind], kind, label, is_skewed(like), like)
+    panel = Panel("", rates[kind], scheme, label, scheme == "risk" or is_skewed(like), like)
     title = f"{'Observed' if kind == 'observed' else 'Fitted mean'}: {design.response}{pool.when}"
     caption = captions.caption(fit, "outcome" if kind == "observed" else "fitted") + note + pool.note
-    return map_page(pool.layout, title, caption, [[panel]])
+    return Maps(pool.layout, title, caption, [[panel]])
 
 
-def residual_map(fit: FittedModel, period: Any) -> Page:
+def residual_map(fit: FittedModel, period: Any) -> Maps:
     pool, values = _Pool.of(fit, period), observed_residuals(fit)
     with np.errstate(invalid="ignore"):
         scores = pool.total(values) / np.sqrt(pool.total(np.ones(len(values))))
     panel = Panel("", scores, "residual", "quantile residual (standard normal)")
     caption = captions.caption(fit, "residual")
     caption += " A place's residuals are summed and divided by the root of their number."
-    return map_page(
-        pool.layout, f"Residuals: {fit.design.response}{pool.when}", caption + pool.note, [[panel]]
-    )
+    return Maps(pool.layout, f"Residuals: {fit.design.response}{pool.when}", caption + pool.note, [[panel]])
 
 
 @dataclass(frozen=True)

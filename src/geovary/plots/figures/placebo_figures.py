@@ -6,11 +6,11 @@ from geovary.assess.text.captions import link_unit
 from geovary.assess.variation.placebo_fits import Placebos, latest_placebos, run_placebos, slope_tests
 from geovary.assess.variation.verdicts import varies
 from geovary.domains.key_columns import text_of
-from geovary.plots.cartography.map_data import Panel
+from geovary.plots.cartography.map_data import Maps, Panel
 from geovary.plots.cartography.palette import MUTED, RED
 from geovary.plots.content.basemaps import basemap
 from geovary.plots.content.coefficient_views import evenly
-from geovary.plots.drawing.map_pages import series_page
+from geovary.plots.drawing.map_pages import draw_maps
 from geovary.plots.drawing.page import Page, add_legend, style_chart
 from geovary.results.model.fitted_model import FittedModel, Part
 
@@ -38,7 +38,7 @@ def placebo_figure(fit: FittedModel, name: str, part: Part = None) -> Page:
         )
         for k, values in enumerate(maps)
     ]
-    return series_page(basemap(fit).tiling.layout, title, caption, [panels])
+    return draw_maps(Maps(basemap(fit).tiling.layout, title, caption, [panels], series=True))
 
 
 def _verdict(fit: FittedModel, run: Placebos) -> str:

@@ -12,7 +12,7 @@ from geovary.assess.text.captions import link_unit
 from geovary.domains.key_columns import text_of
 from geovary.domains.rows import read_rows
 from geovary.errors import GeovaryError, listing
-from geovary.plots.cartography.map_data import Panel
+from geovary.plots.cartography.map_data import Maps, Panel
 from geovary.plots.cartography.palette import MUTED
 from geovary.plots.content.basemaps import basemap
 from geovary.plots.content.coefficient_views import (
@@ -23,23 +23,26 @@ from geovary.plots.content.coefficient_views import (
     period_number,
     selection_note,
 )
-from geovary.plots.drawing.map_pages import map_page, series_page
 from geovary.plots.drawing.page import Page, style_chart
+from geovary.plots.drawing.ticks import log_axis
 from geovary.plots.figures.coefficient_maps import MOST_PANELS
 from geovary.plots.figures.curve_figures import BANDS, bands, chart_grid, intervals, time_ticks
 from geovary.plots.figures.outcome_maps import is_skewed
+from geovary.plots.figures.styled_maps import require_chart_options, styled
+from geovary.plots.options import MapOptions
 from geovary.read.columns import match_column
 from geovary.results.model.fitted_model import FittedModel, Part
 from geovary.results.prediction.predict import predict
 
 
-def prediction_figure(fit: FittedModel, new: Any, period: Any, **options: Any) -> Page:
+def prediction_figure(fit: FittedModel, new: Any, period: Any, style: MapOptions, **options: Any) -> Page:
     """`options` are those of `Fit.predict`."""
     design = fit.design
     table, times = _chosen_rows(fit, design.table if new is None else read_rows(new, design.space), period)
     if design.space is None and times is not None:
-        return _curve(fit, table, times, options)
-    return _maps(fit, table, times, options)
+        require_chart_options(style)
+        return _curve(fit, table, times, options, style)
+    return styled(fit, _maps(fit, table, times, options), style)
 
 
 def _chosen_rows(fit: FittedModel, table: pd.DataFrame, period: Any) -> tuple[pd.DataFrame, Array | None]:
@@ -86,7 +89,9 @@ def _subject(fit: FittedModel, part: Part) -> str:
     )
 
 
-def _curve(fit: FittedModel, table: pd.DataFrame, times: Array, options: dict[str, Any]) -> Page:
+def _curve(
+    fit: FittedModel, table: pd.DataFrame, times: Array, options: dict[str, Any], style: MapOptions
+) -> Page:
     axis = fit.design.axis
     if len(np.unique(times)) < len(times):
         raise GeovaryError(
@@ -102,20 +107,20 @@ def _curve(fit: FittedModel, table: pd.DataFrame, times: Array, options: dict[st
     x, last = longer.coordinates[longer.locate(labels)], np.flatnonzero(axis.observed)[-1]
     ahead = times.max() > last
     caption += BANDS + " The dashed line marks the last period with data." * bool(ahead)
-    page, (axes,) = chart_grid(f"Prediction: {_subject(fit, options['part'])}", caption, 1)
+    page, (axes,) = chart_grid(f"Prediction: {_subject(fit, options['part'])}", caption, 1, style)
     tables = [one.assign(estimate=one["median"]) for one in tables] if median else tables
     (bands if len(x) > 1 else intervals)(axes, x, tables, False)
     if ahead:
         axes.axvline(longer.coordinates[before + last], color=MUTED, linewidth=0.6, linestyle=(0, (4, 2)))
     # The interval of a forecast can span decades, which would flatten all the rest.
     if tables[1]["lower"].min() > 0 and tables[1]["upper"].max() > 20 * tables[0]["estimate"].max():
-        axes.set_yscale("log")
+        log_axis(axes, "y")
     time_ticks(axes, longer)
     style_chart(axes, axis.column, unit)
     return page.finished()
 
 
-def _maps(fit: FittedModel, table: pd.DataFrame, times: Array | None, options: dict[str, Any]) -> Page:
+def _maps(fit: FittedModel, table: pd.DataFrame, times: Array | None, options: dict[str, Any]) -> Maps:
     design, when = fit.design, np.zeros(len(table)) if times is None else times
     periods = np.unique(when)
     shown = periods[evenly(len(periods), MOST_PANELS)]
@@ -129,11 +134,11 @@ def _maps(fit: FittedModel, table: pd.DataFrame, times: Array | None, options: d
     predicted = predict(fit, table, **options)
     median = needs_median(fit, predicted, None if times is None else when)
     unit, caption = _words(fit, median, options)
-    caption += selection_note(len(shown), len(periods), "periods")
+    caption += basemap(fit).spread_note + selection_note(len(shown), len(periods), "periods")
     headings = text_of(table[match_column(table.columns, design.axis.column)]) if times is not None else []
 
     blocks = []
-    for whole in _quantities(fit, predicted, median, unit, options):
+    for whole in _quantities(fit, table, predicted, median, unit, options):
         block = []
         for position in shown:
             rows, values = np.flatnonzero(when == position), np.full(layout.size, np.nan)
@@ -147,24 +152,36 @@ def _maps(fit: FittedModel, table: pd.DataFrame, times: Array | None, options: d
         blocks.append(block)
     title = f"Prediction: {_subject(fit, options['part'])}"
     if len(shown) > 1:
-        return series_page(layout, title, caption, blocks)
+        return Maps(layout, title, caption, blocks, series=True)
     title += f", {design.time} {headings[0]}" if headings else ""
-    return map_page(layout, title, caption, [blocks[0] + blocks[1]])
+    return Maps(layout, title, caption, [blocks[0] + blocks[1]])
 
 
 def _quantities(
-    fit: FittedModel, predicted: pd.DataFrame, median: bool, unit: str, options: dict[str, Any]
+    fit: FittedModel,
+    table: pd.DataFrame,
+    predicted: pd.DataFrame,
+    median: bool,
+    unit: str,
+    options: dict[str, Any],
 ) -> list[Panel]:
     """Panels of every row's value and uncertainty: the mean and sd, or the median and the interval's width."""
-    family, centre = fit.design.family, "median" if median else "mean"
-    values = predicted["median" if median else "estimate"].to_numpy()
-    spread = (predicted["upper"] - predicted["lower"] if median else predicted["sd"]).to_numpy()
-    measure = "width of the 95% interval" if median else "standard deviation"
+    family, centre, column = (
+        fit.design.family,
+        "median" if median else "mean",
+        "median" if median else "estimate",
+    )
     part = family.part_index(options["part"])
     link = family.mean_link if part is None else family.links[part]
-    if options["scale"] == "response" and link != "identity" and not family.per:
-        with np.errstate(over="ignore"):
-            spread, measure = spread / np.maximum(values, 1e-300), f"{measure} / {centre}"
+    relative = options["scale"] == "response" and link != "identity" and not family.per
+    measure = ("width of the 95% interval" if median else "standard deviation") + f" / {centre}" * relative
+
+    def uncertainty(rows: pd.DataFrame) -> Array:
+        own = predicted if rows is table else predict(fit, rows, **options)
+        spread = own["upper"] - own["lower"] if median else own["sd"]
+        return (spread / np.maximum(own[column], 1e-300) if relative else spread).to_numpy()
+
+    values, spread = predicted[column].to_numpy(), basemap(fit).spread(table, uncertainty)
     # Where the value is next to nothing the ratio is huge, and would take the whole scale.
     like = np.minimum(spread, 3 * np.median(spread))
     return [

@@ -12,10 +12,12 @@ from geovary.assess.variation.importance import importance
 from geovary.plots.cartography.palette import BLUE, INK, MUTED, RED
 from geovary.plots.content.basemaps import basemap
 from geovary.plots.content.coefficient_panels import joint_caption, period_words
-from geovary.plots.content.coefficient_views import LEVELS, CoefficientView, selection_note
+from geovary.plots.content.coefficient_views import CoefficientView, selection_note
 from geovary.plots.content.importance_bars import part_styles, share_rows
 from geovary.plots.drawing.page import SMALL, Page, add_legend, shortened, style_chart
+from geovary.plots.drawing.ticks import log_axis
 from geovary.plots.figures.curve_figures import BANDS, chart_grid
+from geovary.plots.options import ChartOptions, title_of
 from geovary.results.model.fitted_model import FittedModel
 
 _MOST_NAMED = 90
@@ -23,28 +25,37 @@ _MOST_DRAWN = 4000
 _MOST_SHARES = 30
 
 
-def ranked_figure(views: list[CoefficientView], period: Any, deviation: bool) -> Page:
+def ranked_figure(views: list[CoefficientView], period: Any, deviation: bool, options: ChartOptions) -> Page:
     fit, shown = views[0].fit, views[:6]
     when, average = period_words(shown, period)
     caption = joint_caption(shown, average=average, deviation=deviation) + BANDS.replace("band", "bar")
     if deviation or shown[0].signed:
-        caption += " Coloured intervals exclude zero."
+        caption += f" Coloured intervals exclude {'1' if shown[0].ratio else 'zero'}."
     caption += " The order itself is uncertain." + selection_note(len(shown), len(views), "coefficients")
     labels = basemap(fit).names()
     title = f"{'Deviations' if deviation else 'Coefficients'} in rank order{when}"
-    if len(shown) == 1 and 0 < len(labels) <= _MOST_NAMED:
-        page = Page.of(title, caption, 0.9 + 0.105 * len(labels), 5.6)
+    if len(shown) == 1 and 0 < len(labels) <= _MOST_NAMED and options.get("ax") is None:
+        page = Page.of(title_of(options, title), caption, 0.9 + 0.105 * len(labels), 5.6)
         charts = [page.add_subplot()]
     else:
-        page, charts = chart_grid(title, caption, len(shown))
+        page, charts = chart_grid(title, caption, len(shown), options)
     for axes, view in zip(charts, shown, strict=True):
         linear = view.in_period(period, deviation=deviation)
         tables, own = (
-            linear.tables(LEVELS),
+            view.tables(linear),
             [labels[place] for place in basemap(fit).positions(linear.keys) if labels],
         )
         named = _MOST_NAMED if len(shown) == 1 else 0
-        caterpillar(axes, tables, own, view.unit, view.title, named, signed=deviation or view.signed)
+        caterpillar(
+            axes,
+            tables,
+            own,
+            view.unit_of(deviation),
+            view.title,
+            named,
+            deviation or view.signed,
+            view.ratio,
+        )
     return page.finished()
 
 
@@ -56,19 +67,22 @@ def caterpillar(
     title: str,
     most_named: int,
     signed: bool = True,
+    ratio: bool = False,
 ) -> None:
     """Horizontal 50% and 95% intervals in the order of their estimates, labelled if there are few enough."""
     order = np.argsort(tables[0]["estimate"].to_numpy(), kind="stable")
     rank = np.arange(1, len(order) + 1)[:: len(order) // _MOST_DRAWN + 1]
     inner, outer = (table.iloc[order[rank - 1]] for table in tables)
-    side = np.select([outer["lower"] > 0, outer["upper"] < 0], [RED, BLUE], MUTED)
+    side = np.select([outer["lower"] > int(ratio), outer["upper"] < int(ratio)], [RED, BLUE], MUTED)
     colours = side.tolist() if signed else MUTED
     width = float(np.clip(200 / len(rank), 0.25, 3))
     for table, alpha in ((outer, 0.3), (inner, 0.6)):
         axes.hlines(rank, table["lower"], table["upper"], colors=colours, linewidth=width, alpha=alpha)
     axes.plot(inner["estimate"], rank, "o", color=INK, markersize=max(width, 0.8), markeredgewidth=0)
+    if ratio:
+        log_axis(axes, "x")
     if signed:
-        axes.axvline(0, color=INK, linewidth=0.6)
+        axes.axvline(int(ratio), color=INK, linewidth=0.6)
     axes.set_ylim(0.3 - 0.005 * len(order), 1.005 * len(order) + 0.7)
     named = 0 < len(labels) <= most_named
     style_chart(axes, unit, "" if named else "rank", title)

@@ -1,49 +1,53 @@
 """One term of the predictor: a fixed effect, a spline's curve or surface, group effects, a trend or a field."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
 from geovary.assess.text import captions
-from geovary.assess.text.captions import link_unit
 from geovary.design import Effect
 from geovary.domains.key_columns import text_of
 from geovary.errors import GeovaryError
-from geovary.plots.cartography.map_data import Panel, on_shared_scales
-from geovary.plots.cartography.palette import MUTED
+from geovary.plots.cartography.map_data import Maps, Panel, on_shared_scales
 from geovary.plots.content.basemaps import basemap
-from geovary.plots.content.coefficient_panels import MOST_ROWS
-from geovary.plots.content.coefficient_views import LEVELS, evenly, selection_note, some_of
-from geovary.plots.content.term_pieces import TermPiece, fixed_pieces, pieces_of
-from geovary.plots.drawing.map_pages import map_page, series_page, surface_page
+from geovary.plots.content.coefficient_panels import MOST_ROWS, value_panels
+from geovary.plots.content.coefficient_views import as_ratio, evenly, selection_note, some_of
+from geovary.plots.content.term_pieces import drawable, fixed_axes, pieces_of
 from geovary.plots.drawing.page import Page, style_chart
 from geovary.plots.figures.coefficient_maps import MOST_PANELS
-from geovary.plots.figures.curve_figures import BANDS, bands, chart_grid, over_time
-from geovary.plots.figures.rank_figures import caterpillar
+from geovary.plots.figures.covariate_figures import Curve, covariate_figure
+from geovary.plots.figures.curve_figures import BANDS, chart_grid, over_time
+from geovary.plots.figures.styled_maps import require_chart_options, styled
+from geovary.plots.options import ChartOptions, MapOptions
+from geovary.results.effects.response_effects import covariates_of
 from geovary.results.estimates.term_effects import fixed_columns_of
 from geovary.results.model.fitted_model import FittedModel, Part
 
-_SURFACE_SIDE = 70
 
-
-def effect_figure(fit: FittedModel, term: str | None, part: Part) -> Page:
+def effect_figure(fit: FittedModel, term: str | None, part: Part, style: MapOptions, **options: Any) -> Page:
+    """`options` are `reference`, `ratio`, `scale` and `others`, as for `Fit.effect`."""
     design = fit.design
-    if term is not None and fixed_columns_of(design, term, part):
-        return _figure(fit, term, lambda at=None: fixed_pieces(fit, term, part, at))
-    effects = _default_effects(fit, part) if term is None else list(design.find(term, part))
-    name = ", ".join(dict.fromkeys(effect.term for effect in effects)) if term is None else term
-    if len({(effect.kind, len(effect.over)) for effect in effects}) > 1:
-        raise GeovaryError(
-            f"{name!r} has fields over different things. Name one term of fit.model.fields, or draw the whole "
-            "coefficient with fit.plot.panels."
-        )
-    if effects[0].over_space:
-        return _field_maps(fit, effects, name)
-    return _figure(fit, name, lambda at=None: [p for effect in effects for p in pieces_of(fit, effect, at)])
+    if term is not None and options["scale"] == "response":
+        along = drawable(fit, [name for name in covariates_of(fit, term, part) if drawable(fit, [name])])
+        curves = [Curve(term, design.family.part_index(part), along)]
+    elif term is not None and (fixed := fixed_columns_of(design, term, part)):
+        parts = dict.fromkeys(design.fixed[j].part for j in fixed)
+        curves = [Curve(term, one, fixed_axes(fit, term, one)) for one in parts]
+    else:
+        effects = _default_effects(fit, part) if term is None else list(design.find(term, part))
+        name = ", ".join(dict.fromkeys(effect.term for effect in effects)) if term is None else term
+        if len({(effect.kind, len(effect.over)) for effect in effects}) > 1:
+            raise GeovaryError(
+                f"{name!r} has fields over different things. Name one term of fit.model.fields, or draw the whole "
+                "coefficient with fit.plot.panels."
+            )
+        if effects[0].over_space or effects[0].over_time:
+            return _field_figure(fit, effects, name, style, **options)
+        curves = [Curve(effect.term, effect.part, pieces_of(fit, effect)[0].along) for effect in effects]
+    require_chart_options(style)
+    return covariate_figure(fit, list(dict.fromkeys(curves)), style, **options)
 
 
 def _default_effects(fit: FittedModel, part: Part) -> list[Effect]:
@@ -54,68 +58,72 @@ def _default_effects(fit: FittedModel, part: Part) -> list[Effect]:
     return [e for e in effects if e.smooth and len(e.over) == 1] or effects[:1]
 
 
-def _figure(fit: FittedModel, name: str, pieces_at: Callable[..., list[TermPiece]]) -> Page:
-    """`pieces_at` gives the term's pieces at its own values, or at those of a table."""
-    pieces = pieces_at()
-    first, title = pieces[0], f"Term: {name}"
-    caption = captions.caption(fit, "effect", name, part=first.part)
-    if len(first.along) == 2:
-        data = fit.design.table[list(first.along)]
-        x, y = (np.linspace(v.min(), v.max(), _SURFACE_SIDE) for v in data.to_numpy(float).T)
-        at = pd.DataFrame(dict(zip(first.along, (axis.ravel() for axis in np.meshgrid(x, y)), strict=True)))
-        caption += selection_note(1, len(pieces), "surfaces") + " The dots are the data."
-        return surface_page(x, y, data, title, caption, _pair(fit, pieces_at(at)[0]))
+def _field_figure(
+    fit: FittedModel, effects: list[Effect], name: str, style: MapOptions, ratio: bool | None, **options: Any
+) -> Page:
+    if given := [option for option in ("reference", "others") if options[option] is not None]:
+        raise GeovaryError(f"{name!r} is a field, which is drawn against its average. Leave out {given[0]}=.")
+    ratio = all(as_ratio(fit.design, effect.part, ratio) for effect in effects)
+    title = f"Term: {name}"
+    caption = captions.caption(fit, "effect", name, part=effects[0].part, ratio=ratio)
+    if effects[0].over_space:
+        return styled(fit, _field_maps(fit, effects, title, caption, ratio), style)
+    require_chart_options(style)
+    return _trends(fit, effects, title, caption, ratio, style)
+
+
+def _unit(fit: FittedModel, part: int, ratio: bool) -> str:
+    return captions.ratio_words(fit, part) if ratio else captions.link_unit(fit, part)
+
+
+def _trends(
+    fit: FittedModel, effects: list[Effect], title: str, caption: str, ratio: bool, style: ChartOptions
+) -> Page:
+    pieces = [piece for effect in effects for piece in pieces_of(fit, effect)]
     shown = some_of(pieces, MOST_PANELS)
-    caption += BANDS if first.along else BANDS.replace("band", "bar")
-    page, charts = chart_grid(title, caption + selection_note(len(shown), len(pieces), "curves"), len(shown))
+    caption += BANDS + selection_note(len(shown), len(pieces), "curves")
+    page, charts = chart_grid(title, caption, len(shown), style)
     for axes, piece in zip(charts, shown, strict=True):
-        _chart(axes, fit, piece, piece.label if shown[1:] else "")
+        over_time(axes, fit, piece.linear, zero=True, ratio=ratio)
+        style_chart(
+            axes, str(fit.design.time), _unit(fit, piece.part, ratio), piece.label if shown[1:] else ""
+        )
     return page.finished()
 
 
-def _chart(axes: Axes, fit: FittedModel, piece: TermPiece, title: str) -> None:
-    keys, unit = piece.linear.keys, link_unit(fit, piece.part)
-    if piece.over_time:
-        over_time(axes, fit, piece.linear, zero=True)
-        style_chart(axes, str(fit.design.time), unit, title)
-    elif len(piece.along) == 1:
-        (column,) = piece.along
-        bands(axes, keys[column], piece.linear.tables(LEVELS), zero=True)
-        seen = np.unique(fit.design.table[column])
-        rug: dict[str, Any] = {"color": MUTED, "markersize": 4, "markeredgewidth": 0.4}
-        seen = seen[evenly(len(seen), 400)]
-        axes.plot(seen, np.full(len(seen), 0.015), "|", transform=axes.get_xaxis_transform(), **rug)
-        style_chart(axes, column, unit, title)
-    else:
-        labels = [", ".join(row) for row in zip(*(text_of(keys[c]) for c in keys), strict=True)]
-        caterpillar(axes, piece.linear.tables(LEVELS), labels, unit, title, most_named=20)
-
-
-def _field_maps(fit: FittedModel, effects: list[Effect], name: str) -> Page:
-    layout, places, _ = basemap(fit).tiling
-    title, caption = f"Term: {name}", captions.caption(fit, "effect", name, part=effects[0].part)
-    if not effects[0].over_time:
-        pieces = [piece for effect in effects for piece in pieces_of(fit, effect, places)]
-        rows = [_pair(fit, piece) for piece in some_of(pieces, MOST_ROWS)]
-        return map_page(layout, title, caption + selection_note(len(rows), len(pieces), "maps"), rows)
-
-    axis, pieces = fit.design.axis, []
-    periods = axis.labels[evenly(axis.size, max(MOST_PANELS // len(effects), 2))]
+def _field_maps(fit: FittedModel, effects: list[Effect], title: str, caption: str, ratio: bool) -> Maps:
+    base, axis = basemap(fit), fit.design.axis
+    periods: Any = [None]
+    if series := effects[0].over_time:
+        periods = axis.labels[evenly(axis.size, max(MOST_PANELS // len(effects), 2))]
+    every = []
     for effect in effects:
-        for period, text in zip(periods, text_of(periods), strict=True):
-            when = pd.DataFrame({axis.column: [period]})
-            own = pieces_of(fit, effect, when if places is None else places.merge(when, how="cross"))
-            named = len(own) > 1 or len(effects) > 1
-            pieces += [replace(piece, label=f"{piece.label}, {text}" if named else text) for piece in own]
-    shown = some_of(pieces, MOST_PANELS)
-    blocks = on_shared_scales([_pair(fit, piece) for piece in shown], [piece.label for piece in shown])
-    count = len(pieces) // len(periods) * axis.size
-    return series_page(layout, title, caption + selection_note(len(shown), count, "maps"), blocks)
+        for period in periods:
+            own = _maps_of(fit, effect, period, ratio)
+            if series:
+                text, named = text_of(pd.Index([period]))[0], len(own) > 1 or len(effects) > 1
+                own = [[replace(one, title=f"{one.title}, {text}" if named else text), sd] for one, sd in own]
+            every += own
+    rows = some_of(every, MOST_PANELS if series else MOST_ROWS)
+    count = len(every) // len(periods) * (axis.size if series else 1)
+    caption += base.spread_note + selection_note(len(rows), count, "maps")
+    rows = on_shared_scales(rows, [row[0].title for row in rows]) if series else rows
+    return Maps(base.tiling.layout, title, caption, rows, series)
 
 
-def _pair(fit: FittedModel, piece: TermPiece) -> list[Panel]:
-    table = piece.linear.outline(signed=False)
-    return [
-        Panel(piece.label, table["estimate"].to_numpy(), "coefficient", link_unit(fit, piece.part)),
-        Panel("Uncertainty", table["sd"].to_numpy(), "uncertainty", "standard deviation"),
-    ]
+def _maps_of(fit: FittedModel, effect: Effect, period: Any, ratio: bool) -> list[list[Panel]]:
+    """The estimate and the sd of each piece of a field, in one period if it has periods."""
+    base = basemap(fit)
+
+    def outlines(places: pd.DataFrame | None) -> list[tuple[str, pd.DataFrame]]:
+        if period is not None:
+            when = pd.DataFrame({fit.design.axis.column: [period]})
+            places = when if places is None else places.merge(when, how="cross")
+        return [(piece.label, piece.linear.outline(signed=False)) for piece in pieces_of(fit, effect, places)]
+
+    places = base.tiling.at
+    own, unit = outlines(places), _unit(fit, effect.part, ratio)
+    if places is not None:
+        spreads = base.spread(places, lambda at: np.column_stack([table["sd"] for _, table in outlines(at)]))
+        own = [(label, table.assign(sd=sd)) for (label, table), sd in zip(own, spreads.T, strict=True)]
+    return [value_panels(table, label, "coefficient", unit, ratio) for label, table in own]
