@@ -88,8 +88,14 @@ def _responses(family, table, rng):
     counts, n = rng.poisson(np.exp(eta)), len(table)
     if family in ("gaussian", "student"):
         return eta + rng.standard_t(6, n)
-    if family in ("gamma", "lognormal"):
+    if family in ("gamma", "lognormal", "gengamma", "weibull", "cox"):
         return rng.gamma(3, np.exp(eta) / 3)
+    if "truncated" in family:
+        return counts + 1.0 * family.startswith("truncated")
+    if family == "delta_beta":
+        return rng.beta(np.exp(eta) + 1, 3) * (counts > 0)
+    if family in ("ordinal", "multinomial", "betabinomial"):
+        return np.minimum(counts, 2.0)
     if family == "tweedie" or family.startswith("delta"):
         return rng.gamma(2 * counts + 1e-9) * (counts > 0)
     return {"binomial": 1.0 * (counts > 1), "beta": rng.beta(np.exp(eta) + 1, 3)}.get(family, 1.0 * counts)
@@ -128,6 +134,8 @@ def random_case(seed):
         "method": str(rng.choice(["bayes", "ml", "reml", "mcmc"], p=[0.5, 0.22, 0.22, 0.06])),
         "threads": 1,
     }
+    if family == "betabinomial":
+        options["trials"] = 2
     if options["method"] == "mcmc":
         options |= {"draws": 30, "chains": 2}
     terms = (*["0"] * (rng.random() < 0.15), *map(str, terms))

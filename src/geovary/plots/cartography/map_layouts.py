@@ -10,10 +10,11 @@ import shapely
 from geovary.arrays import Array
 from geovary.domains.areas.areas import Areas
 from geovary.domains.geometry.points import distinct_points, extent_of
-from geovary.domains.geometry.projection import Projection
+from geovary.domains.geometry.projection import Projection, parse_crs
 from geovary.domains.mesh.mesh import Mesh
 from geovary.plots.cartography.graph_layout import graph_positions
 from geovary.plots.cartography.map_data import MapLayout
+from geovary.translation import tr
 
 _CELLS = 14_000
 
@@ -85,14 +86,18 @@ def raster(mesh: Mesh, region: Any) -> tuple[MapLayout, pd.DataFrame]:
 
 def vertex_cells(mesh: Mesh, region: Any) -> tuple[MapLayout, pd.DataFrame]:
     """The Voronoi cell of each vertex, clipped to a region, and those vertices in the user's coordinates."""
-    cells = shapely.get_parts(shapely.voronoi_polygons(shapely.multipoints(mesh.vertices), ordered=True))
+    shown = np.flatnonzero(np.isfinite(mesh.planar_vertices).all(axis=1))
+    points = shapely.multipoints(mesh.planar_vertices[shown])
+    cells = shapely.get_parts(shapely.voronoi_polygons(points, ordered=True))
     kept = np.flatnonzero(shapely.intersects(region, cells))
     cells = cells[kept]
     edge = ~shapely.contains(region, cells)
     cells[edge] = cells[edge] & region
     solid = shapely.area(cells) > 0
     layout = MapLayout.of_shapes(cells[solid], "areas", unit_of(mesh))
-    return layout, user_coordinates(mesh, mesh.vertices[kept[solid]])
+    return layout, pd.DataFrame(
+        mesh.coordinates_at(mesh.vertices[shown[kept[solid]]]), columns=list(mesh.coords)
+    )
 
 
 def footprint(mesh: Mesh, data: Array) -> Any:
@@ -113,7 +118,11 @@ def footprint(mesh: Mesh, data: Array) -> Any:
 
 
 def unit_of(mesh: Mesh) -> str:
-    return mesh.unit or f"units of {mesh.coords[0]}"
+    """The unit of a scale bar. A map of the sphere has no one scale, and so no bar."""
+    if mesh.spherical or mesh.unit:
+        return "" if mesh.spherical else str(mesh.unit)
+    stated = mesh.crs and {"metre": "m", "kilometre": "km"}.get(parse_crs(mesh.crs).axis_info[0].unit_name)
+    return stated or tr("units of {name}", name=mesh.coords[0])
 
 
 def user_coordinates(mesh: Mesh, planar: Array) -> pd.DataFrame:

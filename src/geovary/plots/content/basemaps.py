@@ -12,10 +12,10 @@ from geovary.arrays import Array
 from geovary.design import Design
 from geovary.domains.areas.areas import Areas
 from geovary.domains.domain import Domain
-from geovary.domains.geometry.points import distinct_points
+from geovary.domains.geometry.points import distinct_points, numbered_points
 from geovary.domains.mesh.mesh import Mesh
 from geovary.errors import GeovaryError
-from geovary.plots.cartography import map_layouts
+from geovary.plots.cartography import globe, map_layouts
 from geovary.plots.cartography.georeference import Georeference
 from geovary.plots.cartography.map_data import SCHEMATIC, MapLayout
 from geovary.results.estimates.requested_points import points_at
@@ -77,16 +77,20 @@ class Basemap:
         """The shape of each row of a result. An area has no row if no data say which `per=` level it is in."""
         return self.space.sites(keys)[0] if self.space.discrete else np.arange(len(keys))
 
+    def sites(self, table: pd.DataFrame) -> tuple[Array, Array | None]:
+        """The domain's `sites`, with their points on the map."""
+        return self.space.sites(table)
+
     def row_layout(self, table: pd.DataFrame, grid: bool) -> tuple[MapLayout, Array]:
         """Shapes for the table's places, and the shape of each row. With `grid`, points on a grid become cells."""
-        place, points = self.space.sites(table)
+        place, points = self.sites(table)
         if points is None:
             return self.tiling.layout, place
         return (map_layouts.given_cells if grid else map_layouts.dots)(points, unit=self.unit), place
 
     def painted(self, places: pd.DataFrame, values: Any) -> Array:
         """A value for each shape of `tiling`: that of its own place or else NaN, or that of the nearest point."""
-        layout, (place, points) = self.tiling.layout, self.space.sites(places)
+        layout, (place, points) = self.tiling.layout, self.sites(places)
         if points is not None:
             return values[map_layouts.tree_of(points[place]).query(layout.centres)[1]]
         painted = np.full(layout.size, np.nan)
@@ -153,7 +157,19 @@ class MeshBasemap(Basemap):
 
     @cached_property
     def _footprint(self) -> Any:
-        return map_layouts.footprint(self.space, distinct_points(self.space.planar(self.design.table)))
+        footprint = globe.globe_footprint if self.space.spherical else map_layouts.footprint
+        return footprint(self.space, distinct_points(self.space.positions(self.design.table)))
+
+    def sites(self, table: pd.DataFrame) -> tuple[Array, Array]:
+        place, positions = self.space.sites(table)
+        return place, self.space.to_planar(positions)
+
+    def row_layout(self, table: pd.DataFrame, grid: bool) -> tuple[MapLayout, Array]:
+        if grid and self.space.spherical:
+            degrees, place = numbered_points(self.space.for_gis(table)[0])
+            if (cells := map_layouts.given_cells(degrees, self.unit)).style == "cells":
+                return globe.projected_cells(cells, self.space.projection), place
+        return super().row_layout(table, grid)
 
     @cached_property
     def tiling(self) -> Tiling:

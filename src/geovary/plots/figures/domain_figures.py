@@ -38,19 +38,19 @@ def neighbour_figure(areas: Areas, caption: str = "") -> Page:
 
 def mesh_figure(mesh: Mesh, table: Any = None, caption: str = "") -> Page:
     """`table` holds the points to show on it."""
-    across, up = np.ptp(mesh.vertices, axis=0)
+    shown, triangles = np.unique(mesh.triangles[mesh.drawable], return_inverse=True)
+    vertices, triangles = mesh.planar_vertices[shown], triangles.reshape(-1, 3)
+    across, up = np.ptp(vertices, axis=0)
     described = mesh.describe()
     caption = f"{described[0].upper()}{described[1:]}. {caption}".strip()
     page = Page.of("Mesh", caption, float(np.clip(WIDTH * up / across, 2, 5.5)))
     axes, entries = page.add_subplot(aspect="equal"), {}
     if mesh.barrier is not None:
         land = PolyCollection(
-            list(mesh.vertices[mesh.triangles[mesh.barrier]]), facecolors=FAINT, linewidths=0
+            list(vertices[triangles[mesh.barrier[mesh.drawable]]]), facecolors=FAINT, linewidths=0
         )
         entries["Barrier"] = axes.add_collection(land)
-    axes.triplot(
-        *mesh.vertices.T, mesh.triangles, color=MUTED, linewidth=np.clip(8 / mesh.size**0.5, 0.1, 0.45)
-    )
+    axes.triplot(*vertices.T, triangles, color=MUTED, linewidth=np.clip(8 / mesh.size**0.5, 0.1, 0.45))
     if table is not None:
         points = mesh.planar(table)
         size = np.clip(70 / max(len(points), 1) ** 0.5, 0.4, 3.5)
@@ -61,4 +61,6 @@ def mesh_figure(mesh: Mesh, table: Any = None, caption: str = "") -> Page:
     if entries:
         add_legend(axes, entries, loc="upper right", labelcolor=INK)
     style_chart(axes, *(("East (km)", "North (km)") if mesh.geographic else map(str, mesh.coords)))
+    if mesh.spherical:
+        axes.set_axis_off()
     return page.finished()
