@@ -10,11 +10,8 @@ from geovary.assess.text.amounts import effect_scale
 from geovary.assess.text.cautions import reasons
 from geovary.assess.text.extremes import extremes, label
 from geovary.assess.text.fixed_findings import Members, is_clear, term_finding
-<<<<<<< ours
-from geovary.assess.text.lag_findings import lag_finding
-=======
 from geovary.assess.text.joint_sentences import threshold_findings
->>>>>>> theirs
+from geovary.assess.text.lag_findings import lag_finding
 from geovary.assess.variation.importance import importance
 from geovary.assess.variation.variance_components import contribution_of, covariate_of
 from geovary.assess.variation.verdicts import NO_SIGN, UNCLEAR, VARIES, varies

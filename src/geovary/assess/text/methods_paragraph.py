@@ -77,14 +77,9 @@ def _data(fit: FittedModel) -> str:
 
 def _terms(fit: FittedModel) -> str:
     terms = defaultdict(list)
-<<<<<<< ours
-    for effect in fit.design.effects:
+    for effect in (effect for effect in fit.design.effects if effect.source.has_variance):
         kind = "lags" if effect.lags else "spline" if isinstance(effect.source, SmoothTerm) else effect.model
         terms[kind].append(effect.term)
-=======
-    for effect in (effect for effect in fit.design.effects if effect.source.has_variance):
-        terms["spline" if isinstance(effect.source, SmoothTerm) else effect.model].append(effect.term)
->>>>>>> theirs
     used = clauses(
         tr(
             "{fields} for {terms}",
