@@ -13,6 +13,8 @@ from geovary.api.estimate_methods import EstimateMethods
 from geovary.api.joint_fit import JointFit
 from geovary.api.output_methods import OutputMethods
 from geovary.api.prediction_methods import PredictionMethods
+from geovary.api.simulation_methods import SimulationMethods
+from geovary.design.assembly.fixed_priors import Priors
 from geovary.domains.domain import Domain
 from geovary.errors import GeovaryError
 from geovary.families.family import Family
@@ -20,12 +22,11 @@ from geovary.files import PathLike
 from geovary.inference.methods import METHODS
 from geovary.inference.settings import Progress, Settings
 from geovary.results.fitting.estimate import fit_model
-from geovary.results.model.built_model import BuiltModel
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.model.signatures import advising, passed
 
 
-class Model(BuiltModel):
+class Model(SimulationMethods):
     """A formula, its data, and the space and time that they lie in. Building it checks them, and fits nothing.
 
     Args:
@@ -39,6 +40,8 @@ class Model(BuiltModel):
         trials: for the binomial, the column with the number of trials, or one number for all rows.
         weights: the column that says how many times each row counts in the likelihood. Weights are not rescaled.
         se: for "gaussian" and "student", the column of known standard errors. No further noise is estimated.
+        priors: by the name of a fixed effect, its prior per original unit, as {"depth": gv.normal(0, 1)}. A number
+            holds it.
         missing: "drop" leaves out rows that lack a covariate, offset, place or period.
 
     Example:
@@ -125,6 +128,7 @@ def fit(
     trials: str | int | None = None,
     weights: str | None = None,
     se: str | None = None,
+    priors: Priors = None,
     missing: str = "error",
     method: str = "bayes",
     integrate: bool = True,
@@ -148,6 +152,8 @@ def fit(
         trials: for the binomial, the column with the number of trials, or one number for all rows.
         weights: the column that says how many times each row counts in the likelihood. Weights are not rescaled.
         se: for "gaussian" and "student", the column of known standard errors. No further noise is estimated.
+        priors: by the name of a fixed effect, its prior per original unit, as {"depth": gv.normal(0, 1)}. A number
+            holds it.
         missing: "drop" leaves out rows that lack a covariate, offset, place or period.
         method: "bayes" (nested Laplace), "ml", "reml" or "mcmc".
         integrate: False keeps "bayes" at the mode of the hyperparameters.

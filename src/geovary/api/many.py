@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from geovary import arguments
 from geovary.api.fit import Fit, fit
 from geovary.api.prediction_methods import Names
+from geovary.design.assembly.fixed_priors import Priors
 from geovary.domains.domain import Domain
 from geovary.domains.rows import read_rows
 from geovary.errors import GeovaryError, listing
@@ -150,6 +151,7 @@ def fit_many(
     trials: str | int | None = None,
     weights: str | None = None,
     se: str | None = None,
+    priors: Priors = None,
     missing: str = "error",
     method: str = "bayes",
     integrate: bool = True,
@@ -166,8 +168,8 @@ def fit_many(
         formula: with `outcomes`, it starts at the "~", or has `{}` where the outcome goes: "log({}) ~ x".
         outcomes: the columns to fit, one at a time.
         by: in place of `outcomes`, a column whose values, such as species, each get a fit to their own rows.
-        data, space, time, family, standardize, trials, weights, se, missing, method, integrate, draws, chains, start,
-            seed: as for `fit`.
+        data, space, time, family, standardize, trials, weights, se, priors, missing, method, integrate, draws, chains,
+            start, seed: as for `fit`.
         threads: how many cores to use; all by default.
         progress: called as progress(stage, done, total) when a fit ends.
 

@@ -15,6 +15,7 @@ from geovary import families
 from geovary.arrays import Array, Sparse
 from geovary.design.assembly.effects import Effect, FixedColumn
 from geovary.design.assembly.fixed_effects import fixed_precision
+from geovary.design.assembly.fixed_priors import FixedPriors, Priors
 from geovary.design.assembly.history import lagged_data
 from geovary.design.assembly.predictor_rows import Rows, offsets, predictor_matrix
 from geovary.design.freezing.state import DesignState, freeze
@@ -68,6 +69,7 @@ class Design:
         family: str | Family = "gaussian",
         standardize: bool = True,
         missing: str = "error",
+        priors: Priors = None,
         reading: SavedReading | None = None,
         **inputs: Any,
     ) -> None:
@@ -112,15 +114,25 @@ class Design:
         frame = model_frame.located(frame, self.time, self.observed, self.family, ignored)
         frame.weights = None if response.weights is None else np.nan_to_num(self._given.counts, nan=1.0)
 
-        state = freeze(formulas, frame, self.observed, self.family, response, self.standardize)
+        state = freeze(
+            formulas,
+            frame,
+            self.observed,
+            self.family,
+            response,
+            self.standardize,
+            priors,
+            len(self._texts) == 1,
+        )
         self._state = shared_states({"": state})[""]
         self.units = tuple(self._state.factory.units)
         self.notes, self.warnings = (*read, *dropped, *remarks, *self._state.notes), self._state.warnings
         matrices, offset, _ = self._observed_rows(self._rows(frame, True))
         precision = fixed_precision(self.fixed, self.family, response, offset)
         hypers = self.family.hypers(response)
+        chosen = self.priors.as_arrays(self.fixed, self.family, self.units) if self.priors else None
         self.latent = LatentModel(
-            self.family, hypers, response, matrices, offset, precision, self._state.fields
+            self.family, hypers, response, matrices, offset, precision, self._state.fields, chosen=chosen
         )
         self.notes += self.unbounded
 
@@ -140,6 +152,7 @@ class Design:
             table,
             space=space,
             family=families.from_dict(specification["family"]),
+            priors=FixedPriors.from_list(specification.get("priors")),
             reading=reading,
             **options,
         )
@@ -157,6 +170,7 @@ class Design:
             "standardize": self.standardize,
             **self.response_reader.options,
             "missing": self._missing,
+            **({"priors": self.priors.to_list()} if self.priors else {}),
         }
 
     @property
@@ -209,6 +223,11 @@ class Design:
         return self._state.fixed
 
     @property
+    def priors(self) -> FixedPriors:
+        """Those that the user chose for fixed effects."""
+        return self._state.priors
+
+    @property
     def effects(self) -> tuple[Effect, ...]:
         return self._state.effects
 
@@ -248,6 +267,7 @@ class Design:
         if self.warnings and method in ("ml", "reml"):
             raise GeovaryError(
                 f"{' '.join(self.warnings)} With no prior, method={method!r} has no finite estimate."
+                " If the effect is real, give it one with priors=."
             )
 
     def rows(self, table: pd.DataFrame | None = None, *, offset: bool = True) -> Rows:

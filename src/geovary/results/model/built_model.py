@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from geovary import arguments
 from geovary.design import Design
+from geovary.design.assembly.fixed_priors import Priors
 from geovary.domains.domain import Domain
 from geovary.domains.rows import read_rows
 from geovary.errors import GeovaryError, listing
@@ -26,6 +27,8 @@ class BuiltModel:
 
     # Its place in a joint model, if it is one outcome of several.
     outcome: Outcome | None = None
+    # For a planned study, the response's column, which holds only stand-ins.
+    lacking: str | None = None
     _loaded = False
     _source: Design | None = None
 
@@ -42,6 +45,7 @@ class BuiltModel:
         trials: str | int | None = None,
         weights: str | None = None,
         se: str | None = None,
+        priors: Priors = None,
         missing: str = "error",
     ) -> None:
         self.formula, self.space, self.time, self.family = formula, space, time, family
@@ -58,8 +62,16 @@ class BuiltModel:
         source = vars(self).pop("_source", None)
         reading = source and source.reading and source.reading.carried_to(source.table, self.data, time)
         self.design = Design(
-            formula, self.data, space=space, time=time, family=family, reading=reading, **self.options
+            formula,
+            self.data,
+            space=space,
+            time=time,
+            family=family,
+            reading=reading,
+            priors=priors,
+            **self.options,
         )
+        self.options["priors"] = self.design.priors
 
     @classmethod
     def from_design(cls, design: Design, others: pd.DataFrame | None = None) -> Self:
@@ -80,6 +92,7 @@ class BuiltModel:
         model.formula, model.space, model.time = spec["formula"], design.space, spec["time"]
         model.family, model.data, model.design = design.family.unwrapped, design.table, design
         model.options = {name: spec[name] for name in ("standardize", "trials", "weights", "se", "missing")}
+        model.options["priors"] = design.priors
         if others is not None:
             model.data = design.table.assign(**{str(name): column.array for name, column in others.items()})
         model._loaded = True
@@ -142,13 +155,14 @@ class BuiltModel:
         trials: str | int | None = OMITTED,
         weights: str | None = OMITTED,
         se: str | None = OMITTED,
+        priors: Priors = OMITTED,
         missing: str = OMITTED,
     ) -> Self:
         """A variant of the model.
 
         Args:
-            formula, data, space, time, family, standardize, trials, weights, se, missing: as for `Model`. One that
-                is left out keeps its value.
+            formula, data, space, time, family, standardize, trials, weights, se, priors, missing: as for `Model`. One
+                that is left out keeps its value.
 
         Returns:
             A new model, built afresh. This one is unchanged.
@@ -161,6 +175,7 @@ class BuiltModel:
         model = type(self).__new__(type(self))
         model._source = self.design
         BuiltModel.__init__(model, **{**given, "family": self.family, **self.options, **changes})
+        model.lacking = None if "data" in changes else self.lacking
         same_rows = "data" not in changes and model.design.response == self.design.response
         if same_rows and self.design.other_responses:
             responses = np.full(self.design.n_data, np.nan)

@@ -17,7 +17,19 @@ OMITTED: Any = ...
 # Options that belong to another call, and those that users of other tools pass and we take elsewhere.
 _ADVICE = {
     **dict.fromkeys(
-        ("formula", "data", "space", "time", "family", "standardize", "trials", "weights", "se", "missing"),
+        (
+            "formula",
+            "data",
+            "space",
+            "time",
+            "family",
+            "standardize",
+            "trials",
+            "weights",
+            "se",
+            "priors",
+            "missing",
+        ),
         "It belongs to Model(...).",
     ),
     **dict.fromkeys(
@@ -28,7 +40,7 @@ _ADVICE = {
     "E": "Write it in the formula, as expected(E).",
     "mesh": "Pass the mesh as space=.",
     "reml": 'Use method="reml".',
-    "prior": "A prior goes inside its term, as space(1, prior=pc(1, 0.01)).",
+    "prior": "A prior goes inside its term, as space(1, prior=pc(1, 0.01)). For a fixed effect, use priors=.",
     "spatial_varying": "Write it in the formula, as space(1 + x).",
     "spatiotemporal": 'Write it in the formula, as spacetime(1, time_model="ar1").',
     "link": 'The link is an option of the family, as gv.families.binomial(link="probit").',
