@@ -6,6 +6,7 @@ from geovary.arrays import Array
 from geovary.inference.model import LatentModel
 from geovary.inference.posterior import Diagnostics
 from geovary.inference.problems import Problem, ProblemKind
+from geovary.translation import tr
 
 MOST_R_HAT, LEAST_ESS = 1.01, 400
 _MOST_DIVERGENT = 0.01
@@ -36,7 +37,10 @@ def diagnose(model: LatentModel, latent: Array, thetas: Array, rates: Array) -> 
     fixed, rest = np.argsort(-slow[: model.n_fixed]), model.n_fixed + np.argsort(-slow[model.n_fixed :])
     suspects = np.concatenate([fixed[:_SUSPECTS], rest[:_SUSPECTS]])
     draws = np.concatenate([thetas[model.free], latent[suspects]])
-    names = [f"the {model.hypers[i].parameter} of {model.hypers[i].term}" for i in model.free]
+    names = [
+        tr("the {parameter} of {term}", parameter=model.hypers[i].parameter, term=model.hypers[i].term)
+        for i in model.free
+    ]
     names += [_name(model, i) for i in suspects]
 
     # R-hat needs two chains, so a single one is compared with itself, half against half.
@@ -54,22 +58,32 @@ def diagnose(model: LatentModel, latent: Array, thetas: Array, rates: Array) -> 
 
     problems, n = {}, draws.shape[2]
     enough = int(-(-n * max(2.0, 2 * LEAST_ESS / least.min()) // 500) * 500)
-    advice = f"Run it again with draws={min(enough, max(10 * n, 1000))}"
+    advice = tr("Run it again with draws={least}.", least=min(enough, max(10 * n, 1000)))
     if r_hat.max() > MOST_R_HAT:
-        problems[ProblemKind.R_HAT] = (
-            f"The chains disagree about {names[r_hat.argmax()]} (R-hat {r_hat.max():.3f}, where at most "
-            f"{MOST_R_HAT} is wanted), so do not trust this run. {advice}; if they still disagree, simplify the "
-            "model or tighten its priors."
+        problems[ProblemKind.R_HAT] = tr(
+            "The chains disagree about {names} (R-hat {most:.3f}, where at most {most_r_hat} is "
+            "wanted), so do not trust this run. {advice} If they still disagree, simplify the model "
+            "or tighten its priors.",
+            names=names[r_hat.argmax()],
+            most=r_hat.max(),
+            most_r_hat=MOST_R_HAT,
+            advice=advice,
         )
     if least.min() < LEAST_ESS:
-        problems[ProblemKind.FEW_DRAWS] = (
-            f"The draws of {names[least.argmin()]} are worth only {least.min():.0f} independent ones (the "
-            f"effective sample size; at least {LEAST_ESS} are wanted), so do not trust the intervals. {advice}."
+        problems[ProblemKind.FEW_DRAWS] = tr(
+            "The draws of {names} are worth only {least:.0f} independent ones (the effective sample "
+            "size; at least {least_ess} are wanted), so do not trust the intervals. {advice}",
+            names=names[least.argmin()],
+            least=least.min(),
+            least_ess=LEAST_ESS,
+            advice=advice,
         )
     if divergent > _MOST_DIVERGENT:
-        problems[ProblemKind.DIVERGENT] = (
-            f"{divergent:.0%} of the sampler's paths broke down, so it may have missed part of the posterior; do "
-            "not trust the tails. Look for groups whose responses are all zero or all alike, or tighten the priors."
+        problems[ProblemKind.DIVERGENT] = tr(
+            "{divergent:.0%} of the sampler's paths broke down, so it may have missed part of the "
+            "posterior; do not trust the tails. Look for groups whose responses are all zero or all "
+            "alike, or tighten the priors.",
+            divergent=divergent,
         )
     figures = {
         "r_hat": r_hat.max(),
@@ -86,5 +100,5 @@ def diagnose(model: LatentModel, latent: Array, thetas: Array, rates: Array) -> 
 def _name(model: LatentModel, entry: int) -> str:
     for field, place in zip(model.fields, model.slices, strict=True):
         if place.start <= entry < place.stop:
-            return f"the values of {field.hypers[0].term if field.hypers else 'a field'}"
-    return "a fixed effect"
+            return tr("the values of {term}", term=field.hypers[0].term if field.hypers else tr("a field"))
+    return tr("a fixed effect")

@@ -33,6 +33,7 @@ from geovary.results.model.built_model import BuiltModel
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.model.outcome_fits import outcome_fits
 from geovary.results.model.outcomes import joined
+from geovary.translation import restored, stored
 from geovary.version import __version__
 
 FORMAT = "geovary model"
@@ -77,7 +78,7 @@ def _write(fit: FittedModel, path: PathLike, models: dict[str, Any]) -> Path:
         "written_by": __version__,
         "method": fit.method,
         "settings": {name: getattr(fit.settings, name) for name in SETTINGS},
-        "notes": list(fit.notes),
+        "notes": stored(list(fit.notes)),
         **models,
         "posterior": fit.posterior.state(),
     }
@@ -93,7 +94,7 @@ def _model(fit: FittedModel, keep: Sequence[str]) -> dict[str, Any]:
     entry = {
         "specification": design.specification,
         "resolved": _resolved(design),
-        "design_notes": list(design.notes),
+        "design_notes": stored(list(design.notes)),
         "table": design.table,
         "responses": np.asarray(design.values),
         "space": None if design.space is None else design.space.state(),
@@ -211,11 +212,11 @@ def _rebuild(document: dict[str, Any], file: Path, edited: bool) -> FittedModel 
     models = models or rebuilt("resolved")
     for name, model in models.items():
         # The rows that were dropped are not in the file, but the note that says so must stay.
-        model.design.notes = tuple(entries[name]["design_notes"])
+        model.design.notes = tuple(restored(entries[name]["design_notes"]))
     first = next(iter(models.values()))
     posterior = restore(first.design.latent, document["method"], document["posterior"])
     settings = Settings(**{name: document["settings"][name] for name in SETTINGS})
-    fits = outcome_fits(FittedModel(first, posterior, settings, document["notes"]))
+    fits = outcome_fits(FittedModel(first, posterior, settings, restored(document["notes"])))
     if not all(
         same_posterior(e["theta"], e["estimate"], fits[name].posterior) for name, e in entries.items()
     ):
