@@ -70,6 +70,10 @@ class Integrated(Mixture):
                 table[i] = mean, np.sqrt(weights @ (values[:-2] - mean) ** 2), *values[-2:]
         return table
 
+    def _recentred(self) -> None:
+        if self.system.tied is not None:
+            self.spread_tied(self.hyper_draws(40_000, np.random.default_rng(0)))
+
     def state(self) -> dict[str, Array]:
         return {**super().state(), **vars(self.copula), "chart": self.coordinates.steps}
 
@@ -78,6 +82,7 @@ def restore(model: LatentModel, state: dict[str, Array]) -> Integrated:
     posterior = Integrated.restored(model, "bayes", state)
     posterior.copula = Copula(state["quantiles"], state["shift"], state["root"])
     posterior.coordinates = Reparametrisation(state["chart"])
+    posterior._recentred()
     return posterior
 
 
@@ -106,6 +111,7 @@ def integrate(system: System, settings: Settings) -> Integrated:
         figures["effective_points"] = worth
         if worth < min(d, 8) + 1:
             problems.append(UNEVEN)
+    posterior._recentred()
     posterior.estimate_unbounded()
     figures["evaluations"] = objective.evaluations
     posterior.diagnostics = Diagnostics(tuple(problems), (), figures, tuple(ends))

@@ -46,6 +46,7 @@ class Mixture(Posterior):
     """
 
     at_modes = False
+    _tied_spread: tuple[Array, Array] | None = None
 
     def __init__(self, centre: Point, thread_count: int | None) -> None:
         self.system, self.centre, self.threads = centre.system, centre, thread_count
@@ -90,6 +91,18 @@ class Mixture(Posterior):
         self.log_marginal += float(found.pop("gain"))
         self.set_unbounded(**found)
 
+    def spread_tied(self, draws: Array) -> None:
+        """Gives tied effects the mean and covariance of these draws of theta, and not one value in each component."""
+        tied = self.system.tied
+        assert tied is not None
+        # The fields of their predictor move with them, as a group's effect moves against the intercept.
+        slopes = self.centre.response()[1][:, tied.positions] * tied.beside[:, None]
+        slopes[tied.ties.columns] = tied.ties.transform
+        own = draws[:, tied.positions]
+        self._tied_spread = own.mean(axis=0), slopes
+        values, vectors = np.linalg.eigh(np.atleast_2d(np.cov(own.T)))
+        self.theta_loadings = slopes @ (vectors * np.sqrt(np.maximum(values, 0)))
+
     def set_unbounded(self, centre: Array, root: Array, sample: Array) -> None:
         system, separation = self.system, self.system.separation
         shared = np.zeros((self.model.size, len(separation)))
@@ -102,13 +115,17 @@ class Mixture(Posterior):
     def _theta_given(self, theta: Array, noise: Array) -> Array:
         """The theta of each draw from one component, given the noise (r, m) that multiplied `theta_loadings`."""
 
-    def _locations(self, modes: bool) -> Array:
+    def _locations(self, modes: bool, smooth: bool = True) -> Array:
+        """x at the centre's mode, or each component's mean. `smooth` leaves to `theta_loadings` what they carry."""
         points = (
             [(self.centre.mode.x, self.centre.theta)]
             if modes
             else [(c.mean, c.theta) for c in self.components]
         )
         xs = np.array([self.system.whole(*point) for point in points])
+        if smooth and not modes and self.theta_loadings is not None and self._tied_spread is not None:
+            middle, slopes = self._tied_spread
+            xs -= (np.array([theta[self.model.tied_indices] for _, theta in points]) - middle) @ slopes.T
         if self.unbounded is None:
             return xs
         return self.system.separation.with_coordinates(xs.T, self.unbounded.centre[:, None]).T
@@ -123,9 +140,9 @@ class Mixture(Posterior):
         k, count, n = len(self.weights), len(matrices), matrices[0].shape[0]
         thetas = np.array([c.theta[: self.system.n_hypers] for c in self.components])
         modes = np.ascontiguousarray(self._locations(True).T)
-        means = modes if self.at_modes else np.ascontiguousarray(self._locations(False).T)
-        offset = np.zeros((count, n)) if offset is None else np.broadcast_to(offset, (count, n))
         own = count == len(self.model.matrices) and all(map(operator.is_, matrices, self.model.matrices))
+        means = modes if self.at_modes else np.ascontiguousarray(self._locations(False, not own).T)
+        offset = np.zeros((count, n)) if offset is None else np.broadcast_to(offset, (count, n))
         step = max(1, _MOMENTS_AT_ONCE // (k if self.unbounded is None else k + len(STRATA)))
         stride = step * max(1, _VARIANCES_AT_ONCE // (step * k * count**2))
         stride = max(n, 1) if own else stride
@@ -142,7 +159,7 @@ class Mixture(Posterior):
                     np.stack([(m @ x).T for m in part], 1) + offset[:, rows] for x in (modes, means)
                 )
                 covariance = covariances[..., inside]
-                if self.theta_loadings is not None:
+                if self.theta_loadings is not None and (self.at_modes or not own):
                     loadings = np.array([m @ self.theta_loadings for m in part])
                     covariance = covariance + np.einsum("pnr,qnr->pqn", loadings, loadings)
                 lean = None if skewed is None else skewed[inside]
@@ -236,6 +253,8 @@ class Mixture(Posterior):
             *(field.size - field.constraints.shape[0] for field in self.model.fields),
         ]
         owner = np.repeat(np.arange(len(sizes)), np.diff(pieces.first_piece))
+        if system.n_outer:  # elsewhere a tied effect is shrunk away, and counts as a hyperparameter
+            sizes[0] -= len(self.model.tied_indices)
         return np.maximum(sizes - np.bincount(owner, shrunk, len(sizes)), 0)
 
     def conditional(self) -> Self:

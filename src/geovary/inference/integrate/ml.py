@@ -50,6 +50,8 @@ class LikelihoodPeak(Mixture):
         self.theta_loadings = np.vstack(
             [self.root[self.system.n_hypers :], self.centre.response()[1] @ self.root]
         )
+        if (tied := self.system.tied) is not None:
+            self.theta_loadings[tied.ties.columns] = tied.ties.transform @ self.root[tied.positions]
         if self.system.separation:
             self.theta_loadings = self.system.separation.with_coordinates(self.theta_loadings, 0.0)
 
@@ -233,4 +235,5 @@ def _hessian(objective: Objective, best: Trial, optimum: Optimum, settings: Sett
     inside = ~objective.is_hyper[free] | (
         (np.minimum(np.abs(np.diag(hessian)), 4 * np.abs(information)) > _FLAT) & ~at_bound
     )
+    inside |= np.isin(free, objective.system.model.tied_indices)
     return hessian[np.ix_(inside, inside)], free[inside]
