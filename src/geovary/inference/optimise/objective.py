@@ -66,6 +66,9 @@ class Objective:
                 jacobian, slope = hyper.scale.log_slope(theta[i])
                 total -= jacobian
                 gradient[i] -= slope
+        if (chosen := self.system.model.chosen) is not None:
+            value, gradient[self.system.n_hypers :] = chosen.log_density(theta[self.system.n_hypers :])
+            total += value
         return total, gradient
 
     def __call__(self, theta: Array, starts: list[Array], tolerance: float) -> Trial | None:
@@ -100,7 +103,7 @@ class Objective:
     def curvature(self, trial: Trial) -> Array:
         """A stand-in for the Hessian that needs no further evaluation."""
         curvature = trial.point.information()
-        if self._priors:
+        if self._priors or self.system.model.chosen is not None:
             slope = self.log_prior(trial.point.theta)[1]
             own = np.maximum(slope - self.log_prior(trial.point.theta + 1e-3)[1], 0) / 1e-3
             if self.bayes:

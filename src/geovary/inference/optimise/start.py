@@ -71,6 +71,10 @@ def first_trial(objective: Objective, theta: Array) -> Trial:
             theta = np.concatenate(
                 [theta[: system.n_hypers], _without_fields(system, theta[: system.n_family])]
             )
+            chosen, outer = system.model.chosen_priors, slice(system.n_outer)
+            theta[system.n_hypers :] = np.where(
+                chosen.held[outer], chosen.mean[outer], theta[system.n_hypers :]
+            )
         trial = objective(theta, [first_guess(system, theta), np.zeros(system.size)], 0.3)
     except ArithmeticError:
         pass
