@@ -7,6 +7,7 @@ import psutil
 
 from geovary.errors import GeovaryError
 from geovary.sparse import Analysis
+from geovary.translation import tr
 
 
 def available() -> float:
@@ -38,14 +39,19 @@ def affordable_threads(analysis: Analysis, threads: int = 1024) -> int:
 def require(need: float, what: str, advice: str) -> None:
     if need > 3e7 and need > (free := available()):
         raise GeovaryError(
-            f"{what} would need about {need / 1e9:,.1f} GB of memory, and {max(free, 0) / 1e9:,.1f} GB is free. "
-            f"{advice}"
+            tr(
+                "{what} would need about {value:,.1f} GB of memory, and {value2:,.1f} GB is free. {advice}",
+                what=what,
+                value=need / 1000000000.0,
+                value2=max(free, 0) / 1000000000.0,
+                advice=advice,
+            )
         )
 
 
 def require_for_fit(need: float, size: int) -> None:
-    advice = (
+    advice = tr(
         "Let fewer coefficients vary, or use fewer factor levels, fewer periods in a spacetime term, "
         "or a coarser mesh."
     )
-    require(need, f"A fit of {size:,} unknowns", advice)
+    require(need, tr("A fit of {size:,} unknowns", size=size), advice)
