@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from geovary.api.fit import Model as Model
     from geovary.api.fit import fit as fit
     from geovary.api.fit import load as load
+    from geovary.api.joint import JointModel as JointModel
+    from geovary.api.joint import joint as joint
+    from geovary.api.joint_fit import JointFit as JointFit
     from geovary.api.many import fit_many as fit_many
     from geovary.assess.validation.comparison import compare as compare
     from geovary.assess.validation.comparison import ladder as ladder
@@ -44,6 +47,8 @@ if TYPE_CHECKING:
 else:
     _NAMES = {
         "geovary.api.fit": ("Fit", "Model", "fit", "load"),
+        "geovary.api.joint": ("JointModel", "joint"),
+        "geovary.api.joint_fit": ("JointFit",),
         "geovary.api.many": ("fit_many",),
         "geovary.assess.validation.comparison": ("compare", "ladder"),
         "geovary.assess.validation.cross_validation": ("cross_validate",),

@@ -11,11 +11,14 @@ from geovary.errors import GeovaryError
 from geovary.results.model.fitted_model import FittedModel, Part
 from geovary.results.model.signatures import passed
 from geovary.results.prediction import rasters
-from geovary.results.prediction.predict import predict, raster_columns
+from geovary.results.prediction.outcomes import predict_outcomes
+from geovary.results.prediction.predict import raster_columns
 from geovary.results.risk.relative_risk import risk
 from geovary.results.simulation import sampling
 from geovary.results.simulation.arviz_export import to_arviz
 from geovary.results.totals import abundance
+from geovary.results.totals.proportions import proportions
+from geovary.results.totals.range_edges import range_edges
 from geovary.sparse.threads import with_serial_blas
 
 Names = str | Sequence[str] | None
@@ -28,8 +31,11 @@ class PredictionMethods(FittedModel):
         self,
         new: Any = None,
         *,
+        category: Any = None,
+        times: float | ArrayLike | None = None,
         scale: str = "response",
         interval: str | None = "mean",
+        threshold: float | str | None = None,
         terms: bool | str = False,
         offset: bool = True,
         exclude: Names = None,
@@ -42,8 +48,14 @@ class PredictionMethods(FittedModel):
 
         Args:
             new: a table; or an xarray Dataset, which gives a Dataset on the same grid.
+            category: for "ordinal" and "multinomial", the one category whose probability is wanted. By default, all.
+            times: for "weibull" and "cox", the times at which to give the chance of no event yet. By default, ten
+                that span the events.
             scale: "link" gives the linear predictor; for a two-part family, the log of the overall mean.
-            interval: "observation" is for a new response and not its mean. None gives the estimate alone.
+            interval: "observation" is for a new response, such as a time to an event, and not its mean.
+                None gives the estimate alone.
+            threshold: a number, or a column of `new`. It adds `p_above`, the probability that what the interval
+                describes is above it: with interval="observation", a new count.
             terms: True adds each field's own value. "contributions" adds the pieces that sum to the predictor.
             offset: False gives rates, at offset 0.
             exclude: terms to set to zero, by label or by kind, as ["space", "group"]. The columns that only they
@@ -53,16 +65,19 @@ class PredictionMethods(FittedModel):
 
         Returns:
             A row for each of `new`, in order, with `estimate`, `sd`, `lower` and `upper`. `far_tail` marks the rows
-            whose mean comes mostly from the top 2.5% of the posterior: read their `median` instead.
+            whose mean comes mostly from the top 2.5% of the posterior: read their `median` instead. Probabilities
+            repeat each row, and its index label, for each `category` or `time`.
 
         Example:
             >>> fit.predict(panel.assign(year=2005), interval="observation")
         """
         options = passed(locals(), "self", "new")
         if not rasters.is_raster(new):
-            return predict(self, new, **options)
-        columns = raster_columns(self, offset, exclude, interval)
-        return rasters.on_same_grid(new, columns, lambda cells: predict(self, cells, **options))
+            return predict_outcomes(self, new, **options)
+        columns = raster_columns(self, offset, exclude, interval) + (
+            [threshold] if isinstance(threshold, str) else []
+        )
+        return rasters.on_same_grid(new, columns, lambda cells: predict_outcomes(self, cells, **options))
 
     def index(
         self,
@@ -112,6 +127,7 @@ class PredictionMethods(FittedModel):
         cell: Names = None,
         exclude: Names = None,
         extrapolate: bool = False,
+        bias_correct: bool = False,
         level: float = 0.95,
         seed: int = 0,
     ) -> pd.DataFrame:
@@ -119,6 +135,7 @@ class PredictionMethods(FittedModel):
 
         Args:
             coords: the grid's columns to average. By default, the coordinates of the mesh.
+            bias_correct: under "ml" and "reml", True gives the mean over the fields, and not the value at their mode.
             grid, area, by, cell, exclude, extrapolate, level, seed: as for `index`.
 
         Returns:
@@ -128,9 +145,99 @@ class PredictionMethods(FittedModel):
             >>> fit.center_of_gravity(grid, area=4, coords=["X", "Y"])
         """
         asked = abundance.request(self, grid, area, by, cell, exclude, extrapolate, level, seed)
-        return abundance.center_of_gravity(asked, coords)
+        return abundance.center_of_gravity(asked, coords, bias_correct)
 
     centre_of_gravity = center_of_gravity
+
+    def weighted_mean(
+        self,
+        grid: Any,
+        area: str | ArrayLike = 1.0,
+        *,
+        of: str | Sequence[str],
+        by: Names = None,
+        cell: Names = None,
+        exclude: Names = None,
+        extrapolate: bool = False,
+        bias_correct: bool = False,
+        level: float = 0.95,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """A column's mean over a grid, weighted by abundance: the depth or temperature of the average individual.
+
+        Args:
+            of: one or more numeric columns of the grid. They need not be in the model.
+            bias_correct: as for `center_of_gravity`.
+            grid, area, by, cell, exclude, extrapolate, level, seed: as for `index`.
+
+        Returns:
+            A row for each `variable` and period, with `estimate`, `sd`, `lower` and `upper`.
+
+        Example:
+            >>> fit.weighted_mean(grid, area=4, of="x")
+        """
+        asked = abundance.request(self, grid, area, by, cell, exclude, extrapolate, level, seed)
+        return abundance.weighted_mean(asked, of, bias_correct)
+
+    def range_edges(
+        self,
+        grid: Any,
+        area: str | ArrayLike = 1.0,
+        *,
+        coords: Names = None,
+        quantiles: float | Sequence[float] = (0.05, 0.95),
+        by: Names = None,
+        cell: Names = None,
+        exclude: Names = None,
+        extrapolate: bool = False,
+        level: float = 0.95,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """The edges of a range: along each coordinate, the values below which given shares of the abundance lie.
+
+        Args:
+            coords: the grid's columns to measure along, such as a depth. By default, the coordinates of the mesh.
+            quantiles: the shares.
+            grid, area, by, cell, exclude, extrapolate, level, seed: as for `index`.
+
+        Returns:
+            A row for each `coordinate`, `quantile` and period. `estimate`, `sd`, `lower` and `upper` come from
+            joint draws, under every method.
+
+        Example:
+            >>> fit.range_edges(grid, area=4, coords="Y", quantiles=[0.05, 0.5, 0.95])
+        """
+        asked = abundance.request(self, grid, area, by, cell, exclude, extrapolate, level, seed)
+        return range_edges(asked, coords, quantiles)
+
+    def proportions(
+        self,
+        grid: Any,
+        area: str | ArrayLike = 1.0,
+        *,
+        of: str,
+        by: Names = None,
+        cell: Names = None,
+        exclude: Names = None,
+        extrapolate: bool = False,
+        bias_correct: bool = True,
+        level: float = 0.95,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """The share of each period's total that is in each level of a column, such as the proportions at age.
+
+        Args:
+            of: the grid's column of ages, species or strata.
+            bias_correct: under "ml" and "reml", False divides the totals at the mode, and not the corrected ones.
+            grid, area, by, cell, exclude, extrapolate, level, seed: as for `index`.
+
+        Returns:
+            A row for each period and level, with `estimate`, `sd`, `lower` and `upper`. A period's estimates sum to 1.
+
+        Example:
+            >>> fit.proportions(grid, area=4, of="region")
+        """
+        return proportions(self, **passed(locals(), "self"))
 
     def area_occupied(
         self,
@@ -207,6 +314,8 @@ class PredictionMethods(FittedModel):
         at: Any = None,
         deviation: bool = False,
         new: Any = None,
+        category: Any = None,
+        times: float | ArrayLike | None = None,
         scale: str = "response",
         offset: bool = True,
         exclude: Names = None,
@@ -219,7 +328,7 @@ class PredictionMethods(FittedModel):
             coef: a coefficient's name, or a list of names.
             average, at, deviation: with `coef`, as for `Fit.coef`.
             new: a table of rows to predict.
-            scale, offset, exclude: with `new`, as for `predict`.
+            category, times, scale, offset, exclude: with `new`, as for `predict`.
             part: one predictor of a family that has several.
 
         Returns:
@@ -233,14 +342,17 @@ class PredictionMethods(FittedModel):
             raise GeovaryError("Give coef= or new=, not both. Two calls with one seed give the same draws.")
         if coef is None and (average is not None or at is not None or deviation):
             raise GeovaryError("average=, at= and deviation= describe a coefficient. Name it with coef=.")
-        if new is None and exclude is not None:
-            raise GeovaryError("exclude= describes a prediction. Give its rows with new=.")
+        for name, value in ("exclude", exclude), ("category", category), ("times", times):
+            if new is None and value is not None:
+                raise GeovaryError(f"{name}= describes a prediction. Give its rows with new=.")
         if coef is not None:
             return sampling.coefficient_draws(
                 self, n, seed, coef, average=average, at=at, deviation=deviation, part=part
             )
         if new is not None:
-            return sampling.prediction_draws(self, n, seed, new, scale, offset, part, exclude)
+            return sampling.prediction_draws(
+                self, n, seed, new, scale, offset, part, exclude, category, times
+            )
         return sampling.parameter_draws(self, n, seed)
 
     def simulate(self, n: int = 1, seed: Seed = 0, *, new: Any = None, exclude: Names = None) -> pd.DataFrame:
@@ -252,12 +364,12 @@ class PredictionMethods(FittedModel):
             exclude: terms to set to zero, as in `predict`.
 
         Returns:
-            A row for each row of the table, and a column for each simulation.
+            A row for each row of the table, and a column for each simulation. Times to an event are not censored.
 
         Example:
             >>> (fit.simulate(100) == 0).mean()
         """
-        return sampling.simulate(self, n, seed, new, exclude)
+        return sampling.labelled(self.design.family, sampling.simulate(self, n, seed, new, exclude))
 
     def to_arviz(self) -> Any:
         """The chains of an "mcmc" fit, for ArviZ.

@@ -110,3 +110,15 @@ def category_codes(frame: Frame, node: Node, family: Any) -> tuple[Array, str]:
             first=family.levels[0],
         )
     return np.append(known, np.nan)[labels.codes], note
+
+
+def as_positions(family: Family, values: Any) -> Any:
+    """Responses that are given as text or pandas categories, as positions. Numbers are positions already."""
+    if not family.categorical or np.ndim(values) != 1:
+        return values
+    column = pd.Series(values)
+    if not is_categorical(column) and type_of(column) == "numbers":
+        return values
+    return category_codes(
+        Frame(column.to_frame("values"), Schema()), Node("values", "name", "values"), family
+    )[0]

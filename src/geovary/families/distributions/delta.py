@@ -1,26 +1,31 @@
 """Delta (hurdle) models: one predictor for whether y is above 0, another for its size if so.
 
-Standard: P(y > 0) = inverse link(eta[0]), and a positive y has mean exp(eta[1]).
+Standard: P(y > 0) = inverse link(eta[0]), and a positive y follows another family with the predictor eta[1].
 Poisson link: P(y > 0) = p = 1 - exp(-exp(eta[0])), and a positive y has mean exp(eta[0] + eta[1]) / p.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from geovary.arrays import Array
 from geovary.families.calculus import Jet, compose
+from geovary.families.distributions.beta import Beta
 from geovary.families.distributions.binomial import Binomial
 from geovary.families.distributions.gamma import Gamma
+from geovary.families.distributions.gengamma import Gengamma
 from geovary.families.distributions.lognormal import Lognormal
+from geovary.families.distributions.truncated import TruncatedNbinom1, TruncatedNbinom2, TruncatedPoisson
 from geovary.families.distributions.two_part import LINEAR, TwoPart, product_derivatives
 from geovary.families.family import Family, Predictor, Support
-from geovary.families.likelihood import Bivariate, Likelihood, Univariate
+from geovary.families.likelihood import Bivariate, Likelihood, Univariate, symmetric
 from geovary.families.links import LINKS, PROBABILITY_LINKS
 from geovary.families.response import Response
 from geovary.families.response_checks import Checks
 from geovary.parameters.priors import Prior
+from geovary.translation import tr
 
 
 def _crowding(eta: Array, order: int) -> Jet:
@@ -67,21 +72,37 @@ class DeltaLikelihood(Bivariate):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Delta(TwoPart):
-    link: str = "logit"
-    prior: Prior | None = None
+    """A subclass names its `positive` family, and lists the options that it passes on to it."""
 
+    link: str = "logit"
+
+    positive: ClassVar[type[Family]]
     support = Support.NON_NEGATIVE
 
     def __post_init__(self) -> None:
-        self._choose("link", (*PROBABILITY_LINKS, "poisson"))
+        # The Poisson link divides the positive mean by p, so that mean must be exp(eta).
+        self._choose("link", (*PROBABILITY_LINKS, *["poisson"] * bool(self.positive().log_parts)))
         super().__post_init__()
+
+    @cached_property
+    def inner(self) -> Family:
+        return self.positive(**{f.name: getattr(self, f.name) for f in fields(self) if f.name != "link"})
 
     @property
     def predictors(self) -> tuple[Predictor, ...]:
+        [size] = self.inner.predictors
         return (
             Predictor("presence", "log" if self.coupled else self.link, "presence"),
-            Predictor("positive", "log", "mean", about="{} where it is above zero"),
+            replace(size, name="positive", about="{} where it is above zero"),
         )
+
+    @property
+    def main_part(self) -> int:
+        return 1
+
+    @property
+    def mean_link(self) -> str:
+        return self.inner.mean_link
 
     @property
     def offset_part(self) -> int:
@@ -93,7 +114,7 @@ class Delta(TwoPart):
 
     @property
     def concave(self) -> bool:
-        return not self.coupled
+        return self.inner.concave and not self.coupled
 
     @cached_property
     def _presence(self) -> Binomial:
@@ -102,15 +123,21 @@ class Delta(TwoPart):
     def _check(self, checks: Checks, response: Response) -> None:
         super()._check(checks, response)
         checks.some_zeros(self.inner.name)
-        positive = response.values[response.values > 0]
+        present = response.values > 0
+        positive = response.take(present)
         checks.require(
-            np.ptp(positive) > 0 or self.parameters[0].fixed is not None,
-            f"is {positive[0]:g} wherever it is not 0",
-            'For presence and absence, use family="binomial" on a column of 0 and 1.',
+            np.ptp(positive.values) > 0 or all(p.fixed is not None for p in self.parameters[:1]),
+            tr("is {value:g} wherever it is not 0", value=positive.values[0]),
+            tr('For presence and absence, use family="binomial" on a column of 0 and 1.'),
         )
+        own = replace(checks, labels=np.asarray(checks.labels)[present], values=positive.values)
+        self.inner._check(own, positive)
 
     def open_sides(self, response: Response) -> Array:
-        return np.where(response.values > 0, [[1.0], [0.0]], [[-1.0], [np.nan]])
+        present = response.values > 0
+        return np.array(
+            [np.where(present, 1.0, -1.0), np.where(present, self.inner.open_sides(response)[0], np.nan)]
+        )
 
     @property
     def open_forms(self) -> Array:
@@ -141,8 +168,12 @@ class Delta(TwoPart):
         return LINKS["log"].inverse(eta[0] + eta[1]) if self.coupled else super().mean(eta, theta)
 
     def mean_derivatives(self, eta: Array, theta: Array) -> tuple[Array, Array]:
-        first = LINEAR if self.coupled else PROBABILITY_LINKS[self.link].success(eta[0], 2)
-        return product_derivatives(self.mean(eta, theta), first, LINEAR)
+        if self.coupled:
+            return product_derivatives(self.mean(eta, theta), LINEAR, LINEAR)
+        chance, (slope, bend) = LINKS[self.link].jet(eta[0], 2), self.inner.mean_derivatives(eta[1:], theta)
+        size = self.inner.mean(eta[1:], theta), slope[0], bend[0, 0]
+        first, second = ([chance[j - i] * size[i] for i in range(j + 1)] for j in (1, 2))
+        return symmetric(first, first[0].shape), symmetric(second, first[0].shape)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -158,13 +189,11 @@ class DeltaGamma(Delta):
         >>> gv.families.delta_gamma(link="poisson")
     """
 
+    prior: Prior | None = None
     phi: float | None = None
 
     name = "delta_gamma"
-
-    @cached_property
-    def inner(self) -> Family:
-        return Gamma(phi=self.phi, prior=self.prior)
+    positive = Gamma
 
     def outlier_advice(self, name: str, response: Response, skewed: bool) -> str:
         return 'If they are right, try family="delta_lognormal", whose upper tail is longer.'
@@ -183,10 +212,105 @@ class DeltaLognormal(Delta):
         >>> gv.families.delta_lognormal(link="poisson")
     """
 
+    prior: Prior | None = None
     sd: float | None = None
 
     name = "delta_lognormal"
+    positive = Lognormal
 
-    @cached_property
-    def inner(self) -> Family:
-        return Lognormal(sd=self.sd, prior=self.prior)
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class DeltaGengamma(Delta):
+    """Amounts with zeros: the part "presence" for y > 0, and "positive" for a generalised gamma amount.
+
+    Args:
+        link: that of presence: "logit", "probit", "cloglog" or "poisson".
+        sd, Q, prior, Q_prior: as for `gengamma`.
+
+    Example:
+        >>> gv.families.delta_gengamma(link="poisson")
+    """
+
+    sd: float | None = None
+    Q: float | None = None
+    prior: Prior | None = None
+    Q_prior: Prior | None = None
+
+    name = "delta_gengamma"
+    positive = Gengamma
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class DeltaBeta(Delta):
+    """Shares below 1 with zeros: the part "presence" for y > 0, and "positive" for a beta share.
+
+    Args:
+        link: that of presence: "logit", "probit" or "cloglog".
+        phi, prior: as for `beta`.
+
+    Example:
+        >>> gv.families.delta_beta(link="probit")
+    """
+
+    phi: float | None = None
+    prior: Prior | None = None
+
+    name = "delta_beta"
+    positive = Beta
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class DeltaTruncatedPoisson(Delta):
+    """Counts with zeros: the part "presence" for y > 0, and "positive" for a truncated Poisson count.
+
+    Args:
+        link: that of presence: "logit", "probit" or "cloglog".
+
+    Example:
+        >>> gv.families.delta_truncated_poisson(link="probit")
+    """
+
+    name = "delta_truncated_poisson"
+    positive = TruncatedPoisson
+    support = Support.COUNTS
+    overdispersion_advice = 'Refit with family="delta_truncated_nbinom2".'
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class DeltaTruncatedNbinom1(Delta):
+    """Counts with zeros: the part "presence" for y > 0, and "positive" for a truncated `nbinom1` count.
+
+    Args:
+        link: that of presence: "logit", "probit" or "cloglog".
+        phi, prior: as for `nbinom1`.
+
+    Example:
+        >>> gv.families.delta_truncated_nbinom1(link="probit")
+    """
+
+    phi: float | None = None
+    prior: Prior | None = None
+
+    name = "delta_truncated_nbinom1"
+    positive = TruncatedNbinom1
+    support = Support.COUNTS
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class DeltaTruncatedNbinom2(Delta):
+    """Counts with zeros: the part "presence" for y > 0, and "positive" for a truncated `nbinom2` count.
+
+    Args:
+        link: that of presence: "logit", "probit" or "cloglog".
+        phi, prior: as for `nbinom2`.
+
+    Example:
+        >>> gv.families.delta_truncated_nbinom2(link="probit")
+    """
+
+    phi: float | None = None
+    prior: Prior | None = None
+
+    name = "delta_truncated_nbinom2"
+    positive = TruncatedNbinom2
+    support = Support.COUNTS

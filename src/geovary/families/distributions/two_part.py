@@ -19,7 +19,7 @@ class TwoPart(Family):
     @property
     @abstractmethod
     def inner(self) -> Family:
-        """The family of the draw. Its link is the log."""
+        """The family of the draw, which has one predictor."""
 
     @abstractmethod
     def _split(self, eta: Array) -> tuple[Array, Array]:

@@ -30,14 +30,16 @@ def unbounded_directions(model: LatentModel, held: Array | None = None) -> tuple
     """The directions D, (size, r), and for each predictor and row the side, 1 or -1, to which D takes it, or 0.
 
     Where the directions belong to levels, each moves the predictor of one level by 1. held: fixed effects to leave out.
+    So are those that have a chosen prior, which bounds them under every method.
     """
     sides = model.family.open_sides(model.response)
     nothing = sparse.csr_array((model.size, 0)), np.zeros(sides.shape, np.int8)
     if not sides.any():
         return nothing
     basis = unpenalised_basis(model)
-    if held is not None:
-        basis = basis[:, np.setdiff1d(np.arange(basis.shape[1]), held)]
+    bounded = np.append(np.flatnonzero(model.chosen_priors.given), [] if held is None else held)
+    if len(bounded):
+        basis = basis[:, np.setdiff1d(np.arange(basis.shape[1]), bounded)]
     if not basis.shape[1]:
         return nothing
     columns, forms = [matrix @ basis for matrix in model.matrices], model.family.open_forms

@@ -5,7 +5,7 @@ The other predictors that enter the mean are integrated by quadrature.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import log_ndtr, logsumexp
@@ -16,6 +16,7 @@ from geovary.families.links import LINKS
 from geovary.inference.moments import Moments
 from geovary.inference.numerics import small_matrices
 from geovary.inference.numerics.quadrature import gauss_hermite
+from geovary.results.prediction.family_errors import linear_variance
 from geovary.results.tabulation.summary_columns import Columns, normal_columns, saturated, with_median
 
 
@@ -26,6 +27,8 @@ class Mean:
     scale: the name of its link. parts: the predictors that enter it.
     direct: it is the inverse link of a single predictor, times a constant if that link is the log.
     log_part: a predictor b for which it is proportional to exp(b), if its link is the log.
+    least: the value that it cannot go below, as 1 for a truncated count. The link applies to the excess over that.
+    reads: which of the family's predictors `function` takes.
     """
 
     function: Callable[[Array, Array], Array]
@@ -33,18 +36,34 @@ class Mean:
     parts: tuple[int, ...]
     direct: bool
     log_part: int | None
+    least: float = 0.0
+    reads: slice = field(default_factory=lambda: slice(None))
 
     @classmethod
-    def of(cls, family: Family, hypers: int, part: int | None = None) -> "Mean":
-        """The family's mean, or one part's predictor through its inverse link. `hypers` counts its own."""
+    def of(cls, family: Family, hypers: int, part: int | None = None, scale: str = "response") -> "Mean":
+        """The family's mean, or that of one part: mostly its predictor's inverse link. `hypers` counts its own."""
         if part is not None and len(family.parts) > 1:
-            return cls.through(family.links[part])
+            hurdle = family.presence_part is not None and part == family.main_part
+            if hurdle and scale == "response" and not family.predictors[part].sign:
+                return cls(
+                    lambda eta, theta: family.mean(family.without_zeros(eta, 40.0), theta[:hypers]),
+                    family.mean_link,
+                    tuple(p for p in family.mean_parts if p != family.presence_part),
+                    False,
+                    None,
+                    float(family.discrete),
+                )
+            return replace(cls.through(family.links[part]), reads=slice(part, part + 1))
+        truncated = family.discrete and not family.support.mass_at_zero
+        if truncated and scale == "link":
+            return replace(cls.through(family.links[0]), reads=slice(1))
         return cls(
             lambda eta, theta: family.mean(eta, theta[:hypers]),
             family.mean_link,
             family.mean_parts,
             family.has_direct_mean,
             max(family.log_parts, default=None) if family.mean_link == "log" else None,
+            float(truncated),
         )
 
     @classmethod
@@ -131,14 +150,14 @@ class Mean:
 
     def quantiles(self, moments: Moments, probabilities: Sequence[float]) -> list[Array]:
         linked = self.linked(moments)
-        return [saturated(LINKS[self.scale].inverse(linked.quantile(p))) for p in probabilities]
+        return [self.least + saturated(LINKS[self.scale].inverse(linked.quantile(p))) for p in probabilities]
 
     def plug_in_columns(self, moments: Moments, tail: float) -> Columns:
         """The value at the mode, with the delta method's sd and an interval made on the link scale."""
         eta, theta = _centre(moments)
         link, sd = LINKS[self.scale], self.link_sd(moments)
         ends = normal_columns(self._linked(eta, theta), sd, tail)
-        lower, upper = (saturated(link.inverse(ends[name])) for name in ("lower", "upper"))
+        lower, upper = (self.least + saturated(link.inverse(ends[name])) for name in ("lower", "upper"))
         sd = saturated(link.jet(ends["estimate"], 1)[1] * sd)
         return with_median({"estimate": self.function(eta, theta), "sd": sd, "lower": lower, "upper": upper})
 
@@ -146,10 +165,11 @@ class Mean:
         """The delta method's sd of the mean on its link scale."""
         if self.direct:
             return moments.marginal(self.parts).sd
-        eta, covariance = pooled(moments)
-        theta = moments.weights @ moments.thetas
+        assert moments.covariances is not None
+        (eta, theta), covariance = _centre(moments), np.tensordot(moments.weights, moments.covariances, 1)
         slopes = np.array([_slope(lambda e: self._linked(e, theta), eta, p) for p in range(len(eta))])
-        return np.sqrt(np.maximum(np.einsum("pn,pqn,qn->n", slopes, covariance, slopes), 0))
+        between = linear_variance(self._linked, moments)
+        return np.sqrt(np.maximum(np.einsum("pn,pqn,qn->n", slopes, covariance, slopes), 0) + between)
 
     def linked(self, moments: Moments) -> Moments:
         """The distribution of the mean on its link scale. Of several predictors, it has the right three cumulants."""
@@ -177,7 +197,13 @@ class Mean:
     def _linked(self, eta: Array, theta: Array) -> Array:
         """The link of the mean. b is added back after the log, since exp(b) may underflow."""
         if (b := self.log_part) is None:
-            return eta[self.parts[0]] if self.direct else LINKS[self.scale].forward(self.function(eta, theta))
+            if self.direct:
+                return eta[self.parts[0]]
+            excess = self.function(eta, theta) - self.least
+            if self.scale != "identity":
+                top = np.inf if self.scale == "log" else 1 - 1e-16
+                excess = np.clip(excess, 1e-16 if self.least else np.finfo(float).tiny, top)
+            return LINKS[self.scale].forward(excess)
         rest = eta.copy()
         rest[b] = 0.0
         return eta[b] + np.log(np.maximum(self.function(rest, theta), np.finfo(float).tiny))

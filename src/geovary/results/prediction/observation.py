@@ -13,6 +13,7 @@ from geovary.families.support import Support
 from geovary.inference.moments import Moments
 from geovary.inference.numerics import small_matrices
 from geovary.inference.numerics.quadrature import gauss_hermite, hermite_line
+from geovary.results.prediction.exceedance import response_above
 from geovary.results.prediction.mean import pooled
 from geovary.results.tabulation.summary_columns import Columns, saturated
 
@@ -33,11 +34,18 @@ Cdf = Callable[[Array, Array], Array]
 
 
 def observation_columns(
-    family: Family, hypers: int, moments: Moments, mean_sd: Array, response: Response, tail: float
+    family: Family,
+    hypers: int,
+    moments: Moments,
+    mean_sd: Array,
+    response: Response,
+    tail: float,
+    limits: Array | None = None,
 ) -> Columns:
     """`sd`, `lower`, `upper` and `median` of the posterior predictive distribution.
 
     `hypers` counts the family's own hyperparameters. `mean_sd` is the posterior sd of the expected response.
+    `limits`, one for each row, adds `p_above`: the probability of a response above it.
     """
     levels = {"lower": tail, "upper": 1 - tail, "median": 0.5}
     if family.quadratic and family.mean_link == "identity":
@@ -47,22 +55,24 @@ def observation_columns(
         noise = np.broadcast_to(noise, moments.means[:, 0].shape)[:, None, None]
         known = 0.0 if moments.covariances is None else moments.covariances
         noisy = replace(moments, covariances=known + noise, skewness=None)
-        return {"sd": noisy.sd} | {name: noisy.quantile(p) for name, p in levels.items()}
+        above = {} if limits is None else {"p_above": noisy.exceedance(limits)}
+        return {"sd": noisy.sd} | {name: noisy.quantile(p) for name, p in levels.items()} | above
 
     mean, covariance = pooled(moments)
     thetas = _two_thetas(moments, hypers)
     main, logged = family.main_part, np.array(family.links) == "log"
     sharpness = _sharpness(family, mean, np.sqrt(covariance[main, main]), thetas.mean(axis=1), response)
     rule = np.searchsorted([limit for limit, _ in _RULES], np.nan_to_num(sharpness, nan=0.0))
-    columns = {name: np.empty(mean.shape[1]) for name in ("sd", *levels)}
+    columns = {name: np.empty(mean.shape[1]) for name in ("sd", *levels, *["p_above"] * (limits is not None))}
     for number, (_, order) in enumerate(_RULES):
         chosen = np.flatnonzero(rule == number)
-        step = _BATCH // (2 * order * _ACROSS ** (len(mean) - 1))
+        step = max(1, _BATCH // (2 * order * len(gauss_hermite(_ACROSS, len(mean) - 1)[1])))
         for rows in (chosen[start : start + step] for start in range(0, len(chosen), step)):
             z, weights = _rule(moments.marginal([main], rows), order)
             eta, weights = _nodes(mean[:, rows], covariance[:, :, rows], main, z, weights)
             eta[logged] = np.clip(eta[logged], -_LARGEST, _LARGEST)
-            found = _summarise(family, eta, weights, thetas, mean_sd[rows], response.take(rows), levels)
+            own = None if limits is None else limits[rows]
+            found = _summarise(family, eta, weights, thetas, mean_sd[rows], response.take(rows), levels, own)
             for name, values in found.items():
                 columns[name][rows] = values
     return columns
@@ -121,6 +131,7 @@ def _summarise(
     mean_sd: Array,
     response: Response,
     levels: dict[str, float],
+    limits: Array | None,
 ) -> Columns:
     def average(function: Callable[[Array], Array], rows: Array | slice = slice(None)) -> Array:
         return np.mean([(weights[:, rows] * function(theta)).sum(axis=-2) for theta in thetas.T], axis=0)
@@ -137,12 +148,14 @@ def _summarise(
     quantiles = {name: quantile(cdf, p, mean, sd) for name, p in levels.items()}
     if family.log_parts:
         # Much of the variance can lie past the last node. There the noise is the same share of the mean as at it.
-        last, theta = eta[:, -(_ACROSS ** (len(eta) - 1) // 2 + 1)], thetas.mean(axis=1)
+        across = gauss_hermite(_ACROSS, len(eta) - 1)[0]
+        last, theta = eta[:, int(np.abs(across).sum(axis=1).argmin()) - len(across)], thetas.mean(axis=1)
         share = np.nan_to_num(
             family.variance(last, theta, response) / family.mean(last, theta) ** 2, posinf=0
         )
         sd = saturated(np.sqrt(sd**2 + np.maximum(mean_sd**2 - between, 0) * (1 + share)))
-    return {"sd": sd, **quantiles}
+    above = {} if limits is None else {"p_above": response_above(family, cdf, limits, scale)}
+    return {"sd": sd, **quantiles, **above}
 
 
 def _whole_quantile(cdf: Cdf, probability: float, mean: Array, sd: Array) -> Array:

@@ -11,6 +11,8 @@ from geovary.arrays import Array
 from geovary.errors import GeovaryError
 from geovary.inference.moments import Moments
 from geovary.results.model.fitted_model import FittedModel
+from geovary.results.prediction.exceedance import mean_above, thresholds
+from geovary.results.prediction.family_errors import NEARBY
 from geovary.results.prediction.mean import Mean, pooled
 from geovary.results.prediction.observation import observation_columns
 from geovary.results.prediction.predictors import (
@@ -40,11 +42,10 @@ def predict(
     level: float = 0.95,
     part: str | int | None = None,
     exclude: Any = None,
+    threshold: float | str | None = None,
 ) -> pd.DataFrame:
-    arguments.choice("scale", scale, ("response", "link"))
-    arguments.choice("interval", interval, ("mean", "observation", None))
-    if not isinstance(terms, bool | np.bool_):
-        arguments.choice("terms", terms, (True, False, "contributions"))
+    """The family's `mean`, or one part's. `predict_outcomes` gives categories and survival curves instead."""
+    check_options(scale, interval, terms)
     tail = arguments.tail(level)
     number = fit.design.family.part_index(part)
     if len(fit.design.family.parts) == 1:
@@ -56,18 +57,29 @@ def predict(
         )
 
     blocks, whole = [], predictors(fit, new, offset, exclude)
-    for _, block in whole.blocks():
+    limits = None if threshold is None else thresholds(fit, new, whole, threshold, interval)
+    for some, block in whole.blocks():
+        own = None if limits is None else limits[some]
         zeros = block.certain_zeros(scale, number)
         with np.errstate(over="ignore", invalid="ignore"):
             if scale == "response":
                 block.require_finite_mean(number)
-            columns = joined(_chunks(fit, block, scale, interval, tail, number))
+            columns = joined(_chunks(fit, block, scale, interval, tail, number, own))
         if interval is None:
             columns = {name: columns[name] for name in ("estimate", "far_tail")}
         if zeros.any():
             columns = {name: values * ~zeros for name, values in columns.items()}
-        blocks.append(columns | (_terms(block, terms == "contributions", number) if terms else {}))
+            if own is not None:
+                columns["p_above"] = np.where(zeros, own < 0, columns["p_above"])
+        blocks.append(columns | (term_columns(block, terms == "contributions", number) if terms else {}))
     return keyed(whole.keys, joined(blocks))
+
+
+def check_options(scale: Any, interval: Any, terms: Any) -> None:
+    arguments.choice("scale", scale, ("response", "link"))
+    arguments.choice("interval", interval, ("mean", "observation", None))
+    if not isinstance(terms, bool | np.bool_):
+        arguments.choice("terms", terms, (True, False, "contributions"))
 
 
 def raster_columns(fit: FittedModel, offset: bool, exclude: Any, interval: str | None) -> list[str]:
@@ -80,23 +92,33 @@ def raster_columns(fit: FittedModel, offset: bool, exclude: Any, interval: str |
 
 
 def _chunks(
-    fit: FittedModel, rows: PredictionRows, scale: str, interval: str | None, tail: float, part: int | None
+    fit: FittedModel,
+    rows: PredictionRows,
+    scale: str,
+    interval: str | None,
+    tail: float,
+    part: int | None,
+    limits: Array | None = None,
 ) -> Iterator[Columns]:
     family, hypers = fit.design.family, len(fit.design.latent.family_hypers)
-    mean = Mean.of(family, hypers, part)
-    chosen = slice(None) if part is None else slice(part, part + 1)
+    mean = Mean.of(family, hypers, part, scale)
     if interval is None and (fit.plug_in or (mean.direct and scale == "link")):
         # The estimate alone needs no variances.
-        eta, theta = rows.at(rows.posterior.estimate)[chosen], rows.posterior.theta
+        eta, theta = rows.at(rows.posterior.estimate)[mean.reads], rows.posterior.theta
         yield with_median({"estimate": (mean.link if scale == "link" else mean.function)(eta, theta)})
         return
 
     response = rows.required_response() if interval == "observation" else None
-    for moments in rows.posterior.moments(rows.matrices[chosen], rows.offset[chosen], skew=rows.skewed):
-        if scale == "link":
-            yield _link_columns(mean, moments, tail, fit.plug_in)
-        elif interval == "mean":
-            yield (mean.plug_in_columns if fit.plug_in else mean.posterior_columns)(moments, tail)
+    for moments in rows.moments(rows.skewed, mean.reads, NEARBY if interval == "observation" else np.inf):
+        limit = None if limits is None else limits[moments.rows]
+        if scale == "link" or interval == "mean":
+            if scale == "link":
+                columns = _link_columns(mean, moments, tail, fit.plug_in)
+            else:
+                columns = (mean.plug_in_columns if fit.plug_in else mean.posterior_columns)(moments, tail)
+            if limit is not None:
+                columns["p_above"] = mean_above(mean, moments, limit, scale, fit.plug_in)
+            yield columns
         else:
             estimate, sd = mean.estimate(moments)
             multiplier, spread = np.ones(len(sd)), {}
@@ -104,7 +126,7 @@ def _chunks(
                 own = response.take(moments.rows)
                 multiplier, spread = (
                     own.multiplier,
-                    observation_columns(family, hypers, moments, sd, own, tail),
+                    observation_columns(family, hypers, moments, sd, own, tail, limit),
                 )
             if fit.plug_in:
                 estimate, marked = mean.at_centre(moments), np.zeros(len(sd), bool)
@@ -122,7 +144,7 @@ def _link_columns(mean: Mean, moments: Moments, tail: float, plug_in: bool) -> C
     return with_median(moment_columns(moments, tail), moments.quantile(0.5))
 
 
-def _terms(rows: PredictionRows, contributions: bool, part: int | None) -> Columns:
+def term_columns(rows: PredictionRows, contributions: bool, part: int | None) -> Columns:
     """Each field's own value, or else the pieces that add up to the linear predictor."""
     design, x, left_out = rows.design, rows.posterior.estimate, rows.left_out
     parts = range(len(design.family.parts)) if part is None else [part]

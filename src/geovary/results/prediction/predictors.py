@@ -22,6 +22,7 @@ from geovary.inference.moments import Moments
 from geovary.inference.posterior import Posterior
 from geovary.read.columns import match_column
 from geovary.results.model.fitted_model import FittedModel
+from geovary.results.prediction.family_errors import NEARBY, with_family_errors
 from geovary.results.prediction.mean import Mean
 
 BLOCK_ROWS = 100_000
@@ -73,8 +74,10 @@ class PredictionRows:
     def unexposed(self) -> Array:
         """Marks the rows with an exposure of zero, whose response is certain to be zero."""
         family, infinite = self.design.family, np.isinf(self._rows.offset)
+        # No exposure gives no truncated count, and no time to an event.
+        vanishes = family.support.mass_at_zero or not (family.discrete or family.survival)
         for part, link in enumerate(family.links):
-            if infinite[part].any() and (part != family.offset_part or link != "log"):
+            if infinite[part].any() and not (part == family.offset_part and link == "log" and vanishes):
                 raise GeovaryError(
                     f"The offset is not finite in {rows_of(self.table, infinite[part])}. Correct or remove them."
                 )
@@ -107,8 +110,15 @@ class PredictionRows:
         """Whether predictions allow for skewness. On a mesh it would cost a solve for each cell of a large grid."""
         return self.design.space is None or self.design.space.discrete
 
-    def moments(self, skew: bool = False) -> Iterator[Moments]:
-        return self.posterior.moments(self.matrices, self.offset, skew=skew)
+    def moments(
+        self, skew: bool = False, parts: slice = slice(None), furthest: float = NEARBY
+    ) -> Iterator[Moments]:
+        """The predictors' distribution. If the family's own parameters move with them, it is a joint one."""
+        matrices = self.matrices[parts]
+        chunks = self.posterior.moments(matrices, self.offset[parts], skew=skew)
+        return (
+            with_family_errors(self.posterior, matrices, chunks, furthest) if parts == slice(None) else chunks
+        )
 
     def at(self, x: Array) -> Array:
         """eta, (P, n) for one latent vector and (P, m, n) for m of them."""
@@ -132,7 +142,7 @@ class PredictionRows:
     def require_finite_mean(self, part: int | None = None) -> None:
         """Refuses rows whose expected response overflows even at the estimate."""
         mean = Mean.of(self.design.family, len(self.design.latent.family_hypers), part)
-        eta = self.at(self.posterior.estimate)[slice(None) if part is None else [part]]
+        eta = self.at(self.posterior.estimate)[mean.reads]
         with np.errstate(over="ignore", invalid="ignore"):
             values = mean.function(eta, self.posterior.theta)
         if np.any(bad := ~np.isfinite(values)):
@@ -159,6 +169,7 @@ def predictors(fit: FittedModel, new: Any = None, offset: bool = True, exclude: 
     given = read_rows(new, design.space)
     if len(given) == 0:
         raise GeovaryError("The table to predict has no rows. Check the filter that made it.")
+    given = design.history.lagged(given)
     if spare and any(
         match_column(given.columns, name) is None for name in used_columns(design, left_out, False)
     ):
@@ -189,6 +200,11 @@ def excluded_effects(design: Design, terms: tuple[str, ...]) -> list[Effect]:
                 f"exclude= sets a field, spline or group effect to zero, and {term!r} is a fixed effect, which has "
                 "no such zero. To hold it constant, give its column one value in every row of the table."
             ) from None
+    if lagged := next((effect for effect in effects if effect.lags), None):
+        raise GeovaryError(
+            f"exclude= sets a field, spline or group effect to zero, and {lagged.term} includes a fixed effect, "
+            "which has no such zero. To hold it constant, give its covariate one value in every period."
+        )
     return list(dict.fromkeys(effects))
 
 

@@ -54,14 +54,19 @@ def on_same_grid(
             f"Every cell of the Dataset lacks one of {listing(cells.columns[cells.isna().any()])}. Fill them in."
         )
     table = predict(cells[complete])
-    variables = {}
+    # With several categories or times, the table repeats each cell, and the result gains a dimension.
+    each, variables, inner = len(table) // int(complete.sum()), {}, {}
+    if each > 1:
+        labels = table.iloc[:each, table.columns.get_loc("estimate") - 1]
+        axis = f"{labels.name}{'_' * (labels.name in raster.dims or labels.name in raster.variables)}"
+        inner[axis], sizes[axis] = labels.tolist(), each
     for name, column in table.loc[:, "estimate":].items():  # type: ignore[misc]
-        values = np.zeros(len(cells), bool) if column.dtype == bool else np.full(len(cells), np.nan)
-        values[complete] = column.to_numpy()
-        variables[name] = dims, values.reshape(list(sizes.values()))
+        values = np.full((len(cells), each), False if column.dtype == bool else np.nan)
+        values[complete] = column.to_numpy().reshape(-1, each)
+        variables[name] = list(sizes), values.reshape(list(sizes.values()))
     coords = {name: coord for name, coord in raster.coords.items() if set(coord.dims) <= set(dims)}
     if clashes := [name for name in variables if name in coords]:
         raise GeovaryError(
             f"The Dataset's coordinate {listing(clashes)} has the name of a result. Rename it."
         )
-    return xarray.Dataset(variables, coords)
+    return xarray.Dataset(variables, coords | inner)

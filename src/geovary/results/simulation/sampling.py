@@ -9,13 +9,14 @@ from scipy.special import ndtri
 
 from geovary import arguments
 from geovary.arrays import Array
-from geovary.errors import GeovaryError
+from geovary.errors import GeovaryError, listing
 from geovary.inference import memory
 from geovary.inference.posterior import Posterior
 from geovary.results.estimates.local_coefficients import local_coefficient
 from geovary.results.estimates.parameter_tables import fixed_labels, hyper_labels, natural_hypers
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.prediction.mean import Mean
+from geovary.results.prediction.outcomes import outcomes_of
 from geovary.results.prediction.predict import predict
 from geovary.results.prediction.predictors import predictors
 from geovary.results.tabulation.summary_columns import saturated
@@ -68,17 +69,34 @@ def prediction_draws(
     offset: bool,
     part: str | int | None,
     exclude: Any,
+    category: Any = None,
+    times: Any = None,
 ) -> pd.DataFrame:
     arguments.choice("scale", scale, ("response", "link"))
     number = fit.design.family.part_index(part)
     rows = predictors(fit, new, offset, exclude)
+    family, labels = fit.design.family, rows.table.index
+    if len(family.parts) == 1:
+        number = None
+    if outcomes := outcomes_of(fit, category, times, scale == "response" and number is None):
+        each = len(outcomes.labels)
+        values = _empty(n, len(labels) * each)
+        for into, x, theta in _shuffled(rows.posterior, n, arguments.generator(seed), values.shape[1]):
+            found = outcomes.probabilities(rows.at(x), theta.T[:, :, None])
+            values[into] = np.moveaxis(found, 0, -1).reshape(len(x), -1)
+        levels = [labels.repeat(each).to_flat_index(), outcomes.labels[np.arange(values.shape[1]) % each]]
+        return _frame(values, pd.MultiIndex.from_arrays(levels, names=[labels.name, outcomes.name]))
+    if family.categorical and number is None and len(family.parts) > 1:
+        raise GeovaryError(
+            f"Each category has its own predictor. Choose one with part=: {listing(family.parts)}."
+        )
     zeros = rows.certain_zeros(scale, number)
     if scale == "response":
         rows.require_finite_mean(number)
-    mean = Mean.of(fit.design.family, len(fit.design.latent.family_hypers), number)
+    mean = Mean.of(fit.design.family, len(fit.design.latent.family_hypers), number, scale)
     values = _empty(n, len(rows.table))
     for into, x, theta in _shuffled(rows.posterior, n, arguments.generator(seed), len(rows.table)):
-        eta, own = rows.at(x)[slice(None) if number is None else [number]], theta.T[:, :, None]
+        eta, own = rows.at(x)[mean.reads], theta.T[:, :, None]
         with np.errstate(over="ignore"):
             values[into] = saturated(mean.function(eta, own)) if scale == "response" else mean.link(eta, own)
     values[:, zeros] = 0
@@ -105,23 +123,55 @@ def residuals(fit: FittedModel, kind: str = "quantile", seed: Any = 0) -> pd.Ser
         # are too small. About one posterior draw they are standard normal when the model is right.
         rng = arguments.generator(seed)
         x, theta = next(iter((fit.posterior.conditional() if fit.plug_in else fit.posterior).draws(1, rng)))
-        below, through = family.cdf(response.values, model.predictor(x[0]), theta[0, :hypers], response)
+        at = model.predictor(x[0]), theta[0, :hypers], response
+        below, through = family.cdf(response.values, *at)
+        if response.censored.any():
+            # A censored row's value is drawn from the part of its distribution that lies within its bounds.
+            lower, upper = (np.where(np.isinf(bound), response.values, bound) for bound in response.bounds)
+            below = np.where(np.isinf(response.bounds[0]), 0.0, family.cdf(lower, *at)[0])
+            through = np.where(np.isinf(response.bounds[1]), 1.0, family.cdf(upper, *at)[1])
         uniform = below + rng.random(len(response.values)) * (through - below)
         found = ndtri(np.clip(uniform, 1e-16, 1 - 1e-16))
+    elif family.categorical:
+        raise GeovaryError(
+            f'Categories are not numbers, so they have no {kind} residuals. Use kind="quantile", or set the observed '
+            "categories against fit.predict()."
+        )
     else:
-        predicted = predict(fit, interval=None)
-        mean, marked = predicted["estimate"].to_numpy(copy=True), predicted["far_tail"].to_numpy()
-        if marked.any():
-            # The row's own response rules out the far tail of its approximate posterior.
-            mean[marked] = predict(fit, design.table[marked])["median"]
-        mean = mean[design.observed]
-        found = response.values - mean * response.multiplier
+        eta, theta = model.predictor(fit.posterior.estimate), fit.posterior.theta[:hypers]
+        observed, multiplier = family.compared(response, eta, theta)
+        found = observed - fitted_means(fit) * multiplier
         if kind == "pearson":
-            eta, theta = model.predictor(fit.posterior.estimate), fit.posterior.theta[:hypers]
             found = found / np.sqrt(family.variance(eta, theta, response))
     values = np.full(len(design.table), np.nan)
     values[design.observed] = found
     return pd.Series(values, index=design.table.index, name="residual")
+
+
+def fitted_means(fit: FittedModel) -> Array:
+    """The family's `mean` in the rows that have a response."""
+    design, model = fit.design, fit.posterior.model
+    if design.family.survival:
+        # It multiplies the baseline hazard at the central theta, and much of its own variance cancels with that.
+        return design.family.mean(model.predictor(fit.posterior.estimate), fit.posterior.theta)
+    predicted = predict(fit, interval=None)
+    mean, marked = predicted["estimate"].to_numpy(copy=True), predicted["far_tail"].to_numpy()
+    if marked.any():
+        # The row's own response rules out the far tail of its approximate posterior.
+        mean[marked] = predict(fit, design.table[marked])["median"]
+    return mean[design.observed]
+
+
+def labelled(family: Any, simulated: pd.DataFrame) -> pd.DataFrame:
+    """Simulated responses as the user's table has them: a family of categories draws their positions."""
+    if not family.categorical:
+        return simulated
+    kind = pd.CategoricalDtype(family.levels, family.ordered)
+    return simulated.apply(
+        lambda positions: pd.Series(
+            pd.Categorical.from_codes(positions.astype(int), dtype=kind), positions.index
+        )
+    )
 
 
 def _shuffled(
