@@ -10,6 +10,7 @@ from geovary.arrays import Array
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import match_column, with_index_levels
 from geovary.read.tables import TableSource, read_table
+from geovary.translation import tr
 
 
 def as_table(data: TableSource) -> pd.DataFrame:
@@ -41,6 +42,10 @@ def text_of(values: Any) -> list[str]:
 def refuse_missing(missing: Array, rows: pd.Index, column: str) -> None:
     if missing.any():
         raise GeovaryError(
-            f"Column {column!r} is missing in rows {listing(rows[missing], int(missing.sum()))}. "
-            'Fill them in, or drop those rows with missing="drop".'
+            tr(
+                "Column {column!r} is missing in rows {rows}. Fill them in, or drop those rows with "
+                'missing="drop".',
+                column=column,
+                rows=listing(rows[missing], int(missing.sum())),
+            )
         )

@@ -10,6 +10,7 @@ from geovary.errors import listing
 from geovary.read.columns import match_column, with_index_levels
 from geovary.read.notes import counted, notes_of
 from geovary.read.tables import TableSource, read_table
+from geovary.translation import commas, tr
 
 
 def read_rows(source: TableSource, space: Domain | None) -> pd.DataFrame:
@@ -31,12 +32,26 @@ def reading_notes(table: pd.DataFrame, space: Domain | None) -> list[str]:
     differ = np.flatnonzero(given != own)
     pairs = [(given[i], own[i]) for i in differ if str(given[i]).removesuffix(".0") != str(own[i])]
     if pairs:
-        shown = ", ".join(f"{listing([ours])} as {listing([theirs])}" for ours, theirs in pairs[:3])
-        notes.append(f"Took the map's spelling for {counted(len(pairs), 'id')} of {name!r}, such as {shown}.")
+        shown = commas(
+            tr("{ours} as {theirs}", ours=listing([ours]), theirs=listing([theirs]))
+            for ours, theirs in pairs[:3]
+        )
+        notes.append(
+            tr(
+                "Took the map's spelling for {ids} of {name!r}, such as {shown}.",
+                ids=counted(len(pairs), "id"),
+                name=name,
+                shown=shown,
+            )
+        )
     return notes
 
 
 def rows_of(table: pd.DataFrame, mask: Array) -> str:
     """Names the marked rows by the table's own labels, as in "2 rows (4, 17)"."""
     count = int(mask.sum())
-    return f"{counted(count, 'row')} ({listing(table.index[np.flatnonzero(mask)[:5]], count)})"
+    return tr(
+        "{text} ({detail})",
+        text=counted(count, "row"),
+        detail=listing(table.index[np.flatnonzero(mask)[:5]], count),
+    )

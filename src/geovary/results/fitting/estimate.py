@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from geovary.errors import GeovaryError
 from geovary.inference.methods import infer
 from geovary.inference.settings import Settings
 from geovary.results.fitting.mesh_refinement import choose_mesh
@@ -13,6 +14,11 @@ from geovary.sparse.threads import serial_blas
 @serial_blas()
 def fit_model(model: BuiltModel, method: str, settings: Settings) -> FittedModel:
     """Fits the model. Rough fits choose an automatic mesh first, so only the last mesh is integrated or sampled."""
+    if model.lacking is not None:
+        raise GeovaryError(
+            "A planned model has no responses to fit. Give it some, as in "
+            "model.with_responses(model.simulate(parameters)[0]).fit()."
+        )
     model.design.require(method)
     if not model.refinable:
         return FittedModel(model, infer(model.design.latent, method, settings), settings)

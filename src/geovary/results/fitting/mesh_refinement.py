@@ -8,10 +8,10 @@ import numpy as np
 
 from geovary import limits
 from geovary.arrays import Array
+from geovary.design import Design
 from geovary.domains.domain import require
 from geovary.domains.mesh.mesh import Mesh
-from geovary.inference.integrate.quick_fit import rough_fit
-from geovary.inference.laplace.system import System
+from geovary.inference.joint.fitting import rough_fit_of
 from geovary.inference.settings import Settings
 from geovary.results.fitting.mesh_error import (
     HYPERPARAMETERS,
@@ -66,7 +66,7 @@ def choose_mesh(model: BuiltModel, settings: Settings) -> MeshChoice:
     first = copy(require(model.space, Mesh, "Refinement"))
     first.automatic = False
     model = model.replace(space=first)
-    probes = probes_of(model.design)
+    probes = {name: probes_of(design) for name, design in _designs_on_mesh(model).items()}
     trials = [_trial(model, 1.0, probes, settings)]
     errors: dict[str, float] = {}
     while (step := _next_step(trials[-1], errors)) is not None:
@@ -83,16 +83,26 @@ def choose_mesh(model: BuiltModel, settings: Settings) -> MeshChoice:
 
 
 def _trial(
-    model: BuiltModel, scale: float, probes: Probes, settings: Settings, start: Array | None = None
+    model: BuiltModel, scale: float, probes: dict[str, Probes], settings: Settings, start: Array | None = None
 ) -> _RoughFit:
-    design, mesh = model.design, require(model.space, Mesh, "Refinement")
-    system = System(design.latent)
-    posterior, theta_sd = rough_fit(system, settings if start is None else replace(settings, start=start))
+    designs, mesh = _designs_on_mesh(model), require(model.space, Mesh, "Refinement")
+    fits, system = rough_fit_of(
+        model.design.latent, settings if start is None else replace(settings, start=start)
+    )
     with np.errstate(all="ignore"):
-        found = list(readings(design, posterior, theta_sd, probes))
+        found = [
+            one for name, design in designs.items() for one in readings(design, *fits[name], probes[name])
+        ]
     cost = system.cost + _OPERATIONS_PER_UNKNOWN * system.size
-    spanned = min(ranges_of(mesh_effects(design), posterior)) / mesh.edge
-    return _RoughFit(model, mesh, scale, cost, posterior.theta, spanned, found)
+    ranges = [r for name, design in designs.items() for r in ranges_of(mesh_effects(design), fits[name][0])]
+    theta = fits[model.outcome.name if model.outcome else ""][0].theta
+    return _RoughFit(model, mesh, scale, cost, theta, min(ranges) / mesh.edge, found)
+
+
+def _designs_on_mesh(model: BuiltModel) -> dict[str, Design]:
+    """The model's design; or in a joint model, that of each outcome with a field on its mesh, by name."""
+    models = model.outcome.beside(model) if model.outcome else {"": model}
+    return {name: m.design for name, m in models.items() if m.space is model.space and mesh_effects(m.design)}
 
 
 def _errors(trials: list[_RoughFit]) -> dict[str, float]:
