@@ -208,3 +208,17 @@ def test_latitude_given_first_is_still_north(tmp_path):
     mesh = gv.Mesh(tows(), coords=("lat", "lon"), cutoff=25)
     geopackage.write_geopackage(gv.fit("catch ~ x", tows(), space=mesh), [], tmp_path / "m.gpkg")
     assert_allclose(geopandas.read_file(tmp_path / "m.gpkg").get_coordinates(), tows()[["lon", "lat"]])
+
+
+def test_the_tables_name_levels_areas_ratios_and_trials(tmp_path):
+    table, areas = panel(), gv.Areas(counties(), id="id")
+    table["tried"] = table["cases"] + 40
+    fit = gv.fit("cases ~ space(1 + g)", table, space=areas, family="binomial", trials="tried", method="reml")
+    fit.export(tmp_path)
+    read = {path.stem: gv.read_table(path) for path in tmp_path.glob("*.csv")}
+    label = fit.fixed().label.iloc[-1]
+    assert ", against " in label and label in set(read["coefficients"].label)
+    assert_allclose(read["ratios"].upper, np.exp(read["fixed"].upper))
+    assert list(read["risk"]["name"]) == areas.names
+    assert_allclose(read["fitted"].observed * read["fitted"].trials, table["cases"])
+    assert_allclose(read["goodness_of_fit"].value, fit.goodness_of_fit())

@@ -41,3 +41,14 @@ def test_a_two_part_summary_names_the_parts(delta):
     assert list(delta["ml"].fixed().part.unique()) == ["presence", "positive"]
     assert "presence: space(Intercept)" in words(delta["ml"])
     assert "AIC" in words(delta["ml"])
+
+
+def test_a_binomial_summary_names_its_trials_its_levels_and_their_odds_ratios(panel):
+    fit = gv.fit("cases ~ kind", panel, family="binomial", trials="pop", method="ml")
+    totals = panel.groupby("kind")[["cases", "pop"]].sum()
+    odds = totals.cases / (totals["pop"] - totals.cases)
+    page = words(fit)
+    assert "Response cases out of pop" in page and "kindb" not in page
+    shown = page.partition("The same as ratios")[2].partition("kind: b, against a")[2].split()
+    assert np.isclose(float(shown[0]), odds["b"] / odds["a"], rtol=2e-3) and shown[3:5] == ["odds", "ratio"]
+    assert f"RMSE {fit.goodness_of_fit().rmse:#.4g}" in page

@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from geovary.assess.bands import bands, excursions
-from geovary.assess.validation.goodness_of_fit import goodness_of_fit
 from geovary.results.criteria.criteria_table import criteria_table
+from geovary.results.criteria.goodness_of_fit import goodness_of_fit
 from geovary.results.effects.effect_table import effect_table
 from geovary.results.estimates import parameter_tables
 from geovary.results.estimates.all_coefficients import coefficients_table

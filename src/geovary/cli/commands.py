@@ -1,6 +1,7 @@
 """The commands. Each hands its work to the library."""
 
 import os
+import warnings
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,19 @@ _SPELLINGS = {
     "space=gv.Areas(...)": "--map and --id",
     "space=gv.Mesh(...)": "--coords",
     "time='Year'": "--time Year",
+    "extrapolate=True": "--extrapolate",
+    "bias_correct=False": "--no-bias-correct",
+    'by="year"': "--by year",
+    'cell=["X", "Y", "age"]': "--cell X --cell Y --cell age",
+    'coords=("X", "Y")': "--of X --of Y",
+    "area=": "--area",
 }
+
+
+def _respelled(message: str) -> str:
+    for python, flag in _SPELLINGS.items():
+        message = message.replace(python, flag)
+    return message
 
 
 class _Commands(click.Group):
@@ -34,10 +47,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except GeovaryError as error:
-            message = str(error)
-            for python, flag in _SPELLINGS.items():
-                message = message.replace(python, flag)
-            raise click.ClickException(message) from error
+            raise click.ClickException(_respelled(str(error))) from error
         except MemoryError as error:
             raise click.ClickException("Out of memory. Use fewer varying terms or a coarser mesh.") from error
         except (KeyboardInterrupt, Exception) as error:
@@ -189,6 +199,25 @@ def _require_output(out: str, *inputs: str) -> None:
         raise GeovaryError(f"--out {out} would replace an input. Give another name.")
 
 
+def _read_for(fit: Any, given: dict[str, Any], quiet: bool) -> Any:
+    """A table of new rows for a fit, numbered from 1 for the sake of messages."""
+    import geovary as gv
+    from geovary.api.analysis_spec import AnalysisSpec
+    from geovary.io.export.sheets import text_columns
+
+    table = gv.read_table(given["table"], text=text_columns(fit), **AnalysisSpec(**given).reading())
+    _list_notes(table, fit.design.space, quiet)
+    return table.set_axis(table.index + 1)
+
+
+def _column_or_number(table: Any, text: str) -> str | float:
+    """An option that takes either. Text that is neither stays a name, which the library then reports as missing."""
+    try:
+        return text if text in table.columns else float(text)
+    except ValueError:
+        return text
+
+
 def _write(table: Any, out: str, quiet: bool) -> None:
     from geovary.io.export.spreadsheets import write_table
 
@@ -213,11 +242,11 @@ def _write(table: Any, out: str, quiet: bool) -> None:
 @click.option("--no-offset", is_flag=True, help="Give rates, at offset 0.")
 @click.option("--terms", is_flag=True, help="Add a column for each field.")
 @click.option(
-    "--exclude",
-    metavar="TERM",
-    multiple=True,
-    help="Leave out a term, such as (1 | vessel). May be repeated.",
+    "--threshold",
+    metavar="N|COL",
+    help="Add p_above, the probability of passing this number or column. For a new count, add --interval observation.",
 )
+@option_groups.exclude
 @option_groups.quiet
 @option_groups.reading
 def predict(
@@ -228,6 +257,7 @@ def predict(
     level: float,
     no_offset: bool,
     terms: bool,
+    threshold: str | None,
     exclude: tuple[str, ...],
     quiet: bool,
     **given: Any,
@@ -241,24 +271,139 @@ def predict(
     """
     with importing():
         import geovary as gv
-        from geovary.api.analysis_spec import AnalysisSpec
-        from geovary.io.export.sheets import beside, text_columns
+        from geovary.io.export.sheets import beside
 
     _require_output(out, model, given["table"])
     fit = gv.load(model)
-    table = gv.read_table(given["table"], text=text_columns(fit), **AnalysisSpec(**given).reading())
+    table = _read_for(fit, given, quiet)
     kind = None if interval == "none" else interval
-    _list_notes(table, fit.design.space, quiet)
     predicted = fit.predict(
         table,
         scale=scale,
         interval=kind,
+        threshold=None if threshold is None else _column_or_number(table, threshold),
         terms=terms,
         offset=not no_offset,
         level=level,
         exclude=list(exclude),
     )
     _write(beside(table, predicted), out, quiet)
+
+
+# Each statistic's method of a fit, and the argument that --of gives it.
+_STATISTICS = {
+    "total": ("index", None),
+    "centre": ("center_of_gravity", "coords"),
+    "edges": ("range_edges", "coords"),
+    "mean": ("weighted_mean", "of"),
+    "proportions": ("proportions", "of"),
+    "area-occupied": ("area_occupied", None),
+}
+
+
+@geovary.command()
+@click.argument("model")
+@click.argument("table", metavar="GRID")
+@click.option("--out", metavar="FILE", required=True, help="A .csv, .xlsx or .parquet file.")
+@click.option(
+    "--area", metavar="N|COL", help="Each cell's area: one number, or a column of GRID (default 1)."
+)
+@click.option(
+    "--statistic",
+    type=click.Choice(list(_STATISTICS)),
+    default="total",
+    show_default=True,
+    help="The total; its centre of gravity or range edges; a column's weighted mean; each level's share; or the "
+    "effective area occupied.",
+)
+@click.option(
+    "--of",
+    metavar="COL",
+    multiple=True,
+    help="The column for a mean or proportions; for a centre or edges, one in place of the coordinates.",
+)
+@click.option(
+    "--quantile", type=float, multiple=True, help="For edges (default 0.05 and 0.95). May be repeated."
+)
+@click.option("--by", metavar="COL", multiple=True, help="Also divide by this column, such as a stratum.")
+@click.option(
+    "--cell", metavar="COL", multiple=True, help="The columns that tell a place's several cells apart."
+)
+@option_groups.exclude
+@click.option("--extrapolate", is_flag=True, help="Accept cells whose covariates lie far outside the data.")
+@click.option(
+    "--bias-correct/--no-bias-correct",
+    default=None,
+    help="For ml and reml fits. By default totals and proportions are corrected, and centres and means are not.",
+)
+@click.option("--level", type=float, default=0.95, show_default=True, help="The interval's probability.")
+@click.option("--seed", type=int, default=0, show_default=True, help="The seed of the draws.")
+@option_groups.quiet
+@option_groups.reading
+def index(
+    model: str,
+    out: str,
+    area: str | None,
+    statistic: str,
+    of: tuple[str, ...],
+    quantile: tuple[float, ...],
+    bias_correct: bool | None,
+    quiet: bool,
+    **given: Any,
+) -> None:
+    """Total a saved model over a grid, for each period.
+
+    GRID has a row for each cell, with its place and covariates. Without the time column, it is repeated for each
+    period of the data.
+
+    \b
+      geovary index results/model.geovary grid.csv --area 4 --out index.csv
+      geovary index results/model.geovary grid.csv --statistic mean --of depth --out depth.csv
+    """
+    method, options = _statistic_options(statistic, of, quantile, bias_correct)
+    options |= {name: given.pop(name) for name in ("by", "cell", "exclude", "extrapolate", "level", "seed")}
+    with importing():
+        import geovary as gv
+        from geovary.read.columns import match_column
+
+    _require_output(out, model, given["table"])
+    fit = gv.load(model)
+    grid, time = _read_for(fit, given, quiet), fit.design.time
+    if time and match_column(grid.columns, time) is None:
+        grid = gv.repeat_grid(grid, time, fit.design.table[time]).set_axis(
+            list(grid.index) * fit.design.table[time].nunique()
+        )
+    if area is None and not quiet:
+        click.echo("Note: every cell has area 1. If that is not so, give --area.", err=True)
+    options = {name: None if value == () else value for name, value in options.items()}
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        table = getattr(fit, method)(grid, 1.0 if area is None else _column_or_number(grid, area), **options)
+    for warning in caught:
+        click.echo(f"Warning: {_respelled(str(warning.message))}", err=True)
+    _write(table, out, quiet)
+
+
+def _statistic_options(
+    statistic: str, of: tuple[str, ...], quantiles: tuple[float, ...], bias_correct: bool | None
+) -> tuple[str, dict[str, Any]]:
+    """The method of a fit that gives a statistic, and those of its options that not all the others have."""
+    method, named = _STATISTICS[statistic]
+    for flag, given, applies in (
+        ("--of", of, named is not None),
+        ("--quantile", quantiles, statistic == "edges"),
+        ("--bias-correct", bias_correct is not None, statistic not in ("edges", "area-occupied")),
+    ):
+        if given and not applies:
+            raise click.UsageError(f"{flag} does not apply to --statistic {statistic}. Leave it out.")
+    if (named == "of" and not of) or (statistic == "proportions" and len(of) > 1):
+        raise click.UsageError(f"--statistic {statistic} needs one column of the grid. Name it with --of.")
+    options = {
+        named or "of": of[0] if len(of) == 1 else of,
+        "quantiles": quantiles,
+        "bias_correct": bias_correct,
+    }
+    return method, {name: value for name, value in options.items() if value not in (None, ())}
 
 
 @geovary.command()

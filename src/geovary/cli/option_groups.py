@@ -44,6 +44,13 @@ _PAIR = {"nargs": 2, "callback": lambda context, parameter, value: value or ()}
 
 quiet = click.option("--quiet", "-q", is_flag=True, help="Print nothing but errors and failed checks.")
 
+exclude = click.option(
+    "--exclude",
+    metavar="TERM",
+    multiple=True,
+    help="Leave out a term, such as (1 | vessel). May be repeated.",
+)
+
 reading = _group(
     "Reading the table",
     ("--sheet", "NAME", "The table, when a workbook, zip or R data file has several.", {}),

@@ -7,6 +7,7 @@ import pandas as pd
 
 from geovary.design.specification.model_formula import formula_text
 from geovary.results.criteria.criteria_table import criteria_table
+from geovary.results.criteria.goodness_of_fit import goodness_of_fit, has_goodness
 from geovary.results.estimates.local_coefficients import local_coefficient
 from geovary.results.estimates.parameter_tables import (
     AT_ZERO,
@@ -16,7 +17,9 @@ from geovary.results.estimates.parameter_tables import (
     hyperparameters,
     log_likelihood,
     parameter_count,
+    ratios_table,
 )
+from geovary.results.estimates.ratios import BASELINE
 from geovary.results.model.fitted_model import FittedModel
 
 WIDTH = 100
@@ -46,10 +49,12 @@ def summary(fit: FittedModel, checks: pd.DataFrame) -> SummaryText:
         "READ THIS FIRST: a check failed": _bullets(alarms),
         "Model": [_wrapped(f"{name:<8} {value}", 9) for name, value in description(fit).items()],
         "Fixed effects, per unit, with 95% intervals": _table(_fixed(fit)),
+        "The same as ratios": _table(_ratios(fit)),
         "Local coefficients: how their estimates spread": _table(_local(fit)),
         "Hyperparameters, with 95% intervals": _table(_hyper_rows(fit)),
         "Effective degrees of freedom": _table(effective_df(fit)) if fit.design.effects else [],
         "Criteria (lower is better)": _criteria(fit),
+        "Fit to these same rows": _goodness(fit),
         "Checks": [
             _wrapped(f"{row.verdict:<5} {row.check}: {row.finding}", 6) for row in checks.itertuples()
         ],
@@ -71,8 +76,10 @@ def description(fit: FittedModel) -> dict[str, str]:
         method += f"; largest R-hat {figures['r_hat']:.3f}, smallest ESS {figures['ess']:,.0f}"
     rows, lacking = int(design.observed.sum()), int((~design.observed).sum())
     text = formula_text(design.formulas) if not isinstance(fit.model.formula, str) else fit.model.formula
+    outcome = design.response_reader.describe(design.response)
     lines = {
         "Formula": text if isinstance(text, str) else "; ".join(text),
+        "Response": "" if outcome == design.response else outcome,
         "Family": f"{design.family!r}, {' and '.join(design.family.links)} link".replace("()", ""),
         "Method": method,
         "Data": f"{rows:,} rows"
@@ -86,6 +93,24 @@ def description(fit: FittedModel) -> dict[str, str]:
 def _fixed(fit: FittedModel) -> pd.DataFrame:
     table = fixed_table(fit)
     return table.assign(term=table.pop("label")) if "label" in table else table
+
+
+def _ratios(fit: FittedModel) -> pd.DataFrame:
+    table = ratios_table(fit)
+    if table.empty:
+        return table
+    table = table[~table["measure"].str.startswith(BASELINE)]
+    return table.assign(term=table["label"]).filter(["part", "term", "estimate", "lower", "upper", "measure"])
+
+
+def _goodness(fit: FittedModel) -> list[str]:
+    if not has_goodness(fit.design):
+        return []
+    values = goodness_of_fit(fit)
+    shown = {"R-squared": values["r2"], "RMSE": values["rmse"], "mean absolute error": values["mae"]}
+    return [
+        "  " + "   ".join(f"{name} {_number(value)}" for name, value in shown.items() if not np.isnan(value))
+    ]
 
 
 def _local(fit: FittedModel) -> pd.DataFrame:

@@ -8,15 +8,17 @@ import numpy as np
 import pandas as pd
 
 from geovary.assess.checks.checklist import check
-from geovary.assess.text.captions import caption
+from geovary.assess.text.captions import caption, outcome_name
 from geovary.assess.variation.importance import importance
 from geovary.assess.variation.verdicts import varies
 from geovary.design import Design
 from geovary.read.columns import match_column, without_geometry
 from geovary.results.criteria.criteria_table import criteria_table
+from geovary.results.criteria.goodness_of_fit import goodness_of_fit, has_goodness
+from geovary.results.estimates.all_coefficients import row_labels, with_area_names
 from geovary.results.estimates.lag_effects import lag_effect
 from geovary.results.estimates.local_coefficients import local_coefficient
-from geovary.results.estimates.parameter_tables import fixed_table, hyperparameters
+from geovary.results.estimates.parameter_tables import fixed_table, hyperparameters, ratios_table
 from geovary.results.estimates.term_effects import term_effect
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.prediction.predict import predict
@@ -104,7 +106,11 @@ def _everywhere(design: Design, quantities: Sequence[Quantity]) -> list[Quantity
 
 def coefficient_sheet(fit: FittedModel, quantities: Sequence[Quantity]) -> Sheet:
     design = fit.design
-    table = _stacked(design, "coefficient", _everywhere(design, quantities))
+    spread = [(design.coefficient(q.name, q.part), q) for q in _everywhere(design, quantities)]
+    table = _stacked(design, "coefficient", [quantity for _, quantity in spread])
+    if any(coefficient.factor for coefficient, _ in spread):
+        labels = [text for coefficient, q in spread for text in row_labels(coefficient, q.keys, False)]
+        table = table.rename(columns={"label": "label_"}).assign(label=labels)
     leading = [name for name in ("coefficient", *design.place_columns, design.time) if name in table]
     leading = [name for name in dict.fromkeys(leading) if name not in STATISTICS]
     captions = [caption(fit, "coefficient", q.name, part=q.part) for q in quantities]
@@ -115,10 +121,10 @@ def coefficient_sheet(fit: FittedModel, quantities: Sequence[Quantity]) -> Sheet
 def _fitted(fit: FittedModel) -> Sheet:
     predicted = predict(fit)
     ours = {name: predicted[name].to_numpy() for name in STATISTICS[:4]}
-    observed = fit.design.values
-    if fit.design.family.per:
-        observed = observed / fit.design.rows().response.multiplier.clip(min=1)
+    observed, trials = fit.design.values, fit.design.rows().response.trials
     columns = {"observed": observed, **ours, "quantile_residual": residuals(fit).to_numpy()}
+    if trials is not None:
+        columns |= {"observed": observed / trials.clip(min=1), "trials": trials}
     table = keyed(
         predicted.drop(columns=list(ours)), {"row": predicted.index.to_flat_index().to_numpy(), **columns}
     )
@@ -142,14 +148,20 @@ def _has_risk(design: Design) -> bool:
     return design.space is not None and design.space.discrete and design.family.discrete and bool(exposed)
 
 
+def _named(design: Design, table: pd.DataFrame) -> pd.DataFrame:
+    """The table with the areas' names in a last column, if the map has names."""
+    keys = with_area_names(design, table.loc[:, :"estimate"].iloc[:, :-1])
+    return table.assign(**keys.drop(columns=table.columns, errors="ignore"))
+
+
 def _risk(fit: FittedModel) -> Sheet | None:
-    return Sheet(risk(fit), caption(fit, "risk")) if _has_risk(fit.design) else None
+    return Sheet(_named(fit.design, risk(fit)), caption(fit, "risk")) if _has_risk(fit.design) else None
 
 
 def _risk_by_level(fit: FittedModel) -> Sheet | None:
     """The risks for each level of a factor, such as the disease, whose levels have a map each."""
     by = mapped_factors(fit) if _has_risk(fit.design) else []
-    return Sheet(risk(fit, by=by), caption(fit, "risk", by=by)) if by else None
+    return Sheet(_named(fit.design, risk(fit, by=by)), caption(fit, "risk", by=by)) if by else None
 
 
 def _criteria(fit: FittedModel) -> Sheet:
@@ -157,13 +169,30 @@ def _criteria(fit: FittedModel) -> Sheet:
     return Sheet(table, caption(fit, "criteria"))
 
 
+def _ratios(fit: FittedModel) -> Sheet:
+    about = "The rows of the fixed effects, exponentiated, with 95% intervals. The column measure says what each is."
+    return Sheet(ratios_table(fit), about)
+
+
+def _goodness(fit: FittedModel) -> Sheet | None:
+    if not has_goodness(fit.design):
+        return None
+    about = (
+        f"R-squared, and the root mean square and mean absolute residual, of {outcome_name(fit)}. The same rows "
+        "made the fit, so these flatter the model: cross-validation shows how it predicts."
+    )
+    return Sheet(goodness_of_fit(fit).rename_axis("measure").reset_index(name="value"), about)
+
+
 OTHER_SHEETS: dict[str, Callable[[FittedModel], Sheet | None]] = {
     "fixed": lambda fit: Sheet(fixed_table(fit), caption(fit, "fixed")),
+    "ratios": _ratios,
     "hyper": lambda fit: Sheet(hyperparameters(fit), caption(fit, "hyper")),
     "varies": lambda fit: Sheet(varies(fit), caption(fit, "varies")),
     "importance": lambda fit: Sheet(importance(fit), caption(fit, "importance")),
     "checks": lambda fit: Sheet(check(fit), caption(fit, "check")),
     "criteria": _criteria,
+    "goodness_of_fit": _goodness,
     "effects": _effects,
     "risk": _risk,
     "risk_by_level": _risk_by_level,

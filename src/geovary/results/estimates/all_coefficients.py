@@ -61,7 +61,9 @@ def coefficients_table(
     if len(design.family.parts) > 1:
         first = {"part": repeated([design.family.parts[c.part] for c in chosen]), **first}
     pairs = zip(chosen, linears, strict=True)
-    last: dict[str, Any] = {"label": [text for c, one in pairs for text in _labels(c, one.keys, deviation)]}
+    last: dict[str, Any] = {
+        "label": [text for c, one in pairs for text in row_labels(c, one.keys, deviation)]
+    }
     if per != "unit":
         last["per"] = repeated(
             [a if measures_of(c) else np.nan for c, a in zip(chosen, amounts, strict=True)]
@@ -117,7 +119,7 @@ def _stacked(design: Design, keys: list[pd.DataFrame]) -> pd.DataFrame:
     return stacked[[*axes, *stacked.columns.drop(axes)]]
 
 
-def _labels(coefficient: Coefficient, keys: pd.DataFrame, deviation: bool) -> list[str]:
+def row_labels(coefficient: Coefficient, keys: pd.DataFrame, deviation: bool) -> list[str]:
     """Each row's coefficient in words. A factor's rows name their level, and what it is measured from."""
     if not coefficient.factor:
         return [coefficient.name] * len(keys)

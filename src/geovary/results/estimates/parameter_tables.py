@@ -58,6 +58,14 @@ def fixed_table(
     return table
 
 
+def ratios_table(fit: FittedModel) -> pd.DataFrame:
+    """The fixed effects as ratios, in each predictor whose link gives them. It may have no rows."""
+    design = fit.design
+    parts = [part for part in range(len(design.family.parts)) if ratio_name(design, part) is not None]
+    tables = [fixed_table(fit, ratio=True, part=part) for part in parts]
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+
 def _fixed_rows(design: Design, part: Part) -> Array:
     number = design.family.part_index(part)
     return np.flatnonzero([number in (None, column.part) for column in design.fixed])

@@ -17,6 +17,8 @@ from geovary.names import suggestion
 # "unit", "sd", "iqr" or a number; or a dict of those by covariate.
 Per = str | float | Mapping[str, str | float]
 
+# The name of a quantity that is no ratio opens with this word.
+BASELINE = "baseline"
 _BASELINES = {
     "rate ratio": "baseline rate",
     "ratio of means": "baseline mean",
@@ -43,7 +45,7 @@ def ratio_name(design: Design, part: int) -> str | None:
 
 def baseline_name(ratio: str) -> str:
     """The name of exp(the predictor itself), given that of exp(a difference in it)."""
-    return _BASELINES.get(ratio, "baseline")
+    return _BASELINES.get(ratio, BASELINE)
 
 
 def require_ratio(design: Design, parts: Iterable[int], ratio: bool) -> None:
