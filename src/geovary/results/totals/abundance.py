@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 from geovary import arguments
 from geovary.arrays import Array
 from geovary.domains.domain import require
+from geovary.domains.geometry.sphere import western_edge
 from geovary.domains.mesh.mesh import Mesh
 from geovary.errors import GeovaryError, listing
 from geovary.inference.integrate.mixture import Mixture
@@ -26,6 +27,12 @@ from geovary.results.tabulation.summary_columns import (
     moment_columns,
     normal_columns,
     with_median,
+)
+from geovary.results.totals.centre_on_sphere import (
+    SphericalCells,
+    centre_statistics,
+    centre_weights,
+    spherical_cells,
 )
 from geovary.results.totals.extrapolation import outside_cells
 from geovary.results.totals.grid_cells import Grid, read_grid
@@ -168,7 +175,10 @@ def _posterior_index(asked: TotalsRequest, totals: Totals) -> Columns:
 
 def center_of_gravity(asked: TotalsRequest, coords: Any, bias_correct: bool = False) -> pd.DataFrame:
     require_density(asked.fit, "A centre of gravity")
-    return _weighted_means(asked, "coordinate", coordinates_of(asked.grid.rows, coords), bias_correct)
+    named = coordinates_of(asked.grid.rows, coords)
+    return _weighted_means(
+        asked, "coordinate", named, bias_correct, spherical_cells(asked.fit.design.space, named)
+    )
 
 
 def weighted_mean(asked: TotalsRequest, of: Any, bias_correct: bool = False) -> pd.DataFrame:
@@ -177,28 +187,40 @@ def weighted_mean(asked: TotalsRequest, of: Any, bias_correct: bool = False) -> 
 
 
 def _weighted_means(
-    asked: TotalsRequest, heading: str, named: dict[str, Array], correct: bool
+    asked: TotalsRequest,
+    heading: str,
+    named: dict[str, Array],
+    correct: bool,
+    cells: SphericalCells | None = None,
 ) -> pd.DataFrame:
     correct = arguments.flag("bias_correct", correct) and asked.fit.plug_in
     tables, keys = [], asked.grid.keys
     for name, values in named.items():
-        # Measured from their least, the values give sums that are never negative.
-        totals = asked.totals([np.ones(len(values)), values - values.min()], (1, 1))
-        columns = _summary(asked, totals, _weighted_mean, logged=False)
-        shift = values.min() + (_ratio_bias(totals) if correct else 0)
+        if cells and name in cells.names:
+            totals, least = asked.totals(centre_weights(cells.degrees), (1, 1, 1, 1)), 0.0
+            statistic = centre_statistics(totals.at_mode()[0], cells.west)[cells.names.index(name)]
+        else:
+            # Measured from their least, the values give sums that are never negative.
+            statistic, least = _weighted_mean, values.min()
+            totals = asked.totals([np.ones(len(values)), values - least], (1, 1))
+        columns = _summary(asked, totals, statistic, logged=False)
+        shift = least + (_bias(totals, statistic) if correct else 0)
         columns = {key: found + shift * (key != "sd") for key, found in columns.items()}
         tables.append(keyed(keys, {heading: np.full(len(keys), name), **columns}))
     return asked.finished(pd.concat(tables, ignore_index=True))
 
 
-def _ratio_bias(totals: Totals) -> Array:
-    """The conditional mean of the second sum over the first, less its plug-in value, to second order."""
+def _bias(totals: Totals, statistic: Statistic) -> Array:
+    """The conditional mean of a statistic of the sums, less its plug-in value, to second order."""
     sums, gradients = totals.at_mode()
-    slopes = _weighted_mean(sums)[1]
-    both = np.vstack([np.einsum("jt,jtx->tx", slopes, gradients), gradients[0] / sums[0][:, None]])
-    # The ratio's own curvature takes off its covariance with the log of the total.
-    shared = np.diag(totals.rows.posterior.conditional().covariance(both), k=sums.shape[1])
-    return (slopes * totals.bias()).sum(axis=0) - shared
+    covariance = totals.rows.posterior.conditional().covariance(gradients.reshape(sums.size, -1))
+    step = 1e-6 * sums[0]
+    moves = step * np.eye(len(sums))[:, :, None]
+    curvature = np.array([statistic(sums + move)[1] - statistic(sums - move)[1] for move in moves]) / (
+        2 * step
+    )
+    bend = np.einsum("jkt,jtkt->t", curvature, covariance.reshape(2 * sums.shape))
+    return (statistic(sums)[1] * totals.bias()).sum(axis=0) + bend / 2
 
 
 def area_occupied(asked: TotalsRequest) -> pd.DataFrame:
@@ -293,10 +315,9 @@ def coordinates_of(rows: PredictionRows, coords: Any) -> dict[str, Array]:
         raise GeovaryError('Name the columns of the grid that hold its coordinates, as coords=("X", "Y").')
     values = _numbers(space.frame(rows.given))
     if (mesh := require(space, Mesh, "A centre of gravity")).geographic:
-        # Longitudes on both sides of the date line are averaged on 0 to 360.
+        # Longitudes run on past the date line, so that neighbouring cells have neighbouring values.
         east = values[mesh.longitude]
-        if np.ptp(east) > 180 > np.ptp(east % 360):
-            values[mesh.longitude] = east % 360
+        values[mesh.longitude] = east - 360 * np.floor((east - western_edge(east)) / 360)
     return values
 
 
