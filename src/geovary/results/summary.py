@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from geovary.design.specification.model_formula import formula_text
+from geovary.read.notes import counted
 from geovary.results.criteria.criteria_table import criteria_table
 from geovary.results.criteria.goodness_of_fit import goodness_of_fit, has_goodness
 from geovary.results.estimates.local_coefficients import local_coefficient
@@ -21,14 +22,15 @@ from geovary.results.estimates.parameter_tables import (
 )
 from geovary.results.estimates.ratios import BASELINE
 from geovary.results.model.fitted_model import FittedModel
+from geovary.translation import joined, tr, translated
 
 WIDTH = 100
 MOST_ROWS = 40
 
 _METHODS = {
-    "bayes": "Bayes, nested Laplace approximation integrated over the hyperparameters",
-    "ml": "maximum likelihood, Laplace approximation",
-    "reml": "REML (empirical Bayes), Laplace approximation",
+    "bayes": tr("Bayes, nested Laplace approximation integrated over the hyperparameters"),
+    "ml": tr("maximum likelihood, Laplace approximation"),
+    "reml": tr("REML (empirical Bayes), Laplace approximation"),
     "mcmc": "Bayes, MCMC",
 }
 _CRITERIA = {"aic": "AIC", "caic": "conditional AIC", "dic": "DIC", "waic": "WAIC", "log_score": "log score"}
@@ -69,21 +71,36 @@ def description(fit: FittedModel) -> dict[str, str]:
     design, settings = fit.design, fit.settings
     method = _METHODS[fit.method]
     if fit.method == "bayes" and not settings.integrate:
-        method = "Bayes, Laplace approximation at the mode of the hyperparameters"
+        method = tr("Bayes, Laplace approximation at the mode of the hyperparameters")
     if fit.method == "mcmc":
-        method += f", {settings.chains} chains of {settings.draws:,} draws, seed {settings.seed}"
         figures = fit.posterior.diagnostics.figures
-        method += f"; largest R-hat {figures['r_hat']:.3f}, smallest ESS {figures['ess']:,.0f}"
+        method = tr(
+            "{method}, {chains} chains of {draws:,} draws, seed {seed}; largest R-hat {r_hat:.3f}, smallest ESS "
+            "{ess:,.0f}",
+            method=method,
+            chains=settings.chains,
+            draws=settings.draws,
+            seed=settings.seed,
+            r_hat=figures["r_hat"],
+            ess=figures["ess"],
+        )
     rows, lacking = int(design.observed.sum()), int((~design.observed).sum())
     text = formula_text(design.formulas) if not isinstance(fit.model.formula, str) else fit.model.formula
     outcome = design.response_reader.describe(design.response)
     lines = {
         "Formula": text if isinstance(text, str) else "; ".join(text),
         "Response": "" if outcome == design.response else outcome,
-        "Family": f"{design.family!r}, {' and '.join(design.family.links)} link".replace("()", ""),
-        "Method": method,
-        "Data": f"{rows:,} rows"
-        + (f", and {lacking:,} with no response, which are predicted" if lacking else ""),
+        "Family": tr(
+            "{family}, {links} link",
+            family=repr(design.family).replace("()", ""),
+            links=joined(design.family.links),
+        ),
+        "Method": translated(method),
+        "Data": tr(
+            "{rows:,} rows, and {lacking:,} with no response, which are predicted", rows=rows, lacking=lacking
+        )
+        if lacking
+        else counted(rows, "row"),
         "Space": "" if design.space is None else design.space.describe(),
         "Time": "" if design.axis is None else design.axis.describe(),
     }

@@ -10,7 +10,8 @@ import pandas as pd
 from geovary import arguments
 from geovary.arrays import Array
 from geovary.assess.refits import Refit, refit_of
-from geovary.assess.variation.verdicts import WHERE, in_part, subject_of, varies
+from geovary.assess.variation.verdicts import varies
+from geovary.assess.wording import WHERE, in_part, subject_of
 from geovary.design.specification.model_formula import formula_text
 from geovary.errors import GeovaryError
 from geovary.parallel import run_all
@@ -20,11 +21,12 @@ from geovary.results.estimates.parameter_tables import fixed_table
 from geovary.results.model.fitted_model import FittedModel
 from geovary.sparse.threads import serial_blas
 from geovary.terms import Term
+from geovary.translation import in_words, speaking, tr, tr_as
 
 _PRIOR_STEP = 3
 # An interval that ends near zero crosses it at any touch. A sign has changed if the estimate also moved this many sds.
 _MOVE_THAT_MATTERS = 0.5
-_COLUMNS = ["variant", "conclusion", "before", "after", "changed", "shift"]
+COLUMNS = ["variant", "conclusion", "before", "after", "changed", "shift"]
 
 
 class Conclusion(NamedTuple):
@@ -49,6 +51,18 @@ def sensitivity(
 
     `variants` maps a name to the arguments of the model that differ, as in {"rook": {"space": rook_map}}.
     """
+    table = pd.DataFrame(sensitivity_rows(fit, level, variants, threads), columns=COLUMNS)
+    return table.astype({"changed": bool})
+
+
+@speaking("en")  # programs read the table, and each conclusion is matched with its like by its English
+def sensitivity_rows(
+    fit: FittedModel,
+    level: float = 0.95,
+    variants: Mapping[str, Mapping[str, Any]] | None = None,
+    threads: int | None = None,
+) -> list[tuple[Any, ...]]:
+    """The rows of `sensitivity`, whose words can still be given in another language."""
     arguments.tail(level)
     variants = {**_other_priors(fit), **_other_spaces(fit)} if variants is None else variants
     if not isinstance(variants, Mapping) or not all(isinstance(v, Mapping) for v in variants.values()):
@@ -62,11 +76,19 @@ def sensitivity(
     rows: list[tuple[Any, ...]] = []
     for name, outcome in zip(variants, outcomes, strict=True):
         if outcome.error is not None:
-            rows.append((name, "the fit", "succeeded", f"failed: {outcome.message}", True, np.nan))
+            rows.append(
+                (
+                    name,
+                    tr("the fit"),
+                    tr("succeeded"),
+                    tr("failed: {reason}", reason=outcome.message),
+                    True,
+                    np.nan,
+                )
+            )
         else:
             rows += [(name, *row) for row in _differences(before, outcome.unwrap())]
-    table = pd.DataFrame(rows, columns=_COLUMNS).astype({"changed": bool})
-    return table.sort_values("changed", ascending=False, kind="stable", ignore_index=True)
+    return sorted(rows, key=lambda row: not row[COLUMNS.index("changed")])
 
 
 def _other_priors(fit: FittedModel) -> dict[str, dict[str, Any]]:
@@ -75,7 +97,7 @@ def _other_priors(fit: FittedModel) -> dict[str, dict[str, Any]]:
     if not any(h.fixed is None and h.parameter == "sd" for e in design.effects for h in e.hypers):
         return {}
     if fit.plug_in:
-        return {"with priors": {"method": "bayes"}}
+        return {tr("with priors"): {"method": "bayes"}}
 
     def stretched(term: Term, part: int, factor: float) -> Term:
         if term.sd is not None or "prior" not in term.accepted():
@@ -95,7 +117,7 @@ def _other_priors(fit: FittedModel) -> dict[str, dict[str, Any]]:
                 ]
             )
         }
-        for name, factor in (("wider priors", _PRIOR_STEP), ("narrower priors", 1 / _PRIOR_STEP))
+        for name, factor in ((tr("wider priors"), _PRIOR_STEP), (tr("narrower priors"), 1 / _PRIOR_STEP))
     }
 
 
@@ -120,16 +142,20 @@ def _conclusions(fit: FittedModel, level: float) -> dict[str, Conclusion]:
     fixed = fixed_table(fit, level=level)
     for j, column in enumerate(design.fixed):
         if column.name != "Intercept":
-            found[f"the global effect of {column.name}{in_part(fit, column.part)}"] = _signs(fixed.iloc[[j]])
+            subject = tr("the global effect of {name}", name=column.name)
+            found[in_part(fit, column.part, subject)] = _signs(fixed.iloc[[j]])
     for row in varies(fit, level).itertuples():
         conclusion = Conclusion(np.array([row.verdict]), np.array([row.estimate]), np.array([row.sd]))
-        found[f"whether {subject_of(row)} varies {WHERE[row.over]}"] = conclusion
+        subject = subject_of(fit, design.family.part_index(getattr(row, "part", None)) or 0, row.coefficient)
+        found[tr("whether {subject} varies {where}", subject=subject, where=WHERE[row.over])] = conclusion
     for c in design.coefficients:
         if c.varies and (c.over_space or c.over_time):
             baseline = c.name == "Intercept"
             table = coefficient_table(fit, c.name, deviation=baseline, level=level, part=c.part)
-            subject = "the baseline's deviation" if baseline else f"the local effect of {c.name}"
-            found[subject + in_part(fit, c.part)] = _signs(table, True)
+            subject = (
+                tr("the baseline's deviation") if baseline else tr("the local effect of {name}", name=c.name)
+            )
+            found[in_part(fit, c.part, subject)] = _signs(table, True)
     return found
 
 
@@ -142,17 +168,19 @@ def _differences(before: dict[str, Conclusion], after: dict[str, Conclusion]) ->
     for name, old in before.items():
         new = after.get(name)
         if new is None or len(new.readings) != len(old.readings):
-            yield name, _in_words(old), "not comparable", False, np.nan
+            yield name, _in_words(old), tr("not comparable"), False, np.nan
             continue
         moves = np.abs(new.estimate - old.estimate) / np.maximum(old.sd, 1e-300)
         changed = (old.readings != new.readings) & ((moves > _MOVE_THAT_MATTERS) | (not old.local))
-        detail = f" ({changed.sum():,} changed)" if old.local and changed.any() else ""
-        yield name, _in_words(old), _in_words(new) + detail, bool(changed.any()), float(moves.max())
+        after_words = _in_words(new)
+        if old.local and changed.any():
+            after_words = tr("{readings} ({count:,} changed)", readings=after_words, count=changed.sum())
+        yield name, _in_words(old), after_words, bool(changed.any()), float(moves.max())
 
 
 def _in_words(conclusion: Conclusion) -> str:
     if not conclusion.local:
-        return str(conclusion.readings[0])
-    return ", ".join(
-        f"{np.sum(conclusion.readings == word):,} {word}" for word in ("positive", "negative", "undecided")
-    )
+        reading = str(conclusion.readings[0])
+        return tr_as("sign", "positive") if reading == "positive" else in_words(reading)
+    counts = {word: np.sum(conclusion.readings == word) for word in ("positive", "negative", "undecided")}
+    return tr("{positive:,} positive, {negative:,} negative, {undecided:,} undecided", **counts)

@@ -10,9 +10,11 @@ from geovary.errors import GeovaryError, listing
 from geovary.formula.evaluation.expressions import sources_of
 from geovary.formula.evaluation.values import as_numbers, type_of
 from geovary.read.columns import match_column
+from geovary.read.notes import counted
 from geovary.results.prediction.mean import Mean
 from geovary.results.prediction.predictors import PredictionRows, factor_columns, used_columns
 from geovary.results.totals.grid_cells import Grid
+from geovary.translation import clauses, sentences, tr
 
 # Cells are named if together they move a total by this share, or if they lie this many ranges outside the data.
 _NAMED_SHARE, _NAMED_DISTANCE = 0.02, 1
@@ -54,8 +56,14 @@ class _Range:
 
     def describe(self, cells: Array) -> str:
         values = self.values[cells][self.outside()[cells]]
-        text = f"{_span(values.min(), values.max())}, where the data have {_span(*self.seen)}"
-        return text + f" ({_span(*self.sized)} with a response above zero)" * (self.sized != self.seen)
+        text = tr(
+            "{values}, where the data have {seen}",
+            values=_span(values.min(), values.max()),
+            seen=_span(*self.seen),
+        )
+        if self.sized == self.seen:
+            return text
+        return tr("{text} ({sized} with a response above zero)", text=text, sized=_span(*self.sized))
 
 
 def outside_cells(grid: Grid, accepted: bool) -> Outside | None:
@@ -85,19 +93,33 @@ def outside_cells(grid: Grid, accepted: bool) -> Outside | None:
     refused = not accepted and (far.any() or decided.any())
     chosen = cells[order][(far if refused and far.any() else named)[order]][::-1]
     labels = grid.rows.table.index[chosen]
-    where = "; ".join(
-        f"{name!r} is {one.describe(chosen)}" for name, one in ranges.items() if one.outside()[chosen].any()
+    where = clauses(
+        tr("{name!r} is {values}", name=name, values=one.describe(chosen))
+        for name, one in ranges.items()
+        if one.outside()[chosen].any()
     )
-    note = (
-        f"The model is extrapolated in {len(chosen):,} row{'s' * (len(chosen) > 1)} of the grid "
-        f"({listing(labels[:5], len(labels))}): {where}. Compared with the edge of that range, such cells change a "
-        f"total by {_percent(np.abs(changed).max())} at the estimate, and add "
-        f"{_percent(np.bincount(period, rises).max())} at their 99% quantiles. Correct any code for a missing value. "
-        "Otherwise clip the covariate to the range, or drop those cells in every period"
+    note = tr(
+        "The model is extrapolated in {rows} of the grid ({labels}): {where}. Compared with the edge "
+        "of that range, such cells change a total by {percent} at the estimate, and add {percent2} at "
+        "their 99% quantiles. Correct any code for a missing value.",
+        rows=counted(len(chosen), "row"),
+        labels=listing(labels[:5], len(labels)),
+        where=where,
+        percent=_percent(np.abs(changed).max()),
+        percent2=_percent(np.bincount(period, rises).max()),
     )
     if refused:
-        raise GeovaryError(f"{note}; or pass extrapolate=True if the values are meant.")
-    return Outside(f"{note}.", tuple(labels))
+        advice = tr(
+            "Otherwise clip the covariate to the range, or drop those cells in every period; or pass "
+            "extrapolate=True if the values are meant."
+        )
+        raise GeovaryError(sentences(note, advice))
+    return Outside(
+        sentences(
+            note, tr("Otherwise clip the covariate to the range, or drop those cells in every period.")
+        ),
+        tuple(labels),
+    )
 
 
 def _influence(grid: Grid, cells: Array, ranges: dict[str, _Range]) -> tuple[Array, Array]:
@@ -134,11 +156,17 @@ def _ranges(rows: PredictionRows) -> dict[str, _Range]:
 
 
 def _percent(share: float) -> str:
-    return "under 1%" if share < 0.01 else f"up to {share:.0%}" if share < 10 else "over 1,000%"
+    return (
+        tr("under 1%")
+        if share < 0.01
+        else tr("up to {share:.0%}", share=share)
+        if share < 10
+        else tr("over 1,000%")
+    )
 
 
 def _span(low: float, high: float) -> str:
-    return f"{low:g}" if low == high else f"{low:g} to {high:g}"
+    return f"{low:g}" if low == high else tr("{lower} to {upper}", lower=f"{low:g}", upper=f"{high:g}")
 
 
 def _mean(rows: PredictionRows) -> Mean:
