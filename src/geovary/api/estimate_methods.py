@@ -34,7 +34,7 @@ class EstimateMethods(FittedModel):
     @property
     def df(self) -> int:
         """The number of fixed effects, unpenalised parts of fields, and estimated hyperparameters."""
-        return parameter_tables.parameter_count(self.design)
+        return parameter_tables.parameter_count(self)
 
     def fixed(
         self, *, per: Per = "unit", ratio: bool = False, part: Part = None, level: float = 0.95

@@ -48,19 +48,19 @@ def summary(fit: FittedModel, checks: pd.DataFrame) -> SummaryText:
     failed = checks[checks["verdict"] == "fail"]
     alarms = [f"{row.check}: {row.finding} {row.advice}".strip() for row in failed.itertuples()]
     sections = {
-        "READ THIS FIRST: a check failed": _bullets(alarms),
+        "READ THIS FIRST: a check failed": bullets(alarms),
         "Model": [_wrapped(f"{name:<8} {value}", 9) for name, value in description(fit).items()],
-        "Fixed effects, per unit, with 95% intervals": _table(_fixed(fit)),
-        "The same as ratios": _table(_ratios(fit)),
-        "Local coefficients: how their estimates spread": _table(_local(fit)),
-        "Hyperparameters, with 95% intervals": _table(_hyper_rows(fit)),
-        "Effective degrees of freedom": _table(effective_df(fit)) if fit.design.effects else [],
+        "Fixed effects, per unit, with 95% intervals": table_lines(_fixed(fit)),
+        "The same as ratios": table_lines(_ratios(fit)),
+        "Local coefficients: how their estimates spread": table_lines(_local(fit)),
+        "Hyperparameters, with 95% intervals": table_lines(_hyper_rows(fit)),
+        "Effective degrees of freedom": table_lines(effective_df(fit)) if fit.design.effects else [],
         "Criteria (lower is better)": _criteria(fit),
         "Fit to these same rows": _goodness(fit),
         "Checks": [
             _wrapped(f"{row.verdict:<5} {row.check}: {row.finding}", 6) for row in checks.itertuples()
         ],
-        "Notes": _bullets([*fit.design.notes, *fit.notes]),
+        "Notes": bullets([*fit.design.notes, *fit.notes]),
     }
     blocks = ["\n".join([title, *lines]) for title, lines in sections.items() if lines]
     return SummaryText("\n\n".join(blocks))
@@ -170,11 +170,11 @@ def _criteria(fit: FittedModel) -> list[str]:
     ]
     name = {"ml": "Log likelihood", "reml": "Restricted log likelihood"}.get(fit.method, "Log evidence")
     loglik = log_likelihood(fit)
-    likelihood = [f"  {name} {loglik:.3f}, df {parameter_count(fit.design)}"] if np.isfinite(loglik) else []
+    likelihood = [f"  {name} {loglik:.3f}, df {parameter_count(fit)}"] if np.isfinite(loglik) else []
     return ["  " + "   ".join(shown), *likelihood]
 
 
-def _table(table: pd.DataFrame) -> list[str]:
+def table_lines(table: pd.DataFrame) -> list[str]:
     if table.empty:
         return []
     columns = []
@@ -205,7 +205,7 @@ def _number(value: float) -> str:
     return f"{value:.{max(0, 3 - max(int(np.floor(np.log10(abs(value)))), -9) - (abs(value) < 1))}f}"
 
 
-def _bullets(texts: list[str]) -> list[str]:
+def bullets(texts: list[str]) -> list[str]:
     return [_wrapped(f"- {text}", 2) for text in texts]
 
 

@@ -253,7 +253,7 @@ _Compared = tuple[list[dict[str, Any]], dict[Hashable, Array], Array | None, Arr
 def _of_fits(fits: dict[Hashable, FittedModel]) -> _Compared:
     """Each fit's row of the table, its leave-one-out loss in each observed row, and the rows' weights."""
     kinds = {
-        (fit.method, tuple(c.name for c in fit.design.fixed) if fit.method == "reml" else ())
+        (fit.method, tuple(c.name for c in fit.design.fixed) if fit.method == "reml" else (), _beside(fit))
         for fit in fits.values()
     }
     # A restricted likelihood is of other data whenever the fixed effects differ.
@@ -266,6 +266,12 @@ def _of_fits(fits: dict[Hashable, FittedModel]) -> _Compared:
             {**row, "log_score": criteria["log_score"], "note": " ".join(fit.posterior.diagnostics.problems)}
         )
     return rows, losses, None, fit.design.latent.response.counts
+
+
+def _beside(fit: FittedModel) -> bytes:
+    """The responses of the other outcomes, if it is one of a joint model: its AIC is of theirs too."""
+    others = filter(None, (fit.design.latent.outcomes or {}).values())
+    return b"".join(other.response.values.tobytes() for other in others)
 
 
 def _of_validations(validations: dict[Hashable, Validation]) -> _Compared:

@@ -14,7 +14,7 @@ def criteria_table(fit: FittedModel) -> pd.Series:
     """DIC, WAIC and the log score; under "ml" and "reml", AIC and conditional AIC too."""
     values = dict(criteria(fit.posterior))
     if fit.plug_in:
-        aic = 2 * (parameter_count(fit.design) - log_likelihood(fit))
+        aic = 2 * (parameter_count(fit) - log_likelihood(fit))
         values = {"aic": aic, "caic": _conditional_aic(fit), **values}
     return pd.Series(values, dtype=float, name="criteria")
 

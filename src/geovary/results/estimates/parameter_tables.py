@@ -11,11 +11,13 @@ from geovary import arguments
 from geovary.arrays import Array, Sparse
 from geovary.design import Design
 from geovary.design.assembly.effects import FixedColumn
-from geovary.inference.integrate.ml import LikelihoodPeak
+from geovary.inference.joint.in_whole import InWhole
 from geovary.parameters.priors import bounds_of
 from geovary.results.estimates.ratios import Per, amount_of, baseline_name, ratio_name, require_ratio
+from geovary.results.estimates.threshold_coefficients import threshold_coefficients
 from geovary.results.model.cache import cached
 from geovary.results.model.fitted_model import FittedModel, Part
+from geovary.results.model.outcome_fits import outcome_fits
 from geovary.results.tabulation.linear import Linear
 from geovary.results.tabulation.summary_columns import sample_columns
 
@@ -101,8 +103,10 @@ def hyperparameters(fit: FittedModel, level: float = 0.95) -> pd.DataFrame:
     table.insert(1, "parameter", pd.Series([hyper.parameter for hyper in hypers], dtype=str))
     notes = [_note(fit, i, *values[i, 2:]) or MEDIAN * (i in medians) for i in range(len(hypers))]
     table["note"] = pd.Series(notes, dtype=str)
-    derived = _derived(fit, level, tail, notes)
-    return table if derived.empty else pd.concat([table, derived], ignore_index=True)
+    further = [
+        rows for rows in (_derived(fit, level, tail, notes), threshold_coefficients(fit, level)) if len(rows)
+    ]
+    return pd.concat([table, *further], ignore_index=True) if further else table
 
 
 def _with_medians(fit: FittedModel, values: Array) -> Array:
@@ -141,12 +145,13 @@ def _note(fit: FittedModel, i: int, lower: float, upper: float) -> str:
 
 def _derived(fit: FittedModel, level: float, tail: float, notes: list[str]) -> pd.DataFrame:
     """Functions of several hyperparameters, such as the two ranges of an anisotropic field."""
-    model, posterior, rng = fit.design.latent, fit.posterior, np.random.default_rng(0)
+    model, rng = fit.design.latent, np.random.default_rng(0)
+    posterior: Any = fit.posterior
     fields: Any = zip(model.fields, model.hyper_indices, strict=True)
     fields = [(field, own) for field, own in fields if field.derived(posterior.theta[None, own])]
     if not fields:
         return pd.DataFrame()
-    if isinstance(posterior, LikelihoodPeak):
+    if fit.plug_in:
         among = np.unique(np.concatenate([own for _, own in fields]))
         thetas = posterior.interval_draws(20_000, rng, level, among)
     else:
@@ -174,11 +179,10 @@ def _derived(fit: FittedModel, level: float, tail: float, notes: list[str]) -> p
 
 def log_likelihood(fit: FittedModel) -> float:
     """The marginal log likelihood. Under "ml" it is maximised, not integrated, over what fields leave unpenalised."""
-    posterior, model, chosen = fit.posterior, fit.design.latent, _unpenalised_fields(fit.design)
-    if fit.method != "ml" or not chosen:
+    posterior = InWhole(fit.posterior).joint
+    if fit.method != "ml" or not (unpenalised := _unpenalised_rows(fit)):
         return float(posterior.log_marginal)
-    whole = eye_array(model.size, format="csr")
-    rows = vstack([flat.T @ whole[model.slices[i]] for i, flat in chosen.items()], format="csr")
+    rows = vstack(unpenalised, format="csr")
     # The integral was that of the rest, with the stand-in for any direction that the data do not bound.
     given: Any = posterior.conditional()
     given.unbounded = None
@@ -186,9 +190,22 @@ def log_likelihood(fit: FittedModel) -> float:
     return float(posterior.log_marginal - volume)
 
 
-def parameter_count(design: Design) -> int:
-    unpenalised = sum(flat.shape[1] for flat in _unpenalised_fields(design).values())
-    return design.latent.n_fixed + len(design.latent.free) + unpenalised
+def parameter_count(fit: FittedModel) -> int:
+    """That of the whole, for an outcome of a joint model."""
+    whole = InWhole(fit.posterior).joint.model
+    return whole.n_fixed + len(whole.free) + sum(rows.shape[0] for rows in _unpenalised_rows(fit))
+
+
+@cached
+def _unpenalised_rows(fit: FittedModel) -> list[Sparse]:
+    """The unpenalised directions of the fields of every outcome, as rows on the whole's latent vector."""
+    rows = []
+    for own in outcome_fits(fit).values():
+        model = own.design.latent
+        for i, flat in _unpenalised_fields(own.design).items():
+            entries = eye_array(model.size, format="csr")[model.slices[i]]
+            rows.append(InWhole(own.posterior).on_whole(flat.T @ entries))
+    return rows
 
 
 def _unpenalised_fields(design: Design) -> dict[int, Sparse]:
