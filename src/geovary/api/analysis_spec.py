@@ -107,6 +107,10 @@ class AnalysisSpec:
     family: str = "gaussian"
     link: str | None = None
     trials: str | None = None
+    weights: str | None = None
+    se: str | None = None
+    dispersion: str | None = None
+    prior: tuple[str, ...] = ()
     method: str = "bayes"
     no_standardize: bool = False
     no_integrate: bool = False
@@ -115,6 +119,7 @@ class AnalysisSpec:
     chains: int | None = None
     seed: int | None = None
     threads: int | None = None
+    language: str | None = None
 
     def read(self) -> Any:
         """The table, with its rows numbered from 1 for the sake of messages."""
@@ -132,9 +137,9 @@ class AnalysisSpec:
 
     def python(self, out: str = "results") -> str:
         calls = (*self._table_calls(), *self._space_calls(), *self._fit_calls())
-        return "\n".join(
-            ["import geovary as gv", "", *map(str, calls), "print(fit.summary())", f"fit.export({out!r})"]
-        )
+        language = f", language={self.language!r}" if self.language else ""
+        last = ["print(fit.summary())", f"fit.export({out!r}{language})"]
+        return "\n".join(["import geovary as gv", "", *map(str, calls), *last])
 
     def command(self, out: str = "results", windows: bool = os.name == "nt") -> str:
         """Quoted for a POSIX shell, or for PowerShell."""
@@ -260,12 +265,17 @@ class AnalysisSpec:
         if self.link:
             yield _Call("family", f"families.{resolve(family).name}", (), {"link": self.link})
             family = _FAMILY
-        formula = self.formula[0] if len(self.formula) == 1 else list(self.formula)
+        formula: Any = self.formula[0] if len(self.formula) == 1 else list(self.formula)
+        if self.dispersion is not None:
+            formula = {"mean": formula, "dispersion": self.dispersion}
         options = {
             "space": _SPACE if self.map or self.coords else None,
             "time": self.time,
             "family": family,
             "trials": int(self.trials) if self.trials and self.trials.isdecimal() else self.trials,
+            "weights": self.weights,
+            "se": self.se,
+            "priors": _priors(self.prior),
             "method": None if self.method == "bayes" else self.method,
             "standardize": False if self.no_standardize else None,
             "integrate": False if self.no_integrate else None,
@@ -296,6 +306,19 @@ def period_labels(pairs: tuple[str, ...]) -> dict[str, Any] | None:
             raise GeovaryError(f"The period {pair!r} must be an ending and its meaning, as in 60=1960.")
         labels[ending] = _period(label)
     return labels or None
+
+
+def _priors(pairs: tuple[str, ...]) -> dict[str, str]:
+    """The `priors` of a model, from entries such as depth=normal(0, 1). A name may itself hold "="."""
+    priors = {}
+    for pair in pairs:
+        name, _, prior = (part.strip() for part in pair.rpartition("="))
+        if not (name and prior) or name in priors:
+            raise GeovaryError(
+                f"--prior {pair!r} must name a fixed effect, once, and give its prior, as in 'depth=normal(0, 1)'."
+            )
+        priors[name] = prior
+    return priors
 
 
 def _period(label: str) -> int | str:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from geovary import language_option
 from geovary.api.prediction_methods import Seed
 from geovary.assess.checks.checklist import check
 from geovary.assess.validation.sensitivity import sensitivity
@@ -18,8 +19,11 @@ from geovary.sparse.threads import with_serial_blas
 
 @with_serial_blas
 class AssessmentMethods(FittedModel):
-    def check(self) -> pd.DataFrame:
+    def check(self, *, language: str | None = None) -> pd.DataFrame:
         """Diagnostics of the computation, the data and the model.
+
+        Args:
+            language: "en", or "zh" for Simplified Chinese. By default, the one that gv.language set.
 
         Returns:
             A row for each `check`, with its `verdict` ("pass", "note" or "fail"), its `finding` and `advice`.
@@ -27,7 +31,8 @@ class AssessmentMethods(FittedModel):
         Example:
             >>> fit.check().query("verdict == 'fail'")
         """
-        return check(self)
+        with language_option.language(language):
+            return check(self)
 
     def residuals(self, kind: str = "quantile", *, part: Part = None, seed: Seed = 0) -> pd.Series:
         """The residuals of the data.

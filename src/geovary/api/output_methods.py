@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from geovary import language_option
 from geovary.api.prediction_methods import Names
 from geovary.assess.checks.checklist import check
 from geovary.assess.text.captions import caption
 from geovary.assess.text.findings import findings
 from geovary.assess.text.methods_paragraph import methods_text
 from geovary.files import PathLike
+from geovary.results.estimates.ratios import Per
 from geovary.results.model.fitted_model import FittedModel, Part
 from geovary.results.model.signatures import OMITTED, passed
 from geovary.results.summary import summary
@@ -37,8 +39,11 @@ class OutputMethods(FittedModel):
         """
         return summary(self, check(self))
 
-    def findings(self) -> list[str]:
+    def findings(self, *, language: str | None = None) -> list[str]:
         """The results in plain words.
+
+        Args:
+            language: "en", or "zh" for Simplified Chinese. By default, the one that gv.language set.
 
         Returns:
             The sentences, with failed checks first.
@@ -46,10 +51,14 @@ class OutputMethods(FittedModel):
         Example:
             >>> print(" ".join(fit.findings()))
         """
-        return findings(self)
+        with language_option.language(language):
+            return findings(self)
 
-    def methods_text(self) -> str:
+    def methods_text(self, *, language: str | None = None) -> str:
         """A description of the model, its priors and how it was fitted.
+
+        Args:
+            language: "en", or "zh" for Simplified Chinese. By default, the one that gv.language set.
 
         Returns:
             A paragraph for the methods section of a paper.
@@ -57,7 +66,8 @@ class OutputMethods(FittedModel):
         Example:
             >>> print(fit.methods_text())
         """
-        return methods_text(self)
+        with language_option.language(language):
+            return methods_text(self)
 
     def caption(
         self,
@@ -71,11 +81,12 @@ class OutputMethods(FittedModel):
         strata: Names = OMITTED,
         reference: float | None = OMITTED,
         population: str | None = OMITTED,
-        per: str | float | None = None,
+        per: Per | None = None,
         ratio: bool = False,
         threshold: float | None = None,
         exclude: Names = OMITTED,
         median: bool = False,
+        language: str | None = None,
         part: Part = None,
         level: float = 0.95,
     ) -> str:
@@ -87,6 +98,7 @@ class OutputMethods(FittedModel):
             average, deviation, scale, per, ratio, threshold, part, level: as in the call that made the table.
             by, strata, reference, population, exclude: for the kind "risk", as in `risk`.
             median: a prediction or an index is shown by its posterior median.
+            language: "en", or "zh" for Simplified Chinese. By default, the one that gv.language set.
 
         Returns:
             A few sentences of plain text.
@@ -94,7 +106,9 @@ class OutputMethods(FittedModel):
         Example:
             >>> fit.caption("coefficient", "x", deviation=True)
         """
-        return caption(self, **passed(locals(), "self"))
+        options = passed(locals(), "self", "language")
+        with language_option.language(language):
+            return caption(self, **options)
 
     @property
     def plot(self) -> "Plots":
@@ -103,12 +117,15 @@ class OutputMethods(FittedModel):
 
         return Plots(self)
 
-    def report(self, path: PathLike, *, comparison: pd.DataFrame | None = None) -> Path:
+    def report(
+        self, path: PathLike, *, comparison: pd.DataFrame | None = None, language: str | None = None
+    ) -> Path:
         """Writes the results and their maps as one HTML file that needs no network.
 
         Args:
             path: the file to write.
             comparison: a table from `compare` or `ladder`. By default, the latest that included this fit.
+            language: "en", or "zh" for Simplified Chinese. By default, the one that gv.language set.
 
         Returns:
             The file's path.
@@ -118,7 +135,8 @@ class OutputMethods(FittedModel):
         """
         from geovary.report import write_report
 
-        return write_report(self, path, comparison)
+        with language_option.language(language):
+            return write_report(self, path, comparison)
 
     def save(self, path: PathLike, *, keep: str | Sequence[str] = ()) -> Path:
         """Writes a versioned file of data only, which `geovary.load` reads.
@@ -139,11 +157,12 @@ class OutputMethods(FittedModel):
 
         return save(self, path, keep)
 
-    def export(self, folder: PathLike) -> list[Path]:
+    def export(self, folder: PathLike, *, language: str | None = None) -> list[Path]:
         """Writes all that the command `geovary fit` does: tables, workbook, GeoPackage, model and report.
 
         Args:
             folder: where to write them. It is made if need be.
+            language: "en", or "zh" for Simplified Chinese. By default, the one that gv.language set.
 
         Returns:
             The paths of the files.
@@ -153,7 +172,8 @@ class OutputMethods(FittedModel):
         """
         from geovary.io.export.exports import export
 
-        return export(self, folder)
+        with language_option.language(language):
+            return export(self, folder)
 
     def _repr_html_(self) -> str:
         from geovary.report import notebook_html

@@ -93,8 +93,9 @@ def _show(fit: Any, written: list[Path], quiet: bool) -> None:
 @click.option(
     "--out", metavar="DIR", default="geovary-demo", show_default=True, help="The folder for the results."
 )
+@option_groups.language
 @option_groups.quiet
-def demo(out: str, quiet: bool) -> None:
+def demo(out: str, language: str | None, quiet: bool) -> None:
     """Fit homicide counts around St Louis; needs no download.
 
     The table and map are also written to DIR/data, to try the other commands on.
@@ -110,7 +111,8 @@ def demo(out: str, quiet: bool) -> None:
         table, counties = demo.demo_data()
         space = gv.Areas(counties, id=demo.ID)
         fit = gv.fit(demo.FORMULA, table, space=space, time=demo.TIME, family=demo.FAMILY, progress=tell)
-        written = export(fit, out, {"command": "geovary demo"}, tell)
+        with gv.language(language):
+            written = export(fit, out, {"command": "geovary demo"}, tell)
         demo.write_files(Path(out).expanduser() / "data")
     _show(fit, written, quiet)
 
@@ -119,6 +121,7 @@ def demo(out: str, quiet: bool) -> None:
 @click.argument("table")
 @click.option("--out", metavar="DIR", required=True, help="The folder for the results.")
 @click.option("--figure", is_flag=True, help="Also draw the slopes' maps as slopes.png.")
+@option_groups.language
 @option_groups.quiet
 @option_groups.model
 @option_groups.areas
@@ -145,6 +148,7 @@ def fit(out: str, figure: bool, quiet: bool, **given: Any) -> None:
     with progress_display(quiet) as tell:
         tell("Reading the files", 0, None)
         with importing():
+            import geovary as gv
             from geovary.api.analysis_spec import AnalysisSpec
             from geovary.io.export.exports import export, keeping, require_writable
 
@@ -154,7 +158,7 @@ def fit(out: str, figure: bool, quiet: bool, **given: Any) -> None:
         space = analysis.space(table)
         _list_notes(table, space, quiet)
         fit = analysis.fit(table, space, tell)
-        with keeping(fit):
+        with keeping(fit), gv.language(analysis.language):
             written = export(fit, out, analysis.record(out), tell, figure)
     _show(fit, written, quiet)
 
@@ -281,7 +285,7 @@ def predict(
         table,
         scale=scale,
         interval=kind,
-        threshold=None if threshold is None else _column_or_number(table, threshold),
+        **({} if threshold is None else {"threshold": _column_or_number(table, threshold)}),
         terms=terms,
         offset=not no_offset,
         level=level,

@@ -44,6 +44,12 @@ _PAIR = {"nargs": 2, "callback": lambda context, parameter, value: value or ()}
 
 quiet = click.option("--quiet", "-q", is_flag=True, help="Print nothing but errors and failed checks.")
 
+language = click.option(
+    "--language",
+    type=click.Choice(["en", "zh"]),
+    help="The language of the report, findings and checks: English (default) or Simplified Chinese.",
+)
+
 exclude = click.option(
     "--exclude",
     metavar="TERM",
@@ -159,11 +165,23 @@ model = _group(
         "--family",
         "NAME",
         "nbinom2 (start counts here), gaussian (default), binomial, poisson, nbinom1, student, lognormal, "
-        "gamma, beta, tweedie, delta_gamma, delta_lognormal, zi_poisson or zi_nbinom2.",
+        "gamma, gengamma, beta, betabinomial, tweedie, zi_poisson, zi_nbinom2, truncated_poisson, "
+        "truncated_nbinom1, truncated_nbinom2, delta_gamma, delta_lognormal, delta_gengamma, delta_beta, "
+        "delta_truncated_poisson, delta_truncated_nbinom1, delta_truncated_nbinom2, ordinal, multinomial, "
+        "weibull or cox.",
         {"default": "gaussian"},
     ),
     ("--link", "NAME", "Another link for the family, such as probit.", {}),
     ("--trials", "COL", "The number of trials, for binomial counts.", {}),
+    ("--weights", "COL", "How many times each row counts in the likelihood.", {}),
+    ("--se", "COL", "Each response's known standard error, for gaussian and student.", {}),
+    ("--dispersion", "F", "A formula for the log of the family's sd or phi, such as '~ gear'.", {}),
+    (
+        "--prior",
+        "NAME=PRIOR",
+        "A fixed effect's prior, as 'depth=normal(0, 1)'; a number holds it. May be repeated.",
+        _MANY,
+    ),
     (
         "--method",
         "M",

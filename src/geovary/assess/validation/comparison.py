@@ -25,6 +25,7 @@ from geovary.results.model.built_model import BuiltModel
 from geovary.results.model.fitted_model import FittedModel
 from geovary.sparse.threads import serial_blas
 from geovary.terms import FieldTerm
+from geovary.translation import sentences, tr
 
 Comparable: TypeAlias = BuiltModel | FittedModel | Validation
 
@@ -97,7 +98,7 @@ def _compare(
         fits.update({name: outcome.unwrap() for name, outcome in outcomes.items() if name not in failures})
         rows, losses, _, counts = _of_fits(fits)
         table = _ranked(
-            rows + [{"model": name, "note": f"Failed: {why}"} for name, why in failures.items()],
+            rows + [{"model": name, "note": tr("Failed: {why}", why=why)} for name, why in failures.items()],
             losses,
             None,
             counts,
@@ -154,7 +155,7 @@ def ladder(
     refit = refit_of(model, method)
     design = refit.model.design
     if design.space is None and design.time is None:
-        raise GeovaryError("The ladder needs something to vary over. Give the model space= or time=.")
+        raise GeovaryError(tr("The ladder needs something to vary over. Give the model space= or time=."))
     varying = "vary" if design.space is not None else "time"
     rungs: dict[str, Any] = {}
     steps = [
@@ -210,7 +211,7 @@ def _named(models: tuple[Any, ...], named: dict[str, Any]) -> dict[Hashable, Any
     given.update(named.items())
     if len(given) < 2:
         raise GeovaryError(
-            "Give at least two models to compare, as in gv.compare(shared=first, varying=second)."
+            tr("Give at least two models to compare, as in gv.compare(shared=first, varying=second).")
         )
     return given
 
@@ -221,20 +222,39 @@ def _require_same_responses(designs: dict[Hashable, Design]) -> None:
         a, b = ours.latent.response, theirs.latent.response
         if not np.array_equal(a.bounds, b.bounds):
             raise GeovaryError(
-                f"{first!r} models {len(a.values):,} values of {ours.response}, and {name!r} "
-                f"{len(b.values):,} of {theirs.response}, which are not the same. Fit both to the same rows in the "
-                'same order, with the same response: in place of log(y), use family="lognormal".'
+                tr(
+                    "{first!r} models {count:,} values of {response}, and {name!r} {other_count:,} of "
+                    "{other_response}, which are not the same. Fit both to the same rows in the same order, "
+                    'with the same response: in place of log(y), use family="lognormal".',
+                    first=first,
+                    count=len(a.values),
+                    response=ours.response,
+                    name=name,
+                    other_count=len(b.values),
+                    other_response=theirs.response,
+                )
             )
         if not np.array_equal(a.counts, b.counts):
             raise GeovaryError(
-                f"{first!r} and {name!r} weight the rows differently, so their scores cannot be compared. "
-                "Give both the same weights=."
+                tr(
+                    "{first!r} and {name!r} weight the rows differently, so their scores cannot be "
+                    "compared. Give both the same weights=.",
+                    first=first,
+                    name=name,
+                )
             )
         if _measure(ours) != _measure(theirs):
             raise GeovaryError(
-                f"{first!r} ({ours.family.name}) gives {_measure(ours)} and {name!r} ({theirs.family.name}) gives "
-                f"{_measure(theirs)}, so their log scores cannot be compared. Compare their crps or rmse from "
-                "gv.cross_validate."
+                tr(
+                    "{first!r} ({family}) gives {measure} and {second!r} ({other_family}) gives {other_measure}, so "
+                    "their log scores cannot be compared. Compare their crps or rmse from gv.cross_validate.",
+                    first=first,
+                    family=ours.family.name,
+                    measure=_measure(ours),
+                    second=name,
+                    other_family=theirs.family.name,
+                    other_measure=_measure(theirs),
+                )
             )
 
 
@@ -242,9 +262,9 @@ def _measure(design: Design) -> str:
     """What the family's log density measures. Log scores can be compared only where this is the same."""
     family = design.family
     if family.discrete:
-        return "probabilities"
+        return tr("probabilities")
     has_zeros = family.support.mass_at_zero and (design.values == 0).any()
-    return "a probability for each zero" if has_zeros else "densities"
+    return tr("a probability for each zero") if has_zeros else tr("densities")
 
 
 _Compared = tuple[list[dict[str, Any]], dict[Hashable, Array], Array | None, Array]
@@ -263,7 +283,11 @@ def _of_fits(fits: dict[Hashable, FittedModel]) -> _Compared:
         criteria, losses[name] = criteria_table(fit), -pointwise(fit.posterior).loo
         row = {"model": name, **{key: criteria[key] for key in shown if key in criteria}}
         rows.append(
-            {**row, "log_score": criteria["log_score"], "note": " ".join(fit.posterior.diagnostics.problems)}
+            {
+                **row,
+                "log_score": criteria["log_score"],
+                "note": sentences(*fit.posterior.diagnostics.problems),
+            }
         )
     return rows, losses, None, fit.design.latent.response.counts
 
@@ -287,12 +311,18 @@ def _of_validations(validations: dict[Hashable, Validation]) -> _Compared:
     fold, first = next(iter(shared.values())).fold.to_numpy(), next(iter(validations.values()))
     if not len(fold) or any(not np.array_equal(rows.fold, fold) for rows in shared.values()):
         raise GeovaryError(
-            f"{listing(validations)} have different folds. Give the models to gv.compare(..., scheme=)."
+            tr(
+                "{validations} have different folds. Give the models to gv.compare(..., scheme=).",
+                validations=listing(validations),
+            )
         )
     rows = []
     for name, validation in validations.items():
-        notes = [f"Fold {k}: {why}" for k, why in {**validation.doubts, **validation.failures}.items()]
-        rows.append({"model": name, **scores(shared[name]).estimate, "note": " ".join(notes)})
+        notes = [
+            tr("Fold {fold}: {why}", fold=k, why=why)
+            for k, why in {**validation.doubts, **validation.failures}.items()
+        ]
+        rows.append({"model": name, **scores(shared[name]).estimate, "note": sentences(*notes)})
     losses = {name: -table.log_density.to_numpy() for name, table in shared.items()}
     counts, kept = first.design.latent.response.counts, np.isin(first.positions, everywhere)
     return (

@@ -26,6 +26,7 @@ from geovary.results.prediction.predict import predict
 from geovary.results.prediction.predictors import predictors
 from geovary.results.tabulation.summary_columns import keyed
 from geovary.sparse.threads import serial_blas
+from geovary.translation import sentences, tr
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,7 +167,9 @@ def _gathered(
     failures = {label: outcome.message for label, outcome in outcomes.items() if outcome.error is not None}
     if len(failures) == len(outcomes):
         first = next(iter(outcomes.values()))
-        raise GeovaryError(f"Every fold failed. The first: {first.message}") from first.error
+        raise GeovaryError(
+            tr("Every fold failed. The first: {message}", message=first.message)
+        ) from first.error
     done = {label: outcome.unwrap() for label, outcome in outcomes.items() if label not in failures}
     chosen = [folds.by_label[label] for label in done]
     held = np.concatenate([np.flatnonzero(fold.test) for fold in chosen])
@@ -206,6 +209,10 @@ def _predict_fold(job: tuple[Refit, Fold, float, int | None]) -> tuple[pd.DataFr
     doubts: list[str] = list(fit.posterior.diagnostics.problems)
     if far := int(predicted.far_tail.sum()):
         doubts.append(
-            f"A far tail decides the predicted mean of {far:,} rows, so rely on log_score and not on rmse."
+            tr(
+                "A far tail decides the predicted mean of {far:,} rows, so rely on log_score and not on "
+                "rmse.",
+                far=far,
+            )
         )
-    return pd.DataFrame(columns), " ".join(doubts)
+    return pd.DataFrame(columns), sentences(*doubts)

@@ -51,6 +51,12 @@ def fixed_table(
     amounts = np.array([amount_of(design, column.column.measures, per) for column in columns])
     linear = fixed_effects(fit).take(rows)
     table = replace(linear, matrix=diags_array(amounts) @ linear.matrix).table(level, ratio=ratio)
+    chosen = design.latent.chosen_priors
+    if (held := chosen.held[rows]).any():
+        known = (amounts * chosen.mean[rows] / [column.scale for column in columns])[held]
+        table.loc[held, ["estimate", "lower", "upper"]] = np.tile(np.exp(known) if ratio else known, (3, 1)).T
+        table.loc[held, "sd"], table.loc[held, "p_positive"] = 0.0, 1.0 * (known > 0)
+        table["note"] = pd.Series(np.where(held, HELD, ""), dtype=str)
     if ratio or per != "unit" or any(column.levels for column in columns):
         table["label"] = pd.Series([column.label for column in columns], dtype=str)
     if per != "unit":
@@ -103,6 +109,7 @@ def hyperparameters(fit: FittedModel, level: float = 0.95) -> pd.DataFrame:
     table.insert(1, "parameter", pd.Series([hyper.parameter for hyper in hypers], dtype=str))
     notes = [_note(fit, i, *values[i, 2:]) or MEDIAN * (i in medians) for i in range(len(hypers))]
     table["note"] = pd.Series(notes, dtype=str)
+    table = table.drop(index=fit.design.latent.tied_indices).reset_index(drop=True)
     further = [
         rows for rows in (_derived(fit, level, tail, notes), threshold_coefficients(fit, level)) if len(rows)
     ]
@@ -193,7 +200,9 @@ def log_likelihood(fit: FittedModel) -> float:
 def parameter_count(fit: FittedModel) -> int:
     """That of the whole, for an outcome of a joint model."""
     whole = InWhole(fit.posterior).joint.model
-    return whole.n_fixed + len(whole.free) + sum(rows.shape[0] for rows in _unpenalised_rows(fit))
+    # A tied fixed effect is also among the hyperparameters.
+    fixed = int((~whole.chosen_priors.held).sum()) - len(whole.tied_indices)
+    return fixed + len(whole.free) + sum(rows.shape[0] for rows in _unpenalised_rows(fit))
 
 
 @cached

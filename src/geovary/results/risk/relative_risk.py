@@ -1,6 +1,7 @@
 """Disease mapping: relative risks, rates and the parts of the spatial effect."""
 
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,8 @@ from geovary.results.risk.risk_cells import Cells, cells_of
 from geovary.results.risk.standardisation import Standard, exposure_of, reference_rates, standard_of
 from geovary.results.tabulation.grouping import summing
 from geovary.results.tabulation.summary_columns import Columns, joined, keyed, quotient, saturated
+from geovary.translation import commas, sentences, tr
+from geovary.translation import joined as joined_in_prose
 
 LEVELS = ("low", "probably low", "uncertain", "probably high", "high")
 _CUTS = (0.05, 0.2, 0.8, 0.95)
@@ -265,9 +268,10 @@ def _people(fit: FittedModel, standard: Standard, population: str | None) -> tup
                 f"population={population!r} must count people in every row, but rows "
                 f"{listing(column.index[bad])} hold {listing(column[bad])}. Mend them, or name another column."
             )
-        return f"of {column.name}", people
+        return tr("of {name}", name=column.name), people
     if design.family.per:
-        return f"{design.family.per}s", exposure
+        trials = design.response_reader.trials
+        return tr("trials ({name})", name=trials) if isinstance(trials, str) else tr("trials"), exposure
     sources = {
         name for node in design.formulas[design.family.offset_part].offsets for name in sources_of(node)
     }
@@ -276,7 +280,7 @@ def _people(fit: FittedModel, standard: Standard, population: str | None) -> tup
     name = sources.pop()
     people = pd.to_numeric(design.table[name], errors="coerce").to_numpy(float, na_value=np.nan)
     proportional = np.allclose(people * exposure.sum(), exposure * people.sum(), rtol=1e-8, atol=0)
-    return (f"of {name}", people) if proportional else None
+    return (tr("of {name}", name=name), people) if proportional else None
 
 
 def _mapped(rows: PredictionRows, cells: Cells, standard: Standard) -> list[str]:
@@ -287,56 +291,70 @@ def _mapped(rows: PredictionRows, cells: Cells, standard: Standard) -> list[str]
 
 def _label(design: Design, standard: Standard) -> str:
     """The reference in a few words, for every row of the table."""
-    if standard.expected:
-        label = f"{standard.given:g} times " if standard.given else ""
-        label += f"the expected counts {standard.expected}"
+    if standard.expected and standard.given:
+        label = tr("{times:g} times the expected counts {name}", times=standard.given, name=standard.expected)
+    elif standard.expected:
+        label = tr("the expected counts {name}", name=standard.expected)
     elif standard.given:
-        label = f"a rate of {standard.given:.4g} per {_unit(design)}"
+        label = tr("a rate of {rate:.4g} per {unit}", rate=standard.given, unit=_unit(design))
     elif standard.each:
-        label = f"the rate of all the data for the same {_and(standard.each)}"
+        label = tr("the rate of all the data for the same {columns}", columns=_and(standard.each))
     else:
-        label = f"the rate of all the data ({standard.overall:.4g} per {_unit(design)})"
+        label = tr(
+            "the rate of all the data ({rate:.4g} per {unit})", rate=standard.overall, unit=_unit(design)
+        )
     strata = (*standard.strata, *(design.time_columns if standard.over_periods else ()))
-    pooled = [name for name in standard.differing if name not in (*strata, *standard.each)]
-    label += f", standardised over {_and(strata)}" if strata else ""
-    return label + (f", pooled over {_and(pooled)}" if pooled else "")
+    if strata:
+        label = tr("{reference}, standardised over {columns}", reference=label, columns=_and(strata))
+    if pooled := [name for name in standard.differing if name not in (*strata, *standard.each)]:
+        label = tr("{reference}, pooled over {columns}", reference=label, columns=_and(pooled))
+    return label
 
 
 def _description(
     rows: PredictionRows, cells: Cells, standard: Standard, people: str | None, per: float
 ) -> str:
-    sentences = [f"Risks are relative to {_label(rows.design, standard)}."]
+    said = [tr("Risks are relative to {reference}.", reference=_label(rows.design, standard))]
     several = cells.divides(pd.Series(np.arange(len(cells.cell))))
     if several and not (standard.expected or standard.differing or standard.strata or standard.each):
-        sentences.append(
-            "An area's rows are pooled, and not standardised: no term of the model tells them apart."
+        said.append(
+            tr("An area's rows are pooled, and not standardised: no term of the model tells them apart.")
         )
-    for name in (name for name in _mapped(rows, cells, standard) if name not in standard.each):
-        sentences.append(
-            f"The levels of {name} have a map each, and are pooled here; by={name!r} separates them."
+    said += [
+        tr(
+            "The levels of {name} have a map each, and are pooled here; by={name!r} separates them.",
+            name=name,
         )
+        for name in _mapped(rows, cells, standard)
+        if name not in standard.each
+    ]
     if rows.without:
-        sentences.append(f"The fitted rates leave out {_and([effect.term for effect in rows.left_out])}.")
-    if people:
-        sentences.append(f"Rates are per {per:,.10g} {people}{', and are not standardised' * several}.")
-    return " ".join(sentences)
+        said.append(tr("The fitted rates leave out {terms}.", terms=_and([e.term for e in rows.left_out])))
+    if people and several:
+        said.append(
+            tr("Rates are per {per:,.10g} {people}, and are not standardised.", per=per, people=people)
+        )
+    elif people:
+        said.append(tr("Rates are per {per:,.10g} {people}.", per=per, people=people))
+    return sentences(*said)
 
 
 def _unit(design: Design) -> str:
     """The unit of exposure."""
     offsets = design.formulas[design.family.offset_part].offsets
     if design.family.mean_link != "log" or not offsets:
-        return design.family.per or "row"
+        return design.family.per or tr("row")
     logged = [
         node.operands[0].label
         for node in offsets
         if node.value == "log" and node.text == f"log({node.operands[0]})"
     ]
-    return "unit of " + (
-        " times ".join(logged) if len(logged) == len(offsets) else f"exp({' + '.join(map(str, offsets))})"
-    )
+    if len(logged) < len(offsets):
+        logged = [f"exp({' + '.join(map(str, offsets))})"]
+    product = reduce(lambda first, second: tr("{first} times {second}", first=first, second=second), logged)
+    return tr("unit of {exposure}", exposure=product)
 
 
 def _and(names: Any) -> str:
     *first, last = names
-    return f"{', '.join(first)} and {last}" if first else str(last)
+    return joined_in_prose([commas(first), last]) if first else str(last)

@@ -14,6 +14,7 @@ from geovary.read.columns import find_column, match_column
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.prediction.predictors import PredictionRows, predictors, used_columns
 from geovary.results.tabulation.grouping import groups
+from geovary.translation import clauses, commas, joined, sentences, tr
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +34,18 @@ class Grid:
 def read_grid(fit: FittedModel, grid: Any, area: Any, by: Any, cell: Any, exclude: Any) -> Grid:
     design = fit.design
     if grid is None:
-        raise GeovaryError("Give a grid: a table with one row per cell and period. gv.repeat_grid makes one.")
+        raise GeovaryError(
+            tr("Give a grid: a table with one row per cell and period. gv.repeat_grid makes one.")
+        )
     rows = predictors(fit, grid, offset=False, exclude=exclude)
     table = rows.given
     if design.time and match_column(table.columns, design.time) is None:
         raise GeovaryError(
-            f"The grid has no column {design.time!r}. Give it a row per cell and period, "
-            f"with gv.repeat_grid(grid, {design.time!r}, periods)."
+            tr(
+                "The grid has no column {time!r}. Give it a row per cell and period, with "
+                "gv.repeat_grid(grid, {time!r}, periods).",
+                time=design.time,
+            )
         )
     labels = _columns(
         table, [*design.time_columns, *([] if by is None else arguments.names("by", by, "stratum"))]
@@ -55,7 +61,10 @@ def read_grid(fit: FittedModel, grid: Any, area: Any, by: Any, cell: Any, exclud
     areas = _areas(table, area)
     if np.any(empty := np.bincount(period, areas) == 0):
         raise GeovaryError(
-            f"Every cell has area 0 for {listing(keys[empty].to_dict('records'))}. Check area=."
+            tr(
+                "Every cell has area 0 for {totals}. Check area=.",
+                totals=listing(keys[empty].to_dict("records")),
+            )
         )
     _require_whole(rows, labels, period, cell)
     return Grid(rows, keys, period, areas)
@@ -65,7 +74,10 @@ def _columns(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     found = pd.DataFrame(table[list(dict.fromkeys(find_column(table.columns, n, "the grid") for n in names))])
     if found.isna().any(axis=None):
         raise GeovaryError(
-            f"The grid has missing values in {listing(found.columns[found.isna().any()])}. Fill them."
+            tr(
+                "The grid has missing values in {columns}. Fill them.",
+                columns=listing(found.columns[found.isna().any()]),
+            )
         )
     return found
 
@@ -85,12 +97,20 @@ def _require_whole(rows: PredictionRows, labels: pd.DataFrame, period: Array, ce
     place = groups(named)[1]
     marks = pd.DataFrame({"place": place, "period": period}) if exact else _hashable(table)
     if (repeats := marks.duplicated().to_numpy()).any():
-        alike = f"the same {listing(named.columns)} as" if exact else "every value in common with"
+        where = rows_of(table, repeats)
+        if exact:
+            repeated = tr(
+                "An earlier row has the same {columns} as {rows}.", columns=listing(named.columns), rows=where
+            )
+        else:
+            repeated = tr("An earlier row has every value in common with {rows}.", rows=where)
+        advice = tr(
+            'Drop the repeats. If they are separate years or strata, name that column, as by="year". If they are '
+            'parts of one total, name the columns that tell them apart, as cell=["X", "Y", "age"], or number the '
+            "cells in a column and name that."
+        )
         raise GeovaryError(
-            f"The grid repeats cells, which a total would count twice: {rows_of(table, repeats)} "
-            f"{'has' if repeats.sum() == 1 else 'have'} {alike} an earlier row. Drop the repeats. If they are "
-            'separate years or strata, name that column, as by="year". If they are parts of one total, name the '
-            'columns that tell them apart, as cell=["X", "Y", "age"], or number the cells in a column and name that.'
+            sentences(tr("The grid repeats cells, which a total would count twice."), repeated, advice)
         )
 
     modelled = {
@@ -113,14 +133,23 @@ def _require_same_cells(table: pd.DataFrame, names: list[str], layer: Array, pla
     sizes = np.bincount(layer)
     if (short := np.flatnonzero(sizes < most.sum())).size:
         first = [int(np.argmax(layer == one)) for one in short[:5]]
-        shown = "; ".join(
-            f"{', '.join(str(table[name].iloc[row]) for name in names)} has {sizes[one]:,}"
+        shown = [
+            tr(
+                "{layer} has {cells:,}",
+                layer=commas(str(table[name].iloc[row]) for name in names),
+                cells=sizes[one],
+            )
             for one, row in zip(short, first, strict=False)
-        )
+        ]
         raise GeovaryError(
-            f"The grid has {most.sum():,} cells in all, but not all of them in every {' and '.join(map(str, names))}: "
-            f"{shown}{'; and so on' * (len(short) > 5)}. Totals over different cells cannot be compared. Build the "
-            "grid with gv.repeat_grid, and give an area of 0 to a cell that should not count in some period."
+            tr(
+                "The grid has {cells:,} cells in all, but not all of them in every {columns}: {counts}. Totals over "
+                "different cells cannot be compared. Build the grid with gv.repeat_grid, and give an area of 0 to a "
+                "cell that should not count in some period.",
+                cells=most.sum(),
+                columns=joined(map(str, names)),
+                counts=clauses([*shown, tr("and so on") if len(short) > 5 else ""]),
+            )
         )
 
 
@@ -143,11 +172,18 @@ def _areas(grid: pd.DataFrame, area: Any) -> Array:
     values = np.asarray(given)
     if values.dtype.kind not in "fiu" or values.shape not in ((), (len(grid),)):
         raise GeovaryError(
-            f"area= must be one number, a numeric column of the grid, or a number for each of its {len(grid):,} rows."
+            tr(
+                "area= must be one number, a numeric column of the grid, or a number for each of its "
+                "{count:,} rows.",
+                count=len(grid),
+            )
         )
     values = np.broadcast_to(values.astype(float), len(grid))
     if np.any(bad := ~(np.isfinite(values) & (values >= 0))):
         raise GeovaryError(
-            f"area= is missing or negative in rows {listing(grid.index[bad], int(bad.sum()))}. Give each cell its area."
+            tr(
+                "area= is missing or negative in rows {rows}. Give each cell its area.",
+                rows=listing(grid.index[bad], int(bad.sum())),
+            )
         )
     return values
