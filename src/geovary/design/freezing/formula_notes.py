@@ -15,6 +15,7 @@ from geovary.formula.evaluation.expressions import sources_of
 from geovary.formula.parsing.products import product_name
 from geovary.terms import SpaceTerm
 from geovary.terms.field_models.geostatistical import MaternModel
+from geovary.translation import sentences, tr
 
 
 def predictor_notes(draft: PredictorDraft, schema: Schema) -> list[str]:
@@ -42,14 +43,22 @@ def _pivots(draft: PredictorDraft) -> list[str]:
     if all(fixed.column.product for fixed in draft.fixed):
         slopes = [p.label for p in draft.components if any(not m.binary for m in p.column.measures)]
         return [
-            f"With no fixed intercept, covariates are not centred, so the local lines of {listing(slopes)} pivot at 0 "
-            "and depend on the covariate's origin. If 0 is far from the data, centre it or keep the intercept."
+            tr(
+                "With no fixed intercept, covariates are not centred, so the local lines of {slopes} "
+                "pivot at 0 and depend on the covariate's origin. If 0 is far from the data, centre it or "
+                "keep the intercept.",
+                slopes=listing(slopes),
+            )
         ] * bool(slopes)
     if not alone:
         return []
     return [
-        f"No baseline varies along with {listing([c.label for c in alone])}, so the local lines pivot at the "
-        f"covariate's mean ({_centres([c.column for c in alone])})."
+        tr(
+            "No baseline varies along with {values}, so the local lines pivot at the covariate's mean "
+            "({centres}).",
+            values=listing([c.label for c in alone]),
+            centres=_centres([c.column for c in alone]),
+        )
     ]
 
 
@@ -57,7 +66,10 @@ def _interactions(draft: PredictorDraft) -> list[str]:
     columns = [fixed.column for fixed in draft.fixed if not fixed.implied and len(fixed.column.product) > 1]
     centres = _centres(columns)
     return [
-        f"Interactions use centred covariates, so the other effects in them hold at the mean ({centres})."
+        tr(
+            "Interactions use centred covariates, so the other effects in them hold at the mean ({centres}).",
+            centres=centres,
+        )
     ] * bool(centres)
 
 
@@ -76,8 +88,12 @@ def _curves(draft: PredictorDraft) -> list[str]:
         ]
         if others:
             notes.append(
-                f"The local coefficient of {column.name} is what multiplies that column. It leaves out the curve "
-                f"that {listing(dict.fromkeys(others))} adds."
+                tr(
+                    "The local coefficient of {name} is what multiplies that column. It leaves out the "
+                    "curve that {fromkeys} adds.",
+                    name=column.name,
+                    fromkeys=listing(dict.fromkeys(others)),
+                )
             )
     return list(dict.fromkeys(notes))
 
@@ -97,16 +113,25 @@ def _means(draft: PredictorDraft, schema: Schema) -> list[str]:
         ):
             model = "Matern" if isinstance(component.space, MaternModel) else component.model
             notes.append(
-                f"The {model} fields by level of {levels} add no mean for each level. For one, add "
-                f"{levels} as an ordinary term."
+                tr(
+                    "The {model} fields by level of {levels} add no mean for each level. For one, add "
+                    "{levels} as an ordinary term.",
+                    model=model,
+                    levels=levels,
+                )
             )
         if copies:
             factor = schema.factors[copies, False]
             for lookup, what in ((factor.by_area, "areas"), (factor.by_period, "periods")):
                 if lookup is not None and (unknown := int((lookup < 0).sum())):
                     notes.append(
-                        f"The data give no {factor.keys[0]} for {unknown:,} of the {what}, which "
-                        "coefficients that depend on it leave out."
+                        tr(
+                            "The data give no {keys} for {unknown:,} of the {what}, which coefficients "
+                            "that depend on it leave out.",
+                            keys=factor.keys[0],
+                            unknown=unknown,
+                            what=what,
+                        )
                     )
     return list(dict.fromkeys(notes))
 
@@ -116,7 +141,12 @@ def _cycles(components: Sequence[TermComponent]) -> list[str]:
         spline for component in components for spline in component.splines if spline.cyclic
     )
     return [
-        f"The cycle of {s.node.label} joins {s.upper:g} to {s.lower:g}. bounds= sets other ends."
+        tr(
+            "The cycle of {label} joins {upper:g} to {lower:g}. bounds= sets other ends.",
+            label=s.node.label,
+            upper=s.upper,
+            lower=s.lower,
+        )
         for s in splines
     ]
 
@@ -129,18 +159,20 @@ def map_notes(components: Sequence[TermComponent], schema: Schema) -> list[str]:
     notes = []
     if len(areas.islands):
         notes.append(
-            f"Islands, with no neighbours: {listing(areas.ids[areas.islands])}. "
-            "Each has an independent effect with the field's own sd."
+            tr(
+                "Islands, with no neighbours: {ids}. Each has an independent effect with the field's own sd.",
+                ids=listing(areas.ids[areas.islands]),
+            )
         )
     if (pieces := int((np.bincount(areas.pieces) > 1).sum())) > 1:
         own = all(model.piece_levels for model in intrinsic)
-        levels = (
-            "all but the largest have a level of their own"
-            if own
-            else "piece_levels=False holds them to one level"
-        )
         notes.append(
-            f"The map is in {pieces:,} pieces, not counting islands. Each is scaled on its own, and {levels}."
+            sentences(
+                tr("The map is in {pieces:,} pieces, not counting islands.", pieces=pieces),
+                tr("Each is scaled on its own, and all but the largest have a level of their own.")
+                if own
+                else tr("Each is scaled on its own, and piece_levels=False holds them to one level."),
+            )
         )
     return notes
 
@@ -154,6 +186,8 @@ def baseline_notes(components: Sequence[TermComponent], schema: Schema) -> list[
         for c in components
     )
     return [
-        "With one response per area, or next to no repeats, an area's own effect cannot be told from the noise, "
-        "so the baseline is besag and not bym2."
+        tr(
+            "With one response per area, or next to no repeats, an area's own effect cannot be told from "
+            "the noise, so the baseline is besag and not bym2."
+        )
     ] * changed

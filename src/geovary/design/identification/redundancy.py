@@ -14,6 +14,7 @@ from geovary.errors import GeovaryError, listing
 from geovary.families.family import Family, Response
 from geovary.formula.encoding.column_coding import Column
 from geovary.inference.numerics.linear_dependence import compact, dependent_columns, gram_of
+from geovary.translation import tr
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +58,12 @@ def identify(
         return found
     if len(names) > limits.MAX_FIXED:
         raise GeovaryError(
-            f"The model has {len(names):,} fixed effects and unpenalised trends, and the limit is "
-            f"{limits.MAX_FIXED:,}. Use fewer levels, or model='rw1', which has no such trend."
+            tr(
+                "The model has {count:,} fixed effects and unpenalised trends, and the limit is "
+                "{max_fixed:,}. Use fewer levels, or model='rw1', which has no such trend.",
+                count=len(names),
+                max_fixed=limits.MAX_FIXED,
+            )
         )
     matrix = compact(sparse.hstack([columns, *(f.columns for f in free)], format="csr") if free else columns)
     dependent = dependent_columns(matrix)
@@ -74,8 +79,11 @@ def identify(
             _hand_over(j, fixed, matrix, found)
     if brought := [fixed[j].name for j in found.dropped if j not in slopes]:
         found.notes.append(
-            f"Other fixed effects already give {listing(brought)}. It is left out, so a local coefficient that it "
-            "would be part of is measured from those others."
+            tr(
+                "Other fixed effects already give {brought}. It is left out, so a local coefficient that "
+                "it would be part of is measured from those others.",
+                brought=listing(brought),
+            )
         )
     start = len(fixed)
     for one in free:
@@ -109,23 +117,41 @@ def _drop_or_refuse(column: FixedColumn, others: list[FixedColumn], rows: int) -
     # The cells of a:b sum to the intercept, whatever the data.
     if others and column.column.overlaps:
         return
-    advice = "Remove it from the formula."
+    advice = tr("Remove it from the formula.")
     if len(column.column.product) > 1:
-        remedy = "give its varying term mean=False" if column.implied else "remove that interaction"
-        advice = f"Merge levels, or {remedy}."
+        advice = (
+            tr("Merge levels, or give its varying term mean=False.")
+            if column.implied
+            else tr("Merge levels, or remove that interaction.")
+        )
     if not others:
         raise GeovaryError(
-            f"{column.name!r} is 0 in every row that has a response, so its effect cannot be estimated. {advice}"
+            tr(
+                "{name!r} is 0 in every row that has a response, so its effect cannot be estimated. {advice}",
+                name=column.name,
+                advice=advice,
+            )
         )
     if not any(other.column.product for other in others):
         raise GeovaryError(
-            f"{column.name!r} is constant over the rows that have a response, so it repeats the intercept. {advice}"
+            tr(
+                "{name!r} is constant over the rows that have a response, so it repeats the intercept. "
+                "{advice}",
+                name=column.name,
+                advice=advice,
+            )
         )
     few = f" There are only {rows} rows with a response." if rows <= len(others) else ""
     own = f", or give the varying term of {column.name!r} mean=False" * column.implied
     raise GeovaryError(
-        f"{column.name!r} is collinear with {listing([other.name for other in others], most=8)}: it is an exact, or "
-        f"all but exact, combination of them, so their effects cannot be told apart.{few} Remove one of them{own}."
+        tr(
+            "{name!r} is collinear with {values}: it is an exact, or all but exact, combination of them, "
+            "so their effects cannot be told apart.{few} Remove one of them{own}.",
+            name=column.name,
+            values=listing([other.name for other in others], most=8),
+            few=few,
+            own=own,
+        )
     )
 
 
@@ -144,9 +170,12 @@ def _hand_over(j: int, fixed: Sequence[FixedColumn], matrix: Sparse | Array, fou
         if nodes & set(f.column.product) and i not in (*curve, *found.dropped)
     ]:
         raise GeovaryError(
-            f"{covariate.name!r} has no one global slope, since other terms give it and it changes with "
-            f"{listing(dict.fromkeys(crossed))}. Write those terms with {covariate.name} itself, or give its varying "
-            "term mean=False."
+            tr(
+                "{name!r} has no one global slope, since other terms give it and it changes with "
+                "{fromkeys}. Write those terms with {name} itself, or give its varying term mean=False.",
+                name=covariate.name,
+                fromkeys=listing(dict.fromkeys(crossed)),
+            )
         )
     columns = matrix[:, [j, *curve]]
     sums = np.asarray(columns.sum(axis=0)).ravel()
@@ -154,8 +183,12 @@ def _hand_over(j: int, fixed: Sequence[FixedColumn], matrix: Sparse | Array, fou
     for i, slope in zip(curve, products[1:] / products[0] / covariate.scale, strict=True):
         found.stands_for.setdefault(i, []).append((covariate.column, float(slope)))
     found.notes.append(
-        f"The global slope of {covariate.name} is the straight line through the effect of "
-        f"{listing(dict.fromkeys(fixed[i].term for i in curve))}, and its local coefficient includes that slope."
+        tr(
+            "The global slope of {name} is the straight line through the effect of {fromkeys}, and its "
+            "local coefficient includes that slope.",
+            name=covariate.name,
+            fromkeys=listing(dict.fromkeys(fixed[i].term for i in curve)),
+        )
     )
 
 
@@ -163,10 +196,16 @@ def _pin(free: UnpenalisedPart, redundant: Array, found: Identification) -> None
     directions = np.linalg.qr(free.directions @ redundant)[0]
     if (np.count_nonzero(abs(directions) > 1e-12, axis=0) > limits.MAX_SPLINE_SIZE).any():
         raise GeovaryError(
-            f"The trend of {free.label} repeats another term of the formula. Remove one of the two."
+            tr(
+                "The trend of {label} repeats another term of the formula. Remove one of the two.",
+                label=free.label,
+            )
         )
     found.pinned[free.field] = directions
     found.notes.append(
-        f"The unpenalised part of {free.label}, such as its straight line, cannot be told from the other terms, "
-        "so it is left to them."
+        tr(
+            "The unpenalised part of {label}, such as its straight line, cannot be told from the other "
+            "terms, so it is left to them.",
+            label=free.label,
+        )
     )

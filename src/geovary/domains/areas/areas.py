@@ -24,6 +24,7 @@ from geovary.read.formats.graphs import GraphSource, read_graph
 from geovary.read.maps import MapSource
 from geovary.read.notes import notes_of
 from geovary.read.tables import TableSource
+from geovary.translation import tr, tr_plural
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -31,11 +32,11 @@ if TYPE_CHECKING:
 NeighboursBy: TypeAlias = Literal["id", "position"]
 
 RULES = {
-    "queen": "queen neighbours",
-    "rook": "rook neighbours",
-    "knn": "nearest neighbours",
-    "distance": "neighbours within a distance",
-    "inverse_distance": "neighbours weighted by inverse distance",
+    "queen": tr("queen neighbours"),
+    "rook": tr("rook neighbours"),
+    "knn": tr("nearest neighbours"),
+    "distance": tr("neighbours within a distance"),
+    "inverse_distance": tr("neighbours weighted by inverse distance"),
 }
 _BY_DISTANCE = ("knn", "distance", "inverse_distance")
 
@@ -106,8 +107,12 @@ class Areas:
             and neighbours in _BY_DISTANCE
         ):
             raise GeovaryError(
-                f"neighbours={neighbours!r} measures distances, but the map states no CRS, and its coordinates could "
-                "be degrees or lengths. Say which: crs='EPSG:4326' or crs='planar', or --crs on the command line."
+                tr(
+                    "neighbours={neighbours!r} measures distances, but the map states no CRS, and its "
+                    "coordinates could be degrees or lengths. Say which: crs='EPSG:4326' or crs='planar', "
+                    "or --crs on the command line.",
+                    neighbours=neighbours,
+                )
             )
         self._connect(neighbours, neighbours_by, k, distance, power)
 
@@ -307,12 +312,12 @@ class Areas:
             graph = (self.adjacency != 0).astype(float)
             wider = ((graph + graph @ graph) != 0).astype(float).tolil()
             wider.setdiag(0)
-            yield "neighbours of neighbours", Areas.from_graph(wider.tocsr(), self.id, ids=self.ids)
+            yield tr("neighbours of neighbours"), Areas.from_graph(wider.tocsr(), self.id, ids=self.ids)
             return
         rule, k = "rook" if self.rule == "queen" else "queen", min(6, self.size - 1)
         for name, other in (
-            (f"{rule} neighbours", self.with_neighbours(rule)),
-            (f"{k} nearest neighbours", self.with_neighbours("knn", k=k)),
+            (tr("{rule} neighbours", rule=rule), self.with_neighbours(rule)),
+            (tr("{k} nearest neighbours", k=k), self.with_neighbours("knn", k=k)),
         ):
             if other.adjacency.nnz and (other.adjacency != self.adjacency).nnz:
                 yield name, other
@@ -345,12 +350,23 @@ class Areas:
 
     def describe(self) -> str:
         """One line that counts the areas, their pairs of neighbours, the pieces and the islands."""
-        rule = RULES.get(self.rule, "given neighbours")
-        text = f"{self.size:,} areas by {self.id}, {rule} ({self.adjacency.nnz // 2:,} pairs)"
+        text = tr(
+            "{areas:,} areas by {id}, {rule} ({pairs:,} pairs)",
+            areas=self.size,
+            id=self.id,
+            rule=RULES.get(self.rule, tr("given neighbours")),
+            pairs=self.adjacency.nnz // 2,
+        )
         if self.n_pieces > 1:
-            text += f", in {self.n_pieces:,} pieces"
+            text = tr("{description}, in {pieces:,} pieces", description=text, pieces=self.n_pieces)
         if count := len(self.islands):
-            text += f", with {count:,} island{'s' * (count > 1)}: {listing(self.ids[self.islands].tolist())}"
+            text = tr_plural(
+                "{description}, with {n:,} island: {ids}",
+                "{description}, with {n:,} islands: {ids}",
+                count,
+                description=text,
+                ids=listing(self.ids[self.islands].tolist()),
+            )
         return text
 
     def __repr__(self) -> str:
@@ -390,8 +406,12 @@ class Areas:
     def _shapes(self, purpose: str) -> Array:
         if self.geometry is None:
             raise GeovaryError(
-                f"{purpose} needs outlines, and these areas were built from their neighbours alone. "
-                f"Build them from a map: Areas(path, id={self.id!r})."
+                tr(
+                    "{purpose} needs outlines, and these areas were built from their neighbours alone. "
+                    "Build them from a map: Areas(path, id={id!r}).",
+                    purpose=purpose,
+                    id=self.id,
+                )
             )
         return self.geometry
 
@@ -418,7 +438,13 @@ class Areas:
         from geovary.domains.areas.given_graph import GivenGraph
 
         if isinstance(neighbours, str) and "." not in neighbours:
-            raise GeovaryError(f"neighbours={neighbours!r} is not known. Use {listing(RULES)}, or a graph.")
+            raise GeovaryError(
+                tr(
+                    "neighbours={neighbours!r} is not known. Use {rules}, or a graph.",
+                    neighbours=neighbours,
+                    rules=listing(RULES),
+                )
+            )
         if k is not None or distance is not None:
             raise GeovaryError("k= and distance= do not apply to a ready graph. Leave them out.")
         graph = GivenGraph(neighbours, self._index, self.geometry, self.geographic, self._map_rows)

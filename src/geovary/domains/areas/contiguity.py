@@ -7,6 +7,7 @@ from scipy import sparse
 from geovary.arrays import Array
 from geovary.domains.geometry.points import numbered_points
 from geovary.errors import GeovaryError
+from geovary.translation import tr
 
 # A gap narrower than this share of the smaller area's width is a fault of drawing, and no strait.
 HAIRLINE = 1e-3
@@ -16,8 +17,10 @@ def touching(shapes: Array, geographic: bool, *, rook: bool) -> tuple[Array, Arr
     """Pairs that meet anywhere, or with `rook`, along a stretch of border."""
     if not (shapely.area(shapes) > 0).any():
         raise GeovaryError(
-            "The map holds points or lines, which have no borders to share. Use neighbours='knn' or "
-            "'distance', or a Mesh for point data."
+            tr(
+                "The map holds points or lines, which have no borders to share. Use neighbours='knn' or "
+                "'distance', or a Mesh for point data."
+            )
         )
     owner = np.arange(len(shapes))
     west, _, east, _ = shapely.bounds(shapes).T

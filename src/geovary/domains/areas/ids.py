@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from geovary.arrays import Array
 from geovary.domains.key_columns import as_series, refuse_missing
 from geovary.errors import GeovaryError, listing
+from geovary.translation import clauses, sentences, tr
 
 UNKNOWN = -1
 _AMBIGUOUS = -2
@@ -89,24 +90,36 @@ class IdIndex:
         if len(values):
             value = values.iloc[0]
             raise GeovaryError(
-                f"In column {self.ids.name!r}, {listing([value])} could be any of the map's areas "
-                f"{listing(self.suggest(value))}. Read the column as text and spell the ids as the map does."
+                tr(
+                    "In column {name!r}, {values} could be any of the map's areas {suggest}. Read the "
+                    "column as text and spell the ids as the map does.",
+                    name=self.ids.name,
+                    values=listing([value]),
+                    suggest=listing(self.suggest(value)),
+                )
             )
 
     def _refuse_unknown(self, values: pd.Series) -> None:
         distinct = values.drop_duplicates().tolist()
         hints = [
-            f"{listing([value])} may be {listing(likely)}"
+            tr("{id} may be {likely}", id=listing([value]), likely=listing(likely))
             for value in distinct[:5]
             if (likely := self.suggest(value))
         ]
         raise GeovaryError(
-            f"Column {self.ids.name!r} holds {len(distinct):,} id(s) that the map lacks, in {len(values):,} "
-            f"row(s): {listing(distinct, most=10)}. "
-            + (f"Likely matches: {'; '.join(hints)}. " if hints else "")
-            + f"The map's ids look like {listing(self.ids[:3].tolist())}. "
-            "Correct these ids, remove their rows, or add the areas to the map. "
-            "With Areas.from_edges, an area that has no neighbour must be listed in ids=."
+            sentences(
+                tr(
+                    "Column {name!r} holds {count:,} id(s) that the map lacks, in {rows:,} row(s): {ids}.",
+                    name=self.ids.name,
+                    count=len(distinct),
+                    rows=len(values),
+                    ids=listing(distinct, most=10),
+                ),
+                tr("Likely matches: {hints}.", hints=clauses(hints)) if hints else "",
+                tr("The map's ids look like {ids}.", ids=listing(self.ids[:3].tolist())),
+                tr("Correct these ids, remove their rows, or add the areas to the map."),
+                tr("With Areas.from_edges, an area that has no neighbour must be listed in ids=."),
+            )
         )
 
 
@@ -127,7 +140,7 @@ def canonical_ids(values: Any, column: str) -> tuple[pd.Index, Array]:
     given = as_series(values)
     ids = pd.Index(np.asarray(given), name=column).infer_objects()
     if len(ids) == 0:
-        raise GeovaryError(f"The map has no areas: {column!r} is empty.")
+        raise GeovaryError(tr("The map has no areas: {column!r} is empty.", column=column))
     numeric = ids.dtype.kind in "iuf"
     missing = np.asarray(ids.isna())
     if not numeric:
@@ -135,14 +148,22 @@ def canonical_ids(values: Any, column: str) -> tuple[pd.Index, Array]:
         missing = missing | np.asarray(ids.str.strip() == "")
     if missing.any():
         raise GeovaryError(
-            f"The map's {column!r} is missing in rows {listing(given.index[missing].tolist())}. "
-            "Give every area an id, or remove those areas."
+            tr(
+                "The map's {column!r} is missing in rows {given}. Give every area an id, or remove those "
+                "areas.",
+                column=column,
+                given=listing(given.index[missing].tolist()),
+            )
         )
     if ids.has_duplicates:
         raise GeovaryError(
-            f"The map's {column!r} has duplicate ids: {listing(ids[ids.duplicated()].unique().tolist())}. "
-            "Each area must appear once: leave out the repeats, choose another id column, or merge the parts of an "
-            f"area with GeoDataFrame.dissolve({column!r})."
+            tr(
+                "The map's {column!r} has duplicate ids: {ids}. Each area must appear once: leave out the "
+                "repeats, choose another id column, or merge the parts of an area with "
+                "GeoDataFrame.dissolve({column!r}).",
+                column=column,
+                ids=listing(ids[ids.duplicated()].unique().tolist()),
+            )
         )
     order = np.asarray(ids.argsort())
     if not numeric and ids.str.fullmatch(r"\s*[0-9]{1,18}\s*").all():

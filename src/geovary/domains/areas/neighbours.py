@@ -12,6 +12,7 @@ from geovary.domains.areas.contiguity import touching
 from geovary.domains.areas.outlines import centres
 from geovary.domains.geometry.sphere import EARTH_RADIUS, unit_vectors
 from geovary.errors import GeovaryError
+from geovary.translation import tr
 
 _OPTIONS = {"k": ("knn", "inverse_distance"), "distance": ("distance", "inverse_distance")}
 
@@ -24,9 +25,16 @@ def find_neighbours(
 ) -> Sparse:
     for option, value in (("k", k), ("distance", distance)):
         if value is not None and rule not in _OPTIONS[option]:
-            raise GeovaryError(f"{option}= goes with neighbours={_OPTIONS[option][0]!r}, not {rule!r}.")
+            raise GeovaryError(
+                tr(
+                    "{option}= goes with neighbours={options!r}, not {rule!r}.",
+                    option=option,
+                    options=_OPTIONS[option][0],
+                    rule=rule,
+                )
+            )
     if k is not None and distance is not None:
-        raise GeovaryError("Give the neighbours either k= or distance=, not both.")
+        raise GeovaryError(tr("Give the neighbours either k= or distance=, not both."))
     if rule in ("queen", "rook"):
         return symmetric_adjacency(len(shapes), *touching(shapes, geographic, rook=rule == "rook"))
 

@@ -14,6 +14,7 @@ from geovary.errors import GeovaryError, listing
 from geovary.names import folded
 from geovary.read.columns import find_column
 from geovary.read.maps import is_undefined, read_map
+from geovary.translation import tr
 
 
 def open_map(source: Any, id: str) -> Any:
@@ -21,7 +22,7 @@ def open_map(source: Any, id: str) -> Any:
     nameless = isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(".bnd")
     frame = read_map(source, rename={"id": id} if nameless else None)
     if frame.active_geometry_name not in frame.columns:
-        raise GeovaryError("The map has no geometry column. Choose one with GeoDataFrame.set_geometry.")
+        raise GeovaryError(tr("The map has no geometry column. Choose one with GeoDataFrame.set_geometry."))
     return frame.reset_index() if id not in frame.columns and id in frame.index.names else frame
 
 
@@ -29,8 +30,12 @@ def valid_shapes(shapes: Array, ids: pd.Index) -> Array:
     absent = shapely.is_missing(shapes) | shapely.is_empty(shapes) | ~np.isfinite(shapely.length(shapes))
     if absent.any():
         raise GeovaryError(
-            f"The map has no outline for {ids.name} {listing(ids[absent].tolist())}. Draw or remove those "
-            "areas, or give the neighbours yourself with Areas.from_edges."
+            tr(
+                "The map has no outline for {name} {ids}. Draw or remove those areas, or give the "
+                "neighbours yourself with Areas.from_edges.",
+                name=ids.name,
+                ids=listing(ids[absent].tolist()),
+            )
         )
     return repaired(shapes)
 
@@ -53,8 +58,12 @@ def reference_system(frame: Any, crs: Any) -> tuple[str | None, bool]:
     system: Any = own if crs is None else parse_crs(crs)
     if own is not None and not system.equals(own, ignore_axis_order=True):
         raise GeovaryError(
-            f"The map says that it is in {own.name!r}, but crs={crs!r}. Leave out crs=, or convert the "
-            "map with GeoDataFrame.to_crs."
+            tr(
+                "The map says that it is in {name!r}, but crs={crs!r}. Leave out crs=, or convert the map "
+                "with GeoDataFrame.to_crs.",
+                name=own.name,
+                crs=crs,
+            )
         )
     # GeoJSON claims degrees whenever it says nothing.
     if system.is_geographic and not within_degrees(corners).all():
@@ -65,7 +74,7 @@ def reference_system(frame: Any, crs: Any) -> tuple[str | None, bool]:
 def misplaced(shapes: Array, crs: str | None) -> list[str]:
     """A note if the map lies outside the part of the Earth that its system is made for."""
     note = crs and area_note(shapely.bounds(shapes)[:, :2], parse_crs(crs))
-    return [note.replace("The points", "The map's areas")] if note else []
+    return [note.replace(tr("The points"), tr("The map's areas"))] if note else []
 
 
 def display_names(frame: pd.DataFrame, column: str | None, id: str) -> list[str] | None:

@@ -17,6 +17,7 @@ from geovary.domains.time.weeks import fitting_calendars
 from geovary.errors import GeovaryError, listing
 from geovary.read.parsing.cells import has_dotted_periods
 from geovary.read.parsing.dates import from_serials
+from geovary.translation import tr
 
 _YEAR = r"(1[89]\d\d|2[01]\d\d)"
 _CALENDAR_FORMATS = {7: "%Y%j", 8: "%Y%m%d", 10: "%Y%m%d%H"}
@@ -40,7 +41,7 @@ def number_codes(values: pd.Index, numbers: Array) -> Notation | None:
         raise _unclear_century(text)
     year, part = np.divmod(numbers.astype(np.int64), 100)
     if len(numbers) > 3 and 10 <= year.max() < 100 and part.min() > 0 and _turns_year(year, part, 100):
-        raise _unclear(text, "plain numbers, or two-digit years with their months or weeks")
+        raise _unclear(text, tr("plain numbers, or two-digit years with their months or weeks"))
     return None
 
 
@@ -51,7 +52,7 @@ def separated_codes(text: pd.Index) -> Labels | None:
         return None
     year, mark, part, width = parts
     if width == 1 and part.max() <= 4 and np.ptp(year) > 0:
-        raise _unclear(text, "months, quarters or half-years")
+        raise _unclear(text, tr("months, quarters or half-years"))
     if part.min() > 0 and part.max() <= 12:
         return None
     return _months_or_weeks(text, year, part, Labels(["", mark, ""], [4, width], "month"))
@@ -64,7 +65,7 @@ def short_years(labels: Labels, text: pd.Index) -> Labels:
     if labels.unit == "count" and np.ptp(numbers) > 0 and not _even(numbers):
         inner = _packed(pd.Index(digits, name=text.name), numbers, False)
         if inner is not None and len({number[:4] for number in digits}) > 1:
-            raise _unclear(text, "a count, or a year and a part of it")
+            raise _unclear(text, tr("a count, or a year and a part of it"))
     if labels.unit not in ("count", "span") or any(len(number) != 2 for number in digits):
         return labels
     words = "".join(labels.words).strip(" _.").casefold()
@@ -114,7 +115,7 @@ def _packed(text: pd.Index, numbers: Array, numeric: bool) -> Notation | None:
         if part.max() > 53:
             raise _strays(text, part > 53)
     if part.max() > 12 and np.ptp(year) > 0 and _fits(text, "%y%m%d").all():
-        raise _unclear(text, "weeks, or dates with two-digit years")
+        raise _unclear(text, tr("weeks, or dates with two-digit years"))
     return _months_or_weeks(text, year, part, labels)
 
 
@@ -138,8 +139,12 @@ def _dotted(values: pd.Index, numbers: Array, numeric: bool) -> Labels | None:
     if len(np.unique(numbers[numbers % 1 > 0])) < text[numbers % 1 > 0].nunique():
         twins = text[pd.Index(numbers).duplicated(keep=False)]
         raise GeovaryError(
-            f"Column {text.name!r} holds {listing(twins)}, which differ as labels but not as numbers. Spell "
-            "each period in one way, or write months as 2019-10."
+            tr(
+                "Column {name!r} holds {twins}, which differ as labels but not as numbers. Spell each "
+                "period in one way, or write months as 2019-10.",
+                name=text.name,
+                twins=listing(twins),
+            )
         )
     year, part = np.divmod(np.rint(100 * numbers).astype(np.int64), 100)
     if year.min() < 1800 or year.max() >= 2200 or np.abs(year + part / 100 - numbers).max() > 1e-9:
@@ -147,9 +152,13 @@ def _dotted(values: pd.Index, numbers: Array, numeric: bool) -> Labels | None:
     unpadded = (part >= 10) & ((part <= 53) | (part % 10 == 0))
     if unpadded.all() and {11, 12} <= set(part) and (part.max() > 53 or np.ptp(year) > 0):
         raise GeovaryError(
-            f"Column {text.name!r} holds {listing(text[np.isin(part, (10, 11, 12))])}, which look like months or "
-            "weeks stored as numbers, where .1 and .10 are the same. From their source, write the "
-            "periods as 2019-01 or 2019-W01. If they are decimal years, subtract the first year from them."
+            tr(
+                "Column {name!r} holds {text}, which look like months or weeks stored as numbers, where "
+                ".1 and .10 are the same. From their source, write the periods as 2019-01 or 2019-W01. If "
+                "they are decimal years, subtract the first year from them.",
+                name=text.name,
+                text=listing(text[np.isin(part, (10, 11, 12))]),
+            )
         )
     labels = Labels(["", ".", ""], [4, 2], "month", decimal=numeric)
     if np.ptp(year) > 0 and _even(100 * year + part):
@@ -161,7 +170,7 @@ def _dotted(values: pd.Index, numbers: Array, numeric: bool) -> Labels | None:
     if part.min() > 0 and part.max() <= 12:
         if np.ptp(year) == 0:  # Both readings space these alike, but only one can forecast the next year.
             return labels
-        raise _unclear(text, "months, or years with a decimal fraction")
+        raise _unclear(text, tr("months, or years with a decimal fraction"))
     return None
 
 
@@ -178,14 +187,14 @@ def _quarters(text: pd.Index, year: Array, part: Array, labels: Labels) -> Label
         return replace(labels, unit="quarter" if part.max() == 4 else "half-year")
     if _even(10 * year + part):
         return None
-    raise _unclear(text, "quarters, months or other parts of a year")
+    raise _unclear(text, tr("quarters, months or other parts of a year"))
 
 
 def _months_or_weeks(text: pd.Index, year: Array, part: Array, labels: Labels) -> Labels | None:
     if part.min() > 0 and part.max() <= 12:
         return labels
     if part.max() <= 13 and np.ptp(year) > 0:
-        raise _unclear(text, "weeks, or months beside a total for the year")
+        raise _unclear(text, tr("weeks, or months beside a total for the year"))
     calendars = fitting_calendars(np.column_stack([year, part]).tolist())
     return replace(labels, unit="week", calendars=calendars) if calendars else None
 
@@ -222,21 +231,36 @@ def _even(numbers: Array) -> bool:
 
 def _unclear(text: pd.Index, readings: str) -> GeovaryError:
     return GeovaryError(
-        f"The periods in column {text.name!r} could be {readings}: {listing(sorted(text))}. Write them as "
-        "2019-01-31, 2019M01, 2019-W01, 2019-Q1 or 2019-H1, or as numbers that start from 1."
+        tr(
+            "The periods in column {name!r} could be {readings}: {text}. Write them as 2019-01-31, "
+            "2019M01, 2019-W01, 2019-Q1 or 2019-H1, or as numbers that start from 1.",
+            name=text.name,
+            readings=readings,
+            text=listing(sorted(text)),
+        )
     )
 
 
 def _strays(text: pd.Index, stray: Array) -> GeovaryError:
     return GeovaryError(
-        f"Column {text.name!r} holds calendar codes such as {listing(text[~stray][:2])}, but the calendar has no "
-        f"{listing(text[stray])}. Correct those, or remove their rows."
+        tr(
+            "Column {name!r} holds calendar codes such as {text}, but the calendar has no {text2}. "
+            "Correct those, or remove their rows.",
+            name=text.name,
+            text=listing(text[~stray][:2]),
+            text2=listing(text[stray]),
+        )
     )
 
 
 def _unclear_century(text: pd.Index) -> GeovaryError:
     ordered = sorted(text, key=lambda label: int(re.findall(r"[0-9]+", label)[0]))
     return GeovaryError(
-        f"Column {text.name!r} holds {listing(ordered[:2])} and {listing(ordered[-2:])}, which could be years on "
-        "both sides of 2000. If so, write them with four digits. If they are plain numbers, add 100 to each."
+        tr(
+            "Column {name!r} holds {ordered} and {ordered2}, which could be years on both sides of 2000. "
+            "If so, write them with four digits. If they are plain numbers, add 100 to each.",
+            name=text.name,
+            ordered=listing(ordered[:2]),
+            ordered2=listing(ordered[-2:]),
+        )
     )

@@ -12,6 +12,7 @@ from geovary.arrays import Array
 from geovary.domains.time.notation import Notation, counted
 from geovary.errors import GeovaryError
 from geovary.read.parsing.dates import EXCEL_EPOCH, from_serials
+from geovary.translation import tr
 
 _SECOND = 10**6
 _DAY = 86_400 * _SECOND
@@ -173,10 +174,17 @@ def _agreed(text: pd.Index, formats: list[str], column: object) -> pd.DatetimeIn
         if (differ := np.flatnonzero(first != other)).size:
             at = differ[0]
             raise GeovaryError(
-                f"The dates in column {column!r} are ambiguous: {text[at]!r} could be {first[at]:%d %B %Y} or "
-                f"{other[at]:%d %B %Y}. Write them as year-month-day ({first[at]:%Y-%m-%d}), or say which "
-                "comes first: read_table(path, dayfirst=True), --day-first or --month-first; for a table in "
-                f"memory, pandas.to_datetime(..., format={formats[0]!r})."
+                tr(
+                    "The dates in column {column!r} are ambiguous: {text!r} could be {first:%d %B %Y} or "
+                    "{other:%d %B %Y}. Write them as year-month-day ({first:%Y-%m-%d}), or say which "
+                    "comes first: read_table(path, dayfirst=True), --day-first or --month-first; for a "
+                    "table in memory, pandas.to_datetime(..., format={formats!r}).",
+                    column=column,
+                    text=text[at],
+                    first=first[at],
+                    other=other[at],
+                    formats=formats[0],
+                )
             )
     return first
 

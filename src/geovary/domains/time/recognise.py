@@ -11,6 +11,7 @@ from geovary.domains.time.label_notation import Labels, label_notation
 from geovary.domains.time.notation import Notation, Numbers
 from geovary.errors import GeovaryError, listing
 from geovary.read.parsing.dates import require_clear_century
+from geovary.translation import tr
 
 
 def recognise(values: pd.Index) -> Notation:
@@ -20,9 +21,13 @@ def recognise(values: pd.Index) -> Notation:
     notation = date_objects(values) or _text(as_text(values))
     if notation is None:
         raise GeovaryError(
-            f"The order and spacing of the periods in column {values.name!r} are not certain: "
-            f"{listing(_telling(values), len(values))}. Use numbers or dates written in one way, or give the "
-            f"order yourself: pandas.Categorical(data[{values.name!r}], categories=[...], ordered=True)."
+            tr(
+                "The order and spacing of the periods in column {name!r} are not certain: {telling}. Use "
+                "numbers or dates written in one way, or give the order yourself: "
+                "pandas.Categorical(data[{name!r}], categories=[...], ordered=True).",
+                name=values.name,
+                telling=listing(_telling(values), len(values)),
+            )
         )
     return notation
 
