@@ -1,6 +1,7 @@
 """Summaries of rows that count by their weights, so that a weight of 2 equals the row given twice."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from geovary.arrays import Array
 
@@ -20,3 +21,17 @@ def spread(values: Array, weights: Array | None = None) -> float:
     squares = np.square(values - np.average(values, weights=weights))
     total = squares.sum() if weights is None else squares @ weights
     return float(np.sqrt(total / degrees_of_freedom(len(values), weights)))
+
+
+def quantiles(values: Array, shares: ArrayLike, weights: Array | None = None) -> Array:
+    """As NumPy's. Whole weights give those of the rows repeated."""
+    if weights is None:
+        return np.quantile(values, shares)
+    order = np.argsort(values, kind="stable")
+    counts = weights[order] / min(1.0, weights.mean())
+    # A value holds the ranks of its copies, and a weight below 1 holds the middle of its own.
+    ends, inset = np.cumsum(counts), np.minimum(counts, 1) / 2
+    ranks = np.column_stack([ends - counts + inset, ends - inset]).ravel()
+    return np.interp(
+        ranks[0] + np.asarray(shares) * (ranks[-1] - ranks[0]), ranks, np.repeat(values[order], 2)
+    )

@@ -25,9 +25,10 @@ from geovary.design.queries.coefficients import Coefficient, find_coefficients
 from geovary.design.queries.lookup import find_coefficient, find_effects, named_coefficients
 from geovary.design.sharing.shared_states import sd_factor, shared_states
 from geovary.design.specification import model_frame
+from geovary.design.specification.dispersion import with_dispersion, with_ties
 from geovary.design.specification.exposures import refuse_impossible_offsets
 from geovary.design.specification.model_formula import Formula, formula_text
-from geovary.design.specification.part_formulas import formula_texts, read_formulas
+from geovary.design.specification.part_formulas import check_formula, formula_texts, read_formulas
 from geovary.design.specification.response_categories import with_categories
 from geovary.design.specification.response_reader import ResponseReader
 from geovary.design.specification.saved_reading import SavedReading
@@ -35,7 +36,7 @@ from geovary.domains.domain import Domain
 from geovary.domains.rows import reading_notes
 from geovary.errors import GeovaryError
 from geovary.families.family import Family, Response
-from geovary.families.wrappers import Censored, KnownNoise
+from geovary.families.wrappers import Censored, Dispersed, KnownNoise
 from geovary.formula.encoding.column_coding import Measure
 from geovary.formula.encoding.entries import assemble
 from geovary.formula.encoding.frame import Frame, Schema
@@ -74,6 +75,7 @@ class Design:
         **inputs: Any,
     ) -> None:
         self.family = families.resolve(family).unwrapped
+        check_formula(formula)
         model_frame.check_arguments(data, time, standardize, missing)
         self.reading, schema = reading, model_frame.schema_of(space)
         if reading is not None:
@@ -82,6 +84,7 @@ class Design:
         data = data if space is None else space.with_columns(data)
         columns = [str(name) for name in data.columns.tolist()]
         self.family = with_categories(self.family, formula, data)
+        formula, self.family = with_dispersion(formula, self.family, columns, inputs.get("se") is not None)
         self._texts = formula_texts(formula, self.family)
         formulas = read_formulas(self._texts, self.family, columns)
         assert formulas[0].response is not None
@@ -105,14 +108,18 @@ class Design:
         self.response_reader = reader = reader.learnt(frame, self.family)
         self._given, remarks = reader.read(frame, self.family)
         response = self._observed_response(frame)
-        self.family = self.family.fitted_to(response)
+        dispersed = isinstance(self.family, Dispersed)
+        self.family = self.family.unwrapped.fitted_to(response)
+        if dispersed:
+            self.family = Dispersed(self.family, bool(formulas[-1].terms))
         if reader.se is not None:
             self.family = KnownNoise(self.family)
         if not self.family.handles(response):
             self.family = Censored(self.family)
         ignored = [name for name in reader.fitted_columns if name not in (*needed, *outcome)]
         frame = model_frame.located(frame, self.time, self.observed, self.family, ignored)
-        frame.weights = None if response.weights is None else np.nan_to_num(self._given.counts, nan=1.0)
+        if self._given.weights is not None:
+            frame.weights = np.where(np.isfinite(self._given.weights), self._given.weights, 1.0)
 
         state = freeze(
             formulas,
@@ -134,6 +141,8 @@ class Design:
         self.latent = LatentModel(
             self.family, hypers, response, matrices, offset, precision, self._state.fields, chosen=chosen
         )
+        if dispersed:
+            self.latent = with_ties(self.latent, self.fixed, self.family.level(response))  # type: ignore[attr-defined]
         self.notes += self.unbounded
 
     @classmethod
@@ -192,6 +201,22 @@ class Design:
     @property
     def values(self) -> Array:
         return self._given.values
+
+    @property
+    def counts(self) -> Array:
+        """How many times each row of the table counts where rows are pooled: its weight, or 1 if it has none."""
+        return np.where(self._given.counts > 0, self._given.counts, 1.0)
+
+    @property
+    def censored(self) -> Array:
+        """Marks the rows of the table of whose response only bounds are known."""
+        return self._given.censored & self.observed
+
+    @property
+    def bounds(self) -> tuple[Array, Array]:
+        """The least and the greatest value that the response of each row of the table may have had."""
+        lower, upper = np.where(self.observed, self._given.bounds, np.nan)
+        return lower, upper
 
     @property
     def observed(self) -> Array:

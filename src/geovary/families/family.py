@@ -18,7 +18,7 @@ from geovary.families.autodiff import derivatives
 from geovary.families.likelihood import Differentiated, Likelihood, Rescaled, quiet
 from geovary.families.linear_predictor import Predictor
 from geovary.families.links import LINKS
-from geovary.families.observation.censoring import censored_likelihood
+from geovary.families.observation.censoring import Integral, censored_likelihood
 from geovary.families.observation.weighting import Weighted
 from geovary.families.parameter import Parameter
 from geovary.families.response import Response
@@ -341,6 +341,23 @@ class Family(ABC):
         eta is (P, n). A censored row has its expected value given its bounds.
         """
         return response.values, response.multiplier
+
+    def within_bounds(self, response: Response, eta: Array, theta: Array) -> Array:
+        """Each row's value or, where it is censored, its expected value given its bounds. eta is (P, n)."""
+        rows, values = np.flatnonzero(response.censored), response.values.copy()
+        if len(rows):
+            own, eta = response.take(rows), eta[:, rows]
+            means = own.multiplier * self.mean(eta, theta)
+            values[rows] = Integral(self, own, self.working(theta)).expected(eta, means)
+        return values
+
+    def cdf_at(self, response: Response, eta: Array, theta: Array) -> tuple[Array, Array]:
+        """P(Y < lower) and P(Y <= upper), for each row's bounds. Those of an exact row are its value."""
+        if not response.censored.any():
+            return self.cdf(response.values, eta, theta, response)
+        lower, upper = (np.where(np.isinf(bound), response.values, bound) for bound in response.bounds)
+        below, through = self.cdf(lower, eta, theta, response)[0], self.cdf(upper, eta, theta, response)[1]
+        return below * np.isfinite(response.bounds[0]), np.where(np.isinf(response.bounds[1]), 1.0, through)
 
     def natural(self, theta: Array) -> list[Array]:
         return [p.scale.natural(theta[j]) for j, p in enumerate(self.parameters)]

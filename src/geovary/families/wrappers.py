@@ -10,7 +10,7 @@ import numpy as np
 from geovary.arrays import Array
 from geovary.families.family import Family, Predictor, Response
 from geovary.families.likelihood import Likelihood
-from geovary.families.observation.censoring import Integral, open_ends
+from geovary.families.observation.censoring import open_ends
 from geovary.families.observation.row_dispersion import (
     PredictedParameter,
     WithIdleParameters,
@@ -64,17 +64,11 @@ class Censored(Wrapper):
         # To the predictors of zeros, a row whose bounds include 0 is like a zero.
         like = np.where(below & self.support.mass_at_zero, 0.0, response.values)
         sides = np.array(self.base.open_sides(response.exactly(like)))
-        rising = (1.0 * above - below) * (-1 if self.survival else 1)
-        sides[self.main_part] = np.where(response.censored, rising, sides[self.main_part])
+        sides[self.main_part] = np.where(response.censored, 1.0 * above - below, sides[self.main_part])
         return sides
 
     def compared(self, response: Response, eta: Array, theta: Array) -> tuple[Array, Array]:
-        rows, values = np.flatnonzero(response.censored), response.values.copy()
-        if len(rows):
-            own, at = response.take(rows), eta[:, rows]
-            means = own.multiplier * self.mean(at, theta)
-            values[rows] = Integral(self, own, self.working(theta)).expected(at, means)
-        return self.base.compared(response.exactly(values), eta, theta)
+        return self.base.compared(response.exactly(self.within_bounds(response, eta, theta)), eta, theta)
 
 
 @dataclass(frozen=True, repr=False)
@@ -84,6 +78,7 @@ class _ByRow(Wrapper):
     # These follow from the predictors and the parameters, which are not those of `base`.
     likelihood, natural, working = Family.likelihood, Family.natural, Family.working
     noise_variance, _link_variance = Family.noise_variance, Family._link_variance
+    within_bounds, cdf_at = Family.within_bounds, Family.cdf_at
     without_zeros, part_index, labelled = Family.without_zeros, Family.part_index, Family.labelled
 
     @cached_property

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from geovary.arrays import Array
-from geovary.assess.observed.pearson_residuals import central_posterior, fitted_rows
+from geovary.assess.observed.pearson_residuals import central_posterior, family_theta, fitted_rows
 from geovary.inference.joint.in_whole import InWhole
 from geovary.inference.numerics import small_matrices
 from geovary.results.model.cache import cached
@@ -49,7 +49,10 @@ def row_terms(fit: FittedModel) -> RowTerms:
     central = whole.joint.central
     weight = np.broadcast_to(whole.own(central.weight, 2), rows.covariance.shape)
     if central.slope is None:
-        score = weight[0] * (fit.posterior.model.response.values - rows.predictor)
+        model = fit.posterior.model
+        score = model.family.likelihood(model.response, family_theta(fit.posterior)).gradient(rows.predictor)[
+            1
+        ]
     else:
         score = whole.own(central.slope)
     if separation := whole.joint.system.separation:
@@ -110,7 +113,7 @@ def from_rows(fit: FittedModel, weights: Array) -> Array:
 
 def noise_scale(fit: FittedModel) -> float:
     """The mean squared Pearson residual, or 1 if that is more. Tests multiply their variances by it."""
-    return max(1.0, float(np.mean(fitted_rows(fit).residual ** 2)))
+    return max(1.0, fit.posterior.model.response.average(fitted_rows(fit).residual ** 2))
 
 
 def shift_p_value(fit: FittedModel, shift: float, variance: float) -> float:

@@ -6,11 +6,13 @@ from typing import cast
 import numpy as np
 
 from geovary.arrays import Array
+from geovary.assess.observed.imputation import completed, information_shares
 from geovary.errors import listing
 from geovary.inference.integrate.mixture import Mixture
 from geovary.inference.moments import Moments
 from geovary.inference.posterior import Posterior
 from geovary.read.notes import counted
+from geovary.results.criteria.cavity import removed_share
 from geovary.results.criteria.pointwise_densities import given_hypers
 from geovary.results.model.cache import cached
 from geovary.results.model.fitted_model import FittedModel
@@ -34,6 +36,7 @@ class FittedRows:
         leverage: the posterior variance of that mean over the response's variance. It is on the scale of the
             response, where `RowTerms.leverage` is on that of the likelihood; for a Gaussian the two agree.
         residual: the Pearson residual over sqrt(1 - leverage), which has variance 1 however flexible the model is.
+            It is that of one observation, whatever the row's weight. A censored value is drawn within its bounds.
         zero: the probability of a zero, if the family implies zeros and the data have any; otherwise 0.
     """
 
@@ -80,18 +83,22 @@ def fitted_rows(fit: FittedModel) -> FittedRows:
 def _chunk(posterior: Posterior, moments: Moments) -> Columns:
     latent = posterior.model
     family, response = latent.family, latent.response.take(moments.rows)
-    theta, multiplier = family_theta(posterior), response.multiplier
+    theta = family_theta(posterior)
     predictor, covariance = pooled(moments)
     # The mode is where the residuals balance; with draws, the mean of the expected response does the same.
     centre = predictor if moments.modes is None else moments.modes[0]
+    exact = completed(family, response, centre, theta)
+    observed, multiplier = family.compared(exact, centre, theta)
     slope, curvature = family.mean_derivatives(centre, theta)
     mean = multiplier * family.mean(centre, theta)
     if moments.modes is None:
         mean = mean + multiplier * np.einsum("pqn,pqn->n", curvature, covariance) / 2
     variance = np.maximum(family.variance(centre, theta, response) + np.zeros(len(mean)), 1e-300)
     if not np.isfinite(variance).all():  # Student's t with two degrees of freedom or fewer
-        variance = np.full(len(mean), np.mean((response.values - mean) ** 2))
-    spread = multiplier**2 * np.einsum("pn,pqn,qn->n", slope, covariance, slope)
+        variance = np.full(len(mean), response.average((observed - mean) ** 2))
+    # A censored row follows the fit less closely than an exact one, and so does one of little weight.
+    slope = slope * information_shares(family, response, centre, theta, exact)
+    spread = removed_share(response) * multiplier**2 * np.einsum("pn,pqn,qn->n", slope, covariance, slope)
     leverage = np.clip(spread / variance, 0, 0.999)
     zero = np.zeros(len(mean))
     if (latent.response.values == 0).any() and family.implies_zeros:
@@ -105,6 +112,6 @@ def _chunk(posterior: Posterior, moments: Moments) -> Columns:
         "gradient": (multiplier * slope).T,
         "variance": variance,
         "leverage": leverage,
-        "residual": np.clip((response.values - mean) / np.sqrt(variance * (1 - leverage)), -_FAR, _FAR),
+        "residual": np.clip((observed - mean) / np.sqrt(variance * (1 - leverage)), -_FAR, _FAR),
         "zero": zero,
     }

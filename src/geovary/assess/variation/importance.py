@@ -69,12 +69,13 @@ def _noise_variance(fit: FittedModel, part: int, thetas: Array) -> Array:
     """The variance of the family's noise on one predictor's scale, averaged over rows, for each draw of theta."""
     family, response, fitted = fit.design.family, fit.posterior.model.response, fitted_rows(fit)
     rows = np.argsort(fitted.variance if response.inputs else fitted.predictor[part])
-    if len(rows) > _NOISE_ROWS:
-        rows = rows[((np.arange(_NOISE_ROWS) + 0.5) * len(rows) / _NOISE_ROWS).astype(int)]
+    ends = np.cumsum(response.counts[rows])
+    count = min(max(round(ends[-1]), len(rows)), _NOISE_ROWS)
+    rows = rows[np.searchsorted(ends, (np.arange(count) + 0.5) * ends[-1] / count, side="right")]
     variance = family.noise_variance(part, response, fitted.predictor, thetas, rows)
     if family.heavy_tailed and family.links[part] == "identity":
         # The family's variance can be infinite, and that of the residuals cannot.
-        return np.minimum(variance, 2 * np.mean(fitted.residual**2 * fitted.variance))
+        return np.minimum(variance, 2 * response.average(fitted.residual**2 * fitted.variance))
     return variance
 
 
@@ -143,6 +144,11 @@ def _stvpi(fit: FittedModel, predictor: int, thetas: Array) -> dict[TermKey, Arr
         pieces.update(
             {TermKey(predictor, "Residual", "residual"): sds[h] for h in latent.family_hypers if h in sds}
         )
+        family = latent.family
+        if {p.name for p in family.unwrapped.parameters} - {p.name for p in family.parameters} == {"sd"}:
+            # The sd differs by row, so its root mean square stands in.
+            noise = _noise_variance(fit, predictor, _bounded(fit, thetas[:200]))
+            pieces[TermKey(predictor, "Residual", "residual")] = np.sqrt(np.resize(noise, len(thetas)))
     whole = sum(pieces.values())
     return {piece: sd / whole for piece, sd in pieces.items()}
 

@@ -23,11 +23,14 @@ class Basis:
     """An orthonormal basis for the observed rows, which does not depend on their order.
 
     `unit` numbers each row's observation, as `observations` does: the copies of a row are one observation.
+    The basis is orthonormal under the rows' `weights`.
     """
 
-    def __init__(self, place: Array, period: Array, unit: Array, adjacency: Sparse) -> None:
-        self.unit = unit
-        self._sizes = np.bincount(unit).astype(float)
+    def __init__(
+        self, place: Array, period: Array, unit: Array, adjacency: Sparse, weights: Array | None = None
+    ) -> None:
+        self.unit, self._weights = unit, np.ones(len(unit)) if weights is None else weights
+        self._sizes = np.bincount(unit, self._weights)
         self._roots, n = np.sqrt(self._sizes), len(self._sizes)
         row = np.unique(unit, return_index=True)[1]
         group, period = place[row].astype(np.int64), period[row]
@@ -69,7 +72,7 @@ class Basis:
 
     def coefficients(self, values: Array) -> Array:
         """The coefficients in this basis of a vector with one value for each row."""
-        found = (np.bincount(self.unit, values) / self._roots)[:, None]
+        found = (np.bincount(self.unit, values * self._weights) / self._roots)[:, None]
         for rotation in self._rotations:
             _reflect_pairs(found, *rotation)
         for series in self._series:
@@ -86,26 +89,44 @@ class Basis:
 
     def placebos(self, covariate: Array, count: int, rng: np.random.Generator) -> Iterator[Array]:
         """Centred placebos, (rows, k) at a time."""
-        coefficients = self.coefficients(covariate - covariate.mean())
+        coefficients = self.coefficients(covariate - np.average(covariate, weights=self._weights))
         step = max(_CHUNK_VALUES // len(covariate), 1)
         for start in range(0, count, step):
             signs = 2 * rng.integers(2, size=(min(step, count - start), len(coefficients)), dtype=np.int8) - 1
             values = self.values(np.multiply(signs.T, coefficients[:, None], order="C"))
-            yield values - values.mean(axis=0)
+            yield values - self._weights @ values / self._weights.sum()
 
 
 @cached
 def basis_of(fit: FittedModel) -> Basis:
     where = places(fit)
-    return Basis(where.place, where.period, observations(fit), where.graph)
+    unit, separate, design = _numbering(fit)
+    if (separate > 1).any():
+        # A row that is a tally has one covariate for all its observations, and so must share its placebo with the
+        # tallies of the other responses. Else a placebo would tell the responses apart, as no covariate can.
+        first = np.full(design.max() + 1, unit.max())
+        np.minimum.at(first, design, unit)
+        tallied = np.bincount(design, separate > 1)[design] > 0
+        unit = np.unique(np.where(tallied, first[design], unit), return_inverse=True)[1]
+    return Basis(where.place, where.period, unit, where.graph, fit.posterior.model.response.weights)
 
 
-@cached
 def observations(fit: FittedModel) -> Array:
     """A number for each observed row, which its copies share. The order is by place, by period, and then random.
 
     Counts that tie are copies only if no row with the same place, period and covariates differs from them.
     """
+    return _numbering(fit)[0]
+
+
+def separate_observations(fit: FittedModel) -> Array:
+    """How many observations each row stands for: its weight if it is a tally of counts that tie, and otherwise 1."""
+    return _numbering(fit)[1]
+
+
+@cached
+def _numbering(fit: FittedModel) -> tuple[Array, Array, Array]:
+    """`observations`, `separate_observations`, and a number shared by rows that differ in their response alone."""
     where, latent = places(fit), fit.posterior.model
     weights = np.zeros(latent.size)
     weights[: latent.n_fixed] = np.sqrt(np.arange(2, latent.n_fixed + 2))
@@ -115,13 +136,17 @@ def observations(fit: FittedModel) -> Array:
     order = np.lexsort(keys)
     changes = np.diff(keys[:, order], axis=1, prepend=np.nan) != 0
     new_design, new = changes[1:].any(axis=0), changes.any(axis=0)
-    if latent.family.discrete or (latent.response.values == 0).any():
-        design = np.cumsum(new_design) - 1
-        tied = latent.family.discrete | (keys[0, order] == 0)
-        new |= (np.bincount(design, new)[design] > 1) & tied
+    design, back = np.cumsum(new_design) - 1, order.argsort()
+    tied = latent.family.discrete | (keys[0, order] == 0) | latent.response.censored[order]
+    tied &= np.bincount(design, new)[design] > 1
+    new |= tied
     unit, cell = np.cumsum(new) - 1, np.cumsum(changes[-2:].any(axis=0))[new]
     shuffled = np.lexsort((np.random.default_rng(0).random(len(cell)), cell)).argsort()
-    return shuffled[unit][order.argsort()]
+    return (
+        shuffled[unit][back],
+        np.where(tied[back], np.maximum(latent.response.counts, 1), 1.0),
+        design[back],
+    )
 
 
 def _all_merges(adjacency: Sparse) -> Iterator[tuple[Array, Array]]:

@@ -190,17 +190,17 @@ def _measured(fit: FittedModel, tests: dict[TermKey, list[Effect]], level: float
     design, estimate = fit.design, fit.posterior.estimate
     rows, piece = design.table[design.observed], next(iter(tests))
     coefficient = design.coefficient(piece.name, piece.predictor)
-    mean = sparse.csr_array(np.ones((1, len(rows))) / len(rows)) @ design.coefficient_matrix(
-        coefficient, rows
-    )
+    shares = design.latent.response.counts / design.latent.response.counts.sum()
+    mean = sparse.csr_array(shares[None]) @ design.coefficient_matrix(coefficient, rows)
     slope = Linear(pd.DataFrame(index=[0]), mean, fit.posterior).table(level).iloc[0]
     table = pd.DataFrame(
         {
             "over": [piece.kind for piece in tests],
             "evidence": [found.statistic for found in evidence(fit, list(tests.values()), calibrated=False)],
             "spread": [
-                np.std(sum(design.effect_matrix(effect, rows) @ estimate for effect in effects))
+                np.sqrt(shares @ (slopes - shares @ slopes) ** 2)
                 for effects in tests.values()
+                for slopes in [sum(design.effect_matrix(effect, rows) @ estimate for effect in effects)]
             ],
             **{name: slope[name] for name in ("estimate", "lower", "upper")},
         }

@@ -13,7 +13,7 @@ from scipy.special import chdtrc
 
 from geovary.arrays import Array
 from geovary.assess.observed.model_columns import column_of
-from geovary.assess.variation.placebo_covariates import basis_of, observations
+from geovary.assess.variation.placebo_covariates import basis_of, observations, separate_observations
 from geovary.assess.variation.score_residuals import (
     WildBootstrap,
     clipped,
@@ -60,12 +60,12 @@ def calibrate(
     part, covariate = effects[0].part, column_of(fit.design, effects[0])
     if np.ptp(covariate) == 0:
         return Calibration(1.0, 1.0)
-    covariate = covariate - covariate.mean()
+    covariate = covariate - fit.posterior.model.response.average(covariate)
     straight = clipped(null, part) + held_at_zero(null, trends)
     residuals = without_curve(null, straight, part, covariate)[part, :, None]
     statistics, rng = _ScoreStatistics(fit, null, effects), np.random.default_rng(0)
-    count, drawn, own, usual = int(np.clip(5_000_000 // len(covariate), 100, 1000)), [], [], []
-    bootstrap = WildBootstrap(full, null, part, observations(fit))
+    count, drawn, own, usual = int(np.clip(5_000_000 // (observations(fit).max() + 1), 100, 1000)), [], [], []
+    bootstrap = WildBootstrap(full, null, part, observations(fit), separate_observations(fit))
     for placebos in basis_of(fit).placebos(covariate, count, rng):
         drawn.append(statistics(residuals * placebos))
         simulated = bootstrap.draw(-(-placebos.shape[1] // 3), rng)
@@ -84,7 +84,7 @@ def calibrate(
 
 def excess_noise(fit: FittedModel, full: Point, part: int) -> float:
     """The ratio of the observations' variance about the fit to the family's variance, or 1 if that is more."""
-    totals = np.bincount(observations(fit), gradients(full)[part])
+    totals = np.bincount(observations(fit), gradients(full)[part] / np.sqrt(separate_observations(fit)))
     return max(float(totals @ totals / gradient_variances(full, part).sum()), 1.0)
 
 

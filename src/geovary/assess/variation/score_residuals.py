@@ -6,10 +6,15 @@ from geovary.arrays import Array
 from geovary.families.likelihood import made_positive
 from geovary.inference.laplace.marginal_likelihood import Point
 from geovary.inference.numerics import small_matrices
+from geovary.weighted import quantiles
 
 _CURVE_KNOTS = 9
 # Residuals count for at most this many times their root mean square.
 _HUBER = 2.0
+
+
+def _counts(point: Point) -> Array:
+    return point.system.model.response.counts
 
 
 def gradients(point: Point) -> Array:
@@ -27,17 +32,18 @@ def leverages(point: Point, part: int) -> Array:
 def gradient_variances(point: Point, part: int) -> Array:
     """The variance, (n,), that the model implies for each row's score residual in one predictor."""
     weight = np.maximum(point.mode.anchor.weight[part, part], 0)
-    return weight * np.clip(1 - leverages(point, part), 1e-3, 1)
+    return weight * np.clip(1 - leverages(point, part) / np.maximum(_counts(point), 1), 1e-3, 1)
 
 
 def clipped(point: Point, part: int) -> Array:
     """The `gradients` after one Newton step in which outliers are clipped, so that a few rows decide nothing."""
     system, found, variances = point.system, gradients(point), gradient_variances(point, part)
     live = variances > 0
-    sizes = np.abs(found[part, live]) / np.sqrt(variances[live])
+    counts = _counts(point)[live]
+    sizes = np.abs(found[part, live]) / np.sqrt(variances[live] * counts)
     removed = np.zeros_like(found)
     removed[part, live] = found[part, live] * (
-        1 - 1 / np.fmax(sizes / (_HUBER * np.sqrt(np.mean(sizes**2))), 1)
+        1 - 1 / np.fmax(sizes / (_HUBER * np.sqrt(np.average(sizes**2, weights=counts))), 1)
     )
     refitted = system.push(point.mode.factor.solve(system.pull(removed)))
     return found - removed + small_matrices.times(point.mode.anchor.weight, refitted)
@@ -55,7 +61,7 @@ def without_curve(point: Point, residuals: Array, part: int, covariate: Array) -
     from scipy.interpolate import BSpline
 
     system, anchor = point.system, point.mode.anchor
-    knots = np.unique(np.quantile(covariate, np.linspace(0, 1, _CURVE_KNOTS)))
+    knots = np.unique(quantiles(covariate, np.linspace(0, 1, _CURVE_KNOTS), system.model.response.weights))
     curve = BSpline.design_matrix(covariate, np.r_[[knots[0]] * 3, knots, [knots[-1]] * 3], 3).toarray()
     added, size = np.zeros((*anchor.eta.shape, curve.shape[1])), curve.shape[1]
     added[part] = curve
@@ -72,7 +78,14 @@ def without_curve(point: Point, residuals: Array, part: int, covariate: Array) -
     new = values > 1e-6  # the model may hold these columns already
     step = vectors[:, new] @ (vectors[:, new].T @ (scores / scale) / values[new]) / scale
     # A curve no larger than chance gives is left in: taking it out would put the covariate below its placebos.
-    step *= np.sqrt(max(1 - max(new.sum() - system.n_outer, 1) / max(step @ scores, 1e-300), 0))
+    step *= np.sqrt(
+        max(
+            1
+            - max(new.sum() - system.n_outer + len(system.model.tied_indices) * bool(system.n_outer), 1)
+            / max(step @ scores, 1e-300),
+            0,
+        )
+    )
     change = added @ step[:size] - system.push(solved @ step)
     change += (system.outer @ step[size:]).reshape(change.shape)
     return residuals - small_matrices.times(anchor.weight, change)
@@ -82,16 +95,19 @@ class WildBootstrap:
     """Simulates score residuals of the null fit: fields from their prior, and each row's noise with a random sign.
 
     A row's noise is its leave-one-out residual in the `full` fit, so that it holds no varying slope.
+    `observations` and `separate` are as `placebo_covariates` gives them.
     """
 
-    def __init__(self, full: Point, null: Point, part: int, observations: Array) -> None:
+    def __init__(self, full: Point, null: Point, part: int, observations: Array, separate: Array) -> None:
         self._factor, self._observations, weight = null.mode.factor, observations, null.mode.anchor.weight
         self._rows = null.system.inner(null.system.model.matrices[part])
         self._weight = np.maximum(weight[part, part], 0)[:, None]
-        copies = np.bincount(observations)[observations]  # a row's copies are left out with it
+        copies = np.bincount(observations)[observations] / separate  # a row's copies are left out with it
         kept = [np.clip(1 - copies * leverages(point, part), 0.05, 1) for point in (full, null)]
         noise = clipped(full, part)[part] / kept[0] * np.sqrt(kept[1])
-        self._noise = (noise * np.sqrt(self._weight.sum() / (noise @ noise)))[:, None]
+        self._noise = (noise * np.sqrt(self._weight.sum() / (noise @ (noise / _counts(null))) / separate))[
+            :, None
+        ]
         # A trace of the data settles the directions that the prior leaves free.
         self._prior = null.system.factor(null.prior, 1e-5 * made_positive(weight))
 

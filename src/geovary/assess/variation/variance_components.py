@@ -100,7 +100,8 @@ def spread(fit: FittedModel, draws: int, seed: int) -> ComponentVariances:
         )
         for p in range(len(latent.matrices))
     ]
-    forms = [_Variance(m) for m in (*predictors, *contributions.values(), *coefficients.values())]
+    shares = _shares(design)
+    forms = [_Variance(m, shares) for m in (*predictors, *contributions.values(), *coefficients.values())]
     variances, thetas = [], []
     for x, theta in fit.posterior.draws(draws, arguments.generator(seed)):
         values = np.vstack([x.T, levels @ x.T])
@@ -113,6 +114,12 @@ def spread(fit: FittedModel, draws: int, seed: int) -> ComponentVariances:
         {piece: next(rows) for piece in contributions},
         {piece: next(rows) for piece in coefficients},
     )
+
+
+def _shares(design: Design) -> Array:
+    """Each observed row's share of the total weight."""
+    counts = design.latent.response.counts
+    return counts / counts.sum()
 
 
 def _matrices(design: Design) -> tuple[dict[TermKey, Sparse], dict[TermKey, Sparse], Sparse]:
@@ -141,7 +148,7 @@ def _matrices(design: Design) -> tuple[dict[TermKey, Sparse], dict[TermKey, Spar
             design.contribution(effect, table),
             design.effect_matrix(effect, table),
         )
-        levels.append(sparse.csr_array(np.ones((1, n)) / n) @ field)
+        levels.append(sparse.csr_array(_shares(design)[None]) @ field)
         if effect.varying:
             coefficients[piece._replace(name=effect.column)] += field
         contributions[piece] += sparse.csr_array(
@@ -159,11 +166,11 @@ def _matrices(design: Design) -> tuple[dict[TermKey, Sparse], dict[TermKey, Spar
 class _Variance:
     """The variance over rows of matrix @ x, at a cost that does not grow with the rows."""
 
-    def __init__(self, matrix: Sparse) -> None:
+    def __init__(self, matrix: Sparse, shares: Array) -> None:
         self.used = np.flatnonzero(np.bincount(matrix.indices, minlength=1))
         matrix = matrix[:, self.used]
-        self.gram = (matrix.T @ matrix).tocsr() / matrix.shape[0]
-        self.mean = matrix.sum(axis=0) / matrix.shape[0]
+        self.gram = (matrix.T @ (sparse.diags_array(shares) @ matrix)).tocsr()
+        self.mean = shares @ matrix
 
     def __call__(self, values: Array) -> Array:
         own = values[self.used]

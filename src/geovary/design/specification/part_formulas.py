@@ -8,22 +8,31 @@ from typing import Any
 from geovary.design.specification.model_formula import Formula, parse_formula
 from geovary.errors import GeovaryError, listing
 from geovary.families.family import Family
+from geovary.families.wrappers import DISPERSION
+
+
+def check_formula(formula: Any) -> None:
+    given = list(formula.values()) if isinstance(formula, Mapping) else formula
+    texts = given if isinstance(given, list | tuple) else [given]
+    if not texts or not all(isinstance(text, str) for text in texts):
+        raise GeovaryError(
+            f"The formula must be text such as 'y ~ x', not {type(given).__name__}. It comes before the table."
+        )
 
 
 def formula_texts(formula: Any, family: Family) -> list[str]:
     """One text, or one for each part of the family."""
     parts = family.parts
+    check_formula(formula)
     if isinstance(formula, Mapping):
         if set(formula) != set(parts):
             raise GeovaryError(
                 f"Formulas are given for {listing(formula)}, but the parts of {family.name} are {listing(parts)}."
+                + f" Its sd or phi may have one too, as {DISPERSION!r}."
+                * (family.dispersion_index is not None)
             )
         formula = [formula[part] for part in parts]
     texts = list(formula) if isinstance(formula, list | tuple) else [formula]
-    if not texts or not all(isinstance(text, str) for text in texts):
-        raise GeovaryError(
-            f"The formula must be text such as 'y ~ x', not {type(formula).__name__}. It comes before the table."
-        )
     if len(texts) not in (1, len(parts)):
         raise GeovaryError(
             f"{len(texts)} formulas are given, but {family.name} has only {listing(parts)}. Give one for "
@@ -62,4 +71,6 @@ def read_formulas(texts: Sequence[str], family: Family, columns: Sequence[str]) 
     for node in (node for formula in formulas for node in formula.nodes()):
         if node == response:
             raise node.error(f"{node.label} is the response, so it cannot also be on the right of the '~'.")
-    return [replace(formula, response=response) for formula in formulas]
+    # That of the dispersion is known by having none.
+    own = len(family.unwrapped.parts)
+    return [replace(formula, response=response) for formula in formulas[:own]] + formulas[own:]

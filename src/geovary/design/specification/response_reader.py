@@ -197,6 +197,13 @@ class ResponseReader:
                     rows=rows_of(frame.table, ignored),
                 )
             )
+        if response.weights is not None:
+            total = response.weights[~np.isnan(response.values)].sum()
+            notes.append(
+                tr("Each row counts {name!r} times, and {total:,.6g} in all.", name=self.weights, total=total)
+            )
+        if self.se is not None:
+            notes.append(tr("The noise in each row is its known standard error, {name!r}.", name=self.se))
         censored = int((response.censored & ~np.isnan(response.values)).sum())
         if censored and response_form(self.node) != "Surv":
             notes.append(

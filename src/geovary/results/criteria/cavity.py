@@ -5,6 +5,8 @@ distribution of the row's predictor given every other row. The cavity times the 
 predictor's posterior, skewness included, and its integral is the row's leave-one-out density.
 
 All is done in z, where eta = mean + root z and the component is N(0, I). The site is a'z - z'Bz / 2.
+A row of weight w is w observations, each with its share of the site. Leaving one out removes a weight of 1, or
+all of a smaller one.
 Below, K is the number of components, P of predictors, n of rows and M of quadrature nodes.
 """
 
@@ -29,6 +31,8 @@ _NODES_AT_ONCE = 1 << 16
 class RowDensities:
     """With l the log density, for each component and row: E l, Var l, log E exp(l), and the leave-one-out l.
 
+    removed: minus the log of what leaving the row out multiplies the component's weight by. It is `loo` unless the
+    row's weight is below 1.
     The last three are (P, K, n): the predictors' posterior mean, and the cavity's mean and variance.
     """
 
@@ -36,25 +40,38 @@ class RowDensities:
     variance: Array
     log_density: Array
     loo: Array
+    removed: Array
     eta: Array
     loo_mean: Array
     loo_variance: Array
+
+
+def removed_share(response: Response) -> Array | float:
+    """The weight that leaving each row out removes."""
+    return 1.0 if response.weights is None else np.minimum(response.weights, 1.0)
 
 
 def quadratic_terms(
     family: Family, response: Response, thetas: Array, means: Array, covariances: Array
 ) -> RowDensities:
     """In closed form. thetas: (k, K, 1); means: (1, K, n); covariances: (1, 1, K, n)."""
-    density, [slope], [[curvature]] = family.likelihood(response, thetas).by_row(means)
-    variance = covariances[0, 0]
+    density, [slope], [[curvature]] = family.likelihood(response.unweighted, thetas).by_row(means)
+    variance, share = covariances[0, 0], removed_share(response)
     own, pull = variance * curvature, variance * slope**2
-    rest = np.maximum(1 - own, _LEAST_PRECISION)
-    informed = rest > _LEAST_PRECISION
+    rest = np.maximum(1 - share * own, _LEAST_PRECISION)
+    informed = share * (rest > _LEAST_PRECISION)
+
+    def log_mean(power: Array | float) -> Array:
+        """log E exp(power l)"""
+        return power * density + (power**2 * pull / (1 + power * own) - np.log1p(power * own)) / 2
+
+    removed = share * density + (np.log(rest) - informed**2 * pull / rest) / 2
     return RowDensities(
         density - own / 2,
         pull + own**2 / 2,
-        density + (pull / (1 + own) - np.log1p(own)) / 2,
-        density + (np.log(rest) - informed * pull / rest) / 2,
+        log_mean(1.0),
+        removed if response.weights is None else removed + log_mean(1 - share),
+        removed,
         means,
         means - informed * slope * variance / rest,
         (variance / rest)[None],
@@ -71,7 +88,10 @@ def cavity_terms(
     curvature: Array,
 ) -> RowDensities:
     """By quadrature, with more nodes for the rows that need them."""
-    skew = np.einsum("pq...,pqr...->r...", covariances, family.likelihood(response, thetas).third(means)) / 2
+    third = family.likelihood(response.unweighted, thetas).third(means)
+    skew = np.einsum("pq...,pqr...->r...", covariances, third) / 2
+    if response.weights is not None:
+        slope, curvature = (site / np.maximum(response.weights, 1.0) for site in (slope, curvature))
     root = small_matrices.root(covariances)
     a = small_matrices.times(root.swapaxes(0, 1), slope)
     b = small_matrices.product(root.swapaxes(0, 1), small_matrices.product(curvature, root))
@@ -96,7 +116,7 @@ def cavity_terms(
     ):  # their log probabilities have no cliffs, and the nodes multiply
         tiers = np.minimum(tiers, int(len(means) == 2))
 
-    sums = np.empty((4 + len(means), *largest.shape))
+    sums = np.empty((5 + len(means), *largest.shape))
     for tier in np.unique(tiers):
         nodes, log_weights = _rule(len(means), int(tier))
         chosen = np.flatnonzero(tiers == tier)
@@ -105,12 +125,14 @@ def cavity_terms(
             rows = chosen[start : start + step]
             own = (array.take(rows, axis=-1) for array in (means, root, a, b))
             sums[..., rows] = _integrate(family, response.take(rows), thetas, nodes, log_weights, *own)
+    removed = sums[3] + (np.log(determinant) - (a * away).sum(axis=0)) / 2
     return RowDensities(
         sums[0],
         sums[1],
         sums[2],
-        sums[3] + (np.log(determinant) - (a * away).sum(axis=0)) / 2,
-        means + small_matrices.times(root, sums[4:]),
+        removed + sums[4],
+        removed,
+        means + small_matrices.times(root, sums[5:]),
         means - small_matrices.times(root, away),
         np.einsum("pr...,rs...,ps...->p...", root, spread, root),
     )
@@ -127,22 +149,29 @@ def _integrate(
     a: Array,
     b: Array,
 ) -> list[Array]:
-    """E l, Var l and log E exp(l) under the posterior; log of the integral of N(z) exp(l - site); E z."""
+    """E l, Var l and log E exp(l) under the posterior; two more logs of integrals; E z.
+
+    With s the `removed_share`, those are of N(z) exp(s l - site), and of the posterior times exp((1 - s) l).
+    """
     count, shape = len(means), (len(log_weights), *means.shape[1:])
     eta = (nodes.T @ root.reshape(count, count, -1)).reshape(count, *shape)
     eta += means[:, None]
-    density = np.maximum(family.likelihood(response, thetas).log_density(eta), -1e150).reshape(shape[0], -1)
+    density = family.likelihood(response.unweighted, thetas).log_density(eta)
+    density, partial = np.maximum(density, -1e150).reshape(shape[0], -1), (response.counts < 1).any()
     squares = (nodes[:, None] * nodes).reshape(count**2, -1)
     site = np.concatenate([a, b.reshape(count**2, *shape[1:])]).reshape(count + count**2, -1)
     logs = np.concatenate([-nodes, squares / 2]).T @ site
     logs += log_weights[:, None]
-    logs += density
+    logs += density * np.tile(removed_share(response), shape[1]) if partial else density
     log_mass, weights = normalised(logs)
+    further = np.zeros_like(log_mass)
+    if partial:
+        further = log_sum(logs + density * np.tile(1 - removed_share(response), shape[1])) - log_mass
     mean = np.einsum("mi,mi->i", weights, density)
     logs += density
     density -= mean
     variance = np.einsum("mi,mi,mi->i", weights, density, density)
-    results = mean, variance, log_sum(logs) - log_mass, log_mass, *(nodes @ weights)
+    results = mean, variance, log_sum(logs) - log_mass, log_mass, further, *(nodes @ weights)
     return [result.reshape(shape[1:]) for result in results]
 
 

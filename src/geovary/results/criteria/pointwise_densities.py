@@ -14,7 +14,7 @@ from geovary.inference.model import LatentModel
 from geovary.inference.moments import Moments
 from geovary.inference.optimise.objective import Objective
 from geovary.inference.posterior import Posterior
-from geovary.results.criteria.cavity import cavity_terms, log_sum, normalised, quadratic_terms
+from geovary.results.criteria.cavity import cavity_terms, log_sum, normalised, quadratic_terms, removed_share
 from geovary.sparse import threads
 
 # Components times rows in one block: small enough to stay in the processor's cache.
@@ -26,7 +26,7 @@ _WORST_SHAPE = 0.7
 
 @dataclass(frozen=True, eq=False)
 class Pointwise:
-    """For each row with a response, where l is its log density.
+    """For each row with a response, where l is the log density of one observation, whatever the row's weight.
 
     log_density: log E exp(l). mean_log_density and variance: E l and Var l. All three are over the posterior.
     loo: the log density given every other row.
@@ -46,14 +46,15 @@ def criteria(posterior: Posterior) -> dict[str, float]:
     """dic and waic with their effective numbers of parameters, and log_score. Lower is better."""
     model, rows = posterior.model, pointwise(posterior)
     likelihood = model.family.likelihood(model.response, posterior.theta[: len(model.family_hypers)])
-    mean_deviance = -2 * rows.mean_log_density.sum()
-    p_dic, p_waic = mean_deviance + 2 * likelihood.log_density(rows.eta).sum(), rows.variance.sum()
+    counts = model.response.counts
+    mean_deviance = -2 * rows.mean_log_density @ counts
+    p_dic, p_waic = mean_deviance + 2 * likelihood.log_density(rows.eta).sum(), rows.variance @ counts
     return {
         "dic": float(mean_deviance + p_dic),
         "p_dic": float(p_dic),
-        "waic": float(2 * (p_waic - rows.log_density.sum())),
+        "waic": float(2 * (p_waic - rows.log_density @ counts)),
         "p_waic": float(p_waic),
-        "log_score": float(-rows.loo.mean()),
+        "log_score": -model.response.average(rows.loo),
     }
 
 
@@ -117,12 +118,12 @@ def _from_components(model: LatentModel, moments: Moments, block: slice) -> Poin
     log_weights = np.log(np.maximum(weights, 1e-300))[:, None]
     mean = weights @ terms.mean_log_density
     # Without the row, each value of theta is likelier in proportion to how badly it predicted that row.
-    log_inverse, without = normalised(log_weights - terms.loo)
+    log_inverse, without = normalised(log_weights - terms.removed)
     return Pointwise(
         log_sum(log_weights + terms.log_density),
         mean,
         weights @ (terms.variance + (terms.mean_log_density - mean) ** 2),
-        -log_inverse,
+        log_sum(log_weights + (terms.loo - terms.removed)) - log_inverse,
         weights @ terms.eta,
         *_mixed(without, terms.loo_mean, terms.loo_variance),
     )
@@ -131,15 +132,16 @@ def _from_components(model: LatentModel, moments: Moments, block: slice) -> Poin
 def _from_draws(model: LatentModel, moments: Moments, block: slice) -> Pointwise:
     """By Pareto-smoothed importance sampling. `loo` is NaN where that fails."""
     family, response, thetas, eta = _arguments(model, moments, block)
+    share, response = removed_share(response), response.unweighted
     density = family.likelihood(response, thetas).log_density(eta)
     # The shape is about the row's share of its predictor's precision, which is far less noisy to estimate.
     few = slice(None, None, max(1, len(density) // 50))
     curvature = family.likelihood(response, thetas[:, few]).by_row(eta[:, few])[2].mean(axis=2)
-    ruling = np.einsum("ppn,pn->n", curvature, eta.var(axis=1)) > _WORST_SHAPE - 0.1
-    log_weights, shape = -density, np.where(ruling, np.inf, 0.0)
+    ruling = share * np.einsum("ppn,pn->n", curvature, eta.var(axis=1)) > _WORST_SHAPE - 0.1
+    log_weights, shape = -share * density, np.where(ruling, np.inf, 0.0)
     # Weights within a factor of e of one another have no tail to smooth.
-    for row in np.flatnonzero((np.ptp(density, axis=0) > 1) & ~ruling):
-        log_weights[:, row], shape[row] = _smoothed(density[:, row])
+    for row in np.flatnonzero((np.ptp(log_weights, axis=0) > 1) & ~ruling):
+        log_weights[:, row], shape[row] = _smoothed(-log_weights[:, row])
     log_total, without = normalised(log_weights)
     reliable = shape < min(_WORST_SHAPE, 1 - 1 / np.log10(len(density)))
     return Pointwise(

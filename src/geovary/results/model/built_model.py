@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from geovary import arguments
 from geovary.design import Design
 from geovary.design.assembly.fixed_priors import Priors
+from geovary.design.specification.response_categories import as_positions
 from geovary.domains.domain import Domain
 from geovary.domains.rows import read_rows
 from geovary.errors import GeovaryError, listing
@@ -187,8 +188,8 @@ class BuiltModel:
         """The same design with other responses, such as simulated ones.
 
         Args:
-            values: a number for each row. A row with NaN is left out of the fit. A value that lies within the
-                bounds of a censored row stays censored.
+            values: a number or a category for each row. A row with NaN is left out of the fit. A value that lies
+                within the bounds of a censored row stays censored.
 
         Returns:
             A new model. This one is unchanged.
@@ -196,6 +197,7 @@ class BuiltModel:
         Example:
             >>> model.with_responses(fit.simulate().iloc[:, 0]).fit()
         """
+        values = as_positions(self.design.family, values)
         try:
             values = np.asarray(values, float)
         except (TypeError, ValueError) as error:
