@@ -121,10 +121,16 @@ def coefficient_sheet(fit: FittedModel, quantities: Sequence[Quantity]) -> Sheet
 def _fitted(fit: FittedModel) -> Sheet:
     predicted = predict(fit)
     ours = {name: predicted[name].to_numpy() for name in STATISTICS[:4]}
-    observed, trials = fit.design.values, fit.design.rows().response.trials
-    columns = {"observed": observed, **ours, "quantile_residual": residuals(fit).to_numpy()}
+    design, trials = fit.design, fit.design.rows().response.trials
+    observed = {"observed": np.where(design.censored, np.nan, design.values)}
+    if design.censored.any():
+        for name, bound in zip(("at_least", "at_most"), design.bounds, strict=True):
+            observed[name] = np.where(design.censored & np.isfinite(bound), bound, np.nan)
+    columns = {**observed, **ours, "quantile_residual": residuals(fit).to_numpy()}
     if trials is not None:
-        columns |= {"observed": observed / trials.clip(min=1), "trials": trials}
+        columns |= {name: values / trials.clip(min=1) for name, values in observed.items()} | {
+            "trials": trials
+        }
     table = keyed(
         predicted.drop(columns=list(ours)), {"row": predicted.index.to_flat_index().to_numpy(), **columns}
     )

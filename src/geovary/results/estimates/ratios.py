@@ -4,15 +4,13 @@ from collections.abc import Iterable, Mapping
 from math import prod
 from typing import Any
 
-import numpy as np
-
 from geovary import arguments
-from geovary.arrays import Array
 from geovary.design import Design
 from geovary.design.queries.coefficients import Coefficient
 from geovary.errors import GeovaryError, listing
 from geovary.formula.encoding.column_coding import Measure
 from geovary.names import suggestion
+from geovary.weighted import quantiles
 
 # "unit", "sd", "iqr" or a number; or a dict of those by covariate.
 Per = str | float | Mapping[str, str | float]
@@ -104,13 +102,6 @@ def check_per(design: Design, per: Any) -> None:
                 f"per= names {listing(unknown)}, which is no numeric covariate with a slope. "
                 f"{suggestion(str(unknown[0]), known, 'covariates with slopes')}"
             )
-
-
-def quantiles(values: Array, shares: list[float], weights: Array | None) -> Array:
-    """The quantiles of a covariate, with each row counted by its weight."""
-    return np.quantile(
-        values, shares, method="linear" if weights is None else "inverted_cdf", weights=weights
-    )
 
 
 def _amount(design: Design, measure: Measure, per: Per) -> float:

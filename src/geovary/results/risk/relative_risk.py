@@ -59,7 +59,7 @@ def risk(
     people = _people(fit, standard, population)
     rates = reference_rates(rows, cells, standard)
     # A row whose stratum has no reference rate, or whose exposure is unknown, has no weight.
-    exposure = np.where(np.isnan(rates), 0, np.nan_to_num(exposure_of(fit.design)))
+    exposure = np.where(np.isnan(rates), 0, np.nan_to_num(exposure_of(fit.design) * fit.design.counts))
     expected = exposure * np.nan_to_num(rates)
     smoothed, references, spatial = _smoothed(fit, rows, cells, exposure, expected, threshold, tail)
 
@@ -75,7 +75,7 @@ def risk(
     columns["risk_level"] = pd.Categorical.from_codes(codes, LEVELS, ordered=True)
     columns |= _raw_ratios(fit.design, cells, expected) | spatial
     if people is not None:
-        columns |= _rates(cells, smoothed, exposure, people[1], per)
+        columns |= _rates(cells, smoothed, exposure, people[1] * fit.design.counts, per)
     columns |= {"n_rows": np.bincount(cells.cell, minlength=len(cells)), "reference": references}
     columns["relative_to"] = pd.array([_label(fit.design, standard)] * len(cells), dtype=str)
     table = keyed(cells.keys, columns)
@@ -238,10 +238,12 @@ def _linked(link: str, rates: Array) -> Array:
 def _raw_ratios(design: Design, cells: Cells, expected: Array) -> Columns:
     """Each cell's observed and expected cases, and their ratio, over the rows that have a response.
 
-    A cell with no such row has no observed count, and keeps all its expected cases.
+    A cell with no such row has no observed count, and keeps all its expected cases. Nor has a cell with a
+    censored row.
     """
     answered = cells.total(design.observed) > 0
-    observed = np.where(answered, cells.total(np.nan_to_num(design.values)), np.nan)
+    observed = np.where(answered, cells.total(np.nan_to_num(design.values) * design.counts), np.nan)
+    observed[cells.total(design.censored) > 0] = np.nan
     due = np.where(answered, cells.total(expected * design.observed), cells.total(expected))
     return {"observed": observed, "expected": due, "ratio": quotient(observed, due)}
 

@@ -15,6 +15,7 @@ from geovary.errors import GeovaryError, listing
 from geovary.families.links import LINKS
 from geovary.formula.evaluation.values import as_labels, as_numbers, type_of
 from geovary.read.columns import match_column
+from geovary.results.model.observed_values import completed_values
 from geovary.results.prediction.predictors import PredictionRows, columns_of, factor_columns, used_columns
 from geovary.results.risk.risk_cells import Cells, differs_within
 from geovary.results.tabulation.grouping import groups, summing
@@ -56,6 +57,11 @@ def exposure_of(design: Design) -> Array:
     return np.exp(rows.offset[design.family.offset_part])
 
 
+def _cases(rows: PredictionRows) -> Array:
+    """The cases in each row that has a response, times its weight. A censored row has those expected of it."""
+    return (completed_values(rows.design, rows.posterior) * rows.design.counts)[rows.design.observed]
+
+
 def standard_of(rows: PredictionRows, cells: Cells, reference: float | None, strata: Any) -> Standard:
     design, exposure = rows.design, exposure_of(rows.design)
     given = None if reference is None else arguments.positive("reference", reference)
@@ -72,7 +78,7 @@ def standard_of(rows: PredictionRows, cells: Cells, reference: float | None, str
     if not (marked or given):
         _require_modelled(design, cells, each, used)
     return Standard(
-        float(design.values[design.observed].sum() / exposure[design.observed].sum()),
+        float(_cases(rows).sum() / (exposure * design.counts)[design.observed].sum()),
         given,
         marked[0].operands[0].label if marked else None,
         tuple(differing),
@@ -130,13 +136,16 @@ def reference_rates(rows: PredictionRows, cells: Cells, standard: Standard) -> A
     if link != "log":
         shift = shift + (offset := rows.offset[design.family.offset_part]) - offset.mean()
     matrix = hstack([levels, covariates], format="csr")
-    fitted = _regression(matrix[seen], shift[seen], design.values[seen], exposure[seen], link)
+    fitted = _regression(matrix[seen], shift[seen], _cases(rows), (exposure * design.counts)[seen], link)
     rates = LINKS[link].inverse(shift + matrix @ fitted)
     rates[rates < _NO_CASES * standard.overall] = 0
     rates[levels @ (levels[seen].sum(axis=0) == 0) > 0] = np.nan
     if standard.given is None:
         return rates
-    level, weights = groups(cells.levels[list(standard.each)])[1], np.where(np.isnan(rates), 0, exposure)
+    level, weights = (
+        groups(cells.levels[list(standard.each)])[1],
+        np.where(np.isnan(rates), 0, exposure * design.counts),
+    )
     with np.errstate(invalid="ignore"):
         crude = (np.bincount(level, weights * np.nan_to_num(rates)) / np.bincount(level, weights))[level]
     return standard.given * np.divide(rates, crude, out=np.ones(len(rates)), where=crude > 0)
