@@ -285,7 +285,7 @@ def predict(
         table,
         scale=scale,
         interval=kind,
-        **({} if threshold is None else {"threshold": _column_or_number(table, threshold)}),
+        threshold=None if threshold is None else _column_or_number(table, threshold),
         terms=terms,
         offset=not no_offset,
         level=level,

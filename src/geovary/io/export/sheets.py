@@ -21,6 +21,7 @@ from geovary.results.estimates.local_coefficients import local_coefficient
 from geovary.results.estimates.parameter_tables import fixed_table, hyperparameters, ratios_table
 from geovary.results.estimates.term_effects import term_effect
 from geovary.results.model.fitted_model import FittedModel
+from geovary.results.prediction.numeric_mean import has_numeric_mean
 from geovary.results.prediction.predict import predict
 from geovary.results.risk.relative_risk import mapped_factors, risk
 from geovary.results.simulation.sampling import residuals
@@ -151,7 +152,8 @@ def _effects(fit: FittedModel) -> Sheet | None:
 def _has_risk(design: Design) -> bool:
     """Counts on areas, with an exposure or trials to set them against."""
     exposed = design.formulas[design.family.offset_part].offsets or design.latent.response.inputs
-    return design.space is not None and design.space.discrete and design.family.discrete and bool(exposed)
+    counts = design.family.discrete and has_numeric_mean(design.family)
+    return design.space is not None and design.space.discrete and counts and bool(exposed)
 
 
 def _named(design: Design, table: pd.DataFrame) -> pd.DataFrame:

@@ -7,11 +7,12 @@ from geovary.design import Design
 from geovary.errors import GeovaryError
 from geovary.results.model.cache import cached
 from geovary.results.model.fitted_model import FittedModel
+from geovary.results.prediction.numeric_mean import has_numeric_mean
 from geovary.results.simulation.sampling import residuals
 
 
 def has_goodness(design: Design) -> bool:
-    return not design.latent.response.censored.any()
+    return has_numeric_mean(design.family) and not design.latent.response.censored.any()
 
 
 @cached

@@ -15,6 +15,7 @@ from geovary.results.estimates import lag_effects
 from geovary.results.estimates.ratios import Per, amount, ratio_name, require_ratio
 from geovary.results.model.fitted_model import FittedModel, Part
 from geovary.results.prediction.mean import Mean
+from geovary.results.prediction.numeric_mean import require_numeric_mean
 from geovary.results.tabulation.summary_columns import keyed
 
 
@@ -110,6 +111,7 @@ def _on_response_scale(
     fit: FittedModel, term: str, at: Any, reference: Any, ratio: bool, others: str, part: Part, **options: Any
 ) -> tuple[pd.DataFrame, dict[str, Any] | None, str]:
     design, family = fit.design, fit.design.family
+    require_numeric_mean(family, "Leave out scale=, or use fit.predict at the values that you want.")
     number = family.part_index(part)
     number = number if len(family.parts) > 1 else None
     link = Mean.of(family, 0, number).scale

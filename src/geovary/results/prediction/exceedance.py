@@ -45,14 +45,14 @@ def thresholds(
 def mean_above(mean: Mean, moments: Moments, limits: Array, scale: str, plug_in: bool) -> Array:
     """P(expected response > limit), from the distribution that its interval comes from."""
     link = "identity" if scale == "link" else mean.scale
-    low, high = _RANGES.get(link, (0.0, 1.0))
+    limits, (low, high) = limits - mean.least, _RANGES.get(link, (0.0, 1.0))
     inside = (low < limits) & (limits < high)
     linked = LINKS[link].forward(np.where(inside, limits, 0.5))
     if scale == "link" and mean.direct:
         found = moments.marginal(mean.parts).exceedance(linked)
     elif plug_in:
         with np.errstate(divide="ignore"):
-            centre = LINKS[mean.scale].forward(mean.at_centre(moments))
+            centre = LINKS[mean.scale].forward(mean.at_centre(moments) - mean.least)
         found = ndtr((centre - linked) / np.maximum(mean.link_sd(moments), 1e-300))
     else:
         found = mean.linked(moments).exceedance(linked)

@@ -18,6 +18,7 @@ from geovary.formula.evaluation.expressions import sources_of
 from geovary.inference.moments import Moments
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.prediction.mean import Mean
+from geovary.results.prediction.numeric_mean import require_numeric_mean
 from geovary.results.prediction.predictors import PredictionRows, predictors, reaching
 from geovary.results.risk.baseline import (
     Average,
@@ -115,6 +116,7 @@ def _setup(
         raise GeovaryError(
             "A risk is given per area, and this fit has none. Use fit.predict, or fit with space=gv.Areas(...)."
         )
+    require_numeric_mean(design.family, tr('Use fit.coef("Intercept", deviation=True, ratio=True).'))
     if design.family.mean_link == "identity":
         raise GeovaryError(
             f"A relative risk needs counts or proportions, and {design.response!r} was fitted as "

@@ -18,6 +18,7 @@ from geovary.errors import GeovaryError, listing
 from geovary.inference.integrate.mixture import Mixture
 from geovary.read.columns import find_column
 from geovary.results.model.fitted_model import FittedModel
+from geovary.results.prediction.numeric_mean import require_numeric_mean
 from geovary.results.prediction.predictors import PredictionRows
 from geovary.results.tabulation.summary_columns import (
     Columns,
@@ -39,6 +40,7 @@ from geovary.results.totals.grid_cells import Grid, read_grid
 from geovary.results.totals.line_sampling import Statistic, bounds, sample_errors
 from geovary.results.totals.period_totals import Totals
 from geovary.results.totals.sums_of_draws import Sums
+from geovary.translation import tr
 
 DRAWS = 1000
 # The simulation error to aim for in a bound: as a share of a positive quantity, and in sds of any other.
@@ -85,6 +87,7 @@ def request(
     seed: int = 0,
 ) -> TotalsRequest:
     tail, rng = arguments.tail(level), arguments.generator(seed)
+    require_numeric_mean(fit.design.family, tr("Use fit.predict(grid) for each cell."))
     cells = read_grid(fit, grid, area, by, cell, exclude)
     outside = outside_cells(cells, arguments.flag("extrapolate", extrapolate))
     for _, block in cells.rows.blocks():
