@@ -82,7 +82,7 @@ class JointFit(Outcomes[_Fit]):
         return self._first.method
 
     @property
-    def log_likelihood(self) -> float:
+    def loglik(self) -> float:
         """That of all the outcomes together: maximised under "ml" and "reml", and otherwise the log evidence."""
         return log_likelihood(self._first)
 

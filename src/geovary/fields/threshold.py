@@ -11,6 +11,9 @@ from geovary.arrays import Array
 from geovary.fields.dependent import DependentField
 from geovary.fields.structure import diagonal, value_and_slope
 from geovary.parameters.hyper import Hyper
+from geovary.parameters.priors import bounds_of
+
+_CANDIDATES = 16
 
 
 class ThresholdCurve(DependentField):
@@ -21,9 +24,11 @@ class ThresholdCurve(DependentField):
 
     shares: the share of the fitted rows at each knot. centred: the curve averages zero over those rows.
     precision: the prior precision of that unknown. coefficient: the coefficient's name in tables.
+    cornered: the curve has a corner at the threshold, which is its first hyperparameter.
     """
 
     coefficient: str
+    cornered = False
 
     def __init__(
         self, hypers: tuple[Hyper, ...], knots: Array, shares: Array, centred: bool, precision: float
@@ -50,6 +55,15 @@ class ThresholdCurve(DependentField):
         growth = about_slopes @ (self.shares * about) / spread**2
         return values, np.pad(slopes, ((0, 0), (1, 0))) / spread - np.outer(growth, values)
 
+    def candidates(self) -> Array:
+        """Values of the threshold, on its internal scale, that span the covariate as far as its bounds allow."""
+        scale, used = self.hypers[0].scale, self.knots[self.shares > 0]
+        shares = (np.arange(_CANDIDATES) + 0.5) / _CANDIDATES
+        # Halfway between the quantiles and even steps, since a threshold may lie in a long tail.
+        places = (np.interp(shares, np.cumsum(self.shares), self.knots) + used[0] + shares * np.ptp(used)) / 2
+        lower, upper = bounds_of(scale)
+        return scale.internal(places[(lower < places) & (places < upper)])
+
     def weights(self, theta: Array) -> tuple[Array, Array]:
         return np.ones(1), np.zeros((len(self.hypers), 1))
 
@@ -66,7 +80,7 @@ class ThresholdCurve(DependentField):
 class BreakpointCurve(ThresholdCurve):
     """slope * min(x, breakpoint)"""
 
-    coefficient = "slope"
+    coefficient, cornered = "slope", True
 
     def shape(self, *parameters: float) -> tuple[Array, Array]:
         [cut] = parameters

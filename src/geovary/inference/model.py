@@ -76,6 +76,11 @@ class LatentModel:
         count = 0 if self.multipliers is None else len(self.multipliers.hypers)
         return np.arange(len(self.hypers) - count, len(self.hypers))
 
+    @cached_property
+    def cornered(self) -> Array:
+        """The positions in theta in which the likelihood has corners, as it does in a breakpoint."""
+        return self.multiplier_indices[list(self.multipliers.cornered if self.multipliers else ())]
+
     def at(self, theta: Array) -> "LatentModel":
         """The same model, with `matrices` as they are at this theta."""
         if self.multipliers is None:

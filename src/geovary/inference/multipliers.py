@@ -4,7 +4,7 @@ Such a matrix is A(theta) = B T(theta). B is constant, and each entry of T x is 
 A loading multiplies every entry of a field. A threshold multiplies one coefficient by its curve at each knot.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -26,6 +26,9 @@ class Multipliers:
     expanded: B, for each predictor.
     functions: they give the other values in turn, each from the hyperparameters at these positions of `hypers`.
     reference: the values of `hypers`, on their internal scale, at which a model holds its `matrices`.
+    thresholds: for the position in `hypers` of each threshold, internal values that span its covariate.
+    cornered: the positions of those at which the multipliers have corners.
+    loadings: for each shared field, the positions of its loadings.
     """
 
     expanded: tuple[Sparse, ...]
@@ -34,6 +37,9 @@ class Multipliers:
     hypers: tuple[Hyper, ...]
     functions: tuple[tuple[MultiplierFunction, Array], ...]
     reference: Array
+    thresholds: Mapping[int, Array]
+    cornered: tuple[int, ...]
+    loadings: tuple[tuple[int, ...], ...]
 
     def __call__(self, theta: Array) -> tuple[Array, Array]:
         """The values (m,) and their derivatives (k, m), at the k internal values of `hypers`."""

@@ -89,6 +89,29 @@ def two_peaks(hyper: Hyper) -> Problem:
     )
 
 
+def two_thresholds(hyper: Hyper) -> Problem:
+    return Problem(
+        ProblemKind.TWO_PEAKS,
+        tr(
+            "The data fit two separate values of the {parameter} of {term} about equally well, and the results "
+            "describe only one. Use a spline, s(), in its place, or hold that parameter at a known value.",
+            parameter=hyper.parameter,
+            term=hyper.term,
+        ),
+    )
+
+
+def two_signs(hyper: Hyper) -> Problem:
+    return Problem(
+        ProblemKind.TWO_PEAKS,
+        tr(
+            "The loading of {term} could have either sign, since the first outcome hardly shows that field, and the "
+            "results describe only one. Put first the outcome that shows it most.",
+            term=hyper.term,
+        ),
+    )
+
+
 def runaway(hyper: Hyper, side: int, of_family: bool) -> Problem:
     """For a hyperparameter that nothing stops from falling (side -1) or rising (side 1) to the end of its range."""
     if of_family:

@@ -73,7 +73,17 @@ class Whole:
         hypers = tuple(layout.moving)
         start = [h.scale.internal(h.start if h.fixed is None else h.fixed) for h in hypers]
         own = np.array(start, float) if reference is None else reference[len(reference) - len(hypers) :]
-        self.multipliers = Multipliers(expanded, sources, which, hypers, tuple(layout.functions), own)
+        self.multipliers = Multipliers(
+            expanded,
+            sources,
+            which,
+            hypers,
+            tuple(layout.functions),
+            own,
+            layout.thresholds,
+            tuple(layout.cornered),
+            layout.by_field(),
+        )
         ties = Ties.joined([(model.ties, layout.sources[name]) for name, model in outcomes.items()])
         self.model = LatentModel(
             family,
@@ -195,11 +205,21 @@ class _Layout:
         self.sources = {name: np.empty(model.size, np.intp) for name, model in outcomes.items()}
         self.which = {name: np.zeros(model.size, np.intp) for name, model in outcomes.items()}
         self.loadings: dict[str, dict[int, Hyper]] = {name: {} for name in outcomes}
+        self.thresholds: dict[int, Array] = {}
+        self.cornered: list[int] = []
         self.size, self._values = 0, 1
         for name, model in outcomes.items():
             self._name_hypers(name, model)
             self._add_fixed(name, model)
         self.positions = self._add_fields(outcomes, inside)
+
+    def by_field(self) -> tuple[tuple[int, ...], ...]:
+        """The positions among `moving` of each shared field's loadings."""
+        found: dict[int | None, list[int]] = {}
+        for name, loadings in self.loadings.items():
+            for j, hyper in loadings.items():
+                found.setdefault(self.positions[name][j], []).append(self.moving.index(hyper))
+        return tuple(map(tuple, found.values()))
 
     def _name_hypers(self, name: str, model: LatentModel) -> None:
         origins: dict[Hyper, Hyper] = {}
@@ -228,6 +248,8 @@ class _Layout:
         for field, place in zip(model.fields, model.slices, strict=True):
             if isinstance(field, ThresholdCurve):
                 hypers = [self.hypers[hyper] for hyper in field.hypers]
+                self.thresholds[len(self.moving)] = field.candidates()
+                self.cornered += [len(self.moving)] * field.cornered
                 self.sources[name][place] = self._take(1)
                 self.which[name][place] = self._multiply(field.multipliers, hypers, field.size)
                 self.precisions.append(np.array([field.precision]))
