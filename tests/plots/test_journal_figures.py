@@ -158,6 +158,16 @@ def test_a_series_pools_the_same_rows_in_the_data_and_the_fit():
     assert lines(one)[0] == ["observed", "fitted", "no data"] and one.axes[0].get_xlim() == (2001.5, 2005.5)
 
 
+def test_in_a_series_a_weight_of_two_is_the_row_given_twice():
+    table = panel().assign(w=np.where(panel()["x"] > 0, 2, 1))
+    weighted = gv.fit("cases ~ x", table, time="year", family="poisson", weights="w").plot.series()
+    repeated = gv.fit("cases ~ x", table.loc[table.index.repeat(table["w"])], time="year", family="poisson")
+    ours, theirs = weighted.axes[0], repeated.plot.series().axes[0]
+    assert_allclose(ours.lines[0].get_ydata(), theirs.lines[0].get_ydata())
+    widths = [np.ptp(axes.collections[3].get_segments()[0][:, 1]) for axes in (ours, theirs)]
+    assert widths[0] == pytest.approx(widths[1], rel=0.12)
+
+
 def test_a_series_refuses_what_it_cannot_draw():
     with pytest.raises(gv.GeovaryError, match="nothing to forecast"):
         counts().plot.series(panel())

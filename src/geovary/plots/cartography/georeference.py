@@ -75,7 +75,7 @@ class Georeference:
 
     def _window(self, layout: MapLayout, margin: float = 0.0) -> tuple[float, float, float, float]:
         """The west, south, east and north of the map in degrees. East may pass 180."""
-        x, y = np.meshgrid(*(np.linspace(*layout.view[axis::2], 81) for axis in (0, 1)))
+        x, y = np.meshgrid(*(np.linspace(layout.view[axis], layout.view[axis + 2], 81) for axis in (0, 1)))
         points = np.column_stack([x.ravel(), y.ravel()])
         if self.projection is not None:
             degrees = self.projection.inverse(points)
@@ -121,7 +121,8 @@ def _at_the_frame(lines: list[GridLine], layout: MapLayout) -> list[GridLine]:
 
 def _uncrowded(lines: list[GridLine], layout: MapLayout) -> list[GridLine]:
     """Without the labels that would overlap, as where meridians meet."""
-    room, kept = np.ptp(layout.corners, axis=0).max() * np.array([0.13, 0.04]), []
+    room = np.ptp(layout.corners, axis=0).max() * np.array([0.13, 0.04])
+    kept: list[GridLine] = []
     for line in lines:
         if any(other.label and (abs(other.foot - line.foot) < room).all() for other in kept):
             line = line._replace(label="")

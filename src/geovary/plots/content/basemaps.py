@@ -165,7 +165,7 @@ class MeshBasemap(Basemap):
         return place, self.space.to_planar(positions)
 
     def row_layout(self, table: pd.DataFrame, grid: bool) -> tuple[MapLayout, Array]:
-        if grid and self.space.spherical:
+        if grid and self.space.spherical and self.space.projection:
             degrees, place = numbered_points(self.space.for_gis(table)[0])
             if (cells := map_layouts.given_cells(degrees, self.unit)).style == "cells":
                 return globe.projected_cells(cells, self.space.projection), place

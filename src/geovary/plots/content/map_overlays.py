@@ -95,7 +95,7 @@ def _regions(base: Basemap, table: pd.DataFrame, column: str) -> Array:
             f"outlines={column!r} must give each area one region, but it has several values in "
             f"{areas.id} {listing(areas.ids[split])}."
         )
-    shapes = base.georeference.drawn(areas.geometry)
+    shapes = base.georeference.drawn(np.asarray(areas.geometry))
     return np.array(
         [shapely.union_all(shapes[own]) for _, own in pairs.groupby("region", sort=False)["area"]]
     )

@@ -11,7 +11,7 @@ from geovary.assess.text import captions
 from geovary.errors import GeovaryError
 from geovary.plots.cartography.palette import BLUE, FAINT, INK, MUTED, RED
 from geovary.plots.content.coefficient_views import evenly
-from geovary.plots.content.observed_rows import observed_residuals, observed_rows
+from geovary.plots.content.observed_rows import censoring_note, observed_residuals, observed_rows
 from geovary.plots.drawing.page import NORMAL, Page, style_chart
 from geovary.plots.figures.curve_figures import chart_grid
 from geovary.results.model.fitted_model import FittedModel
@@ -21,7 +21,7 @@ from geovary.results.prediction.predict import predict
 def observed_against_fitted(fit: FittedModel) -> Page:
     rows, response = observed_rows(fit), fit.design.response
     caption = captions.caption(fit, "observed_fitted")
-    caption += " The red line joins the means of rows with like fitted values."
+    caption += " The red line joins the means of rows with like fitted values." + censoring_note(fit)
     page = Page.of(f"Observed against fitted: {response}", caption, 3.9, 4.6)
     axes = page.add_subplot(box_aspect=1)
     _cloud(axes, rows.fitted, rows.observed)
@@ -36,6 +36,10 @@ def observed_against_fitted(fit: FittedModel) -> Page:
 def roc_figure(fit: FittedModel) -> Page:
     design, rows = fit.design, observed_rows(fit)
     family, response = design.family, design.latent.response
+    if (family.per or family.presence_part is not None) and response.censored.any():
+        raise GeovaryError(
+            "A ROC curve needs every outcome, and some are censored. Use fit.plot.fit() instead."
+        )
     if family.per or family.is_binary(response):
         score = rows.fitted / np.maximum(response.multiplier, 1)
         hits, misses = rows.observed, response.multiplier - rows.observed
@@ -47,6 +51,7 @@ def roc_figure(fit: FittedModel) -> Page:
             f"A ROC curve needs a binomial or a delta model, and {design.response!r} was fitted as "
             f"{family.name}. Use fit.plot.fit() instead."
         )
+    hits, misses = hits * response.counts, misses * response.counts
     if not (hits.any() and misses.any()):
         raise GeovaryError(f"A ROC curve needs both outcomes, and {design.response!r} has only one.")
     cut = np.unique(-score, return_inverse=True)[1]

@@ -12,7 +12,7 @@ from geovary.errors import GeovaryError
 from geovary.plots.cartography.map_data import MapLayout, Maps, Panel
 from geovary.plots.content.basemaps import basemap
 from geovary.plots.content.coefficient_views import period_number
-from geovary.plots.content.observed_rows import observed_residuals, observed_rows
+from geovary.plots.content.observed_rows import censoring_note, observed_residuals, observed_rows
 from geovary.results.model.fitted_model import FittedModel
 
 _GREY = " Grey marks no data."
@@ -22,9 +22,10 @@ def outcome_map(fit: FittedModel, period: Any, kind: str) -> Maps:
     """A map of the "observed" or the "fitted" response. Both kinds have the same limits to their colours."""
     design, rows = fit.design, observed_rows(fit)
     pool = _Pool.of(fit, period)
-    exposure = pool.total(rows.exposure)
+    counts = design.latent.response.counts
+    exposure = pool.total(rows.exposure * counts)
     with np.errstate(invalid="ignore"):
-        rates = {name: pool.total(getattr(rows, name)) / exposure for name in ("observed", "fitted")}
+        rates = {name: pool.total(getattr(rows, name) * counts) / exposure for name in ("observed", "fitted")}
     label, note, scheme = f"mean {design.response}", "", kind
     if design.formulas[design.family.offset_part].expected:
         label, scheme = f"{kind} over expected", "risk"
@@ -37,6 +38,7 @@ def outcome_map(fit: FittedModel, period: Any, kind: str) -> Maps:
         rates = {name: per * values for name, values in rates.items()}
         label = f"{design.response} per {f'{per:,.0f} units' if per > 1 else 'unit'} of exposure"
         note = " It is divided by the exposure, which is exp of the offset."
+    note += censoring_note(fit) * (kind == "observed")
     like = np.concatenate(list(rates.values()))
     panel = Panel("", rates[kind], scheme, label, scheme == "risk" or is_skewed(like), like)
     title = f"{'Observed' if kind == 'observed' else 'Fitted mean'}: {design.response}{pool.when}"

@@ -12,6 +12,7 @@ from geovary.assess.text.cautions import caution
 from geovary.plots.cartography.palette import BLUE, CATEGORIES, FAINT, INK, MUTED
 from geovary.plots.content.basemaps import basemap
 from geovary.plots.content.coefficient_views import LEVELS, period_number
+from geovary.plots.content.observed_rows import censoring_note
 from geovary.plots.drawing.page import WIDTH, Page, add_legend, style_chart
 from geovary.plots.figures.curve_figures import time_ticks
 from geovary.plots.options import ChartOptions, axes_of, title_of
@@ -96,6 +97,7 @@ def _words(fit: FittedModel, table: pd.DataFrame, has_data: Array, ahead: Array)
         tr("The forecast takes the given covariates as known.") if ahead.any() else "",
         tr("Periods pool from {low:,.0f} to {high:,.0f} rows, which can itself move the series.",
            low=rows.min(), high=rows.max()) if rows.min() < rows.max() else "",
+        censoring_note(fit).strip(),
         caution(fit, ("estimates", "intervals"), "", None).strip(),
     )  # fmt: skip
 

@@ -13,6 +13,7 @@ from geovary.domains.rows import read_rows
 from geovary.errors import GeovaryError
 from geovary.read.columns import find_column, match_column
 from geovary.results.model.fitted_model import FittedModel
+from geovary.results.model.observed_values import completed_values
 from geovary.results.prediction.predictors import predictors
 from geovary.results.simulation.sampling import prediction_draws, simulate
 from geovary.results.tabulation.grouping import summing
@@ -40,6 +41,12 @@ def period_series(
     design, rng = fit.design, arguments.generator(seed)
     if design.axis is None:
         raise GeovaryError("A time series needs a model fitted with time=.")
+    if design.family.survival or design.family.categorical:
+        raise GeovaryError(
+            f"A {design.family.name} response cannot be added up over a period. Draw a coefficient over time, "
+            "with fit.plot.curve."
+        )
+    values = completed_values(design, fit.posterior)
     axis, table, here = design.axis, design.table, _in_place(design, design.table, at)
     times = axis.positions(table[axis.column])
     with_data = np.isin(times, times[design.observed & here])
@@ -49,8 +56,8 @@ def period_series(
         later = _other_periods(design, new, at, times[with_data])
         own &= ~np.isin(times, axis.positions(later[axis.column]))
         pieces.append((later, _given_response(design, later), False))
-    pieces += [(table[own & with_data], design.values[own & with_data], True)]
-    pieces += [(table[own & ~with_data], design.values[own & ~with_data], False)]
+    pieces += [(table[own & with_data], values[own & with_data], True)]
+    pieces += [(table[own & ~with_data], values[own & ~with_data], False)]
     pooled = [_pooled(fit, *piece, levels, rng) for piece in pieces if len(piece[0])]
     if not pooled:
         raise GeovaryError("The data have no rows in that place. Choose another, or give its rows as new=.")
@@ -82,6 +89,13 @@ def _given_response(design: Design, table: pd.DataFrame) -> Array:
     return table[column].to_numpy(float, na_value=np.nan) if numeric else np.full(len(table), np.nan)
 
 
+def _weights(design: Design, table: pd.DataFrame) -> Array:
+    name = design.response_reader.weights
+    if name is None:
+        return np.ones(len(table))
+    return table[find_column(table.columns, name, "new=")].to_numpy(float, na_value=1.0)
+
+
 def _pooled(
     fit: FittedModel,
     table: pd.DataFrame,
@@ -94,14 +108,17 @@ def _pooled(
     times, first, period = np.unique(
         axis.positions(table[axis.column]), return_index=True, return_inverse=True
     )
-    total = summing(period, np.ones(len(table)), len(times))
+    weights = _weights(fit.design, table)
+    # The noise of a row that counts w times adds up as that of w rows.
+    total, noise = (summing(period, own, len(times)) for own in (weights, np.sqrt(weights)))
     trials, batches = predictors(fit, table).required_response().multiplier, []
     for share in np.array_split(np.arange(count), min(count * len(table) // _HELD + 1, count)):
         seed = int(rng.integers(2**32))
         means = (
             prediction_draws(fit, len(share), seed, table, "response", True, None, None).to_numpy() * trials
         )
-        batches.append([means @ total.T, (total @ simulate(fit, len(share), seed, table).to_numpy()).T])
+        scatter = simulate(fit, len(share), seed, table).to_numpy().T - means
+        batches.append([means @ total.T, means @ total.T + scatter @ noise.T])
     expected, simulated = np.concatenate(batches, axis=1)
     size = {"total": 1.0, "mean": total.sum(axis=1), "proportion": total @ trials}[pooling(fit.design)]
     size = np.where(size, size, np.nan)
