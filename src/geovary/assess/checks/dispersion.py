@@ -51,9 +51,10 @@ def dispersion(fit: FittedModel) -> Dispersion:
     # A squared residual has variance about 2 + 1 / information, so rare counts say little.
     weights = information / (2 * information + 1) * (1 - rows.leverage)
     weights = weights * fit.design.family.dispersion_weights(response)
-    weights = weights / weights.sum()
+    weights = weights / (weights @ response.counts)
     squares = rows.residual**2
-    ratio = float(weights @ squares)
+    ratio = float(weights @ (response.counts * squares))
+    weights = weights * np.sqrt(response.counts)
     variance = weights**2 @ ((2 + 1 / information) / (1 - rows.leverage))
     if not has_fixed_dispersion(fit):  # such families have heavier tails than that formula knows
         variance = max(variance, weights**2 @ (squares - ratio) ** 2)
@@ -105,14 +106,15 @@ def overdispersion(fit: FittedModel) -> CheckRow | None:
 
 def excess_zeros(fit: FittedModel) -> CheckRow | None:
     """Fails if there are more zeros than the fitted model expects."""
-    family = fit.design.family
-    if is_binary(fit) or not family.implies_zeros:
+    family, response = fit.design.family, fit.posterior.model.response
+    # Zeros that may lie within censored rows cannot be counted.
+    if is_binary(fit) or not family.implies_zeros or (response.censored & (response.bounds[0] == 0)).any():
         return None
-    observed = int((fit.posterior.model.response.values == 0).sum())
+    observed = round(float((response.values == 0) @ response.counts))
     if observed == 0:
         return CheckRow("excess zeros", "pass", tr("There are no zeros."), "", 0.0)
     chances = fitted_rows(fit).zero
-    expected, sd = float(chances.sum()), np.sqrt(chances @ (1 - chances))
+    expected, sd = float(chances @ response.counts), np.sqrt(chances * (1 - chances) @ response.counts**2)
     ratio = observed / max(expected, 1e-3)
     finding = tr(
         "There are {observed:,} zeros, where the model expects {expected:,.0f}.",

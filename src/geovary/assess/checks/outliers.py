@@ -32,7 +32,11 @@ def deviates(fit: FittedModel) -> Array:
     """
     latent, rows, row = fit.posterior.model, fitted_rows(fit), row_terms(fit)
     if latent.family.quadratic and len(row.score) == 1:
-        residual = row.score[0] / np.sqrt(row.weight[0, 0] * (1 - row.leverage))
+        # A row's weight adds to its pull, and does not narrow its own distribution.
+        rest = 1 - row.leverage
+        residual = row.score[0] / np.sqrt(
+            row.weight[0, 0] * rest * (latent.response.counts * rest + row.leverage)
+        )
         # Maximum likelihood understates the noise when there are many fixed effects.
         estimated = any(hyper.fixed is None for hyper in latent.family_hypers)
         return residual / (max(1.0, np.sqrt(np.mean(residual**2))) if estimated else 1.0)
@@ -62,7 +66,7 @@ def _bounds(fit: FittedModel, centre: Array) -> tuple[Array, Array]:
 def _tails(fit: FittedModel, rows: Array, eta: Array) -> tuple[Array, Array]:
     """P(Y <= y) and P(Y >= y) for these rows' responses y, given their predictors eta."""
     response = fit.posterior.model.response.take(rows)
-    below, through = fit.design.family.cdf(response.values, eta, family_theta(fit.posterior), response)
+    below, through = fit.design.family.cdf_at(response, eta, family_theta(fit.posterior))
     return through, 1 - below
 
 
@@ -148,7 +152,7 @@ def _is_peaked(fit: FittedModel) -> bool:
     """
     family, response = fit.design.family, fit.posterior.model.response
     has_masses = family.discrete or (family.support.mass_at_zero and (response.values == 0).any())
-    if has_masses or family.heavy_tailed:
+    if has_masses or family.heavy_tailed or response.censored.any():
         return False
     found = deviates(fit)
     if not found.any():

@@ -116,7 +116,9 @@ def _groups(design: Design) -> Array:
         keys = keys * np.uint64(3) + pd.util.hash_array(values)
     if table.shape[1]:
         keys = keys * np.uint64(3) + pd.util.hash_pandas_object(table, index=False).to_numpy()
-    return pd.factorize(keys)[0]
+    # Censored rows tie by their bounds, which says nothing of their values.
+    censored = design.latent.response.censored
+    return pd.factorize(np.where(censored, -1 - np.arange(len(keys)), pd.factorize(keys)[0]))[0]
 
 
 def _tie_chances(fit: FittedModel, rows: Array, levels: Array, level: Array, elsewhere: Array) -> Array:

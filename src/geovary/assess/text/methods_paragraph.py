@@ -7,6 +7,7 @@ from geovary.assess.checks.checklist import check
 from geovary.assess.checks.dispersion import has_unmodelled_noise
 from geovary.assess.text.captions import outcome_name
 from geovary.assess.text.joint_sentences import joint_methods
+from geovary.assess.text.observation_sentences import observation_methods
 from geovary.assess.variation.variance_components import varying_coefficients
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import NARROW_SD, WIDE_SD
@@ -55,6 +56,7 @@ def _data(fit: FittedModel) -> str:
             formulas="; ".join(dict.fromkeys(str(formula) for formula in design.formulas)),
         )
     ]
+    texts.append(observation_methods(design))
     if lacking := (~design.observed).sum():
         texts.append(
             tr("Rows without a response ({lacking:,}) were left out of the likelihood.", lacking=lacking)
