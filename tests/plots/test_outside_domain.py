@@ -28,7 +28,7 @@ def on_sites():
 def test_a_figure_that_is_no_map_is_drawn_on_any_domain():
     fit = on_sites()
     curve = fit.plot.curve("x", "005")
-    assert curve.get_suptitle().endswith(" in 005")
+    assert curve.get_suptitle().endswith(", 005")
     assert_allclose(curve.axes[0].lines[0].get_ydata(), fit.coef("x", at=["005"])["estimate"])
     ranked = fit.coef("x", average="time").sort_values("estimate")
     labels = fit.plot.ranked("x").axes[0].get_yticklabels()

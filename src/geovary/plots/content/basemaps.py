@@ -21,6 +21,7 @@ from geovary.plots.cartography.map_data import SCHEMATIC, MapLayout
 from geovary.results.estimates.requested_points import points_at
 from geovary.results.model.cache import cached
 from geovary.results.model.fitted_model import FittedModel
+from geovary.translation import tr, translated
 
 
 class Tiling(NamedTuple):
@@ -98,11 +99,11 @@ class Basemap:
         return painted
 
     def find(self, place: Any) -> tuple[pd.DataFrame, str]:
-        """The one place that a user names, as an `at` table and as the end of a title."""
+        """The one place that a user names, as an `at` table and in words."""
         at = points_at(self.design, place if pd.api.types.is_list_like(place) else [place])
         if at is None or len(at) != 1:
             raise GeovaryError(f"Give one place, by its {' and '.join(self.space.columns)}.")
-        return at, f" {'in' if self.space.discrete else 'at'} {self.space.labels(at)[0]}"
+        return at, self.space.labels(at)[0]
 
 
 class AreaBasemap(Basemap):
@@ -113,7 +114,7 @@ class AreaBasemap(Basemap):
     @cached_property
     def tiling(self) -> Tiling:
         layout = map_layouts.area_layout(self.space)
-        return Tiling(layout, note=SCHEMATIC if layout.style == "schematic" else "")
+        return Tiling(layout, note=translated(SCHEMATIC) if layout.style == "schematic" else "")
 
     @cached_property
     def georeference(self) -> Georeference:
@@ -132,7 +133,7 @@ class MeshBasemap(Basemap):
     """A field is drawn only near the data: as a fine raster, or in the report as a cell for each vertex."""
 
     space: Mesh
-    spread_note = " The uncertainty is interpolated between the mesh's vertices."
+    spread_note = tr("The uncertainty is interpolated between the mesh's vertices.")
 
     @cached_property
     def georeference(self) -> Georeference:
@@ -176,7 +177,7 @@ class MeshBasemap(Basemap):
         return Tiling(*map_layouts.raster(self.space, self._footprint))
 
     def report_tiling(self) -> Tiling:
-        note = (
+        note = tr(
             "Each cell is the ground nearest to one vertex of the mesh, and shows the value at that vertex."
         )
         return Tiling(*map_layouts.vertex_cells(self.space, self._footprint), note)

@@ -1,5 +1,6 @@
 """The panels and words that show local coefficients, ready to be drawn."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +21,7 @@ from geovary.plots.content.coefficient_views import (
 )
 from geovary.results.estimates.ratios import Per
 from geovary.results.model.fitted_model import FittedModel
+from geovary.translation import commas, sentences, tr
 
 MOST_ROWS = 6
 _MOST_SLOPES = 60
@@ -42,15 +44,19 @@ def local_maps(views: list[CoefficientView], period: Any, deviation: bool, most:
     when, average = period_words(shown, period)
     rows = [panels_of(view, table_at(view, period, deviation), deviation) for view in shown]
     if len(shown) == 1:
-        title = _title(first, deviation) + when
+        title = commas([coefficient_title([first], deviation), when])
         if layout.aspect > 1.4:
             rows = [rows[0][:1], rows[0][1:]]
     else:
-        title = f"Local coefficients{', as deviations' if deviation else ''}{when}"
+        title = commas([tr("Local coefficients"), tr("as deviations") if deviation else "", when])
         _share_scales(shown, rows)
         rows = [[replace(row[0], title=view.title), *row[1:]] for view, row in zip(shown, rows, strict=True)]
-    caption = joint_caption(shown, average=average, deviation=deviation) + basemap(first.fit).spread_note
-    return Maps(layout, title, caption + selection_note(len(shown), len(views), "maps"), rows)
+    caption = sentences(
+        joint_caption(shown, average=average, deviation=deviation),
+        basemap(first.fit).spread_note,
+        selection_note(len(shown), len(views), tr("maps")),
+    )
+    return Maps(layout, title, caption, rows)
 
 
 def table_at(
@@ -76,37 +82,40 @@ def period_words(views: list[CoefficientView], period: Any) -> tuple[str, str | 
         return "", None
     labels = text_of(design.axis.labels)
     if number is None:
-        return f", averaged over {labels[0]} to {labels[-1]}", "time"
-    return f", {design.time} {labels[number]}", None
+        return tr("averaged over {first} to {last}", first=labels[0], last=labels[-1]), "time"
+    return f"{design.time} {labels[number]}", None
 
 
 def joint_caption(views: list[CoefficientView], **options: Any) -> str:
     """One caption for several coefficients: the first sentence of each, then each other sentence once."""
     texts = dict.fromkeys(view.caption("coefficient", **options) for view in views)
-    sentences = [caption.rstrip(".").split(". ") for caption in texts]
-    ordered = [parts[0] for parts in sentences] + [sentence for parts in sentences for sentence in parts[1:]]
-    return ". ".join(dict.fromkeys(ordered)) + "."
+    split = [re.split(r"(?<=\.) |(?<=。)", caption) for caption in texts]
+    ordered = [parts[0] for parts in split] + [sentence for parts in split for sentence in parts[1:]]
+    return sentences(*dict.fromkeys(ordered))
 
 
 def panels_of(view: CoefficientView, table: pd.DataFrame, deviation: bool) -> list[Panel]:
     signed = deviation or view.signed
     scheme = "coefficient" if signed else "baseline"
-    panels = value_panels(table, "Estimate", scheme, view.unit_of(deviation), view.ratio)
-    return [*panels, sign_panel(table, "Evidence of the sign", int(view.ratio))] if signed else panels
+    panels = value_panels(table, tr("Estimate"), scheme, view.unit_of(deviation), view.ratio)
+    return [*panels, sign_panel(table, tr("Evidence of the sign"), int(view.ratio))] if signed else panels
 
 
 def value_panels(table: pd.DataFrame, title: str, scheme: str, unit: str, ratio: bool) -> list[Panel]:
     """The estimate and the sd of a table on the link scale. With `ratio`, the estimate is shown as its exp."""
-    values, spread = table["estimate"].to_numpy(), "standard deviation" + " of its logarithm" * ratio
+    values = table["estimate"].to_numpy()
+    spread = tr("standard deviation of its logarithm") if ratio else tr("standard deviation")
     return [
         Panel(title, np.exp(np.clip(values, -690, 690)) if ratio else values, scheme, unit, log=ratio),
-        Panel("Uncertainty", table["sd"].to_numpy(), "uncertainty", spread),
+        Panel(tr("Uncertainty"), table["sd"].to_numpy(), "uncertainty", spread),
     ]
 
 
 def sign_panel(table: pd.DataFrame, title: str, threshold: float) -> Panel:
     chance = table["p_above" if "p_above" in table else "p_positive"].to_numpy()
-    return Panel(title, chance, "probability", f"probability of being above {threshold:g} (%)")
+    return Panel(
+        title, chance, "probability", tr("probability of being above {threshold:g} (%)", threshold=threshold)
+    )
 
 
 def _share_scales(views: list[CoefficientView], rows: list[list[Panel]]) -> None:
@@ -119,13 +128,17 @@ def _share_scales(views: list[CoefficientView], rows: list[list[Panel]]) -> None
             row[which] = replace(row[which], like=np.concatenate([other[which].values for other in alike]))
 
 
-def _title(view: CoefficientView, deviation: bool) -> str:
-    return f"Coefficient: {subject_of([view], deviation)}"
+def coefficient_title(views: list[CoefficientView], deviation: bool) -> str:
+    return tr("Coefficient: {subject}", subject=subject_of(views, deviation))
 
 
 def subject_of(views: list[CoefficientView], deviation: bool) -> str:
     first = views[0]
-    title = first.title
-    if views[1:]:
-        title = "baseline" if first.baseline else f"{first.noun} of {first.coefficient.name}"
-    return f"{'deviation of the ' if deviation else ''}local {title[0].lower()}{title[1:]}"
+    name = first.coefficient.name if views[1:] else first.label
+    if first.baseline:
+        subject = tr("local baseline") + ("" if views[1:] else name.removeprefix(tr("Baseline")))
+    elif first.coefficient.factor:
+        subject = tr("local effect of {name}", name=name)
+    else:
+        subject = tr("local slope of {name}", name=name)
+    return tr("deviation of the {subject}", subject=subject) if deviation else subject

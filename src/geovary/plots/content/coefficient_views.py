@@ -215,4 +215,7 @@ def some_of(items: list[Any], most: int) -> list[Any]:
 
 
 def selection_note(shown: int, count: int, things: str) -> str:
-    return "" if shown == count else f" {shown:,} of the {count:,} {things} are shown."
+    """A sentence on how many of some `things`, a plural noun, are shown. It is empty if they all are."""
+    if shown == count:
+        return ""
+    return tr("{shown:,} of the {count:,} {things} are shown.", shown=shown, count=count, things=things)

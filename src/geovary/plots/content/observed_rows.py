@@ -36,10 +36,10 @@ def observed_rows(fit: FittedModel) -> ObservedRows:
 
 
 def censoring_note(fit: FittedModel) -> str:
-    """What a figure of the observed values must add, after a space, if some of them are censored."""
+    """What a figure of the observed values must add if some of them are censored."""
     if fit.design.family.survival or not fit.design.censored.any():
         return ""
-    return " " + tr("A censored row is shown at its expected value, given its bounds and the fit.")
+    return tr("A censored row is shown at its expected value, given its bounds and the fit.")
 
 
 def observed_residuals(fit: FittedModel) -> Array:

@@ -9,6 +9,7 @@ from geovary.domains.key_columns import text_of
 from geovary.plots.cartography.map_data import Maps, on_shared_scales
 from geovary.plots.content.basemaps import basemap
 from geovary.plots.content.coefficient_panels import (
+    coefficient_title,
     joint_caption,
     local_maps,
     panels_of,
@@ -24,6 +25,7 @@ from geovary.plots.content.coefficient_views import (
     selection_note,
     some_of,
 )
+from geovary.translation import commas, sentences, tr
 
 MOST_PANELS = 12
 
@@ -39,9 +41,18 @@ def sign_maps(views: list[CoefficientView], period: Any, threshold: float | None
         )
         for view in shown
     ]
-    title = f"Evidence that the {subject_of(shown, deviation)} is above {threshold:g}{when}"
+    title = commas(
+        [
+            tr(
+                "Evidence that the {subject} is above {threshold:g}",
+                subject=subject_of(shown, deviation),
+                threshold=threshold,
+            ),
+            when,
+        ]
+    )
     caption = shown[0].caption("sign", average=average, deviation=deviation, threshold=threshold)
-    caption += selection_note(len(shown), len(views), "maps")
+    caption = sentences(caption, selection_note(len(shown), len(views), tr("maps")))
     return Maps(basemap(shown[0].fit).tiling.layout, title, caption, [panels], series=True)
 
 
@@ -56,11 +67,9 @@ def panel_maps(views: list[CoefficientView], periods: Any, deviation: bool, name
             return local_maps(views, None, deviation)
         parts = [[view for view in views if view.coefficient is own] for own in _coefficients(views)]
         pages = [panel_maps(own, periods, deviation, named=True) for own in parts]
-        caption = " ".join(dict.fromkeys(page.caption for page in pages))
+        caption = sentences(*dict.fromkeys(page.caption for page in pages))
         rows = [block for page in pages for block in page.rows]
-        return Maps(
-            pages[0].layout, f"Coefficient: {subject_of(views, deviation)}", caption, rows, series=True
-        )
+        return Maps(pages[0].layout, coefficient_title(views, deviation), caption, rows, series=True)
     axis, average, when = first.fit.design.axis, None, ""
     if periods is not None or (len(views) == 1 and first.coefficient.over_time):
         chosen = list(first.periods()) if periods is None else listed("periods", periods)
@@ -83,9 +92,9 @@ def panel_maps(views: list[CoefficientView], periods: Any, deviation: bool, name
         for row in columns
     ]
     blocks = on_shared_scales(labelled, [heading for _, _, heading in shown])
-    title = f"Coefficient: {subject_of(views, deviation)}{when}"
+    title = commas([coefficient_title(views, deviation), when])
     caption = joint_caption(views, average=average, deviation=deviation)
-    caption += selection_note(len(shown), len(cells), "maps")
+    caption = sentences(caption, selection_note(len(shown), len(cells), tr("maps")))
     return Maps(basemap(first.fit).tiling.layout, title, caption, blocks, series=True)
 
 

@@ -17,7 +17,7 @@ from geovary.plots.content.term_pieces import split_rows
 from geovary.plots.drawing.map_pages import surface_page
 from geovary.plots.drawing.page import Page, style_chart
 from geovary.plots.figures.coefficient_maps import MOST_PANELS
-from geovary.plots.figures.curve_figures import BANDS, bands, chart_grid
+from geovary.plots.figures.curve_figures import BANDS, BARS, bands, chart_grid
 from geovary.plots.figures.rank_figures import caterpillar
 from geovary.plots.options import ChartOptions, title_of
 from geovary.results.effects.effect_table import effect_table
@@ -62,12 +62,12 @@ def covariate_figure(fit: FittedModel, curves: list[Curve], style: ChartOptions,
         chart for curve in curves for chart in _charts(fit, curve, None, LEVELS, options, len(curves) == 1)
     ]
     shown = some_of(every, MOST_PANELS)
-    caption = _caption(fit, name, shown, options) + (
-        BANDS if curves[0].along else BANDS.replace("band", "bar")
+    caption = sentences(
+        _caption(fit, name, shown, options),
+        BANDS if curves[0].along else BARS,
+        selection_note(len(shown), len(every), tr("curves")),
     )
-    page, grid = chart_grid(
-        title, caption + selection_note(len(shown), len(every), "curves"), len(shown), style
-    )
+    page, grid = chart_grid(title, caption, len(shown), style)
     for axes, chart in zip(grid, shown, strict=True):
         _draw(axes, fit, chart, chart.title if shown[1:] else "")
     return page.finished()
@@ -184,5 +184,9 @@ def _surface(
         table = pd.DataFrame({"estimate": np.log(table["estimate"]), "sd": table["sd"] / table["estimate"]})
     scheme = "coefficient" if chart.signed else "fitted"
     panels = value_panels(table, chart.title, scheme, _unit(fit, chart), chart.ratio)
-    caption = _caption(fit, curve.term, [chart], options) + selection_note(1, len(every), "surfaces")
-    return surface_page(x, y, data, title_of(style, title), caption + " The dots are the data.", panels)
+    caption = sentences(
+        _caption(fit, curve.term, [chart], options),
+        selection_note(1, len(every), tr("surfaces")),
+        tr("The dots are the data."),
+    )
+    return surface_page(x, y, data, title_of(style, title), caption, panels)

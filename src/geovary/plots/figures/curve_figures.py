@@ -27,23 +27,27 @@ from geovary.plots.figures.coefficient_maps import MOST_PANELS
 from geovary.plots.options import ChartOptions, axes_of, title_of
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.tabulation.linear import Linear
+from geovary.translation import commas, sentences, tr
 
-BANDS = " The dark band is the 50% interval and the light one the 95% interval."
+BANDS = tr("The dark band is the 50% interval and the light one the 95% interval.")
+BARS = tr("The dark bar is the 50% interval and the light one the 95% interval.")
 
 
 def time_curves(views: list[CoefficientView], place: Any, deviation: bool, options: ChartOptions) -> Page:
     """Each coefficient over time, at one place or averaged over space."""
     fit, shown = views[0].fit, some_of(views, MOST_PANELS)
     spatial = any(view.coefficient.over_space for view in shown)
-    at, where = (None, ", averaged over space" * spatial) if place is None else basemap(fit).find(place)
-    average = "space" if place is None and spatial else None
-    caption = joint_caption(shown, average=average, deviation=deviation) + BANDS
-    page, charts = chart_grid(
-        f"{'Deviation' if deviation else 'Coefficient'} over time{where}",
-        caption + selection_note(len(shown), len(views), "curves"),
-        len(shown),
-        options,
+    at, where = (
+        (None, tr("averaged over space") if spatial else "") if place is None else basemap(fit).find(place)
     )
+    average = "space" if place is None and spatial else None
+    caption = sentences(
+        joint_caption(shown, average=average, deviation=deviation),
+        BANDS,
+        selection_note(len(shown), len(views), tr("curves")),
+    )
+    title = commas([tr("Deviation over time") if deviation else tr("Coefficient over time"), where])
+    page, charts = chart_grid(title, caption, len(shown), options)
     for axes, view in zip(charts, shown, strict=True):
         linear = view.linear(at if view.coefficient.over_space else None, average, deviation)
         over_time(axes, fit, linear, zero=deviation or view.signed, ratio=view.ratio)
@@ -58,13 +62,13 @@ def place_profile(fit: FittedModel, place: Any, ratio: bool | None, options: Cha
     if not views:
         raise GeovaryError("No coefficient of this model varies, so every place is alike. Use fit.fixed().")
     shown = views[:MOST_PANELS]
-    caption = joint_caption(shown) + BANDS + " The dashed line is the average over space."
-    page, charts = chart_grid(
-        f"Coefficients{where}",
-        caption + selection_note(len(shown), len(views), "curves"),
-        len(shown),
-        options,
+    caption = sentences(
+        joint_caption(shown),
+        BANDS,
+        tr("The dashed line is the average over space."),
+        selection_note(len(shown), len(views), tr("curves")),
     )
+    page, charts = chart_grid(tr("Coefficients of {place}", place=where), caption, len(shown), options)
     for axes, view in zip(charts, shown, strict=True):
         linear = view.linear(at if view.coefficient.over_space else None)
         overall = view.linear(None, "space")
@@ -118,7 +122,7 @@ def over_time(axes: Axes, fit: FittedModel, linear: Linear, zero: bool, ratio: b
             }
             (marks,) = axes.plot(x[rows], tables[0]["estimate"][rows], "o", **style)
         if not axis.observed[periods].all():
-            add_legend(axes, {"no data": marks})
+            add_legend(axes, {tr("no data"): marks})
     time_ticks(axes, axis)
     return x
 

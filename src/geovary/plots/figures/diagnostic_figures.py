@@ -16,20 +16,23 @@ from geovary.plots.drawing.page import NORMAL, Page, style_chart
 from geovary.plots.figures.curve_figures import chart_grid
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.prediction.predict import predict
+from geovary.translation import sentences, tr
 
 
 def observed_against_fitted(fit: FittedModel) -> Page:
     rows, response = observed_rows(fit), fit.design.response
     caption = captions.caption(fit, "observed_fitted")
-    caption += " The red line joins the means of rows with like fitted values." + censoring_note(fit)
-    page = Page.of(f"Observed against fitted: {response}", caption, 3.9, 4.6)
+    caption = sentences(
+        caption, tr("The red line joins the means of rows with like fitted values."), censoring_note(fit)
+    )
+    page = Page.of(tr("Observed against fitted: {response}", response=response), caption, 3.9, 4.6)
     axes = page.add_subplot(box_aspect=1)
     _cloud(axes, rows.fitted, rows.observed)
     _group_means(axes, rows.fitted, rows.observed)
     both = np.append(rows.fitted, rows.observed)
     axes.plot(*[[both.min(), both.max()]] * 2, color=INK, linewidth=0.7)
     _compress(axes, "xy", both)
-    style_chart(axes, "fitted mean", "observed")
+    style_chart(axes, tr("fitted mean"), tr("observed"))
     return page.finished()
 
 
@@ -56,22 +59,35 @@ def roc_figure(fit: FittedModel) -> Page:
         raise GeovaryError(f"A ROC curve needs both outcomes, and {design.response!r} has only one.")
     cut = np.unique(-score, return_inverse=True)[1]
     x, y = (np.append(0, np.cumsum(np.bincount(cut, counts))) / counts.sum() for counts in (misses, hits))
-    page = Page.of(f"ROC curve: {design.response}", captions.caption(fit, "roc"), 3.9, 4.6)
+    page = Page.of(
+        tr("ROC curve: {response}", response=design.response), captions.caption(fit, "roc"), 3.9, 4.6
+    )
     axes = page.add_subplot(aspect="equal")
     axes.plot(x, y, color=BLUE, linewidth=1.4)
     axes.plot([0, 1], [0, 1], color=MUTED, linewidth=0.6, linestyle=(0, (4, 2)))
-    axes.text(0.98, 0.03, f"area under the curve: {np.trapezoid(y, x):.3f}", ha="right", fontsize=NORMAL)
-    style_chart(axes, "false positive rate", "true positive rate")
+    axes.text(
+        0.98,
+        0.03,
+        tr("area under the curve: {area:.3f}", area=np.trapezoid(y, x)),
+        ha="right",
+        fontsize=NORMAL,
+    )
+    style_chart(axes, tr("false positive rate"), tr("true positive rate"))
     return page.finished()
 
 
 def residual_figure(fit: FittedModel) -> Page:
     values, fitted = observed_residuals(fit), observed_rows(fit).fitted
-    caption = (
-        f"{captions.caption(fit, 'residual')} They are quantile residuals, standard normal if the model is right. "
-        "The grey band holds each of them with probability 95%, and the red line joins the means of groups of rows."
+    caption = sentences(
+        captions.caption(fit, "residual"),
+        tr(
+            "They are quantile residuals, standard normal if the model is right. The grey band holds each of them "
+            "with probability 95%, and the red line joins the means of groups of rows."
+        ),
     )
-    page, (quantiles, trend) = chart_grid(f"Residuals: {fit.design.response}", caption, 2)
+    page, (quantiles, trend) = chart_grid(
+        tr("Residuals: {response}", response=fit.design.response), caption, 2
+    )
     size = len(values)
     rank = np.unique([*range(min(size, 200)), *evenly(size, 2000), *range(max(size - 200, 0), size)]) + 1
     expected = ndtri((rank - 0.5) / size)
@@ -79,12 +95,12 @@ def residual_figure(fit: FittedModel) -> Page:
     quantiles.fill_between(expected, low, high, color=FAINT, linewidth=0)
     quantiles.plot(expected, expected, color=INK, linewidth=0.7)
     quantiles.plot(expected, np.sort(values)[rank - 1], "o", color=BLUE, markersize=2, markeredgewidth=0)
-    style_chart(quantiles, "normal quantile", "residual", "Against the normal distribution")
+    style_chart(quantiles, tr("normal quantile"), tr("residual"), tr("Against the normal distribution"))
     _cloud(trend, fitted, values)
     _group_means(trend, fitted, values)
     trend.axhline(0, color=INK, linewidth=0.7)
     _compress(trend, "x", fitted)
-    style_chart(trend, "fitted mean", "residual", "Against the fitted mean")
+    style_chart(trend, tr("fitted mean"), tr("residual"), tr("Against the fitted mean"))
     return page.finished()
 
 

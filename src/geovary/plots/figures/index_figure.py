@@ -14,7 +14,7 @@ from geovary.plots.content.coefficient_views import LEVELS, needs_median
 from geovary.plots.content.term_pieces import split_rows
 from geovary.plots.drawing.page import Page, style_chart
 from geovary.plots.drawing.ticks import log_axis
-from geovary.plots.figures.curve_figures import chart_grid, intervals, time_ticks
+from geovary.plots.figures.curve_figures import BARS, chart_grid, intervals, time_ticks
 from geovary.plots.options import ChartOptions
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.totals.abundance import index
@@ -41,7 +41,7 @@ def index_figure(
         )
     caption = sentences(
         captions.caption(fit, "index", median=median),
-        tr("The dark bar is the 50% interval and the light one the 95% interval."),
+        BARS,
         tr("The axis is logarithmic.") if log else "",
     )
     title = tr("Index: total {response}", response=fit.design.response)

@@ -7,6 +7,7 @@ import numpy as np
 
 from geovary.arrays import Array
 from geovary.assess.text import captions
+from geovary.assess.text.amounts import per_words
 from geovary.domains.key_columns import text_of
 from geovary.errors import GeovaryError
 from geovary.plots.cartography.map_data import MapLayout, Maps, Panel
@@ -14,8 +15,7 @@ from geovary.plots.content.basemaps import basemap
 from geovary.plots.content.coefficient_views import period_number
 from geovary.plots.content.observed_rows import censoring_note, observed_residuals, observed_rows
 from geovary.results.model.fitted_model import FittedModel
-
-_GREY = " Grey marks no data."
+from geovary.translation import commas, sentences, tr
 
 
 def outcome_map(fit: FittedModel, period: Any, kind: str) -> Maps:
@@ -26,34 +26,41 @@ def outcome_map(fit: FittedModel, period: Any, kind: str) -> Maps:
     exposure = pool.total(rows.exposure * counts)
     with np.errstate(invalid="ignore"):
         rates = {name: pool.total(getattr(rows, name) * counts) / exposure for name in ("observed", "fitted")}
-    label, note, scheme = f"mean {design.response}", "", kind
+    label, note, scheme = tr("mean {response}", response=design.response), "", kind
     if design.formulas[design.family.offset_part].expected:
-        label, scheme = f"{kind} over expected", "risk"
-        note = " It is divided by the expected cases, so 1 is as expected."
+        label = tr("observed over expected") if kind == "observed" else tr("fitted over expected")
+        scheme = "risk"
+        note = tr("It is divided by the expected cases, so 1 is as expected.")
     elif design.family.per:
-        label = f"proportion of {design.response}"
+        label = tr("proportion of {response}", response=design.response)
     elif (rows.exposure != 1).any():
         typical = np.nanmean(rates["fitted"])
         per = 10.0 ** np.ceil(-np.log10(typical)) if 0 < typical < 0.1 else 1.0
         rates = {name: per * values for name, values in rates.items()}
-        label = f"{design.response} per {f'{per:,.0f} units' if per > 1 else 'unit'} of exposure"
-        note = " It is divided by the exposure, which is exp of the offset."
-    note += censoring_note(fit) * (kind == "observed")
+        label = tr("{response} {per} of exposure", response=design.response, per=per_words(per))
+        note = tr("It is divided by the exposure, which is exp of the offset.")
     like = np.concatenate(list(rates.values()))
     panel = Panel("", rates[kind], scheme, label, scheme == "risk" or is_skewed(like), like)
-    title = f"{'Observed' if kind == 'observed' else 'Fitted mean'}: {design.response}{pool.when}"
-    caption = captions.caption(fit, "outcome" if kind == "observed" else "fitted") + note + pool.note
-    return Maps(pool.layout, title, caption, [[panel]])
+    if kind == "observed":
+        title = tr("Observed: {response}", response=design.response)
+        caption = sentences(captions.caption(fit, "outcome"), note, censoring_note(fit), pool.note)
+    else:
+        title = tr("Fitted mean: {response}", response=design.response)
+        caption = sentences(captions.caption(fit, "fitted"), note, pool.note)
+    return Maps(pool.layout, commas([title, pool.when]), caption, [[panel]])
 
 
 def residual_map(fit: FittedModel, period: Any) -> Maps:
     pool, values = _Pool.of(fit, period), observed_residuals(fit)
     with np.errstate(invalid="ignore"):
         scores = pool.total(values) / np.sqrt(pool.total(np.ones(len(values))))
-    panel = Panel("", scores, "residual", "quantile residual (standard normal)")
+    panel = Panel("", scores, "residual", tr("quantile residual (standard normal)"))
     caption = captions.caption(fit, "residual")
-    caption += " A place's residuals are summed and divided by the root of their number."
-    return Maps(pool.layout, f"Residuals: {fit.design.response}{pool.when}", caption + pool.note, [[panel]])
+    caption = sentences(
+        caption, tr("A place's residuals are summed and divided by the root of their number."), pool.note
+    )
+    title = commas([tr("Residuals: {response}", response=fit.design.response), pool.when])
+    return Maps(pool.layout, title, caption, [[panel]])
 
 
 @dataclass(frozen=True)
@@ -68,11 +75,11 @@ class _Pool:
     @classmethod
     def of(cls, fit: FittedModel, period: Any) -> "_Pool":
         table, axis = observed_rows(fit).table, fit.design.axis
-        rows, when = np.arange(len(table)), "" if axis is None else ", all periods together"
+        rows, when = np.arange(len(table)), "" if axis is None else tr("all periods together")
         if period is not None:
             number = period_number(fit, period)
             rows = np.flatnonzero(axis.locate(table[axis.column]) == number)
-            when = f", {axis.column} {text_of(axis.labels)[number]}"
+            when = f"{axis.column} {text_of(axis.labels)[number]}"
         if len(rows) == 0:
             raise GeovaryError(
                 f"No {fit.design.response!r} was observed in period {period!r}. Choose another."
@@ -82,7 +89,7 @@ class _Pool:
 
     @property
     def note(self) -> str:
-        return _GREY if len(np.unique(self.place)) < self.layout.size else ""
+        return tr("Grey marks no data.") if len(np.unique(self.place)) < self.layout.size else ""
 
     def total(self, values: Array) -> Array:
         return np.bincount(self.place, values[self.rows], self.layout.size)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from geovary.assess.text.amounts import per_words
 from geovary.assess.text.captions import link_unit
 from geovary.assess.variation.placebo_fits import Placebos, latest_placebos, run_placebos, slope_tests
 from geovary.assess.variation.verdicts import varies
@@ -13,6 +14,7 @@ from geovary.plots.content.coefficient_views import evenly
 from geovary.plots.drawing.map_pages import draw_maps
 from geovary.plots.drawing.page import Page, add_legend, style_chart
 from geovary.results.model.fitted_model import FittedModel, Part
+from geovary.translation import sentences, tr
 
 _MOST_MAPS = 12
 
@@ -21,20 +23,28 @@ def placebo_figure(fit: FittedModel, name: str, part: Part = None) -> Page:
     piece = next(iter(slope_tests(fit, name, part)))
     kept = [run for run in latest_placebos(fit) if (run.part, run.name) == (piece.predictor, piece.name)]
     run = kept[0] if kept else run_placebos(fit, name, _MOST_MAPS - 1, 0, 0.95, part)
-    title, unit = f"The slope of {run.name} among placebos", f"{link_unit(fit, run.part)} per unit"
-    caption = (
-        f"Departures from the global slope, for {run.name} and for covariates that are as smooth and persistent but "
-        f"have nothing to do with {fit.design.response}. Any pattern in a placebo is false, so trust the real one "
-        f"only as far as it stands out. {run.sentence} {_verdict(fit, run)}"
+    title = tr("The slope of {name} among placebos", name=run.name)
+    unit = tr("{unit} {per}", unit=link_unit(fit, run.part), per=per_words(1))
+    explanation = tr(
+        "Departures from the global slope, for {name} and for covariates that are as smooth and persistent but "
+        "have nothing to do with {response}. Any pattern in a placebo is false, so trust the real one only as far "
+        "as it stands out.",
+        name=run.name,
+        response=fit.design.response,
     )
+    caption = sentences(explanation, run.sentence, _verdict(fit, run))
     if list(run.places.columns) == [fit.design.time]:
         return _curves(run, title, caption, unit)
     maps = [basemap(fit).painted(run.places, values) for values in run.maps[:_MOST_MAPS]]
     evidence = run.table[run.table.over != "time"].groupby("placebo").evidence.max()
-    names = [run.name, *(f"Placebo {k}" for k in range(1, len(maps)))]
+    names = [run.name, *(tr("Placebo {k}", k=k) for k in range(1, len(maps)))]
     panels = [
         Panel(
-            f"{names[k]}: evidence {evidence[k]:.0f}", values, "coefficient", unit, like=np.concatenate(maps)
+            tr("{name}: evidence {evidence:.0f}", name=names[k], evidence=evidence[k]),
+            values,
+            "coefficient",
+            unit,
+            like=np.concatenate(maps),
         )
         for k, values in enumerate(maps)
     ]
@@ -47,7 +57,7 @@ def _verdict(fit: FittedModel, run: Placebos) -> str:
     ours = table.coefficient == run.name
     if "part" in table:
         ours &= table.part == fit.design.family.parts[run.part]
-    return " ".join(table.explanation[ours])
+    return sentences(*table.explanation[ours])
 
 
 def _curves(run: Placebos, title: str, caption: str, unit: str) -> Page:
@@ -58,5 +68,5 @@ def _curves(run: Placebos, title: str, caption: str, unit: str) -> Page:
     ticks = evenly(len(labels), 8)
     axes.set_xticks(ticks, [labels[k] for k in ticks])
     style_chart(axes, str(run.places.columns[0]), unit)
-    add_legend(axes, {run.name: real, "placebos": others[0]})
+    add_legend(axes, {run.name: real, tr("placebos"): others[0]})
     return page.finished()

@@ -33,6 +33,7 @@ from geovary.plots.options import MapOptions
 from geovary.read.columns import match_column
 from geovary.results.model.fitted_model import FittedModel, Part
 from geovary.results.prediction.predict import predict
+from geovary.translation import commas, sentences, tr
 
 
 def prediction_figure(fit: FittedModel, new: Any, period: Any, style: MapOptions, **options: Any) -> Page:
@@ -71,9 +72,10 @@ def _words(fit: FittedModel, median: bool, options: dict[str, Any]) -> tuple[str
     """The unit of the values, and the caption."""
     design, scale, part = fit.design, options["scale"], options["part"]
     caption = captions.caption(fit, "prediction", scale=scale, part=part, median=median)
-    caption += "" if options["offset"] else " The offset is 0."
+    caption = sentences(caption, "" if options["offset"] else tr("The offset is 0."))
     if options["exclude"] is not None:
-        caption += f" It leaves out {listing(np.atleast_1d(options['exclude']).tolist())}."
+        terms = listing(np.atleast_1d(options["exclude"]).tolist())
+        caption = sentences(caption, tr("It leaves out {terms}.", terms=terms))
     unit = link_unit(fit, design.family.part_index(part)) if scale == "link" else _subject(fit, part)
     return unit, caption
 
@@ -106,8 +108,12 @@ def _curve(
     longer, before, _ = axis.extended(labels)
     x, last = longer.coordinates[longer.locate(labels)], np.flatnonzero(axis.observed)[-1]
     ahead = times.max() > last
-    caption += BANDS + " The dashed line marks the last period with data." * bool(ahead)
-    page, (axes,) = chart_grid(f"Prediction: {_subject(fit, options['part'])}", caption, 1, style)
+    caption = sentences(
+        caption, BANDS, tr("The dashed line marks the last period with data.") if ahead else ""
+    )
+    page, (axes,) = chart_grid(
+        tr("Prediction: {subject}", subject=_subject(fit, options["part"])), caption, 1, style
+    )
     tables = [one.assign(estimate=one["median"]) for one in tables] if median else tables
     (bands if len(x) > 1 else intervals)(axes, x, tables, False)
     if ahead:
@@ -134,7 +140,9 @@ def _maps(fit: FittedModel, table: pd.DataFrame, times: Array | None, options: d
     predicted = predict(fit, table, **options)
     median = needs_median(fit, predicted, None if times is None else when)
     unit, caption = _words(fit, median, options)
-    caption += basemap(fit).spread_note + selection_note(len(shown), len(periods), "periods")
+    caption = sentences(
+        caption, basemap(fit).spread_note, selection_note(len(shown), len(periods), tr("periods"))
+    )
     headings = text_of(table[match_column(table.columns, design.axis.column)]) if times is not None else []
 
     blocks = []
@@ -150,10 +158,10 @@ def _maps(fit: FittedModel, table: pd.DataFrame, times: Array | None, options: d
             )
             block.append(replace(whole, values=values, **words))
         blocks.append(block)
-    title = f"Prediction: {_subject(fit, options['part'])}"
+    title = tr("Prediction: {subject}", subject=_subject(fit, options["part"]))
     if len(shown) > 1:
         return Maps(layout, title, caption, blocks, series=True)
-    title += f", {design.time} {headings[0]}" if headings else ""
+    title = commas([title, f"{design.time} {headings[0]}" if headings else ""])
     return Maps(layout, title, caption, [blocks[0] + blocks[1]])
 
 
@@ -166,15 +174,15 @@ def _quantities(
     options: dict[str, Any],
 ) -> list[Panel]:
     """Panels of every row's value and uncertainty: the mean and sd, or the median and the interval's width."""
-    family, centre, column = (
-        fit.design.family,
-        "median" if median else "mean",
-        "median" if median else "estimate",
-    )
+    family, column = fit.design.family, "median" if median else "estimate"
     part = family.part_index(options["part"])
     link = family.mean_link if part is None else family.links[part]
     relative = options["scale"] == "response" and link != "identity" and not family.per
-    measure = ("width of the 95% interval" if median else "standard deviation") + f" / {centre}" * relative
+    if median:
+        title, measure, centre = tr("Predicted median"), tr("width of the 95% interval"), tr("median")
+    else:
+        title, measure, centre = tr("Predicted mean"), tr("standard deviation"), tr("mean")
+    measure = f"{measure} / {centre}" if relative else measure
 
     def uncertainty(rows: pd.DataFrame) -> Array:
         own = predicted if rows is table else predict(fit, rows, **options)
@@ -185,6 +193,6 @@ def _quantities(
     # Where the value is next to nothing the ratio is huge, and would take the whole scale.
     like = np.minimum(spread, 3 * np.median(spread))
     return [
-        Panel(f"Predicted {centre}", values, "fitted", unit, is_skewed(values), values),
-        Panel("Uncertainty", spread, "uncertainty", measure, like=like),
+        Panel(title, values, "fitted", unit, is_skewed(values), values),
+        Panel(tr("Uncertainty"), spread, "uncertainty", measure, like=like),
     ]

@@ -16,9 +16,10 @@ from geovary.plots.content.coefficient_views import CoefficientView, selection_n
 from geovary.plots.content.importance_bars import part_styles, share_rows
 from geovary.plots.drawing.page import SMALL, Page, add_legend, shortened, style_chart
 from geovary.plots.drawing.ticks import log_axis
-from geovary.plots.figures.curve_figures import BANDS, chart_grid
+from geovary.plots.figures.curve_figures import BARS, chart_grid
 from geovary.plots.options import ChartOptions, title_of
 from geovary.results.model.fitted_model import FittedModel
+from geovary.translation import commas, sentences, tr
 
 _MOST_NAMED = 90
 _MOST_DRAWN = 4000
@@ -28,12 +29,18 @@ _MOST_SHARES = 30
 def ranked_figure(views: list[CoefficientView], period: Any, deviation: bool, options: ChartOptions) -> Page:
     fit, shown = views[0].fit, views[:6]
     when, average = period_words(shown, period)
-    caption = joint_caption(shown, average=average, deviation=deviation) + BANDS.replace("band", "bar")
-    if deviation or shown[0].signed:
-        caption += f" Coloured intervals exclude {'1' if shown[0].ratio else 'zero'}."
-    caption += " The order itself is uncertain." + selection_note(len(shown), len(views), "coefficients")
+    coloured = (
+        tr("Coloured intervals exclude 1.") if shown[0].ratio else tr("Coloured intervals exclude zero.")
+    )
+    caption = sentences(
+        joint_caption(shown, average=average, deviation=deviation),
+        BARS,
+        coloured if deviation or shown[0].signed else "",
+        tr("The order itself is uncertain."),
+        selection_note(len(shown), len(views), tr("coefficients")),
+    )
     labels = basemap(fit).names()
-    title = f"{'Deviations' if deviation else 'Coefficients'} in rank order{when}"
+    title = commas([tr("Deviations in rank order") if deviation else tr("Coefficients in rank order"), when])
     if len(shown) == 1 and 0 < len(labels) <= _MOST_NAMED and options.get("ax") is None:
         page = Page.of(title_of(options, title), caption, 0.9 + 0.105 * len(labels), 5.6)
         charts = [page.add_subplot()]
@@ -85,7 +92,7 @@ def caterpillar(
         axes.axvline(int(ratio), color=INK, linewidth=0.6)
     axes.set_ylim(0.3 - 0.005 * len(order), 1.005 * len(order) + 0.7)
     named = 0 < len(labels) <= most_named
-    style_chart(axes, unit, "" if named else "rank", title)
+    style_chart(axes, unit, "" if named else tr("rank"), title)
     if named:
         axes.set_yticks(rank, [shortened(labels[position], 36) for position in order])
         axes.tick_params(axis="y", labelsize=SMALL - 1, length=0)
@@ -94,10 +101,13 @@ def caterpillar(
 def importance_figure(fit: FittedModel, level: float, **options: Any) -> Page:
     every = share_rows(importance(fit, level=level, **options))
     rows = every[:_MOST_SHARES]
-    caption = captions.caption(fit, "importance", level=level).partition(" STVPI")[0]
-    caption += selection_note(len(rows), len(every), "shares")
+    caption = captions.caption(fit, "importance", level=level).partition("STVPI")[0].strip()
+    caption = sentences(caption, selection_note(len(rows), len(every), tr("shares")))
     page = Page.of(
-        f"Importance: shares of the variance of {fit.design.response}", caption, 0.95 + 0.3 * len(rows), 6.2
+        tr("Importance: shares of the variance of {response}", response=fit.design.response),
+        caption,
+        0.95 + 0.3 * len(rows),
+        6.2,
     )
     axes, entries, styles = page.add_subplot(), {}, part_styles(rows)
     for y, row in enumerate(rows):
@@ -114,7 +124,7 @@ def importance_figure(fit: FittedModel, level: float, **options: Any) -> Page:
     axes.set_yticks(range(len(rows)), [shortened(row.label, 36) for row in rows])
     axes.set(xlim=(0, 1.12 * max(max(row.upper, row.estimate) for row in rows)), ylim=(len(rows) - 0.5, -0.5))
     axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
-    style_chart(axes, "share of the variance")
+    style_chart(axes, tr("share of the variance"))
     axes.tick_params(axis="y", length=0)
     ordered = {label: entries[label] for label, _ in styles.values()}
     add_legend(

@@ -18,6 +18,7 @@ from geovary.plots.figures.coefficient_maps import MOST_PANELS
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.risk.relative_risk import mapped_factors, risk
 from geovary.results.risk.risk_cells import Cells, cells_of
+from geovary.translation import commas, sentences, tr
 
 
 def risk_maps(fit: FittedModel, period: Any, threshold: float, by: Any, crude: bool, **options: Any) -> Maps:
@@ -41,23 +42,34 @@ def risk_maps(fit: FittedModel, period: Any, threshold: float, by: Any, crude: b
             period = axis.labels if axis is not None else period
         numbers = [period_number(fit, one) for one in listed("period", period)]
         layers = np.unique(cells.layer[np.isin(axis.locate(cells.keys[axis.column]), numbers)])
-        when = "" if series else f", {axis.column} {text_of(axis.labels)[numbers[0]]}"
+        when = "" if series else f"{axis.column} {text_of(axis.labels)[numbers[0]]}"
     if len(layers) == 0:
         raise GeovaryError(f"Period {period!r} has no data to give a risk by {by!r}. Choose another.")
 
     rows, shown = [], some_of(layers.tolist(), MOST_PANELS if series else MOST_ROWS)
-    label, titles = f"ratio to {table['relative_to'].iloc[0]}", []
+    label, titles = tr("ratio to {reference}", reference=table["relative_to"].iloc[0]), []
     for layer in shown:
         keys = cells.keys[cells.layer == layer].iloc[:1]
-        titles.append(", ".join(f"{name} = {text_of(keys[name])[0]}" for name in named) or "Relative risk")
+        titles.append(
+            ", ".join(f"{name} = {text_of(keys[name])[0]}" for name in named) or tr("Relative risk")
+        )
         raw, ratio, chance = (
             _on_areas(fit, cells, layer, table[c]) for c in ("ratio", "estimate", "p_exceed")
         )
         rows.append(
             [
-                *([Panel("Crude ratio", raw, "risk", "observed over expected", log=True)] if crude else []),
+                *(
+                    [Panel(tr("Crude ratio"), raw, "risk", tr("observed over expected"), log=True)]
+                    if crude
+                    else []
+                ),
                 Panel(titles[-1], ratio, "risk", label, log=True),
-                Panel("Evidence", chance, "probability", f"probability of exceeding {threshold:g} (%)"),
+                Panel(
+                    tr("Evidence"),
+                    chance,
+                    "probability",
+                    tr("probability of exceeding {threshold:g} (%)", threshold=threshold),
+                ),
             ]
         )
     like = np.concatenate([panel.values for row in rows for panel in row[:-1]])
@@ -65,12 +77,13 @@ def risk_maps(fit: FittedModel, period: Any, threshold: float, by: Any, crude: b
         raise GeovaryError("No cases are expected there, so no risk is defined. Give a rate as reference=.")
     rows = on_shared_scales(rows, titles) if series else rows
     rows = [[replace(p, like=like) if p.scheme == "risk" else p for p in row] for row in rows]
-    caption = captions.caption(fit, "risk", threshold=threshold, **options)
-    caption += " The crude ratio is not smoothed, and has the same colours." * crude
-    caption += selection_note(len(shown), len(layers), "maps")
-    return Maps(
-        basemap(fit).tiling.layout, f"Relative risk: {fit.design.response}{when}", caption, rows, series
+    caption = sentences(
+        captions.caption(fit, "risk", threshold=threshold, **options),
+        tr("The crude ratio is not smoothed, and has the same colours.") if crude else "",
+        selection_note(len(shown), len(layers), tr("maps")),
     )
+    title = commas([tr("Relative risk: {response}", response=fit.design.response), when])
+    return Maps(basemap(fit).tiling.layout, title, caption, rows, series)
 
 
 def _on_areas(fit: FittedModel, cells: Cells, layer: int, column: pd.Series) -> Array:

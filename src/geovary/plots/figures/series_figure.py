@@ -18,7 +18,7 @@ from geovary.plots.figures.curve_figures import time_ticks
 from geovary.plots.options import ChartOptions, axes_of, title_of
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.simulation.period_series import period_series, pooling
-from geovary.translation import sentences, tr
+from geovary.translation import commas, sentences, tr
 
 _FORECAST = CATEGORIES[5]
 
@@ -43,7 +43,7 @@ def series_figure(
     if charts := axes_of(options, 1):
         page, axes = Page.around(charts, caption, title_of(options, "")), charts[0]
     else:
-        page = Page.of(title_of(options, f"{design.response}{where}"), caption, 3.1, WIDTH)
+        page = Page.of(title_of(options, commas([design.response, where])), caption, 3.1, WIDTH)
         axes = page.add_subplot()
     entries = {tr("observed"): _dots(axes, x, tables[0]["observed"].where(has_data), INK)}
     entries[tr("fitted")] = _ribbon(axes, x, tables, ~ahead, BLUE)
@@ -97,8 +97,8 @@ def _words(fit: FittedModel, table: pd.DataFrame, has_data: Array, ahead: Array)
         tr("The forecast takes the given covariates as known.") if ahead.any() else "",
         tr("Periods pool from {low:,.0f} to {high:,.0f} rows, which can itself move the series.",
            low=rows.min(), high=rows.max()) if rows.min() < rows.max() else "",
-        censoring_note(fit).strip(),
-        caution(fit, ("estimates", "intervals"), "", None).strip(),
+        censoring_note(fit),
+        caution(fit, ("estimates", "intervals"), "", None),
     )  # fmt: skip
 
 

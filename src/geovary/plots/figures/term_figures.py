@@ -24,6 +24,7 @@ from geovary.plots.options import ChartOptions, MapOptions
 from geovary.results.effects.response_effects import covariates_of
 from geovary.results.estimates.term_effects import fixed_columns_of
 from geovary.results.model.fitted_model import FittedModel, Part
+from geovary.translation import sentences, tr
 
 
 def effect_figure(fit: FittedModel, term: str | None, part: Part, style: MapOptions, **options: Any) -> Page:
@@ -64,7 +65,7 @@ def _field_figure(
     if given := [option for option in ("reference", "others") if options[option] is not None]:
         raise GeovaryError(f"{name!r} is a field, which is drawn against its average. Leave out {given[0]}=.")
     ratio = all(as_ratio(fit.design, effect.part, ratio) for effect in effects)
-    title = f"Term: {name}"
+    title = tr("Term: {name}", name=name)
     caption = captions.caption(fit, "effect", name, part=effects[0].part, ratio=ratio)
     if effects[0].over_space:
         return styled(fit, _field_maps(fit, effects, title, caption, ratio), style)
@@ -81,7 +82,7 @@ def _trends(
 ) -> Page:
     pieces = [piece for effect in effects for piece in pieces_of(fit, effect)]
     shown = some_of(pieces, MOST_PANELS)
-    caption += BANDS + selection_note(len(shown), len(pieces), "curves")
+    caption = sentences(caption, BANDS, selection_note(len(shown), len(pieces), tr("curves")))
     page, charts = chart_grid(title, caption, len(shown), style)
     for axes, piece in zip(charts, shown, strict=True):
         over_time(axes, fit, piece.linear, zero=True, ratio=ratio)
@@ -106,7 +107,7 @@ def _field_maps(fit: FittedModel, effects: list[Effect], title: str, caption: st
             every += own
     rows = some_of(every, MOST_PANELS if series else MOST_ROWS)
     count = len(every) // len(periods) * (axis.size if series else 1)
-    caption += base.spread_note + selection_note(len(rows), count, "maps")
+    caption = sentences(caption, base.spread_note, selection_note(len(rows), count, tr("maps")))
     rows = on_shared_scales(rows, [row[0].title for row in rows]) if series else rows
     return Maps(base.tiling.layout, title, caption, rows, series)
 
