@@ -24,7 +24,7 @@ from geovary.results.estimates.ratios import (
 )
 from geovary.results.model.fitted_model import FittedModel, Part
 from geovary.results.tabulation.linear import Linear
-from geovary.translation import tr
+from geovary.translation import commas, in_words, tr
 
 # The two intervals of every band and bar.
 LEVELS = (0.5, 0.95)
@@ -60,13 +60,17 @@ class CoefficientView:
 
     @property
     def label(self) -> str:
-        """As in "UE", "Baseline", "gear = trawl" or "depth (presence)"."""
+        """As in "UE", "Baseline", "gear = trawl, against net" or "depth (presence)"."""
         name, parts = self.coefficient.name, self.fit.design.family.parts
         words = [] if name in self.keys.columns else [tr("Baseline") if self.baseline else name]
         # A spline's covariate has values of any length.
         keys = self.keys.map(lambda value: float(f"{value:.6g}") if isinstance(value, float) else value)
-        words += [f"{key} = {text_of(keys[key])[0]}" for key in keys.columns]
-        return ", ".join(words) + (f" ({parts[self.coefficient.part]})" if len(parts) > 1 else "")
+        label = commas([*words, *(f"{key} = {text_of(keys[key])[0]}" for key in keys.columns)])
+        if self.coefficient.reference is not None:
+            label = tr("{cell}, against {reference}", cell=label, reference=self.coefficient.reference)
+        if len(parts) == 1:
+            return label
+        return tr("{text} ({detail})", text=label, detail=in_words(parts[self.coefficient.part]))
 
     @property
     def title(self) -> str:
