@@ -16,6 +16,7 @@ from geovary.domains.time import TimeAxis
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import find_column, match_column
 from geovary.read.parsing.amounts import stray_text
+from geovary.read.parsing.bounds import holds_bounds
 from geovary.read.tables import TableSource
 from geovary.translation import all_translated, clauses, commas, sentences, tr, tr_plural
 
@@ -289,6 +290,16 @@ def _mistyped(table: pd.DataFrame) -> Iterator[DataFinding]:
     for name, cells in table.items():
         if stray := stray_text(cells):
             rows = rows_of(table, cells.astype(str).isin(stray).to_numpy())
+            if holds_bounds(cells):
+                finding = tr(
+                    "{name!r} looks numeric but holds {stray}, in {rows}. As a response, those rows are censored: "
+                    "leave them as they are. A covariate needs a number in each.",
+                    name=name,
+                    stray=listing(stray),
+                    rows=rows,
+                )
+                yield DataFinding("text among numbers", "note", finding)
+                continue
             yield DataFinding(
                 "text among numbers",
                 "note",

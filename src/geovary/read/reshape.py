@@ -13,10 +13,12 @@ from geovary.names import folded
 from geovary.read.columns import find_column, without_geometry
 from geovary.read.notes import counted, notes_of, with_notes
 from geovary.read.parsing.amounts import bare_amounts
+from geovary.read.parsing.bounds import read_bounds
 from geovary.read.parsing.cells import NOT_A_NUMBER, numbers_among_text
 from geovary.read.parsing.dates import as_dates
 from geovary.read.tables import TableSource, read_table
 from geovary.read.wide import MONTHS, headings, month_number, period_columns, totals_among
+from geovary.translation import tr
 
 # The variable and the period of each column to stack.
 _Stack = dict[Any, tuple[str, Any]]
@@ -298,6 +300,13 @@ def retype(
             notes.append(
                 f"Read {listing(lost.unique())} as missing in {counted(len(lost), 'cell')} of {name!r}."
             )
+            if read_bounds(lost.drop_duplicates()).stated.any():
+                notes.append(
+                    tr(
+                        "Leaving out bounds biases a response. Keep {name!r} as text to have them censored.",
+                        name=name,
+                    )
+                )
     for name in named("dates", dates):
         result[name] = as_dates(result[name], name)
     for wanted, levels in (order or {}).items():

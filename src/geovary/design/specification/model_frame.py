@@ -9,7 +9,8 @@ import pandas as pd
 
 from geovary import arguments
 from geovary.arrays import Array
-from geovary.design.specification.model_formula import Formula, sides_of
+from geovary.design.specification.censored_responses import written_bounds
+from geovary.design.specification.model_formula import Formula, response_form, sides_of
 from geovary.design.specification.response_reader import ResponseReader
 from geovary.domains.domain import Domain
 from geovary.domains.rows import rows_of
@@ -34,6 +35,8 @@ def unexposed_rows(
         for node in formula.offsets:
             if isinstance(values := frame.value(node), np.ndarray) and values.ndim == 1:
                 unexposed |= np.isneginf(values)
+    if response_form(reader.node) == "cbind":
+        written_bounds(frame, reader.node, family)  # which refuses any, and advises trials=
     untried = reader.inputs(frame).empty
     if not (unexposed | untried).any():
         return unexposed

@@ -80,6 +80,12 @@ class ResponseReader:
                     family=family.name,
                 )
             )
+        if options.get("se") is not None:
+            noise = family.parameters[family.dispersion_index or 0]
+            if noise.fixed is not None or noise.prior is not None:
+                raise GeovaryError(
+                    f"With se=, no noise is estimated, so {family!r} can take no sd= or prior=."
+                )
         named = {name: find(value) for name in cls.OPTIONS if isinstance(value := options.get(name), str)}
         return cls(node, **{"trials": int(trials) if isinstance(trials, Integral) else None, **named})  # type: ignore[arg-type]
 

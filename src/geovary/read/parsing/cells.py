@@ -1,6 +1,7 @@
 """From columns of text to numbers, dates and labels, never guessing where two readings are possible."""
 
 from collections.abc import Collection, Mapping
+from functools import cached_property
 
 import pandas as pd
 import pyarrow as pa
@@ -10,6 +11,7 @@ from geovary.arrays import Array
 from geovary.errors import GeovaryError, listing
 from geovary.read.columns import match_column
 from geovary.read.notes import counted, with_notes
+from geovary.read.parsing.bounds import SIGN
 from geovary.read.parsing.dates import DAY_AND_MONTH, from_day_and_month
 from geovary.translation import clauses, tr
 
@@ -26,6 +28,7 @@ _GROUPING = {".": ",", ",": "."}
 _SWAP = bytes.maketrans(b".,", b",.")
 _CODE = r"^0\d+$|^\d{19,}$"
 _DOTTED_PERIOD = r"(1[89]|2[01])\d\d\.([1-9]|[1-4]\d|5[0-3])"
+_BOUND = rf"^{SIGN}\s*"
 _TRUTH = ["false", "true"]
 
 
@@ -145,6 +148,29 @@ class _Column:
             return set()
         return {mark for mark in ".," if mark in self.plain or _matches(self.filled, _number(mark))}
 
+    @cached_property
+    def unsigned(self) -> "_Column | None":
+        """If the column is numbers of which some are bounds, such as <0,5: the same without those signs."""
+        if self.marks or not 0 < pc.sum(self._signed, min_count=0).as_py() < pc.count(self.filled).as_py():
+            return None
+        bare = _Column(self.name, pc.replace_substring_regex(self.filled, _BOUND, ""))
+        return bare if bare.marks else None
+
+    @cached_property
+    def _signed(self) -> pa.Array:
+        return pc.match_substring_regex(self.filled, _BOUND)
+
+    def with_bounds(self, decimal: str) -> pa.Array:
+        """Such a column as text, with each number written plainly if the file's own marks could be misread."""
+        bare, labels = self.unsigned, self._labels()
+        assert bare is not None
+        if "." in bare.plain and (decimal == "." or len(bare.plain) == 2 or bare.marks == {"."}):
+            return labels
+        signs = pc.replace_substring_regex(self.filled, f"^({SIGN})?.*$", r"\1")
+        return pc.coalesce(
+            pc.binary_join_element_wise(signs, bare.numbers(decimal).cast(pa.string()), ""), labels
+        )
+
     def doubtful(self) -> list[str]:
         """The values, such as 1.234, whose meaning this column alone cannot settle."""
         if len(self.marks) < 2 or len(self.plain) == 2:
@@ -232,11 +258,13 @@ def typed(
             result[name] = _without(trimmed, pc.equal(trimmed, ""))
         else:
             columns.append(_Column(name, values))
-    mark = decimal or _decimal_mark([c for c in columns if c.name not in stored], usual)
+    mark = decimal or _decimal_mark([c.unsigned or c for c in columns if c.name not in stored], usual)
     for column in columns:
-        result[column.name] = (
-            column.numbers("." if column.name in stored else mark) if column.marks else column.words(dayfirst)
-        )
+        own = "." if column.name in stored else mark
+        if column.unsigned:
+            result[column.name] = column.with_bounds(own)
+        else:
+            result[column.name] = column.numbers(own) if column.marks else column.words(dayfirst)
     marked = [
         tr(
             "{markers} in {cells} of {name!r}",
