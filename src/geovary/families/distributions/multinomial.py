@@ -69,7 +69,7 @@ class Multinomial(Categories):
     def predictors(self) -> tuple[Predictor, ...]:
         reference, *others = self.levels
         return tuple(
-            Predictor(str(name), "logit", "other", about=f"{{}} being {name!r} and not {reference!r}")
+            Predictor(str(name), "logit", "other", about=f"{{}} being {name!r} rather than {reference!r}")
             for name in others
         )
 

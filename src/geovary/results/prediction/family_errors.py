@@ -77,3 +77,16 @@ def linear_variance(function: Callable[[Array, Array], Array], moments: Moments)
         *(centre + _STEP * (values - centre) for centre, values in zip(centres, (eta, theta), strict=True))
     )
     return moments.weights @ (each - moments.weights @ each) ** 2 / _STEP**2
+
+
+def given_thetas(draws: Moments, thetas: Array) -> tuple[Array, Array]:
+    """The predictors' means (K, P, n) and covariances (K, P, P, n) at each of these K values of the family's
+    parameters, by regression on a sampler's draws."""
+    own = draws.thetas[:, : thetas.shape[1]]
+    centre, mean = own.mean(axis=0), draws.means.mean(axis=0)
+    slopes = np.tensordot(np.linalg.pinv(own - centre), draws.means - mean, 1)
+    rest = draws.means - mean - np.tensordot(own - centre, slopes, 1)
+    covariance = np.einsum("kpn,kqn->pqn", rest, rest) / len(rest)
+    return mean + np.tensordot(thetas - centre, slopes, 1), np.broadcast_to(
+        covariance, (len(thetas), *covariance.shape)
+    )

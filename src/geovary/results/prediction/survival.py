@@ -29,6 +29,12 @@ def usual_times(response: Response) -> Array:
     return np.unique([float(f"{time:.2g}") for time in deciles])
 
 
+def middle_time(response: Response) -> float:
+    """The time to show where there is room for one: about when half of the events had happened."""
+    times = usual_times(response)
+    return float(times[(len(times) - 1) // 2])
+
+
 def asked_times(times: Any, response: Response) -> Array:
     """The argument `times=` as an array."""
     if times is None:

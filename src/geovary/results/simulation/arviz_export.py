@@ -14,9 +14,11 @@ def to_arviz(fit: FittedModel) -> Any:
     design = fit.design
     posterior: Any = fit.posterior
     hypers = natural_hypers(design, posterior.thetas[:, design.latent.free])
+    # The fixed effects of a dispersion formula are entries of theta too.
+    own = np.flatnonzero(~np.isin(design.latent.free, design.latent.tied_indices))
     variables = {
         "fixed": ((design.fixed_matrix @ posterior.latent).T, "term", fixed_labels(design)),
-        "hyper": (hypers, "parameter", hyper_labels(design)),
+        "hyper": (hypers[:, own], "parameter", np.array(hyper_labels(design))[own].tolist()),
     }
     for effect in design.effects:
         grid = design.effect_grid(effect)

@@ -36,7 +36,9 @@ def parameter_draws(fit: FittedModel, n: int, seed: Any) -> pd.DataFrame:
     if fit.method == "bayes" and len(free):
         values[:, k:] = _spread(values[:, k:], fit.posterior.hyper_draws(n, rng)[:, free])
     values[:, k:] = natural_hypers(design, values[:, k:])
-    return _frame(values, pd.Index(names))
+    # The fixed effects of a dispersion formula are entries of theta too.
+    repeated = k + np.flatnonzero(np.isin(free, design.latent.tied_indices))
+    return _frame(np.delete(values, repeated, axis=1), pd.Index(names).delete(repeated))
 
 
 def coefficient_draws(fit: FittedModel, n: int, seed: Any, names: Any, **options: Any) -> pd.DataFrame:
@@ -123,13 +125,7 @@ def residuals(fit: FittedModel, kind: str = "quantile", seed: Any = 0) -> pd.Ser
         # are too small. About one posterior draw they are standard normal when the model is right.
         rng = arguments.generator(seed)
         x, theta = next(iter((fit.posterior.conditional() if fit.plug_in else fit.posterior).draws(1, rng)))
-        at = model.predictor(x[0]), theta[0, :hypers], response
-        below, through = family.cdf(response.values, *at)
-        if response.censored.any():
-            # A censored row's value is drawn from the part of its distribution that lies within its bounds.
-            lower, upper = (np.where(np.isinf(bound), response.values, bound) for bound in response.bounds)
-            below = np.where(np.isinf(response.bounds[0]), 0.0, family.cdf(lower, *at)[0])
-            through = np.where(np.isinf(response.bounds[1]), 1.0, family.cdf(upper, *at)[1])
+        below, through = family.cdf_at(response, model.predictor(x[0]), theta[0, :hypers])
         uniform = below + rng.random(len(response.values)) * (through - below)
         found = ndtri(np.clip(uniform, 1e-16, 1 - 1e-16))
     elif family.categorical:
