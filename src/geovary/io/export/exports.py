@@ -25,7 +25,7 @@ from geovary.io.model_file.saved import SETTINGS, save
 from geovary.report import write_report
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.summary import summary
-from geovary.sparse.threads import serial_blas
+from geovary.sparse import threads
 from geovary.version import __version__
 
 REPORT, MODEL, SUMMARY = "report.html", "model.geovary", "summary.txt"
@@ -47,7 +47,7 @@ def require_writable(folder: PathLike, inputs: Iterable[PathLike] = ()) -> None:
         pass
 
 
-@serial_blas()
+@threads.serial_blas()
 def export(
     fit: FittedModel,
     folder: PathLike,
@@ -66,8 +66,9 @@ def export(
     require_writable(folder)
     left_out: dict[str, str] = {}
     tell("Summarising the coefficients", 0, None)
-    quantities = _coefficients(fit, left_out)
-    by_name = _sheets(fit, quantities, left_out, tell)
+    with threads.using(fit.settings.threads):
+        quantities = _coefficients(fit, left_out)
+        by_name = _sheets(fit, quantities, left_out, tell)
 
     about = {**_record(fit), **(record or {})}
     captions = {f"{name}.csv": sheet.caption for name, sheet in by_name.items()}

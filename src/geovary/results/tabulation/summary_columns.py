@@ -8,8 +8,12 @@ from scipy.special import ndtri
 
 from geovary.arrays import Array
 from geovary.inference.moments import Moments
+from geovary.sparse import threads
 
 Columns = dict[str, Array]
+
+# Rows times components, past which the two ends of an interval are worth finding side by side.
+_WORTH_THREADS = 50_000
 
 
 def keyed(keys: pd.DataFrame, columns: Mapping[str, Array]) -> pd.DataFrame:
@@ -51,8 +55,10 @@ def with_median(columns: Columns, median: Array | None = None) -> Columns:
 
 
 def moment_columns(moments: Moments, tail: float) -> Columns:
-    lower, upper = moments.quantile(tail), moments.quantile(1 - tail)
-    return {"estimate": moments.mean, "sd": moments.sd, "lower": lower, "upper": upper}
+    columns = {"estimate": moments.mean, "sd": moments.sd}
+    most = None if moments.means.size > _WORTH_THREADS else 1
+    lower, upper = threads.each(moments.quantile, [tail, 1 - tail], most)
+    return columns | {"lower": lower, "upper": upper}
 
 
 def normal_columns(estimate: Array, sd: Array, tail: float) -> Columns:
