@@ -41,8 +41,11 @@ class Refit:
         design, kept = self.model.design, train | test
         # A row of weight 0 is predicted and nothing more, whatever form the response has.
         weights = np.where(train, design.latent.response.counts, 0.0)
+        # A fold must number the categories as the whole model does.
         fold = self.changed(
-            data=design.table[design.observed].assign(**{_WEIGHT: weights})[kept], weights=_WEIGHT
+            family=design.family if design.family.categorical else self.model.family,
+            data=design.table[design.observed].assign(**{_WEIGHT: weights})[kept],
+            weights=_WEIGHT,
         )
         if not design.other_responses:
             return fold

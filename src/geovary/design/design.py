@@ -25,6 +25,7 @@ from geovary.design.queries.coefficients import Coefficient, find_coefficients
 from geovary.design.queries.lookup import find_coefficient, find_effects, named_coefficients
 from geovary.design.sharing.shared_states import sd_factor, shared_states
 from geovary.design.specification import model_frame
+from geovary.design.specification.censored_responses import require_information
 from geovary.design.specification.dispersion import with_dispersion, with_ties
 from geovary.design.specification.exposures import refuse_impossible_offsets
 from geovary.design.specification.model_formula import Formula, formula_text
@@ -429,5 +430,7 @@ class Design:
         response = self._given.take(self.observed)
         if (response.counts == 1).all():
             response = response.unweighted
+        if not self.family.survival:
+            require_information(response, self.family, self.response)
         self.family.check(response, self.response, self.table.index.to_numpy()[self.observed])
         return response

@@ -9,7 +9,7 @@ from geovary.arrays import Array
 from geovary.domains.rows import rows_of
 from geovary.errors import GeovaryError, listing
 from geovary.families.family import Family, Response
-from geovary.families.observation.censoring import limits
+from geovary.families.observation.censoring import limits, open_ends
 from geovary.formula.encoding.frame import Frame
 from geovary.formula.evaluation.expressions import Evaluator, Memory, sources_of
 from geovary.formula.evaluation.values import FactorValues, type_of
@@ -151,6 +151,8 @@ def with_bounds(rows: Response, lower: Array, upper: Array, family: Family, tabl
     if (unsized := values == _ABOVE_ZERO).any():
         sized = values[values > _ABOVE_ZERO]
         values[unsized] = np.median(sized) if len(sized) else 1.0
+    if any(p.is_chance for p in family.predictors) and not (values == 0).any():
+        values[low == 0] = 0.0  # the part for zeros needs some to start from
     bounds = {"lower": low, "upper": high} if (low < high).any() else {}
     return replace(rows, values=values, **bounds)
 
@@ -158,3 +160,31 @@ def with_bounds(rows: Response, lower: Array, upper: Array, family: Family, tabl
 def _shown(wrong: Array, lower: Array, upper: Array, table: pd.DataFrame) -> dict[str, object]:
     first = int(wrong.argmax())
     return {"rows": rows_of(table, wrong), "lower": lower[first], "upper": upper[first]}
+
+
+def require_information(response: Response, family: Family, name: str) -> None:
+    """Refuses bounds that cannot place the mean, or cannot tell it from the spread about it."""
+    below, above = open_ends(family, response)
+    if below.all() or above.all():
+        raise GeovaryError(
+            tr(
+                "Every value of {name!r} is censored on the same side, so nothing limits it on the other. The "
+                "model needs some rows with a value, or with a bound on that side.",
+                name=name,
+            )
+        )
+    edges = np.where(below, response.bounds[1], response.bounds[0])
+    if (
+        (below | above).all()
+        and not family.discrete
+        and np.ptp(edges) == 0
+        and family.dispersion_index is not None
+    ):
+        raise GeovaryError(
+            tr(
+                "{name!r} says only which side of {limit:g} each row is on, which cannot tell the mean from the "
+                "noise. Model that as a yes/no response, with family='binomial'.",
+                name=name,
+                limit=edges[0],
+            )
+        )
