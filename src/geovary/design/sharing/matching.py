@@ -134,8 +134,13 @@ def _require_same_options(share: str, first: Use, use: Use) -> None:
     for axis, option in ((component.space, "space_model"), (component.time, "time_model")):
         if axis is not None:
             settled |= {**axis.stated(), option: axis.name, "model": settled.get("model", axis.name)}
-    for name, value in use.first.source.options.items():
-        if name not in OF_THE_USE and settled.get(name) != value:
+    # A term such as vary() brings options that depend on the data. Only those that the user wrote must agree.
+    term = use.first.source
+    written = {name for name, _ in term.written.keywords} if term.written else set()
+    if "model" in written and term.written and term.written.value == term.call:
+        written |= {"space_model", "time_model"}
+    for name, value in term.options.items():
+        if name in written and name not in OF_THE_USE and settled.get(name) != value:
             raise GeovaryError(
                 tr(
                     "{term} has a {option}= that {first} does not have, but share={share!r} makes them one field. "

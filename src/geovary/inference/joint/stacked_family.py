@@ -13,6 +13,7 @@ import numpy as np
 
 from geovary.arrays import Array
 from geovary.families.family import Family, Likelihood, Predictor, Response
+from geovary.families.linear_predictor import Role
 from geovary.inference.model import LatentModel
 from geovary.inference.separation.split import Separation
 
@@ -67,18 +68,15 @@ class StackedFamily(Family):
         slots = []
         for model, unbounded in zip(models, separated, strict=True):
             family, seen, own = model.family, Counter[Any](), []
-            # One change of basis serves all rows, so an outcome that needs its own gets its own predictors.
-            mixed = unbounded and not np.array_equal(family.open_forms, np.eye(len(family.parts)))
             for p, predictor in enumerate(family.predictors):
                 in_mean, least = bool(predictor.sign) or p == family.main_part, predictor.least_precision
-                kind = in_mean, least, model if mixed else None
-                key, role = (kind, seen[kind]), "mean" if in_mean else "noise"
-                label = (
-                    f"{predictor.name} {len(found)}"
-                    if any(other.name == predictor.name for other in found.values())
-                    else predictor.name
-                )
-                found.setdefault(key, Predictor(label, "identity", role, least_precision=least))  # type: ignore[arg-type]
+                # An unbounded effect is placed by its predictor's typical value, which must be its own outcome's.
+                kind = in_mean, least, model if unbounded else None
+                key, label = (kind, seen[kind]), predictor.name
+                if any(other.name == label for other in found.values()):
+                    label = f"{label} {len(found)}"
+                role: Role = "mean" if in_mean else "noise"
+                found.setdefault(key, Predictor(label, "identity", role, least_precision=least))
                 seen[kind] += 1
                 own.append(list(found).index(key))
             slots.append(tuple(own))
@@ -107,17 +105,19 @@ class StackedFamily(Family):
         return all(family.concave or family.quadratic for family in self.families)
 
     def _by_row(self, response: Any, values: Callable[[int, Response], Array | float]) -> Array:
-        """(P, n), from what this gives for each outcome and its response."""
-        whole = np.zeros((len(self.stacked), len(response.values)))
+        """(P, n), from what this gives for each outcome and its response. It is NaN where a predictor is empty."""
+        whole = np.full((len(self.stacked), len(response.values)), np.nan)
         for k, (slots, rows) in enumerate(zip(self.slots, response.rows, strict=True)):
             whole[np.ix_(slots, np.arange(whole.shape[1])[rows])] = values(k, response.own[k])
         return whole
 
     def start(self, response: Response) -> Array:
-        return self._by_row(response, lambda k, own: self.families[k].start(own))
+        return np.nan_to_num(self._by_row(response, lambda k, own: self.families[k].start(own)))
 
     def open_sides(self, response: Response) -> Array:
         # Shared effects only add limits, so what an outcome bounds alone stays bounded.
+        if not any(self.separated):
+            return np.zeros((len(self.stacked), len(response.values)))
         return self._by_row(
             response, lambda k, own: self.families[k].open_sides(own) if self.separated[k] else 0
         )
