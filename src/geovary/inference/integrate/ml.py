@@ -66,7 +66,9 @@ class LikelihoodPeak(Mixture):
     def weak(self) -> Array:
         """Marks the estimated hyperparameters of which a normal distribution says too little."""
         errors = np.linalg.norm(self.root[: len(self.theta)], axis=1)
-        return np.isin(np.arange(len(errors)), self.model.free) & ((errors == 0) | (errors > _WEAK))
+        weak = (errors == 0) | (errors > _WEAK)
+        weak[self.model.cornered] = True
+        return np.isin(np.arange(len(errors)), self.model.free) & weak
 
     def hyper_summary(self, level: float) -> Array:
         z, errors, weak = ndtri(0.5 + level / 2), np.linalg.norm(self.root, axis=1), self.weak
@@ -155,8 +157,8 @@ def restore(model: LatentModel, method: str, state: dict[str, Array]) -> Likelih
 
 def maximise(system: System, settings: Settings) -> LikelihoodPeak:
     objective = Objective(system)
-    optimum, _ = optimise(objective, settings, 1e-6)
-    best, problems = optimum.trial, [] if optimum.converged else [UNSETTLED]
+    optimum, rivals = optimise(objective, settings, 1e-6)
+    best, problems = optimum.trial, rivals + ([] if optimum.converged else [UNSETTLED])
     if best.point.mode.gap > 2e-6:
         best = objective(best.theta, [best.point.mode.x], 1e-6) or best
     hessian, inside = _hessian(objective, best, optimum, settings)
@@ -173,9 +175,10 @@ def maximise(system: System, settings: Settings) -> LikelihoodPeak:
     at_zero = flat[objective.system.is_sd[flat] & (best.theta[flat] < objective.typical[flat])]
     ends = _runaway(objective, best, at_zero)
     problems += [runaway(system.model.hypers[i], side, i < system.n_family) for i, side in ends.items()]
+    smooth = ~np.isin(inside, system.model.cornered)
     figures = {
         "evaluations": objective.evaluations,
-        "gradient": float(np.abs(best.gradient[inside] / scale).max(initial=0)),
+        "gradient": float(np.abs(best.gradient[inside] / scale)[smooth].max(initial=0)),
         "laplace_error": guessed_error(best.point),
     }
     posterior = LikelihoodPeak(best.point, settings.threads).with_root(root)
@@ -224,7 +227,8 @@ def _hessian(objective: Objective, best: Trial, optimum: Optimum, settings: Sett
         step = length / np.sqrt(max(guess[j], 1) if objective.is_hyper[free[j]] else guess[j])
         theta = best.theta.copy()
         theta[free[j]] += step
-        trial = objective.near(best, theta, 1e-5)
+        # A difference across a corner would measure that corner alone.
+        trial = None if free[j] in objective.system.model.cornered else objective.near(best, theta, 1e-5)
         done.append(j)
         settings.progress("Measuring uncertainty", len(done), len(free))
         return optimum.curvature[j] if trial is None else (trial.gradient - best.gradient)[free] / step

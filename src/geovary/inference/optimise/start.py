@@ -11,6 +11,7 @@ from geovary.inference.laplace.mode import find_mode, first_guess
 from geovary.inference.laplace.system import System
 from geovary.inference.optimise.explore import rough_covariance
 from geovary.inference.optimise.objective import Objective, Trial
+from geovary.inference.optimise.other_peaks import best_peak
 from geovary.inference.optimise.trust_region import Optimum, minimise
 from geovary.inference.problems import Problem, two_peaks
 from geovary.inference.settings import Settings
@@ -32,7 +33,14 @@ def optimise(objective: Objective, settings: Settings, tolerance: float) -> tupl
         free = system.model.free
         theta[free] = np.clip(settings.start[free], theta[free] - 4, theta[free] + 4)
     best = minimise(objective, first_trial(objective, theta), system.free, tolerance, tick)
-    return _heaviest_peak(objective, best, tolerance, tick)
+    best, rivals = _heaviest_peak(objective, best, tolerance, tick)
+
+    def search(start: Array) -> Optimum | None:
+        trial = objective(start, [best.trial.point.mode.x, np.zeros(system.size)], 0.3)
+        return trial and minimise(objective, trial, system.free, tolerance, tick)
+
+    found, others = best_peak(objective, best, search)
+    return found, rivals + others
 
 
 def _heaviest_peak(

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from geovary.arrays import Array
+from geovary.inference.optimise.corners import Profile
 from geovary.inference.optimise.objective import Objective, Trial
 
-_MOST_ITERATIONS = 150
+_MOST_ITERATIONS, _MOST_ROUNDS = 150, 10
 _LONGEST_STEP = 2.0
 _NEARBY = 0.6
 
@@ -27,6 +28,8 @@ def minimise(
     objective: Objective, here: Trial, free: Array, tolerance: float, tick: Callable[[], None] = lambda: None
 ) -> Optimum:
     """Stops when the objective can fall by less than `tolerance`: about sqrt(2 tolerance) sds from the optimum."""
+    if len(cornered := objective.system.model.cornered) and len(cornered := np.intersect1d(free, cornered)):
+        return _across_corners(objective, here, free, cornered, tolerance, tick)
     bounded, block = objective.is_hyper[free], np.ix_(free, free)
     secants: list[tuple[Array, Array, Array]] = []
     radius, floor = _LONGEST_STEP, 0.1 * np.sqrt(tolerance)
@@ -74,6 +77,30 @@ def minimise(
         secants.append((theta, length * step, there.gradient[free] - gradient))
         here = there
     return Optimum(here, curvature, step, False)
+
+
+def _across_corners(
+    objective: Objective,
+    here: Trial,
+    free: Array,
+    cornered: Array,
+    tolerance: float,
+    tick: Callable[[], None],
+) -> Optimum:
+    """Newton's method in the smooth entries, by turns with a bracket in each of those that have corners."""
+    smooth = np.setdiff1d(free, cornered)
+    optimum, gain = minimise(objective, here, smooth, max(tolerance, 0.1), tick), np.inf
+    for _ in range(_MOST_ROUNDS):
+        here = before = optimum.trial
+        for i in cornered.tolist():
+            here = Profile(objective, i, smooth).lowest(here, tolerance)
+        optimum = minimise(objective, here, smooth, tolerance, tick)
+        if (gain := before.value - optimum.trial.value) < max(10 * tolerance, 1e-3):
+            break
+    curvature = positive_definite(objective.curvature(optimum.trial)[np.ix_(free, free)])
+    return Optimum(
+        optimum.trial, curvature, np.zeros(len(free)), optimum.converged and gain < max(10 * tolerance, 0.01)
+    )
 
 
 def _line_search(
