@@ -48,7 +48,7 @@ def survival_figure(
         _require_few(len(names), len(CATEGORIES), "Give a table with one row for each curve.")
         tables = [predict_outcomes(fit, new, times=times, exclude=exclude, level=level) for level in LEVELS]
         caption = captions.caption(fit, "prediction")
-    page, (axes,) = chart_grid(tr("Survival"), sentences(caption, BANDS.strip()), 1, options)
+    page, (axes,) = chart_grid(tr("Survival"), sentences(caption, BANDS), 1, options)
     each, entries = len(tables[0]) // len(names), {}
     order = np.argsort(x := tables[0]["time"].to_numpy()[:each])
     for k, (name, colour) in enumerate(zip(names, CATEGORIES if len(names) > 1 else [BLUE], strict=False)):
