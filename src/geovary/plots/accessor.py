@@ -18,6 +18,7 @@ from geovary.plots.figures import (
     curve_figures,
     diagnostic_figures,
     domain_figures,
+    outcome_figures,
     outcome_maps,
     placebo_figures,
     prediction_figures,
@@ -425,6 +426,8 @@ class Plots:
         new: Any = None,
         period: Any = None,
         *,
+        category: Any = None,
+        times: float | ArrayLike | None = None,
         scale: str = "response",
         offset: bool = True,
         exclude: _Names = None,
@@ -436,6 +439,8 @@ class Plots:
         Args:
             new: a table with one row for each place and period. The default is the data.
             period: one period or a list. The default is each of the table's.
+            category: for "ordinal" and "multinomial", the one to show the probability of. The default is each.
+            times: for "weibull" and "cox", when to show survival. The default is when half the events had happened.
             scale: "response" or "link".
             offset: False predicts at offset 0.
             exclude: terms to leave out, as for `Fit.predict`.
@@ -450,6 +455,48 @@ class Plots:
         return prediction_figures.prediction_figure(
             self._fit, style=options, **passed(locals(), "self", "options")
         )
+
+    @taking(ChartOptions)
+    def survival(
+        self,
+        new: Any = None,
+        *,
+        by: str | None = None,
+        times: ArrayLike | None = None,
+        exclude: _Names = None,
+        **options: Unpack[ChartOptions],
+    ) -> Page:
+        """Draws the survival curves of a "weibull" or "cox" model.
+
+        Args:
+            new: a table with a row for each curve. The default is the average over the data, beside Kaplan-Meier's.
+            by: a column of the data, for a curve in each of its groups; or the column of `new` that names each curve.
+            times: the times to draw through. The default spans the follow-up.
+            exclude: with `new`, terms to leave out, as for `Fit.predict`.
+
+        Returns:
+            A figure of up to eight curves, with 50% and 95% bands.
+
+        Example:
+            >>> panel = panel.assign(days=2**-panel.x, died=panel.index % 4 > 0)
+            >>> gv.fit("Surv(days, died) ~ 1", panel, family="weibull").plot.survival()
+        """
+        return outcome_figures.survival_figure(self._fit, **passed(locals(), "self"))
+
+    @taking(ChartOptions)
+    def categories(self, by: str | None = None, **options: Unpack[ChartOptions]) -> Page:
+        """Draws the fitted and the observed share of each category of an "ordinal" or "multinomial" model.
+
+        Args:
+            by: a column of the data, such as the year, to give the shares for each of its values.
+
+        Returns:
+            A figure of the shares, with 50% and 95% intervals. `prediction` maps them.
+
+        Example:
+            >>> gv.fit("pmin(round(abs(x)), 2) ~ 1", panel, family="ordinal").plot.categories("year")
+        """
+        return outcome_figures.category_figure(self._fit, by, options)
 
     @taking(MapOptions)
     def risk(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from geovary.arrays import Array
@@ -10,7 +11,7 @@ from geovary.results.model.fitted_model import FittedModel
 from geovary.results.model.observed_values import completed_values
 from geovary.results.prediction.predict import predict
 from geovary.results.risk.standardisation import exposure_of
-from geovary.results.simulation.sampling import residuals
+from geovary.results.simulation.sampling import fitted_means, residuals
 from geovary.translation import tr
 
 
@@ -31,8 +32,22 @@ class ObservedRows:
 def observed_rows(fit: FittedModel) -> ObservedRows:
     design = fit.design
     table, exposure = design.table[design.observed], exposure_of(design)[design.observed]
+    if design.family.survival or design.family.categorical:
+        return _compared(fit, table)
     fitted = predict(fit, table, interval=None)["estimate"].to_numpy() * design.latent.response.multiplier
     return ObservedRows(table, completed_values(design, fit.posterior)[design.observed], fitted, exposure)
+
+
+def _compared(fit: FittedModel, table: pd.DataFrame) -> ObservedRows:
+    """Whether a row is outside the first category, or ended in an event. For events, `exposure` is those expected."""
+    model = fit.posterior.model
+    eta, theta = model.predictor(fit.posterior.estimate), fit.posterior.theta[: len(model.family_hypers)]
+    observed, multiplier = model.family.compared(model.response, eta, theta)
+    exposure = multiplier
+    if model.family.survival:
+        exposure = multiplier * np.exp(model.offset[0])
+        exposure *= model.response.average(observed) / model.response.average(exposure)
+    return ObservedRows(table, observed, fitted_means(fit) * multiplier, exposure)
 
 
 def censoring_note(fit: FittedModel) -> str:

@@ -8,19 +8,24 @@ from scipy.special import betaincinv, ndtri
 
 from geovary.arrays import Array
 from geovary.assess.text import captions
+from geovary.assess.text.outcome_captions import compared_name
 from geovary.errors import GeovaryError
 from geovary.plots.cartography.palette import BLUE, FAINT, INK, MUTED, RED
 from geovary.plots.content.coefficient_views import evenly
 from geovary.plots.content.observed_rows import censoring_note, observed_residuals, observed_rows
 from geovary.plots.drawing.page import NORMAL, Page, style_chart
 from geovary.plots.figures.curve_figures import chart_grid
+from geovary.plots.figures.outcome_figures import survival_figure
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.prediction.predict import predict
+from geovary.results.simulation.sampling import fitted_means
 from geovary.translation import sentences, tr
 
 
 def observed_against_fitted(fit: FittedModel) -> Page:
-    rows, response = observed_rows(fit), fit.design.response
+    if fit.design.family.survival:  # a censored time has no point to draw, so the curves are compared
+        return survival_figure(fit, None, None, None, None, {})
+    rows, response = observed_rows(fit), compared_name(fit.design)
     caption = captions.caption(fit, "observed_fitted")
     caption = sentences(
         caption, tr("The red line joins the means of rows with like fitted values."), censoring_note(fit)
@@ -60,7 +65,7 @@ def roc_figure(fit: FittedModel) -> Page:
     cut = np.unique(-score, return_inverse=True)[1]
     x, y = (np.append(0, np.cumsum(np.bincount(cut, counts))) / counts.sum() for counts in (misses, hits))
     page = Page.of(
-        tr("ROC curve: {response}", response=design.response), captions.caption(fit, "roc"), 3.9, 4.6
+        tr("ROC curve: {response}", response=compared_name(design)), captions.caption(fit, "roc"), 3.9, 4.6
     )
     axes = page.add_subplot(aspect="equal")
     axes.plot(x, y, color=BLUE, linewidth=1.4)
@@ -78,6 +83,11 @@ def roc_figure(fit: FittedModel) -> Page:
 
 def residual_figure(fit: FittedModel) -> Page:
     values, fitted = observed_residuals(fit), observed_rows(fit).fitted
+    across, against = tr("fitted mean"), tr("Against the fitted mean")
+    if (
+        fit.design.family.survival
+    ):  # a cumulative hazard grows with the row's own time, and so with its residual
+        fitted, across, against = fitted_means(fit), tr("fitted hazard"), tr("Against the fitted hazard")
     caption = sentences(
         captions.caption(fit, "residual"),
         tr(
@@ -100,7 +110,7 @@ def residual_figure(fit: FittedModel) -> Page:
     _group_means(trend, fitted, values)
     trend.axhline(0, color=INK, linewidth=0.7)
     _compress(trend, "x", fitted)
-    style_chart(trend, tr("fitted mean"), tr("residual"), tr("Against the fitted mean"))
+    style_chart(trend, across, tr("residual"), against)
     return page.finished()
 
 

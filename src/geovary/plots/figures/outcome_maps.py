@@ -8,6 +8,7 @@ import numpy as np
 from geovary.arrays import Array
 from geovary.assess.text import captions
 from geovary.assess.text.amounts import per_words
+from geovary.assess.text.outcome_captions import compared_name
 from geovary.domains.key_columns import text_of
 from geovary.errors import GeovaryError
 from geovary.plots.cartography.map_data import MapLayout, Maps, Panel
@@ -27,12 +28,15 @@ def outcome_map(fit: FittedModel, period: Any, kind: str) -> Maps:
     with np.errstate(invalid="ignore"):
         rates = {name: pool.total(getattr(rows, name) * counts) / exposure for name in ("observed", "fitted")}
     label, note, scheme = tr("mean {response}", response=design.response), "", kind
-    if design.formulas[design.family.offset_part].expected:
+    name = compared_name(design)
+    if design.family.survival or design.formulas[design.family.offset_part].expected:
         label = tr("observed over expected") if kind == "observed" else tr("fitted over expected")
         scheme = "risk"
-        note = tr("It is divided by the expected cases, so 1 is as expected.")
-    elif design.family.per:
-        label = tr("proportion of {response}", response=design.response)
+        note = (
+            "" if design.family.survival else tr("It is divided by the expected cases, so 1 is as expected.")
+        )
+    elif design.family.per or design.family.categorical:
+        label = tr("proportion of {response}", response=name)
     elif (rows.exposure != 1).any():
         typical = np.nanmean(rates["fitted"])
         per = 10.0 ** np.ceil(-np.log10(typical)) if 0 < typical < 0.1 else 1.0
@@ -42,10 +46,10 @@ def outcome_map(fit: FittedModel, period: Any, kind: str) -> Maps:
     like = np.concatenate(list(rates.values()))
     panel = Panel("", rates[kind], scheme, label, scheme == "risk" or is_skewed(like), like)
     if kind == "observed":
-        title = tr("Observed: {response}", response=design.response)
+        title = tr("Observed: {response}", response=name)
         caption = sentences(captions.caption(fit, "outcome"), note, censoring_note(fit), pool.note)
     else:
-        title = tr("Fitted mean: {response}", response=design.response)
+        title = tr("Fitted mean: {response}", response=name)
         caption = sentences(captions.caption(fit, "fitted"), note, pool.note)
     return Maps(pool.layout, commas([title, pool.when]), caption, [[panel]])
 

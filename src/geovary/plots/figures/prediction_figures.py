@@ -9,6 +9,7 @@ import pandas as pd
 from geovary.arrays import Array
 from geovary.assess.text import captions
 from geovary.assess.text.captions import link_unit
+from geovary.assess.text.outcome_captions import probability_name
 from geovary.domains.key_columns import text_of
 from geovary.domains.rows import read_rows
 from geovary.errors import GeovaryError, listing
@@ -31,8 +32,9 @@ from geovary.plots.figures.outcome_maps import is_skewed
 from geovary.plots.figures.styled_maps import require_chart_options, styled
 from geovary.plots.options import MapOptions
 from geovary.read.columns import match_column
-from geovary.results.model.fitted_model import FittedModel, Part
-from geovary.results.prediction.predict import predict
+from geovary.results.model.fitted_model import FittedModel
+from geovary.results.prediction.outcomes import outcomes_of, predict_outcomes
+from geovary.results.prediction.survival import middle_time
 from geovary.translation import commas, sentences, tr
 
 
@@ -40,10 +42,41 @@ def prediction_figure(fit: FittedModel, new: Any, period: Any, style: MapOptions
     """`options` are those of `Fit.predict`."""
     design = fit.design
     table, times = _chosen_rows(fit, design.table if new is None else read_rows(new, design.space), period)
+    each = _each_outcome(fit, options)
+    subject = _subject(fit, each[0]) if len(each) == 1 else probability_name(design)
     if design.space is None and times is not None:
         require_chart_options(style)
-        return _curve(fit, table, times, options, style)
-    return styled(fit, _maps(fit, table, times, options), style)
+        return _curves(fit, table, times, each, subject, style)
+    first, *others = (_maps(fit, table, times, own, subject) for own in each)
+    if others:
+        # A row of maps for each category or time. Over several periods there is room only for the estimates.
+        rows = [maps.rows[0] for maps in (first, *others)]
+        first = first._replace(rows=rows)
+    return styled(fit, first, style)
+
+
+def _each_outcome(fit: FittedModel, options: dict[str, Any]) -> list[dict[str, Any]]:
+    """The options of each prediction to draw: one, or else one for each category or time, or each of their parts."""
+    family, whole = fit.design.family, options["scale"] == "response" and options["part"] is None
+    if family.survival and whole and options["times"] is None:
+        options = options | {"times": middle_time(fit.design.latent.response)}
+    if outcomes := outcomes_of(fit, options["category"], options["times"], whole):
+        if len(outcomes.labels) > MOST_PANELS:
+            raise GeovaryError(
+                f"The figure has room for {MOST_PANELS}. Choose some with category= or times=."
+            )
+        return [
+            options | {"times" if family.survival else "category": one} for one in outcomes.labels.tolist()
+        ]
+    if family.categorical and options["part"] is None and len(family.parts) > 1:
+        raise GeovaryError(
+            f"Each category has its own predictor. Choose one with part=: {listing(family.parts)}."
+        )
+    return [options]
+
+
+def _is_probability(options: dict[str, Any]) -> bool:
+    return options["category"] is not None or options["times"] is not None
 
 
 def _chosen_rows(fit: FittedModel, table: pd.DataFrame, period: Any) -> tuple[pd.DataFrame, Array | None]:
@@ -76,14 +109,16 @@ def _words(fit: FittedModel, median: bool, options: dict[str, Any]) -> tuple[str
     if options["exclude"] is not None:
         terms = listing(np.atleast_1d(options["exclude"]).tolist())
         caption = sentences(caption, tr("It leaves out {terms}.", terms=terms))
-    unit = link_unit(fit, design.family.part_index(part)) if scale == "link" else _subject(fit, part)
+    unit = link_unit(fit, design.family.part_index(part)) if scale == "link" else _subject(fit, options)
     return unit, caption
 
 
-def _subject(fit: FittedModel, part: Part) -> str:
+def _subject(fit: FittedModel, options: dict[str, Any]) -> str:
     """The response's name, or words such as "the sd of y" for a predictor that is no factor of its mean."""
+    if _is_probability(options):
+        return probability_name(fit.design, options["category"], options["times"])
     family, response = fit.design.family, fit.design.response
-    index = family.part_index(part)
+    index = family.part_index(options["part"])
     return (
         response
         if index is None or family.predictors[index].sign
@@ -91,8 +126,13 @@ def _subject(fit: FittedModel, part: Part) -> str:
     )
 
 
-def _curve(
-    fit: FittedModel, table: pd.DataFrame, times: Array, options: dict[str, Any], style: MapOptions
+def _curves(
+    fit: FittedModel,
+    table: pd.DataFrame,
+    times: Array,
+    each: list[dict[str, Any]],
+    subject: str,
+    style: MapOptions,
 ) -> Page:
     axis = fit.design.axis
     if len(np.unique(times)) < len(times):
@@ -101,9 +141,9 @@ def _curve(
             "row for each period."
         )
     table = table.iloc[np.argsort(times)]
-    tables = [predict(fit, table, level=level, **options) for level in LEVELS]
-    median = needs_median(fit, tables[0], times)
-    unit, caption = _words(fit, median, options)
+    predicted = [[predict_outcomes(fit, table, level=level, **own) for level in LEVELS] for own in each]
+    median = needs_median(fit, predicted[0][0], times)
+    caption = _words(fit, median, each[0])[1]
     labels = table[match_column(table.columns, axis.column)]
     longer, before, _ = axis.extended(labels)
     x, last = longer.coordinates[longer.locate(labels)], np.flatnonzero(axis.observed)[-1]
@@ -111,22 +151,23 @@ def _curve(
     caption = sentences(
         caption, BANDS, tr("The dashed line marks the last period with data.") if ahead else ""
     )
-    page, (axes,) = chart_grid(
-        tr("Prediction: {subject}", subject=_subject(fit, options["part"])), caption, 1, style
-    )
-    tables = [one.assign(estimate=one["median"]) for one in tables] if median else tables
-    (bands if len(x) > 1 else intervals)(axes, x, tables, False)
-    if ahead:
-        axes.axvline(longer.coordinates[before + last], color=MUTED, linewidth=0.6, linestyle=(0, (4, 2)))
-    # The interval of a forecast can span decades, which would flatten all the rest.
-    if tables[1]["lower"].min() > 0 and tables[1]["upper"].max() > 20 * tables[0]["estimate"].max():
-        log_axis(axes, "y")
-    time_ticks(axes, longer)
-    style_chart(axes, axis.column, unit)
+    page, charts = chart_grid(tr("Prediction: {subject}", subject=subject), caption, len(each), style)
+    for axes, tables, options in zip(charts, predicted, each, strict=True):
+        shown = [one.assign(estimate=one["median"]) for one in tables] if median else tables
+        (bands if len(x) > 1 else intervals)(axes, x, shown, False)
+        if ahead:
+            axes.axvline(longer.coordinates[before + last], color=MUTED, linewidth=0.6, linestyle=(0, (4, 2)))
+        # The interval of a forecast can span decades, which would flatten all the rest.
+        if shown[1]["lower"].min() > 0 and shown[1]["upper"].max() > 20 * shown[0]["estimate"].max():
+            log_axis(axes, "y")
+        time_ticks(axes, longer)
+        style_chart(axes, axis.column, _words(fit, median, options)[0])
     return page.finished()
 
 
-def _maps(fit: FittedModel, table: pd.DataFrame, times: Array | None, options: dict[str, Any]) -> Maps:
+def _maps(
+    fit: FittedModel, table: pd.DataFrame, times: Array | None, options: dict[str, Any], subject: str
+) -> Maps:
     design, when = fit.design, np.zeros(len(table)) if times is None else times
     periods = np.unique(when)
     shown = periods[evenly(len(periods), MOST_PANELS)]
@@ -137,7 +178,7 @@ def _maps(fit: FittedModel, table: pd.DataFrame, times: Array | None, options: d
             "The table has several rows for one place and period, and a map can show only one. "
             "Give a table with one row for each, as gv.repeat_grid makes."
         )
-    predicted = predict(fit, table, **options)
+    predicted = predict_outcomes(fit, table, **options)
     median = needs_median(fit, predicted, None if times is None else when)
     unit, caption = _words(fit, median, options)
     caption = sentences(
@@ -158,7 +199,7 @@ def _maps(fit: FittedModel, table: pd.DataFrame, times: Array | None, options: d
             )
             block.append(replace(whole, values=values, **words))
         blocks.append(block)
-    title = tr("Prediction: {subject}", subject=_subject(fit, options["part"]))
+    title = tr("Prediction: {subject}", subject=subject)
     if len(shown) > 1:
         return Maps(layout, title, caption, blocks, series=True)
     title = commas([title, f"{design.time} {headings[0]}" if headings else ""])
@@ -177,7 +218,9 @@ def _quantities(
     family, column = fit.design.family, "median" if median else "estimate"
     part = family.part_index(options["part"])
     link = family.mean_link if part is None else family.links[part]
-    relative = options["scale"] == "response" and link != "identity" and not family.per
+    relative = (
+        options["scale"] == "response" and link != "identity" and not (family.per or _is_probability(options))
+    )
     if median:
         title, measure, centre = tr("Predicted median"), tr("width of the 95% interval"), tr("median")
     else:
@@ -185,7 +228,7 @@ def _quantities(
     measure = f"{measure} / {centre}" if relative else measure
 
     def uncertainty(rows: pd.DataFrame) -> Array:
-        own = predicted if rows is table else predict(fit, rows, **options)
+        own = predicted if rows is table else predict_outcomes(fit, rows, **options)
         spread = own["upper"] - own["lower"] if median else own["sd"]
         return (spread / np.maximum(own[column], 1e-300) if relative else spread).to_numpy()
 

@@ -39,6 +39,12 @@ def period_series(
     periods, where `observed` is its own response if each row has one. `at` keeps the rows of one place.
     """
     design, rng = fit.design, arguments.generator(seed)
+    if design.family.categorical or design.family.survival:
+        figure = "categories" if design.family.categorical else "survival"
+        raise GeovaryError(
+            f"Responses of the {design.family.name} family cannot be added up over a period. To compare periods, "
+            f"use fit.plot.{figure}(by=...) with their column."
+        )
     if design.axis is None:
         raise GeovaryError("A time series needs a model fitted with time=.")
     if design.family.survival or design.family.categorical:
