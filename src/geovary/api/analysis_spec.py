@@ -106,6 +106,7 @@ class AnalysisSpec:
     formula: tuple[str, ...] = ()
     family: str = "gaussian"
     link: str | None = None
+    categories: tuple[str, ...] = ()
     trials: str | None = None
     weights: str | None = None
     se: str | None = None
@@ -262,8 +263,9 @@ class AnalysisSpec:
 
     def _fit_calls(self) -> Iterator[_Call]:
         family: Any = self.family
-        if self.link:
-            yield _Call("family", f"families.{resolve(family).name}", (), {"link": self.link})
+        if self.link or self.categories:
+            own = {"link": self.link, "categories": list(self.categories) or None}
+            yield _Call("family", f"families.{resolve(family).name}", (), own)
             family = _FAMILY
         formula: Any = self.formula[0] if len(self.formula) == 1 else list(self.formula)
         if self.dispersion is not None:

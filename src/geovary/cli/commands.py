@@ -244,6 +244,16 @@ def _write(table: Any, out: str, quiet: bool) -> None:
 )
 @click.option("--level", type=float, default=0.95, show_default=True, help="The interval's probability.")
 @click.option("--no-offset", is_flag=True, help="Give rates, at offset 0.")
+@click.option(
+    "--category", metavar="VALUE", help="For ordinal and multinomial, give only this one's probability."
+)
+@click.option(
+    "--times",
+    metavar="T",
+    type=float,
+    multiple=True,
+    help="For weibull and cox, a time to give survival at. May be repeated.",
+)
 @click.option("--terms", is_flag=True, help="Add a column for each field.")
 @click.option(
     "--threshold",
@@ -260,6 +270,8 @@ def predict(
     interval: str,
     level: float,
     no_offset: bool,
+    category: str | None,
+    times: tuple[float, ...],
     terms: bool,
     threshold: str | None,
     exclude: tuple[str, ...],
@@ -283,6 +295,8 @@ def predict(
     kind = None if interval == "none" else interval
     predicted = fit.predict(
         table,
+        category=category,
+        times=times or None,
         scale=scale,
         interval=kind,
         threshold=None if threshold is None else _column_or_number(table, threshold),

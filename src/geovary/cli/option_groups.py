@@ -172,6 +172,12 @@ model = _group(
         {"default": "gaussian"},
     ),
     ("--link", "NAME", "Another link for the family, such as probit.", {}),
+    (
+        "--categories",
+        "VALUE",
+        "Repeat for each value of the response: from the lowest for ordinal, and the reference first for multinomial.",
+        _MANY,
+    ),
     ("--trials", "COL", "The number of trials, for binomial counts.", {}),
     ("--weights", "COL", "How many times each row counts in the likelihood.", {}),
     ("--se", "COL", "Each response's known standard error, for gaussian and student.", {}),

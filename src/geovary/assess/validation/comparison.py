@@ -216,11 +216,20 @@ def _named(models: tuple[Any, ...], named: dict[str, Any]) -> dict[Hashable, Any
     return given
 
 
+def _outcomes(design: Design) -> Any:
+    """The bounds of each response; or its category by name, since two models may put those in different orders."""
+    family: Any = design.family
+    response = design.latent.response
+    return (
+        np.array(family.levels, str)[response.values.astype(int)] if family.categorical else response.bounds
+    )
+
+
 def _require_same_responses(designs: dict[Hashable, Design]) -> None:
     (first, ours), *others = designs.items()
     for name, theirs in others:
         a, b = ours.latent.response, theirs.latent.response
-        if not np.array_equal(a.bounds, b.bounds):
+        if not np.array_equal(_outcomes(ours), _outcomes(theirs)):
             raise GeovaryError(
                 tr(
                     "{first!r} models {count:,} values of {response}, and {name!r} {other_count:,} of "

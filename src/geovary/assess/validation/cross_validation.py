@@ -13,6 +13,7 @@ from geovary.arrays import Array
 from geovary.assess.observed.places import places_of
 from geovary.assess.refits import Refit, refit_of
 from geovary.assess.validation.folds import Fold, Folds, make_folds
+from geovary.assess.validation.outcome_scores import held_out_columns
 from geovary.assess.validation.predictive_scores import log_predictive, scores
 from geovary.assess.validation.ranked_probability import crps
 from geovary.design import Design
@@ -197,17 +198,24 @@ def _predict_fold(job: tuple[Refit, Fold, float, int | None]) -> tuple[pd.DataFr
     design = refit.model.design
     fit = refit.learning_from(fold.train, fold.test).fit(threads)
     new, response = fit.design.table[~fit.design.observed], design.latent.response.take(fold.test)
-    predicted = predict(fit, new, interval="observation", level=level)
-    columns: dict[str, Any] = {"observed": np.where(response.censored, np.nan, response.values)}
-    columns.update({name: predicted[name].to_numpy() for name in ("estimate", "median", "lower", "upper")})
+    has_mean, far = not (design.family.categorical or design.family.survival), 0
+    if has_mean:
+        predicted = predict(fit, new, interval="observation", level=level)
+        columns: dict[str, Any] = {"observed": np.where(response.censored, np.nan, response.values)}
+        columns.update(
+            {name: predicted[name].to_numpy() for name in ("estimate", "median", "lower", "upper")}
+        )
+        far = int(predicted.far_tail.sum())
+    else:
+        columns = held_out_columns(fit, new, response, level)
     latent, moments, rng = fit.posterior.model, list(predictors(fit, new).moments()), np.random.default_rng(0)
     columns["log_density"] = log_predictive(latent, moments, response)
-    if not design.latent.response.censored.any():
+    if has_mean and not design.latent.response.censored.any():
         columns["crps"] = np.concatenate([crps(latent, one, response.take(one.rows), rng) for one in moments])
     if response.weights is not None:
         columns["weight"] = response.weights
     doubts: list[str] = list(fit.posterior.diagnostics.problems)
-    if far := int(predicted.far_tail.sum()):
+    if far:
         doubts.append(
             tr(
                 "A far tail decides the predicted mean of {far:,} rows, so rely on log_score and not on "

@@ -8,10 +8,12 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from geovary.arrays import Array
+from geovary.assess.validation.outcome_scores import concordance
 from geovary.families.family import Likelihood, Response
 from geovary.inference.model import LatentModel
 from geovary.inference.moments import Moments
 from geovary.inference.numerics.quadrature import gauss_hermite
+from geovary.results.prediction.family_errors import given_thetas, moves_with_predictors
 from geovary.results.prediction.mean import pooled
 
 _THETAS_OF_A_SAMPLE = 16
@@ -30,6 +32,8 @@ def log_predictive(latent: LatentModel, predictions: Iterable[Moments], response
             thetas = thetas[:: -(-len(thetas) // _THETAS_OF_A_SAMPLE) if thetas.size else len(thetas)]
             weights = np.full(len(thetas), 1 / len(thetas))
             means, covariances = (np.broadcast_to(a, (len(thetas), *a.shape)) for a in pooled(moments))
+            if moves_with_predictors(latent.family) and thetas.size:
+                means, covariances = given_thetas(moments, thetas)
         for start in range(0, len(own.values), step):
             rows = slice(start, start + step)
             components = [
@@ -96,6 +100,10 @@ def scores(rows: pd.DataFrame, blocks: Array | None = None) -> pd.DataFrame:
         return mean_and_error(np.asarray(values, float), blocks, weights)
 
     table = {"log_score": mean(-rows.log_density)}
+    if "brier" in rows:
+        table |= {"brier": mean(rows.brier), "accuracy": mean(rows.observed == rows.estimate)}
+    if "followed" in rows:
+        table["concordance"] = concordance(rows, weights)
     if "crps" in rows:
         error = observed - rows.estimate.to_numpy()
         square, square_error = mean(error**2)

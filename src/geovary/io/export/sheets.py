@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from geovary.assess.checks.checklist import check
 from geovary.assess.text.captions import caption, outcome_name
+from geovary.assess.text.outcome_captions import average_caption
 from geovary.assess.variation.importance import importance
 from geovary.assess.variation.verdicts import varies
 from geovary.design import Design
@@ -21,8 +22,11 @@ from geovary.results.estimates.local_coefficients import local_coefficient
 from geovary.results.estimates.parameter_tables import fixed_table, hyperparameters, ratios_table
 from geovary.results.estimates.term_effects import term_effect
 from geovary.results.model.fitted_model import FittedModel
+from geovary.results.prediction.averages import average_outcomes
 from geovary.results.prediction.numeric_mean import has_numeric_mean
+from geovary.results.prediction.outcomes import predict_outcomes
 from geovary.results.prediction.predict import predict
+from geovary.results.prediction.survival import middle_time
 from geovary.results.risk.relative_risk import mapped_factors, risk
 from geovary.results.simulation.sampling import residuals
 from geovary.results.tabulation.linear import Linear, tables_of
@@ -119,7 +123,37 @@ def coefficient_sheet(fit: FittedModel, quantities: Sequence[Quantity]) -> Sheet
     return Sheet(table[[*leading, *table.columns.drop(leading)]], "\n".join([*captions, columns]))
 
 
+def _fitted_outcomes(fit: FittedModel) -> Sheet:
+    """Each row's probability of each category; or of no event by the time that half of the events took."""
+    design = fit.design
+    predicted = predict_outcomes(
+        fit, times=middle_time(design.latent.response) if design.family.survival else None
+    )
+    each, family = len(predicted) // len(design.table), cast(Any, design.family)
+    *keys, label = predicted.columns[: predicted.columns.get_loc("estimate")]
+    if family.categorical:
+        observed = {
+            "observed": pd.Categorical.from_codes(
+                np.nan_to_num(design.values, nan=-1).astype(int), family.levels
+            )
+        }
+    else:
+        lower, upper = (np.where(design.observed, bound, np.nan) for bound in design.bounds)
+        observed = {"at_least": lower, "at_most": np.where(np.isinf(upper), np.nan, upper)}
+    by_row = {**observed, "quantile_residual": residuals(fit).to_numpy()}
+    columns = {"row": predicted.index.to_flat_index().to_numpy()}
+    columns |= {name: predicted[name].to_numpy() for name in (label, *STATISTICS[:4])}
+    columns |= {name: values.repeat(each) for name, values in by_row.items()}
+    return Sheet(keyed(predicted[keys], columns), f"{caption(fit, 'prediction')}\n{caption(fit, 'residual')}")
+
+
+def _averages(fit: FittedModel) -> Sheet:
+    return Sheet(average_outcomes(fit)[0], average_caption(fit.design))
+
+
 def _fitted(fit: FittedModel) -> Sheet:
+    if fit.design.family.categorical or fit.design.family.survival:
+        return _fitted_outcomes(fit)
     predicted = predict(fit)
     ours = {name: predicted[name].to_numpy() for name in STATISTICS[:4]}
     design, trials = fit.design, fit.design.rows().response.trials
@@ -152,7 +186,7 @@ def _effects(fit: FittedModel) -> Sheet | None:
 def _has_risk(design: Design) -> bool:
     """Counts on areas, with an exposure or trials to set them against."""
     exposed = design.formulas[design.family.offset_part].offsets or design.latent.response.inputs
-    counts = design.family.discrete and has_numeric_mean(design.family)
+    counts = design.family.discrete and design.family.support.mass_at_zero and has_numeric_mean(design.family)
     return design.space is not None and design.space.discrete and counts and bool(exposed)
 
 
@@ -204,6 +238,8 @@ OTHER_SHEETS: dict[str, Callable[[FittedModel], Sheet | None]] = {
     "effects": _effects,
     "risk": _risk,
     "risk_by_level": _risk_by_level,
+    "categories": lambda fit: _averages(fit) if fit.design.family.categorical else None,
+    "survival": lambda fit: _averages(fit) if fit.design.family.survival else None,
     "fitted": _fitted,
 }
 
@@ -222,7 +258,9 @@ def text_columns(fit: FittedModel) -> list[str]:
 
 def beside(table: pd.DataFrame, predicted: pd.DataFrame) -> pd.DataFrame:
     """The user's own columns, with ids as the map spells them, and then the predictions."""
-    own = without_geometry(table)
+    own, each = without_geometry(table), len(predicted) // len(table)
+    # Predictions repeat each row for each category or time.
+    own = own.iloc[np.arange(len(own)).repeat(each)] if each > 1 else own
     keys = predicted.columns[: predicted.columns.get_loc("estimate")]
     own = own.drop(columns=[name for key in keys if (name := match_column(own.columns, key))])
     ours = {name: cells.to_numpy() for name, cells in predicted.drop(columns=keys).items()}

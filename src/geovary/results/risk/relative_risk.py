@@ -117,6 +117,14 @@ def _setup(
             "A risk is given per area, and this fit has none. Use fit.predict, or fit with space=gv.Areas(...)."
         )
     require_numeric_mean(design.family, tr('Use fit.coef("Intercept", deviation=True, ratio=True).'))
+    if design.family.discrete and not design.family.support.mass_at_zero:
+        raise GeovaryError(
+            tr(
+                "The counts of {family} never reach 0, so fitted over expected counts is no relative risk. Use "
+                'fit.coef("Intercept", deviation=True, ratio=True).',
+                family=design.family.name,
+            )
+        )
     if design.family.mean_link == "identity":
         raise GeovaryError(
             f"A relative risk needs counts or proportions, and {design.response!r} was fitted as "

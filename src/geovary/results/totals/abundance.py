@@ -18,6 +18,7 @@ from geovary.errors import GeovaryError, listing
 from geovary.inference.integrate.mixture import Mixture
 from geovary.read.columns import find_column
 from geovary.results.model.fitted_model import FittedModel
+from geovary.results.prediction.family_errors import family_errors
 from geovary.results.prediction.numeric_mean import require_numeric_mean
 from geovary.results.prediction.predictors import PredictionRows
 from geovary.results.tabulation.summary_columns import (
@@ -306,7 +307,13 @@ def _delta(totals: Totals, statistic: Statistic) -> tuple[Array, Array]:
     sums, gradients = totals.at_mode()
     estimate, slopes = statistic(sums)
     gradient = np.einsum("jt,jtx->tx", slopes, gradients)
-    return estimate, np.sqrt(np.maximum(np.diag(totals.rows.posterior.covariance(gradient)), 0))
+    variance = np.diag(totals.rows.posterior.covariance(gradient))
+    if errors := family_errors(totals.rows.posterior):
+        # A truncated count's mean moves with phi too, and mostly against its predictor.
+        for step, move in zip(errors[0], errors[1].T, strict=True):
+            direct = (slopes * (totals.at_mode(1e-5 * step)[0] - sums)).sum(axis=0) / 1e-5
+            variance = variance + direct * (direct + 2 * gradient @ move)
+    return estimate, np.sqrt(np.maximum(variance, 0))
 
 
 def coordinates_of(rows: PredictionRows, coords: Any) -> dict[str, Array]:

@@ -29,10 +29,13 @@ class Totals:
     def mean(self) -> Mean:
         return Mean.of(self.rows.design.family, len(self.rows.design.latent.family_hypers))
 
-    def at_mode(self) -> tuple[Array, Array]:
-        """The sums (J, T) at the estimate, and their gradients in the latent vector (J, T, size)."""
+    def at_mode(self, shift: Array | float = 0.0) -> tuple[Array, Array]:
+        """The sums (J, T) at the estimate, and their gradients in the latent vector (J, T, size).
+
+        `shift` is added to theta.
+        """
         posterior, family = self.rows.posterior, self.rows.design.family
-        theta = posterior.theta[: len(posterior.model.family_hypers)]
+        theta = (posterior.theta + shift)[: len(posterior.model.family_hypers)]
         sums = np.zeros((len(self.powers), self._periods))
         gradients = np.zeros((*sums.shape, len(posterior.estimate)))
         for block, adders in self._blocks():
