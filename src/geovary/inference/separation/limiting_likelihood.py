@@ -3,11 +3,13 @@
 import numpy as np
 
 from geovary.arrays import Array
-from geovary.families.family import Family, Likelihood
+from geovary.families.family import Likelihood
 from geovary.inference.separation.split import Separation
 
 # Predictors at which a mean is 0, or a probability 1, to working precision.
 _LOWEST, _HIGHEST = -300.0, 35.0
+# In sds of the response, the distance from a bound at which even Student's tails are negligible.
+_FAR = 1e9
 # The precision of the stand-in for each direction. It says next to nothing of the rest, yet keeps H well conditioned.
 STAND_IN = 3e-3
 
@@ -17,10 +19,13 @@ def along_rows(array: Array, like: Array) -> Array:
     return array.reshape(len(array), *(1,) * (like.ndim - 2), -1)
 
 
-def at_limit(family: Family, eta: Array, sides: Array) -> Array:
+def at_limit(separation: Separation, eta: Array, sides: Array) -> Array:
     """The predictors (P, ..., n), with each separated entry taken to the end at which its row is fitted best."""
-    sides = along_rows(sides, eta)
-    moves = np.where(sides == 0, 0.0, np.where(sides > 0, _HIGHEST, _LOWEST) - eta)
+    family, sides = separation.model.family, along_rows(sides, eta)
+    ends = np.where(sides > 0, _HIGHEST, _LOWEST)
+    if separation.model.response.censored.any() and family.links[main := family.main_part] == "identity":
+        ends[main] = separation.typical[0][main] + _FAR * separation.units[main] * sides[main]
+    moves = np.where(sides == 0, 0.0, ends - eta)
     return eta + np.tensordot(np.linalg.inv(family.open_forms), moves, 1)
 
 
@@ -31,7 +36,7 @@ class Limiting(Likelihood):
         self.inner, self.separation = inner, separation
 
     def _limit(self, eta: Array) -> Array:
-        return at_limit(self.separation.model.family, eta, self.separation.sides)
+        return at_limit(self.separation, eta, self.separation.sides)
 
     def _orders(self, eta: Array, order: int) -> list[Array]:
         terms = self.inner._orders(self._limit(eta), order)

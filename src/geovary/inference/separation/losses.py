@@ -28,8 +28,8 @@ class Losses:
     def __init__(self, separation: Separation, theta: Array, rests: Array) -> None:
         """theta: the family's parameters. rests: (m, size), draws of x with s = 0, to average the likelihood over."""
         model, (parts, rows) = separation.model, np.nonzero(separation.sides)
-        sides, own = separation.sides[parts, rows], np.arange(len(rows))
-        signed = separation.moved[np.flatnonzero(separation.sides)].toarray() * sides[:, None]
+        sides, own, units = separation.sides[parts, rows], np.arange(len(rows)), separation.units[parts]
+        signed = separation.moved[np.flatnonzero(separation.sides)].toarray() * (sides / units)[:, None]
         loadings, group = np.unique(np.round(signed, 6) + 0.0, axis=0, return_inverse=True)
         self.loadings, group = sparse.csr_array(loadings), group.ravel()
         self._origins, self._logs = np.full(len(loadings), -np.inf), np.zeros((len(loadings), len(_GRID)))
@@ -38,13 +38,14 @@ class Losses:
         etas = (
             np.array([(matrix[rows] @ rests.T).T for matrix in model.matrices]) + model.offset[:, None, rows]
         )
-        # Each table is centred where the worst-fitted entry of its group has a predictor of 0.
-        np.maximum.at(self._origins, group, -sides * etas.mean(axis=1)[parts, own])
+        # Each table is centred where the worst-fitted entry of its group has a predictor of 0, or is at its bound.
+        edges = (model.family.start(model.response) * model.response.censored)[parts, rows]
+        np.maximum.at(self._origins, group, sides * (edges - etas.mean(axis=1)[parts, own]) / units)
         alone = np.zeros((len(etas), len(rows)), np.int8)
         alone[parts, own] = sides
-        pushes = np.linalg.inv(model.family.open_forms) @ alone
+        pushes = np.linalg.inv(model.family.open_forms) @ alone * units
         likelihood = model.family.likelihood(model.response.take(rows), theta)
-        limits = likelihood.log_density(at_limit(model.family, etas, alone))
+        limits = likelihood.log_density(at_limit(separation, etas, alone))
         adding = sparse.csr_array((np.ones(len(rows)), (group, own)))
         for k, position in enumerate(_GRID):
             moved = etas + (pushes * (self._origins[group] + position))[:, None]

@@ -38,14 +38,28 @@ class Separation:
         """with_priors: leave out the fixed effects of a part whose prior is narrow enough to bound them."""
         if model not in _found:
             _found[model] = unbounded_directions(model)
-        found = cls(model, *_found[model])
+        found = cls(model, *_found[model])._in_units()
         narrow = [
             m for m, p in zip(model.matrices, model.family.predictors, strict=True) if p.least_precision
         ]
         if found and with_priors and narrow:
             held = np.unique(np.concatenate([m[:, : model.n_fixed].indices for m in narrow]))
-            return cls(model, *unbounded_directions(model, held))
+            return cls(model, *unbounded_directions(model, held))._in_units()
         return found
+
+    @cached_property
+    def units(self) -> Array:
+        """(P,): the unit of each predictor. Only censored rows can leave one unbounded that has the response's."""
+        family, response = self.model.family, self.model.response
+        parts = range(len(self.sides))
+        return np.array([family.unit(response, p) if response.censored.any() else 1.0 for p in parts])
+
+    def _in_units(self) -> "Separation":
+        """With each direction scaled to the unit of the predictor that it moves, so that s has none."""
+        if not self or (self.units == 1).all():
+            return self
+        parts = np.abs(self.moved).argmax(axis=0) // self.sides.shape[1]
+        return replace(self, directions=sparse.csr_array(self.directions * self.units[parts]))
 
     @classmethod
     def none(cls, model: LatentModel) -> "Separation":
@@ -85,12 +99,12 @@ class Separation:
 
     @cached_property
     def weights(self) -> Array:
-        """(P, n): the share of each separated or blank entry in G. A level's shares sum to 1."""
+        """(P, n): the share of each separated or blank entry in G. A level's shares sum to 1, per unit squared."""
         entries = np.flatnonzero((self.sides != 0) | self.blank)
         own, weights = self.moved[entries], np.zeros(self.sides.size)
         inverse = without_rounding(np.linalg.inv(gram_of(own)), 1e-14)
         weights[entries] = ((own @ inverse) * own).sum(axis=1)
-        return weights.reshape(self.sides.shape)
+        return weights.reshape(self.sides.shape) / self.units[:, None] ** 2
 
     @cached_property
     def _weighted(self) -> Sparse:
