@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from geovary.read.reshape import retype as retype
     from geovary.read.reshape import to_panel as to_panel
     from geovary.read.tables import read_table as read_table
+    from geovary.results.joint.sample_counts import count_samples as count_samples
     from geovary.results.risk.expected import expected_counts as expected_counts
     from geovary.results.totals.repeated_grid import repeat_grid as repeat_grid
 else:
@@ -61,6 +62,7 @@ else:
         "geovary.read.maps": ("read_map",),
         "geovary.read.reshape": ("match_ids", "retype", "to_panel"),
         "geovary.read.tables": ("read_table",),
+        "geovary.results.joint.sample_counts": ("count_samples",),
         "geovary.results.risk.expected": ("expected_counts",),
         "geovary.results.totals.repeated_grid": ("repeat_grid",),
     }
