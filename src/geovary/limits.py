@@ -34,6 +34,9 @@ MAX_FIELDS = 200
 MAX_SPLINE_SIZE = 2_500
 MAX_DEGREE = 10
 
+# Columns of ns(): enough for seven a year over fifty years.
+MAX_NATURAL_DF = 400
+
 # The length of the latent vector.
 MAX_LATENT = 10_000_000
 

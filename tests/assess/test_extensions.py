@@ -69,7 +69,7 @@ def test_the_ladder_leaves_a_constant_third_predictor_alone(noisy, monkeypatch):
 
 
 def test_a_new_term_has_its_own_share_and_its_own_name():
-    formula = f"y ~ space(1 + x, model='leroux') + {outside_terms.Steps.call}(pop)"
+    formula = f"y ~ space(1 + x, model='blended') + {outside_terms.Steps.call}(pop)"
     fit = gv.fit(formula, studies.panel(), space=studies.lattice(), integrate=False, threads=1)
     shares = fit.importance()
     assert list(shares[shares.covariate == "pop"].part) == ["total", "steps"]

@@ -15,7 +15,7 @@ from geovary.terms.field_models.field_model import SPACE_MODELS
 from geovary.terms.term import TERMS
 
 AREAS = grid_areas(4, 4)
-FORMULA = 'y ~ space(1 + x, model="leroux") + time(1) + steps(z, bins=4)'
+FORMULA = 'y ~ space(1 + x, model="blended") + time(1) + steps(z, bins=4)'
 STEPS = np.array([1.0, -1.0, 0.5, -0.5])
 
 
@@ -46,7 +46,7 @@ def fit(table, defined):
 
 
 def test_the_fit_is_that_of_dense_algebra(table):
-    formula = 'y ~ space(1, model="leroux", smoothing=0.7, sd=0.5) + steps(z, bins=4, sd=0.8)'
+    formula = 'y ~ space(1, model="blended", smoothing=0.7, sd=0.5) + steps(z, bins=4, sd=0.8)'
     found = gv.fit(formula, table, space=AREAS, family=gv.families.gaussian(sd=0.3), threads=1).predict()
     neighbours = AREAS.adjacency.toarray().astype(float)
     precision = 0.7 * (np.diag(neighbours.sum(axis=1)) - neighbours) + 0.3 * np.eye(16)
@@ -59,7 +59,7 @@ def test_the_fit_is_that_of_dense_algebra(table):
 
 
 def test_the_truth_is_recovered(fit, table):
-    assert fit.model.fields.model.tolist() == ["leroux", "leroux", "rw1", "steps"]
+    assert fit.model.fields.model.tolist() == ["blended", "blended", "rw1", "steps"]
     assert_allclose(fit.coef("x").estimate, table.slope[::10], atol=0.25)
     steps = fit.effect("steps(z)", at=pd.DataFrame({"z": [0.5, 1.5, 2.5, 3.5]})).estimate
     assert_allclose(steps - steps.mean(), STEPS, atol=0.1)
@@ -75,11 +75,11 @@ def test_prediction_reaches_new_rows_and_periods(fit, table):
 
 def test_the_field_combines_with_time_copies_and_correlations(table):
     formula = (
-        'y ~ space(1 + x, model="leroux", correlated=True) + spacetime(1, space_model="leroux", time_model="ar1")'
-        ' + vary(0 + z, model="leroux", smoothing=0.5) + space(1, model="leroux", per=I(year > 2005))'
+        'y ~ space(1 + x, model="blended", correlated=True) + spacetime(1, space_model="blended", time_model="ar1")'
+        ' + vary(0 + z, model="blended", smoothing=0.5) + space(1, model="blended", per=I(year > 2005))'
     )
     fields = gv.Model(formula, table, space=AREAS, time="year").fields
-    assert fields.model.tolist() == ["leroux", "leroux", "leroux x ar1", "leroux", "rw1", "leroux"]
+    assert fields.model.tolist() == ["blended", "blended", "blended x ar1", "blended", "rw1", "blended"]
     assert fields["size"].tolist() == [16, 16, 160, 16, 10, 32]
 
 
@@ -89,12 +89,12 @@ def test_checks_verdicts_and_texts_know_them(fit):
     assert verdicts["x", "space"] == "varies"
     assert fit.importance().query("part == 'steps'").estimate.item() > 0.1
     assert "steps(z)" in fit.summary()
-    assert "leroux" in fit.methods_text()
+    assert "blended" in fit.methods_text()
     assert any("steps(z)" in finding for finding in fit.findings())
 
 
 def test_validation_prefers_the_model_with_the_steps(fit, table):
-    without = gv.Model('y ~ space(1 + x, model="leroux") + time(1)', table, space=AREAS, time="year")
+    without = gv.Model('y ~ space(1 + x, model="blended") + time(1)', table, space=AREAS, time="year")
     scores = [gv.cross_validate(model, folds=3, threads=1).scores for model in (fit, without)]
     assert scores[0].estimate["rmse"] < 0.5 * scores[1].estimate["rmse"]
 
@@ -119,9 +119,9 @@ def test_a_saved_model_needs_its_classes(fit, tmp_path):
         ("steps(z, bin=3)", "A steps term has no option bin=. Did you mean 'bins'"),
         ("steps(z, bins=1)", "bins= takes a whole number of at least 2"),
         ("steps(x, z)", "takes one covariate"),
-        ('space(1, model="leroux", smoothing=1)', "below 1"),
-        ("space(1, smoothing=0.5)", "smoothing= applies to the model leroux"),
-        ('time(1, model="leroux")', "model= cannot be"),
+        ('space(1, model="blended", smoothing=1)', "below 1"),
+        ("space(1, smoothing=0.5)", "smoothing= applies to the model blended"),
+        ('time(1, model="blended")', "model= cannot be"),
     ],
 )
 def test_mistakes_are_refused_as_for_any_term(table, term, message):

@@ -14,6 +14,7 @@ from geovary.fields.spatial.besag import besag
 from geovary.fields.spatial.bym import bym, bym2
 from geovary.fields.spatial.elements import Elements
 from geovary.fields.spatial.graph import Graph
+from geovary.fields.spatial.leroux import leroux
 from geovary.fields.spatial.matern import anisotropy_hypers, matern, range_hyper
 from geovary.fields.spatial.mixing import mixing_hyper
 from geovary.fields.splines import difference_penalty, tensor_penalty
@@ -87,6 +88,7 @@ _UNIT = {
     "bym2": lambda: _bym2(_graph()),
     "bym2_pieces": lambda: _bym2(_pieces()),
     "car": lambda: car(_pieces(), dependence_hyper("f", "car")),
+    "leroux": lambda: leroux(_pieces(), dependence_hyper("f", "leroux")),
     "sar": lambda: sar(_pieces(), dependence_hyper("f", "sar")),
     "rw1": lambda: random_walk(6),
     "rw1_flat": lambda: random_walk(6, start="flat", scale=False),

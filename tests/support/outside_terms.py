@@ -9,10 +9,10 @@ from geovary.terms import AreaModel, CurveTerm, Option, Spline, SplineBasis
 from geovary.terms.options import count, number
 
 
-class Leroux(AreaModel):
+class Blended(AreaModel):
     """Precision s (D - W) + (1 - s) I, between independent areas at s = 0 and Besag's model at s = 1."""
 
-    name = "leroux"
+    name = "blended"
     smoothing = Option(number, 0.9)
 
     def objection(self):

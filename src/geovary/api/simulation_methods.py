@@ -14,7 +14,7 @@ from geovary.families.family import Family
 from geovary.results.model.built_model import BuiltModel
 from geovary.results.model.fitted_model import Part
 from geovary.results.model.signatures import passed
-from geovary.results.simulation import chosen_parameters
+from geovary.results.simulation import chosen_parameters, sampling
 from geovary.results.simulation.stand_in_responses import with_stand_ins
 from geovary.sparse.threads import with_serial_blas
 
@@ -85,7 +85,8 @@ class SimulationMethods(BuiltModel):
             >>> simple = gv.Model("cases ~ x + space(1, model='besag')", panel, space=areas, family="poisson")
             >>> simple.simulate({"Intercept": 2, "x": 0.1, "space(Intercept): sd": 0.3}, n=100)
         """
-        return chosen_parameters.simulate(self, parameters, n, coef, part, seed)
+        simulated = chosen_parameters.simulate(self, parameters, n, coef, part, seed)
+        return sampling.labelled(self.design.family, simulated) if coef is None else simulated
 
     def with_responses(self, values: ArrayLike) -> Self:
         model = super().with_responses(values)

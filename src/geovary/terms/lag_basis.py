@@ -13,6 +13,7 @@ from geovary.formula.parsing.lag_calls import read_lag
 from geovary.formula.parsing.syntax import Node
 from geovary.terms.axes import Axis
 from geovary.terms.spline_basis import Spline
+from geovary.weighted import quantiles
 
 
 def basis_at(spline: Spline, x: Array) -> Sparse:
@@ -29,12 +30,14 @@ class LagBasis(Axis):
     window: the covariate's mean over the lags. along: the spline over the lags.
     across: for a curved effect, the spline over the covariate. Its coefficients run slowest.
     values: the covariate at each lag, (rows, lags), in the fitted rows that have a response.
+    weights: how many times each of those rows counts.
     """
 
     window: Node
     along: Spline
     across: Spline | None
     values: Array
+    weights: Array
     name: str = ""
 
     @property
@@ -46,8 +49,20 @@ class LagBasis(Axis):
         return np.array(read_lag(self.window).periods)
 
     @cached_property
+    def shares(self) -> Array:
+        """The share of each of `values` in their distribution, in the order of `ravel`."""
+        return np.repeat(self.weights, len(self.lags)) / (self.weights.sum() * len(self.lags))
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self.shares @ self.values.ravel())
+
+    @cached_property
     def spread(self) -> float:
-        return float(self.values.std())
+        return float(np.sqrt(self.shares @ (self.values.ravel() - self.mean) ** 2))
+
+    def quantiles(self, *shares: float) -> Array:
+        return quantiles(self.values.ravel(), shares, np.repeat(self.weights, len(self.lags)))
 
     @cached_property
     def by_lag(self) -> Array:

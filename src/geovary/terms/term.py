@@ -7,13 +7,15 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 from geovary.arguments import is_number
 from geovary.errors import GeovaryError
+from geovary.fields.composite.combine import copies
 from geovary.fields.structure import Structure
-from geovary.formula.encoding.column_coding import Coder, Column
+from geovary.formula.encoding.column_coding import Coder, Column, plain
 from geovary.formula.encoding.frame import Schema
+from geovary.formula.parsing.other_tools import advice_on_option
 from geovary.formula.parsing.products import Product, summands
 from geovary.formula.parsing.syntax import Node, literal
 from geovary.names import suggestion
-from geovary.terms.axes import Axis
+from geovary.terms.axes import Axis, Levels
 from geovary.terms.builder import Builder
 from geovary.terms.options import (
     Configurable,
@@ -94,7 +96,7 @@ class Term(Configurable, ABC):
         accepted, options = cls.accepted(), {}
         for name, node in call.keywords:
             if name not in accepted:
-                advice = suggestion(name, accepted, "options")
+                advice = advice_on_option(call, name) or suggestion(name, accepted, "options")
                 raise node.error(f"A {cls.kind} term has no option {name}=. {advice}")
             if not (node.kind == "constant" and node.value is None):
                 options[name] = accepted[name].read(name, node)
@@ -126,6 +128,18 @@ class Term(Configurable, ABC):
         """The name in tables of the field of these columns."""
         per = "" if self.per is None else f", per={self.per.label}"
         return f"{self.call}({' + '.join(column.name for column in columns)}{per})"
+
+    def per_axes(self, coder: Coder) -> tuple[Axis, ...]:
+        """The axis of the levels of per=, if it is given. It comes before the field's own."""
+        if self.per is None:
+            return ()
+        key = plain(coder.as_factor(self.per))
+        coder.frame.learn_factor(key)
+        return (Levels(key),)
+
+    def per_copies(self, structure: Structure, builder: Builder) -> Structure:
+        """The structure, or an independent copy of it for each level of per=."""
+        return structure if self.per is None else copies(structure, builder.axes[0].size(builder.schema))
 
     @property
     def has_baseline(self) -> bool:

@@ -11,7 +11,7 @@ def lag_caption(effect: Effect, reference: float | None, unit: str, percent: str
     words = {"name": basis.covariate, "first": basis.lags[0], "last": basis.lags[-1]}
     if reference is None:
         return tr(
-            "The global effect of a rise in {name} on the response {first} to {last} periods later, {unit}, given "
+            "The effect of a rise in {name} on the response {first} to {last} periods later, {unit}, given "
             "the other terms of the model, with pointwise {percent} intervals. The sum over the lags is the effect "
             "of a rise that lasts. It is better determined than any one lag. It shows association, not cause.",
             **words,
@@ -19,7 +19,7 @@ def lag_caption(effect: Effect, reference: float | None, unit: str, percent: str
             percent=percent,
         )
     return tr(
-        "The global effect of each value of {name}, against {reference:.4g}, on the response {first} to {last} "
+        "The effect of each value of {name}, against {reference:.4g}, on the response {first} to {last} "
         "periods later, {unit}, given the other terms of the model, with pointwise {percent} intervals. The sum "
         "over the lags is the effect of a value that lasts. It shows association, not cause.",
         **words,

@@ -1,7 +1,5 @@
 """What a distributed lag found, in sentences."""
 
-import numpy as np
-
 from geovary.assess.text.amounts import effect_scale
 from geovary.assess.text.fixed_findings import is_clear
 from geovary.assess.wording import in_part
@@ -49,7 +47,7 @@ def lag_finding(fit: FittedModel, effect: Effect) -> tuple[str, bool]:
 
 
 def _curved(fit: FittedModel, effect: Effect, words: dict) -> tuple[str, bool]:
-    ends, scale = np.quantile(basis_of(effect).values, [0.05, 0.95]), effect_scale(fit, effect.part)
+    ends, scale = basis_of(effect).quantiles(0.05, 0.95), effect_scale(fit, effect.part)
     low, high = lag_effect(fit, effect, {key_of(effect): ends}, summed=True).table().itertuples()
     text = tr(
         "Summed over lags {first} to {last}, and against its median of {reference:.4g}, the effect of {name} "

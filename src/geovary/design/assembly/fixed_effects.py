@@ -1,6 +1,7 @@
 """A predictor's fixed columns: those written, and the global effects that come with varying terms."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from geovary.families.family import Family, Response
 from geovary.formula.encoding.column_coding import Coder, Spanned, plain
 from geovary.formula.parsing.products import Product
 from geovary.formula.parsing.syntax import Node
-from geovary.terms import Term
+from geovary.terms import FieldTerm, Term
 
 _SLOPE_VARIANCE = 1000.0
 _LIMIT = f"{limits.MAX_FIXED:,} fixed effects"
@@ -44,7 +45,7 @@ def has_intercept(formula: Formula, coder: Coder) -> bool:
 
 
 def fixed_columns(formula: Formula, coder: Coder, part: int, intercept: bool) -> list[FixedColumn]:
-    spanned = Spanned(coder)
+    spanned, copied = Spanned(coder), _periods_of_copies(formula, coder)
     implied = sorted((p for term in formula.terms for p in implied_products(term, coder)), key=len)
     columns: list[FixedColumn] = []
     for products, brought in (([()] * intercept + list(formula.fixed), False), (implied, True)):
@@ -53,8 +54,32 @@ def fixed_columns(formula: Formula, coder: Coder, part: int, intercept: bool) ->
                 coded = coder.columns(product, spanned, limits.MAX_FIXED - len(columns), _LIMIT)
                 columns += [FixedColumn(column, column.name, part, brought) for column in coded]
     for node in dict.fromkeys(node for fixed in columns for node in fixed.column.factors):
-        _require_responses(coder, node)
+        if node not in copied:
+            _require_responses(coder, node)
     return columns
+
+
+def _periods_of_copies(formula: Formula, coder: Coder) -> set[Node]:
+    """The factors that label periods and are used only by per=. A period of theirs with no response gets no column."""
+    schema, found = coder.frame.schema, set()
+    ordinary = {node for term in formula.terms for product in term.multiplied for node in product}
+    ordinary |= {node for product in formula.fixed for node in product}
+    per = [(coder.as_factor(term.per), term) for term in formula.terms if term.per is not None]
+    ordinary |= {node for node, term in per if not isinstance(term, FieldTerm)}
+    for node, term in per:
+        means = any(node in product for product in implied_products(term, coder))
+        if means and node not in ordinary and schema.labels_periods(plain(node)):
+            factor, unseen = schema.factors[plain(node)], _without_responses(coder, node)
+            if factor.size - unseen.sum() > 1:  # the means of the others must have a spread
+                schema.factors[plain(node)] = replace(factor, unfitted=tuple(np.flatnonzero(unseen).tolist()))
+                found.add(node)
+    return found
+
+
+def _without_responses(coder: Coder, node: Node) -> Array:
+    """Marks the levels that no row with a response has."""
+    size = coder.frame.schema.factors[plain(node)].size
+    return np.bincount(coder.frame.codes(plain(node))[coder.observed], minlength=size) == 0
 
 
 def _require_responses(coder: Coder, node: Node) -> None:
@@ -62,8 +87,7 @@ def _require_responses(coder: Coder, node: Node) -> None:
     if coder.observed.all():
         return
     factor, codes = frame.schema.factors[plain(node)], frame.codes(plain(node))
-    unseen = np.bincount(codes[coder.observed], minlength=factor.size) == 0
-    if unseen.any():
+    if (unseen := _without_responses(coder, node)).any():
         raise GeovaryError(
             f"{factor.name} is {listing(factor.levels[unseen])} only in {rows_of(frame.table, unseen[codes])}, "
             "which have no response, so that fixed effect cannot be estimated. Remove those rows, or use a group "
@@ -83,7 +107,9 @@ def fixed_precision(
     )
     for part in set(range(len(variances))) - {fixed.part for fixed in columns if not fixed.column.product}:
         # Without an intercept the other effects must carry the predictor's level, however far it is from zero.
-        variances[part] += _SLOPE_VARIANCE * (family.start(response)[part] - offset[part]).mean() ** 2
+        variances[part] += (
+            _SLOPE_VARIANCE * response.average(family.start(response)[part] - offset[part]) ** 2
+        )
 
     def precision(fixed: FixedColumn) -> float:
         usual = 1 / variances[fixed.part] if fixed.column.product else 0.0

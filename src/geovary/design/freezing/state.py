@@ -18,12 +18,13 @@ from geovary.design.assembly.predictor_rows import (
     require_exposure,
 )
 from geovary.design.freezing.formula_notes import baseline_notes, map_notes, predictor_notes
-from geovary.design.freezing.new_copies import new_means, period_factors
+from geovary.design.freezing.new_copies import is_mean, mean_components, mean_effect, period_factors
 from geovary.design.identification.redundancy import UnpenalisedPart, identify
 from geovary.design.specification.model_formula import Formula
 from geovary.errors import GeovaryError
 from geovary.families.family import Family, Response
 from geovary.fields.composite.pinned import Pinned
+from geovary.fields.iid import iid
 from geovary.fields.structure import Structure
 from geovary.formula.encoding.entries import assemble
 from geovary.formula.encoding.frame import FactorKey, Frame, Schema, every_cell
@@ -35,6 +36,7 @@ class DesignState:
     """The fixed effects and fields of a design, in the order of x.
 
     bundles: the components of each field.
+    estimate: the fitted x, from which the means of the table's periods without a response are predicted.
     """
 
     schema: Schema
@@ -47,6 +49,24 @@ class DesignState:
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
     priors: FixedPriors
+    estimate: Array | None = None
+
+    def __post_init__(self) -> None:
+        """However the effects were placed, each that stands for such means is given its weights."""
+        starts = np.cumsum([len(self.fixed), *(field.size for field in self.fields)])
+
+        def weighted(effect: Effect) -> Effect:
+            if not (is_mean(effect) and effect.field < len(self.bundles) and effect.component.copies):
+                return effect
+            noise = starts[effect.field] + np.array(self.schema.factors[effect.component.copies].unfitted)
+            return mean_effect(effect.component, self.fixed, self.schema, self.estimate, effect.field, noise)
+
+        object.__setattr__(self, "effects", tuple(map(weighted, self.effects)))
+
+    @property
+    def predicts_means(self) -> bool:
+        """Whether some periods of `per=` have no response, and so take their means from `estimate`."""
+        return any(map(is_mean, self.effects))
 
     @property
     def size(self) -> int:
@@ -65,11 +85,16 @@ class DesignState:
             if len(between := times[times % 1 != 0]):
                 state = state._bridged(between)
         if estimate is not None and schema is not None:
-            fields, means = new_means(
-                self.fixed, state.effects, schema, estimate, len(state.fields), state.size
-            )
-            state = replace(state, fields=(*state.fields, *fields), effects=(*state.effects, *means))
+            for component in mean_components(self.fixed, [e.component for e in state.effects], schema):
+                state = state._with_new_means(component, estimate)
         return None if state is self else (state, kept)
+
+    def _with_new_means(self, component: TermComponent, estimate: Array) -> "DesignState":
+        assert component.copies is not None
+        count = len(self.schema.factors[component.copies].unfitted)
+        noise = self.size + np.arange(count)
+        effect = mean_effect(component, self.fixed, self.schema, estimate, len(self.fields), noise)
+        return replace(self, fields=(*self.fields, iid(count)), effects=(*self.effects, effect))
 
     def _bridged(self, between: Array) -> "DesignState":
         """The state with a bridge for these times. Interpolation alone would be surer between periods than at them."""
@@ -189,6 +214,9 @@ def freeze(
         warnings += found.warnings
     fixed = tuple(column for draft in drafts for column in draft.fixed)
     notes = dict.fromkeys(note for draft in drafts for note in predictor_notes(draft, schema))
+    for component in mean_components(fixed, components, schema):
+        grouped.append([component])
+        fields.append(factory.build([component], schema))
     chosen = read_priors(priors, fixed, family, one_formula)
     return DesignState(
         schema,

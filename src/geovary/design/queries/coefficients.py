@@ -179,8 +179,9 @@ def _with_reference(
     own baseline whichever level comes first.
     """
     own = coefficient.own
-    if firsts := [node for node in own if 0 not in coefficient.codes(node)]:
-        names = (schema.factors[plain(node)].level_names()[0] for node in firsts)
+    firsts = {node: schema.factors[plain(node)].fitted_codes[0] for node in own}
+    if lacking := [node for node in own if firsts[node] not in coefficient.codes(node)]:
+        names = (schema.factors[plain(node)].level_names()[firsts[node]] for node in lacking)
         return replace(coefficient, reference=":".join(names))
     if not (own and coefficient.fixed and coefficient.effects):
         return coefficient

@@ -15,8 +15,8 @@ from geovary.parameters.scales import Logit
 
 
 def dependence_hyper(term: str, model: str, prior: Prior | None = None, fixed: float | None = None) -> Hyper:
-    """rho, by default uniform: on (0, 1) for "car", and on (-1, 1) for "sar"."""
-    scale = Logit({"car": 0.0, "sar": -1.0}[model], 1.0)
+    """rho, by default uniform: on (-1, 1) for "sar", and otherwise on (0, 1)."""
+    scale = Logit(-1.0 if model == "sar" else 0.0, 1.0)
     return make_hyper(term, "rho", scale, 0.5, partial(beta_density, 1.0, 1.0), prior, fixed)
 
 

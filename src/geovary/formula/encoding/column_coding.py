@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geovary import weighted
 from geovary.arrays import Array
 from geovary.errors import GeovaryError, listing
 from geovary.formula.encoding.entries import Block, Entries
 from geovary.formula.encoding.factors import key_of
 from geovary.formula.encoding.frame import FactorKey, Frame
-from geovary.formula.evaluation.expressions import sources_of
+from geovary.formula.evaluation.expressions import arguments_of, sources_of
 from geovary.formula.evaluation.values import FactorValues, check_numbers_as_text
 from geovary.formula.parsing.lag_calls import is_lagged, read_lag
 from geovary.formula.parsing.products import INTERCEPT, Product, product_name
@@ -218,24 +219,27 @@ class Coder:
             )
         # Rounding error alone must not be scaled up into a covariate.
         constant = high - low <= 1e-13 * size
-        mean = float(values.sum()) / len(values)
-        spread = size if constant else math.sqrt(float(np.square(values - mean).sum()) / (len(values) - 1))
+        weights = None if self.frame.weights is None else self.frame.weights[self.observed]
+        mean = float(np.average(values, weights=weights))
+        spread = size if constant else weighted.spread(values, weights)
         centre = mean if self.standardize and self.centred and not constant else 0.0
         return Measure(node, index, name, centre, spread if self.standardize else 1.0, spread, False)
 
     def columns(self, product: Product, spanned: Spanned, most: int, what: str) -> list[Column]:
         """The columns that code a product. A factor drops its first level if the product without it is spanned."""
         choices: list[Sequence[Measure | int]] = []
+        references: dict[Node, int | None] = {}
         for node in product:
             if self.is_factor(node):
-                size = self.frame.learn_factor(plain(node)).size
+                codes = self.frame.learn_factor(plain(node)).fitted_codes
                 first = int([other for other in product if other != node] in spanned)
-                if first and size == 1:
+                if first and len(codes) == 1:
                     only = listing(self.frame.schema.factors[plain(node)].levels)
                     raise node.error(
                         f"{node.label} is constant: its only level is {only}. Remove it from the formula."
                     )
-                choices.append(range(first, size))
+                choices.append(codes[first:])
+                references[node] = codes[0] if first else None
             else:
                 choices.append(self.measures(node))
         if (count := math.prod(map(len, choices))) > most:
@@ -243,18 +247,26 @@ class Coder:
                 f"{product_name(product)} stands for {count:,} columns, which is past the limit of {what}. "
                 "Merge levels, or use a group effect such as (1 | g), whose levels share one variance."
             )
-        whole = [n for n, c in zip(product, choices, strict=True) if isinstance(c, range) and not c.start]
+        whole = [node for node, code in references.items() if code is None]
         overlaps = len(whole) > 1 and [node for node in product if node not in whole] in spanned
         spanned.add(product)
         names = {n: self.frame.schema.factors[plain(n)].level_names() for n in product if self.is_factor(n)}
         levels = {
-            node: [Level(key_of(node), name, None if node in whole else each[0]) for name in each]
+            node: [
+                Level(_factor_name(node), name, None if (code := references[node]) is None else each[code])
+                for name in each
+            ]
             for node, each in names.items()
         }
         # As in R, the first variable runs fastest.
         return [
             _column(product, chosen[::-1], levels, overlaps) for chosen in itertools.product(*choices[::-1])
         ]
+
+
+def _factor_name(node: Node) -> str:
+    """The intervals of cut(age, 3) are levels of age."""
+    return arguments_of(node)["x"].label if node.kind == "call" and node.value == "cut" else key_of(node)
 
 
 def _column(

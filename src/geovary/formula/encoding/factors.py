@@ -29,7 +29,8 @@ class CodedFactor:
     codes: the number of each level. by_area, by_period: the code of each area or period, -1 where it is
     unknown; None unless the fitted table shows that the area or period settles the level.
     size: how many codes there are. A group has one more for each area or period whose level is unknown.
-    added: how many of the levels, the last ones, are new since the fit.
+    unfitted: the codes of the levels that have no fixed effects: those new since the fit, and the periods of
+    per= that have no response.
     """
 
     nodes: Product
@@ -39,12 +40,16 @@ class CodedFactor:
     by_area: Array | None = None
     by_period: Array | None = None
     group: bool = False
-    added: int = 0
+    unfitted: tuple[int, ...] = ()
 
     @property
     def fitted(self) -> int:
-        """The number of levels in the fitted table."""
-        return len(self.levels) - self.added
+        """The number of levels that the fit has learnt from."""
+        return len(self.levels) - len(self.unfitted)
+
+    @property
+    def fitted_codes(self) -> list[int]:
+        return np.setdiff1d(self.codes, self.unfitted).tolist()
 
     @property
     def name(self) -> str:
@@ -76,8 +81,9 @@ class CodedFactor:
         factor = self
         if new is not None and len(new):
             codes = np.concatenate([self.codes, self.size + np.arange(len(new))])
-            size, added = self.size + len(new), self.added + len(new)
-            factor = replace(self, levels=self.levels.append(new), codes=codes, size=size, added=added)
+            size = self.size + len(new)
+            unfitted = (*self.unfitted, *range(self.size, size))
+            factor = replace(self, levels=self.levels.append(new), codes=codes, size=size, unfitted=unfitted)
         if self.by_period is not None and (before or after):
             factor = replace(factor, by_period=np.pad(self.by_period, (before, after), constant_values=-1))
         return factor.completed()

@@ -17,7 +17,7 @@ from geovary.errors import GeovaryError, listing
 from geovary.formula.encoding.entries import Entries
 from geovary.formula.encoding.factors import CodedFactor, key_of, settled_by
 from geovary.formula.evaluation.expressions import Evaluator, Memory, sources_of
-from geovary.formula.evaluation.values import FactorValues, as_labels, is_missing
+from geovary.formula.evaluation.values import FactorValues, as_labels, is_missing, type_of
 from geovary.formula.parsing.products import Product
 from geovary.formula.parsing.syntax import Node
 from geovary.translation import tr
@@ -62,6 +62,11 @@ class Schema:
     @property
     def place_columns(self) -> tuple[str, ...]:
         return () if self.space is None else self.space.columns
+
+    def labels_periods(self, key: FactorKey) -> bool:
+        """The time column says which factors label periods. Without one, numbers and dates may, and text not."""
+        factor = self.factors[key]
+        return type_of(factor.levels) != "text" if self.axis is None else factor.by_period is not None
 
     @property
     def area_ids(self) -> pd.Index:

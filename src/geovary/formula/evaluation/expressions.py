@@ -9,7 +9,10 @@ import pandas as pd
 
 from geovary import limits
 from geovary.arrays import Array
+from geovary.domains.rows import rows_of
 from geovary.errors import GeovaryError, listing
+from geovary.formula.evaluation.intervals import Intervals
+from geovary.formula.evaluation.natural_splines import NaturalSpline
 from geovary.formula.evaluation.values import (
     FactorValues,
     as_labels,
@@ -32,6 +35,8 @@ from geovary.formula.parsing.lag_calls import Lag, LagCall, is_lagged, read_lag
 from geovary.formula.parsing.syntax import WINDOW, Node
 from geovary.names import suggestion
 from geovary.read.columns import find_column, match_column
+from geovary.translation import tr
+from geovary.weighted import degrees_of_freedom
 
 Value: TypeAlias = Array | FactorValues
 
@@ -42,7 +47,7 @@ class Memory:
 
     types: of each column. categorical: the columns that were categories.
     columns: the names of its columns.
-    transforms: the constants of each scale() and poly().
+    transforms: the constants of each scale(), poly(), ns() and cut().
     """
 
     types: dict[str, str] = field(default_factory=dict)
@@ -91,6 +96,9 @@ def constant(node: Node) -> Any:
 
 class Evaluator:
     """Evaluates expressions on a table. The first table sets what `memory` holds, and later ones are held to it."""
+
+    # How many times each row of the fitted table counts, if the model has weights.
+    weights: Array | None = None
 
     def __init__(self, table: pd.DataFrame, memory: Memory) -> None:
         self.table, self.memory = table, memory
@@ -160,7 +168,9 @@ class Evaluator:
     def _earlier(self, call: LagCall, periods: int) -> "Evaluator":
         """An evaluator whose columns hold the values that they had so many periods before."""
         columns = {name: self.column(Lag(name, periods, call.within).name).array for name in call.columns}
-        return Evaluator(pd.DataFrame(columns, index=self.table.index), self.memory)
+        earlier = Evaluator(pd.DataFrame(columns, index=self.table.index), self.memory)
+        earlier.weights = self.weights
+        return earlier
 
     def _value(self, node: Node) -> Any:
         kind = node.kind
@@ -250,8 +260,14 @@ class Evaluator:
         x = self.numbers(subject)
         if node.value == "poly":
             return self._polynomials(node, x, **options)
+        if node.value == "cut":
+            return self._intervals(node, x, options)
+        if node.value == "ns":
+            if node not in self.memory.transforms:
+                self.memory.transforms[node] = NaturalSpline.fitted(node, *self._counted(x), options)
+            return self.memory.transforms[node].at(x)
         if node not in self.memory.transforms:
-            self.memory.transforms[node] = _scaling(node, x, **options)
+            self.memory.transforms[node] = _scaling(node, *self._counted(x), **options)
         centre, scale = self.memory.transforms[node]
         return (x - centre) / scale
 
@@ -270,31 +286,58 @@ class Evaluator:
         self.memory.transforms[node] = None
         return labels.reordered([first, *(j for j in range(len(labels.levels)) if j != first)])
 
+    def _intervals(self, node: Node, x: Array, options: dict[str, Any]) -> FactorValues:
+        if node not in self.memory.transforms:
+            self.memory.transforms[node] = Intervals.fitted(node, x[np.isfinite(x)], options)
+        intervals = self.memory.transforms[node]
+        found = intervals.of(x)
+        if (outside := (found.codes < 0) & ~np.isnan(x)).any():
+            raise GeovaryError(
+                tr(
+                    "No interval of {term} holds {values}, in {rows}. Its breaks run from {low:g} to {high:g}. Give "
+                    "wider ones, which may be -Inf and Inf, or add include.lowest=TRUE for a value at the very end.",
+                    term=node.text,
+                    values=listing(np.unique(x[outside]).tolist()),
+                    rows=rows_of(self.table, outside),
+                    low=intervals.breaks[0],
+                    high=intervals.breaks[-1],
+                )
+            )
+        return found
+
+    def _counted(self, x: Array) -> tuple[Array, Array]:
+        """The finite values that have any weight, and their weights."""
+        weights = np.ones(len(x)) if self.weights is None else self.weights
+        kept = np.isfinite(x) & (weights > 0)
+        return x[kept], weights[kept]
+
     def _polynomials(self, node: Node, x: Array, degree: Any, raw: Any = False) -> Array:
         if degree not in range(1, limits.MAX_DEGREE + 1):
             raise node.error(f"The degree of {node} must be a whole number from 1 to {limits.MAX_DEGREE}.")
         if raw:
             return x[:, None] ** np.arange(1, int(degree) + 1)
         if node not in self.memory.transforms:
-            finite = x[np.isfinite(x)]
+            finite, weights = self._counted(x)
             if len(np.unique(finite)) <= degree:
                 raise node.error(f"{node} needs more than {degree:g} distinct values. Lower the degree.")
-            self.memory.transforms[node] = fit_polynomials(finite, int(degree))
+            self.memory.transforms[node] = fit_polynomials(finite, int(degree), weights)
         return polynomials(x, *self.memory.transforms[node])
 
 
-def _scaling(node: Node, x: Array, center: Any = True, scale: Any = None) -> tuple[float, float]:
+def _scaling(
+    node: Node, x: Array, weights: Array, center: Any = True, scale: Any = None
+) -> tuple[float, float]:
     """The centre and scale of R's scale(), each of which is given as a truth value or a number."""
     if scale is None:
         scale = node.value == "scale"
     if not all(isinstance(option, float | bool) for option in (center, scale)):
         raise node.error("center= and scale= take TRUE, FALSE or a number.")
-    x = x[np.isfinite(x)]
     if scale is True and center is True and (len(x) < 2 or x.min() == x.max()):
         raise node.error(f"{node} cannot be computed, because its values are constant. Remove it.")
-    centre = x.sum() / max(len(x), 1) if center is True else float(center)
+    centre = (x * weights).sum() / (weights.sum() or 1) if center is True else float(center)
     if scale is True:
-        return centre, float(np.sqrt(((x - centre) ** 2).sum() / max(len(x) - 1, 1)))
+        freedom = degrees_of_freedom(len(x), weights) if len(x) > 1 else 1
+        return centre, float(np.sqrt(((x - centre) ** 2 * weights).sum() / freedom))
     return centre, 1.0 if scale is False else scale
 
 

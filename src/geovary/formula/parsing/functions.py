@@ -59,6 +59,8 @@ FUNCTIONS: dict[str, tuple[tuple[str, ...], int]] = {
     "center": (("x",), 1),
     "scale": (("x", "center", "scale"), 1),
     "lag": (("x", "k", "within"), 1),
+    "ns": (("x", "df", "knots", "Boundary.knots"), 1),
+    "cut": (("x", "breaks", "labels", "include.lowest", "right"), 2),
     "poly": (("x", "degree", "raw"), 2),
 }
 
@@ -84,14 +86,14 @@ LOGIC: dict[str, Callable[..., Array]] = {
 }
 
 
-def fit_polynomials(x: Array, degree: int) -> tuple[Array, Array]:
+def fit_polynomials(x: Array, degree: int, weights: Array) -> tuple[Array, Array]:
     """The shifts and squared norms of the three-term recurrence for polynomials orthogonal over x."""
-    shifts, norms = np.zeros(degree), np.full(degree + 1, float(len(x)))
+    shifts, norms = np.zeros(degree), np.full(degree + 1, weights.sum())
     before, current = np.zeros_like(x), np.ones_like(x)
     for j in range(degree):
-        shifts[j] = x @ current**2 / norms[j]
+        shifts[j] = (weights * x) @ current**2 / norms[j]
         before, current = current, (x - shifts[j]) * current - norms[j] / norms[j - 1] * before
-        norms[j + 1] = current @ current
+        norms[j + 1] = (weights * current) @ current
     return shifts, norms
 
 

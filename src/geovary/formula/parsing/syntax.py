@@ -1,5 +1,6 @@
 """The text of a formula as a tree. Nothing here, or after it, hands that text to Python."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Collection, Iterator
@@ -15,6 +16,8 @@ from geovary.read.columns import match_column
 CONSTANTS = {"TRUE": True, "True": True, "FALSE": False, "False": False, "NULL": None, "None": None}
 # The kind of node that stands for a covariate's mean over the lags of lags(x, 6).
 WINDOW = "window"
+# A column of one of these names comes first.
+_NUMBERS = {"pi": math.pi, "Inf": math.inf}
 
 _NAME = re.compile(r"(?:[^\W\d]|\.(?!\d))[\w.]*")
 _TOKEN = re.compile(
@@ -219,6 +222,8 @@ class _Parser:
         token, last = self.tokens[self.next], self.tokens[self.next - 1]
         found = "the formula ends" if token.kind == "end" else f"found {token.value!r}"
         message = f"Expected {wanted}, but {found}."
+        if token.value == last.value == ":":
+            message += " Leave out the package's name, and write ns(x, 3) for splines::ns(x, 3)."
         if token.kind == last.kind == "name":
             words = f"{last.value} {token.value}"
             message += f" No column's name reads {words!r}. {suggestion(words, self.columns, 'columns')}"
@@ -288,8 +293,8 @@ class _Parser:
             return self._arguments("call", word, at)
         if kind == "name" and word in CONSTANTS:
             return self._node(word, "constant", at, value=CONSTANTS[word])
-        if kind == "name" and word == "pi" and word not in self.columns:
-            return self._node(word, "constant", at, value=3.141592653589793)
+        if kind == "name" and word in _NUMBERS and word not in self.columns:
+            return self._node(word, "constant", at, value=_NUMBERS[word])
         name = word if word in self.columns else match_column(self.columns, word) or word
         return self._node(quote(name), "name", at, value=name)
 

@@ -66,9 +66,9 @@ def reference_value(fit: FittedModel, effect: Effect, reference: Any = None) -> 
         return arguments.number("reference", reference)
     arguments.choice("reference", reference or "median", ("median", "mean", "lowest"))
     if reference != "lowest":
-        return float(basis.values.mean() if reference == "mean" else np.median(basis.values))
+        return basis.mean if reference == "mean" else float(basis.quantiles(0.5)[0])
     # The ends of a curve rest on few rows, so they do not compete.
-    x = np.linspace(*np.quantile(basis.values, [0.01, 0.99]), 10 * _CURVE_POINTS)
+    x = np.linspace(*basis.quantiles(0.01, 0.99), 10 * _CURVE_POINTS)
     curve = lag_effect(fit, effect, {key_of(effect): x}, summed=True)
     totals = pd.Series(curve.matrix @ curve.posterior.estimate).groupby(curve.keys[key_of(effect)]).mean()
     return float(totals.idxmin())

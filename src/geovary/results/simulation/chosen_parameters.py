@@ -36,8 +36,13 @@ def parameter_names(design: Design) -> list[str]:
     """Those that a simulation needs, spelled as the columns of `Fit.draws`."""
     held = design.latent.chosen_priors.held
     names = [name for name, known in zip(fixed_labels(design), held, strict=True) if not known]
-    names += [_name(hyper) for hyper in design.latent.hypers if hyper.fixed is None]
+    names += [_name(design.latent.hypers[i]) for i in _chosen_hypers(design)]
     return names + [_size_name(field) for field in design.latent.fields if isinstance(field, ThresholdCurve)]
+
+
+def _chosen_hypers(design: Design) -> list[int]:
+    """The positions of the estimated hyperparameters, less those that stand for fixed effects."""
+    return np.setdiff1d(design.latent.free, design.latent.tied_indices).tolist()
 
 
 def _name(hyper: Hyper) -> str:
@@ -142,7 +147,7 @@ def _theta(design: Design, values: Mapping[str, float]) -> Array:
     """The hyperparameters on their internal scale. A field's sd of 0 is minus infinity."""
     latent = design.latent
     theta = latent.initial_theta()
-    for i in latent.free.tolist():
+    for i in _chosen_hypers(design):
         hyper = latent.hypers[i]
         value, (low, high) = values[_name(hyper)] / design.sd_factors[i], bounds_of(hyper.scale)
         of_field = i >= len(latent.family_hypers)

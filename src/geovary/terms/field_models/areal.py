@@ -10,6 +10,7 @@ from geovary.fields.spatial.autoregressive import car, dependence_hyper, sar
 from geovary.fields.spatial.besag import besag
 from geovary.fields.spatial.bym import bym, bym2
 from geovary.fields.spatial.graph import Graph
+from geovary.fields.spatial.leroux import leroux
 from geovary.fields.spatial.mixing import mixing_hyper
 from geovary.fields.structure import Structure
 from geovary.formula.encoding.frame import Schema
@@ -100,6 +101,10 @@ class CarModel(_RegionModel):
 
 class SarModel(CarModel):
     name, precision = "sar", staticmethod(sar)
+
+
+class LerouxModel(CarModel):
+    name, precision = "leroux", staticmethod(leroux)
 
 
 class IndependentAreas(AreaModel):

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self, TypeVar
 
-from geovary.fields.composite.combine import copies, kronecker
+from geovary.fields.composite.combine import kronecker
 from geovary.fields.structure import Structure
 from geovary.fields.temporal.bridge import bridge
-from geovary.formula.encoding.column_coding import Coder, Column, plain
+from geovary.formula.encoding.column_coding import Coder, Column
 from geovary.formula.encoding.frame import Schema
-from geovary.terms.axes import Axis, Levels, axis_of
+from geovary.terms.axes import Axis, axis_of
 from geovary.terms.builder import Builder
 from geovary.terms.field_models.field_model import (
     SPACE_MODELS,
@@ -26,7 +26,7 @@ from geovary.terms.term import Term
 
 _Kind = TypeVar("_Kind", bound=Term)
 
-# In space(), and beside a CAR or SAR model, these are other names for the options of the dependence.
+# In space(), and beside a CAR, SAR or Leroux model, these are other names for the options of the dependence.
 _RHO = {"rho": "dependence", "rho_prior": "dependence_prior"}
 # The options of spacetime() that also go to the space() and time() terms that it brings.
 _PASSED_ON = ("prior", "mean", "scale", "piece_levels", "period", "baseline", "per", "share", "loading")
@@ -53,9 +53,7 @@ class FieldTerm(Term):
         return options
 
     def axes(self, columns: Sequence[Column], coder: Coder) -> list[tuple[Axis, ...]]:
-        levels = [] if self.per is None else [Levels(plain(coder.as_factor(self.per)))]
-        for axis in levels:
-            coder.frame.learn_factor(axis.key)
+        levels = self.per_axes(coder)
         return [(*levels, *self.models(coder.frame.schema, not column.product)) for column in columns]
 
     def structure(self, builder: Builder) -> Structure:
@@ -63,8 +61,7 @@ class FieldTerm(Term):
         space, time = (model and model.structure(builder) for model in models)
         if time and builder.between is not None:
             time = bridge(time, builder.between)
-        structure = kronecker(time, space) if time and space else time or space
-        return structure if self.per is None else copies(structure, builder.axes[0].size(builder.schema))
+        return self.per_copies(kronecker(time, space) if time and space else time or space, builder)
 
     def sums_to_zero(self, schema: Schema, baseline: bool) -> bool:
         return any(model.centred for model in self.models(schema, baseline))
@@ -192,8 +189,12 @@ class TwoModelTerm(FieldTerm):
         for name, models in (("space_model", SPACE_MODELS), ("time_model", TIME_MODELS)):
             if model in models and options.setdefault(name, model) != model and model != "iid":
                 raise self.error(f"model={model!r} contradicts {name}={options[name]!r}. Keep one.")
-        spatial = options.get("space_model") in ("car", "sar") and options.get("time_model") != "ar1"
+        spatial = self._has_dependence(options.get("space_model")) and options.get("time_model") != "ar1"
         return replace(self, options=_with_dependence(options) if spatial else options)
+
+    @staticmethod
+    def _has_dependence(model: str | None) -> bool:
+        return model is not None and "dependence" in SPACE_MODELS[model].declared()
 
     def models(self, schema: Schema, baseline: bool) -> list[FieldModel]:
         space, time = ("matern", "iid") if schema.on_mesh else ("besag", "rw1")

@@ -82,11 +82,12 @@ class LagTerm(Term):
         # With a knot at each lag, each has a value of its own.
         along = Spline(window, lags[0], lags[-1], knots, 1 if knots == len(lags) else 3, order, False)
         name = f"rw{order}" if knots == len(lags) else "pspline"
+        weights = np.ones(len(values)) if coder.frame.weights is None else coder.frame.weights[coder.observed]
         if not self.curved:
             if self.x_knots is not None:
                 raise self.error("x_knots= needs curved=True.")
-            return [(LagBasis(window, along, None, values, name),)]
-        return [(LagBasis(window, along, self._across(values, along), values, f"pspline x {name}"),)]
+            return [(LagBasis(window, along, None, values, weights, name),)]
+        return [(LagBasis(window, along, self._across(values, along), values, weights, f"pspline x {name}"),)]
 
     def _across(self, values: Array, along: Spline) -> Spline:
         if len(np.unique(values)) < 3:
@@ -107,15 +108,15 @@ class LagTerm(Term):
         if across is None:
             return difference_penalty(along.size, along.order, False, total)
         sds = builder.sd(f" along {basis.covariate}"), builder.sd(" along the lags")
-        mean_row = basis.rows(basis.values).mean(axis=0)
+        mean_row = basis.weights @ basis.rows(basis.values) / basis.weights.sum()
         surface = tensor_penalty((across.size, along.size), sds, (across.order, along.order), False, mean_row)
         # The fixed effect takes the least-squares line through the summed curve. No row shows a trend over the
         # lags that is the same at every value of the covariate.
         x = basis.values.ravel()
         at_x = basis_at(across, x)
-        summaries = [np.kron((x - x.mean()) @ at_x, total)]
+        summaries = [np.kron((basis.shares * (x - basis.mean)) @ at_x, total)]
         if along.order > 1:
-            summaries.append(np.kron(at_x.mean(axis=0), (basis.lags - basis.lags.mean()) @ basis.by_lag))
+            summaries.append(np.kron(basis.shares @ at_x, (basis.lags - basis.lags.mean()) @ basis.by_lag))
         return Anchored(surface, np.column_stack(summaries), PIN / builder.unit**2)
 
     def written_out(self, schema: Schema, axes: Sequence[Axis]) -> Sequence[Term]:

@@ -49,7 +49,8 @@ class CurveTerm(Term):
 
     def label(self, columns: Sequence[Column]) -> str:
         by = [f"by={columns[0].name}"] if columns[0].product else []
-        return f"{self.call}({', '.join([*(node.label for node in self.over), *by])})"
+        per = [] if self.per is None else [f"per={self.per.label}"]
+        return f"{self.call}({', '.join([*(node.label for node in self.over), *by, *per])})"
 
     def covariates(self, coder: Coder) -> list[Array]:
         """The values of each covariate in the rows that have a response."""
@@ -64,6 +65,7 @@ class CurveTerm(Term):
 
 class SmoothTerm(CurveTerm):
     kind, call = "smooth", "s"
+    common_options = (*Term.common_options, "per")
     model = Option(readers.one_of(("pspline", "rw1", "rw2")), "pspline")
     scale = Option(readers.flag, True)
     knots = Option(readers.whole, None)
@@ -85,9 +87,12 @@ class SmoothTerm(CurveTerm):
                 f"This spline has {size:,} coefficients, and the limit is {limits.MAX_SPLINE_SIZE:,}. Use fewer knots=."
             )
         centre = _mean_row(splines, values, size) if self.model == "pspline" else np.full(size, 1 / size)
-        return [(SplineBasis(splines, self.model, centre),)] * len(columns)
+        return [(*self.per_axes(coder), SplineBasis(splines, self.model, centre))] * len(columns)
 
     def structure(self, builder: Builder) -> Structure:
+        return self.per_copies(self._penalty(builder), builder)
+
+    def _penalty(self, builder: Builder) -> Structure:
         basis = axis_of(builder.axes, SplineBasis)
         shape: Any = tuple(spline.size for spline in basis.splines)
         order, cyclic = zip(*((spline.order, spline.cyclic) for spline in basis.splines), strict=True)
