@@ -83,7 +83,9 @@ def test_a_name_covers_a_level_a_factor_or_the_parts_of_one_formula():
 
 def test_variants_keep_the_priors_of_the_effects_that_they_keep():
     fit = fitted("cases ~ z + x", family="poisson", priors={"z": 0.5, "x": 0.25})
-    variant = fit.model.replace(formula="cases ~ x + g", family="zi_poisson")
+    variant = fit.model.replace(
+        formula="cases ~ x + g", family="zi_poisson", data=PANEL.assign(cases=PANEL.cases * PANEL.seen)
+    )
     assert [tuple(prior) for prior in variant.design.priors.each] == [("count", "x", 0.25, 0)]
     held = fitted("y ~ 0 + x", priors={"x": 0.25})
     rows = gv.cross_validate(held, folds=2, threads=1).rows

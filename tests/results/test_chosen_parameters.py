@@ -31,6 +31,7 @@ def test_fixed_effects_are_per_original_unit_and_the_intercept_is_at_the_mean():
         "space(1)",
         "space(1 + x, model='leroux', correlated=True)",
         "time(1, model='rw2')",
+        "time(1, model='seasonal', period=3)",
         "spacetime(1, main=False)",
         "s(x, per=I(year > 2002), knots=4)",
     ],

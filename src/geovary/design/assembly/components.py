@@ -133,9 +133,11 @@ def _identity(component: TermComponent) -> tuple[Any, ...]:
 def _distinctly_labelled(components: list[TermComponent]) -> list[TermComponent]:
     counts = Counter(component.label for component in components)
     seen: Counter[str] = Counter()
+    given = list(components)
     for j, component in enumerate(components):
         if counts[component.label] > 1:
-            share = component.source.share
+            shares = {other.source.share for other in given if other.label == component.label}
+            share = component.source.share if len(shares) > 1 else None
             label = f"{component.label[:-1]}, {component.model if share is None else f'share={share}'})"
             seen[label] += 1
             components[j] = replace(component, label=label if seen[label] == 1 else f"{label} {seen[label]}")
