@@ -18,6 +18,7 @@ from geovary.plots.figures import (
     curve_figures,
     diagnostic_figures,
     domain_figures,
+    lag_figures,
     outcome_figures,
     outcome_maps,
     placebo_figures,
@@ -291,6 +292,37 @@ class Plots:
             >>> fit.plot.effect("x")
         """
         return term_figures.effect_figure(self._fit, style=options, **passed(locals(), "self", "options"))
+
+    @taking(ChartOptions)
+    def lags(
+        self,
+        term: str | None = None,
+        *,
+        at: Any = None,
+        reference: Any = None,
+        per: Per = "unit",
+        ratio: bool | None = None,
+        part: Part = None,
+        **options: Unpack[ChartOptions],
+    ) -> Page:
+        """Draws a distributed lag: its effect at each lag, and summed over them.
+
+        Args:
+            term: such as "lags(x)". It can be left out if the model has only one.
+            at: one place and period, as {"area": "007", "year": 2020}. The default is the global effect.
+            reference: the value that a curved effect is read against, as for `Fit.effect`. The default is the median.
+            per: the amount of the covariate, for an effect that is not curved, as for `Fit.coef`.
+            ratio: show rate, odds or hazard ratios. The default does wherever the link gives one.
+            part: one of the family's predictors, by name or position.
+
+        Returns:
+            A figure of two charts, or of four for a curved effect.
+
+        Example:
+            >>> lagged = gv.fit("cases ~ lags(x, 2)", panel, space=areas, time="year", family="poisson")
+            >>> lagged.plot.lags()
+        """
+        return lag_figures.lag_figure(self._fit, style=options, **passed(locals(), "self", "options"))
 
     @taking(ChartOptions)
     def forest(

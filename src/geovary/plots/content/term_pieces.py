@@ -10,10 +10,12 @@ from geovary.design import Effect
 from geovary.domains.key_columns import text_of
 from geovary.formula.evaluation.expressions import sources_of
 from geovary.formula.evaluation.values import is_categorical, type_of
+from geovary.results.estimates.lag_effects import basis_of, lag_effect
 from geovary.results.estimates.term_effects import fixed_columns_of
 from geovary.results.model.fitted_model import FittedModel, Part
 from geovary.results.tabulation.grouping import groups
 from geovary.results.tabulation.linear import Linear
+from geovary.translation import tr
 
 
 @dataclass(frozen=True)
@@ -33,19 +35,32 @@ class TermPiece:
 def pieces_of(fit: FittedModel, effect: Effect, at: pd.DataFrame | None = None) -> list[TermPiece]:
     """One piece, or one for each level of the effect's `per=` column."""
     design = fit.design
+    if effect.lags:
+        return [_lag_piece(fit, effect)]
     grid = design.effect_grid(effect, at).reset_index(drop=True)
     whole = Linear(grid, design.effect_matrix(effect, grid), fit.posterior)
-    along = drawable(fit, list(grid.columns)) if effect.smooth else ()
+    along = drawable(fit, [name for name in grid.columns if name != effect.per]) if effect.smooth else ()
     label = design.family.labelled(effect.part, effect.term)
     by = [effect.per] if effect.per and effect.per in grid and grid.shape[1] > 1 else []
     over_time = effect.over_time and not effect.over_space
     bare = replace(whole, keys=grid.drop(columns=by))
     return [
         TermPiece(
-            f"{effect.column}, {levels}" if by else label, effect.part, bare.take(rows), along, over_time
+            f"{label if effect.smooth else effect.column}, {levels}" if by else label,
+            effect.part,
+            bare.take(rows),
+            along,
+            over_time,
         )
         for levels, rows in split_rows(grid[by])
     ]
+
+
+def _lag_piece(fit: FittedModel, effect: Effect) -> TermPiece:
+    """A slope at each lag, or a curve summed over the lags."""
+    label, curved = fit.design.family.labelled(effect.part, effect.term), basis_of(effect).across is not None
+    label = tr("{term}, summed over the lags", term=label) if curved else label
+    return TermPiece(label, effect.part, lag_effect(fit, effect, summed=curved))
 
 
 def fixed_axes(fit: FittedModel, term: str, part: Part) -> tuple[str, ...]:

@@ -19,9 +19,11 @@ from geovary.plots.drawing.page import Page, style_chart
 from geovary.plots.figures.coefficient_maps import MOST_PANELS
 from geovary.plots.figures.covariate_figures import Curve, covariate_figure
 from geovary.plots.figures.curve_figures import BANDS, chart_grid, over_time
+from geovary.plots.figures.lag_figures import lag_figure
 from geovary.plots.figures.styled_maps import require_chart_options, styled
 from geovary.plots.options import ChartOptions, MapOptions
 from geovary.results.effects.response_effects import covariates_of
+from geovary.results.estimates.lag_effects import lag_term
 from geovary.results.estimates.term_effects import fixed_columns_of
 from geovary.results.model.fitted_model import FittedModel, Part
 from geovary.translation import sentences, tr
@@ -30,6 +32,12 @@ from geovary.translation import sentences, tr
 def effect_figure(fit: FittedModel, term: str | None, part: Part, style: MapOptions, **options: Any) -> Page:
     """`options` are `reference`, `ratio`, `scale` and `others`, as for `Fit.effect`."""
     design = fit.design
+    named = _default_effects(fit, part)[0].term if term is None else term
+    if options["scale"] == "link" and options["others"] is None and lag_term(design, named, part):
+        require_chart_options(style)
+        return lag_figure(
+            fit, named, style, reference=options["reference"], ratio=options["ratio"], part=part
+        )
     if term is not None and options["scale"] == "response":
         along = drawable(fit, [name for name in covariates_of(fit, term, part) if drawable(fit, [name])])
         curves = [Curve(term, design.family.part_index(part), along)]
@@ -56,7 +64,7 @@ def _default_effects(fit: FittedModel, part: Part) -> list[Effect]:
     effects = [effect for effect in fit.design.effects if index in (None, effect.part)]
     if not effects:
         raise GeovaryError("There are only fixed effects to draw. Name one, as in fit.plot.effect('x').")
-    return [e for e in effects if e.smooth and len(e.over) == 1] or effects[:1]
+    return [e for e in effects if len(e.splines) == 1] or effects[:1]
 
 
 def _field_figure(
