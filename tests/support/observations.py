@@ -39,3 +39,16 @@ def panel(seed=0, side=5, years=5):
 def repeated(table, weights="w"):
     """Each row as many times as its weight."""
     return table.loc[table.index.repeat(table[weights])].reset_index(drop=True)
+
+
+def suppressed_counts(seed, side, years=3):
+    """Counts of which about half are below 10 and published as "<10", with each row's true `rate`."""
+    rng = np.random.default_rng(seed)
+    place = np.repeat(np.arange(side * side), years)
+    north, east = np.divmod(place, side)
+    level = 0.3 * np.sin(5 * (east + north * rng.normal()) / side) + rng.normal(0, 0.15, side * side)[place]
+    table = pd.DataFrame({"id": place, "x": rng.normal(size=len(place))})
+    table["pop"] = np.exp(rng.normal(np.log(9000), 0.7, side * side))[place]
+    table["rate"] = 0.001 * np.exp(level + 0.3 * table["x"])
+    table["cases"] = rng.poisson(table["pop"] * table["rate"])
+    return table.assign(published=np.where(table["cases"] < 10, "<10", table["cases"].astype(str)))
