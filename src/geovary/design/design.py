@@ -18,6 +18,7 @@ from geovary.design.assembly.fixed_effects import fixed_precision
 from geovary.design.assembly.fixed_priors import FixedPriors, Priors
 from geovary.design.assembly.history import lagged_data
 from geovary.design.assembly.predictor_rows import Rows, offsets, predictor_matrix
+from geovary.design.freezing.new_copies import is_mean
 from geovary.design.freezing.state import DesignState, freeze
 from geovary.design.identification.unbounded_effects import unbounded_notes
 from geovary.design.queries import grids
@@ -332,6 +333,17 @@ class Design:
         matrices = design._observed_rows(design._rows(design._frame(None), True)).matrices
         design.latent = replace(self.latent, matrices=matrices, fields=state.fields)
         return design
+
+    def with_estimate(self, estimate: Array) -> Self:
+        """The design in which periods of `per=` that have no response take their means from this fitted x."""
+        if not self._state.predicts_means:
+            return self
+        if any(self.contribution(e)[self.observed].nnz for e in self.effects if is_mean(e)):
+            raise GeovaryError(
+                "These responses fill a period of per= that had none when the model was built. Build it afresh, "
+                "with model.replace(data=...)."
+            )
+        return self._with_state(replace(self._state, estimate=estimate))
 
     def with_responses(self, values: Any) -> Self:
         """The same frozen terms and priors for other responses, one a row; NaN leaves a row out.

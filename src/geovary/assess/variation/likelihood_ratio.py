@@ -117,7 +117,8 @@ def _test(fit: FittedModel, best: Point, effects: list[Effect], calibrated: bool
     if len(trends):
         wald = estimate @ np.linalg.solve(fit.posterior.conditional().covariance(trends), estimate)
     parameters = max(len(np.intersect1d(tested + sds, system.free)), 1) + len(trends)
-    found = Evidence(float(statistic + wald), parameters)
+    # A loading of zero is not at the edge of its range, and the field's shape may be free as well.
+    found = Evidence(float(statistic + wald), parameters + bool(loadings))
     if not calibrated or found.by_model > HINT:
         return found
     if _is_baseline(fit, effects[0]):

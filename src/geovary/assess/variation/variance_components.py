@@ -51,6 +51,8 @@ def kind_of(design: Design, effect: Effect) -> str:
 
     A time curve for each region, or a map for each phase, counts as "spacetime".
     """
+    if effect.smooth:
+        return effect.kind
     if effect.per is not None and effect.per not in design.coefficient(effect.coefficient, effect.part).keys:
         return "spacetime"
     return "space" * effect.over_space + "time" * effect.over_time or effect.kind

@@ -120,5 +120,7 @@ def with_ties(model: LatentModel, fixed: Sequence[FixedColumn], level: Hyper) ->
         family_hypers=(*model.family_hypers, *hypers),
         ties=Ties(columns, hypers, origin, transform),
         chosen=model.chosen
-        and ChosenPriors(chosen.mean * others, chosen.precision * others, chosen.held & others),
+        and replace(
+            chosen, mean=chosen.mean * others, precision=chosen.precision * others, held=chosen.held & others
+        ),
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from geovary import limits
 from geovary.formula.evaluation.expressions import arguments_of, constant, sources_of
 from geovary.formula.parsing.functions import FUNCTIONS
+from geovary.formula.parsing.other_tools import advice_on_call
 from geovary.formula.parsing.products import Product
 from geovary.formula.parsing.syntax import WINDOW, Node, parse, quote
 from geovary.names import suggestion
@@ -22,6 +23,8 @@ def check_calls(node: Node) -> None:
         if _is_special(node):
             raise node.error(f"{node.value}() is a term of its own. Add it to the formula with '+'.")
         if node.value not in FUNCTIONS:
+            if own := advice_on_call(node):
+                raise node.error(f"A formula cannot use {node.value}() here. {own}")
             advice = suggestion(node.value, [*TERMS, *_OFFSETS, *FUNCTIONS], "functions")
             raise node.error(
                 f"A formula cannot use {node.value}(). {advice} Compute anything else as a column of the table."

@@ -1,6 +1,7 @@
 """A model with its posterior: what every function that computes a result takes first."""
 
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -32,6 +33,9 @@ class FittedModel:
         settings: Settings | None = None,
         notes: Iterable[str] = (),
     ) -> None:
+        if (design := model.design.with_estimate(posterior.estimate)) is not model.design:
+            model = copy(model)
+            model.design = design
         self.model, self.posterior, self.notes = model, posterior, tuple(notes)
         self.settings = replace(settings or Settings(), progress=Settings().progress, start=None)
         self.cache: dict[Any, Any] = {}
