@@ -130,6 +130,7 @@ def test_the_posterior_is_integrated_over_the_loading(method, tolerance):
     assert loading.sd == pytest.approx(np.sqrt(weights @ (np.sinh(grid) - mean) ** 2), rel=0.1)
     found = both["b"].predict(NEW)
     agrees(found.estimate, found.sd, lambda dense: dense.matrix(1, NEW))
+    pd.testing.assert_frame_equal(both["b"].predict(), both["b"].predict(tables[1]), rtol=1e-6)
     matrix = both["b"].design.rows(NEW).matrices[0]
     np.testing.assert_allclose(np.sqrt(np.diag(both["b"].posterior.covariance(matrix))), found.sd, rtol=1e-5)
 

@@ -13,6 +13,7 @@ from geovary.assess.checks.checklist import check
 from geovary.domains.rows import read_rows
 from geovary.errors import GeovaryError, listing
 from geovary.files import PathLike
+from geovary.names import suggestion
 from geovary.results.estimates.local_coefficients import require_coefficient_ratio
 from geovary.results.estimates.parameter_tables import fixed_table, log_likelihood
 from geovary.results.estimates.requested_points import points_at
@@ -42,7 +43,7 @@ class Outcomes(Mapping[str, _Item]):
 
     def __getitem__(self, name: str) -> _Item:
         if name not in self._items:
-            advice = arguments.suggestion(str(name), self._items, "outcomes")
+            advice = suggestion(str(name), self._items, "outcomes")
             raise NoSuchOutcome(f"The joint model has no outcome {name!r}. {advice}")
         return self._items[name]
 

@@ -161,7 +161,9 @@ class MixtureOutcome(OutcomePosterior):
         matrices = [sparse.csr_array(matrix) for matrix in matrices]
         used = self.placement.which[np.concatenate([matrix.indices for matrix in matrices])]
         moving = [values for values in self.whole.estimated() if np.isin(used, values).any()]
-        if moving and len(self.joint.components) > 1:
+        if own and self._has_own_covariances:
+            chunks = self._of_own_rows(skew)
+        elif moving and len(self.joint.components) > 1:
             chunks = self._by_pieces(matrices, moving, skew)
         else:
             chunks = self._at_one_theta(matrices, skew)
@@ -174,6 +176,38 @@ class MixtureOutcome(OutcomePosterior):
                 modes=chunk.modes + offset[:, chunk.rows],
                 sites=self._sites(chunk) if own and not self.model.family.quadratic else None,
             )
+
+    @property
+    def _has_own_covariances(self) -> bool:
+        """Whether each component holds all that is to be known of the covariance of our rows' predictors."""
+        joint, family = self.joint, self.whole.model.family
+        complete = family.coupled or len(self.placement.parts) == 1
+        return complete and not (family.quadratic or joint.at_modes) and joint.unbounded is None
+
+    def _of_own_rows(self, skew: bool) -> Iterator[Moments]:
+        """From the whole's moments of its own rows, whose means are for the matrices at the reference theta."""
+        joint, own, parts = self.joint, self.placement, list(self.placement.parts)
+        points = [(joint.centre.mode.x, joint.centre.theta), *((c.mean, c.theta) for c in joint.components)]
+        values = np.vstack([self.whole.values(joint.theta)[0], self._values])
+        values -= self.whole.multipliers(self.whole.multipliers.reference)[0]
+        moves = np.array([joint.system.whole(*point)[own.sources] for point in points]) * values[:, own.which]
+        skewness = self._skewness(self.model.matrices[0]) if skew and len(parts) == 1 else None
+        for chunk in joint.moments(self.whole.model.matrices):
+            low, high = max(chunk.rows.start, own.rows.start), min(chunk.rows.stop, own.rows.stop)
+            if low < high:
+                rows, inside = (
+                    slice(low - first, high - first) for first in (own.rows.start, chunk.rows.start)
+                )
+                shifts = np.stack([(matrix[rows] @ moves.T).T for matrix in self.model.matrices], 1)
+                found = chunk.marginal(parts, inside)
+                assert chunk.modes is not None
+                yield replace(
+                    found,
+                    rows=rows,
+                    means=found.means + shifts[1:],
+                    modes=chunk.modes[:, parts][..., inside] + shifts[:1],
+                    skewness=None if skewness is None else skewness[rows],
+                )
 
     def _at_one_theta(self, matrices: Sequence[Sparse], skew: bool) -> Iterator[Moments]:
         transformation = self.whole.transformation(self.placement, self._values[0])
