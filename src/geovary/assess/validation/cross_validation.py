@@ -1,8 +1,8 @@
 """How well a model predicts responses that it has not seen."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,13 @@ from geovary.arrays import Array
 from geovary.assess.observed.places import places_of
 from geovary.assess.refits import Refit, refit_of
 from geovary.assess.validation.folds import Fold, Folds, make_folds
+from geovary.assess.validation.joint_folds import (
+    JointValidation,
+    joint_folds,
+    labels_of,
+    learning_together,
+    with_others_until,
+)
 from geovary.assess.validation.outcome_scores import held_out_columns
 from geovary.assess.validation.predictive_scores import log_predictive, scores
 from geovary.assess.validation.ranked_probability import crps
@@ -23,6 +30,8 @@ from geovary.inference.settings import Progress
 from geovary.parallel import Outcome, run_all
 from geovary.results.model.built_model import BuiltModel
 from geovary.results.model.fitted_model import FittedModel
+from geovary.results.model.outcome_fits import outcome_fits
+from geovary.results.prediction.numeric_mean import has_numeric_mean
 from geovary.results.prediction.predict import predict
 from geovary.results.prediction.predictors import predictors
 from geovary.results.tabulation.summary_columns import keyed
@@ -92,7 +101,7 @@ class Validation:
 
 
 def cross_validate(
-    model: BuiltModel | FittedModel,
+    model: BuiltModel | FittedModel | Mapping[str, BuiltModel | FittedModel],
     scheme: str | None = None,
     folds: int | str | ArrayLike | None = None,
     *,
@@ -107,6 +116,7 @@ def cross_validate(
 
     Args:
         model: a fit or a model. Each fold's model is built afresh, so no held-out response reaches it.
+            A joint one has rows held out of all its outcomes at once, and gives a `Validation` for each by name.
         scheme: "random" (the default) holds out rows, and "space" compact blocks of places. "forecast" predicts each
             of the last periods from those before it.
         folds: the number of folds: five, unless there are too few periods or places for that. Or your own: the
@@ -126,10 +136,13 @@ def cross_validate(
         >>> gv.cross_validate(fit, "forecast", folds=2).scores
         >>> gv.cross_validate(fit, folds="region").folds
     """
+    if isinstance(model, Mapping) and model:
+        refits = {name: refit_of(one, method) for name, one in model.items()}
+        own = joint_folds({name: refit.model for name, refit in refits.items()}, scheme, folds, horizon, seed)
+        return cast(Validation, _validate_together(refits, own, level, threads, progress))
     refit = refit_of(model, method)
-    return validate([refit], make_folds(refit.model, scheme, folds, horizon, seed), level, threads, progress)[
-        0
-    ]
+    chosen = make_folds(refit.model, scheme, folds, horizon, seed)
+    return validate([refit], chosen, level, threads, progress)[0]
 
 
 def validate(
@@ -139,12 +152,57 @@ def validate(
     arguments.tail(level)
     for refit in refits:
         _require_known_lags(refit.model.design, folds)
-    jobs = [(refit, fold, level, threads) for refit in refits for fold in folds.by_label.values()]
+    jobs = [
+        (refit, fold, folds.scheme, level, threads) for refit in refits for fold in folds.by_label.values()
+    ]
     outcomes = iter(run_all(_predict_fold, jobs, threads, progress=progress, stage="Validating"))
     return [
         _gathered(refit.model.design, folds, {label: next(outcomes) for label in folds.by_label}, level)
         for refit in refits
     ]
+
+
+def _validate_together(
+    refits: dict[str, Refit],
+    folds: dict[str, Folds],
+    level: float,
+    threads: int | None,
+    progress: Progress | None,
+) -> JointValidation:
+    """Validates the outcomes of one joint model, with one fit for each fold."""
+    arguments.tail(level)
+    first, labels = next(iter(refits.values())), labels_of(folds)
+    if first.model.outcome is None or list(first.model.outcome.models) != list(refits):
+        raise GeovaryError(
+            "These are not the outcomes of one joint model. To validate several models, use gv.compare."
+        )
+    for name, own in folds.items():
+        _require_known_lags(refits[name].model.design, own)
+    each = [{name: own.by_label[k] for name, own in folds.items() if k in own.by_label} for k in labels]
+    jobs = [(first, held, level, threads) for held in each]
+    done = run_all(_predict_together, jobs, threads, progress=progress, stage="Validating")
+    found = JointValidation()
+    for name, own in folds.items():
+        outcomes = {
+            label: outcome if outcome.error is not None else Outcome(outcome.unwrap()[name])
+            for label, held, outcome in zip(labels, each, done, strict=True)
+            if name in held and held[name].test.any()
+        }
+        if outcomes:
+            found[name] = _gathered(refits[name].model.design, own, outcomes, level)
+    return found
+
+
+@serial_blas()
+def _predict_together(
+    job: tuple[Refit, dict[str, Fold], float, int | None],
+) -> dict[str, tuple[pd.DataFrame, str]]:
+    refit, folds, level, threads = job
+    assert refit.model.outcome is not None
+    fits, models = outcome_fits(learning_together(refit, folds).fit(threads)), refit.model.outcome.models
+    return {
+        n: _predicted(fits[n], models[n].design, fold, level) for n, fold in folds.items() if fold.test.any()
+    }
 
 
 def _require_known_lags(design: Design, folds: Folds) -> None:
@@ -192,13 +250,18 @@ def _gathered(
 
 
 @serial_blas()
-def _predict_fold(job: tuple[Refit, Fold, float, int | None]) -> tuple[pd.DataFrame, str]:
-    """Fits one fold, and returns its predictions of the held-out rows, with any warning about them."""
-    refit, fold, level, threads = job
-    design = refit.model.design
-    fit = refit.learning_from(fold.train, fold.test).fit(threads)
+def _predict_fold(job: tuple[Refit, Fold, str, float, int | None]) -> tuple[pd.DataFrame, str]:
+    refit, fold, scheme, level, threads = job
+    known = with_others_until(refit, fold) if scheme == "forecast" else refit
+    return _predicted(
+        known.learning_from(fold.train, fold.test).fit(threads), refit.model.design, fold, level
+    )
+
+
+def _predicted(fit: FittedModel, design: Design, fold: Fold, level: float) -> tuple[pd.DataFrame, str]:
+    """A fold's predictions of the rows of `design` that it held out, with any warning about them."""
     new, response = fit.design.table[~fit.design.observed], design.latent.response.take(fold.test)
-    has_mean, far = not (design.family.categorical or design.family.survival), 0
+    has_mean, far = has_numeric_mean(design.family), 0
     if has_mean:
         predicted = predict(fit, new, interval="observation", level=level)
         columns: dict[str, Any] = {"observed": np.where(response.censored, np.nan, response.values)}

@@ -152,7 +152,7 @@ def _averages(fit: FittedModel) -> Sheet:
 
 
 def _fitted(fit: FittedModel) -> Sheet:
-    if fit.design.family.categorical or fit.design.family.survival:
+    if not has_numeric_mean(fit.design.family):
         return _fitted_outcomes(fit)
     predicted = predict(fit)
     ours = {name: predicted[name].to_numpy() for name in STATISTICS[:4]}
