@@ -16,7 +16,7 @@ from geovary.design.specification.model_formula import formula_text
 from geovary.errors import GeovaryError
 from geovary.parallel import run_all
 from geovary.parameters.priors import NARROW_SD, WIDE_SD, pc
-from geovary.results.estimates.local_coefficients import coefficient_table
+from geovary.results.estimates.local_coefficients import local_coefficient
 from geovary.results.estimates.parameter_tables import fixed_table
 from geovary.results.model.fitted_model import FittedModel
 from geovary.sparse.threads import serial_blas
@@ -139,11 +139,11 @@ def _refit(job: tuple[Refit, dict[str, Any], float, int | None]) -> dict[str, Co
 
 def _conclusions(fit: FittedModel, level: float) -> dict[str, Conclusion]:
     design, found = fit.design, {}
-    fixed = fixed_table(fit, level=level)
+    fixed = fixed_table(fit)
     for j, column in enumerate(design.fixed):
         if column.name != "Intercept":
             subject = tr("the global effect of {name}", name=column.name)
-            found[in_part(fit, column.part, subject)] = _signs(fixed.iloc[[j]])
+            found[in_part(fit, column.part, subject)] = _signs(fixed.iloc[[j]], level)
     for row in varies(fit, level).itertuples():
         conclusion = Conclusion(np.array([row.verdict]), np.array([row.estimate]), np.array([row.sd]))
         subject = subject_of(fit, design.family.part_index(getattr(row, "part", None)) or 0, row.coefficient)
@@ -151,16 +151,18 @@ def _conclusions(fit: FittedModel, level: float) -> dict[str, Conclusion]:
     for c in design.coefficients:
         if c.varies and (c.over_space or c.over_time):
             baseline = c.name == "Intercept"
-            table = coefficient_table(fit, c.name, deviation=baseline, level=level, part=c.part)
+            table = local_coefficient(fit, c.name, deviation=baseline, part=c.part).outline()
             subject = (
                 tr("the baseline's deviation") if baseline else tr("the local effect of {name}", name=c.name)
             )
-            found[in_part(fit, c.part, subject)] = _signs(table, True)
+            found[in_part(fit, c.part, subject)] = _signs(table, level, local=True)
     return found
 
 
-def _signs(table: pd.DataFrame, local: bool = False) -> Conclusion:
-    readings = np.select([table["lower"] > 0, table["upper"] < 0], ["positive", "negative"], "undecided")
+def _signs(table: pd.DataFrame, level: float, local: bool = False) -> Conclusion:
+    """Whether each interval lies above or below zero, which its probability tells without the cost of its ends."""
+    tail, positive = arguments.tail(level), table["p_positive"]
+    readings = np.select([positive > 1 - tail, positive < tail], ["positive", "negative"], "undecided")
     return Conclusion(readings, table["estimate"].to_numpy(), table["sd"].to_numpy(), local)
 
 
