@@ -1,54 +1,88 @@
 """Posterior draws, each with lines through it along which the posterior is a standard normal distribution."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
+from scipy.sparse import csr_array, diags_array
 
-from geovary.arrays import Array
+from geovary.arrays import Array, Sparse
 from geovary.inference.integrate.mixture import Mixture
+from geovary.inference.memory import affordable_threads
 from geovary.sparse import threads
 
+_Result = TypeVar("_Result")
+_SOLVED_AT_ONCE = 1 << 21
 
-class DirectionalDraws(NamedTuple):
-    """For each of T sets of r linear quantities, a line through each draw for each quantity.
 
-    Line k of set t through draw i is x[i] + (z - positions[t, k, i]) * directions[t, k]. On it z is the quantity in
-    sds from its mean, and is N(0, 1) given the line. Quantity j moves by correlations[t, j, k] for each unit of z.
+class Lines:
+    """The lines of one component of a mixture, for T sets of r linear quantities.
 
-    x: (m, size). theta: (m, d). directions: (T, r, size). positions: (T, r, m). correlations: (T, r, r).
-    component: the one of the mixture that these draws come from.
+    Along line k of set t, the quantity is z sds from its mean, and z is N(0, 1) given the line.
+    slopes: for each set, (outputs, r): how far its `outputs` @ x move for each unit of z.
+    correlations: (T, r, r): how far the set's own quantities do.
     """
 
-    x: Array
-    theta: Array
-    directions: Array
-    positions: Array
-    correlations: Array
-    component: int
+    def __init__(self, posterior: Mixture, number: int, rows: Sparse, outputs: Sequence[Sparse]) -> None:
+        system, component = posterior.system, posterior.components[number]
+        factor, sets = component.factored(system), len(outputs)
+        self.number, self._mean, self._count = number, component.mean, rows.shape[0] // sets
+        self._posterior = copy(posterior)
+        self._posterior.weights, self._posterior.threads = np.ones(1), threads.allowed()
+        self._posterior.components = [replace(component, factor=factor)]
+
+        r, self.slopes = self._count, []
+        self.correlations, sds = np.empty((sets, r, r)), np.empty((sets, r))
+        step = max(_SOLVED_AT_ONCE // (r * system.size), 1)
+        for low in range(0, sets, step):
+            block = rows[low * r : (low + step) * r].toarray()
+            moves, used = np.zeros(block.shape[::-1]), block.any(axis=1)
+            moves[:, used] = factor.solve(np.ascontiguousarray(block[used].T))
+            for t in range(low, min(low + step, sets)):
+                own = slice((t - low) * r, (t - low + 1) * r)
+                covariance = block[own] @ moves[:, own]
+                sds[t] = np.sqrt(np.maximum(np.diag(covariance), 1e-100))
+                self.correlations[t] = covariance / np.outer(sds[t], sds[t])
+                along = moves[:, own] / sds[t]
+                if system.separation:
+                    along = system.separation.with_coordinates(along, 0.0)
+                self.slopes.append(outputs[t] @ along)
+        self._scaled = diags_array(1 / sds.ravel()) @ rows
+
+    def draws(self, n: int, rng: np.random.Generator) -> Iterator[tuple[Array, Array, Array]]:
+        """In chunks of m: x as (size, m), theta as (m, d), and the z of each draw on each line, (T, r, m)."""
+        for x, theta in self._posterior.draws(n, rng):
+            x = np.ascontiguousarray(x.T)
+            positions = self._scaled @ x - (self._scaled @ self._mean)[:, None]
+            yield x, theta, positions.reshape(len(self.slopes), self._count, -1)
 
 
-def lines(
-    posterior: Mixture, gradients: Array, n: int, rng: np.random.Generator
-) -> Iterator[DirectionalDraws]:
-    """n draws of a "bayes" fit, in chunks, for the quantities gradients @ x. `gradients` is (T, r, size)."""
-    system, separation = posterior.system, posterior.system.separation
-    rows = gradients.reshape(-1, gradients.shape[-1])
-    if separation:
+def along_lines(
+    posterior: Mixture,
+    gradients: Sparse,
+    outputs: Sequence[Sparse],
+    n: int,
+    rng: np.random.Generator,
+    use: Callable[[Lines, Iterator[tuple[Array, Array, Array]]], _Result],
+) -> list[_Result]:
+    """`use` of each component's lines and of its share of n draws, for a "bayes" fit.
+
+    `gradients`, (T * r, size), give the quantities, set by set.
+    """
+    if separation := posterior.system.separation:
         # The unbounded directions are not normal, so the lines keep their coordinates as they are.
-        rows = rows - separation.loadings(rows) @ separation.coordinates
-    thetas = np.array([component.theta for component in posterior.components])
-    for x, theta in posterior.draws(n, rng):
-        number = int(np.abs(thetas - theta[0]).sum(axis=1).argmin())
-        component = posterior.components[number]
-        with threads.using(posterior.threads):
-            moves = component.factored(system).solve(np.ascontiguousarray(rows.T))
-        sds = np.sqrt(np.maximum(np.einsum("kx,xk->k", rows, moves), 1e-100))
-        moves = separation.with_coordinates(moves, 0.0) if separation else moves
-        scaled, directions = (
-            (rows / sds[:, None]).reshape(gradients.shape),
-            (moves / sds).T.reshape(gradients.shape),
-        )
-        yield DirectionalDraws(
-            x, theta, directions, scaled @ (x - component.mean).T, scaled @ directions.swapaxes(1, 2), number
+        gradients = csr_array(gradients - separation.loadings(gradients) @ separation.coordinates)
+    ends = np.floor(n * np.cumsum(posterior.weights) + rng.random()).astype(int)
+    counts = np.diff(np.minimum(np.append(ends[:-1], n), n), prepend=0)
+    generators = rng.spawn(len(counts))
+
+    def one(number: int) -> _Result:
+        lines = Lines(posterior, number, gradients, outputs)
+        return use(lines, lines.draws(counts[number], generators[number]))
+
+    with threads.using(posterior.threads):
+        return threads.each(
+            one, np.flatnonzero(counts).tolist(), affordable_threads(posterior.system.analysis)
         )

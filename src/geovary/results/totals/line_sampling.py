@@ -9,17 +9,20 @@ uncertain cells. A point counts for the direction in which it lies furthest out,
 is unbiased whatever the directions, and good ones leave little for the seed to decide.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 
 import numpy as np
 from scipy.optimize import brentq
+from scipy.sparse import csr_array, vstack
 from scipy.special import ndtr, ndtri
 
 from geovary.arrays import Array, Sparse
-from geovary.inference.integrate.directional_draws import DirectionalDraws, lines
+from geovary.inference.integrate.directional_draws import Lines, along_lines
 from geovary.inference.integrate.mixture import Mixture
+from geovary.results.totals.line_profiles import LineProfile
 from geovary.results.totals.sums_of_draws import Sums
 
 # Takes the sums (J, T, ...) and gives the statistic (T, ...) and its derivatives in the sums (J, T, ...).
@@ -27,9 +30,10 @@ Statistic = Callable[[Array], tuple[Array, Array]]
 
 _NODES = 48
 _FIRST_LINES, _FEWEST_WITH_CLUSTERS, _MOST_LINES = 256, 2048, 8192
-_PERIODS_AT_ONCE = 16
-# A cluster's cells have a log sd above 1 and a correlation above 0.9. At 3 sds they hold a tenth of the total or more.
-_MOST_CLUSTERS, _WIDE, _ALIKE, _REACH, _SHARE = 4, 1.0, 0.9, 3.0, 0.1
+_PERIODS_AT_ONCE = 48
+# A cluster's cells have a log sd above 1 and a correlation above 0.6. At 3 sds they hold a tenth of the total or more.
+_MOST_CLUSTERS, _WIDE, _ALIKE, _REACH, _SHARE = 12, 1.0, 0.6, 3.0, 0.1
+_WITH_THE_TOTAL = 0.9
 _SEARCH_DRAWS, _MOST_CANDIDATES = 96, 5000
 
 
@@ -58,7 +62,7 @@ class _Sample:
 
     def chances(self, nodes: Array, value: float) -> Array:
         """On each line, the probability of being past its start and above the value. It is linear between nodes."""
-        above = self.profiles > value
+        above = self.profiles > np.float32(value)
         line, node = np.nonzero(above[:, 1:] != above[:, :-1])
         left, right = self.profiles[line, node], self.profiles[line, node + 1]
         crossings = np.maximum(nodes[node] + (value - left) / (right - left) * nodes[1], self.starts[line])
@@ -115,59 +119,94 @@ def _refined(
     tolerances: Array,
     rng: np.random.Generator,
 ) -> tuple[Array, Array]:
-    """Doubles the draws until a period's errors are within its tolerance, or no affordable number would do.
+    """Adds draws until a period's errors are within its tolerance, or no affordable number would do.
 
     After the first round, only the directions that give much of an error are followed.
     """
     gradients, reach = _gradients(posterior, sums, statistic, rng), ndtri(1 - tail)
-    nodes = np.linspace(0, max(reach, 2) + 2.7, _NODES)
+    nodes, outputs = np.linspace(0, max(reach, 2) + 2.7, _NODES), sums.matrices_by_period()
     found, errors = np.empty((2, sums.periods)), np.empty((2, sums.periods))
-    kept: list[list[list[tuple[Array, Array, Array]]]] = [[[] for _ in own] for own in gradients]
-    wanted, done = np.asarray(gradients.any(axis=2)), 0
-    wanted[:, :2] = True
-    active = wanted.copy()
+    active = np.diff(gradients.indptr).reshape(sums.periods, -1) > 0
+    active[:, :2] = True
+    kept: list[list[list[tuple[Array, Array, Array]]]] = [[[] for _ in own] for own in active]
+    wanted, done, places = active.copy(), 0, np.arange(active.size).reshape(active.shape)
+    # Where some cells are very uncertain, rare lines give much of the error, and a few hundred can miss them.
+    goal = _FEWEST_WITH_CLUSTERS if active[:, 2:].any() else _FIRST_LINES
     while wanted.any():
         pending, followed = np.flatnonzero(wanted.any(axis=1)), np.flatnonzero(wanted.any(axis=0))
-        own, count = sums.of_periods(pending), done or _FIRST_LINES
-        for some in lines(posterior, gradients[pending], count, rng):
-            profiles, starts = (
-                statistic(own.along(some, followed, nodes, reach))[0],
-                _starts(some, active[pending]),
-            )
+        follow = partial(
+            _followed, sums.of_periods(pending), statistic, active[pending], followed, nodes, reach
+        )
+        rows, own = gradients[places[pending].ravel()], [outputs[t] for t in pending]
+        for profiles, starts, numbers in along_lines(posterior, rows, own, goal - done, rng, follow):
             for (i, t), (j, k) in product(enumerate(pending), enumerate(followed)):
-                kept[t][k].append((profiles[i, j], starts[i, k], np.full(len(some.x), some.component)))
-        done += count
+                if active[t, k]:
+                    kept[t][k].append((profiles[i, j], starts[i, k], numbers))
+        done, shortfall = goal, 1.0
         for t in pending:
             samples = [_Sample.of(chunks, posterior.weights) for chunks in kept[t] if chunks]
-            # Where some cells are very uncertain, rare lines give much of the error, and a few hundred can miss them.
             wanted[t] = False
-            wanted[t, 0] = active[t, 2:].any() and done < _FEWEST_WITH_CLUSTERS
             for side, sign in enumerate((-1, 1)):
                 signed = [replace(one, profiles=sign * one.profiles) for one in samples]
                 edge, variances = _upper_quantile(signed, nodes, tail, spreads[t])
                 found[side, t], errors[side, t] = sign * edge, np.sqrt(variances.sum())
-                if done < _MOST_LINES and 1 < variances.sum() / tolerances[t] ** 2 < 32 * _MOST_LINES / done:
+                excess = variances.sum() / tolerances[t] ** 2
+                if done < _MOST_LINES and 1 < excess < 32 * _MOST_LINES / done:
                     wanted[t, : len(variances)] |= variances > variances.max() / 4
+                    shortfall = max(shortfall, excess)
+        goal = min(int(done * np.clip(1.2 * shortfall, 1.5, 4)), _MOST_LINES)
     return found, errors
 
 
-def _gradients(posterior: Mixture, sums: Sums, statistic: Statistic, rng: np.random.Generator) -> Array:
-    """The quantity of each line, (T, r, size). A period with fewer clusters than another has zeros."""
+def _followed(
+    sums: Sums,
+    statistic: Statistic,
+    active: Array,
+    followed: Array,
+    nodes: Array,
+    reach: float,
+    lines: Lines,
+    draws: Iterator[tuple[Array, Array, Array]],
+) -> tuple[Array, Array, Array]:
+    """For one component: the statistic (T, followed, m, nodes), where each line starts to count, and its number."""
+    slopes = np.empty((len(sums.matrices), len(sums.period), active.shape[1]))
+    for cells, own in zip(sums.cells_by_period, lines.slopes, strict=True):
+        slopes[:, cells] = own.reshape(len(slopes), len(cells), -1)
+    along = {k: LineProfile(sums, slopes[..., k].copy(), nodes, reach) for k in followed}
+    unclipped = any(one.needs_predictors for one in along.values())
+    profiles, starts = [], []
+    for x, theta, positions in draws:
+        starts.append(_starts(positions, lines.correlations, active))
+        for some, eta in sums.predictors(x):
+            means = sums.means(eta.copy() if unclipped else eta, theta[some])
+            totals = [one.at(eta, means, theta[some], positions[:, k, some]) for k, one in along.items()]
+            profiles.append(statistic(np.stack(totals, axis=2))[0].astype(np.float32))
+    joined = np.concatenate(starts, axis=2)
+    return np.concatenate(profiles, axis=2), joined, np.full(joined.shape[2], lines.number)
+
+
+def _gradients(posterior: Mixture, sums: Sums, statistic: Statistic, rng: np.random.Generator) -> Sparse:
+    """The quantity of each line, (T * r, size). A period with fewer clusters than another has empty rows."""
     x, theta = posterior.estimate, posterior.theta
-    totals, (means, rows) = sums.at(x[None], theta[None]), sums.log_gradients(x, theta)
+    totals, (means, parts) = sums.at(x[None], theta[None]), sums.log_gradients(x, theta)
+    rows = sum(parts[1:], parts[0])
+    # Long tails come from the predictors under a log link, and lines that move only those cost the least.
+    unbounded = sum(parts[p] for p in sums.log_parts) if sums.log_parts else rows
     pairs = zip(statistic(totals)[1][:, sums.period, 0], sums.weights, sums.powers, strict=True)
     pulls = np.sum([slope * weight * power * means**power for slope, weight, power in pairs], axis=0)
     shares = np.log(sums.weights[0] * means / totals[0, sums.period, 0] + 1e-300)
-    noise = np.concatenate([draws - x for draws, _ in posterior.draws(_SEARCH_DRAWS, rng)]).T
+    noise = np.vstack([draws for draws, _ in posterior.conditional().draws(_SEARCH_DRAWS, rng)])
+    noise = np.ascontiguousarray((noise - noise.mean(axis=0)).T)
     each = []
-    for cells in (np.flatnonzero(sums.period == t) for t in range(sums.periods)):
-        own = rows[cells]
-        steepest = pulls[cells] @ own
-        each.append([steepest, -steepest, *_clusters(own, shares[cells], noise, steepest)])
-    gradients = np.zeros((sums.periods, max(map(len, each)), len(x)))
-    for t, found in enumerate(each):
-        gradients[t, : len(found)] = found
-    return gradients
+    for cells in sums.cells_by_period:
+        steepest = pulls[cells] @ rows[cells]
+        each.append(
+            csr_array([steepest, -steepest, *_clusters(unbounded[cells], shares[cells], noise, steepest)])
+        )
+    most = max(own.shape[0] for own in each)
+    for own in each:
+        own.resize(most, len(x))
+    return vstack(each, format="csr")
 
 
 def _clusters(rows: Sparse, shares: Array, noise: Array, steepest: Array) -> list[Array]:
@@ -184,7 +223,7 @@ def _clusters(rows: Sparse, shares: Array, noise: Array, steepest: Array) -> lis
     values -= values.mean(axis=1, keepdims=True)
     values /= np.linalg.norm(values, axis=1, keepdims=True) + 1e-300
     # Cells that move with the whole total need no line of their own.
-    left = np.abs(values[1:] @ values[0]) < _ALIKE
+    left = np.abs(values[1:] @ values[0]) < _WITH_THE_TOTAL
     found: list[Array] = []
     while left.any() and len(found) < _MOST_CLUSTERS:
         members = left & (values[1:] @ values[1 + left.argmax()] > _ALIKE)
@@ -196,12 +235,14 @@ def _clusters(rows: Sparse, shares: Array, noise: Array, steepest: Array) -> lis
     return found
 
 
-def _starts(some: DirectionalDraws, active: Array) -> Array:
+def _starts(positions: Array, correlations: Array, active: Array) -> Array:
     """The position on each line, (T, r, m), from which its own quantity is the furthest out of all the period's."""
-    positions, slopes = some.positions, some.correlations[..., None]
-    others = (positions[:, :, None] - slopes * positions[:, None]) / np.maximum(1 - slopes, 1e-9)
-    rivals = active[:, :, None] & ~np.eye(active.shape[1], dtype=bool)
-    return np.where(active[..., None], np.where(rivals[..., None], others, 0).max(axis=1), np.inf)
+    starts = np.zeros(positions.shape)
+    for k in range(active.shape[1]):
+        slopes, rivalled = correlations[:, k, :, None], active[:, [k]] & (np.arange(active.shape[1]) != k)
+        passed = (positions[:, [k]] - slopes * positions) / np.maximum(1 - slopes, 1e-9)
+        np.maximum(starts, passed, out=starts, where=rivalled[..., None])
+    return np.where(active[..., None], starts, np.inf)
 
 
 def _upper_quantile(samples: list[_Sample], nodes: Array, tail: float, spread: float) -> tuple[float, Array]:
@@ -211,8 +252,8 @@ def _upper_quantile(samples: list[_Sample], nodes: Array, tail: float, spread: f
         return sum(float(one.weights @ one.chances(nodes, value)) for one in samples)
 
     low, high = (
-        min(s.profiles.min() for s in samples) - spread,
-        max(s.profiles.max() for s in samples) + spread,
+        min(float(s.profiles.min()) for s in samples) - spread,
+        max(float(s.profiles.max()) for s in samples) + spread,
     )
     if probability(low) <= tail:
         return np.nan, np.full(len(samples), np.inf)
