@@ -16,7 +16,7 @@ WIDTH = 7.2  # inches: two columns of a journal
 SMALL, NORMAL, LARGE = 7.0, 8.0, 10.5  # points
 
 # The mean width of a letter, as a share of the type size, with a little to spare.
-_LETTER = 0.54
+_LETTER = 0.57
 
 
 class Page(Figure):

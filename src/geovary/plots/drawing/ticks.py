@@ -22,7 +22,9 @@ def ratio_ticks(low: float, high: float) -> Array:
 
 
 def number_text(value: float) -> str:
-    return f"{value:,.10g}".replace("-", "−")
+    small = 1e-9 < abs(value) < 1e-3  # these would otherwise mix 0.0001 with 5e-05
+    text = np.format_float_positional(value, 6, fractional=False, trim="-") if small else f"{value:,.10g}"
+    return text.replace("-", "−")
 
 
 class _RatioLocator(Locator):

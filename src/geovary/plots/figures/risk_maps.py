@@ -56,22 +56,14 @@ def risk_maps(fit: FittedModel, period: Any, threshold: float, by: Any, crude: b
         raw, ratio, chance = (
             _on_areas(fit, cells, layer, table[c]) for c in ("ratio", "estimate", "p_exceed")
         )
-        rows.append(
-            [
-                *(
-                    [Panel(tr("Crude ratio"), raw, "risk", tr("observed over expected"), log=True)]
-                    if crude
-                    else []
-                ),
-                Panel(titles[-1], ratio, "risk", label, log=True),
-                Panel(
-                    tr("Evidence"),
-                    chance,
-                    "probability",
-                    tr("probability of exceeding {threshold:g} (%)", threshold=threshold),
-                ),
-            ]
-        )
+        risks = [Panel(titles[-1], ratio, "risk", label, log=True)]
+        if crude:
+            unsmoothed = Panel(
+                commas([titles[-1], tr("crude")]), raw, "risk", tr("observed over expected"), log=True
+            )
+            risks = [unsmoothed, replace(risks[0], title=commas([titles[-1], tr("smoothed")]))]
+        exceeding = tr("probability of exceeding {threshold:g} (%)", threshold=threshold)
+        rows.append([*risks, Panel(tr("Evidence"), chance, "probability", exceeding)])
     like = np.concatenate([panel.values for row in rows for panel in row[:-1]])
     if not (like > 0).any():
         raise GeovaryError("No cases are expected there, so no risk is defined. Give a rate as reference=.")
