@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+import geovary as gv
+
 ROOT = Path(__file__).resolve().parents[1]
 BLOCK = re.compile(r"^( *)```python\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 PAGES = [
@@ -26,3 +28,10 @@ def test_following_a_page_of_the_manual(page, tmp_path, monkeypatch):
         lines = [line.removeprefix(block[1]) for line in block[2].splitlines()]
         code = "\n" * text.count("\n", 0, block.start(2)) + "\n".join(lines)
         exec(compile(code, str(page), "exec"), names)
+
+
+def test_the_reference_has_every_public_name():
+    listed = re.findall(
+        r"^::: geovary\.(\w+)$", (ROOT / "docs/reference.md").read_text("utf-8"), re.MULTILINE
+    )
+    assert sorted(listed) == sorted(gv.__all__)

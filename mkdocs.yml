@@ -1,0 +1,70 @@
+site_name: geovary
+site_description: Where and when a relationship differs, and how sure we can be
+strict: true
+exclude_docs: "*.py"
+
+validation:
+  omitted_files: warn
+  anchors: warn
+
+theme:
+  name: material
+  font: false # the site asks nothing of the network
+  features: [content.code.copy, navigation.sections, search.highlight, search.suggest]
+
+markdown_extensions:
+  - def_list
+  - pymdownx.superfences
+  - tables
+  - toc: { permalink: true }
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_options: { warnings: false, returns_multiple_items: false }
+            filters: ["!^_"]
+            heading_level: 3
+            inherited_members: true
+            separate_signature: true
+            show_bases: false
+            show_root_heading: true
+            show_source: false
+
+nav:
+  - index.md
+  - Tutorials:
+      - A panel of areas: tutorial-panel.md
+      - Disease mapping: tutorial-disease-mapping.md
+      - Several diseases: tutorial-several-diseases.md
+      - Weekly surveillance: tutorial-surveillance.md
+      - A point survey: tutorial-survey.md
+      - reading-a-map.md
+      - coming-from.md
+  - Data and models:
+      - files.md
+      - space-and-time.md
+      - formulas.md
+      - families.md
+  - Answers:
+      - results.md
+      - evidence.md
+      - figures.md
+      - gallery.md
+  - Running it:
+      - command-line.md
+      - app.md
+      - mcmc.md
+      - many-fits.md
+  - Reference:
+      - reference.md
+      - glossary.md
+      - mathematics.md
+      - inference.md
+      - performance.md
+      - limits.md
+      - model-file.md
+      - architecture.md
