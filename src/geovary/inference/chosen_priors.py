@@ -14,20 +14,25 @@ class ChosenPriors:
 
     precision: 0 where nothing was chosen.
     held: the effect is known. While it lies in x, a precision far above that of any data holds it there.
+    scale: an entry of x over the effect per original unit, in which a penalty's density is measured.
     """
 
     mean: Array
     precision: Array
     held: Array
+    scale: Array
 
     @classmethod
     def none(cls, count: int) -> "ChosenPriors":
-        return cls(np.zeros(count), np.zeros(count), np.zeros(count, bool))
+        return cls(np.zeros(count), np.zeros(count), np.zeros(count, bool), np.ones(count))
 
     @classmethod
     def joined(cls, each: Sequence["ChosenPriors"]) -> "ChosenPriors":
         return cls(
-            *(np.concatenate([getattr(one, name) for one in each]) for name in ("mean", "precision", "held"))
+            *(
+                np.concatenate([getattr(one, name) for one in each])
+                for name in ("mean", "precision", "held", "scale")
+            )
         )
 
     @property
@@ -39,5 +44,5 @@ class ChosenPriors:
         """That of the first fixed effects at these values, and its gradient. Held ones add nothing."""
         count = len(values)
         precision, away = (self.precision * ~self.held)[:count], values - self.mean[:count]
-        constant = np.log(precision[precision > 0] / (2 * np.pi)).sum()
+        constant = np.log((precision * self.scale[:count] ** 2)[precision > 0] / (2 * np.pi)).sum()
         return float(constant - precision @ away**2) / 2, -precision * away

@@ -57,7 +57,10 @@ class FixedPriors:
                 # A prior much narrower than the rounding of its mean could not be met.
                 least = _HELD_SD * max(units[column.part] / column.spread, abs(prior.mean) / 10)
                 chosen.mean[j], chosen.held[j] = prior.mean * column.scale, prior.sd == 0
-                chosen.precision[j] = (max(prior.sd, least) * column.scale) ** -2
+                chosen.precision[j], chosen.scale[j] = (
+                    (max(prior.sd, least) * column.scale) ** -2,
+                    column.scale,
+                )
         return chosen
 
     def notes(self, family: Family) -> list[str]:
