@@ -15,6 +15,7 @@ from geovary.inference.numerics import small_matrices
 from geovary.inference.numerics.quadrature import gauss_hermite, hermite_line
 from geovary.results.prediction.exceedance import response_above
 from geovary.results.prediction.mean import pooled
+from geovary.results.prediction.secant_search import rising_roots
 from geovary.results.tabulation.summary_columns import Columns, saturated
 
 # (largest ratio of the mean's sd to the noise's, nodes). The sharper the noise, the closer the nodes must lie.
@@ -183,27 +184,30 @@ def _whole_quantile(cdf: Cdf, probability: float, mean: Array, sd: Array) -> Arr
 
 def _quantile(support: Support, cdf: Cdf, probability: float, mean: Array, sd: Array) -> Array:
     """Solved on a scale without bounds, so that a quantile close to zero keeps its digits."""
-    from scipy.optimize.elementwise import bracket_root, find_root
-
-    quantile, rows = np.zeros(len(mean)), np.arange(len(mean))
+    quantile, zero, rows = np.zeros(len(mean)), np.zeros(len(mean)), np.arange(len(mean))
     natural: Callable[[Array], Array]
     if support.link == "identity":
         natural, centre, width = np.asarray, mean, np.where(np.isfinite(sd), sd, 1 + np.abs(mean))
     elif support.link == "logit":
         natural, centre, width = expit, logit(np.clip(mean, 1e-12, 1 - 1e-12)), np.ones(len(mean))
     else:
-        rows = rows[cdf(quantile, rows)[1] < probability]
         natural, centre, width = np.exp, np.log(mean), np.sqrt(np.log1p((sd / mean) ** 2))
+        # A heavy tail can leave a response with quantiles and no variance.
+        width = np.where(np.isfinite(width), width, 1.0)
+    if support.mass_at_zero:
+        zero = cdf(quantile, rows)[1]
+        rows = rows[zero < probability]
 
-    def gap(z: Array, index: Array) -> Array:
-        z, index = np.broadcast_arrays(z, index)
-        at = index.ravel().astype(np.intp)
-        return cdf(natural(centre[at] + width[at] * z.ravel()), at)[1].reshape(z.shape) - probability
+    def score(chance: Array, at: Array) -> Array:
+        """The normal score among the responses above zero, which is nearly straight in z."""
+        return ndtri(np.clip((chance - zero[at]) / (1 - zero[at]), 0, 1))
 
-    if len(rows):
-        start = np.full(len(rows), ndtri(probability) - 0.5)
-        with np.errstate(over="ignore"):
-            bracket = bracket_root(gap, start, start + 0.8, args=(rows,), maxiter=60).bracket
-            z = find_root(gap, bracket, args=(rows,), tolerances={"xatol": 1e-4, "xrtol": 0}).x
-            quantile[rows] = natural(centre[rows] + width[rows] * z)
+    wanted = score(np.full(len(rows), probability), rows)
+
+    def gap(z: Array, some: Array) -> Array:
+        at = rows[some]
+        return score(cdf(natural(centre[at] + width[at] * z), at)[1], at) - wanted[some]
+
+    with np.errstate(over="ignore"):
+        quantile[rows] = natural(centre[rows] + width[rows] * rising_roots(gap, wanted))
     return quantile
