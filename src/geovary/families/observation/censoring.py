@@ -1,7 +1,6 @@
 """The likelihood of rows of which only bounds are known: the probability that the value lies within them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from typing import Any, Protocol, cast
 
 import numpy as np
@@ -16,6 +15,8 @@ from geovary.families.support import Support
 
 # Rows whose nodes are held at once: few enough to stay in the processor's cache.
 _ROWS_AT_ONCE = 1024
+# The log of the least probability that is found as 1 less a sum.
+_LEAST_COMPLEMENT = -7.0
 
 
 class Density(Protocol):
@@ -123,44 +124,85 @@ class Integral(Likelihood):
 
 
 class ShortSum(Likelihood):
-    """The probability of a few whole numbers in each row, such as 0 to 9. The nodes never move."""
+    """The probability of a few whole numbers in each row, such as 0 to 9, or of all but those. The nodes never move."""
 
-    def __init__(self, nodes: Nodes, likelihood: Likelihood) -> None:
-        self.nodes, self.likelihood = nodes, likelihood
+    def __init__(self, nodes: Nodes, likelihood: Likelihood, outside: Array | None = None) -> None:
+        self.nodes, self.likelihood, self.outside = nodes, likelihood, outside
 
     def _orders(self, eta: Array, order: int) -> list[Array]:
         terms = self.likelihood._orders(eta.take(self.nodes.owner, axis=-1), order)
-        return NodeSum(self.nodes, terms[0]).orders(terms)
+        return NodeSum(self.nodes, terms[0], self.outside).orders(terms)
 
     def _mixed(self, eta: Array) -> list[Array]:
+        return self._with_mixed(eta)[1]
+
+    def _with_mixed(self, eta: Array) -> tuple[Array, list[Array]]:
         eta = eta.take(self.nodes.owner, axis=-1)
         terms = self.likelihood._orders(eta, 2)
-        return NodeSum(self.nodes, terms[0]).mixed(terms, self.likelihood._mixed(eta))
+        total = NodeSum(self.nodes, terms[0], self.outside)
+        return total.log_probability, total.mixed(terms, self.likelihood._mixed(eta))
+
+
+class AllButFew(ShortSum):
+    """The probability of a count above a small bound: 1 less a short sum, unless that would leave too few digits."""
+
+    def __init__(
+        self, family: Density, rows: Response, working: Any, nodes: Nodes, at_nodes: Response
+    ) -> None:
+        super().__init__(nodes, family.bind(at_nodes, working), np.ones(len(rows.values), bool))
+        self.family, self.rows, self.working = family, rows, working
+
+    def _mended(
+        self,
+        eta: Array,
+        logs: Array,
+        terms: list[Array],
+        terms_of: Callable[[Likelihood, Array], list[Array]],
+    ) -> list[Array]:
+        far = np.nonzero(~(logs > _LEAST_COMPLEMENT))
+        if len(far[0]):
+            working = [w if np.ndim(w) == 0 else np.broadcast_to(w, logs.shape)[far] for w in self.working]
+            exact = terms_of(
+                Integral(self.family, self.rows.take(far[-1]), working), eta[(slice(None), *far)]
+            )
+            for term, better in zip(terms, exact, strict=True):
+                term[(..., *far)] = better
+        return terms
+
+    def _orders(self, eta: Array, order: int) -> list[Array]:
+        terms = super()._orders(eta, order)
+        return self._mended(eta, terms[0], terms, lambda likelihood, own: likelihood._orders(own, order))
+
+    def _mixed(self, eta: Array) -> list[Array]:
+        return self._mended(eta, *self._with_mixed(eta), lambda likelihood, own: likelihood._mixed(own))
 
 
 class _Partition:
     """The rows of a response, sorted by how their likelihood is found."""
 
     def __init__(self, family: Density, response: Response) -> None:
-        self._family, self._response = family, response
-        lower, upper = response.bounds
-        short = response.censored & family.support.discrete & (upper - lower < MOST_TERMS)
-        one_sided = np.logical_or(*open_ends(family, response)) & ~short
-        marks = ~response.censored, one_sided, response.censored & ~short & ~one_sided
+        (lower, upper), (below, above) = response.bounds, open_ends(family, response)
+        least, discrete = limits(family, response)[0], family.support.discrete
+        few = response.censored & discrete & (upper - lower < MOST_TERMS)
+        all_but_few = above & discrete & ~few & (lower <= MOST_TERMS)
+        rest = response.censored & ~few & ~all_but_few
         self.exact, self.one_sided, self.two_sided = (
-            [(np.flatnonzero(marked), response.take(marked))] if marked.any() else [] for marked in marks
+            [(np.flatnonzero(marked), response.take(marked))] if marked.any() else []
+            for marked in (~response.censored, rest & (below | above), rest & ~(below | above))
         )
-        self._short = np.flatnonzero(short)
 
-    @cached_property
-    def short(self) -> list[tuple[Array, Nodes, Response]]:
-        blocks = []
-        for start in range(0, len(self._short), 2 * _ROWS_AT_ONCE):
-            rows = self._short[start : start + 2 * _ROWS_AT_ONCE]
-            line = Line(self._family.support, self._response.take(rows), False)
-            nodes = line.runs(*line.rows.bounds, np.arange(len(rows)))
-            blocks.append((rows, nodes, line.response(nodes)))
-        return blocks
+        def sums(
+            marked: Array, first: Array, last: Array
+        ) -> Iterator[tuple[Array, Response, Nodes, Response]]:
+            chosen = np.flatnonzero(marked)
+            for start in range(0, len(chosen), 2 * _ROWS_AT_ONCE):
+                rows = chosen[start : start + 2 * _ROWS_AT_ONCE]
+                line = Line(family.support, response.take(rows), False)
+                nodes = line.runs(first[rows], last[rows], np.arange(len(rows)))
+                yield rows, line.rows, nodes, line.response(nodes)
+
+        self.few = list(sums(few, lower, upper))
+        self.all_but_few = list(sums(all_but_few, np.full(len(lower), least), lower - 1))
 
 
 def censored_likelihood(family: Density, response: Response, working: Any) -> Likelihood:
@@ -172,7 +214,8 @@ def censored_likelihood(family: Density, response: Response, working: Any) -> Li
     return ByRows(
         [
             *((rows, family.bind(own, working)) for rows, own in parts.exact),
-            *((rows, ShortSum(nodes, family.bind(own, working))) for rows, nodes, own in parts.short),
+            *((rows, ShortSum(nodes, family.bind(own, working))) for rows, _, nodes, own in parts.few),
+            *((rows, AllButFew(family, own, working, *rest)) for rows, own, *rest in parts.all_but_few),
             *(
                 (rows, family.bind_tail(own, working) or Integral(family, own, working))
                 for rows, own in parts.one_sided

@@ -24,7 +24,8 @@ _CORRECTIONS = (1 / 24, -17 / 5760, 367 / 967680, -27859 / 464486400)
 # A tail ends where the log density has fallen this far. That point is sought at these multiples of its width.
 _NEGLIGIBLE = 30.0
 _REACHES = np.array([1, 2, 4, 8, 16, 40, 200, 4e3, 1e6, 1e9, 1e14])
-_POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(32)
+# Rules for tails that end within _LIGHT widths, on the log scale, and for longer ones. Both keep nine digits.
+_RULES, _LIGHT = [np.polynomial.legendre.leggauss(order) for order in (26, 32)], 3.2
 
 
 def _end_weights() -> Array:
@@ -51,6 +52,9 @@ class Nodes:
     @classmethod
     def joined(cls, pieces: Sequence["Nodes"]) -> "Nodes":
         """In the order of their owners."""
+        pieces = [piece for piece in pieces if len(piece.owner)]
+        if len(pieces) == 1 and (np.diff(pieces[0].owner) >= 0).all():
+            return pieces[0]
         columns = [np.concatenate([getattr(piece, f.name) for piece in pieces]) for f in fields(cls)]
         order = np.argsort(columns[0], kind="stable")
         return cls(*(column[order] for column in columns))
@@ -103,7 +107,8 @@ class Line:
         if not self.discrete and self.link != "identity":
             # Much of a tail can lie closer to 0 or to 1 than a float can show.
             vars(response)["logs"] = nodes.t if self.link == "log" else log_expit(nodes.t)
-            vars(response)["complement_logs"] = log_expit(-nodes.t)
+            if self.link == "logit":
+                vars(response)["complement_logs"] = log_expit(-nodes.t)
         return response
 
 
@@ -149,7 +154,9 @@ class Placement:
             (above, upper + step, top, high_width),
         )
         owner = np.concatenate([rows[chosen] for chosen, *_ in tails])
-        pieces = self._tails(owner, *(np.concatenate([t[j][t[0]] for t in tails]) for j in (1, 2, 3)))
+        order = np.argsort(owner, kind="stable")
+        columns = (np.concatenate([tail[j][tail[0]] for tail in tails])[order] for j in (1, 2, 3))
+        pieces = self._tails(owner[order], *columns)
         if support.mass_at_zero:
             pieces.append(line.terms(np.zeros(1), rows[(lower > 0) == self.outside]))
         self.nodes = Nodes.joined(pieces)
@@ -194,8 +201,9 @@ class Placement:
         last, short = first + sign * steps, steps < MOST_TERMS
         pieces = [line.runs(first[short], last[short], owner[short])]
         owner, first, last, sign, width = (array[~short] for array in (owner, first, last, sign, width))
-        inward = np.outer(np.arange(len(_END_WEIGHTS)), sign)
-        pieces += [line.terms(end, owner, _END_WEIGHTS[:, None]) for end in (first + inward, last - inward)]
+        inward = np.outer(sign, np.arange(len(_END_WEIGHTS)))
+        ends = first[:, None] + inward, last[:, None] - inward
+        pieces += [line.terms(end, owner[:, None], _END_WEIGHTS) for end in ends]
         start, stop = (
             line.position(end + side * (_PLAIN_TERMS - 0.5), owner)
             for end, side in ((first, sign), (last, -sign))
@@ -204,10 +212,11 @@ class Placement:
 
     def _integral(self, owner: Array, start: Array, sign: Array, length: Array, width: Array) -> Nodes:
         """Gauss-Legendre nodes that spread out with the distance, so that one rule serves light and heavy tails."""
-        unit = 2 * width + 1e-300
-        span, share = np.log1p(length / unit), (_POINTS[:, None] + 1) / 2
+        unit, start, sign = (array[:, None] for array in (2 * width + 1e-300, start, sign))
+        span = np.log1p(length[:, None] / unit)
+        points, weights = _RULES[int(span.max(initial=0) > _LIGHT)]
         # The longer the tail, the more of the nodes are drawn towards its start, where the density bends.
-        curve = np.maximum(span - 3, 0)
+        share, curve = (points + 1) / 2, np.maximum(span - 3, 0)
         grown = np.expm1(share * (span - curve + curve * share))
-        weights = _WEIGHTS[:, None] / 2 * (span - curve + 2 * curve * share) * unit * (1 + grown)
-        return self._line.nodes(start + sign * unit * grown, owner, weights)
+        weights = weights / 2 * (span - curve + 2 * curve * share) * unit * (1 + grown)
+        return self._line.nodes(start + sign * unit * grown, owner[:, None], weights)

@@ -35,16 +35,18 @@ class NodeSum:
         logs = np.fmax(log_density + nodes.log_slopes, -1e300)
         top = np.maximum.reduceat(logs, self._starts, axis=-1)
         if outside is not None:
-            top[outside] = 0.0
+            top[..., outside] = 0.0
         masses = nodes.weights * np.exp(logs - self._spread(top))
         if outside is None:
             total = self._sum(masses)
         else:
             away = outside[nodes.owner]
+            masses *= 1 - 2.0 * away
             # Where a zero is all but certain, 1 less its probability would have no digits left.
-            zero = away & (nodes.values == 0) & np.isneginf(nodes.t)
-            masses[away] *= -1
-            total = self._sum(np.where(zero, -np.expm1(logs), masses)) + (outside - self._sum(1.0 * zero))
+            zeros, terms = np.flatnonzero(away & (nodes.values == 0) & np.isneginf(nodes.t)), masses.copy()
+            terms[..., zeros], ones = -np.expm1(logs[..., zeros]), 1.0 * outside
+            ones[nodes.owner[zeros]] = 0.0
+            total = self._sum(terms) + ones
         total = np.maximum(total, 1e-300)
         self.log_probability = top + np.log(total)
         self.shares = masses / self._spread(total)
