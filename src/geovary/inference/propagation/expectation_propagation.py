@@ -34,8 +34,10 @@ class Propagated:
         mean, slope, weight = start.mean, start.slope, start.weight
         factor, inverse, leverage = point.mode.factor, start.inverse, start.leverage
         eta, share, previous = system.predictor(mean, point.theta), 1.0, np.inf
+        # The log probabilities of categories are so smooth that predictors with a small sd need few nodes.
+        order = 5 if family.categorical and count > 1 and leverage.max() < 1 else None
         for sweep in range(_MOST_SWEEPS):
-            self._parts = [Tilted(likelihood, block, eta, leverage, slope, weight) for block in blocks]
+            self._parts = [Tilted(likelihood, block, eta, leverage, slope, weight, order) for block in blocks]
             pull, stiffening = np.concatenate([part.pull for part in self._parts]), np.zeros_like(weight)
             for block, part in zip(blocks, self._parts, strict=True):
                 stiffening[block, block] = part.stiffening
@@ -48,7 +50,11 @@ class Propagated:
             if not np.isfinite(error) or share < 0.05:
                 raise FloatingPointError
             weight = weight + share * stiffening
-            factor = system.factor(prior, np.maximum(weight, 0, out=weight) if family.concave else weight)
+            if (
+                family.concave and not family.coupled
+            ):  # between two categories of a multinomial, W is negative
+                np.maximum(weight, 0, out=weight)
+            factor = system.factor(prior, weight)
             step = factor.solve(system.pull(share * pull))
             change = system.push(step)
             mean, eta, slope = (

@@ -21,10 +21,18 @@ class Tilted:
     pull, stiffening: the changes to the sites' slope and curvature that give the predictors these moments.
     spread: the largest relative change of an sd. third: the dW / d eta that gives the first its skewness.
     fourth: the second derivative of W that gives it its kurtosis.
+    order: the number of nodes along each predictor, if not the usual one.
     """
 
     def __init__(
-        self, likelihood: Likelihood, block: slice, eta: Array, covariance: Array, slope: Array, weight: Array
+        self,
+        likelihood: Likelihood,
+        block: slice,
+        eta: Array,
+        covariance: Array,
+        slope: Array,
+        weight: Array,
+        order: int | None = None,
     ) -> None:
         self._likelihood, self._block, self._eta = likelihood, block, eta
         self._slope, self._weight, self._centre = (
@@ -32,6 +40,7 @@ class Tilted:
             weight[block, block],
             likelihood.log_density(eta),
         )
+        self._order = order or _ORDERS.get(len(self._slope), 5)
         identity = np.eye(len(self._slope))[..., None]
         covariance = covariance[block, block] + 1e-10 * identity
         self._root = small_matrices.root(covariance)
@@ -65,7 +74,7 @@ class Tilted:
 
     def _nodes(self) -> Iterator[tuple[Array, Array, Array]]:
         """A few at a time: z (p, m), the predictors there (P, m, n), and the nodes' shares of the mass (m, n)."""
-        nodes, weights = gauss_hermite(_ORDERS.get(len(self._slope), 5), len(self._slope))
+        nodes, weights = gauss_hermite(self._order, len(self._slope))
         step = max(1, _VALUES_AT_ONCE // self._eta.shape[1])
         for low in range(0, len(weights), step):
             z = nodes[low : low + step].T
