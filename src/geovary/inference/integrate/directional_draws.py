@@ -27,6 +27,9 @@ class Lines:
 
     def __init__(self, posterior: Mixture, number: int, rows: Sparse, outputs: Sequence[Sparse]) -> None:
         system, component = posterior.system, posterior.components[number]
+        if separation := system.separation:
+            # The unbounded directions are not normal, so the lines keep their coordinates as they are.
+            rows = csr_array(rows - separation.loadings(rows) @ separation.coordinates)
         factor, sets = component.factored(system), len(outputs)
         self.number, self._mean, self._count = number, component.mean, rows.shape[0] // sets
         self._posterior = copy(posterior)
@@ -66,20 +69,18 @@ def along_lines(
     n: int,
     rng: np.random.Generator,
     use: Callable[[Lines, Iterator[tuple[Array, Array, Array]]], _Result],
+    make: Callable[..., Lines] = Lines,
 ) -> list[_Result]:
     """`use` of each component's lines and of its share of n draws, for a "bayes" fit.
 
     `gradients`, (T * r, size), give the quantities, set by set.
     """
-    if separation := posterior.system.separation:
-        # The unbounded directions are not normal, so the lines keep their coordinates as they are.
-        gradients = csr_array(gradients - separation.loadings(gradients) @ separation.coordinates)
     ends = np.floor(n * np.cumsum(posterior.weights) + rng.random()).astype(int)
     counts = np.diff(np.minimum(np.append(ends[:-1], n), n), prepend=0)
     generators = rng.spawn(len(counts))
 
     def one(number: int) -> _Result:
-        lines = Lines(posterior, number, gradients, outputs)
+        lines = make(posterior, number, gradients, outputs)
         return use(lines, lines.draws(counts[number], generators[number]))
 
     with threads.using(posterior.threads):

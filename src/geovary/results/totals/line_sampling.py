@@ -21,7 +21,9 @@ from scipy.special import ndtr, ndtri
 
 from geovary.arrays import Array, Sparse
 from geovary.inference.integrate.directional_draws import Lines, along_lines
-from geovary.inference.integrate.mixture import Mixture
+from geovary.inference.joint.in_whole import InWhole
+from geovary.inference.joint.outcome_lines import lines_of
+from geovary.inference.posterior import Posterior
 from geovary.results.totals.line_profiles import LineProfile
 from geovary.results.totals.sums_of_draws import Sums
 
@@ -84,7 +86,7 @@ def sample_errors(values: Array, tail: float) -> Array:
 
 
 def bounds(
-    posterior: Mixture,
+    posterior: Posterior,
     sums: Sums,
     statistic: Statistic,
     values: Array,
@@ -111,7 +113,7 @@ def bounds(
 
 
 def _refined(
-    posterior: Mixture,
+    posterior: Posterior,
     sums: Sums,
     statistic: Statistic,
     tail: float,
@@ -124,6 +126,7 @@ def _refined(
     After the first round, only the directions that give much of an error are followed.
     """
     gradients, reach = _gradients(posterior, sums, statistic, rng), ndtri(1 - tail)
+    joint, make = InWhole(posterior).joint, lines_of(posterior)
     nodes, outputs = np.linspace(0, max(reach, 2) + 2.7, _NODES), sums.matrices_by_period()
     found, errors = np.empty((2, sums.periods)), np.empty((2, sums.periods))
     active = np.diff(gradients.indptr).reshape(sums.periods, -1) > 0
@@ -138,13 +141,13 @@ def _refined(
             _followed, sums.of_periods(pending), statistic, active[pending], followed, nodes, reach
         )
         rows, own = gradients[places[pending].ravel()], [outputs[t] for t in pending]
-        for profiles, starts, numbers in along_lines(posterior, rows, own, goal - done, rng, follow):
+        for profiles, starts, numbers in along_lines(joint, rows, own, goal - done, rng, follow, make):
             for (i, t), (j, k) in product(enumerate(pending), enumerate(followed)):
                 if active[t, k]:
                     kept[t][k].append((profiles[i, j], starts[i, k], numbers))
         done, shortfall = goal, 1.0
         for t in pending:
-            samples = [_Sample.of(chunks, posterior.weights) for chunks in kept[t] if chunks]
+            samples = [_Sample.of(chunks, joint.weights) for chunks in kept[t] if chunks]
             wanted[t] = False
             for side, sign in enumerate((-1, 1)):
                 signed = [replace(one, profiles=sign * one.profiles) for one in samples]
@@ -185,7 +188,7 @@ def _followed(
     return np.concatenate(profiles, axis=2), joined, np.full(joined.shape[2], lines.number)
 
 
-def _gradients(posterior: Mixture, sums: Sums, statistic: Statistic, rng: np.random.Generator) -> Sparse:
+def _gradients(posterior: Posterior, sums: Sums, statistic: Statistic, rng: np.random.Generator) -> Sparse:
     """The quantity of each line, (T * r, size). A period with fewer clusters than another has empty rows."""
     x, theta = posterior.estimate, posterior.theta
     totals, (means, parts) = sums.at(x[None], theta[None]), sums.log_gradients(x, theta)
