@@ -18,8 +18,8 @@ def language(code: str | None) -> AbstractContextManager[None]:
         A context manager.
 
     Example:
-        with gv.language("zh"):
-            print(fit.findings())
+        >>> with gv.language("zh"):
+        ...     print(fit.findings())
     """
     if code is not None and code not in list(LANGUAGES):
         raise GeovaryError(f"language must be 'en' (English) or 'zh' (Simplified Chinese), not {code!r}.")

@@ -10,8 +10,9 @@ from support.saved_models import counties, panel
 import geovary as gv
 from geovary import families
 from geovary.app import model_menu
-from geovary.app.advice import advised
+from geovary.app.advice import in_app
 from geovary.app.screens import guesses
+from geovary.translation import as_message
 
 
 def fields(formula):
@@ -120,6 +121,7 @@ def model(formula="y ~ x", time=None, family="gaussian", **columns):
 def test_the_librarys_advice_names_controls_and_no_code(mistake, control):
     with pytest.raises(gv.GeovaryError) as refusal:
         mistake()
-    message = advised(str(refusal.value))
+    with in_app("en"):
+        message = as_message(str(refusal.value))
     assert f"“{control}”" in message
     assert not re.search(r"\w=|--[a-z]|GeoDataFrame|gv\.|pandas", message), message

@@ -36,7 +36,7 @@ def point_at(page, east, north):
 def assert_shows(text, row):
     """The estimate, interval and probability, each to its last digit."""
     shown = re.findall(
-        r"-?\d+\.?\d*(?:e-?\d+)?", text.replace("−", "-").replace("95% interval", "").replace("above 0", "")
+        r"-?\d+\.?\d*(?:e-?\d+)?", re.sub("95% interval|above [01]", "", text.replace("−", "-"))
     )
     for digits, value in zip(shown[-4:], [*row[ENDS], 100 * row["p_positive"]], strict=True):
         slack = 0.1 if digits in ("99.9", "0.1") else 0.51 * 10.0 ** -len(digits.partition(".")[2])
@@ -58,14 +58,16 @@ def test_hovering_shows_the_values_of_coef_for_each_covariate_and_period(show):
             page.mouse.move(*point_at(page, 3, 1), steps=2)
             at = {"id": "0008"} | ({"year": int(period[:4])} if period[0].isdigit() else {})
             assert "place 8 (0008)" in page.inner_text("#tooltip")
-            assert_shows(page.inner_text("#tooltip"), fit.coef(name, average="time", at=at).iloc[0])
+            assert_shows(
+                page.inner_text("#tooltip"), fit.coef(name, average="time", at=at, ratio=True).iloc[0]
+            )
             pictures.add(page.evaluate("document.getElementById('estimate').toDataURL()"))
     assert len(pictures) == 6
 
 
 @pytest.mark.parametrize("kind", ["counts", "spacetime", "strata"])
 def test_clicking_two_areas_gives_their_curves_and_the_contrast_of_the_joint_posterior(show, kind):
-    fit = fitted(kind)
+    fit, ratio = fitted(kind), kind == "counts"
     page = show(fit)
     page.mouse.click(*point_at(page, 1, 2))
     assert page.locator("#curve polyline").count() == 1
@@ -73,13 +75,16 @@ def test_clicking_two_areas_gives_their_curves_and_the_contrast_of_the_joint_pos
         float(tip.split(": ")[1].replace("−", "-"))
         for tip in page.locator("#curve title").all_text_contents()
     ]
-    np.testing.assert_allclose(curve, fit.coef("x", at={"id": "0011"})["estimate"], rtol=0.006)
+    np.testing.assert_allclose(curve, fit.coef("x", at={"id": "0011"}, ratio=ratio)["estimate"], rtol=0.006)
     for square, other in (((3, 2), "0013"), ((4, 0), "0004")):
         page.mouse.click(*point_at(page, *square))
         page.select_option("#period", label="average of all")
-        assert_shows(page.inner_text("#difference"), fit.contrast("x", {"id": "0011"}, {"id": other}).iloc[0])
+        assert_shows(
+            page.inner_text("#difference"),
+            fit.contrast("x", {"id": "0011"}, {"id": other}, ratio=ratio).iloc[0],
+        )
         page.select_option("#period", label="2004")
-        expected = fit.contrast("x", {"id": "0011", "year": 2004}, {"id": other, "year": 2004})
+        expected = fit.contrast("x", {"id": "0011", "year": 2004}, {"id": other, "year": 2004}, ratio=ratio)
         assert_shows(page.inner_text("#difference"), expected.iloc[0])
     assert page.locator("#curve polyline").count() == 2
     page.click("#clear")

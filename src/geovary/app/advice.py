@@ -1,8 +1,11 @@
 """The library's messages, with the app's controls in place of the Python and the command line that they name."""
 
 import re
+from contextlib import AbstractContextManager
+from functools import lru_cache
 
 from geovary.app.model_menu import BASELINES, FAMILIES, METHODS, ROLES
+from geovary.translation import speaking
 
 _READING = "under “Reading options”"
 _ORDER = "“Order of periods that are words” on the Check screen"
@@ -48,10 +51,20 @@ _SENTENCES = {
     ),
     r"Add spacetime\(1\)|without interaction=False": f"{_BASELINE} “{BASELINES['drift']}”.",
     r"Add space\(1\)": f"{_BASELINE} vary.",
+    r"\bcategories=\[": "List them from the lowest to the highest, under “Order of the categories”.",
+    r"\bcategories=": "Choose a “Reference category” that occurs in every level, or use a group effect.",
+    r"^Say which value is the event": "Choose “The event”.",
+    r"^For the reverse, write": "For the reverse, choose “The event”.",
+    r"^Give such columns as coords=": f"Choose such columns, and write EPSG:4326 in {_SYSTEM}.",
+    r"^With se=": "With “Known standard errors”, no noise is estimated. Untick all under “The noise depends on”.",
+    r"leave out se=|\bbounds=|\bwith_lags\b|^Use fit\.(coef|predict)\(": "",
+    r"\bweights=": "Give both the same “Weights”.",
+    r"read_\{kind\}\(": "Choose one under “Sheet” or “Layer”.",
     r"^Give at least two models": "Tick at least two fits.",
     r"^Fit both to the same rows": "Tick only fits of the same response and rows.",
     r"^Compare their rmse": "Compare their rmse on the Validate screen.",
-    r"\bdraws=\d": f"Choose the method “{METHODS['bayes']}”, or a simpler model.",
+    r"^To see their maps beside": "To see their maps beside its own, run “Placebo test” on the Validate screen.",
+    r"\bdraws=[\d{]": f"Choose the method “{METHODS['bayes']}”, or a simpler model.",
 }
 
 # Then these, wherever they stand.
@@ -62,12 +75,13 @@ _PHRASES = {
     r"\bpass extrapolate=True": "tick “Allow cells far outside the data”",
     r"give coords=\(.*?\), east first": "exchange “East or longitude” and “North or latitude” on the Check screen",
     r"(?:give|build the mesh with) crs='([^']*)'": rf"write \1 in {_SYSTEM}",
-    r"^neighbours='\w+'": "This rule for neighbours",
+    r"^neighbours=(?:'\w+'|\{\w+!r\})(?= measures)": "This rule for neighbours",
     r"\btrials=": "“Number of trials”",
-    r"\bcutoff=(?=\d)": "The shortest edge ",
+    r"\bcutoff=(?=[\d{])": "The shortest edge ",
     r"\bcutoff=": "“Shortest edge of the mesh”",
-    r"\bcrs=(?=['\"])": "the “Coordinate system” is ",
+    r"\bcrs=(?=['\"{])": "the “Coordinate system” is ",
     r"\bcrs=": _SYSTEM,
+    r"(?:^|(?<=\. ))area=": "The cells' area",
     r"\barea=": "the cells' area",
     r"\bfit\.sensitivity\(\)": "“Sensitivity” on the Validate screen",
     r"\bfit\.placebo\([^)]*\)": "“Placebo test” on the Validate screen",
@@ -80,8 +94,15 @@ _OPTIONS = {"family": ("the kind of response", FAMILIES), "method": ("the method
 _QUOTED = r"""["'](\w+)["']"""
 
 
-def advised(message: str) -> str:
-    text = " ".join(filter(None, map(_sentence, re.split(r"(?<=[.?]) (?=[A-Z])", message))))
+def in_app(language: str) -> AbstractContextManager[None]:
+    """Within it, each message is in this language, and names the app's controls."""
+    return speaking(language, reworded)
+
+
+@lru_cache(maxsize=4096)
+def reworded(english: str) -> str:
+    """A message's English, with its placeholders still unfilled. The catalogues translate what this returns."""
+    text = " ".join(filter(None, map(_sentence, re.split(r"(?<=[.?]) (?=[A-Z])", english))))
     for pattern, words in _PHRASES.items():
         text = re.sub(pattern, words, text)
     return re.sub(rf"\b(family|method)=({_QUOTED}(?:(?:,| or|, or) {_QUOTED})*)", _option, text)

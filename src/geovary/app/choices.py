@@ -6,16 +6,20 @@ file, and the order in which different choices arrive cannot matter. A choice th
 exposure does to its response, has that other in its key.
 """
 
+import csv
 import json
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from geovary.errors import GeovaryError
+from geovary.translation import tr
 
 Key: TypeAlias = str | tuple[str, ...]
 TICKED = "yes"
+_CHOOSE = tr("Choose...")
 
 
 @dataclass(frozen=True)
@@ -39,8 +43,48 @@ class Control:
         except ValueError:
             number = math.nan
         if not 0 < number < math.inf:
-            raise GeovaryError(f"“{label}” must be a positive number, such as 2.5, not {self.value!r}.")
+            raise GeovaryError(
+                tr(
+                    "“{label}” must be a positive number, such as 2.5, not {value!r}.",
+                    label=label,
+                    value=self.value,
+                )
+            )
         return number
+
+    def count(self, label: str) -> int:
+        """The control's whole number, which must be 1 or more."""
+        if not (self.value.isdecimal() and int(self.value[:10]) > 0):
+            raise GeovaryError(
+                tr(
+                    "“{label}” must be a whole number, 1 or more, not {value!r}.",
+                    label=label,
+                    value=self.value,
+                )
+            )
+        return int(self.value[:10])
+
+    def numbers(self, label: str) -> list[float]:
+        """The control's numbers, of either sign, which commas or spaces keep apart."""
+        try:
+            numbers = [float(word) for word in re.findall(r"[^\s,，、]+", self.value)]
+        except ValueError:
+            numbers = [math.nan]
+        if not all(map(math.isfinite, numbers)):
+            raise GeovaryError(
+                tr(
+                    "“{label}” takes plain numbers, such as 2.5, not {value!r}.",
+                    label=label,
+                    value=self.value,
+                )
+            )
+        return numbers
+
+    @property
+    def items(self) -> list[str]:
+        """The control's list of names. Commas keep them apart, or those of a Chinese keyboard if it has no other."""
+        text = self.value if "," in self.value else re.sub("[，、]", ",", self.value)
+        return next(csv.reader([text], skipinitialspace=True), [])
 
 
 class Choices:
@@ -62,7 +106,7 @@ class Choices:
         return Control(spelled(key), next(offered, ""), options)
 
 
-def listed(names: Iterable[Any], blank: str | None = "Choose...") -> dict[str, str]:
+def listed(names: Iterable[Any], blank: str | None = _CHOOSE) -> dict[str, str]:
     """Options that are their own labels, after one for no choice."""
     return ({} if blank is None else {"": blank}) | {str(name): str(name) for name in names}
 

@@ -3,49 +3,74 @@
 from collections.abc import Mapping
 
 from geovary.families import resolve
+from geovary.translation import tr
 
 FAMILIES = {
-    "nbinom2": "Counts (negative binomial)",
-    "gaussian": "Measurements (Gaussian)",
-    "binomial": "Yes or no, or successes in trials (binomial)",
-    "tweedie": "Amounts with zeros (Tweedie)",
-    "lognormal": "Positive amounts (lognormal)",
-    "gamma": "Positive amounts (gamma)",
-    "beta": "Shares between 0 and 1 (beta)",
-    "student": "Measurements with outliers (Student)",
-    "poisson": "Counts with no extra noise (Poisson)",
-    "nbinom1": "Counts, variance in step with the mean (nbinom1)",
-    "zi_nbinom2": "Counts with extra zeros (negative binomial)",
-    "zi_poisson": "Counts with extra zeros (Poisson)",
-    "delta_gamma": "Presence, then amount (delta gamma)",
-    "delta_lognormal": "Presence, then amount (delta lognormal)",
+    "nbinom2": tr("Counts (negative binomial)"),
+    "gaussian": tr("Measurements (Gaussian)"),
+    "binomial": tr("Yes or no, or successes in trials (binomial)"),
+    "tweedie": tr("Amounts with zeros (Tweedie)"),
+    "lognormal": tr("Positive amounts (lognormal)"),
+    "gamma": tr("Positive amounts (gamma)"),
+    "beta": tr("Shares between 0 and 1 (beta)"),
+    "student": tr("Measurements with outliers (Student)"),
+    "poisson": tr("Counts with no extra noise (Poisson)"),
+    "nbinom1": tr("Counts, variance in step with the mean (nbinom1)"),
+    "zi_nbinom2": tr("Counts with extra zeros (negative binomial)"),
+    "zi_poisson": tr("Counts with extra zeros (Poisson)"),
+    "delta_gamma": tr("Presence, then amount (delta gamma)"),
+    "delta_lognormal": tr("Presence, then amount (delta lognormal)"),
+    "delta_gengamma": tr("Presence, then amount (delta generalised gamma)"),
+    "delta_beta": tr("Presence, then share (delta beta)"),
+    "delta_truncated_nbinom2": tr("Presence, then count (hurdle negative binomial)"),
+    "delta_truncated_nbinom1": tr("Presence, then count (hurdle nbinom1)"),
+    "delta_truncated_poisson": tr("Presence, then count (hurdle Poisson)"),
+    "truncated_nbinom2": tr("Counts that cannot be zero (truncated negative binomial)"),
+    "truncated_nbinom1": tr("Counts that cannot be zero (truncated nbinom1)"),
+    "truncated_poisson": tr("Counts that cannot be zero (truncated Poisson)"),
+    "betabinomial": tr("Successes in trials, with extra noise (beta-binomial)"),
+    "gengamma": tr("Positive amounts (generalised gamma)"),
+    "ordinal": tr("Ordered categories (ordinal)"),
+    "multinomial": tr("Categories with no order (multinomial)"),
+    "cox": tr("Time to an event (Cox)"),
+    "weibull": tr("Time to an event (Weibull)"),
 }
 METHODS = {
-    "bayes": "Bayesian (quick, recommended)",
-    "mcmc": "Bayesian by sampling (slower)",
-    "reml": "Restricted maximum likelihood",
-    "ml": "Maximum likelihood",
+    "bayes": tr("Bayesian (quick, recommended)"),
+    "mcmc": tr("Bayesian by sampling (slower)"),
+    "reml": tr("Restricted maximum likelihood"),
+    "ml": tr("Maximum likelihood"),
 }
 BASELINES = {
-    "drift": "Each place has its own level and drift",
-    "both": "Each place has its own level; all share one trend",
-    "space": "Varies in space",
-    "time": "Varies in time",
-    "shared": "Shared: the same everywhere",
+    "drift": tr("Each place has its own level and drift"),
+    "both": tr("Each place has its own level; all share one trend"),
+    "space": tr("Varies in space"),
+    "time": tr("Varies in time"),
+    "shared": tr("Shared: the same everywhere"),
 }
 ROLES = {
-    "both": "Varies in space and time",
-    "space": "Varies in space",
-    "time": "Varies in time",
-    "spacetime": "Each place has its own trend",
-    "shared": "Shared: the same everywhere",
-    "curve": "Shared, but curved",
-    "group": "A group effect: each value has its own level",
+    "both": tr("Varies in space and time"),
+    "space": tr("Varies in space"),
+    "time": tr("Varies in time"),
+    "spacetime": tr("Each place has its own trend"),
+    "shared": tr("Shared: the same everywhere"),
+    "curve": tr("Shared, but curved"),
+    "breakpt": tr("Shared, and levels off at a threshold"),
+    "group": tr("A group effect: each value has its own level"),
+}
+DELAYS = {
+    "": tr("None: its value in the same period"),
+    "lag": tr("Its value in one earlier period"),
+    "lags": tr("Spread over this and earlier periods"),
 }
 OVER_TIME = ("drift", "both", "time", "spacetime")
 # The log of an exposure is an offset only where the mean has a log link.
-WITH_EXPOSURE = [name for name in FAMILIES if (family := resolve(name)).links[family.offset_part] == "log"]
-WITH_TRIALS = [name for name in FAMILIES if resolve(name).per]
+WITH_EXPOSURE = [
+    name
+    for name in FAMILIES
+    if (family := resolve(name)).links[family.offset_part] == "log"
+    and not (family.survival or family.categorical)
+]
 
 
 def formula(response: str, offset: str, baseline: str, covariates: Mapping[str, str]) -> str:
@@ -59,6 +84,7 @@ def formula(response: str, offset: str, baseline: str, covariates: Mapping[str, 
 
     terms = [offset] if offset else []
     terms += [*having("shared"), *(f"s({name})" for name in having("curve"))]
+    terms += [f"breakpt({name})" for name in having("breakpt")]
     terms += [f"(1 | {name})" for name in having("group")]
     kinds = {"space": ["space"], "time": ["time"], "spacetime": ["spacetime"]}
     if baseline in ("drift", "both"):

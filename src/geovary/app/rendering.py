@@ -6,11 +6,10 @@ from functools import cache, cached_property
 from typing import Any
 
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from geovary.app.advice import advised
 from geovary.app.choices import Choices, Control
 from geovary.app.screens.joining import Joining
 from geovary.app.screens.modelling import Modelling
@@ -24,23 +23,25 @@ from geovary.errors import GeovaryError
 from geovary.io.export import exports
 from geovary.plots.figures.domain_figures import mesh_figure, neighbour_figure
 from geovary.read.columns import without_geometry
+from geovary.report.templating import translating_environment
+from geovary.translation import LANGUAGES, tr
 
 SCREENS = {
-    "data": "1. Data",
-    "join": "2. Check",
-    "space": "3. Neighbours or mesh",
-    "model": "4. Model",
-    "results": "5. Results",
-    "compare": "Compare",
-    "validate": "Validate",
-    "predict": "Predict",
-    "project": "Project",
+    "data": tr("1. Data"),
+    "join": tr("2. Check"),
+    "space": tr("3. Neighbours or mesh"),
+    "model": tr("4. Model"),
+    "results": tr("5. Results"),
+    "compare": tr("Compare"),
+    "validate": tr("Validate"),
+    "predict": tr("Predict"),
+    "project": tr("Project"),
 }
 DOWNLOADS = {
-    exports.REPORT: "Report",
-    exports.WORKBOOK: "Workbook",
-    exports.GEOPACKAGE: "GeoPackage",
-    exports.MODEL: "Model",
+    exports.REPORT: tr("Report"),
+    exports.WORKBOOK: tr("Workbook"),
+    exports.GEOPACKAGE: tr("GeoPackage"),
+    exports.MODEL: tr("Model"),
 }
 _PREVIEW_ROWS, _PREVIEW_COLUMNS = 6, 80
 
@@ -135,25 +136,22 @@ def _cell(value: Any) -> str | None:
 
 def _kind(cells: pd.Series) -> str:
     if isinstance(cells.dtype, pd.CategoricalDtype):
-        return "category"
-    return {"M": "date", "b": "yes or no"}.get(
-        cells.dtype.kind, "number" if cells.dtype.kind in "iuf" else "text"
+        return tr("category")
+    return {"M": tr("date"), "b": tr("yes or no")}.get(
+        cells.dtype.kind, tr("number") if cells.dtype.kind in "iuf" else tr("text")
     )
 
 
 @cache
 def _templates() -> Environment:
-    templates = Environment(
-        loader=PackageLoader("geovary.app"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    templates = translating_environment(PackageLoader("geovary.app"))
     templates.globals.update(
-        guarded=_guarded, screens=SCREENS, downloads=DOWNLOADS, demo_folder=DEMO_FOLDER, zip=zip
+        guarded=_guarded,
+        screens=SCREENS,
+        downloads=DOWNLOADS,
+        demo_folder=DEMO_FOLDER,
+        zip=zip,
+        languages=LANGUAGES,
     )
-    templates.filters.update(
-        advised=advised, head=_head, cell=_cell, kind=_kind, digest=digest, count="{:,}".format
-    )
+    templates.filters.update(head=_head, cell=_cell, kind=_kind, digest=digest)
     return templates

@@ -16,19 +16,20 @@ from starlette.background import BackgroundTask
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData, UploadFile
 from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from geovary.app import tasks
-from geovary.app.advice import advised
 from geovary.app.rendering import DOWNLOADS, SCREENS, ScreenView
+from geovary.app.request_language import InUsersLanguage
 from geovary.app.screens import studies
 from geovary.app.storage.fits import KeptFit, kept_fits
 from geovary.app.workspace import Workspace
 from geovary.errors import GeovaryError
 from geovary.io.export.exports import REPORT
+from geovary.translation import as_message, tr, translated
 
 # A report may have come in someone else's project, so it runs apart from the app and can reach nothing.
 _REPORT_POLICY = (
@@ -36,7 +37,7 @@ _REPORT_POLICY = (
     "script-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'"
 )
 _FRESH = {"cache-control": "no-store"}
-_WITHOUT_KEY = (
+_WITHOUT_KEY = tr(
     "geovary is running. To keep your work from this computer's other users, its address holds a key. "
     "Open the whole address that geovary printed in the terminal."
 )
@@ -63,15 +64,21 @@ def application(workspace: Workspace, key: str) -> Starlette:
         Route("/{name}", locked(_screen)),
     ]
     return Starlette(
-        routes=[Mount(f"/{key}", routes=routes), Route("/", lambda request: PlainTextResponse(_WITHOUT_KEY))],
+        routes=[
+            Mount(f"/{key}", routes=routes),
+            Route("/", lambda request: PlainTextResponse(translated(_WITHOUT_KEY))),
+        ],
+        middleware=[Middleware(InUsersLanguage)],
         exception_handlers={GeovaryError: _refusal, OSError: _refusal},
     )
 
 
 def _refusal(request: Request, error: Exception) -> Response:
     if isinstance(error, OSError):
-        return PlainTextResponse(f"The app's folder could not be used: {error}. Is the disk full?", 400)
-    return PlainTextResponse(advised(str(error)), 400)
+        return PlainTextResponse(
+            tr("The app's folder could not be used: {error}. Is the disk full?", error=error), 400
+        )
+    return PlainTextResponse(as_message(str(error)), 400)
 
 
 def _require(known: object) -> None:
@@ -138,7 +145,7 @@ def _fit(workspace: Workspace, number: str) -> KeptFit:
 
 def _report(workspace: Workspace, number: str) -> Response:
     headers = {**_FRESH, "content-security-policy": _REPORT_POLICY}
-    return FileResponse(_fit(workspace, number).results / REPORT, headers=headers)
+    return FileResponse(_fit(workspace, number).report, headers=headers)
 
 
 def _download(workspace: Workspace, number: str, name: str) -> Response:
@@ -146,15 +153,20 @@ def _download(workspace: Workspace, number: str, name: str) -> Response:
     if name == "results.zip":
         return _zipped(workspace, fit.results, _file_name(fit.name, name))
     _require(name in DOWNLOADS and (fit.results / name).exists())
-    return FileResponse(fit.results / name, filename=_file_name(fit.name, name), headers=_FRESH)
+    return FileResponse(
+        fit.report if name == REPORT else fit.results / name,
+        filename=_file_name(fit.name, name),
+        headers=_FRESH,
+    )
 
 
 def _study_file(workspace: Workspace, kind: str, name: str) -> Response:
-    _require(kind in studies.KINDS and (name == tasks.FIGURE or re.fullmatch(r"\w+\.csv", name)))
+    _require(kind in studies.KINDS and (name == "figure.png" or re.fullmatch(r"\w+\.csv", name)))
     every = studies.Studies(workspace.project)
-    path = getattr(every, kind).folder / name
+    study = getattr(every, kind)
+    path = study.figure if name == "figure.png" else study.folder / name
     _require(path.exists())
-    words = dict.fromkeys([kind, path.stem])
+    words = dict.fromkeys([kind, Path(name).stem])
     given = name if kind == "comparison" else _file_name(every.fit.name, "-".join(words) + path.suffix)
     return FileResponse(path, filename=given, headers=_FRESH)
 

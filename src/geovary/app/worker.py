@@ -14,6 +14,7 @@ import psutil
 
 from geovary.errors import GeovaryError
 from geovary.inference.settings import Progress
+from geovary.translation import tr
 
 # Fills a folder, and tells of its progress.
 Work: TypeAlias = Callable[[Path, Progress], None]
@@ -40,7 +41,7 @@ class Worker:
             while isinstance(news := self._pipe.recv(), tuple):
                 progress(*news)
         except (EOFError, OSError):
-            news = "It ended unexpectedly, most likely for lack of memory. Try fewer varying terms."
+            news = tr("It ended unexpectedly, most likely for lack of memory. Try fewer varying terms.")
         if news is not None:
             raise GeovaryError(news)
 
@@ -54,7 +55,7 @@ class Worker:
 def own_fault(error: Exception) -> str:
     """Prints the details of an error that no user can cause, and returns what to tell them."""
     traceback.print_exception(error)
-    return f"geovary itself failed ({error!r}). The terminal has the details to report."
+    return tr("geovary itself failed ({error}). The terminal has the details to report.", error=repr(error))
 
 
 def _kill_descendants(pid: int | None) -> None:

@@ -20,6 +20,7 @@ from geovary.app.storage import fits
 from geovary.app.storage.project import DEMO, Project, place
 from geovary.app.worker import Work, Worker
 from geovary.errors import GeovaryError
+from geovary.translation import current_language, tr
 
 Files: TypeAlias = list[tuple[str, IO[bytes]]]
 
@@ -40,7 +41,7 @@ class RunningTask:
     title: str
     subject: str
     target: Path
-    stage: tuple[str, int, int | None] = ("Starting", 0, None)
+    stage: tuple[str, int, int | None] = (tr("Starting"), 0, None)
     started: float = field(default_factory=time.monotonic)
 
     @property
@@ -68,8 +69,9 @@ class Workspace:
         self.news = ""
         self._worker: Worker | None = None
         if title := project.state.running:
-            self.news = (
-                f"{title} was cut short when the app stopped. Your choices are kept, so start it again."
+            self.news = tr(
+                "{title} was cut short when the app stopped. Your choices are kept, so start it again.",
+                title=title,
             )
             project.state.running = ""
 
@@ -121,7 +123,7 @@ class Workspace:
         state = self.project.state
         number = state.fits_made + 1
         name = fits.naming(Choices(state.choices), number).value or fits.default_name(number)
-        self._start(RunningTask(f"“{name}”", subject, self.project.fits / str(number)), work)
+        self._start(RunningTask(tr("“{name}”", name=name), subject, self.project.fits / str(number)), work)
 
     def study(self, kind: str) -> None:
         study = getattr(Studies(self.project), kind)
@@ -146,7 +148,10 @@ class Workspace:
 
     def cancel(self) -> None:
         if self.job is not None:
-            self.news = f"{self.job.title} was cancelled. Your choices and earlier results are as they were."
+            self.news = tr(
+                "{title} was cancelled. Your choices and earlier results are as they were.",
+                title=self.job.title,
+            )
             self._stop()
 
     def close(self) -> None:
@@ -162,7 +167,9 @@ class Workspace:
 
     def _require_idle(self) -> None:
         if self.job is not None:
-            raise GeovaryError(f"{self.job.title} is still running. Wait for it, or press Cancel.")
+            raise GeovaryError(
+                tr("{title} is still running. Wait for it, or press Cancel.", title=self.job.title)
+            )
 
     def _start(self, job: RunningTask, work: Work) -> None:
         self._require_idle()
@@ -170,7 +177,12 @@ class Workspace:
             self._worker = Worker()
         self.job, self.news, self.project.state.running = job, "", job.title
         self.failures.pop(job.subject, None)
-        arguments = job, work, self._worker, self.project.scratch()
+        arguments = (
+            job,
+            partial(tasks.in_language, work=work, code=current_language()),
+            self._worker,
+            self.project.scratch(),
+        )
         threading.Thread(target=self._see_through, args=arguments, daemon=True).start()
 
     def _see_through(self, job: RunningTask, work: Work, worker: Worker, scratch: Path) -> None:
@@ -188,7 +200,9 @@ class Workspace:
                     state.fits_made += job.target.parent == self.project.fits
                 else:
                     self.failures[job.subject] = failure
-                    self.news = f"{job.title} could not be done. The screen that started it says why."
+                    self.news = tr(
+                        "{title} could not be done. The screen that started it says why.", title=job.title
+                    )
                 self.changed()
         shutil.rmtree(scratch, ignore_errors=True)
 

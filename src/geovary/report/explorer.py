@@ -11,7 +11,7 @@ from scipy.sparse import vstack
 
 from geovary.arrays import Array, Sparse
 from geovary.assess.text import captions
-from geovary.assess.text.captions import link_unit
+from geovary.assess.text.amounts import effect_scale, round_step
 from geovary.domains.key_columns import text_of
 from geovary.plots.cartography.palette import NO_DATA, SCHEMES, shown_range
 from geovary.plots.content.basemaps import basemap
@@ -27,9 +27,11 @@ from geovary.plots.content.term_pieces import pieces_of
 from geovary.report.packing import floats, shapes
 from geovary.report.pair_contrasts import Layer, pack_contrasts
 from geovary.report.surveyed_points import survey_data
+from geovary.results.estimates.ratios import measures_of
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.tabulation.linear import Linear, tables_of
 from geovary.sparse import threads
+from geovary.translation import sentences, tr
 
 # Past these, evenly spaced levels and periods are shown, and the caption says so.
 MOST_LEVELS = 24
@@ -43,12 +45,12 @@ def explorer_data(fit: FittedModel) -> dict[str, Any] | None:
     axis, base = fit.design.axis, basemap(fit)
     layout, places, note = base.report_tiling()
     chosen = [
-        (views[position], selection_note(min(len(views), MOST_LEVELS), len(views), "levels"))
+        (_as_read(views[position]), selection_note(min(len(views), MOST_LEVELS), len(views), tr("levels")))
         for views in every
         for position in evenly(len(views), MOST_LEVELS)
     ]
     most_periods = max(2, MOST_CELLS // (layout.size * len(chosen)) - 1)
-    surfaces = [_surface(view, places, most_periods, f" {note}{levels}") for view, levels in chosen]
+    surfaces = [_surface(view, places, most_periods, sentences(note, levels)) for view, levels in chosen]
     layers = [surface.distinct_layers() for surface in surfaces]
     jobs: list[Any] = [
         partial(tables_of, [surface.linear() for surface in surfaces], LEVELS),
@@ -63,7 +65,7 @@ def explorer_data(fit: FittedModel) -> dict[str, Any] | None:
         "shapes": shapes(layout),
         "survey": None if places is None else survey_data(fit, layout),
         "places": base.names() if places is None else base.space.labels(places),
-        "noun": "area" if places is None else "cell",
+        "onAreas": places is None,
         "time": None
         if axis is None
         else {"name": str(axis.column), "labels": text_of(axis.labels), "empty": _without_data(fit)},
@@ -83,7 +85,7 @@ def spline_charts(fit: FittedModel) -> list[dict[str, Any]]:
     """Curves that are the same everywhere: splines, and coefficients that vary in time alone."""
     design, charts = fit.design, []
     for coefficient in (c for c in varying(fit) if not c.over_space):
-        for view in views_of(fit, coefficient)[:MOST_LEVELS]:
+        for view in map(_as_read, views_of(fit, coefficient)[:MOST_LEVELS]):
             linear = view.linear()
             periods = linear.keys[design.time]
             chart = _chart(linear, view.title, view.unit, design.time, view.caption("coefficient"))
@@ -94,6 +96,7 @@ def spline_charts(fit: FittedModel) -> list[dict[str, Any]]:
                     "labels": text_of(periods),
                     "empty": _without_data(fit),
                     "zero": view.signed,
+                    "ratio": view.ratio,
                 }
             )
     for effect in (e for e in design.effects if e.smooth and len(e.over) == 1):
@@ -101,15 +104,24 @@ def spline_charts(fit: FittedModel) -> list[dict[str, Any]]:
             label, linear = piece.label, piece.linear
             x = linear.keys.iloc[:, 0]
             if x.dtype.kind in "iuf" and len(linear.keys.columns) == 1:
-                caption = captions.caption(fit, "effect", effect.term, part=effect.part)
+                scale = effect_scale(fit, effect.part)
+                caption = captions.caption(fit, "effect", effect.term, part=effect.part, ratio=scale.ratio)
                 charts.append(
                     {
-                        **_chart(linear, label, link_unit(fit, effect.part), x.name, caption),
+                        **_chart(linear, label, scale.unit, x.name, caption),
+                        "ratio": scale.ratio,
                         "x": x.tolist(),
                         "zero": True,
                     }
                 )
     return charts
+
+
+def _as_read(view: CoefficientView) -> CoefficientView:
+    """As the findings give it: a ratio per a round amount, where the link allows. Its values stay logs."""
+    measures = [measure for measure in measures_of(view.coefficient) if not measure.binary]
+    view = view.shown()
+    return view.shown(per=round_step(measures)) if view.ratio and len(measures) == 1 else view
 
 
 def _chart(linear: Linear, title: str, unit: str, across: Any, caption: str) -> dict[str, Any]:
@@ -162,14 +174,17 @@ class _Surface:
             "title": view.title,
             "unit": view.unit,
             "scheme": scheme,
+            "ratio": view.ratio,
             "limits": SCHEMES[scheme].limits(columns["estimate"]),
             "sdLimits": shown_range(columns["sd"]),
             "periods": self.periods,
             "level": level,
             "values": values,
             "captions": {
-                "average": view.caption("coefficient", average="time" if self.periods else None) + self.note,
-                "period": view.caption("coefficient") + self.note,
+                "average": sentences(
+                    view.caption("coefficient", average="time" if self.periods else None), self.note
+                ),
+                "period": sentences(view.caption("coefficient"), self.note),
                 "contrast": view.caption("contrast"),
             },
         }
@@ -181,7 +196,7 @@ def _surface(view: CoefficientView, places: pd.DataFrame | None, most_periods: i
     if view.coefficient.over_time:
         labels = view.periods()
         kept = labels.iloc[evenly(len(labels), most_periods)].to_frame()
-        note += selection_note(len(kept), len(labels), "periods")
+        note = sentences(note, selection_note(len(kept), len(labels), tr("periods")))
         periods = design.axis.locate(kept[design.time]).tolist()
         whole = view.linear(kept.merge(average.keys[list(design.place_columns)], how="cross")).matrix
         layers += [whole[start : start + len(known)] for start in range(0, whole.shape[0], len(known))]

@@ -7,6 +7,7 @@ from typing import Any
 from geovary.assess.variation.placebo_fits import latest_placebos
 from geovary.report.text_tables import table_of
 from geovary.results.model.fitted_model import FittedModel
+from geovary.translation import tr
 
 
 def placebo_sections(fit: FittedModel) -> list[dict[str, Any]]:
@@ -23,7 +24,7 @@ def placebo_sections(fit: FittedModel) -> list[dict[str, Any]]:
         real = run.table[run.table["placebo"] == 0].drop(columns="placebo")
         sections.append(
             {
-                "title": f"The slope of {run.name} among placebos",
+                "title": tr("The slope of {name} among placebos", name=run.name),
                 "image": base64.b64encode(image.getvalue()).decode(),
                 "caption": caption,
                 "table": table_of(real),

@@ -9,10 +9,12 @@ import pandas as pd
 from geovary.assess.text import captions
 from geovary.plots.cartography.map_data import MapLayout
 from geovary.plots.cartography.palette import SCHEMES
+from geovary.plots.content.basemaps import basemap
 from geovary.plots.content.coefficient_views import evenly, selection_note
 from geovary.plots.content.observed_rows import observed_rows
 from geovary.report.packing import counts, floats, on_grid
 from geovary.results.model.fitted_model import FittedModel
+from geovary.translation import sentences, tr
 
 MOST_POINTS = 20_000
 
@@ -20,7 +22,7 @@ MOST_POINTS = 20_000
 def survey_data(fit: FittedModel, layout: MapLayout) -> dict[str, Any]:
     """The totals of each point in each period. The page pools them, and divides by the exposure."""
     design, rows = fit.design, observed_rows(fit)
-    point, points = design.space.sites(rows.table)
+    point, points = basemap(fit).sites(rows.table)
     period = 0 if design.axis is None else design.axis.locate(rows.table[design.time])
     columns = {name: getattr(rows, name) for name in ("observed", "fitted", "exposure")}
     visits = pd.DataFrame({"point": point, "period": period, **columns}).groupby(["point", "period"]).sum()
@@ -29,11 +31,11 @@ def survey_data(fit: FittedModel, layout: MapLayout) -> dict[str, Any]:
     scheme = SCHEMES["fitted"]
     # Classes of equal size suit a catch that spans many powers of ten as well as they do a measurement.
     cuts = np.nanquantile(visits["fitted"] / visits["exposure"], np.linspace(0, 1, len(scheme.colours) + 1))
-    unit = design.response
+    unit = captions.outcome_name(fit)
     if design.family.per:
-        unit = f"proportion of {unit}"
+        unit = tr("proportion of {response}", response=unit)
     elif (rows.exposure != 1).any():
-        unit += " per unit of exposure"
+        unit = tr("{response} per unit of exposure", response=unit)
     return {
         "points": floats(on_grid(layout, points[shown])),
         "point": counts(np.searchsorted(shown, visits["point"])),
@@ -41,7 +43,9 @@ def survey_data(fit: FittedModel, layout: MapLayout) -> dict[str, Any]:
         **{name: floats(visits[name].to_numpy()) for name in columns},
         "scheme": {**asdict(scheme), "cuts": cuts.tolist()},
         "unit": unit,
-        "caption": captions.caption(fit, "fitted")
-        + " Each colour holds an equal share of the fitted values."
-        + selection_note(len(shown), len(points), "points"),
+        "caption": sentences(
+            captions.caption(fit, "fitted"),
+            tr("Each colour holds an equal share of the fitted values."),
+            selection_note(len(shown), len(points), tr("points")),
+        ),
     }

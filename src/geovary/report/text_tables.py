@@ -1,20 +1,26 @@
 """Tables of results, as text for a page."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from geovary.translation import in_words, tr
+
 _MOST_ROWS = 200
 _HEADINGS = {
-    "p_positive": "P(above 0)",
+    "p_positive": tr("P(above 0)"),
+    "p_above": tr("P(above the threshold)"),
     "p_value": "p",
     "dic": "DIC",
     "waic": "WAIC",
     "aic": "AIC",
     "caic": "cAIC",
 }
+# Columns whose cells are the library's own words.
+_WORDED = ("part", "over", "verdict", "parameter", "note", "measure", "score")
 _DECIMALS = {"p_positive": 3, "p_value": 3, "dic": 1, "waic": 1, "aic": 1, "caic": 1, "log_score": 4}
 
 
@@ -26,21 +32,36 @@ class TextTable:
     more: int
 
 
-def table_of(frame: pd.DataFrame) -> TextTable:
-    """The frame as text, with `lower` and `upper` in one column and without empty columns."""
+def table_of(frame: pd.DataFrame, users: Collection[str] = (), ratio: bool = False) -> TextTable:
+    """The frame as text, with `lower` and `upper` in one column and without empty columns.
+
+    users: the columns that are the user's own, whose names and cells are never translated.
+    ratio: its estimates are ratios.
+    """
+    headings = _HEADINGS | ({"p_positive": tr("P(above 1)")} if ratio else {})
     shown = frame.iloc[:_MOST_ROWS]
     columns: dict[str, tuple[bool, list[str]]] = {}
     for name, values in shown.items():
         cells = [_cell(value, _DECIMALS.get(str(name))) for value in values]
-        if name in ("p_value", "p_positive"):
+        if name in _WORDED and name not in users:
+            cells = list(map(in_words, cells))
+        elif name in ("p_value", "p_positive"):
             cells = [{"0.000": "<0.001", "1.000": ">0.999"}.get(cell, cell) for cell in cells]
         elif name in ("estimate", "lower") and "upper" in shown:
             cells = list(map(_precise, values, shown["upper"] - shown["lower"]))
         if name == "lower" and "upper" in shown:
             ends = zip(cells, map(_precise, shown["upper"], shown["upper"] - values), strict=True)
-            columns["95% interval"] = True, [f"{lower} to {upper}" if lower else "" for lower, upper in ends]
+            columns[tr("95% interval")] = (
+                True,
+                [lower and tr("{lower} to {upper}", lower=lower, upper=upper) for lower, upper in ends],
+            )
         elif name != "upper" and any(cells):
-            columns[_HEADINGS.get(str(name), str(name).replace("_", " "))] = values.dtype.kind in "iuf", cells
+            heading = (
+                str(name)
+                if name in users
+                else headings.get(str(name)) or in_words(str(name).replace("_", " "))
+            )
+            columns[heading] = values.dtype.kind in "iuf", cells
     rows = list(zip(*(cells for _, cells in columns.values()), strict=True))
     return TextTable(
         list(columns), [numeric for numeric, _ in columns.values()], rows, len(frame) - len(shown)

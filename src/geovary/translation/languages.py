@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from babel.messages import Catalog
 
 LANGUAGES = {"en": "English", "zh": "简体中文"}
+# As a web page names them.
+TAGS = {"en": "en", "zh": "zh-Hans"}
 
 # Changes the English of a message before it is looked up, as the app does to name its controls.
 Reword: TypeAlias = Callable[[str], str]

@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Iterable
 
+import numpy as np
 import pandas as pd
 
 from geovary.domains.areas.ids import loose_key
 from geovary.names import folded
 from geovary.read.columns import without_geometry
+from geovary.read.parsing.bounds import holds_bounds, read_bounds
 
 TIME_NAMES = (
     "year",
@@ -94,6 +96,10 @@ def _has_fractions(cells: pd.Series) -> bool:
 
 def likely_family(response: pd.Series) -> str:
     values = response.dropna()
+    if holds_bounds(values):
+        bounds = read_bounds(values.drop_duplicates())
+        numbers = np.fmax(bounds.lower, bounds.upper)
+        return "gaussian" if numbers.min() < 0 else "lognormal" if (numbers % 1).any() else "nbinom2"
     if values.dtype.kind not in "iuf" or values.nunique() <= 2:
         return "binomial"
     if values.min() >= 0 and (values % 1 == 0).all():

@@ -5,6 +5,7 @@ Whatever cannot be worked out yet raises a GeovaryError that says which control 
 
 import csv
 import io
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -23,13 +24,14 @@ from geovary.errors import GeovaryError, listing
 from geovary.io.inspection import DataFinding, check_data
 from geovary.plots.cartography.map_layouts import unit_of
 from geovary.read.columns import without_geometry
+from geovary.translation import sentences, tr, tr_plural
 
 _RULES = {
-    "queen": "Areas that touch (queen)",
-    "rook": "Areas that share a border (rook)",
-    "knn": "The nearest areas",
-    "distance": "Areas within a distance",
-    "inverse_distance": "Within a distance, nearer ones counting more",
+    "queen": tr("Areas that touch (queen)"),
+    "rook": tr("Areas that share a border (rook)"),
+    "knn": tr("The nearest areas"),
+    "distance": tr("Areas within a distance"),
+    "inverse_distance": tr("Within a distance, nearer ones counting more"),
 }
 # The fields of an `AnalysisSpec` that change a column's type, each with the kinds of NumPy type that it changes.
 _RETYPED = {"category": "iuf", "date": "iuf", "number": "O", "amount": "O"}
@@ -96,7 +98,7 @@ class Joining:
             names = ("lon", "lat") if self._raw.crs and self._raw.crs.is_geographic else ("east", "north")
             return tuple(_unused(name, self._raw) for name in names)
         if not all(axis.value for axis in self.axes):
-            raise GeovaryError("Choose the two coordinate columns on the Check screen.")
+            raise GeovaryError(tr("Choose the two coordinate columns on the Check screen."))
         return tuple(axis.value for axis in self.axes)
 
     # The shape and the types of the table
@@ -114,7 +116,7 @@ class Joining:
         if not self.stacking.chosen:
             return analysis
         if analysis.id is None:
-            raise GeovaryError("Choose “Area id in the table” on the Check screen.")
+            raise GeovaryError(tr("Choose “Area id in the table” on the Check screen."))
         return replace(analysis, stack_column=self.stacking.chosen, time=_unused("period", self._raw))
 
     @cached_property
@@ -122,20 +124,20 @@ class Joining:
         if made := self._stacked.time:
             return self.choices.select("stacked time", listed([made], None))
         names = columns_of(self._raw)
-        options = listed(names, "None: a single period")
+        options = listed(names, tr("None: a single period"))
         return self.choices.select("time", options, guesses.named(names, guesses.TIME_NAMES))
 
     @cached_property
     def order(self) -> Control:
         """Stacked periods that are words start in the order of their columns."""
-        guess = io.StringIO()
+        guess = ""
         if self._stacked.time:
             periods = table_of(self._stacked)[self.time.value]
             try:
                 TimeAxis(periods, self.time.value)
             except GeovaryError:
-                csv.writer(guess).writerow(dict.fromkeys(period for *_, period in self.stacking.chosen))
-        return self.choices.text(("order", self.time.value), guess.getvalue())
+                guess = _in_a_line(dict.fromkeys(period for *_, period in self.stacking.chosen))
+        return self.choices.text(("order", self.time.value), guess)
 
     def retypings(self, kind: str) -> dict[str, Control]:
         """A tick for each column that could be read as that kind, which is among _RETYPED."""
@@ -152,7 +154,7 @@ class Joining:
             kind: tuple(name for name, control in self.retypings(kind).items() if control.ticked)
             for kind in _RETYPED
         }
-        order = (self.time.value and self.order.value) or None
+        order = _in_a_line(self.order.items) if self.time.value and self.order.value else None
         # With nothing to change, this equals an analysis whose table has been read already.
         time = self.time.value if order else self._stacked.time
         return replace(self._stacked, **types, order=order, time=time)
@@ -163,7 +165,7 @@ class Joining:
     def _map_options(self) -> dict[str, Any]:
         options, id, map_id = self.sources.require_map().options, self.id.value, self.map_id.value
         if not (id and map_id):
-            raise GeovaryError("Choose the area id in the table and in the map, on the Check screen.")
+            raise GeovaryError(tr("Choose the area id in the table and in the map, on the Check screen."))
         return {
             **options,
             "id": id,
@@ -182,7 +184,7 @@ class Joining:
         return {
             "neighbours": None if rule == "queen" else rule,
             "k": int(self.nearest.value) if rule == "knn" else None,
-            "distance": self.distance.number("Distance") if rule.endswith("distance") else None,
+            "distance": self.distance.number(tr("Distance")) if rule.endswith("distance") else None,
         }
 
     @cached_property
@@ -225,7 +227,7 @@ class Joining:
         if self.on_areas:
             space = {**self._map_options, **self._rule}
         else:
-            cutoff = self.cutoff.number("Shortest edge of the mesh")
+            cutoff = self.cutoff.number(tr("Shortest edge of the mesh"))
             space = {"coords": self._coords, "cutoff": cutoff, "crs": self.crs.value or None}
         return replace(
             self._matched, **space, time=self.time.value or None, drop_missing=self.drop_missing.ticked
@@ -253,7 +255,7 @@ class Joining:
         try:
             return unit_of(self.space)
         except GeovaryError:
-            return "km for longitude and latitude"
+            return tr("km for longitude and latitude")
 
     # Whether it is ready
 
@@ -268,14 +270,16 @@ class Joining:
             return ""
         ids = self.table[self.id.value].dropna()
         if ids.duplicated().any():
-            return (
-                f"{ids[ids.duplicated()].nunique():,} areas have several rows, and no time column is chosen. "
-                "Choose it under “Time”"
+            return tr(
+                "{count:,} areas have several rows, and no time column is chosen. Choose it under “Time” on the Check "
+                "screen, or tick “The rows are all of one period”.",
+                count=ids[ids.duplicated()].nunique(),
             )
         if self.stacking.proposed:
-            return (
-                f"The columns {listing(self.stacking.proposed)} look like one for each period. "
-                "Tick “The table has a column for each period”"
+            return tr(
+                "The columns {proposed} look like one for each period. Tick “The table has a column "
+                "for each period” on the Check screen, or tick “The rows are all of one period”.",
+                proposed=listing(self.stacking.proposed),
             )
         return ""
 
@@ -287,24 +291,35 @@ class Joining:
         own = []
         if self.on_areas and (open_ := sum(not one.settled for one in self.unmatched)):
             found = [line for line in found if (line.check, line.verdict) != ("ids", "fail")]
-            count = f"{open_:,} of the table's ids {'is' if open_ == 1 else 'are'} not on the map."
+            count = tr_plural(
+                "{n:,} of the table's ids is not on the map.",
+                "{n:,} of the table's ids are not on the map.",
+                open_,
+            )
             own.append(
-                DataFinding("ids", "fail", f"{count} Match each, or leave it out, on the Check screen.")
+                DataFinding(
+                    "ids", "fail", sentences(count, tr("Match each, or leave it out, on the Check screen."))
+                )
             )
         elif self.on_areas and not self.confirmed.ticked:
             own.append(
                 DataFinding(
-                    "join", "fail", "Look over the joined areas on the Check screen, and confirm them."
+                    "join", "fail", tr("Look over the joined areas on the Check screen, and confirm them.")
                 )
             )
         if self.sign_of_periods and not self.single_period.ticked:
-            advice = f"{self.sign_of_periods} on the Check screen, or tick “The rows are all of one period”."
-            own.append(DataFinding("time", "fail", advice))
+            own.append(DataFinding("time", "fail", self.sign_of_periods))
         return own + found
 
     @property
     def problems(self) -> list[str]:
         return [line.finding for line in self.lines if line.verdict == "fail"]
+
+
+def _in_a_line(names: Iterable[str]) -> str:
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(names)
+    return line.getvalue()
 
 
 def _unused(name: str, table: pd.DataFrame) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 from geovary.errors import GeovaryError
+from geovary.translation import speaking
 
 T = TypeVar("T")
 
@@ -19,7 +20,8 @@ class Memo:
     def __call__(self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self._kept:
             try:
-                self._kept[key] = make()
+                with speaking("en"):  # the next request may be in another language
+                    self._kept[key] = make()
             except GeovaryError as error:
                 self._kept[key] = GeovaryError(str(error))
         self._kept.move_to_end(key)

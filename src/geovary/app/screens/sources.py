@@ -15,28 +15,29 @@ from geovary.read.formats.statistical import PROGRAMS
 from geovary.read.formats.workbooks import sheet_names
 from geovary.read.maps import layer_names, read_map
 from geovary.read.tables import WORKBOOK_SUFFIXES
+from geovary.translation import tr
 
-_AS_SHOWN = {"": "As the file shows"}
-_DECIMALS = {**_AS_SHOWN, ".": "Point: 1,234.5", ",": "Comma: 1.234,5"}
-_DATES = {**_AS_SHOWN, "day": "1 February", "month": "2 January"}
+_AS_SHOWN = {"": tr("As the file shows")}
+_DECIMALS = {**_AS_SHOWN, ".": tr("Point: 1,234.5"), ",": tr("Comma: 1.234,5")}
+_DATES = {**_AS_SHOWN, "day": tr("1 February"), "month": tr("2 January")}
 _ENCODINGS = {
     **_AS_SHOWN,
-    "utf-8": "Unicode (UTF-8)",
-    "gb18030": "Simplified Chinese (GBK)",
-    "big5": "Traditional Chinese (Big5)",
-    "cp932": "Japanese (Shift JIS)",
-    "cp949": "Korean",
-    "cp1252": "Western European (Windows)",
-    "cp850": "Western European (DOS)",
-    "cp1250": "Central European",
-    "cp1251": "Cyrillic",
-    "cp1253": "Greek",
-    "cp1254": "Turkish",
-    "cp1255": "Hebrew",
-    "cp1256": "Arabic",
-    "cp1257": "Baltic",
-    "cp1258": "Vietnamese",
-    "cp874": "Thai",
+    "utf-8": tr("Unicode (UTF-8)"),
+    "gb18030": tr("Simplified Chinese (GBK)"),
+    "big5": tr("Traditional Chinese (Big5)"),
+    "cp932": tr("Japanese (Shift JIS)"),
+    "cp949": tr("Korean"),
+    "cp1252": tr("Western European (Windows)"),
+    "cp850": tr("Western European (DOS)"),
+    "cp1250": tr("Central European"),
+    "cp1251": tr("Cyrillic"),
+    "cp1253": tr("Greek"),
+    "cp1254": tr("Turkish"),
+    "cp1255": tr("Hebrew"),
+    "cp1256": tr("Arabic"),
+    "cp1257": tr("Baltic"),
+    "cp1258": tr("Vietnamese"),
+    "cp874": tr("Thai"),
 }
 
 _tables, _maps, _parts = Memo(6), Memo(3), Memo(8)
@@ -152,7 +153,7 @@ class Sources:
     def __init__(self, project: Project) -> None:
         self.choices = Choices(project.state.choices)
         self.table, self.map = Upload(project, "table"), Upload(project, "map")
-        kinds = {"areas": "Areas on a map", "points": "Points, with coordinates"}
+        kinds = {"areas": tr("Areas on a map"), "points": tr("Points, with coordinates")}
         self.kind = self.choices.select("kind", kinds, "points" if self.has_own_points else "areas")
         self.on_areas = self.kind.value == "areas"
 
@@ -164,12 +165,12 @@ class Sources:
 
     def require_table(self) -> TableFile:
         if self.table.used is None:
-            raise GeovaryError("There is no table yet. Load one on the Data screen, or try the demo.")
+            raise GeovaryError(tr("There is no table yet. Load one on the Data screen, or try the demo."))
         return self.table.used
 
     def require_map(self) -> MapFile:
         if self.map.used is None:
             raise GeovaryError(
-                "There is no map yet. Load one on the Data screen, or say there that the rows are points."
+                tr("There is no map yet. Load one on the Data screen, or say there that the rows are points.")
             )
         return self.map.used

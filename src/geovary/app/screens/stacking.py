@@ -7,6 +7,7 @@ from typing import NamedTuple
 from geovary.app.choices import Choices, Control
 from geovary.errors import GeovaryError, listing
 from geovary.read.wide import period_columns
+from geovary.translation import tr
 
 
 class WideColumn(NamedTuple):
@@ -47,11 +48,16 @@ class Stacking:
         chosen = tuple((c.name, c.variable.value, c.period.value) for c in self.columns if c.stacked.ticked)
         if not chosen:
             raise GeovaryError(
-                "Tick the columns to stack on the Check screen, or untick “The table has a column for each period”."
+                tr(
+                    "Tick the columns to stack on the Check screen, or untick “The table has a column for "
+                    "each period”."
+                )
             )
         for name, variable, period in chosen:
             if not (variable and period):
-                raise GeovaryError(f"Give {name!r} its variable and period, under “Columns to stack”.")
+                raise GeovaryError(
+                    tr("Give {name!r} its variable and period, under “Columns to stack”.", name=name)
+                )
         _require_clear_order({period for *_, period in chosen})
         return chosen
 
@@ -62,6 +68,9 @@ def _require_clear_order(periods: set[str]) -> None:
         years = sorted(map(int, periods))
         if any(later - earlier > years[0] + 100 - years[-1] for earlier, later in pairwise(years)):
             raise GeovaryError(
-                f"The periods {listing(sorted(periods))} look like years on both sides of 2000. Write the years in "
-                "full, under “Columns to stack”."
+                tr(
+                    "The periods {periods} look like years on both sides of 2000. Write the years in "
+                    "full, under “Columns to stack”.",
+                    periods=listing(sorted(periods)),
+                )
             )

@@ -33,8 +33,8 @@ async function request(address, options) {
   for (let tries = 1; ; ) {
     const response = await fetch(address, options).catch(() => null);
     if (response?.ok) return response.text();
-    if (response) throw new Error(response.status === 400 ? await response.text() : "geovary itself failed. The terminal has the details to report.");
-    if ((await status()) && ++tries > 3) throw new Error("That could not be sent. If it was a file, choose it again.");
+    if (response) throw new Error(response.status === 400 ? await response.text() : document.body.dataset.failed);
+    if ((await status()) && ++tries > 3) throw new Error(document.body.dataset.unsent);
     await pause(POLL);
   }
 }
@@ -124,7 +124,11 @@ document.addEventListener("input", ({ target }) => (typing = target));
 
 document.addEventListener("change", async ({ target }) => {
   typing = null;
-  if (target.type === "file") {
+  if (target.id === "language") {
+    document.cookie = `geovary-language=${target.value}; path=/; max-age=${400 * 86400}; samesite=strict`;
+    await queue;
+    location.reload();
+  } else if (target.type === "file") {
     const files = [...target.files];
     target.value = ""; // so that the same file, once corrected, can be chosen again
     if (files.length && (!("ask" in target.dataset) || (await agreed(target)))) act(target.dataset.upload, "", files);

@@ -1,14 +1,16 @@
 """The fits that a project keeps."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from geovary.api.analysis_spec import AnalysisSpec
 from geovary.app.choices import Choices, Control
 from geovary.app.storage.project import Project, digest
+from geovary.io.export.exports import REPORT
+from geovary.translation import current_language, restored, stored, tr
 
-ABOUT, RESULTS = "about.json", "results"
+ABOUT, RESULTS, FOLD_COLUMNS = "about.json", "results", "fold-columns.parquet"
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class About:
     description: the heading of its summary. slopes: by label, the column and part of each that varies.
     advice: the verdict, finding and advice of each check that gives some. left_out: why each missing file is.
     analysis: the `identity` of the analysis that made it; python, command: how to repeat it. Blank for an opened model.
+    fold_columns: the columns that could give the folds of a validation. survival, categorical: as of its family.
     """
 
     description: dict[str, str]
@@ -30,9 +33,12 @@ class About:
     analysis: str = ""
     python: str = ""
     command: str = ""
+    fold_columns: list[str] = field(default_factory=list)
+    survival: bool = False
+    categorical: bool = False
 
     def write(self, folder: Path) -> None:
-        (folder / ABOUT).write_text(json.dumps(asdict(self)))
+        (folder / ABOUT).write_text(json.dumps(stored(vars(self))))
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,16 @@ class KeptFit:
     def results(self) -> Path:
         return self.folder / RESULTS
 
+    @property
+    def report(self) -> Path:
+        """The report in the language in use. That among the results is in the language in which it was fitted."""
+        other = report_file(self.folder, current_language())
+        return other if other.exists() else self.results / REPORT
+
+
+def report_file(folder: Path, language: str) -> Path:
+    return folder / f"report-{language}.html"
+
 
 def identity(analysis: AnalysisSpec) -> str:
     """What tells one analysis from another, wherever the project's folder is."""
@@ -58,7 +74,7 @@ def identity(analysis: AnalysisSpec) -> str:
 
 
 def default_name(number: int | str) -> str:
-    return f"Fit {number}"
+    return tr("Fit {number}", number=number)
 
 
 def naming(choices: Choices, number: int | str) -> Control:
@@ -75,7 +91,7 @@ def kept_fits(project: Project) -> dict[str, KeptFit]:
             folder.name,
             folder,
             naming(choices, folder.name),
-            About(**json.loads((folder / ABOUT).read_bytes())),
+            About(**restored(json.loads((folder / ABOUT).read_bytes()))),
         )
         for folder in sorted(folders, key=lambda folder: -int(folder.name))
     }

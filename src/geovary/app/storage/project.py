@@ -21,6 +21,7 @@ from typing import IO, Any
 from geovary.errors import GeovaryError
 from geovary.files import write_text
 from geovary.read import demo
+from geovary.translation import tr
 
 DEMO = "demo"
 _STATE, _FORMAT = "project.json", "geovary project 1"
@@ -79,8 +80,12 @@ class Project:
             self.state = ProjectState.read(self.folder) if (self.folder / _STATE).exists() else ProjectState()
         except _DAMAGE as error:
             raise GeovaryError(
-                f"Cannot read the work in {str(self.folder)!r}: {error}. Move that folder away, or give another "
-                "--folder."
+                tr(
+                    "Cannot read the work in {folder!r}: {error}. Move that folder away, or give another "
+                    "--folder.",
+                    folder=str(self.folder),
+                    error=error,
+                )
             ) from error
 
     def save(self) -> None:
@@ -145,8 +150,12 @@ class Project:
         except (*_DAMAGE, RuntimeError) as error:
             shutil.rmtree(scratch)
             raise GeovaryError(
-                f"{name!r} could not be opened as a project: {error}. Choose a file made by “Save the project”. "
-                "Your work is as it was."
+                tr(
+                    "{name!r} could not be opened as a project: {error}. Choose a file made by “Save the "
+                    "project”. Your work is as it was.",
+                    name=name,
+                    error=error,
+                )
             ) from error
         return scratch
 

@@ -50,13 +50,13 @@ def autocorrelation_in_time(fit: FittedModel) -> CheckRow | None:
     if unit := joined(group.over) if group else tr("place") if fit.design.space is not None else "":
         finding = tr(
             "The correlation of residuals from one period to the next, in the same {unit}, is "
-            "{value:.2f} beyond what the model implies.",
+            "{value:z.2f} beyond what the model implies.",
             unit=unit,
             value=value,
         )
     else:
         finding = tr(
-            "The correlation of residuals from one period to the next is {value:.2f} beyond what the "
+            "The correlation of residuals from one period to the next is {value:z.2f} beyond what the "
             "model implies.",
             value=value,
         )

@@ -51,7 +51,7 @@ def outcome_autocorrelation(fit: FittedModel) -> CheckRow | None:
         return CheckRow(
             name,
             "pass",
-            tr("Moran's I of the outcome is {index:.2f}: no clear clustering.", index=index),
+            tr("Moran's I of the outcome is {index:z.2f}: no clear clustering.", index=index),
             "",
             index,
         )
@@ -59,7 +59,7 @@ def outcome_autocorrelation(fit: FittedModel) -> CheckRow | None:
     return CheckRow(
         name,
         "note",
-        tr("Moran's I of the outcome is {index:.2f}: neighbours have similar outcomes.", index=index),
+        tr("Moran's I of the outcome is {index:z.2f}: neighbours have similar outcomes.", index=index),
         advice,
         index,
     )
@@ -77,14 +77,14 @@ def residual_autocorrelation(fit: FittedModel) -> CheckRow | None:
             name,
             "pass",
             tr(
-                "Moran's I of the residuals is {index:.2f}: no spatial pattern that matters is left.",
+                "Moran's I of the residuals is {index:z.2f}: no spatial pattern that matters is left.",
                 index=index,
             ),
             "",
             index,
         )
     finding = tr(
-        "Moran's I of the residuals is {index:.2f}: the model misses a pattern that neighbours share, "
+        "Moran's I of the residuals is {index:z.2f}: the model misses a pattern that neighbours share, "
         "so its intervals are too narrow.",
         index=index,
     )

@@ -54,12 +54,18 @@ def effect_scale(
     """The scale for an effect of these numeric covariates, or of none. `ratio` is False for what is no difference."""
     name = ratio_name(fit.design, part) if ratio else None
     unit = in_part(fit, part, in_words(name)) if name else link_unit(fit, part)
-    spreads = [measure.spread for measure in measures if not measure.binary]
-    if not spreads:
+    if all(measure.binary for measure in measures):
         return EffectScale(bool(name), 1.0, unit)
-    # Per unit, the ratio for an income is 1.00002 and that for a share 1e6. A round step near the sd shows both.
-    step = float(10.0 ** np.floor(np.log10(1.5 * prod(spreads)))) if name else 1.0
+    step = round_step(measures) if name else 1.0
     return EffectScale(bool(name), step, tr("{unit} {per}", unit=unit, per=per_words(step)))
+
+
+def round_step(measures: Sequence[Measure]) -> float:
+    """A power of ten near the sd of these covariates' product.
+
+    Per unit, the ratio for an income is 1.00002 and that for a share 1e6. Per such a step, both can be read.
+    """
+    return float(10.0 ** np.floor(np.log10(1.5 * prod(m.spread for m in measures if not m.binary))))
 
 
 def per_words(step: float) -> str:

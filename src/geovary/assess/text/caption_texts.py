@@ -47,7 +47,8 @@ TEXTS: dict[str, Callable[[dict[str, Any]], str]] = {
         **words,
     ),
     "outcome": lambda words: tr(
-        "The observed {response}, as it is in the data: no model, smoothing or adjustment. Clustering here is "
+        "The observed values of {response}, as they are in the data: "
+        "no model, smoothing or adjustment. Clustering here is "
         "no evidence that any covariate's slope varies.",
         **words,
     ),
@@ -131,7 +132,8 @@ TEXTS: dict[str, Callable[[dict[str, Any]], str]] = {
         **words,
     ),
     "observed_fitted": lambda words: tr(
-        "The observed {response} against its fitted mean, in its own unit. The same rows made the fit, so "
+        "The observed values of {response} against their fitted means, in their own unit. "
+        "The same rows made the fit, so "
         "this flatters the model: cross-validation shows how it predicts.",
         **words,
     ),

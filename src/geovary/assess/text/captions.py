@@ -115,9 +115,7 @@ def _effects_unit(fit: FittedModel, kind: str, part: int | None, per: Any, ratio
     """The unit of a term's effect, or of the table of fixed effects."""
     parts = range(len(fit.design.family.parts)) if part is None and kind == "fixed" else [part or 0]
     if ratio:
-        unit = tr(
-            "as ratios ({names})", names=joined(dict.fromkeys(ratio_words(fit, each) for each in parts))
-        )
+        unit = tr("as the {ratio}", ratio=joined(dict.fromkeys(ratio_words(fit, each) for each in parts)))
     else:
         unit = tr("in {unit}", unit=joined(dict.fromkeys(link_unit(fit, each) for each in parts)))
     if kind == "effect":

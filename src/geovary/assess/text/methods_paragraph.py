@@ -208,14 +208,19 @@ def _inference(fit: FittedModel) -> str:
 
 def _assessment(fit: FittedModel) -> str:
     table, text = check(fit), ""
-    if varying_coefficients(fit.design) and not has_unmodelled_noise(fit):
+    if (tested := varying_coefficients(fit.design)) and not has_unmodelled_noise(fit):
         text = tr(
             "Each varying coefficient was tested against a shared one by a likelihood ratio with the "
-            "other hyperparameters re-estimated. A slope was said to vary only if a randomisation "
-            "test agreed, in which its score statistic was compared with those of placebo covariates "
-            "of the same smoothness and persistence, after allowing for a curved effect. Holm's "
-            "correction was applied over the slopes."
+            "other hyperparameters re-estimated."
         )
+        if any(piece.name != "Intercept" for piece in tested):
+            slopes = tr(
+                "A slope was said to vary only if a randomisation "
+                "test agreed, in which its score statistic was compared with those of placebo covariates "
+                "of the same smoothness and persistence, after allowing for a curved effect. Holm's "
+                "correction was applied over the slopes."
+            )
+            text = sentences(text, slopes)
     checks, failures = (
         commas(map(in_words, table.check)),
         commas(map(in_words, table.check[table.verdict == "fail"])),

@@ -6,6 +6,7 @@ from itertools import cycle
 import pandas as pd
 
 from geovary.plots.cartography.palette import CATEGORIES, PARTS
+from geovary.translation import in_words, tr
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,9 @@ def share_rows(importance: pd.DataFrame) -> list[Share]:
         total = table[table["part"] == "total"].iloc[0]
         split = table[table["part"] != "total"]
         parts = dict(zip(split["part"], split["estimate"], strict=True)) or {"residual": total["estimate"]}
-        label = ("Baseline" if covariate == "Intercept" else str(covariate)) + "".join(
-            f" ({p})" for p in predictor
-        )
+        label = {"Intercept": tr("Baseline"), "Residual": tr("Residual")}.get(covariate, str(covariate))
+        if predictor:
+            label = tr("{text} ({detail})", text=label, detail=in_words(predictor[0]))
         rows.append(Share(label, total["estimate"], total["lower"], total["upper"], parts))
     return rows
 
@@ -37,4 +38,5 @@ def part_styles(rows: list[Share]) -> dict[str, tuple[str, str]]:
     """The name and colour of each part in these bars, in the legend's order. A new kind of term comes last."""
     shown = dict.fromkeys(part for row in rows for part in row.parts)
     new = zip((part for part in shown if part not in PARTS), cycle(CATEGORIES[6:]))
-    return {part: PARTS[part] for part in PARTS if part in shown} | {part: (part, c) for part, c in new}
+    styles = {part: PARTS[part] for part in PARTS if part in shown} | {part: (part, c) for part, c in new}
+    return {part: (in_words(name), colour) for part, (name, colour) in styles.items()}

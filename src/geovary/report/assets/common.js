@@ -2,6 +2,11 @@
 
 const byId = (id) => document.getElementById(id);
 
+const data = JSON.parse(byId("data").textContent);
+
+// A sentence in the report's language, with its placeholders filled. Its translation belongs in report_script.po.
+const tr = (english, values = {}) => (data.words[english] ?? english).replace(/\{(\w+)\}/g, (_, name) => values[name]);
+
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
   node.append(...children);
@@ -36,11 +41,29 @@ function formatNumber(value, sd = Math.abs(value)) {
 }
 
 function formatChance(p) {
-  if (p > 0.9995) return "over 99.9%";
-  return p < 0.0005 ? "under 0.1%" : `${(100 * p).toFixed(1)}%`;
+  if (p > 0.9995) return tr("over 99.9%");
+  return p < 0.0005 ? tr("under 0.1%") : `${(100 * p).toFixed(1)}%`;
 }
 
-const formatInterval = (row) => `${formatNumber(row.lower, row.sd)} to ${formatNumber(row.upper, row.sd)}`;
+// A value with this sd, as text. With `ratio` both are logs, and it is the ratio that is given.
+const formatValue = (value, sd, ratio) => (ratio ? formatNumber(Math.exp(value), Math.exp(value) * sd) : formatNumber(value, sd));
+
+const formatInterval = (row, ratio) =>
+  tr("{lower} to {upper}", { lower: formatValue(row.lower, row.sd, ratio), upper: formatValue(row.upper, row.sd, ratio) });
+
+// As roundTicks, for an axis of logs that is labelled with ratios.
+function ratioTicks(low, high, most) {
+  if (high - low < Math.log(8)) {
+    return roundTicks(Math.exp(low), Math.exp(high), most).map(([value, text]) => [Math.log(value), text]);
+  }
+  const decades = (high - low) / Math.LN10;
+  const [multiples, stride] = [3 * decades <= most ? [1, 2, 5] : 2 * decades <= most ? [1, 3] : [1], Math.ceil(decades / most)];
+  const ticks = [];
+  for (let power = stride * Math.floor(low / Math.LN10 / stride); power * Math.LN10 <= high; power += stride) {
+    for (const multiple of multiples) ticks.push([Math.log(multiple) + power * Math.LN10, String(Number(`${multiple}e${power}`))]);
+  }
+  return ticks.filter(([at]) => at >= low && at <= high);
+}
 
 // Round numbers between two limits, each with its label.
 function roundTicks(low, high, most) {

@@ -1,7 +1,7 @@
 // Curves with 50% and 95% bands. Each series has estimate, lower, upper, lower50, upper50 and a colour.
 // With `labels` the x values are periods; `marked` is one of them to point out, and `empty` lists those with no data.
 // It is drawn for the `room` that it has, in pixels, so that its labels are not scaled down on a phone.
-function drawCurves({ x, labels, empty = [], across, unit, zero, marked }, series, room) {
+function drawCurves({ x, labels, empty = [], across, unit, zero, marked, ratio }, series, room) {
   const [width, height, left, right, top, bottom] = [Math.max(room, 260), 270, 58, 24, 24, 42];
   const extreme = (name, pick) => series.flatMap((one) => one[name]).reduce((a, b) => pick(a, b));
   let [low, high] = [extreme("lower", Math.min), extreme("upper", Math.max)];
@@ -14,13 +14,13 @@ function drawCurves({ x, labels, empty = [], across, unit, zero, marked }, serie
   const line = (x1, y1, x2, y2, stroke, more = {}) => svg("line", { x1, y1, x2, y2, stroke, ...more });
   const label = (x, y, anchor, text) => svg("text", { x, y, "text-anchor": anchor }, text);
   const trace = (values) => values.map((value, i) => `${px(x[i])},${py(value)}`);
-  const chart = svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `${unit} by ${across}` });
+  const chart = svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": tr("{unit} by {across}", { unit, across }) });
 
   for (const period of empty.filter((value) => value >= first && value <= last)) {
     const [from, to] = [Math.max(period - 0.5, first), Math.min(period + 0.5, last)].map(px);
     chart.append(svg("rect", { class: "empty", x: from, y: top, width: to - from, height: height - top - bottom }));
   }
-  for (const [value, text] of roundTicks(low, high, 6)) {
+  for (const [value, text] of (ratio ? ratioTicks : roundTicks)(low, high, 6)) {
     chart.append(line(left, py(value), width - right, py(value), value === 0 && zero ? "#5f6b76" : "#e9ecef"));
     chart.append(label(left - 6, py(value) + 4, "end", text));
   }
@@ -47,7 +47,7 @@ function drawCurves({ x, labels, empty = [], across, unit, zero, marked }, serie
     chart.append(svg("polyline", { points, fill: "none", stroke: one.colour, "stroke-width": 2 }));
     if (labels && x.length <= 40) {
       one.estimate.forEach((value, i) => {
-        const tip = svg("title", {}, `${labels[i]}: ${formatNumber(value, one.sd[i])}`);
+        const tip = svg("title", {}, `${labels[i]}: ${formatValue(value, one.sd[i], ratio)}`);
         chart.append(svg("circle", { cx: px(x[i]), cy: py(value), r: 3, stroke: one.colour, fill: empty.includes(x[i]) ? "#fff" : one.colour }, tip));
       });
     }
@@ -56,4 +56,4 @@ function drawCurves({ x, labels, empty = [], across, unit, zero, marked }, serie
 }
 
 const curveKey = ({ empty = [] }) =>
-  "The dark band is the 50% interval and the light one the 95% interval." + (empty.length ? " Shaded periods have no data." : "");
+  tr("The dark band is the 50% interval and the light one the 95% interval.") + (empty.length ? " " + tr("Shaded periods have no data.") : "");

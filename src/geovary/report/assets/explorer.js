@@ -1,6 +1,9 @@
 const PICKS = [["A", "pick-a", "#111111"], ["B", "pick-b", "#00875f"]];
 const COLUMNS = ["estimate", "sd", "lower", "upper", "p_positive", "lower50", "upper50"];
 
+// A view's values are logs if it is shown as a ratio.
+const noEffect = (view) => (view.ratio ? 1 : 0);
+
 // The maps and their controls. Layer 0 is the average over time, and the others are the view's periods.
 class Explorer {
   constructor(data) {
@@ -39,7 +42,7 @@ class Explorer {
 
   periodLabel(number) {
     const { labels, empty } = this.data.time;
-    return labels[number] + (empty.includes(number) ? " (no data)" : "");
+    return empty.includes(number) ? tr("{period} (no data)", { period: labels[number] }) : labels[number];
   }
 
   row(place, layer = this.layer) {
@@ -54,14 +57,15 @@ class Explorer {
 
   titleOf(view, layer) {
     if (!view.periods.length) return view.title;
-    return `${view.title}, ${layer ? `${this.data.time.name} ${this.periodLabel(view.periods[layer - 1])}` : "averaged over time"}`;
+    const when = layer ? `${this.data.time.name} ${this.periodLabel(view.periods[layer - 1])}` : tr("averaged over time");
+    return tr("{title}, {when}", { title: view.title, when });
   }
 
   changeView() {
     const { view } = this;
     const [period, before] = [byId("period"), Number(byId("period").value || -1)];
     const options = view.periods.map((number) => html("option", { value: number }, this.periodLabel(number)));
-    period.replaceChildren(html("option", { value: -1 }, "average of all"), ...options);
+    period.replaceChildren(html("option", { value: -1 }, tr("average of all")), ...options);
     period.value = view.periods.includes(before) ? before : -1;
     period.parentNode.hidden = !view.periods.length;
     // The sign of a whole baseline means nothing.
@@ -86,20 +90,21 @@ class Explorer {
     const panels = [
       ["estimate", view.scheme, view.limits, this.titleOf(view, layer), view.unit],
       signs
-        ? ["p_positive", "probability", [0, 1], "Evidence of the sign", "probability of being above 0 (%)"]
-        : ["sd", "uncertainty", view.sdLimits, "Uncertainty", "standard deviation"],
+        ? ["p_positive", "probability", [0, 1], tr("Evidence of the sign"), tr("probability of being above {none} (%)", { none: noEffect(view) })]
+        : ["sd", "uncertainty", view.sdLimits, tr("Uncertainty"), view.ratio ? tr("standard deviation of its log") : tr("standard deviation")],
     ];
     const dots = survey && byId("points").checked ? survey.in(number).map(({ x, y }) => [x, y, "#1f2933aa"]) : [];
     panels.forEach(([column, scheme, limits, title, label], side) => {
-      const colours = colourScale(data.schemes[scheme], limits);
+      const colours = colourScale(data.schemes[scheme], limits, { ratio: view.ratio && column === "estimate" });
       const colourOf = (place) => {
         const value = this.value(column, place, layer, view);
         return isNaN(value) ? data.noData : colours.colour(value);
       };
       maps[side].show({ title, colours, label, colourOf }, { marks: this.marks, dots, radius: survey?.radius / 3 });
     });
-    const gap = data.time?.empty.includes(number) ? " This period has no data, so its values come from the others." : "";
-    return (layer ? view.captions.period : view.captions.average) + gap + (dots.length ? " Dots mark the surveyed points." : "");
+    const gap = data.time?.empty.includes(number) && tr("This period has no data, so its values come from the others.");
+    const notes = [layer ? view.captions.period : view.captions.average, gap, dots.length && tr("Dots mark the surveyed points.")];
+    return notes.filter(Boolean).join(" ");
   }
 
   // Paper has no controls, so it gets the maps of every view: the chosen one as it is, and the others on average.
@@ -114,24 +119,27 @@ class Explorer {
 
   showPicked(marks) {
     const { view, data } = this;
-    const cells = (row) => [formatNumber(row.estimate, row.sd), formatInterval(row), formatChance(row.p_positive)];
+    const cells = (row) => [formatValue(row.estimate, row.sd, view.ratio), formatInterval(row, view.ratio), formatChance(row.p_positive)];
     const line = (id, tag, name, texts) =>
       html("tr", { id }, html(tag, {}, ...name), ...texts.map((text) => html(tag, { class: "gv-number" }, text)));
     const lines = marks.map(([letter, place]) => {
       const mark = html("span", { class: `mark ${letter.toLowerCase()}` }, letter);
       return line(`value-${letter.toLowerCase()}`, "td", [mark, " ", data.places[place]], cells(this.row(place)));
     });
-    let [reading, caption] = [marks.length ? "" : `Hover over the map for values. Click one ${data.noun} for its own, and a second for their contrast.`, ""];
+    const hint = data.onAreas
+      ? tr("Hover over the map for values. Click one area for its own, and a second for their contrast.")
+      : tr("Hover over the map for values. Click one cell for its own, and a second for their contrast.");
+    let [reading, caption] = [marks.length ? "" : hint, ""];
     if (marks.length === 2) {
       const contrast = this.contrast(marks[0][1], marks[1][1]);
-      reading = "This map is too large for the report to hold its contrasts. Use fit.contrast.";
+      reading = tr("This map is too large for the report to hold its contrasts. In Python, fit.contrast gives them.");
       if (contrast) {
-        lines.push(line("difference", "td", ["A − B"], cells(contrast)));
-        reading = contrast.lower > 0 ? "A is clearly above B." : contrast.upper < 0 ? "A is clearly below B." : "The data do not settle which is higher.";
-        caption = view.captions.contrast + (data.pattern ? " On a map this large the interval is a close approximation to that of fit.contrast." : "");
+        lines.push(line("difference", "td", [view.ratio ? "A ÷ B" : "A − B"], cells(contrast)));
+        reading = contrast.lower > 0 ? tr("A is clearly above B.") : contrast.upper < 0 ? tr("A is clearly below B.") : tr("The data do not settle which is higher.");
+        caption = view.captions.contrast + (data.pattern ? " " + tr("On a map this large the interval is a close approximation.") : "");
       }
     }
-    const head = html("thead", {}, line("headings", "th", [this.titleOf(view, this.layer)], ["estimate", "95% interval", "P(above 0)"]));
+    const head = html("thead", {}, line("headings", "th", [this.titleOf(view, this.layer)], [tr("estimate"), tr("95% interval"), tr("P(above {none})", { none: noEffect(view) })]));
     byId("values").replaceChildren(lines.length ? html("table", { class: "gv-table" }, head, html("tbody", {}, ...lines)) : "");
     byId("reading").textContent = reading;
     byId("contrast-caption").textContent = caption;
@@ -145,9 +153,9 @@ class Explorer {
       return { colour, ...Object.fromEntries(columns) };
     });
     const labels = view.periods.map((number) => data.time.labels[number]);
-    const frame = { x: view.periods, labels, empty: data.time.empty, across: data.time.name, unit: view.unit };
+    const frame = { x: view.periods, labels, empty: data.time.empty, across: data.time.name, unit: view.unit, ratio: view.ratio };
     const chart = drawCurves({ ...frame, zero: view.scheme !== "baseline", marked: view.periods[layer - 1] }, series, byId("curve").clientWidth);
-    return [chart, html("p", { class: "caption" }, `${view.title} over time. ${curveKey(frame)}`)];
+    return [chart, html("p", { class: "caption" }, tr("{title} over time.", { title: view.title }) + " " + curveKey(frame))];
   }
 
   pick(places) {
@@ -217,10 +225,14 @@ class Explorer {
     const tooltip = byId("tooltip");
     tooltip.hidden = place < 0;
     if (place < 0) return;
-    const row = this.row(place);
+    const [row, { ratio }] = [this.row(place), this.view];
     const lines = isNaN(row.estimate)
-      ? ["No estimate"]
-      : [`Estimate: ${formatNumber(row.estimate, row.sd)}`, `95% interval: ${formatInterval(row)}`, `Probability above 0: ${formatChance(row.p_positive)}`];
+      ? [tr("No estimate")]
+      : [
+          tr("Estimate: {value}", { value: formatValue(row.estimate, row.sd, ratio) }),
+          tr("95% interval: {value}", { value: formatInterval(row, ratio) }),
+          tr("Probability above {none}: {value}", { none: noEffect(this.view), value: formatChance(row.p_positive) }),
+        ];
     tooltip.replaceChildren(html("strong", {}, this.data.places[place]), ...lines.map((text) => html("div", {}, text)));
     tooltip.style.left = `${Math.min(event.clientX + 14, document.documentElement.clientWidth - tooltip.offsetWidth - 4)}px`;
     tooltip.style.top = `${Math.min(event.clientY + 14, window.innerHeight - tooltip.offsetHeight - 4)}px`;

@@ -155,7 +155,7 @@ class MapFigure extends MapCanvas {
 }
 
 // From a value to its colour, and the legend that explains it. A scheme is as in palette.py.
-function colourScale({ colours, cuts }, [low, high], spell = (cut) => String(100 * cut)) {
+function colourScale({ colours, cuts }, [low, high], { spell = (cut) => String(100 * cut), ratio = false } = {}) {
   const count = colours.length;
   if (cuts.length) {
     return {
@@ -174,7 +174,7 @@ function colourScale({ colours, cuts }, [low, high], spell = (cut) => String(100
   return {
     colour: (value) => ramp[Math.round(254 * Math.min(Math.max(share(value), 0), 1))],
     stops: colours,
-    ticks: roundTicks(low, high, 6).map(([value, text]) => [share(value), text]),
+    ticks: (ratio ? ratioTicks : roundTicks)(low, high, 6).map(([value, text]) => [share(value), text]),
   };
 }
 

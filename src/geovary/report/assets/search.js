@@ -28,8 +28,8 @@ class Search {
 
   // What to say of text that means no place, or several. `choose` is called with the one that is then clicked.
   doubt(typed, places, choose) {
-    if (!places.length) return [`No place matches “${typed}”.`];
+    if (!places.length) return [tr("No place matches “{typed}”.", { typed })];
     const buttons = places.slice(0, MOST_OFFERED).map((place) => Object.assign(html("button", {}, this.labels[place]), { onclick: () => choose(place) }));
-    return [`${places.length} places match “${typed}”. `, places.length > MOST_OFFERED ? "Type more, or choose: " : "Choose: ", ...buttons];
+    return [tr("{count} places match “{typed}”.", { count: places.length, typed }), " ", places.length > MOST_OFFERED ? tr("Type more, or choose:") : tr("Choose:"), " ", ...buttons];
   }
 }

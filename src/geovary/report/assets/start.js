@@ -1,4 +1,3 @@
-const data = JSON.parse(byId("data").textContent);
 const explorer = byId("explorer") && new Explorer(data.explorer);
 const outcomes = byId("outcomes") && new OutcomeMaps(data.explorer);
 

@@ -33,11 +33,12 @@ class OutcomeMaps {
 
   draw() {
     const [{ survey, time }, period] = [this, Number(byId("outcome-period").value)];
-    const [points, colours] = [survey.in(period), colourScale(survey.data.scheme, [], (cut) => formatNumber(cut))];
-    const when = !time ? "" : period < 0 ? ", all periods together" : `, ${time.name} ${time.labels[period]}`;
+    const [points, colours] = [survey.in(period), colourScale(survey.data.scheme, [], { spell: (cut) => formatNumber(cut) })];
+    const when = !time ? "" : period < 0 ? tr("all periods together") : `${time.name} ${time.labels[period]}`;
     for (const map of this.maps) {
       const kind = map.canvas.id;
-      const panel = { title: (kind === "fitted" ? "Fitted mean" : "Observed") + when, colours, label: survey.data.unit, colourOf: () => "#c9ced3" };
+      const title = kind === "fitted" ? tr("Fitted mean") : tr("Observed");
+      const panel = { title: when ? tr("{title}, {when}", { title, when }) : title, colours, label: survey.data.unit, colourOf: () => "#c9ced3" };
       map.show(panel, { dots: points.map((point) => [point.x, point.y, colours.colour(point[kind])]), radius: survey.radius, borders: false });
     }
   }
