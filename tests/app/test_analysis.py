@@ -113,7 +113,7 @@ def test_named_fits_are_compared_validated_and_carried_forward(user):
     assert {"wider priors", "rook neighbours"} <= variants
 
     user.go("predict")
-    user.select("Periods ahead", "2")
+    user.type("Periods ahead", "2")
     user.run("forecast")
     later = gv.repeat_grid(panel().query("year == 2005"), "year", [2006, 2007])
     assert_same(user.download("the forecast"), mapped.predict(later), "year", "estimate", "upper")

@@ -203,7 +203,7 @@ def forecast(folder: Path, tell: Progress, results: Path, horizon: int, options:
         "Each place keeps the covariates and exposure of its latest period. For other values, predict "
         "from a table of your own with later periods in it."
     )
-    figure = partial(fit.plot.prediction, new) if places else None
+    figure = partial(fit.plot.prediction, new, times=options.get("times")) if places else None
     findings = [finding, *_reading(options)]
     write_outcome(
         folder, design, {"forecast": fit.predict(new, **options)}, fit.caption("prediction"), findings, figure
@@ -240,7 +240,11 @@ def predict(
     fit = _load(results, tell, tr("Predicting"))
     grid, findings = _grid(fit, file)
     findings += _reading(options) + ([] if offset else [tr("These are rates, per unit of exposure.")])
-    figure = partial(fit.plot.prediction, grid, offset=offset) if fit.design.space is not None else None
+    figure = (
+        partial(fit.plot.prediction, grid, offset=offset, times=options.get("times"))
+        if fit.design.space is not None
+        else None
+    )
     tables = {"prediction": beside(grid, fit.predict(grid, offset=offset, **options))}
     write_outcome(folder, fit.design, tables, fit.caption("prediction"), findings, figure, grid.columns)
 

@@ -22,6 +22,7 @@ from geovary.errors import GeovaryError
 from geovary.plots.content.coefficient_views import varying
 from geovary.plots.content.importance_bars import part_styles, share_rows
 from geovary.report.explorer import explorer_data, spline_charts
+from geovary.report.outcome_charts import outcome_charts
 from geovary.report.placebo_sections import placebo_sections
 from geovary.report.templating import script_translations, translating_environment
 from geovary.report.text_tables import TextTable, table_of
@@ -103,7 +104,7 @@ def _assessment(fit: FittedModel) -> _Sections:
 def _maps(fit: FittedModel) -> _Sections:
     sections = _Sections({})
     sections.attempt("explorer", tr("Maps"), lambda: explorer_data(fit))
-    sections.attempt("charts", tr("Curves"), lambda: spline_charts(fit))
+    sections.attempt("charts", tr("Curves"), lambda: outcome_charts(fit) + spline_charts(fit))
     return sections
 
 

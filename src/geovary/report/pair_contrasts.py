@@ -9,7 +9,6 @@ from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from geovary.arrays import Array, Sparse
@@ -19,7 +18,8 @@ from geovary.plots.cartography.map_data import MapLayout
 from geovary.report.covariance_completion import ChordalPattern
 from geovary.report.packing import counts, floats
 from geovary.results.model.fitted_model import FittedModel
-from geovary.results.tabulation.linear import Linear, moments_of
+from geovary.results.tabulation.linear import moments_of
+from geovary.results.tabulation.summary_columns import joined, moment_columns
 
 # In all the maps of one report.
 MOST_PAIRS = 40_000
@@ -27,11 +27,14 @@ MOST_ENTRIES = 4_000_000
 
 # In a larger model the hyperparameters are well known, and one factorisation at their centre gives the shape.
 _LARGEST_INTEGRATED = 4_000
+# In a smaller one it does too, if it gives the sds of this many contrasts to within this share.
+_TRIED, _TOLERATED = 48, 0.005
 _LOADINGS = 4
 _HUB_ENTRIES = 30_000
 
 # The places that have a value, and the matrix that gives those values.
 Layer: TypeAlias = tuple[Array, Sparse]
+_Spread: TypeAlias = tuple[Array, Array, list[dict[str, Any]]]
 
 
 def pack_contrasts(
@@ -81,11 +84,10 @@ def _pairs(fit: FittedModel, matrices: list[Sparse]) -> list[dict[str, Any]]:
     """The contrast of every pair of places. Pair (a, b), for b < a, is at a (a - 1) / 2 + b."""
     first, second = np.tril_indices(matrices[0].shape[0], -1)
     rows = sparse.vstack([matrix[first] - matrix[second] for matrix in matrices], format="csr")
-    table = Linear(pd.DataFrame(index=range(rows.shape[0])), rows, fit.posterior).table()
-    columns = {
-        name: np.split(table[name].to_numpy(), len(matrices))
-        for name in ("sd", "lower", "upper", "p_positive")
-    }
+    # As in predictions, the likelihood's skewness is left out on a mesh, where it is slight and most of the cost.
+    chunks = fit.posterior.moments([rows], skew=fit.design.space.discrete)
+    found = joined(moment_columns(one, 0.025) | {"p_positive": one.exceedance(0.0)} for one in chunks)
+    columns = {name: np.split(found[name], len(matrices)) for name in ("sd", "lower", "upper", "p_positive")}
     return [{name: floats(parts[layer]) for name, parts in columns.items()} for layer in range(len(matrices))]
 
 
@@ -103,33 +105,68 @@ def _graph(neighbours: Sparse | None, layout: MapLayout) -> Sparse:
 def _factors(fit: FittedModel, matrices: list[Sparse], pattern: ChordalPattern) -> list[dict[str, Any]]:
     if not matrices:
         return []
-    whole = fit.method == "mcmc" or fit.posterior.model.size <= _LARGEST_INTEGRATED
-    first, second = pattern.earlier, pattern.later
     matrices = [matrix[pattern.order] for matrix in matrices]
-    rows = sparse.vstack([part for m in matrices for part in (m, m[first] - m[second])], format="csr")
-    posterior = fit.posterior if whole else fit.posterior.conditional()
-    variances = np.concatenate([chunk.sd**2 for chunk in posterior.moments([rows])])
-    entries = []
     layers = groupby(moments_of(fit.posterior, matrices), itemgetter(0))
-    for (_, chunks), found in zip(layers, np.split(variances, len(matrices)), strict=True):
-        own, apart = np.split(found, [len(pattern.order)])
-        shared = (own[first] + own[second] - apart) / 2
-        within, loadings, mixture = _over_hyperparameters([chunk for _, chunk in chunks])
-        if whole:
-            shared -= (loadings[first] * loadings[second]).sum(axis=1)
-        else:
-            scale = np.sqrt(within / np.maximum(own, 1e-300))
-            shared *= scale[first] * scale[second]
+    spreads = [_over_hyperparameters([chunk for _, chunk in chunks]) for _, chunks in layers]
+    whole = fit.method == "mcmc"
+    covariances = _covariances(fit, matrices, pattern, spreads, whole)
+    affordable = fit.posterior.model.size <= _LARGEST_INTEGRATED
+    if not whole and affordable and _error(fit, matrices, pattern, spreads, covariances) > _TOLERATED:
+        covariances = _covariances(fit, matrices, pattern, spreads, whole=True)
+    entries = []
+    for (within, loadings, mixture), shared in zip(spreads, covariances, strict=True):
         # Summing to zero gives far places a negative covariance, which no Markov field has. A level that all
         # places share takes it away, and changes no contrast.
-        level = max(0.0, -float(np.median(shared[second == len(own) - 1])))
+        level = max(0.0, -float(np.median(shared[pattern.later == len(within) - 1])))
         weights, sds = pattern.complete(within + level, shared + level)
         packed = {"weights": floats(weights), "sds": floats(sds), "loadings": floats(loadings)}
         entries.append({**packed, "mixture": mixture})
     return entries
 
 
-def _over_hyperparameters(chunks: list[Moments]) -> tuple[Array, Array, list[dict[str, Any]]]:
+def _covariances(
+    fit: FittedModel, matrices: list[Sparse], pattern: ChordalPattern, spreads: list[_Spread], whole: bool
+) -> list[Array]:
+    """For each layer, the covariance of each joined pair, apart from what the loadings give.
+
+    Unless `whole`, the correlations are those at the centre of the hyperparameters.
+    """
+    first, second = pattern.earlier, pattern.later
+    rows = sparse.vstack([part for m in matrices for part in (m, m[first] - m[second])], format="csr")
+    posterior = fit.posterior if whole else fit.posterior.conditional()
+    variances = np.concatenate([chunk.sd**2 for chunk in posterior.moments([rows])])
+    found = []
+    for (within, loadings, _), layer in zip(spreads, np.split(variances, len(matrices)), strict=True):
+        own, apart = np.split(layer, [len(within)])
+        shared = (own[first] + own[second] - apart) / 2
+        if whole:
+            found.append(shared - (loadings[first] * loadings[second]).sum(axis=1))
+        else:
+            scale = np.sqrt(within / np.maximum(own, 1e-300))
+            found.append(shared * scale[first] * scale[second])
+    return found
+
+
+def _error(
+    fit: FittedModel,
+    matrices: list[Sparse],
+    pattern: ChordalPattern,
+    spreads: list[_Spread],
+    covariances: list[Array],
+) -> float:
+    """The largest relative error that these covariances give the sd of a contrast, among a few of each layer."""
+    tried = np.linspace(0, len(pattern.later) - 1, max(_TRIED // len(matrices), 4)).astype(int)
+    first, second = pattern.earlier[tried], pattern.later[tried]
+    rows = sparse.vstack([m[first] - m[second] for m in matrices], format="csr")
+    exact = np.concatenate([chunk.sd for chunk in fit.posterior.moments([rows])])
+    ours = [
+        within[first] + within[second] - 2 * shared[tried] + ((loads[first] - loads[second]) ** 2).sum(axis=1)
+        for (within, loads, _), shared in zip(spreads, covariances, strict=True)
+    ]
+    return float(np.max(np.abs(np.sqrt(np.abs(np.concatenate(ours))) - exact) / np.maximum(exact, 1e-150)))
+
+
+def _over_hyperparameters(chunks: list[Moments]) -> _Spread:
     """Each row's variance at given hyperparameters, and the few directions in which they move its mean.
 
     The mixture gives each of their values a weight, a step in those directions and a factor on the sd.

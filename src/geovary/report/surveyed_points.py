@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from geovary.assess.text import captions
+from geovary.assess.text.outcome_captions import compared_name
 from geovary.plots.cartography.map_data import MapLayout
 from geovary.plots.cartography.palette import SCHEMES
 from geovary.plots.content.basemaps import basemap
@@ -31,8 +32,10 @@ def survey_data(fit: FittedModel, layout: MapLayout) -> dict[str, Any]:
     scheme = SCHEMES["fitted"]
     # Classes of equal size suit a catch that spans many powers of ten as well as they do a measurement.
     cuts = np.nanquantile(visits["fitted"] / visits["exposure"], np.linspace(0, 1, len(scheme.colours) + 1))
-    unit = captions.outcome_name(fit)
-    if design.family.per:
+    unit = compared_name(design) if design.family.categorical else captions.outcome_name(fit)
+    if design.family.survival:
+        unit = tr("events over expected")
+    elif design.family.per or design.family.categorical:
         unit = tr("proportion of {response}", response=unit)
     elif (rows.exposure != 1).any():
         unit = tr("{response} per unit of exposure", response=unit)

@@ -12,6 +12,7 @@ from geovary.assess.checks.mesh_resolution import coordinates, mesh
 from geovary.assess.checks.offset_scale import offset
 from geovary.assess.checks.outliers import outliers
 from geovary.assess.checks.repeated_rows import repeated_rows
+from geovary.assess.checks.row_weights import row_weights
 from geovary.assess.checks.serial_correlation import autocorrelation_in_time
 from geovary.assess.checks.spatial_autocorrelation import outcome_autocorrelation, residual_autocorrelation
 from geovary.errors import listing
@@ -133,6 +134,7 @@ _CHECKS = (
     coordinates,
     offset,
     repeated_rows,
+    row_weights,
     overdispersion,
     convergence,
     approximation,

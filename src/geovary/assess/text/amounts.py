@@ -69,4 +69,6 @@ def round_step(measures: Sequence[Measure]) -> float:
 
 
 def per_words(step: float) -> str:
-    return tr("per unit") if step == 1 else tr("per {step:,.10g} units", step=step)
+    """An amount that the user wrote is given whole, and one such as an sd to three digits."""
+    shown = step if float(f"{step:.6g}") == step else float(f"{step:.3g}")
+    return tr("per unit") if step == 1 else tr("per {step:,.10g} units", step=shown)

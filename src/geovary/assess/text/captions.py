@@ -6,6 +6,7 @@ from geovary import arguments
 from geovary.assess.text.caption_texts import STVPI, TEXTS
 from geovary.assess.text.cautions import caution
 from geovary.assess.text.lag_captions import lag_caption, summed_note
+from geovary.assess.text.outcome_captions import outcome_caption
 from geovary.design.queries.coefficients import Coefficient
 from geovary.errors import GeovaryError
 from geovary.results.estimates.lag_effects import lag_term, reference_value
@@ -99,7 +100,12 @@ def caption(
         words["response"] = design.family.predictors[index].subject(words["response"])
         words["centre"] = tr("median") if median else tr("value")
         words["scale_unit"] = words["link_unit"] if scale == "link" else tr("its own unit")
-    text = capitalised(TEXTS[kind](words))
+    own = (
+        None
+        if scale == "link" or (index is not None and len(design.family.parts) > 1)
+        else outcome_caption(design, kind, words["intervals"])
+    )
+    text = capitalised(own or TEXTS[kind](words))
     if kind in _OF_A_COEFFICIENT:
         text = sentences(text, summed_note(design, str(subject), index or 0))
     elif kind == "effect" and (lagged := lag_term(design, str(name), part)):
@@ -157,6 +163,8 @@ def link_unit(fit: FittedModel, part: int | None) -> str:
     else:
         predictor, is_rate = family.predictors[part or 0], bool(fit.design.formulas[part or 0].offsets)
         link, subject, of_mean = predictor.link, predictor.subject(response), bool(predictor.sign)
+    if family.survival:
+        return tr("log hazard")
     if link == "identity":
         return tr("units of {subject}", subject=subject)
     if link == "logit":

@@ -89,7 +89,10 @@ def _fixed_effects(fit: FittedModel) -> Iterator[Finding]:
     terms: dict[tuple[int, str], Members] = {}
     summed = {(effect.part, effect.source.over) for effect in design.effects if effect.lags}
     for column, row in zip(design.fixed, fixed_table(fit).itertuples(), strict=True):
-        if column.variables and (column.part, column.column.product) not in summed:
+        held = (
+            prior := design.priors.of(column, design.family)
+        ) and not prior.sd  # an assumption is no finding
+        if column.variables and not held and (column.part, column.column.product) not in summed:
             terms.setdefault((column.part, column.term), []).append((column, row))
     for members in terms.values():
         column, clear = members[0][0], any(is_clear(row) for _, row in members)

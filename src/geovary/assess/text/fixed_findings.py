@@ -44,9 +44,9 @@ def _slope(fit: FittedModel, column: FixedColumn, row: Any, doubted: bool) -> st
     if not is_clear(row):
         return tr("Overall, {name} has no clear association with {response}: {reading}.", **values)
     sign = fit.design.family.predictors[column.part].sign
-    if not sign:
+    if not (sign or fit.design.family.categorical):
         values["response"] = tr("values of {subject}", subject=values["response"])
-    elif is_binary(fit):
+    elif _is_yes_or_no(fit):
         values["response"] = tr("chances of {subject}", subject=values["response"])
     rises = (row.estimate > 0) != (sign < 0)
     if rises and doubted:
@@ -58,9 +58,18 @@ def _slope(fit: FittedModel, column: FixedColumn, row: Any, doubted: bool) -> st
     return tr("Overall, higher {name} goes with lower {response}: {reading}.", **values)
 
 
+def _is_yes_or_no(fit: FittedModel) -> bool:
+    return is_binary(fit) and not fit.design.family.categorical
+
+
 def _affected(fit: FittedModel, part: int) -> str:
     """The response, if the predictor is known to move its mean. Otherwise what the predictor describes."""
-    predictor = fit.design.family.predictors[part]
+    family = fit.design.family
+    predictor = family.predictors[part]
+    if family.survival:
+        return tr("hazard")
+    if family.categorical and not predictor.sign:
+        return tr("probability of {subject}", subject=predictor.subject(outcome_name(fit)))
     return outcome_name(fit) if predictor.sign else predictor.subject(outcome_name(fit))
 
 
@@ -71,7 +80,7 @@ def _factor(fit: FittedModel, members: Members) -> str:
     clear = sum(is_clear(row) for _, row in members)
     if first.reference is not None and len(members) <= _MOST_LEVELS:
         values["subject"] = _affected(fit, first.part)
-        if is_binary(fit):
+        if _is_yes_or_no(fit):
             values["subject"] = tr("the chance of {subject}", subject=values["subject"])
         values["levels"] = clauses(
             tr(

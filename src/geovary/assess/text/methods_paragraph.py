@@ -127,12 +127,15 @@ def _priors(fit: FittedModel) -> str:
         if h.fixed is not None
     )
     texts = [held and tr("We held {held}.", held=held)]
+    texts += fit.design.priors.notes(fit.design.family)
     if fit.plug_in:
         return sentences(
             *texts, chosen and tr("The stated priors on {chosen} acted as penalties.", chosen=chosen)
         )
     texts += [
-        tr("Fixed effects had vague priors."),
+        tr("Other fixed effects had vague priors.")
+        if fit.design.priors
+        else tr("Fixed effects had vague priors."),
         chosen and tr("The priors on {chosen} were as stated above.", chosen=chosen),
     ]
     defaults = [

@@ -3,7 +3,7 @@
 // It is drawn for the `room` that it has, in pixels, so that its labels are not scaled down on a phone.
 function drawCurves({ x, labels, empty = [], across, unit, zero, marked, ratio }, series, room) {
   const [width, height, left, right, top, bottom] = [Math.max(room, 260), 270, 58, 24, 24, 42];
-  const extreme = (name, pick) => series.flatMap((one) => one[name]).reduce((a, b) => pick(a, b));
+  const extreme = (name, pick) => series.flatMap((one) => [...one[name], ...(one.observed ?? []).filter((value) => value !== null)]).reduce((a, b) => pick(a, b));
   let [low, high] = [extreme("lower", Math.min), extreme("upper", Math.max)];
   if (zero) [low, high] = [Math.min(low, 0), Math.max(high, 0)];
   const pad = 0.05 * (high - low) || 1;
@@ -45,6 +45,7 @@ function drawCurves({ x, labels, empty = [], across, unit, zero, marked, ratio }
     }
     const points = trace(one.estimate).join(" ");
     chart.append(svg("polyline", { points, fill: "none", stroke: one.colour, "stroke-width": 2 }));
+    one.observed?.forEach((value, i) => value === null || chart.append(svg("circle", { cx: px(x[i]), cy: py(value), r: 2, fill: "#1f2933" })));
     if (labels && x.length <= 40) {
       one.estimate.forEach((value, i) => {
         const tip = svg("title", {}, `${labels[i]}: ${formatValue(value, one.sd[i], ratio)}`);
