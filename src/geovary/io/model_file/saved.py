@@ -122,7 +122,7 @@ def _outcomes(fits: Mapping[str, FittedModel], keep: Mapping[str, Sequence[str]]
 
 def _resolved(design: Design) -> dict[str, Any]:
     """All that the defaults of this release decided."""
-    family = design.family
+    family = design.family.unwrapped
     options = {name: value for name, value in asdict(family).items() if isinstance(value, str | int | float)}
     return {
         "formula": design.resolved_formula,
