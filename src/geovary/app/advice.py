@@ -58,7 +58,11 @@ _SENTENCES = {
     r"^Give such columns as coords=": f"Choose such columns, and write EPSG:4326 in {_SYSTEM}.",
     r"^With se=": "With “Known standard errors”, no noise is estimated. Untick all under “The noise depends on”.",
     r"leave out se=|\bbounds=|\bwith_lags\b|^Use fit\.(coef|predict)\(": "",
-    r"\bweights=": "Give both the same “Weights”.",
+    r"^Give both the same weights=": "Give both the same “Weights”.",
+    r"leave out weights=": (
+        "If a row is the mean of n values, choose no “Weights”, and tick a column of log(n) under “The noise "
+        "depends on”."
+    ),
     r"read_\{kind\}\(": "Choose one under “Sheet” or “Layer”.",
     r"^Give at least two models": "Tick at least two fits.",
     r"^Fit both to the same rows": "Tick only fits of the same response and rows.",
@@ -102,7 +106,7 @@ def in_app(language: str) -> AbstractContextManager[None]:
 @lru_cache(maxsize=4096)
 def reworded(english: str) -> str:
     """A message's English, with its placeholders still unfilled. The catalogues translate what this returns."""
-    text = " ".join(filter(None, map(_sentence, re.split(r"(?<=[.?]) (?=[A-Z])", english))))
+    text = " ".join(filter(None, map(_sentence, re.split(r"(?<=[.?]) (?=[A-Z]|fit\.|bounds=)", english))))
     for pattern, words in _PHRASES.items():
         text = re.sub(pattern, words, text)
     return re.sub(rf"\b(family|method)=({_QUOTED}(?:(?:,| or|, or) {_QUOTED})*)", _option, text)
