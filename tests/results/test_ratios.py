@@ -187,3 +187,20 @@ def test_a_link_without_ratios_is_refused(held):
     for call in (held.fixed, held.coef, lambda ratio: held.effect("x", ratio=ratio)):
         with pytest.raises(gv.GeovaryError, match="not a ratio"):
             call(ratio=True)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("ill ~ smokes + school", {"family": "binomial", "trials": "n"}),
+        ("ill ~ offset(log(n)) + smokes + school", {"family": "poisson"}),
+    ],
+)
+def test_an_average_is_the_same_for_people_and_for_their_strata(people, formula, options):
+    each = people[(people.school == "none") | (people.index < 150)].assign(n=1)
+    strata = each.groupby(["smokes", "school"], as_index=False)[["ill", "n"]].sum()
+    tables = [
+        gv.fit(formula, rows, method="ml", **options).effect("smokes", scale="response", others="averaged")
+        for rows in (each, strata)
+    ]
+    assert_allclose(tables[0][ENDS], tables[1][ENDS], rtol=1e-3)

@@ -226,7 +226,8 @@ class EstimateMethods(FittedModel):
             summed: for "lags(x)", which has a row for each lag: True adds up all lags, and "running" those up to each.
             scale: "response" gives the expected response at offset 0.
             others: on the response scale, "held" (the default) sets the other numeric covariates to their means
-                and all other terms to their average. "averaged" gives the average over the rows of the data.
+                and all other terms to their average. "averaged" gives the average over the rows of the data,
+                each counted by its trials or exposure.
             draws, seed: the joint draws that averages and comparisons on the response scale come from.
             part: one predictor of a family that has several.
             level: the probability in each interval.

@@ -1,7 +1,8 @@
 """The expected response as some covariates change, with the others held or averaged over.
 
 Each value of the covariates is put in every row of the data. "held" averages the rows' linear predictors, with the
-other amounts at their means, and then takes the mean. "averaged" takes each row's mean, and averages those.
+other amounts at their means, and then takes the mean. "averaged" takes each row's mean, and averages those
+by their trials or exposure.
 """
 
 from dataclasses import dataclass
@@ -49,7 +50,11 @@ def covariates_of(fit: FittedModel, term: str, part: Part) -> list[str]:
     column = match_column(used_columns(fit.design, offset=False), term)
     if column is not None:
         return [column]
-    effect = LinkEffect(fit, term, part)
+    try:
+        effect = LinkEffect(fit, term, part)
+    except GeovaryError as error:
+        covariates = listing(used_columns(fit.design, offset=False), most=25)
+        raise GeovaryError(f"{error} Or name one of the columns {covariates}.") from None
     multiplied = [name for field in effect.fields for name in field.variables]
     return list(dict.fromkeys([*effect.covariates, *multiplied]))
 
@@ -94,7 +99,7 @@ class Scenarios:
     def of(cls, fit: FittedModel, values: pd.DataFrame, others: str, part: int | None) -> "Scenarios":
         design, values = fit.design, sustained(fit.design, values)
         rows = design.table[design.observed].reset_index(drop=True)
-        weights = design.latent.response.counts
+        weights = design.latent.response.counts * (1 if others == "held" else _exposures(design))
         free = [name for name in used_columns(design, offset=False) if name not in values.columns]
         if others == "held":
             held = [name for name in free if is_measured(design, name)]
@@ -164,6 +169,13 @@ class Scenarios:
 
     def _bounded(self, eta: Array) -> Array:
         return bounded(self.design.family, eta)[self._chosen]
+
+
+def _exposures(design: Design) -> Array:
+    """Each observed row's trials or exposure. Averages by it do not depend on how people are grouped into rows."""
+    latent, part = design.latent, design.family.offset_part
+    logs = latent.offset[part] * (design.family.links[part] == "log")
+    return latent.response.multiplier * np.exp(logs - logs.max())
 
 
 def response_columns(
