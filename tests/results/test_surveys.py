@@ -130,3 +130,29 @@ def test_a_family_of_categories_has_no_total_risk_mean_or_r2(panel, areas):
         fit.goodness_of_fit()
     assert fit.fixed(ratio=True).measure.iloc[-1] == "odds ratio"
     assert len(fit.coef("Intercept", deviation=True, ratio=True)) == 16
+
+
+@pytest.mark.parametrize(
+    ("correct", "recorded"),
+    [(False, [44.417725, 35.972776, 0.7108371]), (True, [45.800069, 36.362400, 0.6982022])],
+)
+def test_the_centre_and_a_weighted_mean_are_those_of_sdmtmb(survey, grid, correct, recorded):
+    """Recorded for 2010 from get_cog and get_weighted_average of sdmTMB 1.1.0.9004, on the same mesh."""
+    side, nodes = np.linspace(-20, 120, 8), np.arange(64).reshape(8, 8)
+    a, b, c, d = (
+        corner.ravel() for corner in (nodes[:-1, :-1], nodes[:-1, 1:], nodes[1:, 1:], nodes[1:, :-1])
+    )
+    vertices, triangles = (
+        np.array([(x, y) for y in side for x in side]),
+        np.r_[np.c_[a, b, c], np.c_[a, c, d]],
+    )
+    options = {"time": "year", "family": "poisson", "method": "ml", "standardize": False}
+    mesh = gv.Mesh.from_triangles(vertices, triangles, coords=("X", "Y"))
+    fit = gv.fit("count ~ 0 + factor(year) + depth + space(1)", survey[survey.X < 50], space=mesh, **options)
+    tables = [
+        fit.center_of_gravity(grid, bias_correct=correct),
+        fit.weighted_mean(grid, of="depth", bias_correct=correct),
+    ]
+    found = pd.concat(tables).query("year == 2010")
+    assert_allclose(found.estimate, recorded, rtol=1e-4)
+    assert_allclose(found.sd, [4.7684860, 3.0835968, 0.03648852], rtol=1e-3)

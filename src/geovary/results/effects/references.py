@@ -72,8 +72,14 @@ def _value(design: Design, name: str, value: Any) -> Any:
 
 def in_words(values: Mapping[str, Any]) -> str:
     """Such as "temperature = 20"."""
-    shown = (f"{value:.6g}" if isinstance(value, float) else level_name(value) for value in values.values())
-    return ", ".join(f"{name} = {text}" for name, text in zip(values, shown, strict=True))
+    return ", ".join(f"{name} = {_shown(value)}" for name, value in values.items())
+
+
+def _shown(value: Any) -> str:
+    """A level's name; or an amount to four digits, and to at least one decimal, as a year needs."""
+    if not isinstance(value, float):
+        return level_name(value)
+    return f"{value:.4g}" if abs(value) < 1000 else f"{value:.1f}".removesuffix(".0")
 
 
 def with_references(keys: pd.DataFrame, values: Mapping[str, Any]) -> pd.DataFrame:

@@ -15,7 +15,6 @@ from geovary.domains.domain import require
 from geovary.domains.geometry.sphere import western_edge
 from geovary.domains.mesh.mesh import Mesh
 from geovary.errors import GeovaryError, listing
-from geovary.inference.integrate.mixture import Mixture
 from geovary.read.columns import find_column
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.prediction.family_errors import family_errors
@@ -180,14 +179,14 @@ def _posterior_index(asked: TotalsRequest, totals: Totals) -> Columns:
 def center_of_gravity(asked: TotalsRequest, coords: Any, bias_correct: bool = False) -> pd.DataFrame:
     require_density(asked.fit, "A centre of gravity")
     named = coordinates_of(asked.grid.rows, coords)
-    return _weighted_means(
-        asked, "coordinate", named, bias_correct, spherical_cells(asked.fit.design.space, named)
-    )
+    cells = spherical_cells(asked.fit.design.space, named)
+    return asked.finished(_weighted_means(asked, "coordinate", named, bias_correct, cells))
 
 
 def weighted_mean(asked: TotalsRequest, of: Any, bias_correct: bool = False) -> pd.DataFrame:
     require_density(asked.fit, "A weighted mean")
-    return _weighted_means(asked, "variable", _named_numbers(asked.grid.rows, "of", of), bias_correct)
+    named = _named_numbers(asked.grid.rows, "of", of)
+    return asked.finished(_weighted_means(asked, "variable", named, bias_correct))
 
 
 def _weighted_means(
@@ -211,7 +210,7 @@ def _weighted_means(
         shift = least + (_bias(totals, statistic) if correct else 0)
         columns = {key: found + shift * (key != "sd") for key, found in columns.items()}
         tables.append(keyed(keys, {heading: np.full(len(keys), name), **columns}))
-    return asked.finished(pd.concat(tables, ignore_index=True))
+    return pd.concat(tables, ignore_index=True)
 
 
 def _bias(totals: Totals, statistic: Statistic) -> Array:
@@ -286,7 +285,7 @@ def _bounds(asked: TotalsRequest, sums: Sums, statistic: Statistic, values: Arra
     """The statistic's interval, (2, T). `relative`: it is a log, so its error is a share of the quantity."""
     posterior, tail = asked.grid.rows.posterior, asked.tail
     found = np.quantile(values, [tail, 1 - tail], axis=1)
-    if not isinstance(posterior, Mixture):
+    if asked.fit.method == "mcmc":
         return found
     tolerances = np.full(sums.periods, _RELATIVE_ERROR) if relative else _ERROR_IN_SDS * values.std(axis=1)
     if sums.periods > _MOST_REFINED:
