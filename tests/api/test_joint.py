@@ -69,6 +69,41 @@ def test_a_later_outcome_has_the_field_times_its_loading(term):
     assert first[labels].abs().max().min() > 1e-5
 
 
+def test_a_shared_spline_reaches_the_values_of_every_outcome():
+    months = [PANEL.assign(month=np.resize(np.arange(*ends), len(PANEL))) for ends in ((3, 11), (1, 13))]
+    model = _two("y ~ s(month, cyclic=True, knots=6, share='s')", "y ~ s(month, share='s')", months)
+    assert [(e.splines[0].lower, e.splines[0].upper) for m in model.values() for e in m.design.effects] == [
+        (1, 13)
+    ] * 2
+    with pytest.raises(gv.GeovaryError, match="runs from 1 to 12"):
+        _two("y ~ s(month, bounds=c(3, 10), share='s')", "y ~ s(month, share='s')", months)
+
+
+@pytest.mark.parametrize(
+    "spelled",
+    [
+        lambda k: 2000 + k,
+        lambda k: f"2020-{k + 1:02}",
+        lambda k: pd.Timestamp(2020, 1, 6) + pd.Timedelta(weeks=k),
+    ],
+)
+def test_outcomes_with_lags_share_a_trend_over_all_their_periods(spelled):
+    rng = np.random.default_rng(0)
+    tables = [
+        pd.DataFrame({"when": [spelled(k) for k in ks], "x": rng.normal(size=len(ks)), "y": np.cos(ks)})
+        for ks in (np.arange(7).tolist(), np.arange(3, 11).tolist())
+    ]
+    formula, family = "y ~ lag(x, 1) + time(1, share='t')", gv.families.gaussian(sd=0.2)
+    a, b = (gv.Model(formula, table, time="when", family=family, missing="drop") for table in tables)
+    both = gv.joint(a=a, b=b).fit(threads=1)
+    first, later = (fit.effect("time") for fit in both.values())
+    assert list(first.when) == list(later.when) and list(first.when)[-10:] == [
+        spelled(k) for k in range(1, 11)
+    ]
+    assert np.corrcoef(first.estimate[-10:], np.cos(np.arange(1, 11)))[0, 1] > 0.9
+    pd.testing.assert_series_equal(both["b"].design.table["lag(x, 1)"], b.design.table["lag(x, 1)"])
+
+
 def test_outcomes_that_share_all_with_a_loading_of_one_are_one_table():
     terms, family = "time(1, model='ar1'{0}) + space(1{0})", gv.families.gaussian(sd=0.5)
     halves = PANEL[PANEL.year != PANEL.year.min()][::2], PANEL[PANEL.year != PANEL.year.max()][1::2]

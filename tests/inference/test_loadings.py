@@ -177,6 +177,13 @@ def test_outcomes_that_share_nothing_are_their_own_fits():
         assert both[name].criteria().log_score == pytest.approx(fit.criteria().log_score, rel=1e-3)
 
 
+def test_the_criteria_of_an_outcome_with_a_dispersion_formula_are_its_own():
+    panel = studies.panel()
+    model = gv.Model({"mean": "y ~ x + (1 | area)", "dispersion": "~ kind"}, panel)
+    both = gv.joint(a=gv.Model("cases ~ x", panel, family="poisson"), b=model).fit(threads=1)
+    pd.testing.assert_series_equal(both["b"].criteria(), model.fit(threads=1).criteria(), rtol=5e-3)
+
+
 def test_a_loading_whose_sign_the_first_outcome_cannot_tell_is_reported():
     tables = grouped_tables(loading=3)
     tables[0]["y"] = np.tile([1.0, -1.0], len(tables[0]) // 2)

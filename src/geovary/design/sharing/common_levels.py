@@ -10,8 +10,11 @@ import pandas as pd
 from geovary.design.sharing.matching import Use
 from geovary.domains.domain import Domain
 from geovary.errors import GeovaryError
+from geovary.formula.encoding.column_coding import Coder
 from geovary.formula.encoding.factors import CodedFactor
-from geovary.formula.encoding.frame import Schema
+from geovary.formula.encoding.frame import Frame, Schema
+from geovary.terms import SplineBasis
+from geovary.terms.axes import axis_of
 from geovary.translation import tr
 
 
@@ -39,14 +42,26 @@ def require_same_space(uses: Sequence[Use], schemas: Mapping[str, Schema]) -> No
             )
 
 
-def covering_bounds(uses: Sequence[Use]) -> tuple[float, ...] | None:
-    """The bounds= that the first use of a spline needs to reach the values of the others; None if it does already."""
-    own = [(spline.lower, spline.upper) for spline in uses[0].first.splines]
-    ends = np.array([[(spline.lower, spline.upper) for spline in use.first.splines] for use in uses])
-    if not own or uses[0].first.source.bounds is not None:  # type: ignore[attr-defined]
+def covering_bounds(uses: Sequence[Use], designs: Mapping[str, Any]) -> tuple[float, ...] | None:
+    """The bounds= that the first use of a spline needs to reach the values of them all; None if it has them."""
+    first = uses[0].first
+    if not first.splines:
         return None
-    widest = list(zip(ends[..., 0].min(axis=0).tolist(), ends[..., 1].max(axis=0).tolist(), strict=True))
-    return None if widest == own else tuple(end for pair in widest for end in pair)
+    values = []
+    for use in uses:
+        design = designs[use.outcome]
+        frame = Frame(design.table, design.state.schema)
+        values.append([frame.finite(spline.node)[design.observed] for spline in use.first.splines])
+    pooled = np.hstack(values)
+    # The term chooses its ends as it would for one table that held all these values.
+    frame = Frame(pd.DataFrame(index=range(pooled.shape[1])), designs[uses[0].outcome].state.schema)
+    frame.cache.update(zip((spline.node for spline in first.splines), pooled, strict=True))
+    [axes] = first.source.axes([first.column], Coder(frame, np.ones(frame.size, bool), False))
+    needed, own = (
+        tuple(end for spline in splines for end in (spline.lower, spline.upper))
+        for splines in (axis_of(axes, SplineBasis).splines, first.splines)
+    )
+    return None if needed == own else needed
 
 
 def with_common_levels(shared: Iterable[Sequence[Use]], schemas: Mapping[str, Schema]) -> dict[str, Schema]:

@@ -158,6 +158,12 @@ class MixtureOutcome(OutcomePosterior):
         count, n = len(matrices), matrices[0].shape[0]
         offset = np.zeros((count, n)) if offset is None else np.broadcast_to(offset, (count, n))
         own = count == len(self.model.matrices) and all(map(is_, matrices, self.model.matrices))
+        if own and self.joint.theta_loadings is not None and not self.joint.at_modes:
+            # A row's site belongs with the component's own dispersion effects, and not with their smoothed spread.
+            joint = copy(self.joint)
+            joint.theta_loadings = None
+            yield from self.within(joint).moments(matrices, offset, skew=skew)
+            return
         matrices = [sparse.csr_array(matrix) for matrix in matrices]
         used = self.placement.which[np.concatenate([matrix.indices for matrix in matrices])]
         moving = [values for values in self.whole.estimated() if np.isin(used, values).any()]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from copy import copy
+from operator import sub
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ import pandas as pd
 from scipy import sparse
 
 from geovary import arguments
+from geovary.arrays import Array
 from geovary.design import Design
-from geovary.errors import GeovaryError, listing
+from geovary.errors import GeovaryError
 from geovary.fields.shared import SharedField
 from geovary.inference.joint.outcome_posterior import outcome_posterior
 from geovary.read.columns import match_column
@@ -19,6 +21,8 @@ from geovary.results.estimates.requested_points import points_at
 from geovary.results.model.fitted_model import FittedModel, Part
 from geovary.results.tabulation.grouping import mean_within
 from geovary.results.tabulation.linear import Linear
+
+_ROWS = ("row_in_first_outcome", "row_in_second_outcome")
 
 
 def reaching_together(
@@ -94,46 +98,33 @@ def outcome_contrast(
         local_coefficient(reached[s], name, None, at, deviation, part=part_of(part, s)) for s in (a, b)
     ]
     first, second = fits[a].design, fits[b].design
-    names = dict(zip((*second.place_columns, second.time), (*first.place_columns, first.time), strict=False))
-    names = names if len(first.place_columns) == len(second.place_columns) else {second.time: first.time}
-    left, right = linears[0].keys, linears[1].keys.rename(columns={k: v for k, v in names.items() if k and v})
-    common, rows = [column for column in left.columns if column in right.columns], (object(), object())
-    left, right = (keys.assign() for keys in (left, right))
-    left[rows[0]], right[rows[1]] = np.arange(len(left)), np.arange(len(right))  # type: ignore[call-overload]
-    pairs = left.merge(right, on=common) if common else left.merge(right, how="cross")
-    if pairs.empty:
-        raise GeovaryError(
-            f"{a!r} and {b!r} have {name!r} at no common {listing(common)}. Name the ones to compare with at=."
-        )
+    theirs = linears[1].keys.rename(columns={second.time: first.time} if first.time and second.time else {})
+    keys, rows = _paired(linears[0].keys, theirs)
+    if keys.index.empty:
+        raise GeovaryError(f"{a!r} and {b!r} have {name!r} in no common place or period. Name some with at=.")
     posterior: Any = reached[a].posterior
-    sides = [
-        linear.matrix[pairs.pop(row).to_numpy()] @ posterior.whole.selection(side)  # type: ignore[call-overload]
-        for linear, row, side in zip(linears, rows, (a, b), strict=True)
-    ]
-    keys, matrix = pairs, sparse.csr_array(sides[0] - sides[1])
+    sides = zip(linears, rows, (a, b), strict=True)
+    matrix = sparse.csr_array(sub(*(one.matrix[own] @ posterior.whole.selection(s) for one, own, s in sides)))
     if average is not None:
-        places = [*first.place_columns, *second.place_columns] * (average != "time")
-        times = [first.time, second.time] * (average != "space")
-        needed = [
-            key
-            for side in (a, b)
-            for key in find_coefficient(fits[side].design, name, part_of(part, side)).keys
-        ]
-        left_over = [
-            c for c in keys.columns if c not in (*places, *times) and c in _key_columns(fits, needed, a, b)
-        ]
-        keys, matrix = mean_within(keys[left_over], matrix)
+        places, time = {*first.place_columns, *second.place_columns}, first.time or second.time
+        staying = {"time": places, "space": {time}, "both": set()}[average]
+        staying |= {
+            key for s in (a, b) for key in find_coefficient(fits[s].design, name, part_of(part, s)).keys
+        }
+        keys, matrix = mean_within(keys[[column for column in keys.columns if column in staying]], matrix)
     return Linear(
         keys.reset_index(drop=True), matrix, outcome_posterior(posterior.joint, posterior.whole, None)
     )
 
 
-def _key_columns(fits: Mapping[str, FittedModel], others: list[str], *names: str) -> set[str]:
-    designs = [fits[name].design for name in names]
-    return {
-        *others,
-        *(column for design in designs for column in (*design.place_columns, *design.time_columns)),
-    }
+def _paired(left: pd.DataFrame, right: pd.DataFrame) -> tuple[pd.DataFrame, list[Array]]:
+    """The pairs of rows that agree in every column that both tables have, and their positions in each."""
+    common = [column for column in left.columns if column in right.columns]
+    numbered = [
+        keys.assign(**{row: np.arange(len(keys))}) for keys, row in zip((left, right), _ROWS, strict=True)
+    ]
+    pairs = pd.merge(*numbered, on=common) if common else pd.merge(*numbered, how="cross")
+    return pairs.drop(columns=list(_ROWS)), [pairs[row].to_numpy() for row in _ROWS]
 
 
 def part_of(part: Part | Mapping[str, Part], outcome: str) -> Part:

@@ -1,9 +1,11 @@
 """Models as the outcomes of one joint model, so that fitting any of them, or a variant of it, fits them all."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from operator import eq
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,9 +13,9 @@ import pandas as pd
 from geovary.design import Design
 from geovary.design.freezing.state import DesignState
 from geovary.design.sharing.common_levels import covering_bounds, same_space
-from geovary.design.sharing.matching import OF_THE_USE, require_agreement, shared_uses
+from geovary.design.sharing.matching import OF_THE_USE, Use, require_agreement, shared_uses
 from geovary.design.sharing.shared_states import SharingFactory, shared_states, unshared
-from geovary.design.specification.model_formula import Formula, formula_text
+from geovary.design.specification.model_formula import formula_text
 from geovary.design.specification.part_formulas import formula_texts, read_formulas
 from geovary.design.specification.saved_reading import SavedReading
 from geovary.domains.time import TimeAxis
@@ -38,17 +40,11 @@ class Outcome:
 
     def variant(self, old: _Model, new: _Model) -> _Model:
         """A variant of the outcome, joined to the others. A change to a shared field or its space reaches them too."""
-        models, changes = self.beside(new), _changed_options(old.design, new.design)
+        models, changes = self.beside(new), _changes_to_shared(old.design, new.design)
         for name, other in self.models.items():
-            if name != self.name:
-                formulas = [_with_options(formula, changes) for formula in _written(other.design)]
-                space = (
-                    new.space
-                    if new.space not in (None, old.space) and same_space(other.space, old.space)
-                    else other.space
-                )
-                if space is not other.space or formulas != _written(other.design):
-                    models[name] = _rebuilt(other, formulas, space=space)
+            moved = new.space not in (None, old.space) and same_space(other.space, old.space)
+            if name != self.name and (moved or changes):
+                models[name] = _rebuilt(other, changes, new.space if moved else None)
         return joined(models)[self.name]
 
 
@@ -91,80 +87,77 @@ def _distinct(models: Mapping[str, _Model]) -> dict[str, _Model]:
     return found
 
 
-def _covering(models: dict[str, _Model], shared: list[Any]) -> dict[str, _Model]:
+def _covering(models: dict[str, _Model], shared: list[list[Use]]) -> dict[str, _Model]:
     """The models, with the periods of every outcome on each time axis that is shared, and splines wide enough."""
+    designs = {name: model.design for name, model in models.items()}
     timed = dict.fromkeys(use.outcome for uses in shared for use in uses if use.first.time is not None)
-    designs = [models[name].design for name in timed]
-    if all(design.axis.labels.equals(designs[0].axis.labels) for design in designs):
+    periods = [designs[name].axis.labels for name in timed]
+    if all(labels.equals(periods[0]) for labels in periods):
         timed = {}
     models = dict(models)
-    for name, model in models.items():
-        bounds = {
-            (uses[0].first.source.share, type(uses[0].first.source)): {"bounds": ends}
+    for name, design in designs.items():
+        bounds = [
+            _Change(partial(eq, uses[0].first.source), {"bounds": ends})
             for uses in shared
-            if uses[0].outcome == name and (ends := covering_bounds(uses))
-        }
+            if uses[0].outcome == name and (ends := covering_bounds(uses, designs))
+        ]
         if bounds or name in timed:
-            axis = None
-            if name in timed:
-                times = pd.concat([design.table[design.time] for design in designs], ignore_index=True)
-                axis = TimeAxis(times, model.design.time)
-            formulas = [_with_options(formula, bounds) for formula in _written(model.design)]
-            models[name] = _rebuilt(model, formulas, axis=axis)
+            axis = TimeAxis(pd.concat(map(pd.Series, periods)), design.time) if name in timed else None
+            models[name] = _rebuilt(models[name], bounds, axis=axis)
     return models
 
 
-def _written(design: Design) -> list[Formula]:
-    texts = formula_texts(design.specification["formula"], design.family)
-    return read_formulas(texts, design.family, design.formulas[0].columns)
+class _Change(NamedTuple):
+    """Options to set on each term that it `concerns`."""
+
+    concerns: Callable[[Term], bool]
+    options: Mapping[str, Any]
 
 
-def _with_options(formula: Formula, changes: Mapping[tuple[Any, type[Term]], Mapping[str, Any]]) -> Formula:
-    """The formula with these options set on the terms of each share= name and kind."""
+def _changed(design: Design, changes: Sequence[_Change]) -> Any:
+    """The design's formula as it was written, with these changes."""
+    given = design.specification["formula"]
+    written = read_formulas(formula_texts(given, design.family), design.family, design.formulas[0].columns)
 
     def changed(term: Term) -> Term:
-        for (share, kind), options in changes.items():
-            if term.share == share and (isinstance(term, kind) or set(options) <= set(term.declared())):
-                term = term.with_options(**options)
+        for change in changes:
+            term = term.with_options(**change.options) if change.concerns(term) else term
         return term if term.sd is None else term.with_options(prior=None)
 
-    return replace(formula, terms=tuple(map(changed, formula.terms)))
+    formulas = [replace(formula, terms=tuple(map(changed, formula.terms))) for formula in written]
+    return given if formulas == written else formula_text(formulas)
 
 
-def _changed_options(old: Design, new: Design) -> dict[tuple[Any, type[Term]], dict[str, Any]]:
-    """The options of shared fields that a variant gives anew, by share= name and kind of term."""
+def _changes_to_shared(old: Design, new: Design) -> list[_Change]:
+    """The options of shared fields that a variant gives anew."""
     before = {(e.source.share, type(e.source), e.column): e.source.options for e in old.effects}
-    changes: dict[tuple[Any, type[Term]], dict[str, Any]] = {}
+    changes = []
     for effect in new.effects:
         term = effect.source
-        if (
-            term.share is not None
-            and (was := before.get((term.share, type(term), effect.column))) is not None
-        ):
-            own = {k: v for k, v in term.options.items() if was.get(k) != v and k not in OF_THE_USE}
-            changes.setdefault((term.share, type(term)), {}).update(own)
-    return {key: options for key, options in changes.items() if options}
+        was = None if term.share is None else before.get((term.share, type(term), effect.column))
+        if was is not None and (own := {k: v for k, v in term.options.items() if was.get(k) != v}):
+            own = {name: value for name, value in own.items() if name not in OF_THE_USE}
+            changes.append(_Change(partial(_defines, term, set(own)), own))
+    return changes
+
+
+def _defines(changed: Term, options: set[str], term: Term) -> bool:
+    """Whether a term of another outcome, which may be a vary(), takes these options for the same shared field."""
+    return term.share == changed.share and (
+        isinstance(term, type(changed)) or options <= set(term.declared())
+    )
 
 
 def _rebuilt(
-    model: _Model, formulas: list[Formula] | None = None, space: Any = None, axis: TimeAxis | None = None
+    model: _Model, changes: Sequence[_Change] = (), space: Any = None, axis: TimeAxis | None = None
 ) -> _Model:
-    """The model built afresh by itself, with the same responses, and with whichever of these are given."""
+    """The model built afresh by itself, with the same responses. Its `formula` stays as the user wrote it."""
     old, new = model.design, copy(model)
-    if formulas is not None and formulas != _written(old):
-        new.formula = formula_text(formulas)
     new.space, reading = space or model.space, old.reading
     if axis is not None:
         reading = replace(reading or SavedReading(), axis=axis)
-    new.design = Design(
-        new.formula,
-        model.data,
-        space=new.space,
-        time=model.time,
-        family=model.family,
-        reading=reading,
-        **model.options,
-    )
+    options = {"space": new.space, "time": model.time, "family": model.family, **model.options}
+    new.design = Design(_changed(old, changes), model.data, reading=reading, **options)
     if old.other_responses:
         responses = np.full(old.n_data, np.nan)
         responses[old.kept] = old.values
