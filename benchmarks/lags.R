@@ -1,4 +1,4 @@
-# Fits one case of benchmarks/lags.py with mgcv's bam: Rscript lags.R FOLDER CURVED DISCRETE
+# Fits one case of benchmarks/lags.py with mgcv: Rscript lags.R FOLDER CURVED PEER
 suppressMessages(library(mgcv))
 arguments <- commandArgs(TRUE)
 path <- function(name) file.path(arguments[1], name)
@@ -23,8 +23,11 @@ lagged <- if (curved) {
 }
 formula <- update(lagged, ~ . + offset(log(population)) + s(place, bs = "mrf", xt = field) + slopes +
                     s(season, bs = "cp", k = 12) + s(year, bs = "re"))
-took <- system.time(fit <- bam(formula, data = d, family = nb(), knots = knots[c("L", if (curved) "X", "season")],
-                               paraPen = list(slopes = list(diag(nrow(W) - 1))), discrete = as.logical(arguments[3])))
+given <- list(formula, data = d, family = nb(), knots = knots[c("L", if (curved) "X", "season")],
+              paraPen = list(slopes = list(diag(nrow(W) - 1))))
+took <- system.time(fit <- switch(arguments[3],
+  bam = do.call(bam, given), discrete = do.call(bam, c(given, discrete = TRUE)), gam = do.call(gam, c(given, method = "REML"))
+))
 
 # The effect of the second value against the first, at each lag and then summed.
 values <- scan(path("values.txt"), quiet = TRUE)

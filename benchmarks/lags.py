@@ -1,6 +1,6 @@
 """Distributed lags on dengue and influenza, beside mgcv's bam: do the effects agree, and which is quicker?
 
-    python benchmarks/lags.py [--curved] [--exact] [dengue] [influenza]
+    python benchmarks/lags.py [--curved] [--peer bam|discrete|gam] [dengue] [influenza]
 
 Each model is negative binomial, with a lag term, a Markov random field for the baseline and one for the summed
 effect, a season and an effect for each year. Both tools use one thread, and REML. Times leave out start-up and
@@ -21,6 +21,8 @@ import pandas as pd
 import geovary as gv
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+# bam as it comes, bam with discrete=TRUE, which rounds the covariates, and gam.
+PEERS = ("bam", "discrete", "gam")
 
 
 class Case(NamedTuple):
@@ -58,7 +60,7 @@ def ours(case, table, areas, curved, method):
     return pd.concat(effects, ignore_index=True).assign(**took)
 
 
-def theirs(case, table, areas, curved, discrete):
+def theirs(case, table, areas, curved, peer):
     table = table.sort_values([case.id, case.time])
     series = table.eval(case.covariate).groupby(table[case.id])
     lags = pd.concat({f"lag{k}": series.shift(k) for k in case.lags}, axis=1)
@@ -78,7 +80,8 @@ def theirs(case, table, areas, curved, discrete):
             "Rscript",
             str(Path(__file__).with_suffix(".R")),
             name,
-            *(str(v).upper() for v in (curved, discrete)),
+            str(curved).upper(),
+            peer,
         ]
         subprocess.run(
             command, check=True, env={**os.environ, "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
@@ -90,27 +93,25 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)}")
     parser.add_argument("--curved", action="store_true", help="smooth in the covariate too")
-    parser.add_argument(
-        "--exact", action="store_true", help="also bam's default, without discrete=TRUE; it is slower"
-    )
+    parser.add_argument("--peer", action="append", choices=PEERS, help="bam and discrete by default")
     options, rows = parser.parse_args(), []
     for name in options.cases or CASES:
         case, table = CASES[name], pd.read_csv(DATA / name / "panel.csv")
         areas = gv.Areas.from_edges(pd.read_csv(DATA / name / "edges.csv"), id=case.id)
         own = {method: ours(case, table, areas, options.curved, method) for method in ("reml", "bayes")}
-        for discrete in (True, False)[: 1 + options.exact]:
-            peer = theirs(case, table, areas, options.curved, discrete)
+        for tool in options.peer or PEERS[:2]:
+            peer = theirs(case, table, areas, options.curved, tool)
             rows += [
                 {
                     "data": name,
-                    "bam": "discrete" if discrete else "default",
+                    "peer": tool,
                     "method": method,
                     "our cpu": found.cpu[0],
-                    "bam cpu": peer.cpu[0],
+                    "peer cpu": peer.cpu[0],
                     "cpu ratio": peer.cpu[0] / found.cpu[0],
                     "wall ratio": peer.wall[0] / found.wall[0],
                     "our sum": found.estimate.iloc[-1],
-                    "bam sum": peer.estimate.iloc[-1],
+                    "peer sum": peer.estimate.iloc[-1],
                     "largest gap in sds": ((found.estimate - peer.estimate) / peer.sd).abs().max(),
                 }
                 for method, found in own.items()

@@ -16,6 +16,7 @@ from geovary.formula.encoding.column_coding import Coder, Spanned, plain
 from geovary.formula.parsing.products import Product
 from geovary.formula.parsing.syntax import Node
 from geovary.terms import FieldTerm, Term
+from geovary.translation import tr
 
 _SLOPE_VARIANCE = 1000.0
 _LIMIT = f"{limits.MAX_FIXED:,} fixed effects"
@@ -89,9 +90,14 @@ def _require_responses(coder: Coder, node: Node) -> None:
     factor, codes = frame.schema.factors[plain(node)], frame.codes(plain(node))
     if (unseen := _without_responses(coder, node)).any():
         raise GeovaryError(
-            f"{factor.name} is {listing(factor.levels[unseen])} only in {rows_of(frame.table, unseen[codes])}, "
-            "which have no response, so that fixed effect cannot be estimated. Remove those rows, or use a group "
-            "effect such as (1 | g); in a varying term, mean=False leaves the fixed effect out."
+            tr(
+                "{name} is {levels} only in {rows}, which have no response, so that fixed effect cannot "
+                "be estimated. Remove those rows, or use a group effect such as (1 | g); in a varying "
+                "term, mean=False leaves the fixed effect out.",
+                name=factor.name,
+                levels=listing(factor.levels[unseen]),
+                rows=rows_of(frame.table, unseen[codes]),
+            )
         )
 
 

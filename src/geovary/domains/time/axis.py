@@ -18,6 +18,7 @@ from geovary.domains.time.lattice import common_step
 from geovary.domains.time.notation import Categories, Notation, Numbers
 from geovary.domains.time.recognise import recognise
 from geovary.errors import GeovaryError, listing
+from geovary.translation import tr, tr_plural
 
 _NOTATIONS = {notation.__name__: notation for notation in (Categories, Dates, Labels, Numbers)}
 
@@ -45,7 +46,9 @@ class TimeAxis:
         values = as_series(values)
         distinct = self._distinct(values)[1]
         if len(distinct) == 0:
-            raise GeovaryError(f"Column {column!r} holds no periods: the table has no rows.")
+            raise GeovaryError(
+                tr("Column {column!r} holds no periods: the table has no rows.", column=column)
+            )
         # More distinct values than periods allowed can be refused before they are read.
         self._refuse_past_limit(len(distinct), "")
         levels = _ordered_levels(values)
@@ -55,7 +58,7 @@ class TimeAxis:
         self._origin = ordered[0].item()
         self._step, self._slack = (1, 0.0) if levels else common_step(ordered, merging)
         positions = np.rint((numbers - self._origin) / self._step).astype(np.int64)
-        self._refuse_past_limit(positions.max() + 1, f" at its common step of {self.step}")
+        self._refuse_past_limit(positions.max() + 1, tr(" at its common step of {step}", step=self.step))
         self.observed = np.bincount(positions) > 0
         self.labels = self._label(np.arange(self.size))
         if not levels and distinct.dtype.kind in "Of" and type(distinct[0]) is type(self.labels[0]):
@@ -110,7 +113,9 @@ class TimeAxis:
         after = int(np.ceil(positions.max(initial=self.size - 1))) - self.size + 1
         if not (before or after):
             return self, 0, 0
-        self._refuse_past_limit(before + self.size + after, f" to reach these values in steps of {self.step}")
+        self._refuse_past_limit(
+            before + self.size + after, tr(" to reach these values in steps of {step}", step=self.step)
+        )
         axis = copy(axis)
         axis._origin -= before * self._step
         axis.observed = np.pad(self.observed, (before, after))
@@ -132,16 +137,22 @@ class TimeAxis:
         """The labels of the next `count` periods."""
         if isinstance(self._notation, Categories):
             raise GeovaryError(
-                f"The periods of {self.column!r} are ordered categories, so the next ones have no names. "
-                "Use numbers or dates to forecast."
+                tr(
+                    "The periods of {column!r} are ordered categories, so the next ones have no names. "
+                    "Use numbers or dates to forecast.",
+                    column=self.column,
+                )
             )
-        self._refuse_past_limit(self.size + count, " for this forecast")
+        self._refuse_past_limit(self.size + count, tr(" for this forecast"))
         return self._label(np.arange(self.size, self.size + count))
 
     def describe(self) -> str:
-        text = f"{self.size:,} period{'s' * (self.size > 1)} of {self.column}, {self._span()}"
+        words = {"column": self.column, "span": self._span()}
+        text = tr_plural(
+            "{n:,} period of {column}, {span}", "{n:,} periods of {column}, {span}", self.size, **words
+        )
         gaps = self.size - int(self.observed.sum())
-        return f"{text}, {gaps:,} of them without data" if gaps else text
+        return tr("{periods}, {gaps:,} of them without data", periods=text, gaps=gaps) if gaps else text
 
     def __repr__(self) -> str:
         return f"<TimeAxis: {self.describe()}>"
@@ -223,37 +234,60 @@ class TimeAxis:
         numbers = self._notation.read(distinct)
         unread = np.isnan(numbers)
         if unread.any():
-            like = f" like {listing(self.labels[:3].tolist())}" if hasattr(self, "labels") else ""
+            like = (
+                tr(" like {examples}", examples=listing(self.labels[:3].tolist()))
+                if hasattr(self, "labels")
+                else ""
+            )
             advice = (
-                "To forecast, pass ordered categories that list the fitted periods and then the new ones."
+                tr("To forecast, pass ordered categories that list the fitted periods and then the new ones.")
                 if isinstance(self._notation, Categories)
-                else "Write them in the same way as the others, or as dates."
+                else tr("Write them in the same way as the others, or as dates.")
             )
             raise GeovaryError(
-                f"Column {self.column!r} holds {listing(distinct[unread].tolist())}, which cannot be read as "
-                f"periods{like}. {advice}"
+                tr(
+                    "Column {column!r} holds {distinct}, which cannot be read as periods{like}. {advice}",
+                    column=self.column,
+                    distinct=listing(distinct[unread].tolist()),
+                    like=like,
+                    advice=advice,
+                )
             )
         return numbers
 
     def _span(self) -> str:
-        ends = self.labels[[0, -1]].astype(str)
-        stepped = "" if isinstance(self._notation, Categories) else f" in steps of {self.step}"
-        return ends[0] if self.size == 1 else f"{ends[0]} to {ends[1]}{stepped}"
+        first, last = self.labels[[0, -1]].astype(str)
+        if self.size == 1:
+            return first
+        if isinstance(self._notation, Categories):
+            return tr("{first} to {last}", first=first, last=last)
+        return tr("{first} to {last} in steps of {step}", first=first, last=last, step=self.step)
 
     def _refuse_outside(self, values: Any, outside: Array) -> None:
         if outside.any():
             strays = as_series(values)[outside].drop_duplicates().tolist()
             raise GeovaryError(
-                f"Column {self.column!r} holds {listing(strays)}, but the model's periods are {self._span()}. "
-                "Use one of those."
+                tr(
+                    "Column {column!r} holds {strays}, but the model's periods are {span}. Use one of those.",
+                    column=self.column,
+                    strays=listing(strays),
+                    span=self._span(),
+                )
             )
 
     def _refuse_past_limit(self, periods: int, reason: str) -> None:
         if periods > limits.MAX_PERIODS:
             raise GeovaryError(
-                f"Column {self.column!r} needs {periods:,} periods{reason}; the limit is {limits.MAX_PERIODS:,}. "
-                "Round it to the periods you mean, such as days, months or years (timestamps in seconds: "
-                "pandas.to_datetime(..., unit='s').dt.to_period('M')), or use a smooth of it, s(...)."
+                tr(
+                    "Column {column!r} needs {periods:,} periods{reason}; the limit is {max_periods:,}. "
+                    "Round it to the periods you mean, such as days, months or years (timestamps in "
+                    "seconds: pandas.to_datetime(..., unit='s').dt.to_period('M')), or use a smooth of "
+                    "it, s(...).",
+                    column=self.column,
+                    periods=periods,
+                    reason=reason,
+                    max_periods=limits.MAX_PERIODS,
+                )
             )
 
 

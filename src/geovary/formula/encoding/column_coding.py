@@ -20,6 +20,7 @@ from geovary.formula.evaluation.values import FactorValues, check_numbers_as_tex
 from geovary.formula.parsing.lag_calls import is_lagged, read_lag
 from geovary.formula.parsing.products import INTERCEPT, Product, product_name
 from geovary.formula.parsing.syntax import WINDOW, Node
+from geovary.translation import tr
 
 
 @dataclass(frozen=True)
@@ -177,7 +178,7 @@ class Coder:
         if node not in self._is_factor:
             if node.label == INTERCEPT:
                 raise node.error(
-                    "'Intercept' is the name of the baseline. Write 1 for that, or rename the column."
+                    tr("'Intercept' is the name of the baseline. Write 1 for that, or rename the column.")
                 )
             value = self.frame.value(node)
             self._is_factor[node] = isinstance(value, FactorValues)
@@ -215,7 +216,12 @@ class Coder:
         size = max(-low, high)
         if not 1e-100 < size < 1e100:
             raise GeovaryError(
-                f"{name} runs from {low:g} to {high:g}, which is out of range. Change its unit."
+                tr(
+                    "{name} runs from {low:g} to {high:g}, which is out of range. Change its unit.",
+                    name=name,
+                    low=low,
+                    high=high,
+                )
             )
         # Rounding error alone must not be scaled up into a covariate.
         constant = high - low <= 1e-13 * size
@@ -236,7 +242,11 @@ class Coder:
                 if first and len(codes) == 1:
                     only = listing(self.frame.schema.factors[plain(node)].levels)
                     raise node.error(
-                        f"{node.label} is constant: its only level is {only}. Remove it from the formula."
+                        tr(
+                            "{label} is constant: its only level is {only}. Remove it from the formula.",
+                            label=node.label,
+                            only=only,
+                        )
                     )
                 choices.append(codes[first:])
                 references[node] = codes[0] if first else None
@@ -244,8 +254,14 @@ class Coder:
                 choices.append(self.measures(node))
         if (count := math.prod(map(len, choices))) > most:
             raise product[0].error(
-                f"{product_name(product)} stands for {count:,} columns, which is past the limit of {what}. "
-                "Merge levels, or use a group effect such as (1 | g), whose levels share one variance."
+                tr(
+                    "{product_name} stands for {count:,} columns, which is past the limit of {what}. "
+                    "Merge levels, or use a group effect such as (1 | g), whose levels share one "
+                    "variance.",
+                    product_name=product_name(product),
+                    count=count,
+                    what=what,
+                )
             )
         whole = [node for node, code in references.items() if code is None]
         overlaps = len(whole) > 1 and [node for node in product if node not in whole] in spanned

@@ -100,7 +100,7 @@ class Frame(Evaluator):
         )
         raise GeovaryError(
             f"{node.label} is not a finite number in {rows_of(self.table, bad)}, where {shown}. "
-            + (advice or "Correct or remove those rows, or change the expression.")
+            + (advice or tr("Correct or remove those rows, or change the expression."))
         )
 
     def _refuse_missing(self, node: Node, among: Array) -> None:
@@ -117,8 +117,12 @@ class Frame(Evaluator):
                         )
                     )
                 raise GeovaryError(
-                    f"The column {name!r} is missing in {rows_of(self.table, missing)}. "
-                    "Fill in those values, or leave those rows out."
+                    tr(
+                        "The column {name!r} is missing in {rows}. Fill in those values, or leave those "
+                        "rows out.",
+                        name=name,
+                        rows=rows_of(self.table, missing),
+                    )
                 )
 
     @property
@@ -183,7 +187,11 @@ class Frame(Evaluator):
         if (bad := labels.codes < 0).any():
             self._refuse_missing(node, bad)
             raise GeovaryError(
-                f"{node.label} has no value in {rows_of(self.table, bad)}. Correct or remove them."
+                tr(
+                    "{label} has no value in {rows}. Correct or remove them.",
+                    label=node.label,
+                    rows=rows_of(self.table, bad),
+                )
             )
         return labels
 
@@ -218,11 +226,16 @@ class Frame(Evaluator):
             return np.where(places[labels.codes] < 0, spare, factor.codes[places][labels.codes])
         if (places < 0).any():
             raise GeovaryError(
-                f"{factor.name} has levels that the model was not fitted to: {listing(labels.levels[places < 0])}, "
-                f"in {rows_of(self.table, places[labels.codes] < 0)}. Its levels are "
-                f"{listing(factor.levels, most=10)}. "
-                f"Remove those rows, or fit it as a group effect, (1 | {':'.join(map(str, factor.nodes))}), "
-                "which allows new levels."
+                tr(
+                    "{name} has levels that the model was not fitted to: {levels}, in {rows}. Its levels "
+                    "are {levels2}. Remove those rows, or fit it as a group effect, (1 | {map}), which "
+                    "allows new levels.",
+                    name=factor.name,
+                    levels=listing(labels.levels[places < 0]),
+                    rows=rows_of(self.table, places[labels.codes] < 0),
+                    levels2=listing(factor.levels, most=10),
+                    map=":".join(map(str, factor.nodes)),
+                )
             )
         self.cache[key] = factor.codes[places][labels.codes]
         return self.cache[key]
@@ -250,8 +263,14 @@ class Frame(Evaluator):
             return None
         if (codes < 0).any():
             raise GeovaryError(
-                f"The data do not say which {factor.name} goes with {column} "
-                f"{listing(self.column(column)[codes < 0].unique())}. Add a column {factor.keys[0]!r} that does."
+                tr(
+                    "The data do not say which {name} goes with {column} {column2}. Add a column {keys!r} "
+                    "that does.",
+                    name=factor.name,
+                    column=column,
+                    column2=listing(self.column(column)[codes < 0].unique()),
+                    keys=factor.keys[0],
+                )
             )
         return codes
 

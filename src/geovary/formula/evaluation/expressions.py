@@ -105,6 +105,7 @@ class Evaluator:
         self.size = len(table)
         self.names = {str(name): name for name in table.columns.tolist()}
         self._columns: dict[str, pd.Series] = {}
+        self._windows: dict[Node, Array] = {}
         memory.columns = memory.columns or set(self.names)
 
     def has(self, name: str) -> bool:
@@ -162,8 +163,12 @@ class Evaluator:
 
     def window(self, node: Node) -> Array:
         """The covariate of a window at each of its lags, (rows, lags)."""
-        call = read_lag(node)
-        return np.column_stack([self._earlier(call, k).numbers(call.subject) for k in call.periods])
+        if node not in self._windows:
+            call = read_lag(node)
+            self._windows[node] = np.column_stack(
+                [self._earlier(call, k).numbers(call.subject) for k in call.periods]
+            )
+        return self._windows[node]
 
     def _earlier(self, call: LagCall, periods: int) -> "Evaluator":
         """An evaluator whose columns hold the values that they had so many periods before."""

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from geovary import limits
 from geovary.formula.parsing.syntax import WINDOW, Node, quote
+from geovary.translation import tr
 
 
 class Lag(NamedTuple):
@@ -46,27 +47,49 @@ def read_lag(node: Node) -> LagCall:
     usage = "lags(x, 6) has lags 0 to 6" if several else "lag(x, 2) is x two periods earlier"
     last = node.operands[1] if len(node.operands) == 2 else given.pop("k", None)
     if len(node.operands) not in (1, 2) or (several and last is None):
-        raise node.error(f"{node.value}() takes a covariate and a number of periods: {usage}.")
+        raise node.error(
+            tr("{value}() takes a covariate and a number of periods: {usage}.", value=node.value, usage=usage)
+        )
     if unknown := given.keys() - {"within", *["first"] * several}:
-        raise node.error(f"{node.value}() has no option {min(unknown)}=: {usage}.")
+        raise node.error(
+            tr(
+                "{value}() has no option {least}=: {usage}.",
+                value=node.value,
+                least=min(unknown),
+                usage=usage,
+            )
+        )
     subject, within = node.operands[0], given.get("within")
     if any(part.value in ("lag", "lags") for part in subject.walk() if part.kind != "name"):
-        raise subject.error("A lag cannot stand inside another. Add the numbers of periods, as in lag(x, 3).")
+        raise subject.error(
+            tr("A lag cannot stand inside another. Add the numbers of periods, as in lag(x, 3).")
+        )
     if within is not None and within.kind != "name":
-        raise within.error("within= takes the name of one column, as in within=age_group.")
+        raise within.error(tr("within= takes the name of one column, as in within=age_group."))
     end = 1 if last is None else _periods(last)
     start = _periods(given["first"]) if "first" in given else 0 if several else end
     if several and start >= end:
-        raise node.error(f"lags() needs two or more lags. For one, write lag({subject}, {end}).")
+        raise node.error(
+            tr(
+                "lags() needs two or more lags. For one, write lag({subject}, {end}).",
+                subject=subject,
+                end=end,
+            )
+        )
     return LagCall(subject, range(start, end + 1), None if within is None else within.value)
 
 
 def _periods(node: Node) -> int:
     if not (node.kind == "constant" and isinstance(node.value, float) and node.value.is_integer()):
-        raise node.error(f"A lag is a whole number of periods, 0 or more, written out. {node} is not.")
+        raise node.error(
+            tr("A lag is a whole number of periods, 0 or more, written out. {node} is not.", node=node)
+        )
     if node.value > limits.MAX_LAG:
         raise node.error(
-            f"The longest lag allowed is {limits.MAX_LAG:,} periods. Use longer periods, such as weeks."
+            tr(
+                "The longest lag allowed is {max_lag:,} periods. Use longer periods, such as weeks.",
+                max_lag=limits.MAX_LAG,
+            )
         )
     return int(node.value)
 

@@ -12,6 +12,7 @@ from geovary.errors import GeovaryError
 from geovary.formula.parsing.functions import FUNCTIONS
 from geovary.names import folded, suggestion
 from geovary.read.columns import match_column
+from geovary.translation import tr
 
 CONSTANTS = {"TRUE": True, "True": True, "FALSE": False, "False": False, "NULL": None, "None": None}
 # The kind of node that stands for a covariate's mean over the lags of lags(x, 6).
@@ -103,8 +104,12 @@ def parse(text: str, columns: Collection[str]) -> tuple[Node | None, Node]:
     """The two sides of `response ~ terms`, with each column under the table's own name."""
     if len(text) > limits.MAX_FORMULA_LENGTH:
         raise GeovaryError(
-            f"The formula has {len(text):,} characters, and the limit is {limits.MAX_FORMULA_LENGTH:,}. "
-            "Compute long expressions as columns of the table."
+            tr(
+                "The formula has {count:,} characters, and the limit is {max_formula_length:,}. Compute "
+                "long expressions as columns of the table.",
+                count=len(text),
+                max_formula_length=limits.MAX_FORMULA_LENGTH,
+            )
         )
     return _Parser(text, columns).formula()
 
@@ -113,9 +118,11 @@ def require_columns(node: Node, columns: Collection[str]) -> None:
     for leaf in node.walk():
         if leaf.kind == "name" and leaf.value not in columns:
             if leaf.value == ".":
-                raise leaf.error("'.' cannot stand for the other columns. Name each covariate.")
+                raise leaf.error(tr("'.' cannot stand for the other columns. Name each covariate."))
             advice = suggestion(leaf.value, columns, "columns")
-            raise leaf.error(f"The table has no column {leaf.value!r}. {advice}")
+            raise leaf.error(
+                tr("The table has no column {value!r}. {advice}", value=leaf.value, advice=advice)
+            )
 
 
 def _pointing(message: str, text: str, at: int) -> GeovaryError:
@@ -146,8 +153,12 @@ def _tokens(text: str, columns: Collection[str]) -> Iterator[_Token]:
         if name := next((name for name in awkward if _stands_at(name, text, at)), None):
             if _reads_as_expression(name, columns):
                 raise _pointing(
-                    f"{name!r} is a column, and also an expression in other columns. Write {quote(name)} "
-                    "for the column, or space the expression differently.",
+                    tr(
+                        "{name!r} is a column, and also an expression in other columns. Write {name2} for "
+                        "the column, or space the expression differently.",
+                        name=name,
+                        name2=quote(name),
+                    ),
                     *(text, at),
                 )
             yield _Token("quoted", text[at : at + len(name)], at)
@@ -156,10 +167,13 @@ def _tokens(text: str, columns: Collection[str]) -> Iterator[_Token]:
         found = _TOKEN.match(text, at)
         if found is None:
             if text[at] in "`'\"":
-                raise _pointing(f"This {text[at]} is never closed.", text, at)
+                raise _pointing(tr("This {text} is never closed.", text=text[at]), text, at)
             raise _pointing(
-                f"A formula cannot hold {text[at]!r} here. If it is part of a column's name, "
-                "put the name in `backticks`.",
+                tr(
+                    "A formula cannot hold {text!r} here. If it is part of a column's name, put the name "
+                    "in `backticks`.",
+                    text=text[at],
+                ),
                 *(text, at),
             )
         kind, word = str(found.lastgroup), found.group()
@@ -201,7 +215,9 @@ class _Parser:
 
     def formula(self) -> tuple[Node | None, Node]:
         if not any(token[:2] == ("symbol", "~") for token in self.tokens):
-            raise GeovaryError(f"The formula {self.text[:80]!r} has no '~'. Write it as 'response ~ terms'.")
+            raise GeovaryError(
+                tr("The formula {text!r} has no '~'. Write it as 'response ~ terms'.", text=self.text[:80])
+            )
         response = None if self._peek() == "~" else self._expression(0)
         self._expect("~")
         terms = self._expression(0)
@@ -221,7 +237,7 @@ class _Parser:
     def _unexpected(self, wanted: str) -> GeovaryError:
         token, last = self.tokens[self.next], self.tokens[self.next - 1]
         found = "the formula ends" if token.kind == "end" else f"found {token.value!r}"
-        message = f"Expected {wanted}, but {found}."
+        message = tr("Expected {wanted}, but {found}.", wanted=wanted, found=found)
         if token.value == last.value == ":":
             message += " Leave out the package's name, and write ns(x, 3) for splines::ns(x, 3)."
         if token.kind == last.kind == "name":
@@ -231,8 +247,11 @@ class _Parser:
 
     def _too_deep(self, at: int) -> GeovaryError:
         return _pointing(
-            f"The formula nests more than {limits.MAX_FORMULA_DEPTH} deep. "
-            "Compute this expression as a column of the table.",
+            tr(
+                "The formula nests more than {max_formula_depth} deep. Compute this expression as a "
+                "column of the table.",
+                max_formula_depth=limits.MAX_FORMULA_DEPTH,
+            ),
             *(self.text, at),
         )
 
@@ -309,13 +328,13 @@ class _Parser:
             token = self.tokens[self.next]
             if token.kind == "name" and self._peek(1) == "=":
                 if token.value in keywords:
-                    raise _pointing(f"{token.value}= is given twice.", self.text, token.at)
+                    raise _pointing(tr("{value}= is given twice.", value=token.value), self.text, token.at)
                 self.next += 2
                 keywords[token.value] = self._expression(0)
             else:
                 operands.append(self._expression(0))
         if kind == "(" and len(operands) != 1:
-            raise _pointing("Brackets hold one expression.", self.text, at)
+            raise _pointing(tr("Brackets hold one expression."), self.text, at)
         self.next += 1
         inside = ", ".join([*map(str, operands), *(f"{key}={node}" for key, node in keywords.items())])
         return self._node(

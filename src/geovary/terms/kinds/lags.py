@@ -26,6 +26,7 @@ from geovary.terms.lag_basis import LagBasis, basis_at
 from geovary.terms.options import Option, count, expression, flag
 from geovary.terms.spline_basis import Spline
 from geovary.terms.term import Term
+from geovary.translation import tr
 
 _MOST_KNOTS, _X_KNOTS = 30, 8
 _OF_THE_WINDOW = ("k", "first", "within")
@@ -69,15 +70,21 @@ class LagTerm(Term):
         values, lags = coder.frame.window(window)[coder.observed], read_lag(window).periods
         if not np.ptp(values, axis=1).any():
             raise self.error(
-                f"{window.label} never changes from one period to the next, so its lags cannot be told apart. "
-                "Use it as an ordinary term."
+                tr(
+                    "{label} never changes from one period to the next, so its lags cannot be told apart. "
+                    "Use it as an ordinary term.",
+                    label=window.label,
+                )
             )
         knots = self.knots or min(len(lags), _MOST_KNOTS)
         order = self.order or min(2, len(lags) - 1)
         if knots > len(lags) or order > min(2, len(lags) - 1):
             raise self.error(
-                f"With {len(lags)} lags, knots= can be at most {len(lags)}, and order= at most "
-                f"{min(2, len(lags) - 1)}."
+                tr(
+                    "With {count} lags, knots= can be at most {count}, and order= at most {least}.",
+                    count=len(lags),
+                    least=min(2, len(lags) - 1),
+                )
             )
         # With a knot at each lag, each has a value of its own.
         along = Spline(window, lags[0], lags[-1], knots, 1 if knots == len(lags) else 3, order, False)
@@ -85,20 +92,26 @@ class LagTerm(Term):
         weights = np.ones(len(values)) if coder.frame.weights is None else coder.frame.weights[coder.observed]
         if not self.curved:
             if self.x_knots is not None:
-                raise self.error("x_knots= needs curved=True.")
+                raise self.error(tr("x_knots= needs curved=True."))
             return [(LagBasis(window, along, None, values, weights, name),)]
         return [(LagBasis(window, along, self._across(values, along), values, weights, f"pspline x {name}"),)]
 
     def _across(self, values: Array, along: Spline) -> Spline:
         if len(np.unique(values)) < 3:
-            raise self.error(f"{self.over[0].label} has only two values, so leave out curved=True.")
+            raise self.error(
+                tr("{label} has only two values, so leave out curved=True.", label=self.over[0].label)
+            )
         margin = 0.01 * np.ptp(values)
         ends = float(values.min() - margin), float(values.max() + margin)
         across = Spline(self.over[0], *ends, self.x_knots or _X_KNOTS, 3, 2, False)
         if across.size * along.size > limits.MAX_SPLINE_SIZE:
             raise self.error(
-                f"This term has {across.size * along.size:,} coefficients, and the limit is "
-                f"{limits.MAX_SPLINE_SIZE:,}. Use fewer knots= or x_knots=."
+                tr(
+                    "This term has {value:,} coefficients, and the limit is {max_spline_size:,}. Use "
+                    "fewer knots= or x_knots=.",
+                    value=across.size * along.size,
+                    max_spline_size=limits.MAX_SPLINE_SIZE,
+                )
             )
         return across
 
@@ -151,19 +164,33 @@ def lag_terms(
     for node in (*expressions, *(node for node in factors if node.kind != WINDOW)):
         if inside := next((part for part in node.walk() if part.kind == WINDOW), None):
             raise inside.error(
-                "lags() stands by itself, in an interaction or in a varying term. Put any function inside it, as "
-                "in lags(log(x), 6), and for a curve write lags(x, 6, curved=True)."
+                tr(
+                    "lags() stands by itself, in an interaction or in a varying term. Put any function "
+                    "inside it, as in lags(log(x), 6), and for a curve write lags(x, 6, curved=True)."
+                )
             )
     terms: dict[Node, LagTerm] = {}
     for call in (call for call in calls if call.over[0] in factors):
         window = call.over[0]
         if other := next((node for node in factors if node != window and node.label == window.label), None):
             raise call.error(
-                f"{window} and {other} would both have the coefficient {window.label!r}. To let the summed effect "
-                f"vary, write vary({window}). To keep both, write I({window.label}) for one of the covariates."
+                tr(
+                    "{window} and {other} would both have the coefficient {label!r}. To let the summed "
+                    "effect vary, write vary({window}). To keep both, write I({label}) for one of the "
+                    "covariates.",
+                    window=window,
+                    other=other,
+                    label=window.label,
+                )
             )
         options: dict[str, Any] = terms[window].options if window in terms else {}
         if differing := [name for name, value in call.options.items() if options.get(name, value) != value]:
-            raise call.error(f"{window} is given two values of {differing[0]}=. Keep one.")
+            raise call.error(
+                tr(
+                    "{window} is given two values of {differing}=. Keep one.",
+                    window=window,
+                    differing=differing[0],
+                )
+            )
         terms[window] = terms.get(window, call).with_options(**call.options)
     return tuple(terms.values())
