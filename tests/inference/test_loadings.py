@@ -60,7 +60,7 @@ def test_the_gradient_is_exact(name, method):
 
 def test_the_gradient_under_expectation_propagation(monkeypatch):
     monkeypatch.setattr(expectation_propagation, "_TOLERANCE", 1e-6)
-    found = _differences("two parts", "bayes", expectation_propagation.Propagated, 1e-4)
+    found = _differences("two parts", "bayes", expectation_propagation.Propagated.refining, 1e-4)
     np.testing.assert_allclose(*found, rtol=1e-3, atol=2e-3)
 
 

@@ -94,8 +94,9 @@ def test_propagation_finds_the_likelihood_of_binary_pairs_where_laplace_misses_i
     exact = -np.log(chance @ stats.norm.pdf(z) * (z[1] - z[0])).sum()
     objective = Objective(System(model), propagate=True)
     trial = first_trial(objective, objective.typical)
-    assert abs(trial.point.value - exact) > 4
-    assert abs(trial.value - exact) < abs(trial.point.value - exact) / 10
+    plain = first_trial(Objective(objective.system), objective.typical)
+    assert abs(plain.value - exact) > 4
+    assert abs(trial.value - exact) < abs(plain.value - exact) / 10
 
 
 def test_the_information_is_the_average_of_observed_and_expected_for_gaussian_data():

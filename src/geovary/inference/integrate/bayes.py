@@ -9,6 +9,7 @@ from geovary.arrays import Array
 from geovary.inference.integrate.mixture import Mixture
 from geovary.inference.integrate.weighting import Batch, weigh
 from geovary.inference.laplace.component import Component
+from geovary.inference.laplace.marginal_likelihood import Point
 from geovary.inference.laplace.system import System
 from geovary.inference.model import LatentModel
 from geovary.inference.numerics.quadrature import gauss_hermite, normal_rule
@@ -16,16 +17,22 @@ from geovary.inference.optimise.approximation_error import guessed_error
 from geovary.inference.optimise.copula import Copula
 from geovary.inference.optimise.corrections import refine
 from geovary.inference.optimise.explore import explore, information, rough_covariance
-from geovary.inference.optimise.objective import Objective, ReparametrisedObjective, Trial
+from geovary.inference.optimise.objective import (
+    PROPAGATED_TOLERANCE,
+    Objective,
+    ReparametrisedObjective,
+    Trial,
+)
 from geovary.inference.optimise.reparametrisation import Reparametrisation, straightening
-from geovary.inference.optimise.start import optimise
+from geovary.inference.optimise.start import first_trial, optimise
 from geovary.inference.optimise.trust_region import Optimum, minimise
 from geovary.inference.posterior import Diagnostics
 from geovary.inference.problems import UNEVEN, UNSETTLED, runaway
 from geovary.inference.propagation.cumulants import Widening
+from geovary.inference.propagation.expectation_propagation import Propagated
 from geovary.inference.settings import Progress, Settings
 
-_ACCURACY = 0.3
+_ACCURACY, _MODE_ACCURACY = 0.3, 0.1
 # The variance of the points' relative weights, over their number, at which to stop adding more.
 _UNEVENNESS = 0.016
 _MOST_KEPT_BYTES = 3.5e9
@@ -90,25 +97,27 @@ def integrate(system: System, settings: Settings) -> Integrated:
     objective, d = Objective(system), len(system.free)
     integrating = settings.integrate and d > 0
     tolerance = 1e-3 if integrating else 1e-8
-    optimum, rivals = optimise(objective, settings, tolerance)
+    refining = settings.integrate and not system.model.family.quadratic
+    optimum, rivals = optimise(objective, settings, tolerance, refining)
+    tolerance = PROPAGATED_TOLERANCE if objective.propagate else tolerance
     error = guessed_error(optimum.trial.point)
     objective, optimum, coordinates = _straightened(objective, optimum, tolerance)
     widening = None
-    if settings.integrate and not system.model.family.quadratic:
+    if refining:
         optimum, widening, error = refine(objective, optimum, error)
     best, problems = optimum.trial, rivals + ([] if optimum.converged else [UNSETTLED])
     copula, ends = explore(objective, optimum, settings.progress)
     problems += [runaway(system.model.hypers[i], side, i < system.n_family) for i, side in ends.items()]
     middle = np.zeros((1, d))
-    posterior = Integrated(best.point, settings.threads)
-    posterior.centred_on(best.approximation, widening)
+    posterior = Integrated(_at_mode(system, best.point), settings.threads)
+    posterior.centred_on(best.point, widening)
     posterior.log_marginal = float(
         np.log(copula.at(middle)[1]).sum() - copula.log_density(middle)[0] - best.value
     )
     posterior.copula, posterior.coordinates, figures = copula, coordinates, {"laplace_error": error}
     if integrating:
-        worth = _mix(posterior, objective, best, widening, settings.progress)
-        figures["effective_points"] = worth
+        worth, unsettled = _mix(posterior, objective, best, widening, settings.progress)
+        figures = {"laplace_error": error + unsettled, "effective_points": worth}
         if worth < min(d, 8) + 1:
             problems.append(UNEVEN)
     posterior._recentred()
@@ -116,6 +125,14 @@ def integrate(system: System, settings: Settings) -> Integrated:
     figures["evaluations"] = objective.evaluations
     posterior.diagnostics = Diagnostics(tuple(problems), (), figures, tuple(ends))
     return posterior
+
+
+def _at_mode(system: System, point: Point) -> Point:
+    """The Laplace approximation at the same theta."""
+    if not isinstance(point, Propagated):
+        return point
+    plain = Objective(system)
+    return (plain(point.theta, [point.mode.x], _MODE_ACCURACY) or first_trial(plain, point.theta)).point
 
 
 def _straightened(
@@ -137,10 +154,10 @@ def _straightened(
 
 def _mix(
     posterior: Integrated, objective: Objective, best: Trial, widening: Widening | None, progress: Progress
-) -> float:
+) -> tuple[float, float]:
     """Adds batches of points, each from a copula fitted to those before, until their weights are even enough.
 
-    Gives the number of equally weighted points that they are worth.
+    Gives the number of equally weighted points that they are worth, and the error that propagation left in them.
     """
     system, d = objective.system, len(objective.system.free)
     # The cheaper a point, the more of them an uneven posterior is given.
@@ -151,6 +168,7 @@ def _mix(
     batches: list[Batch] = []
     components: list[Component | None] = []
     roundings: list[float] = []
+    unsettled: list[float] = []
     while len(batches) < most:
         copula = posterior.copula
         noise, rule = normal_rule(d, max(2 * d, 24 if cheap else 12), len(batches))
@@ -161,6 +179,7 @@ def _mix(
         found = _visit(objective, best, inside, widening, progress, len(components))
         components += [visit and visit.component for visit in found]
         roundings += [visit.rounding if visit else np.inf for visit in found]
+        unsettled += [visit.unsettled if visit else 0.0 for visit in found]
         logs = np.array([-visit.value if visit else -np.inf for visit in found])
         gradients = np.array([-visit.gradient if visit else np.zeros(d) for visit in found])
         # A point past a bound is visited at the bound, from where the density goes on falling as it did there.
@@ -169,7 +188,7 @@ def _mix(
         try:
             weighting = weigh(batches)
         except (FloatingPointError, np.linalg.LinAlgError):
-            return 1.0
+            return 1.0, 0.0
         posterior.copula, posterior.log_marginal = weighting.copula, weighting.log_evidence
         if len(batches) >= least and 1 / weighting.efficiency - 1 < wanted * len(components):
             break
@@ -185,7 +204,8 @@ def _mix(
     posterior.mix(weights / weights.sum(), sound)
     # Where the approximation fails there may be mass that no weight stands for.
     failed = sum(component is None for component in components)
-    return weighting.efficiency * len(components) if failed <= len(components) / 8 else 1.0
+    worth = weighting.efficiency * len(components) if failed <= len(components) / 8 else 1.0
+    return worth, float(weighting.weights @ unsettled)
 
 
 class Visit(NamedTuple):
@@ -193,6 +213,7 @@ class Visit(NamedTuple):
     value: float
     gradient: Array
     rounding: float
+    unsettled: float
 
 
 def _visit(
@@ -208,7 +229,7 @@ def _visit(
         progress("Integrating", objective.evaluations - before, total)
         if trial is None:
             return None
-        component = trial.approximation.component()
+        component = trial.point.component()
         try:
             component = component if widening is None else widening(system, component)
         except ArithmeticError:
@@ -218,6 +239,7 @@ def _visit(
             trial.value,
             trial.gradient[system.free],
             float(trial.point.rounding().sum()),
+            trial.point.unsettled if isinstance(trial.point, Propagated) else 0.0,
         )
 
     return system.each(one, list(thetas))

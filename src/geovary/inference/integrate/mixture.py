@@ -23,7 +23,6 @@ from geovary.inference.numerics import stacked_rows
 from geovary.inference.posterior import Diagnostics, Posterior
 from geovary.inference.problems import SEPARATION
 from geovary.inference.propagation.cumulants import Widening
-from geovary.inference.propagation.expectation_propagation import Propagated
 from geovary.inference.separation import estimation
 from geovary.inference.separation.limiting_likelihood import STAND_IN
 from geovary.inference.separation.split import Separation
@@ -57,7 +56,7 @@ class Mixture(Posterior):
         self.diagnostics, self.log_marginal = Diagnostics(), np.nan
         self.centred_on(centre)
 
-    def centred_on(self, approximation: Point | Propagated, widening: Widening | None = None) -> None:
+    def centred_on(self, approximation: Point, widening: Widening | None = None) -> None:
         self.central, self.propagated = approximation.component(), approximation is not self.centre
         if widening is not None:
             self.central = widening(self.system, self.central)

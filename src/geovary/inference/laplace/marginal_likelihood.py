@@ -30,18 +30,7 @@ class Point:
         self, system: System, theta: Array, prior: PriorPrecision, likelihood: Likelihood, mode: Mode
     ) -> None:
         system = system.at(theta)
-        self.system, self.theta, self.prior, self.likelihood, self.mode = (
-            system,
-            theta,
-            prior,
-            likelihood,
-            mode,
-        )
-        self.inverse = mode.factor.inverse()
-        self.value = system.laplace(mode.value, mode.factor, prior)
-        self.leverage: Array | None = None
-        self.tilt = self._moved = np.zeros_like(mode.eta)
-        self.shift = np.zeros_like(mode.x)
+        self._hold(system, theta, prior, likelihood, mode, mode.factor.inverse())
         if not system.model.family.quadratic:
             self.leverage = system.leverage(self.inverse)
             self.tilt = np.einsum("pqn,pqrn->rn", self.leverage, likelihood.third(mode.anchor.eta)) / 2
@@ -49,6 +38,22 @@ class Point:
             self._moved = system.push(self.shift)
             # The factor is the anchor's; this carries its determinant the rest of the way.
             self.value += np.vdot(self.tilt, mode.eta - mode.anchor.eta)
+
+    def _hold(
+        self,
+        system: System,
+        theta: Array,
+        prior: PriorPrecision,
+        likelihood: Likelihood,
+        mode: Mode,
+        inverse: Array,
+    ) -> None:
+        self.system, self.theta, self.prior, self.likelihood = system, theta, prior, likelihood
+        self.mode, self.inverse = mode, inverse
+        self.value = system.laplace(mode.value, mode.factor, prior)
+        self.leverage: Array | None = None
+        self.tilt = self._moved = np.zeros_like(mode.eta)
+        self.shift = np.zeros_like(mode.x)
         self._sensitivities: tuple[Array, Array, Array] | None = None
         self._saturation: tuple[Array, Array] | None = None
         self._response: tuple[Array, Array] | None = None

@@ -22,7 +22,7 @@ def guessed_error(point: Point) -> float:
 def measured_error(optimum: Optimum, refined: Trial) -> float:
     """How far expectation propagation, at the same theta, moves the rows' predictors and theta's own mode."""
     system = refined.point.system
-    rough, better = optimum.trial.approximation.component(), refined.approximation.component()
+    rough, better = optimum.trial.point.component(), refined.point.component()
     assert rough.leverage is not None and better.leverage is not None
     sds = [np.sqrt(np.maximum(np.einsum("ppn->pn", h), 1e-10)) for h in (rough.leverage, better.leverage)]
     moved = np.abs(system.push(better.mean - rough.mean)) / sds[1]

@@ -6,7 +6,7 @@ import numpy as np
 
 from geovary.arrays import Array
 from geovary.inference.optimise.approximation_error import measured_error, pulled_error
-from geovary.inference.optimise.objective import Objective, Trial
+from geovary.inference.optimise.objective import PROPAGATED_TOLERANCE, STABLE_POWER, Objective, Trial
 from geovary.inference.optimise.trust_region import Optimum, minimise
 from geovary.inference.propagation.cumulants import Cumulants, Widening
 from geovary.inference.propagation.expectation_propagation import Propagated
@@ -27,8 +27,11 @@ def refine(objective: Objective, optimum: Optimum, guess: float) -> tuple[Optimu
     system = objective.system
     # Fields whose hyperparameters are all held keep the plain approximation, which other tools give, for longer.
     costly = not system.cheap or bool(system.model.fields and not len(system.free))
-    objective.propagate = True
+    already, objective.propagate = objective.propagate, True
     refined = objective.at(optimum.trial.point)
+    if refined is None:
+        objective.power = STABLE_POWER
+        refined = objective.at(optimum.trial.point)
     if refined is None:
         objective.propagate = False
         return optimum, None, guess
@@ -36,12 +39,13 @@ def refine(objective: Objective, optimum: Optimum, guess: float) -> tuple[Optimu
     cumulants = Cumulants.of(system, _propagated(refined))
     widening = Widening.of(cumulants)
     needed = (
-        error >= _BEFORE_PROPAGATION[costly]
+        already
+        or error >= _BEFORE_PROPAGATION[costly]
         or error + widening.error >= max(_BEFORE_PROPAGATION)
         or (system.cost < _TINY and widening.pull >= _BEFORE_TILT[costly])
     )
     if needed:
-        optimum = minimise(objective, refined, system.free, 1e-2)
+        optimum = minimise(objective, refined, system.free, PROPAGATED_TOLERANCE)
         if np.abs(optimum.trial.theta - refined.theta).max(initial=0) > _STEP / 2:
             refined = optimum.trial
             cumulants = Cumulants.of(system, _propagated(refined))
@@ -59,14 +63,14 @@ def refine(objective: Objective, optimum: Optimum, guess: float) -> tuple[Optimu
     if widening.size >= _BEFORE_WIDENING[costly]:
         # Where some curvatures are negative, lowering the others can leave no normal distribution.
         with suppress(ArithmeticError):
-            widening(system, optimum.trial.approximation.component())
+            widening(system, optimum.trial.point.component())
             return optimum, widening, error
     return optimum, None, max(error, widening.size)
 
 
 def _propagated(trial: Trial) -> Propagated:
-    assert isinstance(trial.approximation, Propagated)
-    return trial.approximation
+    assert isinstance(trial.point, Propagated)
+    return trial.point
 
 
 def _evidence(objective: Objective, here: Trial, cumulants: Cumulants) -> tuple[float, Array]:
@@ -77,7 +81,7 @@ def _evidence(objective: Objective, here: Trial, cumulants: Cumulants) -> tuple[
     here.point.response()
 
     def slope(j: int) -> Array:
-        there = objective.near(here, here.theta + _STEP * (np.arange(len(here.theta)) == j), 0.1)
+        there = objective.near(here, here.theta + _STEP * (np.arange(len(here.theta)) == j), 0.03)
         if there is None:
             return np.zeros(2)
         return (Cumulants.of(objective.system, _propagated(there)).evidence(*sample) - values) / _STEP

@@ -1,6 +1,7 @@
 """What the search over theta minimises: the Laplace objective, less the log priors that apply."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +14,10 @@ from geovary.inference.propagation.expectation_propagation import Propagated
 
 # How far a hyperparameter may go from its typical value or its prior's peak, on the internal scale.
 REACH = 12.0
+# Under expectation propagation, a search cannot tell smaller gains than this from the error that sweeps leave.
+PROPAGATED_TOLERANCE = 1e-2
+# With this power, propagation settles on Student's t with 1.5 degrees of freedom, where many rows have two modes.
+STABLE_POWER = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +25,6 @@ class Trial:
     """theta, gradient: in the objective's own coordinates, over held entries too."""
 
     point: Point
-    approximation: Point | Propagated
     value: float
     theta: Array
     gradient: Array
@@ -30,9 +34,12 @@ class Objective:
     """propagate: refine each evaluation by expectation propagation.
 
     tilt: if set, a linear term in theta that is added to the log posterior, as its value at 0 and its slopes.
+    power: that of the propagation. failures: how often it has failed to settle from a nearby trial.
     """
 
     tilt: tuple[float, Array] | None = None
+    power = 1.0
+    failures = 0
 
     def __init__(self, system: System, propagate: bool = False) -> None:
         self.propagate = propagate
@@ -74,7 +81,7 @@ class Objective:
     def __call__(self, theta: Array, starts: list[Array], tolerance: float) -> Trial | None:
         """None where the approximation does not exist."""
         try:
-            return self.at(evaluate(self.system, theta, starts, tolerance))
+            return self.at(evaluate(self.system, self.plain(theta), starts, tolerance))
         except ArithmeticError:
             return None
 
@@ -90,11 +97,21 @@ class Objective:
         log_prior, slope = self.log_prior(point.theta)
         if self.tilt is not None:
             log_prior, slope = log_prior + self.tilt[0] + self.tilt[1] @ point.theta, slope + self.tilt[1]
-        best = Propagated(point) if self.propagate else point
-        return Trial(point, best, best.value - log_prior, point.theta, best.gradient() - slope)
+        if self.propagate and not (isinstance(point, Propagated) and point.power == self.power):
+            point = Propagated.refining(point, self.power)
+        return Trial(point, point.value - log_prior, point.theta, point.gradient() - slope)
 
     def near(self, trial: Trial, theta: Array, tolerance: float) -> Trial | None:
-        return self(theta, trial.point.starts_for(theta), tolerance)
+        """The same, setting out from a trial nearby."""
+        if self.propagate and isinstance(trial.point, Propagated):
+            with suppress(ArithmeticError):
+                return self.at(trial.point.at(self.plain(theta), tolerance))
+            self.failures += 1
+        return self(theta, trial.point.starts_for(self.plain(theta)), tolerance)
+
+    def plain(self, theta: Array) -> Array:
+        """The model's own theta, from this objective's coordinates."""
+        return theta
 
     def plain_slopes(self, trial: Trial, slopes: Array) -> Array:
         """Slopes in this objective's coordinates at a trial, as slopes in theta itself."""
@@ -149,11 +166,8 @@ class ReparametrisedObjective(Objective):
     def judge(self, point: Point) -> Trial:
         return self.reparametrised(super().judge(point))
 
-    def __call__(self, theta: Array, starts: list[Array], tolerance: float) -> Trial | None:
-        return super().__call__(self._mapped(self.coordinates.backward, theta), starts, tolerance)
-
-    def near(self, trial: Trial, theta: Array, tolerance: float) -> Trial | None:
-        return self(theta, trial.point.starts_for(self._mapped(self.coordinates.backward, theta)), tolerance)
+    def plain(self, theta: Array) -> Array:
+        return self._mapped(self.coordinates.backward, theta)
 
     def plain_slopes(self, trial: Trial, slopes: Array) -> Array:
         return np.linalg.solve(self._jacobian(trial).T, slopes)

@@ -10,17 +10,24 @@ from geovary.errors import GeovaryError
 from geovary.inference.laplace.mode import find_mode, first_guess
 from geovary.inference.laplace.system import System
 from geovary.inference.optimise.explore import rough_covariance
-from geovary.inference.optimise.objective import Objective, Trial
+from geovary.inference.optimise.objective import PROPAGATED_TOLERANCE, STABLE_POWER, Objective, Trial
 from geovary.inference.optimise.other_peaks import best_peak
 from geovary.inference.optimise.trust_region import Optimum, minimise
 from geovary.inference.problems import Problem, two_peaks
 from geovary.inference.settings import Settings
 
 _APART, _PULL = 1.5, 2.0
+# A search under the stable power is given up after more failures than this.
+_MOST_FAILURES = 2
 
 
-def optimise(objective: Objective, settings: Settings, tolerance: float) -> tuple[Optimum, list[Problem]]:
-    """The best optimum found, and a problem for each rival to it."""
+def optimise(
+    objective: Objective, settings: Settings, tolerance: float, may_propagate: bool = False
+) -> tuple[Optimum, list[Problem]]:
+    """The best optimum found, and a problem for each rival to it.
+
+    may_propagate: where the Laplace approximation breaks down, the objective turns to expectation propagation.
+    """
     system = objective.system
 
     def tick() -> None:
@@ -32,7 +39,15 @@ def optimise(objective: Objective, settings: Settings, tolerance: float) -> tupl
         # A start far out on a plateau would take longer to leave than to find again.
         free = system.model.free
         theta[free] = np.clip(settings.start[free], theta[free] - 4, theta[free] + 4)
-    best = minimise(objective, first_trial(objective, theta), system.free, tolerance, tick)
+
+    def unsound(trial: Trial) -> bool:
+        return may_propagate and _nearly_flat(trial)
+
+    best = minimise(objective, first_trial(objective, theta), system.free, tolerance, tick, unsound)
+    if may_propagate and not best.converged:
+        propagated = _by_propagation(objective, best, tick)
+        best = propagated or minimise(objective, best.trial, system.free, tolerance, tick)
+        tolerance = PROPAGATED_TOLERANCE if propagated else tolerance
     best, rivals = _heaviest_peak(objective, best, tolerance, tick)
 
     def search(start: Array) -> Optimum | None:
@@ -41,6 +56,32 @@ def optimise(objective: Objective, settings: Settings, tolerance: float) -> tupl
 
     found, others = best_peak(objective, best, search)
     return found, rivals + others
+
+
+def _by_propagation(objective: Objective, start: Optimum, tick: Callable[[], None]) -> Optimum | None:
+    """The optimum under the first kind of propagation that settles, to which the objective is then set."""
+
+    def unstable(trial: Trial) -> bool:
+        return objective.failures > (0 if objective.power == 1 else _MOST_FAILURES)
+
+    for power in 1.0, STABLE_POWER:
+        objective.propagate, objective.power, objective.failures = True, power, 0
+        if (refined := objective.at(start.trial.point)) is not None:
+            start = minimise(objective, refined, objective.system.free, PROPAGATED_TOLERANCE, tick, unstable)
+            if not unstable(start.trial):
+                return start
+    objective.propagate, objective.power = False, 1.0
+    return None
+
+
+def _nearly_flat(trial: Trial) -> bool:
+    """Whether some row's negative curvature has more than doubled its variance, as an outlier's can.
+
+    Such a mode is about to split in two. There log|H| falls without limit, and draws the search to a false peak.
+    """
+    point = trial.point
+    assert point.leverage is not None
+    return bool(np.einsum("pqn,pqn->n", point.mode.anchor.weight, point.leverage).min() < -1)
 
 
 def _heaviest_peak(

@@ -10,6 +10,8 @@ from geovary.inference.optimise.corners import Profile
 from geovary.inference.optimise.objective import Objective, Trial
 
 _MOST_ITERATIONS, _MOST_ROUNDS = 150, 10
+# A search whose steps have been cut to a tenth this often is on a surface that its model does not describe.
+_MOST_SETBACKS = 8
 _LONGEST_STEP = 2.0
 _NEARBY = 0.6
 
@@ -25,9 +27,17 @@ class Optimum:
 
 
 def minimise(
-    objective: Objective, here: Trial, free: Array, tolerance: float, tick: Callable[[], None] = lambda: None
+    objective: Objective,
+    here: Trial,
+    free: Array,
+    tolerance: float,
+    tick: Callable[[], None] = lambda: None,
+    unsound: Callable[[Trial], bool] = lambda trial: False,
 ) -> Optimum:
-    """Stops when the objective can fall by less than `tolerance`: about sqrt(2 tolerance) sds from the optimum."""
+    """Stops when the objective can fall by less than `tolerance`: about sqrt(2 tolerance) sds from the optimum.
+
+    It gives up, unconverged, short of the first trial that is `unsound`.
+    """
     if len(cornered := objective.system.model.cornered) and len(cornered := np.intersect1d(free, cornered)):
         return _across_corners(objective, here, free, cornered, tolerance, tick)
     bounded, block = objective.is_hyper[free], np.ix_(free, free)
@@ -36,6 +46,7 @@ def minimise(
     if not len(free):
         exact = objective(here.theta, [here.point.mode.x], floor) if here.point.mode.gap > floor else here
         return Optimum(exact or here, np.zeros((0, 0)), np.zeros(0), True)
+    setbacks = 0
     for _ in range(_MOST_ITERATIONS):
         theta, gradient = here.theta[free], here.gradient[free]
         near = [(s, y) for at, s, y in secants[-6:] if np.abs(at - theta)[bounded].max(initial=0) < _NEARBY]
@@ -64,6 +75,9 @@ def minimise(
         accuracy = float(np.clip(0.03 * np.sqrt(max(gain, 0)), floor, 1.0))
         there, length = _line_search(objective, here, free, step, accuracy, rounding.sum())
         tick()
+        setbacks += length < 0.1
+        if setbacks > _MOST_SETBACKS:
+            return Optimum(there or here, curvature, step, gain < 1e-3)
         if there is None:
             if here.point.mode.gap > floor:
                 here = objective(here.theta, [here.point.mode.x], floor) or here
@@ -72,6 +86,8 @@ def minimise(
                 return Optimum(here, curvature, step, gain < 1e-3)
             secants.clear()
             continue
+        if unsound(there):
+            break
         longest = length * np.abs(step[bounded]).max(initial=0)
         radius = min(_LONGEST_STEP, 2 * radius) if length == 1 else max(longest, 0.05)
         secants.append((theta, length * step, there.gradient[free] - gradient))

@@ -5,89 +5,193 @@ posterior's own spread. Here each row's site is chosen instead so that its predi
 that it would have with that row's true likelihood. Every sweep updates all the sites and factorises once.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
 from geovary.arrays import Array
+from geovary.families.family import Likelihood
 from geovary.inference.laplace.component import Component
 from geovary.inference.laplace.marginal_likelihood import Point
+from geovary.inference.laplace.mode import Expansion, Mode
+from geovary.inference.laplace.prior_precision import PriorPrecision
+from geovary.inference.laplace.system import System
 from geovary.inference.numerics import small_matrices
+from geovary.inference.numerics.fixed_point import Anderson
 from geovary.inference.propagation.tilted import Tilted
+from geovary.sparse import NotPositiveDefinite
 
 _MOST_SWEEPS = 40
 # Sweeps end when no row's mean or sd would move by this share of its sd.
-_TOLERANCE = 0.015
+_TOLERANCE = 0.005
+# Where less accuracy is asked for, the shares of it that the means and the sds may use. Means get one more step.
+_OF_MEANS, _OF_SDS = 0.4, 0.1
+# About this share of that step is left to go after it.
+_LEFT = 0.3
+# A cheap model can afford this share of those.
+_IF_CHEAP = 0.25
+# A few rows can take very long to settle. After so many sweeps the tolerance grows with each, up to a limit.
+_PATIENCE, _GROWTH, _LOOSEST = 4, 1.3, 0.3
 
 
-class Propagated:
-    """The approximation at one theta, reached from the Laplace one.
+class _Update:
+    """What every row's true likelihood asks of its site, where the predictors have this mean and covariance.
 
-    value: minus the log marginal likelihood. third: the dW / d eta that gives each row its own true skewness.
-    fourth: the second derivative of W that gives it its kurtosis. unsettled: how far, in sds, one more sweep would go.
+    spread: by about what share that changes an sd, at most.
     """
 
-    def __init__(self, point: Point) -> None:
-        self._point, system, prior = point, point.system, point.prior
-        start = point.component()
-        assert start.slope is not None and start.leverage is not None
-        family, likelihood, count = system.model.family, point.likelihood, len(start.weight)
-        blocks = [slice(count)] if family.coupled else [slice(p, p + 1) for p in range(count)]
-        mean, slope, weight = start.mean, start.slope, start.weight
-        factor, inverse, leverage = point.mode.factor, start.inverse, start.leverage
-        eta, share, previous = system.predictor(mean, point.theta), 1.0, np.inf
+    def __init__(
+        self,
+        system: System,
+        likelihood: Likelihood,
+        eta: Array,
+        leverage: Array,
+        slope: Array,
+        weight: Array,
+        power: float,
+    ) -> None:
+        count = len(weight)
+        blocks = [slice(count)] if system.model.family.coupled else [slice(p, p + 1) for p in range(count)]
         # The log probabilities of categories are so smooth that predictors with a small sd need few nodes.
-        order = 5 if family.categorical and count > 1 and leverage.max() < 1 else None
+        order = 5 if system.model.family.categorical and count > 1 and leverage.max() < 1 else None
+        self.parts = [
+            Tilted(likelihood, block, eta, leverage, slope, weight, power, order) for block in blocks
+        ]
+        self.pull, self.stiffening = np.concatenate([part.pull for part in self.parts]), np.zeros_like(weight)
+        for block, part in zip(blocks, self.parts, strict=True):
+            self.stiffening[block, block] = part.stiffening
+        # Rows that share an effect change its variance together, by about their relative change in W.
+        gained, held = (
+            np.abs(np.einsum("ppn,ppn->pn", w, leverage)).sum() for w in (self.stiffening, weight)
+        )
+        self.spread = float(np.max([gained / (2 * held + 1e-6), *(part.spread for part in self.parts)]))
+
+
+def _with_sites(
+    system: System, theta: Array, prior: PriorPrecision, x: Array, slope: Array, weight: Array
+) -> Component:
+    """The approximation whose sites have this curvature, and this slope where the latent vector is x."""
+    # Between two categories of a multinomial, W is negative.
+    if system.model.family.concave and not system.model.family.coupled:
+        weight = np.maximum(weight, 0)
+    factor = system.factor(prior, weight)
+    step, inverse = factor.solve(system.pull(slope) - prior.times(x)), factor.inverse()
+    slope = slope - small_matrices.times(weight, system.push(step))
+    return Component(theta, x + step, weight, slope, inverse, system.leverage(inverse), factor)
+
+
+def _moved(
+    system: System, prior: PriorPrecision, here: Component, pull: Array, stiffening: Array
+) -> Component:
+    """With these added to the sites, or less of them if negative curvatures would leave no normal distribution."""
+    for share in 1, 0.3, 0.1:
+        with suppress(NotPositiveDefinite):
+            sites = here.slope + share * pull, here.weight + share * stiffening
+            return _with_sites(system, here.theta, prior, here.mean, *sites)
+    raise FloatingPointError
+
+
+class Propagated(Point):
+    """The approximation at one theta. Its `mode` is the mean, and there its sites stand for the likelihood.
+
+    value: minus the log marginal likelihood. third: the dW / d eta that gives each row its own true skewness.
+    fourth: the second derivative of W that gives it its kurtosis. unsettled: how far, in sds, more sweeps would go.
+    power: the share of each site that is swapped for its likelihood. Less than 1 is less accurate, and more stable.
+    """
+
+    def __init__(
+        self,
+        system: System,
+        prior: PriorPrecision,
+        likelihood: Likelihood,
+        start: Component,
+        tolerance: float,
+        power: float,
+    ) -> None:
+        """With a `tolerance` of 0 there is at least one sweep."""
+        here, share, previous, history = start, 1.0, np.inf, Anderson()
+        limits = np.maximum([_OF_MEANS * tolerance, _OF_SDS * tolerance], _TOLERANCE)
         for sweep in range(_MOST_SWEEPS):
-            self._parts = [Tilted(likelihood, block, eta, leverage, slope, weight, order) for block in blocks]
-            pull, stiffening = np.concatenate([part.pull for part in self._parts]), np.zeros_like(weight)
-            for block, part in zip(blocks, self._parts, strict=True):
-                stiffening[block, block] = part.stiffening
-            step = factor.solve(system.pull(pull))
-            moved = np.abs(system.push(step)) / np.sqrt(np.einsum("ppn->pn", leverage) + 1e-10)
-            error = np.max([moved.max(), *(part.spread for part in self._parts)])
-            if sweep and error < _TOLERANCE:
-                break
-            share, previous = share * (0.6 if error > 0.8 * previous else 1.0), error
-            if not np.isfinite(error) or share < 0.05:
-                raise FloatingPointError
-            weight = weight + share * stiffening
-            if (
-                family.concave and not family.coupled
-            ):  # between two categories of a multinomial, W is negative
-                np.maximum(weight, 0, out=weight)
-            factor = system.factor(prior, weight)
-            step = factor.solve(system.pull(share * pull))
-            change = system.push(step)
-            mean, eta, slope = (
-                mean + step,
-                eta + change,
-                slope + share * pull - small_matrices.times(weight, change),
+            assert here.slope is not None and here.leverage is not None and here.factor is not None
+            eta = system.predictor(here.mean, here.theta)
+            update = _Update(system, likelihood, eta, here.leverage, here.slope, here.weight, power)
+            step, sds = (
+                here.factor.solve(system.pull(update.pull)),
+                np.sqrt(np.einsum("ppn->pn", here.leverage) + 1e-10),
             )
-            inverse = factor.inverse()
-            leverage = system.leverage(inverse)
+            change = system.push(step)
+            errors = np.array([np.abs(change / sds).max(), update.spread])
+            if (sweep or tolerance) and (
+                errors < np.minimum(limits * _GROWTH ** max(sweep - _PATIENCE, 0), _LOOSEST)
+            ).all():
+                break
+            if errors.max() > previous:
+                share, history = 0.6 * share, Anderson()
+            if not np.isfinite(previous := errors.max()) or share < 0.05:
+                raise FloatingPointError
+            # Sites are mixed as their slope at eta = 0 and their curvature, which do not depend on the mean.
+            sites, moves = (
+                np.concatenate([[slope + small_matrices.times(weight, eta)], weight])
+                for slope, weight in ((here.slope, here.weight), (update.pull, update.stiffening))
+            )
+            misses = np.concatenate([[change / sds], update.stiffening * sds * sds[:, None] / 2])
+            move = history.step(sites, share * moves, misses)
+            here = _moved(system, prior, here, move[0] - small_matrices.times(move[1:], eta), move[1:])
         else:
             raise FloatingPointError
-        self._eta, self.third = eta, np.array([part.third for part in self._parts])
-        self.unsettled = float(error)
+        self._parts, self.power, self.unsettled = (
+            update.parts,
+            power,
+            float(max(_LEFT * errors[0], 1.5 * errors[1])),
+        )
         self.fourth = np.array([part.fourth for part in self._parts])
         log_mass = likelihood.log_density(eta).sum() + sum(part.log_mass for part in self._parts)
-        self.value = system.laplace(prior.centred(mean) @ prior.times(mean) / 2 - log_mass, factor, prior)
-        slope = slope + pull - small_matrices.times(weight, system.push(step))
-        self._component = Component(point.theta, mean + step, weight, slope, inverse, leverage, factor)
+        # Each row's own share of the last step is in its mass already; this is what pairs of rows add.
+        log_mass += (
+            np.vdot(update.pull, change - power * small_matrices.times(here.leverage, update.pull)) / 2
+        )
+        pull_back = prior.times(here.mean)
+        depth = prior.centred(here.mean) @ pull_back / 2 - log_mass
+        anchor = Expansion(here.mean, eta, depth, here.slope, here.weight, pull_back)
+        slope = here.slope + update.pull - small_matrices.times(here.weight, change)
+        mode = Mode(here.mean + step, eta + change, depth, slope, anchor, here.factor, 0.0, 0.0)
+        self._hold(system, here.theta, prior, likelihood, mode, here.inverse)
+        self.leverage = here.leverage
 
-    def component(self) -> Component:
-        return self._component
+    @classmethod
+    def refining(cls, point: Point, power: float = 1.0) -> "Propagated":
+        """From another approximation at the same theta."""
+        return cls(point.system, point.prior, point.likelihood, point.component(), 0.0, power)
+
+    def at(self, theta: Array, tolerance: float) -> "Propagated":
+        """The approximation at a nearby theta. Its sites are first moved to where the mean is expected."""
+        system = self.system.at(theta)
+        prior, likelihood, weight = system.prior(theta), system.likelihood(theta), self.mode.anchor.weight
+        x = self.starts_for(theta)[0]
+        eta = system.predictor(x, theta)
+        slope = self.mode.slope - small_matrices.times(weight, eta - self.mode.eta)
+        if k := system.n_family:
+            slope += np.tensordot((theta - self.theta)[:k], self.sensitivities()[1], 1)
+        assert self.leverage is not None
+        update = _Update(system, likelihood, eta, self.leverage, slope, weight, self.power)
+        start = _with_sites(system, theta, prior, x, slope + update.pull, weight + update.stiffening)
+        return Propagated(
+            system, prior, likelihood, start, tolerance * (_IF_CHEAP if system.cheap else 1), self.power
+        )
+
+    @property
+    def third(self) -> Array:
+        return np.array([part.third for part in self._parts])
 
     def gradient(self) -> Array:
         """The value is stationary in the sites, so they count as constants."""
-        point, own = self._point, self._component
-        system = point.system
-        gradient = system.prior_gradient(point.prior, own.mean, own.mean / 2, own.inverse)
-        assert own.slope is not None
+        system, mode = self.system, self.mode
+        gradient = system.prior_gradient(self.prior, mode.x, mode.x / 2, self.inverse)
         for derivative in system.derivatives:
             gradient[derivative.position] += system.matrix_gradient(
-                derivative, own.theta, own.mean, own.slope, own.weight, own.inverse
+                derivative, self.theta, mode.x, mode.slope, mode.anchor.weight, self.inverse
             )
         if system.n_family:
-            score = point.likelihood.sensitivities(self._eta)[0].sum(axis=1)
+            score = self.likelihood.sensitivities(mode.anchor.eta)[0].sum(axis=1)
             gradient[: system.n_family] -= score + sum(part.score() for part in self._parts)
         return gradient
