@@ -3,7 +3,16 @@
 from geovary.translation.documents import all_translated, restored, stored
 from geovary.translation.languages import LANGUAGES, current_language, current_rewording, speaking
 from geovary.translation.lists import clauses, commas, joined, sentences
-from geovary.translation.message import Message, as_message, capitalised, tr, tr_as, tr_plural, translated
+from geovary.translation.message import (
+    Message,
+    as_message,
+    capitalised,
+    refilled,
+    tr,
+    tr_as,
+    tr_plural,
+    translated,
+)
 from geovary.translation.vocabulary import in_words
 
 __all__ = [
@@ -18,6 +27,7 @@ __all__ = [
     "current_rewording",
     "in_words",
     "joined",
+    "refilled",
     "restored",
     "sentences",
     "speaking",

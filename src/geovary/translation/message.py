@@ -1,9 +1,10 @@
 """A sentence that remembers how it was made, so that it can be given again in another language."""
 
-from collections.abc import Callable, Iterator
-from functools import lru_cache
+from collections.abc import Iterator
+from functools import lru_cache, reduce
 from string import Formatter
 from typing import Any, NamedTuple, Self
+from unicodedata import east_asian_width
 
 from geovary.translation.languages import current_language, current_rewording, translations
 
@@ -76,8 +77,14 @@ def as_message(sentence: str) -> str:
     return _written(Source("", english, english, {}))
 
 
+def refilled(message: Message, **values: str) -> str:
+    """The same message with other text in some of its placeholders."""
+    changed = {f"{{{name}}}": translated(value) for name, value in values.items()}
+    return translated(Message("", message.source._replace(values=message.source.values | changed)))
+
+
 def capitalised(text: str) -> str:
-    """With a capital first letter, in whichever language it is given."""
+    """With a capital first letter whenever it is given in English. In Chinese, that could only be a user's name."""
     return _written(Source(_CAPITAL, "{text}", "{text}", {"{text}": translated(text)}))
 
 
@@ -110,8 +117,20 @@ def _written(source: Source) -> Message:
     template = reword(source.english)
     if code != "en":
         template = translations(code).get((source.context, reword(source.key)), template)
-    pieces = (
-        literal + (placeholder and source.values[placeholder]) for literal, placeholder in _pieces(template)
-    )
+    pieces = [text for literal, name in _pieces(template) for text in (literal, name and source.values[name])]
+    if code != "en":
+        return Message(reduce(_beside, pieces, ""), source)
     text = "".join(pieces)
     return Message(text[:1].upper() + text[1:] if source.context == _CAPITAL else text, source)
+
+
+def _beside(text: str, piece: str) -> str:
+    """Chinese has no spaces, except between one of its characters and a Latin letter or a digit."""
+    left, right = text.rstrip(" "), piece.lstrip(" ")
+    ends = left[-1:] + right[:1]
+    wide = [end for end in ends if east_asian_width(end) in "WF"]
+    if len(ends) < 2 or not wide:
+        return text + piece
+    return (
+        left + " " * (len(wide) == 1 and wide[0].isalpha() and ends.replace(wide[0], "") not in "“”") + right
+    )
