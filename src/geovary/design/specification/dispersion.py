@@ -110,9 +110,9 @@ def with_ties(model: LatentModel, fixed: Sequence[FixedColumn], level: Hyper) ->
             mean = float(chosen.mean[j])
             prior = partial(normal_density, mean, chosen.precision[j] ** -0.5)
             return Hyper(DISPERSION, name, Identity(), mean, prior, mean if chosen.held[j] else None, True)
-        return Hyper(
-            DISPERSION, name, Identity(), *((0.0, slope) if fixed[j].column.product else (start, level.prior))
-        )
+        if fixed[j].column.product:
+            return Hyper(DISPERSION, name, Identity(), 0.0, slope)
+        return replace(level, term=DISPERSION)
 
     hypers, others = tuple(map(hyper, columns)), ~np.isin(np.arange(len(fixed)), columns)
     return replace(
