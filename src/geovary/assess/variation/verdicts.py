@@ -12,12 +12,13 @@ from geovary.assess.observed.model_columns import drifting_baselines
 from geovary.assess.variation.likelihood_ratio import HINT, Evidence, evidence
 from geovary.assess.variation.randomisation_test import Calibration
 from geovary.assess.variation.variance_components import TermKey, default_draws, spread, varying_coefficients
+from geovary.assess.wording import WHERE, subject_of
 from geovary.design.assembly.effects import Effect
 from geovary.results.model.cache import cached
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.tabulation.summary_columns import sample_columns
+from geovary.translation import all_translated, capitalised, sentences, tr
 
-WHERE = {"space": "over space", "time": "over time", "spacetime": "over space and time together"}
 VARIES, UNCLEAR, NO_SIGN = "varies", "unclear", "no sign of variation"
 _COLUMNS = [
     "coefficient",
@@ -34,7 +35,6 @@ _COLUMNS = [
 _UNKNOWN = Evidence(np.nan, 1)
 
 
-@cached
 def varies(fit: FittedModel, level: float = 0.95) -> pd.DataFrame:
     """One row for each varying coefficient and axis.
 
@@ -42,10 +42,15 @@ def varies(fit: FittedModel, level: float = 0.95) -> pd.DataFrame:
     the number of slopes tested, so the chance that any shared slope is said to vary is at most 1 - level.
     """
     arguments.tail(level)
+    columns = ["part"] * (len(fit.design.family.parts) > 1) + _COLUMNS
+    return pd.DataFrame(all_translated(_rows(fit, level)), columns=columns)
+
+
+@cached
+def _rows(fit: FittedModel, level: float) -> list[dict[str, Any]]:
     pieces, parts = list(varying_coefficients(fit.design)), fit.design.family.parts
-    columns = ["part"] * (len(parts) > 1) + _COLUMNS
     if not pieces:
-        return pd.DataFrame(columns=columns)
+        return []
     found, cause = _evidence(fit)
     rows = []
     for piece, test, p_value in zip(pieces, found, _corrected(pieces, found), strict=True):
@@ -53,7 +58,7 @@ def varies(fit: FittedModel, level: float = 0.95) -> pd.DataFrame:
         verdict, reason = _verdict(fit, piece, test, p_value, level, cause)
         size = _size(fit, piece, level)
         if verdict == NO_SIGN and np.isinf(size["upper"]):
-            verdict, reason = UNCLEAR, "the data set no limit on it."
+            verdict, reason = UNCLEAR, tr("the data set no limit on it.")
         rows.append(
             {
                 **keys,
@@ -61,24 +66,10 @@ def varies(fit: FittedModel, level: float = 0.95) -> pd.DataFrame:
                 "evidence": test.statistic,
                 "p_value": p_value,
                 "verdict": verdict,
-                "explanation": reason,
+                "explanation": _explanation(fit, piece, verdict, reason, size, level),
             }
         )
-    table = pd.DataFrame(rows)[columns]
-    table["explanation"] = [_explanation(row, level) for row in table.itertuples()]
-    return table
-
-
-def subject_of(row: Any) -> str:
-    """The coefficient of a row of `varies`, as the subject of a sentence."""
-    part = f" in the {row.part} part" if hasattr(row, "part") else ""
-    return ("the baseline" if row.coefficient == "Intercept" else f"the effect of {row.coefficient}") + part
-
-
-def in_part(fit: FittedModel, part: int) -> str:
-    """Words such as " in the positive part", or none if the family has one predictor."""
-    parts = fit.design.family.parts
-    return f" in the {parts[part]} part" if len(parts) > 1 else ""
+    return rows
 
 
 @cached
@@ -86,9 +77,12 @@ def _evidence(fit: FittedModel) -> tuple[list[Evidence], str]:
     """The tests, and the reason why none could be made, if so."""
     tests, family = varying_coefficients(fit.design), fit.design.family
     if has_unmodelled_noise(fit):
-        cause = (
-            f"the counts show overdispersion, varying {dispersion(fit).ratio:.1f} times as much as "
-            f"{family.name} allows, and such noise is mapped as variation. {family.overdispersion_advice}"
+        cause = tr(
+            "the counts show overdispersion, varying {ratio:.1f} times as much as {name} allows, and "
+            "such noise is mapped as variation. {overdispersion_advice}",
+            ratio=dispersion(fit).ratio,
+            name=family.name,
+            overdispersion_advice=family.overdispersion_advice,
         )
         return [_UNKNOWN] * len(tests), cause
     return evidence(fit, [[*effects, *_stand_ins(tests, piece)] for piece, effects in tests.items()]), ""
@@ -119,31 +113,39 @@ def _verdict(
 ) -> tuple[str, str]:
     """The verdict on one coefficient and axis, and the reason if it is unclear."""
     if np.isnan(p_value):
-        return UNCLEAR, cause or "the model with it shared could not be fitted."
+        return UNCLEAR, cause or tr("the model with it shared could not be fitted.")
     if fit.posterior.diagnostics.problems and fit.method != "mcmc":
-        return UNCLEAR, "the fit did not converge."
+        return UNCLEAR, tr("the fit did not converge.")
     if p_value < 1 - level:
         return VARIES, ""
     if test.placebos and test.by_model < 1 - level <= test.p_value:
         return UNCLEAR, _why_placebos_do_as_well(fit, piece, test.placebos, level)
     hinted = test.p_value < max(HINT, 1 - level)
-    return (UNCLEAR, f"the evidence is weak (p = {p_value:.2g}).") if hinted else (NO_SIGN, "")
+    return (
+        (UNCLEAR, tr("the evidence is weak (p = {p_value:.2g}).", p_value=p_value))
+        if hinted
+        else (NO_SIGN, "")
+    )
 
 
 def _why_placebos_do_as_well(fit: FittedModel, piece: TermKey, placebos: Calibration, level: float) -> str:
     if 2 * placebos.if_straight < 1 - level:
-        return (
-            f"a curved effect of {piece.name}, the same everywhere, explains as much. "
-            f"Add s({piece.name}) to the formula."
+        return tr(
+            "a curved effect of {name}, the same everywhere, explains as much. Add s({name}) to the formula.",
+            name=piece.name,
         )
-    reason = (
-        f"about {max(placebos.p_value, 0.01):.0%} of unrelated covariates that are as smooth and persistent as "
-        f"{piece.name} would seem to vary as much, so the map may show drift or noise in the outcome."
+    reason = tr(
+        "about {most:.0%} of unrelated covariates that are as smooth and persistent as {name} would "
+        "seem to vary as much, so the map may show drift or noise in the outcome.",
+        most=max(placebos.p_value, 0.01),
+        name=piece.name,
     )
     design = fit.design
     if design.space is None or design.axis is None or design.axis.size < 2 or drifting_baselines(design):
         return reason
-    return f"{reason} Use vary() with its default interaction, so that the baseline can drift in each place."
+    return sentences(
+        reason, tr("Use vary() with its default interaction, so that the baseline can drift in each place.")
+    )
 
 
 def _size(fit: FittedModel, piece: TermKey, level: float) -> dict[str, float]:
@@ -161,16 +163,22 @@ def _size(fit: FittedModel, piece: TermKey, level: float) -> dict[str, float]:
     return size
 
 
-def _explanation(row: Any, level: float) -> str:
-    subject, where = subject_of(row), WHERE[row.over]
-    if row.verdict == VARIES:
-        return (
-            f"{subject[0].upper()}{subject[1:]} varies {where}: its local values have a spread of {row.estimate:.3g} "
-            f"({100 * level:.4g}% interval {row.lower:.3g} to {row.upper:.3g})."
+def _explanation(
+    fit: FittedModel, piece: TermKey, verdict: str, reason: str, size: dict[str, float], level: float
+) -> str:
+    values = {"subject": subject_of(fit, piece.predictor, piece.name), "where": WHERE[piece.kind], **size}
+    if verdict == VARIES:
+        return capitalised(
+            tr(
+                "{subject} varies {where}: its local values have a spread of {estimate:.3g} ({percent:.4g}% interval "
+                "{lower:.3g} to {upper:.3g}).",
+                **values,
+                percent=100 * level,
+            )
         )
-    if row.verdict == UNCLEAR:
-        return f"It is unclear whether {subject} varies {where}: {row.explanation}"
-    return (
-        f"There is no sign that {subject} varies {where}, though a spread of up to {row.upper:.2g} fits "
-        "the data."
+    if verdict == UNCLEAR:
+        return tr("It is unclear whether {subject} varies {where}: {reason}", **values, reason=reason)
+    return tr(
+        "There is no sign that {subject} varies {where}, though a spread of up to {upper:.2g} fits the data.",
+        **values,
     )
