@@ -45,6 +45,8 @@ def test_an_index_is_that_of_a_much_finer_mesh_and_vertices_on_the_data_are_said
     line, lost = mesh_line(on_data), 1 - on_data.index(cells).estimate[0] / fine.estimate
     stated = float(line.finding.split("by roughly ")[1].rstrip("%.")) / 100
     assert line.verdict == "note" and stated / 2 < lost < 2 * stated
+    mended = model.replace(space=gv.Mesh(tows, cutoff=6, edge_terms=True)).fit("ml")
+    assert abs(1 - mended.index(cells).estimate[0] / fine.estimate) < lost / 2
 
 
 def test_intervals_cover_the_truth_over_fifty_periods():
@@ -54,7 +56,7 @@ def test_intervals_cover_the_truth_over_fifty_periods():
     assert coverage(fit, table) > 0.9
 
 
-@pytest.mark.parametrize("operations", [1, 2.5e7])
+@pytest.mark.parametrize("operations", [1, 1e8])
 def test_the_check_fails_when_the_budget_comes_first_and_its_advice_works(
     patchy, monkeypatch, tmp_path, operations
 ):
@@ -66,7 +68,7 @@ def test_the_check_fails_when_the_budget_comes_first_and_its_advice_works(
     assert "before the results settled" in fit.notes[0]
     line = mesh_line(gv.load(fit.save(tmp_path / "fit.geovary")))
     assert line.verdict == "fail" and "reached its limit" in line.finding
-    advised = int(line.advice.split("vertices=")[1].split(";")[0])
+    advised = int(line.advice.split("vertices=")[1].split()[0])
     assert gv.Mesh(tows, vertices=advised).edge < 0.8 * fit.model.space.edge
 
 
@@ -97,8 +99,23 @@ def test_any_survey_settles(survey, change, options, formula):
     assert "the results settled" in fit.notes[0]
 
 
-@pytest.mark.parametrize("kind", ["fixed effects", "predictions", "local slopes"])
 @pytest.mark.parametrize("ratio", [0.5, 0.7])
-def test_an_error_that_falls_as_the_square_of_the_edge_is_estimated_exactly(kind, ratio):
+def test_an_error_that_falls_as_the_square_of_the_edge_is_estimated_exactly(ratio):
+    kind = "fixed effects"
     coarse, fine = ([Snapshot(kind, np.full(4, 3 + 2 * edge**2), np.full(4, 2.0))] for edge in (1, ratio))
     assert estimated_errors(coarse, fine, ratio)[kind] == pytest.approx(ratio**2)
+
+
+@pytest.mark.parametrize(("count", "reach", "noise"), [(300, 12, 0.5), (900, 40, 0.3)])
+def test_the_stated_error_is_the_distance_from_the_exact_field(count, reach, noise):
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame(rng.uniform(0, 100, (count, 2)), columns=["X", "Y"])
+    root = matern_root(table.to_numpy(), reach)
+    table["y"] = root @ rng.normal(size=count) + noise * rng.normal(size=count)
+    fit = gv.fit(f"y ~ 0 + space(1, sd=1, range={reach})", table, space=gv.Mesh(table), method="ml")
+    variance, field = np.exp(2 * fit.posterior.theta[0]), root @ root.T
+    smoother = np.linalg.solve(field + variance * np.eye(count), field)
+    gaps = (fit.predict().estimate - smoother @ table.y) / np.sqrt(variance * np.diag(smoother))
+    true, stated = np.sqrt(np.mean(gaps**2)), fit.posterior.diagnostics.figures["mesh_error"]
+    # It errs on the safe side, most where the two meshes' errors are independent.
+    assert stated / 3 < true < 1.2 * stated <= 0.3

@@ -105,8 +105,8 @@ def locator_of(vertices: Array, triangles: Array) -> Locator | SphereLocator:
 
 
 def interpolation(corners: Array, weights: Array, size: int) -> Sparse:
-    """The matrix (points, size) with each point's three weights at its triangle's corners."""
-    entries = weights.ravel(), corners.ravel(), np.arange(0, weights.size + 1, 3)
+    """The matrix (points, size) with each point's weights in the columns `corners`."""
+    entries = weights.ravel(), corners.ravel(), np.arange(0, weights.size + 1, weights.shape[1])
     matrix = sparse.csr_array(entries, shape=(len(corners), size))
     matrix.sort_indices()
     return matrix

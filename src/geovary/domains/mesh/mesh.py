@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from geovary import limits
-from geovary.arguments import choice, positive
+from geovary.arguments import choice, flag, positive
 from geovary.arrays import Array, Sparse
 from geovary.domains.domain import Mistake
 from geovary.domains.geometry.points import distinct_points, extent_of, numbered_points
@@ -18,6 +18,7 @@ from geovary.domains.geometry.projection import DEGREES, CrsLike, Projection
 from geovary.domains.geometry.sphere import EARTH_RADIUS, degrees_of
 from geovary.domains.key_columns import as_table
 from geovary.domains.mesh.coordinates import Coordinates
+from geovary.domains.mesh.edges import Edges
 from geovary.domains.mesh.locator import Locator, SphereLocator, interpolation, locator_of
 from geovary.domains.mesh.recipe import Built, MeshRecipe
 from geovary.domains.mesh.triangles import checked_triangles, edge_lengths, vertex_table
@@ -49,6 +50,8 @@ class Mesh:
         barrier_fraction: The range inside a barrier, as a share of the range elsewhere.
         missing: "drop" builds the mesh without the rows that lack a coordinate.
         sphere: True puts longitude and latitude on the sphere, and False on a plane, however far apart they are.
+        edge_terms: Whether a field has a term for each edge, which restores the detail that is lost between
+            vertices. That is worth two to six times as many vertices. By default only an automatic mesh has them.
 
     Example:
         >>> mesh = gv.Mesh(tows, coords=("lon", "lat"), vertices=400)
@@ -61,6 +64,7 @@ class Mesh:
     inner: Array
     barrier: Array | None = None
     automatic: bool = False
+    edge_terms: bool = False
     _recipe: MeshRecipe | None = None
 
     def __init__(
@@ -78,6 +82,7 @@ class Mesh:
         barrier_fraction: float = 0.1,
         missing: Literal["error", "drop"] = "error",
         sphere: bool | None = None,
+        edge_terms: bool | None = None,
     ) -> None:
         from geovary.domains.mesh import meshing, regions
 
@@ -90,6 +95,7 @@ class Mesh:
             raise GeovaryError(" ".join(refused))
         self.barrier_fraction = _fraction(barrier_fraction)
         self.automatic = cutoff is None and vertices is None and max_edge is None
+        self.edge_terms = self.automatic if edge_terms is None else flag("edge_terms", edge_terms)
         recipe = MeshRecipe.checked(self.positions(table), self.coords, cutoff, vertices, max_edge, margin)
         recipe = replace(
             recipe,
@@ -246,6 +252,10 @@ class Mesh:
             return self.edge_near(self._recipe.points)
         return float(np.median(edge_lengths(self.vertices, self.triangles)))
 
+    @cached_property
+    def edges(self) -> Edges:
+        return Edges(self.vertices, self.triangles, self.barrier, self.barrier_fraction)
+
     @property
     def places(self) -> int:
         """The number of distinct points that it was built on; for a ready mesh, of its vertices."""
@@ -364,11 +374,15 @@ class Mesh:
 
     def project(self, table: TableSource) -> Sparse:
         """(rows, vertices): the weights that interpolate a field at each row's point."""
-        table = as_table(table)
-        found, weights = self._locator.locate(self.positions(table))
-        if (found < 0).any():
-            raise self._off_mesh(table, found < 0)
+        found, weights = self._located(table)
         return interpolation(self.triangles[found], weights, self.size)
+
+    def project_with_edges(self, table: TableSource) -> Sparse:
+        """(rows, vertices + edges): the same, followed by the weight of each edge's term."""
+        found, weights = self._located(table)
+        columns = np.hstack([self.triangles[found], self.size + self.edges.of_triangles[found]])
+        weights = np.hstack([weights, np.sqrt(weights * np.roll(weights, -1, axis=1))])
+        return interpolation(columns, weights, self.size + len(self.edges.lengths))
 
     def describe(self) -> str:
         """One line with the number of vertices and the typical length of an edge."""
@@ -389,6 +403,7 @@ class Mesh:
         return {
             "kind": "mesh",
             "coordinates": self._coordinates.state(),
+            "edge_terms": self.edge_terms,
             **{key: getattr(self, key) for key in _STORED},
             **{f"recipe_{key}": value for key, value in recipe.items()},
         }
@@ -399,6 +414,7 @@ class Mesh:
         mesh._coordinates = Coordinates.from_state(state["coordinates"])
         for key in _STORED:
             setattr(mesh, key, state[key])
+        mesh.edge_terms = state.get("edge_terms", False)
         recipe = {key.removeprefix("recipe_"): state[key] for key in state if key.startswith("recipe_")}
         mesh._recipe = MeshRecipe(**recipe) if recipe else None
         return mesh
@@ -407,11 +423,19 @@ class Mesh:
     def _locator(self) -> Locator | SphereLocator:
         return locator_of(self.vertices, self.triangles)
 
+    def _located(self, table: TableSource) -> tuple[Array, Array]:
+        """Each row's triangle, and its weights on the three corners."""
+        table = as_table(table)
+        found, weights = self._locator.locate(self.positions(table))
+        if (found < 0).any():
+            raise self._off_mesh(table, found < 0)
+        return found, weights
+
     def _with(self, built: Built) -> Self:
         """Another mesh in the same coordinates."""
         mesh = type(self).__new__(type(self))
         mesh._coordinates, mesh.barrier_fraction = self._coordinates, self.barrier_fraction
-        mesh.automatic = self.automatic
+        mesh.automatic, mesh.edge_terms = self.automatic, self.edge_terms
         mesh._adopt(*built)
         return mesh
 

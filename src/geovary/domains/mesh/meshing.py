@@ -27,6 +27,8 @@ _GRID = 2.0**-26
 _FILL = 1.6
 # A lattice among scattered vertices leaves edges up to this many spacings long.
 _STRETCH = 1.7
+# A turn of 17 degrees. A lattice in line with the mesh's would meet the same spot of many triangles.
+_ASKEW = np.array([[np.cos(0.3), -np.sin(0.3)], [np.sin(0.3), np.cos(0.3)]])
 
 
 def first_mesh(recipe: MeshRecipe, count: int | None) -> Built:
@@ -129,7 +131,7 @@ def _surveyed_plane(recipe: MeshRecipe, edge: float, count: int) -> Array:
     points = plane.points
     reach = max(edge / plane.extent / 3, np.quantile(KDTree(points).query(points, [2])[0], 0.95))
     spacing = reach / 2 * (len(placement.lattice_within(points, reach / 2, reach)) / count) ** 0.5
-    nodes = placement.lattice_within(points, spacing, reach)
+    nodes = placement.lattice_within(points @ _ASKEW, spacing, reach) @ _ASKEW.T
     nodes = nodes[shapely.contains_xy(shapely.linestrings(points).convex_hull, *nodes.T)]
     nodes = nodes[~shapely.contains_xy(plane.shape(recipe.barrier), *nodes.T)]
     return plane.origin + plane.extent * nodes

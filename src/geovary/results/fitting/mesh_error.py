@@ -21,9 +21,11 @@ from geovary.results.tabulation.grouping import groups
 from geovary.results.totals.period_totals import Totals
 
 HYPERPARAMETERS = "hyperparameters"
+# The kinds of result that belong to one place.
+LOCAL = ("predictions", "local slopes")
 
 _ROWS = 2_000
-_PERIODS, _CELLS_PER_PERIOD, _CELLS = 50, 1_500, 40_000
+_PERIODS, _CELLS_PER_PERIOD, _CELLS = 50, 5_000, 40_000
 
 
 class Snapshot(NamedTuple):
@@ -125,8 +127,10 @@ def _error(kind: str, moves: Array, ratio: float) -> float:
         # Most of a period's error comes from where its largest catches fall in their triangles. That part is
         # independent between two meshes and falls as the edge itself, so their difference overstates it.
         return float(max(sizes.max() * ratio / np.hypot(1, ratio), remaining * abs(moves.mean())))
+    # What a mesh misses of a field at one place falls only as the edge, and each step finds a part of it.
+    missed = ratio / np.sqrt(1 - ratio**2)
     if kind == "predictions":
-        return float(remaining * np.sqrt(np.mean(moves**2)))
+        return float(missed * np.sqrt(np.mean(moves**2)))
     if kind == "local slopes":
-        return float(remaining * np.quantile(sizes, 0.95))
+        return float(missed * np.quantile(sizes, 0.95))
     return float(remaining * sizes.max())

@@ -15,6 +15,7 @@ from geovary.inference.joint.fitting import rough_fit_of
 from geovary.inference.settings import Settings
 from geovary.results.fitting.mesh_error import (
     HYPERPARAMETERS,
+    LOCAL,
     Probes,
     Snapshot,
     estimated_errors,
@@ -29,10 +30,14 @@ from geovary.results.model.built_model import BuiltModel
 SETTLED = 0.25
 # A range or a noise sd trades off against the detail that a mesh omits, and can move while every result stays.
 _HYPERPARAMETERS_SETTLED = 1.0
-# Each mesh has edges this many times as long as the last. A step cut short by the budget may be up to _LEAST_STEP.
+# Each mesh has edges this many times as long as the last. A step is shorter, up to _LEAST_STEP, if that should do
+# or the budget ends.
 STEP, _LEAST_STEP = 0.7, 0.87
-# Two meshes that are both too coarse to show a field can agree, so its range must span this many edges.
+# A short step aims at this share of the error that is allowed.
+_AIM = 0.85
 EDGES_PER_RANGE = 3.0
+# Edge terms are worth about as much as edges this many times shorter.
+_EDGE_TERMS_WORTH = 2.0
 # What the work on one unknown outside the factorisation is worth, in floating-point operations.
 _OPERATIONS_PER_UNKNOWN = 3e4
 # The share of the budget for a model that all of it would not settle, or in which only hyperparameters still move.
@@ -59,6 +64,11 @@ class MeshChoice(NamedTuple):
     theta: Array
     error: float
     note: str
+
+
+def edges_needed(mesh: Mesh) -> float:
+    """How many edges a range must span. Two meshes that are both too coarse to show a field can agree."""
+    return EDGES_PER_RANGE / (_EDGE_TERMS_WORTH if mesh.edge_terms else 1)
 
 
 def choose_mesh(model: BuiltModel, settings: Settings) -> MeshChoice:
@@ -108,26 +118,35 @@ def _designs_on_mesh(model: BuiltModel) -> dict[str, Design]:
 def _errors(trials: list[_RoughFit]) -> dict[str, float]:
     """The last mesh's errors. After a short step it is compared with an earlier mesh, whose difference is clearer."""
     fine = trials[-1]
-    coarse = min(trials[:-1], key=lambda trial: abs(np.log(fine.scale / trial.scale / STEP)))
+    coarse = next((one for one in trials[-2::-1] if fine.scale <= 1.05 * STEP * one.scale), trials[0])
     return estimated_errors(coarse.readings, fine.readings, fine.scale / coarse.scale)
 
 
 def _next_step(trial: _RoughFit, errors: dict[str, float]) -> float | None:
     """By how much to shorten the edges, or None to stop."""
-    error = _worst(errors)[1]
-    settled = bool(errors) and error <= SETTLED and trial.edges_per_range >= EDGES_PER_RANGE
-    if settled and errors.get(HYPERPARAMETERS, 0.0) <= _HYPERPARAMETERS_SETTLED:
+    error, mesh = _worst(errors)[1], trial.mesh
+    resolved = bool(errors) and trial.edges_per_range >= edges_needed(mesh)
+    settled, hyper = resolved and error <= SETTLED, errors.get(HYPERPARAMETERS, 0.0)
+    if settled and hyper <= _HYPERPARAMETERS_SETTLED:
         return None
-    mesh = trial.mesh
+    size = mesh.size * (_EDGE_TERMS_WORTH if mesh.edge_terms else 1)
     # Vertices grow as the inverse square of the edge at most, and the factorisation's cost as its inverse cube.
     most = min(
         max(limits.AUTOMATIC_VERTICES, limits.VERTICES_PER_PLACE * mesh.places), limits.MAX_VERTICES / 2
     )
-    by_size, by_cost = (mesh.size / most) ** 0.5, (trial.cost / limits.AUTOMATIC_OPERATIONS) ** (1 / 3)
+    by_size, by_cost = (size / most) ** 0.5, (trial.cost / limits.AUTOMATIC_OPERATIONS) ** (1 / 3)
     if settled or error * by_cost**2 > 2 * SETTLED:
         by_cost /= _SMALL_SHARE ** (1 / 3)
-    step = max(STEP, by_size, by_cost)
+    step = max(STEP, by_size, by_cost, _sufficient_step(errors, settled) if resolved else 0)
     return step if step <= _LEAST_STEP else None
+
+
+def _sufficient_step(errors: dict[str, float], settled: bool) -> float:
+    """The step that should bring the results, or once they have `settled` the hyperparameters, within bounds."""
+    kind, error = (HYPERPARAMETERS, errors[HYPERPARAMETERS]) if settled else _worst(errors)
+    share = _AIM * (_HYPERPARAMETERS_SETTLED if settled else SETTLED) / error
+    # The error at a place falls as the edge, and that of the others as its square.
+    return min(share if kind in LOCAL else share**0.5, _LEAST_STEP)
 
 
 def _account(trials: list[_RoughFit], errors: dict[str, float]) -> str:

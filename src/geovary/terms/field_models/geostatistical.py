@@ -4,10 +4,12 @@ from geovary.arrays import Array, Sparse
 from geovary.domains.domain import require
 from geovary.domains.mesh.mesh import Mesh
 from geovary.fields.spatial.aggregation import Coarse
+from geovary.fields.spatial.edge_terms import WithEdgeTerms
 from geovary.fields.spatial.elements import Elements
 from geovary.fields.spatial.matern import anisotropy_hypers, matern, range_hyper
 from geovary.fields.structure import Structure
-from geovary.formula.encoding.frame import Schema
+from geovary.formula.encoding.entries import Entries
+from geovary.formula.encoding.frame import Frame, Schema
 from geovary.parameters.priors import WIDE_SD
 from geovary.terms.builder import Builder
 from geovary.terms.field_models.field_model import MeshModel
@@ -26,8 +28,24 @@ class MaternModel(MeshModel):
     def on_vertices(self) -> bool:
         return self.vertices is None
 
+    def size(self, schema: Schema) -> int:
+        mesh = self._with_edge_terms(schema)
+        return schema.places + (0 if mesh is None else len(mesh.edges.lengths))
+
     def unknowns(self, schema: Schema) -> int:
-        return min(self.vertices or schema.places, schema.places)
+        return self.size(schema) if self.vertices is None else min(self.vertices, schema.places)
+
+    def entries(self, frame: Frame) -> Entries:
+        if (mesh := self._with_edge_terms(frame.schema)) is None:
+            return frame.place_entries
+        if WithEdgeTerms not in frame.cache:
+            frame.cache[WithEdgeTerms] = Entries.of(mesh.project_with_edges(frame.table))
+        return frame.cache[WithEdgeTerms]
+
+    def _with_edge_terms(self, schema: Schema) -> Mesh | None:
+        """The mesh, if this field has a term for each of its edges."""
+        mesh = schema.space
+        return mesh if isinstance(mesh, Mesh) and mesh.edge_terms and self.on_vertices else None
 
     def structure(self, builder: Builder) -> Structure:
         mesh = require(builder.schema.space, Mesh, "This field")
@@ -41,7 +59,10 @@ class MaternModel(MeshModel):
         shape = builder.once((key, "H"), anisotropy_hypers, label) if agreed.anisotropy else None
         if self.vertices is None:
             geometry = mesh.vertices, mesh.triangles, mesh.barrier, mesh.barrier_fraction, mesh.radius
-            return matern(builder.once("elements", Elements, *geometry), reach, shape)
+            field = matern(builder.once("elements", Elements, *geometry), reach, shape)
+            if mesh.edge_terms:
+                return builder.once((WithEdgeTerms, field), WithEdgeTerms, field, mesh.edges.lengths)
+            return field
         points = builder.once("points", mesh.positions, builder.places)
         elements, spread = builder.once(
             ("vertices", self.vertices), _coarse_elements, mesh, points, self.vertices
