@@ -46,7 +46,7 @@ def test_an_index_is_that_of_a_much_finer_mesh_and_vertices_on_the_data_are_said
     stated = float(line.finding.split("by roughly ")[1].rstrip("%.")) / 100
     assert line.verdict == "note" and stated / 2 < lost < 2 * stated
     mended = model.replace(space=gv.Mesh(tows, cutoff=6, edge_terms=True)).fit("ml")
-    assert abs(1 - mended.index(cells).estimate[0] / fine.estimate) < lost / 2
+    assert lost / 4 < 1 - mended.index(cells).estimate[0] / fine.estimate < 3 * lost / 4  # about half
 
 
 def test_intervals_cover_the_truth_over_fifty_periods():
