@@ -23,7 +23,7 @@ from geovary.inference.model import LatentModel
 from geovary.inference.moments import Moments
 from geovary.inference.posterior import Diagnostics, Posterior
 
-_COVARIANCES_AT_ONCE = 1 << 24
+_COVARIANCES_AT_ONCE, _MOMENTS_AT_ONCE = 1 << 24, 1 << 19
 
 
 class OutcomePosterior(Posterior):
@@ -165,8 +165,9 @@ class MixtureOutcome(OutcomePosterior):
             yield from self.within(joint).moments(matrices, offset, skew=skew)
             return
         matrices = [sparse.csr_array(matrix) for matrix in matrices]
-        used = self.placement.which[np.concatenate([matrix.indices for matrix in matrices])]
-        moving = [values for values in self.whole.estimated() if np.isin(used, values).any()]
+        used = np.zeros(self._values.shape[1], bool)
+        used[self.placement.which[np.concatenate([matrix.indices for matrix in matrices])]] = True
+        moving = [values for values in self.whole.estimated if used[values].any()]
         if own and self._has_own_covariances:
             chunks = self._of_own_rows(skew)
         elif moving and len(self.joint.components) > 1:
@@ -191,29 +192,26 @@ class MixtureOutcome(OutcomePosterior):
         return complete and not (family.quadratic or joint.at_modes) and joint.unbounded is None
 
     def _of_own_rows(self, skew: bool) -> Iterator[Moments]:
-        """From the whole's moments of its own rows, whose means are for the matrices at the reference theta."""
-        joint, own, parts = self.joint, self.placement, list(self.placement.parts)
+        joint, own, matrices = self.joint, self.placement, self.model.matrices
         points = [(joint.centre.mode.x, joint.centre.theta), *((c.mean, c.theta) for c in joint.components)]
         values = np.vstack([self.whole.values(joint.theta)[0], self._values])
-        values -= self.whole.multipliers(self.whole.multipliers.reference)[0]
-        moves = np.array([joint.system.whole(*point)[own.sources] for point in points]) * values[:, own.which]
-        skewness = self._skewness(self.model.matrices[0]) if skew and len(parts) == 1 else None
-        for chunk in joint.moments(self.whole.model.matrices):
-            low, high = max(chunk.rows.start, own.rows.start), min(chunk.rows.stop, own.rows.stop)
-            if low < high:
-                rows, inside = (
-                    slice(low - first, high - first) for first in (own.rows.start, chunk.rows.start)
-                )
-                shifts = np.stack([(matrix[rows] @ moves.T).T for matrix in self.model.matrices], 1)
-                found = chunk.marginal(parts, inside)
-                assert chunk.modes is not None
-                yield replace(
-                    found,
-                    rows=rows,
-                    means=found.means + shifts[1:],
-                    modes=chunk.modes[:, parts][..., inside] + shifts[:1],
-                    skewness=None if skewness is None else skewness[rows],
-                )
+        xs = np.array([joint.system.whole(*point)[own.sources] for point in points]) * values[:, own.which]
+        xs, thetas = (
+            np.ascontiguousarray(xs.T),
+            np.array([theta[: len(joint.theta)] for _, theta in points[1:]]),
+        )
+        skewness = self._skewness(matrices[0]) if skew and len(matrices) == 1 else None
+        n, step, parts = matrices[0].shape[0], max(1, _MOMENTS_AT_ONCE // len(thetas)), list(own.parts)
+        for rows in (slice(low, min(low + step, n)) for low in range(0, n, step)):
+            means = np.stack([((matrix[rows] if step < n else matrix) @ xs).T for matrix in matrices], 1)
+            stored: Any = np.array([c.leverage[..., self._in_whole(rows)] for c in joint.components])  # type: ignore[index]
+            lean = None if skewness is None else skewness[rows]
+            yield Moments(
+                rows, joint.weights, thetas, means[1:], stored[:, parts][:, :, parts], means[:1], lean
+            )
+
+    def _in_whole(self, rows: slice) -> slice:
+        return slice(self.placement.rows.start + rows.start, self.placement.rows.start + rows.stop)
 
     def _at_one_theta(self, matrices: Sequence[Sparse], skew: bool) -> Iterator[Moments]:
         transformation = self.whole.transformation(self.placement, self._values[0])
@@ -286,10 +284,8 @@ class MixtureOutcome(OutcomePosterior):
         return np.abs(chunk.thetas[:, None] - thetas).sum(axis=2).argmin(axis=1)
 
     def _sites(self, chunk: Moments) -> tuple[Array, Array]:
-        own, parts, components = self.placement, list(self.placement.parts), self._components_of(chunk)
-        slopes, curvatures = self.joint._sites(
-            slice(*(own.rows.start + np.r_[chunk.rows.start, chunk.rows.stop]))
-        )
+        parts, components = list(self.placement.parts), self._components_of(chunk)
+        slopes, curvatures = self.joint._sites(self._in_whole(chunk.rows))
         return slopes[components][:, parts], curvatures[components][:, parts][:, :, parts]
 
     def effective_df(self) -> Array:

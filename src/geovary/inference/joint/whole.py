@@ -146,6 +146,7 @@ class Whole:
         arrays = values[own.which], own.sources, np.arange(own.model.size + 1)
         return sparse.csr_array(arrays, shape=(own.model.size, self.model.size))
 
+    @cached_property
     def estimated(self) -> list[Array]:
         """For each loading or threshold that is estimated, the positions of its multipliers."""
         multipliers, found, start = self.multipliers, [], 1
@@ -158,7 +159,7 @@ class Whole:
 
     def require_bounded(self) -> None:
         """Refuses an unbounded direction that would change with a loading or a threshold."""
-        if (separation := Separation.of(self.model)) and (estimated := self.estimated()):
+        if (separation := Separation.of(self.model)) and (estimated := self.estimated):
             moving = self.multipliers.sources[np.isin(self.multipliers.which, np.concatenate(estimated))]
             if separation.touched[moving].any():
                 raise GeovaryError(
