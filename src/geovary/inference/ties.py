@@ -23,7 +23,7 @@ _PIN = 1e14
 
 @dataclass(frozen=True, eq=False)
 class Ties:
-    """x[columns] = origin + transform @ (the internal values of `hypers`), which are among the model's `family_hypers`."""
+    """x[columns] = origin + transform @ (the internal values of `hypers`), which are in the model's `family_hypers`."""
 
     columns: Array
     hypers: tuple[Hyper, ...]
