@@ -68,14 +68,24 @@ class VaryingMatrix:
         cells, entry = np.unique(rows[inside] * width + targets[inside], return_inverse=True)
         starts = np.searchsorted(cells, np.arange(n + 1) * width)
         self._pattern = sparse.csr_array((np.ones(len(cells)), cells % max(width, 1), starts), (n, width))
-        self._terms = entry, multipliers.which[expanded.indices[inside]], expanded.data[inside]
-
-    def entries(self, values: Array) -> Array:
-        entry, which, weights = self._terms
-        return np.bincount(entry, weights * values[which], self._pattern.nnz).astype(float, copy=False)
+        which, weights = multipliers.which[expanded.indices[inside]], expanded.data[inside]
+        self._constant = np.bincount(entry, weights * (which == 0), len(cells)).astype(float, copy=False)
+        moving = np.flatnonzero(which)
+        # One term for each entry of B that has a multiplier: the stored entry that it adds to, and its place there.
+        self._entry, self._which, self._weights = entry[moving], which[moving], weights[moving]
+        self.rows, self.columns = rows[inside][moving], targets[inside][moving]
 
     def at(self, values: Array) -> Sparse:
         """The matrix for these multipliers. Their derivatives give its derivative."""
         matrix = copy(self._pattern)
-        matrix.data = self.entries(values)
+        matrix.data = values[0] * self._constant
+        matrix.data += np.bincount(self._entry, self._weights * values[self._which], len(self._constant))
         return matrix
+
+    def of_terms(self, stored: Array) -> Array:
+        """From a number for each stored entry to one for each of `rows` and `columns`."""
+        return stored[self._entry]
+
+    def chain(self, slopes: Array, derivatives: Array) -> Array:
+        """A function's derivatives in theta, from those in the entries at `rows` and `columns`, and the multipliers'."""
+        return slopes @ np.bincount(self._which, self._weights * derivatives, slopes.shape[1])

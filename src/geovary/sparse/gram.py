@@ -47,6 +47,12 @@ class Gram:
         )
         return out
 
+    def products(self, values: Array) -> Array:
+        """M a for each row a, at that row's own stored entries."""
+        out = np.zeros(len(self._values))
+        _products(self._starts, self._values, self._table_start, self._tables, np.asarray(values, float), out)
+        return out
+
 
 @summing_kernel
 def _add_outer(
@@ -76,3 +82,18 @@ def _quadratic(
             total += a[i] * part
             slots = at(slots, i + 1)
         out[row] = 2 * total
+
+
+@summing_kernel
+def _products(
+    starts: Ints, data: Floats, table_start: Ints, tables: Slots, values: Floats, out: FloatsOut
+) -> None:
+    for row in range(len(table_start)):
+        a, slots, first = at(data, starts[row]), at(tables, table_start[row]), starts[row]
+        for i in range(starts[row + 1] - first):
+            part = a[i] * values[slots[i]]
+            for j in range(i):
+                part += a[j] * values[slots[j]]
+                out[first + j] += a[i] * values[slots[j]]
+            out[first + i] += part
+            slots = at(slots, i + 1)

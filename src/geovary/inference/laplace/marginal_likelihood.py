@@ -66,11 +66,9 @@ class Point:
     def gradient(self) -> Array:
         system, mode = self.system, self.mode
         gradient = system.prior_gradient(self.prior, mode.x, mode.x / 2 - self.shift, self.inverse)
-        for derivative in system.derivatives:
-            gradient[derivative.position] += mode.slope.ravel() @ (derivative.inner @ self.shift)
-            gradient[derivative.position] += system.matrix_gradient(
-                derivative, self.theta, mode.x, self._slope(), mode.anchor.weight, self.inverse
-            )
+        if system.moves:
+            pairs = (-self._slope(), mode.x), (mode.slope, self.shift)
+            gradient += system.matrix_gradient(self.theta, pairs, mode.anchor.weight, self.inverse)
         if not system.n_family and not system.n_outer:
             return gradient
         if k := system.n_family:
@@ -112,7 +110,7 @@ class Point:
     def _changes(self) -> list[tuple[MatrixDerivative, Array, Array]]:
         """For each derivative of A, the change e (P, n) in the predictors while x is held, and W e."""
         mode, outer = self.mode, self.theta[self.system.n_hypers :]
-        changes = [(d, d.change(mode.x, outer).reshape(mode.eta.shape)) for d in self.system.derivatives]
+        changes = [(d, d.change(mode.x, outer).reshape(mode.eta.shape)) for d in self.system.derivatives()]
         return [(d, change, small_matrices.times(mode.anchor.weight, change)) for d, change in changes]
 
     def response(self) -> tuple[Array, Array]:
@@ -149,7 +147,7 @@ class Point:
         if system.n_outer:
             information[d:, d:] += self._outer_curvature
             information[d:, :d] = information[:d, d:] = 0
-        if system.derivatives:
+        if system.moves:
             moving, rows = self._matrix_information()
             information[:, moving] = rows.T
             information[moving] = rows

@@ -36,9 +36,6 @@ class System:
     If the model's matrices depend on theta, whatever reads them needs the system `at` that theta.
     """
 
-    # Those of the matrices, in each estimated hyperparameter on which they depend.
-    derivatives: Sequence[MatrixDerivative] = ()
-
     def __init__(
         self, model: LatentModel, method: str = "bayes", separation: Separation | None = None
     ) -> None:
@@ -111,15 +108,21 @@ class System:
 
     def _place(self, varying: VaryingRows, own: Array) -> Sparse:
         """Sets the matrices for these values of the multipliers' hyperparameters, and gives the rows of H's sum."""
-        values, slopes = varying.multipliers(own)
-        self._placed, self.derivatives = own, varying.derivatives(slopes)
+        self._placed, (values, self._slopes) = own, varying.multipliers(own)
         self.matrix = varying.inner.at(values)
         self._transposed = self.matrix.T
         if varying.outer is not None:
             self.outer = varying.outer.at(values)
-        rows = varying.paired.at(values) if self._crossed else self.matrix
-        self._entries = rows.data
-        return rows
+        return varying.paired.at(values) if self._crossed else self.matrix
+
+    @property
+    def moves(self) -> bool:
+        """Whether the matrices depend on a hyperparameter that is estimated."""
+        return self._varying is not None and len(self._varying.free) > 0
+
+    def derivatives(self) -> list[MatrixDerivative]:
+        """Those of the matrices, in each estimated hyperparameter on which they depend."""
+        return [] if self._varying is None else self._varying.derivatives(self._slopes)
 
     def at(self, theta: Array) -> "System":
         """The system with its matrices as they are at this theta. It shares the analysis."""
@@ -235,21 +238,23 @@ class System:
         return prior.slopes @ forms - prior.log_determinant_gradient() / 2
 
     def matrix_gradient(
-        self,
-        derivative: MatrixDerivative,
-        theta: Array,
-        x: Array,
-        slope: Array,
-        weight: Array,
-        inverse: Array,
-    ) -> float:
-        """tr(H^-1 A'W dA) - slope' dA x. The trace is a difference of two sums of squares, which `Gram` can take."""
-        above, below = (
-            self._gram.with_values(self._entries + side * derivative.paired).quadratic(inverse)
-            for side in (1, -1)
-        )
-        trace = stacked_rows.row_weights(weight, self._crossed) @ (above - below) / 4
-        return float(trace - slope.ravel() @ derivative.change(x, theta[self.n_hypers :]))
+        self, theta: Array, pairs: Sequence[tuple[Array, Array]], weight: Array, inverse: Array
+    ) -> Array:
+        """For each hyperparameter, tr(H^-1 A'W dA) plus u' dA v for each pair u (P, n) and v (size,).
+
+        The first pair's v stands beside the outer effects in theta, whose columns may vary too.
+        """
+        gradient, varying = np.zeros(self.n_hypers), self._varying
+        assert varying is not None
+        inner, paired, outer = varying.inner, varying.paired, varying.outer
+        traces = paired.of_terms(self._gram.products(inverse))
+        traces *= stacked_rows.row_weights(weight, self._crossed)[paired.rows]
+        forms = sum(u.ravel()[inner.rows] * v[inner.columns] for u, v in pairs)
+        gradient[varying.positions] = paired.chain(self._slopes, traces) + inner.chain(self._slopes, forms)
+        if outer is not None:
+            forms = pairs[0][0].ravel()[outer.rows] * theta[self.n_hypers + outer.columns]
+            gradient[varying.positions] += outer.chain(self._slopes, forms)
+        return gradient
 
     def leverage(self, inverse: Array) -> Array:
         """The covariance of each row's predictors, (P, P, n); cross terms only where W has them."""

@@ -16,15 +16,11 @@ from geovary.inference.numerics import stacked_rows
 
 
 class MatrixDerivative(NamedTuple):
-    """In the hyperparameter at `position` of theta: those of the stacked columns of x, and of the outer columns.
-
-    paired: that of the stored entries of the rows from which H is summed.
-    """
+    """In the hyperparameter at `position` of theta: those of the stacked columns of x, and of the outer columns."""
 
     position: int
     inner: Sparse
     outer: Sparse | None
-    paired: Array
 
     def change(self, x: Array, outer: Array) -> Array:
         """e, with the predictors stacked into one vector."""
@@ -45,14 +41,13 @@ class VaryingRows:
         self.outer = None
         if (self.multipliers.which[self.multipliers.sources < n_outer] > 0).any():
             self.outer = VaryingMatrix(whole, self.multipliers, slice(0, n_outer))
-        self._free = np.flatnonzero([hyper.fixed is None for hyper in self.multipliers.hypers])
+        self.free = np.flatnonzero([hyper.fixed is None for hyper in self.multipliers.hypers])
 
     def derivatives(self, slopes: Array) -> list[MatrixDerivative]:
         """One for each hyperparameter that is estimated, from the multipliers' own derivatives."""
-        found = []
-        for j in self._free:
-            inner = self.inner.at(slopes[j])
-            paired = inner.data if self.paired is self.inner else self.paired.entries(slopes[j])
-            outer = None if self.outer is None else self.outer.at(slopes[j])
-            found.append(MatrixDerivative(int(self.positions[j]), inner, outer, paired))
-        return found
+        return [
+            MatrixDerivative(
+                int(self.positions[j]), self.inner.at(slopes[j]), self.outer and self.outer.at(slopes[j])
+            )
+            for j in self.free
+        ]

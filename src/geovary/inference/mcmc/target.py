@@ -89,7 +89,7 @@ class Target:
 
         # Where the family has nothing to estimate, A'WA is summed once.
         self._held: tuple[ExpandedLikelihood, Array] | None = None
-        if not ((model.free < system.n_family).any() or system.derivatives):
+        if not ((model.free < system.n_family).any() or system.moves):
             sites, prior = self._sites(system, thetas[0]), system.prior(thetas[0])
             self._held = sites, system.hessian(replace(prior, weights=0 * prior.weights), sites.weight)
 

@@ -187,9 +187,9 @@ class Propagated(Point):
         """The value is stationary in the sites, so they count as constants."""
         system, mode = self.system, self.mode
         gradient = system.prior_gradient(self.prior, mode.x, mode.x / 2, self.inverse)
-        for derivative in system.derivatives:
-            gradient[derivative.position] += system.matrix_gradient(
-                derivative, self.theta, mode.x, mode.slope, mode.anchor.weight, self.inverse
+        if system.moves:
+            gradient += system.matrix_gradient(
+                self.theta, [(-mode.slope, mode.x)], mode.anchor.weight, self.inverse
             )
         if system.n_family:
             score = self.likelihood.sensitivities(mode.anchor.eta)[0].sum(axis=1)
