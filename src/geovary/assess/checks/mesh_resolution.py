@@ -11,7 +11,7 @@ from geovary.domains.geometry.points import extent_of
 from geovary.domains.mesh.mesh import Mesh
 from geovary.fields.spatial.matern import ROOT_8
 from geovary.results.fitting.mesh_error import mesh_effects, natural_values, ranges_of
-from geovary.results.fitting.mesh_refinement import EDGES_PER_RANGE, SETTLED
+from geovary.results.fitting.mesh_refinement import SETTLED, edges_needed
 from geovary.results.model.fitted_model import FittedModel
 from geovary.translation import sentences, tr
 
@@ -56,7 +56,10 @@ def mesh(fit: FittedModel) -> CheckRow | None:
     finer = (
         _AUTOMATIC
         if error is None
-        else tr("For a finer mesh, give Mesh vertices={count}; it takes longer.", count=2 * space.size)
+        else tr(
+            "For a finer mesh, give Mesh vertices={count} and edge_terms=True; it takes longer.",
+            count=2 * space.size,
+        )
     )
     if error is not None and error > SETTLED:
         finding = sentences(
@@ -95,8 +98,10 @@ def mesh(fit: FittedModel) -> CheckRow | None:
                 shortfall=shortfall,
             ),
         )
-        return CheckRow("mesh", "note", finding, _AUTOMATIC, spanned)
-    if spanned < EDGES_PER_RANGE:
+        return CheckRow(
+            "mesh", "note", finding, _AUTOMATIC, spanned
+        )
+    if spanned < edges_needed(space):
         finding = tr("The range, {range}, spans {edges:.1f} edges of the mesh, which is coarse.", **span)
         return CheckRow("mesh", "note", finding, finer, spanned)
     finding = tr(
@@ -115,7 +120,7 @@ def _shortfall(fit: FittedModel, space: Mesh, effects: list[Effect], edge: float
     """Roughly, the share of a total that is lost under a log link when the data sit on vertices and cells do not.
 
     Interpolation with weights w loses (1 - sum of w^2) (1 - correlation) of a field's variance. The first
-    factor averages 1/2 over a triangle, and is 0 at a vertex.
+    factor averages 1/2 over a triangle, and is 0 at a vertex. Edge terms restore about half of the loss.
     """
     design, values, lost = fit.design, natural_values(fit.posterior), 0.0
     weights = space.project(design.table)
@@ -125,4 +130,4 @@ def _shortfall(fit: FittedModel, space: Mesh, effects: list[Effect], edge: float
         if effect.part in design.family.log_parts and effect.is_baseline and "range" in own:
             distance = ROOT_8 * edge / own["range"]
             lost += own["sd"] ** 2 * excess * (1 - distance * k1(distance))
-    return float(-np.expm1(-lost / 2))
+    return float(-np.expm1(-lost / (4 if space.edge_terms else 2)))
