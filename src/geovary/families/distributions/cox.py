@@ -20,7 +20,7 @@ from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import normal_density
 from geovary.translation import tr
 
-_USUAL_MOST, _MOST = 8, 20
+_USUAL_MOST, _MOST = 12, 20
 # Halvings that take the knots' range down to a relative error of about 1e-9 in a time.
 _HALVINGS = 34
 
@@ -30,8 +30,8 @@ class Cox(Hazards):
     """Times to an event, with a smooth baseline hazard of any shape. Coefficients are log hazard ratios.
 
     Args:
-        df: the number of parameters in the baseline; 1 gives a Weibull. By default it is the fourth root of the
-            number of events, rounded up, and at most 8.
+        df: the number of parameters in the baseline; 1 gives a Weibull. By default it is the cube root of the
+            number of events, rounded up, and at most 12.
         knots: the df + 1 times at which the spline's pieces begin and end. By default they split the events evenly.
 
     Example:
@@ -85,7 +85,7 @@ class Cox(Hazards):
                     most=most,
                 )
             )
-        df = self.df or int(min(np.ceil(events[-1] ** 0.25), _USUAL_MOST, most))
+        df = self.df or int(min(np.ceil(np.cbrt(events[-1])), _USUAL_MOST, most))
         shares = np.arange(df + 1) / df * (1 - 1e-12)
         knots = np.unique(times[np.searchsorted(events, shares * events[-1])])
         return replace(self, df=None, knots=tuple(knots) if len(knots) > 1 else (knots[0] / 2, knots[0]))

@@ -94,8 +94,13 @@ class Separation:
 
     @cached_property
     def blank(self) -> Array:
-        """(P, n)"""
-        return self._unseen & (np.diff(self.moved.indptr) > 0).reshape(self.sides.shape)
+        """(P, n). A level whose truncated counts are all 1 has none: those counts limit it, and need no prior."""
+        blank, size = np.zeros(self.sides.shape, bool), self.sides.shape[1]
+        for part in np.flatnonzero(self._unseen.any(axis=1)):
+            moved = abs(self.moved[part * size : (part + 1) * size])
+            unlimited = abs(self.sides[part]) @ moved == 0
+            blank[part] = self._unseen[part] & (moved @ unlimited > 0)
+        return blank
 
     @cached_property
     def weights(self) -> Array:
