@@ -83,19 +83,25 @@ def test_full_blocks_of_any_width(size):
 
 
 @pytest.mark.parametrize("count", [2, 5])
-def test_any_number_of_threads_gives_the_same_bits(count):
+def test_any_number_of_threads_gives_the_same_bits(count, monkeypatch):
+    monkeypatch.setattr("geovary.sparse.schedule._ENTRIES_IN_A_LANE", 1e5)
     rng, _, matrix, sums = problem(6, [4000, 3], reach=1)
     analysis = Analysis(sparse.block_diag([matrix] * 2), sparse.block_diag([sums] * 2))
     values, b = analysis.scatter(sparse.block_diag([matrix, 2 * matrix])), rng.normal(size=analysis.size)
     schedule = Schedule(analysis.tree, count)
     assert len(schedule.lanes) == count
     assert count == 2 or max(parts for _, parts in schedule.trunk) > 1
+    assert len(analysis.factor(values)._layout.sweeps.lanes) > 1
     found = []
     for threads_used in 1, count:
         with threads.using(threads_used):
             factor = analysis.factor(values)
             found.append(np.r_[factor.log_determinant, factor.inverse(), factor.solve(b)])
     assert np.array_equal(*found)
+    whole, both = sparse.block_diag([matrix, 2 * matrix]), np.column_stack([b, -b])
+    x = factor.solve(both)
+    np.testing.assert_allclose(factor.solve(whole @ x), x, atol=1e-7)
+    np.testing.assert_allclose(factor.colour(factor.colour_adjoint(both)), x, atol=1e-7)
 
 
 def test_an_indefinite_matrix_is_refused():

@@ -10,13 +10,14 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from geovary.arrays import Array
-from geovary.sparse import separators
+from geovary.sparse import separators, threads
 from geovary.sparse.minimum_degree import order_pieces
 from geovary.sparse.separators import SEPARATOR
 
 _SMALL_PIECE = 150  # nodes, at or below which a piece is not cut
 _COARSEST = 60  # nodes, at or below which a separator is grown from a single node
 _SEEDS = 3  # how many such nodes are tried
+_WORTH_THREADS = 10_000  # edges, below which cutting a piece is mostly Python
 _BAND = 4  # the nodes on each side that a minimum cut may use, for each one in the separator
 
 # A separator of s nodes costs about s^3 operations in every factorisation, and a search costs in proportion to
@@ -39,12 +40,12 @@ def nested_dissection(starts: Array, indices: Array) -> tuple[Array, Array]:
 
     A block is a separator or a piece that was not cut. The compressed rows are symmetric and have no diagonal.
     """
-    whole = _Graph(starts.astype(np.uint32), indices.astype(np.uint32))
-    order, rng = np.arange(len(starts) - 1), np.random.default_rng(0)
-    opens_block = np.zeros(len(order) + 1, bool)
-    waiting, small_pieces = [(0, whole, np.zeros(len(order), np.uint32))], []
-    while waiting:
-        offset, graph, side = waiting.pop()
+    whole = _Graph(np.asarray(starts, np.uint32), np.asarray(indices, np.uint32))
+    order = np.arange(len(starts) - 1)
+    opens_block, small_pieces = np.zeros(len(order) + 1, bool), []
+
+    def pieces(offset: int, graph: _Graph, side: Array) -> list[tuple[int, _Graph]]:
+        """Puts in order the stretch from `offset` that this graph has, and gives the pieces that are still large."""
         nodes, bounds = np.empty(len(side), np.int64), np.empty(len(side) + 1, np.int64)
         starts, indices = map(np.empty_like, graph)
         count = separators.split(*graph, side, nodes, bounds, starts, indices)
@@ -53,25 +54,36 @@ def nested_dissection(starts: Array, indices: Array) -> tuple[Array, Array]:
         spans = np.array([bounds[:count], bounds[1 : count + 1]])
         small = spans[1] - spans[0] <= _SMALL_PIECE
         small_pieces.append(offset + spans[:, small])
-        for first, end in spans[:, ~small].T:
-            piece = _Graph(starts[first : end + 1] - starts[first], indices[starts[first] : starts[end]])
-            waiting.append((offset + first, piece, _separate(piece, rng)))
+        return [
+            (offset + a, _Graph(starts[a : b + 1] - starts[a], indices[starts[a] : starts[b]]))
+            for a, b in spans[:, ~small].T.tolist()
+        ]
+
+    def cut(piece: tuple[int, _Graph]) -> list[tuple[int, _Graph]]:
+        return pieces(*piece, _separate(piece[1], piece[0]))
+
+    waiting = pieces(0, whole, np.zeros(len(order), np.uint32))
+    while waiting:
+        most = None if max(len(graph.indices) for _, graph in waiting) > _WORTH_THREADS else 1
+        waiting = [piece for found in threads.each(cut, waiting, most) for piece in found]
     firsts, ends = np.ascontiguousarray(np.hstack(small_pieces))
     order_pieces(*whole, firsts, ends, order)
     return order, np.cumsum(opens_block[:-1]) - 1
 
 
-def _separate(graph: _Graph, rng: np.random.Generator) -> Array:
+def _separate(graph: _Graph, seed: int) -> Array:
     """The side of each node of a connected graph."""
     sizes, weights = np.ones(len(graph.starts) - 1, np.uint32), np.ones(len(graph.indices), np.uint32)
     largest = 3 * len(sizes) // _COARSEST
 
-    def search() -> _Cut:
+    def search(attempt: int) -> _Cut:
+        rng = np.random.default_rng([seed, attempt])
         return _straighten(graph, sizes, _multilevel(graph, weights, sizes, largest, rng))
 
-    first = search()
+    first = search(0)
     searches = min(_MOST_SEARCHES, 1 + int(_cost(first) ** 3 / len(weights) / OPERATIONS_PER_SEARCH))
-    return min([first, *(search() for _ in range(searches - 1))], key=_cost)[1]
+    others = threads.each(search, range(1, searches), None if len(weights) > _WORTH_THREADS else 1)
+    return min([first, *others], key=_cost)[1]
 
 
 def _multilevel(graph: _Graph, weights: Array, sizes: Array, largest: int, rng: np.random.Generator) -> _Cut:

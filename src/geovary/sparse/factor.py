@@ -8,7 +8,7 @@ import numpy as np
 
 from geovary.arrays import Array
 from geovary.sparse import dense, fronts, sweeps, threads
-from geovary.sparse.schedule import Schedule
+from geovary.sparse.schedule import Schedule, SweepSchedule
 from geovary.sparse.tree import Tree
 from geovary.sparse.vectors import LANES
 
@@ -38,8 +38,8 @@ class FactorLayout:
         self.n_entries = len(in_panel)
         self.most_rows = int((tree.width + tree.below).max(initial=0))
         self.largest_panel = int(np.diff(tree.panel_start).max(initial=0))
-        shape = tree.first, tree.sign, tree.panel_start, tree.row_start
-        self.sweep = *shape, rows
+        self.shape = shape = tree.first, tree.sign, tree.panel_start, tree.row_start
+        self.rows, self.sweeps = rows, SweepSchedule(tree, rows)
         self.front = *shape, tree.child_start, tree.children, in_parent, runs, entry_start, in_panel
         self._schedules: dict[int, Schedule] = {}
 
@@ -103,8 +103,8 @@ class Factor:
     def solve(self, b: Array) -> Array:
         """S b"""
         x = self._permuted(b)
-        self._sweep(sweeps.forward, x)
-        self._sweep(sweeps.backward, x)
+        self._forward(x)
+        self._backward(x)
         return x[self._layout.place]
 
     def colour(self, z: Array) -> Array:
@@ -112,30 +112,51 @@ class Factor:
         x = self._permuted(z)
         if self._layout.constrained:
             noise, x = x, np.zeros_like(x)
-            self._sweep(sweeps.forward, x, noise)
-        self._sweep(sweeps.backward, x)
+            self._forward(x, noise)
+        self._backward(x)
         return x[self._layout.place]
 
     def colour_adjoint(self, g: Array) -> Array:
         """T' g"""
         x = self._permuted(g)
-        self._sweep(sweeps.forward, x)
+        self._forward(x)
         if self._layout.constrained:
             noise = np.empty_like(x)
-            self._sweep(sweeps.backward, x, noise)
+            self._backward(x, noise)
             x = noise
         return x[self._layout.place]
 
     def _permuted(self, b: Array) -> Array:
-        """With rows to spare at its end, which products read."""
-        x = np.zeros((len(self._layout.tree.place) + LANES, *b.shape[1:]))
-        x[self._layout.place] = b
+        """With room for the lanes' copies, and rows to spare that products read."""
+        layout = self._layout
+        size = len(layout.tree.place) + len(layout.sweeps.lanes) * len(layout.sweeps.shared) + LANES
+        x = np.zeros((size, *b.shape[1:]))
+        x[layout.place] = b
         return x
 
-    def _sweep(self, sweep: Callable[..., None], x: Array, noise: Array = _NO_NOISE) -> None:
+    def _forward(self, x: Array, noise: Array = _NO_NOISE) -> None:
+        plan = self._layout.sweeps
+        run = partial(self._sweep, sweeps.forward, plan.forward_rows, x, noise)
+        if plan.lanes:
+            threads.each(run, plan.lanes)
+            copies = x[len(self._layout.tree.place) : -LANES]
+            x[plan.shared] += copies.reshape(len(plan.lanes), len(plan.shared), *x.shape[1:]).sum(axis=0)
+        run(plan.trunk)
+
+    def _backward(self, x: Array, noise: Array = _NO_NOISE) -> None:
+        plan = self._layout.sweeps
+        run = partial(self._sweep, sweeps.backward, self._layout.rows, x, noise)
+        run(plan.trunk)
+        if plan.lanes:
+            threads.each(run, plan.lanes)
+
+    def _sweep(
+        self, sweep: Callable[..., None], rows: Array, x: Array, noise: Array, supernodes: Array
+    ) -> None:
         if k := x.size // len(x):
-            spare = threads.workspace("fronts", k * self._layout.most_rows + LANES)
-            sweep(*self._layout.sweep, self._panels, k, x.reshape(-1), noise.reshape(-1), spare, _scratch())
+            layout, flat = self._layout, (x.reshape(-1), noise.reshape(-1))
+            spare = threads.workspace("fronts", k * layout.most_rows + LANES)
+            sweep(supernodes, *layout.shape, rows, self._panels, k, *flat, spare, _scratch())
 
 
 def _scratch() -> Array:

@@ -6,11 +6,15 @@ from typing import Self
 import numpy as np
 
 from geovary.arrays import Array, Sparse
+from geovary.sparse import threads
 from geovary.sparse.analysis import Analysis
 from geovary.sparse.kernel import Floats, FloatsOut, Ints, Slots, summing_kernel
 from geovary.sparse.patterns import compressed, shared_patterns
 from geovary.sparse.tree import running_total
 from geovary.sparse.vectors import at
+
+# What one thread takes at a time.
+_PAIRS_AT_ONCE = 500_000
 
 
 class Gram:
@@ -27,6 +31,7 @@ class Gram:
         table_start = running_total(lengths * (lengths + 1) // 2)
         self._tables, complete = analysis.pair_positions(self._starts, indices, leaders, table_start[-1])
         self._table_start = table_start[group]
+        self._rows_at_once = 1 + _PAIRS_AT_ONCE * len(lengths) // max(int(table_start[-1]), 1)
         self.covered = complete[group]
 
     def with_values(self, entries: Array) -> Self:
@@ -41,10 +46,15 @@ class Gram:
 
     def quadratic(self, values: Array) -> Array:
         """a' M a for each row a."""
-        out = np.empty(len(self._table_start))
-        _quadratic(
-            self._starts, self._values, self._table_start, self._tables, np.asarray(values, float), out
-        )
+        out, values = np.empty(len(self._table_start)), np.asarray(values, float)
+
+        def run(low: int) -> None:
+            rows = slice(low, low + self._rows_at_once)
+            _quadratic(
+                self._starts[low:], self._values, self._table_start[rows], self._tables, values, out[rows]
+            )
+
+        threads.each(run, range(0, len(out), self._rows_at_once))
         return out
 
     def products(self, values: Array) -> Array:

@@ -10,8 +10,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from geovary.arrays import Array, Sparse
+from geovary.sparse import symbolic
 from geovary.sparse.dissection import nested_dissection
-from geovary.sparse.tree import running_total
+from geovary.sparse.patterns import compressed
 
 _FREE, _CONSTRAINT, _PIN = 0, 1, 2
 
@@ -66,6 +67,6 @@ def _subgraph(pattern: Sparse, nodes: Array) -> tuple[Array, Array]:
     """The edges among these nodes, as compressed rows."""
     place = np.full(pattern.shape[0], -1)
     place[nodes] = np.arange(len(nodes))
-    rows, columns = np.repeat(place, np.diff(pattern.indptr)), place[pattern.indices]
-    edges = (rows >= 0) & (columns >= 0) & (rows != columns)
-    return running_total(np.bincount(rows[edges], minlength=len(nodes))), columns[edges]
+    starts, indices = np.empty(len(nodes) + 1, np.uint32), np.empty(pattern.nnz, np.uint32)
+    symbolic.subgraph(*compressed(pattern), place, starts, indices)
+    return starts, indices[: starts[-1]]

@@ -16,7 +16,7 @@ def coordinates(matrix: Sparse) -> tuple[Array, Array, Array]:
 
 def compressed(matrix: Sparse) -> tuple[Array, Array]:
     """Row starts and column indices, as kernels take them."""
-    return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
+    return np.ascontiguousarray(matrix.indptr, np.int64), np.ascontiguousarray(matrix.indices, np.int64)
 
 
 def ones_at(rows: Array, columns: Array, size: int) -> Sparse:

@@ -1,4 +1,4 @@
-"""Which thread factors which supernodes, and where their updates are kept. No result depends on it."""
+"""Which thread takes which supernodes, and where their updates are kept. No result depends on the threads."""
 
 import heapq
 
@@ -12,6 +12,7 @@ from geovary.sparse.tree import Tree, running_total
 _WORTH_A_LANE, _WORTH_A_PART = 6e7, 3e7
 # Threads that share one supernode are about this efficient.
 _SHARING = 0.75
+_ENTRIES_IN_A_LANE, _MOST_SWEEP_LANES = 7e5, 8
 
 
 class Schedule:
@@ -25,7 +26,7 @@ class Schedule:
         parts = np.clip(tree.costs // _WORTH_A_PART, 1, threads).astype(int)
         count = int(np.clip(tree.cost // _WORTH_A_LANE, 1, threads))
         shared = tree.costs / np.maximum(_SHARING * parts, 1)
-        lane = _lanes(tree, shared, count) if count > 1 else np.zeros(len(parts), np.int64)
+        lane = _lanes(tree, tree.costs, shared, count)
         trunk, *self.lanes = (np.flatnonzero(lane == k) for k in range(lane.max(initial=0) + 1))
         large = np.flatnonzero(parts[trunk] > 1)
         stretches = np.split(trunk, np.union1d(large, large + 1))
@@ -36,9 +37,31 @@ class Schedule:
         self.update_size = int(peak.sum())
 
 
-def _lanes(tree: Tree, in_trunk: Array, count: int) -> Array:
+class SweepSchedule:
+    """The lanes and the trunk of a solve. They are the same for any number of threads, and so is the rounding.
+
+    Going forward, a lane adds into its own copy of the trunk's `shared` rows. Those copies follow the vector's end,
+    and `forward_rows` are the rows under each supernode with that change.
+    """
+
+    def __init__(self, tree: Tree, rows: Array) -> None:
+        entries = np.diff(tree.panel_start) + 4.0 * tree.below
+        count = int(np.clip(entries.sum() // _ENTRIES_IN_A_LANE, 1, _MOST_SWEEP_LANES))
+        lane = _lanes(tree, entries, entries, count)
+        self.trunk, *self.lanes = (np.flatnonzero(lane == k) for k in range(lane.max(initial=0) + 1))
+        self.shared, self.forward_rows = np.zeros(0, int), rows
+        if self.lanes:
+            in_trunk, of_row = np.repeat(lane == 0, tree.width), np.repeat(lane, tree.below)
+            self.shared = np.flatnonzero(in_trunk)
+            copies = len(in_trunk) + (of_row - 1) * len(self.shared) + (np.cumsum(in_trunk) - 1)[rows]
+            self.forward_rows = np.where(in_trunk[rows] & (of_row > 0), copies, rows)
+
+
+def _lanes(tree: Tree, costs: Array, in_trunk: Array, count: int) -> Array:
     """Each supernode's lane from 1 up, or 0. The largest subtree gives its root to the trunk until lanes are even."""
-    total = np.concatenate([[0], np.cumsum(tree.costs)])
+    if count == 1:
+        return np.zeros(len(costs), np.int64)
+    total = np.concatenate([[0], np.cumsum(costs)])
 
     def subtree(s: int) -> tuple[float, int, int]:
         low = s

@@ -12,6 +12,7 @@ from geovary.sparse.vectors import LANES, add_run, at, copy_run, dot
 
 @kernel
 def forward(
+    supernodes: Ints,
     first: Ints,
     sign: Floats,
     panel_start: Ints,
@@ -26,7 +27,7 @@ def forward(
 ) -> None:
     """x becomes D L^-1 x."""
     solved, free = at(spare, 0), at(scratch, 0)
-    for s in range(len(sign)):
+    for s in supernodes:
         w, r = first[s + 1] - first[s], row_start[s + 1] - row_start[s]
         m, panel, own = w + r, at(panels, panel_start[s]), at(x, first[s] * k)
         if len(noise) and sign[s] > 0:
@@ -54,6 +55,7 @@ def forward(
 
 @kernel
 def backward(
+    supernodes: Ints,
     first: Ints,
     sign: Floats,
     panel_start: Ints,
@@ -68,7 +70,8 @@ def backward(
 ) -> None:
     """x becomes L^-T x."""
     rest, free = at(spare, 0), at(scratch, 0)
-    for s in range(len(sign) - 1, -1, -1):
+    for back in range(len(supernodes) - 1, -1, -1):
+        s = supernodes[back]
         w, r = first[s + 1] - first[s], row_start[s + 1] - row_start[s]
         m, panel, own = w + r, at(panels, panel_start[s]), at(x, first[s] * k)
         under, known = at(rows, row_start[s]), at(rest, w * k)

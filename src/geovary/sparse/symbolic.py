@@ -122,6 +122,38 @@ def first_neighbours(starts: Ints, indices: Ints, order: Ints, owner: Ints, foun
 
 
 @kernel
+def lower_triangle(
+    starts: Ints, indices: Ints, order: Ints, place: Ints, new_starts: IntsOut, new_indices: IntsOut
+) -> None:
+    """That of a symmetric pattern in this order, by sorted columns. `new_starts` comes as zeros, with one to spare."""
+    for i in range(len(order)):
+        for e in range(starts[order[i]], starts[order[i] + 1]):
+            j = place[indices[e]]
+            new_starts[j + 2] += j <= i
+    for j in range(len(order)):
+        new_starts[j + 2] += new_starts[j + 1]
+    for i in range(len(order)):
+        for e in range(starts[order[i]], starts[order[i] + 1]):
+            j = place[indices[e]]
+            if j <= i:
+                new_indices[new_starts[j + 1]] = i
+                new_starts[j + 1] += 1
+
+
+@kernel
+def subgraph(starts: Ints, indices: Ints, place: Ints, new_starts: SlotsOut, new_indices: SlotsOut) -> None:
+    """The edges among the nodes that have a place, which rises with them. There are no loops."""
+    edges = new_starts[0] = 0
+    for v in range(len(place)):
+        if place[v] >= 0:
+            for e in range(starts[v], starts[v + 1]):
+                if place[indices[e]] >= 0 and indices[e] != v:
+                    new_indices[edges] = place[indices[e]]
+                    edges += 1
+            new_starts[place[v] + 1] = edges
+
+
+@kernel
 def front_rows(
     starts: Ints, indices: Ints, order: Ints, owner: Ints, parent: Ints, row_start: Ints, rows: IntsOut
 ) -> None:
@@ -253,12 +285,18 @@ def bilinear(
     known_for[:] = -1
     for pair in range(len(out)):
         row, total = left_rows[pair], 0.0
-        for j in range(right_starts[right_rows[pair]], right_starts[right_rows[pair] + 1]):
+        # Backwards, since the entries that are missing are seldom those of fixed effects, and one settles the pair.
+        for j in range(right_starts[right_rows[pair] + 1] - 1, right_starts[right_rows[pair]] - 1, -1):
             node = right_indices[j]
             if known_for[node] != row:
                 known_for[node], product[node] = row, 0.0
-                for i in range(left_starts[row], left_starts[row + 1]):
+                for i in range(left_starts[row + 1] - 1, left_starts[row] - 1, -1):
                     e = _find(at(starts, 0), at(indices, 0), left_indices[i], node)
-                    product[node] += left[i] * values[e] if e >= 0 else np.nan
+                    if e < 0:
+                        product[node] = np.nan
+                        break
+                    product[node] += left[i] * values[e]
             total += right[j] * product[node]
+            if np.isnan(total):
+                break
         out[pair] = total
