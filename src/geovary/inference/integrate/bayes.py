@@ -35,6 +35,8 @@ from geovary.inference.settings import Progress, Settings
 _ACCURACY, _MODE_ACCURACY = 0.3, 0.1
 # The variance of the points' relative weights, over their number, at which to stop adding more.
 _UNEVENNESS = 0.016
+# Where every hyperparameter has a smaller sd than this, results are all but quadratic in them, and few points do.
+_WELL_DETERMINED = 0.2
 _MOST_KEPT_BYTES = 3.5e9
 # The relative rounding error of a component's variances, past which it is not kept.
 _MOST_ROUNDING = 0.01
@@ -165,13 +167,15 @@ def _mix(
     least, most = (2 if cheap and d > 2 else 1), (16 if cheap else 3)
     # Every point keeps its covariances, at four bytes each, and those are most of a very large fit's memory.
     most = int(np.clip(_MOST_KEPT_BYTES // (8 * d * system.analysis.n_entries), least, most))
+    spans = np.ptp(posterior.copula.at(np.outer([-1.0, 1.0], np.ones(d)))[0], axis=0)
+    count = max(2 * d, 24 if cheap else 12 if spans.max() > 2 * _WELL_DETERMINED else 0)
     batches: list[Batch] = []
     components: list[Component | None] = []
     roundings: list[float] = []
     unsettled: list[float] = []
     while len(batches) < most:
         copula = posterior.copula
-        noise, rule = normal_rule(d, max(2 * d, 24 if cheap else 12), len(batches))
+        noise, rule = normal_rule(d, count, len(batches))
         scores = copula.scores(noise)
         thetas = np.tile(best.theta, (len(scores), 1))
         thetas[:, system.free] = copula.at(scores)[0]

@@ -22,6 +22,8 @@ from geovary.inference.laplace.system import System
 from geovary.inference.laplace.varying_rows import MatrixDerivative
 from geovary.inference.numerics import small_matrices
 
+_EPSILON = np.finfo(float).eps
+
 
 class Point:
     """All that is known at one theta. x - shift is the latent vector's mean, to first order."""
@@ -101,9 +103,9 @@ class Point:
 
     def rounding(self) -> Array:
         """The rounding error in each entry of the gradient. A stiff field with a small sd makes it large."""
-        system, variances = self.system, np.zeros_like(self.inverse)
-        variances[system.analysis.diagonal] = self.inverse[system.analysis.diagonal] + self.mode.x**2
-        error = np.finfo(float).eps * np.abs(self.prior.slopes) @ np.abs(system.traces(variances))
+        system = self.system
+        variances = self.inverse[system.analysis.diagonal] + self.mode.x**2
+        error = _EPSILON * np.abs(self.prior.slopes) @ np.abs(system.pieces.diagonals @ variances)
         return np.concatenate([error, np.zeros(system.n_outer)]) + 1e-300
 
     @cached_property

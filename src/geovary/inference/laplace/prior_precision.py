@@ -54,6 +54,11 @@ class Pieces:
         self._owner = np.repeat(np.arange(len(parts)), sizes)
         self._target = np.arange(shape[0]) + (shifts - self._stack_start[:-1])[self._owner]
 
+        on = self.rows == self.columns
+        starts = running_total(np.bincount(piece[on], minlength=len(parts)))
+        # Row j is the diagonal of M_j.
+        self.diagonals = sparse.csr_array((self._values[on], self.rows[on], starts), (len(parts), self.size))
+
         self.constraints = self._constraints()
         self.rank = int(np.count_nonzero(fixed_precision)) + sum(field.rank for field in fields)
         self._fixed_log_determinant = float(np.log(fixed_precision[fixed_precision > 0]).sum())

@@ -44,9 +44,13 @@ def hermite_line(order: int) -> tuple[Array, Array]:
 
 @cache
 def normal_rule(dimensions: int, count: int, variant: int = 0) -> tuple[Array, Array]:
-    """A product rule in one or two dimensions; in more, mirrored pairs that are exact for cubics."""
+    """A product rule in one or two dimensions; in more, `count` points in mirrored pairs that are exact for cubics.
+
+    With the least count, twice the dimensions, the product rule is smaller too.
+    """
     if dimensions <= 2:
-        return gauss_hermite(9 if dimensions == 1 else 5, dimensions)
+        orders = (9, 5) if count > 2 * dimensions else (5, 3)
+        return gauss_hermite(orders[dimensions - 1], dimensions)
     half = count // 2
     sizes = ndtri(0.5 + (np.arange(half) + 0.5) / (2 * half))
     # RandomState's stream is frozen across NumPy versions, and so are these points.
