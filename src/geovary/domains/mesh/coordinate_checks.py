@@ -16,6 +16,7 @@ from geovary.domains.geometry.projection import (
     within_degrees,
 )
 from geovary.errors import listing
+from geovary.translation import joined, tr
 
 # Fewer places than this have no pattern for one of them to break.
 _FEWEST_PLACES = 5
@@ -27,7 +28,7 @@ def in_rows(
     points: Array, positions: Array, rows: pd.Index, names: tuple[str, str], degrees: bool
 ) -> list[Mistake]:
     """Rows at (0, 0), with one coordinate copied into the other, or far from the rest. `positions` give distances."""
-    both = f"{names[0]!r} and {names[1]!r}"
+    both = joined(map(repr, names))
     origin, equal = (points[:, 0] == 0) & (points[:, 1] == 0), points[:, 0] == points[:, 1]
     if equal.all() or len(distinct_points(points)) < _FEWEST_PLACES:
         return []
@@ -35,24 +36,42 @@ def in_rows(
     def which(mask: Array) -> str:
         return f"row{'s' * int(mask.sum() > 1)} {listing(rows[mask], int(mask.sum()))}"
 
-    advice = 'Correct those rows, or make their coordinates missing and pass missing="drop".'
+    advice = tr('Correct those rows, or make their coordinates missing and pass missing="drop".')
     found, stray = [], _strays(positions)
     # In degrees (0, 0) is open sea, and a real place only as a node of a grid.
     off_grid = degrees and (points[~origin] % 1).any(axis=1).all()
     if origin.any() and (off_grid or _isolated(positions[origin][0], positions[~origin], degrees)):
-        text = f"{both} are exactly (0, 0) in {which(origin)}, which is a common code for an unknown place."
-        found.append(Mistake("refuse", f"{text} {advice} If the place is real, move it by 1e-9."))
+        text = tr(
+            "{both} are exactly (0, 0) in {which}, which is a common code for an unknown place.",
+            both=both,
+            which=which(origin),
+        )
+        found.append(
+            Mistake(
+                "refuse",
+                tr("{text} {advice} If the place is real, move it by 1e-9.", text=text, advice=advice),
+            )
+        )
         stray = _spread(~origin, _strays(positions[~origin]))
     copied = equal & ~origin
     if not _more_than_chance(points[~origin]):
         copied &= stray
     if copied.any():
-        text = f"{both} are equal in {which(copied)}, as if one had been copied into the other."
+        text = tr(
+            "{both} are equal in {which}, as if one had been copied into the other.",
+            both=both,
+            which=which(copied),
+        )
         found.append(Mistake("fail" if (copied & stray).any() else "note", f"{text} {advice}"))
     if (stray := stray & ~copied).any():
         shown = listing((f"({x:g}, {y:g})" for x, y in points[stray]), int(stray.sum()), most=3)
-        text = f"{both} are far from all the other points in {which(stray)}: {shown}."
-        causes = "Look for swapped values, a lost sign or digit, or a code for an unknown place."
+        text = tr(
+            "{both} are far from all the other points in {which}: {shown}.",
+            both=both,
+            which=which(stray),
+            shown=shown,
+        )
+        causes = tr("Look for swapped values, a lost sign or digit, or a code for an unknown place.")
         found.append(Mistake("note", f"{text} {causes}"))
     return found
 
@@ -60,9 +79,12 @@ def in_rows(
 def in_columns(points: Array, names: tuple[str, str]) -> list[Mistake]:
     if (points[:, 0] != points[:, 1]).any() or len(distinct_points(points)) < _FEWEST_PLACES:
         return []
-    text = (
-        f"{names[0]!r} and {names[1]!r} are equal in every row, as if one had been copied into the other. "
-        f"Restore it. For points that do lie on that line, give crs={PLANAR!r}."
+    text = tr(
+        "{names!r} and {names2!r} are equal in every row, as if one had been copied into the other. "
+        "Restore it. For points that do lie on that line, give crs={planar!r}.",
+        names=names[0],
+        names2=names[1],
+        planar=PLANAR,
     )
     return [Mistake("refuse", text)]
 
@@ -70,29 +92,43 @@ def in_columns(points: Array, names: tuple[str, str]) -> list[Mistake]:
 def in_degrees(points: Array, names: tuple[str, str]) -> list[Mistake]:
     if _minute_tenths(points) < _TENTHS_OF_PROOF:
         return []
-    text = (
-        f"No value of {names[0]!r} or {names[1]!r} has decimals from .60 to .99, so they seem to be degrees and "
-        "minutes, with 55.30 for 55° 30'. Convert each v to decimal degrees: trunc(v) + (v - trunc(v)) / 0.6."
+    text = tr(
+        "No value of {names!r} or {names2!r} has decimals from .60 to .99, so they seem to be degrees "
+        "and minutes, with 55.30 for 55° 30'. Convert each v to decimal degrees: trunc(v) + (v - "
+        "trunc(v)) / 0.6.",
+        names=names[0],
+        names2=names[1],
     )
     return [Mistake("fail", text)]
 
 
 def in_unstated(points: Array, names: tuple[str, str]) -> list[Mistake]:
     """The mistakes to look for in coordinates that were taken as planar because nothing said otherwise."""
-    both, axes = f"{names[0]!r} and {names[1]!r}", named_axes(names)
+    both, axes = joined(map(repr, names)), named_axes(names)
     if named_planar(names):
         return []
-    state = f"If they are lengths, give their system as crs=, or crs={PLANAR!r}."
+    state = tr("If they are lengths, give their system as crs=, or crs={planar!r}.", planar=PLANAR)
     if packed := packed_whole(
         points[:, ::-1] if axes == "yx" else points, names, 1 if axes else _TENTHS_OF_PROOF
     ):
         return [Mistake("refuse" if axes else "fail", f"{packed} {state}")]
     if axes:
-        text = f"{both} are named as degrees, but are too large for that and were taken as lengths."
-        return [Mistake("note", f"{text} If they are degrees times a power of ten, divide them. {state}")]
+        text = tr(
+            "{both} are named as degrees, but are too large for that and were taken as lengths.", both=both
+        )
+        return [
+            Mistake(
+                "note",
+                tr(
+                    "{text} If they are degrees times a power of ten, divide them. {state}",
+                    text=text,
+                    state=state,
+                ),
+            )
+        ]
     if look_like_degrees(points) or look_like_degrees(points[:, ::-1]):
-        text = f"{both} were taken as lengths, but could be longitude and latitude."
-        degrees = f"If they are degrees, put longitude first and give crs={DEGREES!r}."
+        text = tr("{both} were taken as lengths, but could be longitude and latitude.", both=both)
+        degrees = tr("If they are degrees, put longitude first and give crs={degrees!r}.", degrees=DEGREES)
         return [Mistake("fail", f"{text} {degrees} {state}")]
     return []
 
@@ -102,19 +138,23 @@ def packed_whole(points: Array, names: tuple[str, ...], proof: int = 1) -> str |
     if np.median(np.abs(points).max(axis=1)) <= 360:
         return None
     forms = (
-        (100, "degrees and minutes, with 5530 for 55° 30'", "a // 100 + a % 100 / 60"),
+        (100, tr("degrees and minutes, with 5530 for 55° 30'"), "a // 100 + a % 100 / 60"),
         (
             10_000,
-            "degrees, minutes and seconds, with 553015 for 55° 30' 15\"",
+            tr("degrees, minutes and seconds, with 553015 for 55° 30' 15\""),
             "a // 10000 + a // 100 % 100 / 60 + a % 100 / 3600",
         ),
     )
     for scale, form, formula in forms:
         sexagesimal = (np.abs(points) % 100 < 60).all() and _minute_tenths(points / scale) >= proof
         if sexagesimal and within_degrees(points / scale).all():
-            return (
-                f"{names[0]!r} and {names[1]!r} seem to be packed {form}. Convert each v to decimal degrees: "
-                f"sign(v) * ({formula}), with a = abs(v)."
+            return tr(
+                "{names!r} and {names2!r} seem to be packed {form}. Convert each v to decimal "
+                "degrees: sign(v) * ({formula}), with a = abs(v).",
+                names=names[0],
+                names2=names[1],
+                form=form,
+                formula=formula,
             )
     return None
 

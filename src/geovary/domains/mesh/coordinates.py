@@ -83,7 +83,9 @@ class Coordinates:
         given = cls(names).read(table, allow_missing=missing == "drop")
         located = np.isfinite(given).all(axis=1)
         if not located.any():
-            raise GeovaryError(f"The table has no rows with both {listing(names)}, so no points for a mesh.")
+            raise GeovaryError(
+                tr("The table has no rows with both {names}, so no points for a mesh.", names=listing(names))
+            )
         if isinstance(crs, str) and crs == PLANAR:
             return cls(names)
         points, axes, system = given[located], named_axes(names), None if crs is None else parse_crs(crs)
@@ -202,8 +204,13 @@ def _numbers(column: pd.Series, allow_missing: bool) -> Array:
         bad &= ~blank
     if bad.any():
         raise GeovaryError(
-            f"The coordinate {column.name!r} must be a finite number, but holds {listing(column[bad].tolist())} "
-            f"in rows {listing(column.index[bad].tolist())}. Correct or remove those rows."
+            tr(
+                "The coordinate {name!r} must be a finite number, but holds {column} in rows {column2}. "
+                "Correct or remove those rows.",
+                name=column.name,
+                column=listing(column[bad].tolist()),
+                column2=listing(column.index[bad].tolist()),
+            )
         )
     return values
 
@@ -215,8 +222,14 @@ def _require_degrees(points: Array, names: tuple[str, ...]) -> None:
             raise GeovaryError(packed)
         shown = listing((f"({x:g}, {y:g})" for x, y in points[outside]), int(outside.sum()), most=3)
         raise GeovaryError(
-            f"{names[0]!r} and {names[1]!r} are taken as longitude (-180 to 360) and latitude (-90 to 90), but "
-            f"hold {shown}. Correct them, swap the columns, or build the mesh with crs={PLANAR!r}."
+            tr(
+                "{names!r} and {names2!r} are taken as longitude (-180 to 360) and latitude (-90 to 90), "
+                "but hold {shown}. Correct them, swap the columns, or build the mesh with crs={planar!r}.",
+                names=names[0],
+                names2=names[1],
+                shown=shown,
+                planar=PLANAR,
+            )
         )
 
 

@@ -26,6 +26,7 @@ from geovary.errors import GeovaryError, listing
 from geovary.read.columns import match_column
 from geovary.read.maps import MapSource
 from geovary.read.tables import TableSource
+from geovary.translation import joined, tr
 
 
 class Mesh:
@@ -300,7 +301,7 @@ class Mesh:
     def table_at(self, values: Any) -> pd.DataFrame:
         pairs = np.atleast_2d(np.asarray(values, dtype=object))
         if pairs.ndim != 2 or pairs.shape[1] != 2:
-            raise GeovaryError(f"at= must be a table, or pairs of {listing(self.coords)}.")
+            raise GeovaryError(tr("at= must be a table, or pairs of {coords}.", coords=listing(self.coords)))
         return pd.DataFrame(pairs, columns=list(self.coords)).infer_objects()
 
     def labels(self, table: pd.DataFrame) -> list[str]:
@@ -315,7 +316,7 @@ class Mesh:
         """A finer mesh and a coarser one, where they can be built."""
         from geovary.domains.mesh import meshing
 
-        for name, factor in ("finer mesh", 0.7), ("coarser mesh", 1.4):
+        for name, factor in (tr("finer mesh"), 0.7), (tr("coarser mesh"), 1.4):
             other: Mesh | None = self.refined(factor)
             if other is None and self.barrier is None:  # given as triangles, or at the budget
                 count = max(round(self.size / factor**2), 20)
@@ -387,13 +388,19 @@ class Mesh:
     def describe(self) -> str:
         """One line with the number of vertices and the typical length of an edge."""
         unit = " km" if self.geographic else ""
-        text = f"{self.size:,} vertices, edges about {self.edge:,.3g}{unit}"
-        if self.geographic:
-            how = "on the sphere, from" if self.spherical else "projected from"
-            text += f", {how} longitude and latitude ({', '.join(map(str, self.coords))})"
+        size = {"vertices": self.size, "edge": f"{self.edge:,.3g}{unit}"}
+        if self.automatic:
+            text = tr("automatic mesh of {vertices:,} vertices, edges about {edge}", **size)
+        else:
+            text = tr("mesh of {vertices:,} vertices, edges about {edge}", **size)
+        named = {"mesh": text, "columns": ", ".join(map(str, self.coords))}
+        if self.spherical and self.geographic:
+            text = tr("{mesh}, on the sphere, from longitude and latitude ({columns})", **named)
+        elif self.geographic:
+            text = tr("{mesh}, projected from longitude and latitude ({columns})", **named)
         if self.barrier is not None:
-            text += f", {int(self.barrier.sum()):,} barrier triangles"
-        return f"{'automatic mesh' if self.automatic else 'mesh'} of {text}"
+            text = tr("{mesh}, {count:,} barrier triangles", mesh=text, count=int(self.barrier.sum()))
+        return text
 
     def __repr__(self) -> str:
         return f"<Mesh: {self.describe()}>"
@@ -449,14 +456,23 @@ class Mesh:
     def _off_mesh(self, table: pd.DataFrame, off: Array) -> GeovaryError:
         def box(points: Array) -> str:
             sides = zip(self.coords, points.min(axis=0), points.max(axis=0), strict=True)
-            return " and ".join(f"{name} {low:.7g} to {high:.7g}" for name, low, high in sides)
+            return joined(
+                tr("{name} {low:.7g} to {high:.7g}", name=name, low=low, high=high)
+                for name, low, high in sides
+            )
 
         return GeovaryError(
-            f"{off.sum():,} of {len(off):,} points lie off the mesh, in rows "
-            f"{listing(table.index[off], int(off.sum()))}. The points' extent is "
-            f"{box(self._coordinates.read(table))}; the mesh's is {box(self.coordinates_at(self.vertices))}. "
-            "Check that both are in the same units and coordinate system. Otherwise drop those points "
-            "(mesh.contains(table) finds them), or build a mesh that covers them, with boundary= or margin=."
+            tr(
+                "{count:,} of {count2:,} points lie off the mesh, in rows {table}. The points' extent is "
+                "{box}; the mesh's is {box2}. Check that both are in the same units and coordinate "
+                "system. Otherwise drop those points (mesh.contains(table) finds them), or build a mesh "
+                "that covers them, with boundary= or margin=.",
+                count=off.sum(),
+                count2=len(off),
+                table=listing(table.index[off], int(off.sum())),
+                box=box(self._coordinates.read(table)),
+                box2=box(self.coordinates_at(self.vertices)),
+            )
         )
 
 

@@ -25,6 +25,7 @@ from geovary.results.fitting.mesh_error import (
     readings,
 )
 from geovary.results.model.built_model import BuiltModel
+from geovary.translation import in_words, sentences, tr
 
 # The results have settled when the mesh's estimated error is under this many standard deviations.
 SETTLED = 0.25
@@ -83,7 +84,7 @@ def choose_mesh(model: BuiltModel, settings: Settings) -> MeshChoice:
         last = trials[-1]
         if (mesh := last.mesh.refined(step)) is None:
             break
-        settings.progress(f"Refining the mesh to {mesh.size:,} vertices", len(trials), None)
+        settings.progress(tr("Refining the mesh to {size:,} vertices", size=mesh.size), len(trials), None)
         trials.append(_trial(model.replace(space=mesh), step * last.scale, probes, settings, last.theta))
         errors = _errors(trials)
     if len(trials) == 1:
@@ -151,13 +152,21 @@ def _sufficient_step(errors: dict[str, float], settled: bool) -> float:
 
 def _account(trials: list[_RoughFit], errors: dict[str, float]) -> str:
     first, last = trials[0].mesh.size, trials[-1].mesh.size
-    path = f"was refined from {first:,} to {last:,} vertices" if last > first else f"has {last:,} vertices"
     (kind, error), hyper = _worst(errors), errors.get(HYPERPARAMETERS, 0.0)
-    outcome = "the results settled" if error <= SETTLED else "reached its limit before the results settled"
-    note = f"The mesh {path}, and {outcome}. Its largest error is about {error:.2f} sd, in the {kind}."
-    if hyper > _HYPERPARAMETERS_SETTLED:
-        note += f" A finer mesh could move a hyperparameter, such as a range, by {hyper:.1f} sd."
-    return note
+    path = (
+        tr("was refined from {first:,} to {last:,} vertices", first=first, last=last)
+        if last > first
+        else tr("has {last:,} vertices", last=last)
+    )
+    return sentences(
+        tr("The mesh {path}, and the results settled.", path=path)
+        if error <= SETTLED
+        else tr("The mesh {path}, and reached its limit before the results settled.", path=path),
+        tr("Its largest error is about {error:.2f} sd, in the {kind}.", error=error, kind=in_words(kind)),
+        tr("A finer mesh could move a hyperparameter, such as a range, by {hyper:.1f} sd.", hyper=hyper)
+        if hyper > _HYPERPARAMETERS_SETTLED
+        else "",
+    )
 
 
 def _worst(errors: dict[str, float]) -> tuple[str, float]:
