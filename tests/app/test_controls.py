@@ -10,7 +10,7 @@ import geovary as gv
 
 
 def richer():
-    table, rng = panel(), np.random.default_rng(1)
+    table, rng = panel(), np.random.default_rng(18)
     size = len(table)
     y, wait = table["x"] + rng.normal(size=size), rng.exponential(np.exp(-0.7 * table["x"]))
     return table.assign(

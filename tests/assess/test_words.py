@@ -1,4 +1,5 @@
 import re
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ from support.truths import fitted, panel
 
 import geovary as gv
 from geovary.assess.text.captions import KINDS
+from geovary.report import report_html
 
 
 def test_every_kind_has_its_own_caption(fit):
@@ -119,3 +121,46 @@ def test_a_factor_with_a_map_for_each_level_names_its_levels(data):
     data = data.assign(sex=np.where(data.z > 0, "male", "female"))
     text = " ".join(fitted(data, "y ~ x + space(0 + sex)").findings())
     assert "male, against female," in text and "effect of sex male" in text
+
+
+def test_findings_on_what_varies_give_ratios_and_no_logs():
+    data = panel(np.random.default_rng(0), family="poisson", level=1).assign(
+        E=2.0, dose=lambda rows: 100 * rows.x
+    )
+    fit = fitted(data, "y ~ offset(log(E)) + s(z) + space(1 + dose) + time(1)", "nbinom2")
+    text, slopes = " ".join(fit.findings()), fit.coef("dose", ratio=True, per=100).set_index("area").estimate
+    spread = fit.varies().set_index("coefficient").estimate["dose"]
+    assert "log rate" not in text and "(rate ratio per 100 units)" in text
+    assert f"by a factor of {np.exp(100 * spread):.3g} (" in text
+    assert f"highest in area {slopes.idxmax()} ({slopes.max():#.3g}," in text
+
+
+def test_an_effect_that_only_several_coefficients_show_together_is_not_dropped():
+    """The data are balanced and their noise is orthogonal to the design, so each t value is known."""
+    data = pd.DataFrame(
+        list(product(["a", "b", "c"], [-1.0, 1.0], [-1.0, 1.0], range(25))), columns=["g", "x", "e", "i"]
+    )
+    # b and c lie 1.8 standard errors on either side of the reference, and so 3.6 apart.
+    levels = gv.fit("y ~ g", data.assign(y=data.e + data.g.map({"a": 0, "b": 0.25, "c": -0.25})))
+    assert (levels.fixed().lower[1:] < 0).all() and (levels.fixed().upper[1:] > 0).all()
+    assert "y differs by g" in " ".join(levels.findings())
+    assert "The reference level was 'a' for g." in levels.methods_text()
+    # The slope is 1.7 standard errors from zero at the reference, and 3.9 in the other level.
+    data = data[data.g != "c"]
+    slopes = gv.fit("y ~ x * g", data.assign(y=data.e + data.x * data.g.map({"a": 0.17, "b": 0.39})))
+    assert "Taken together, the terms x and x:g give x a clear association" in " ".join(slopes.findings())
+    assert "Taken together" not in " ".join(
+        gv.fit("y ~ x * g", data.assign(y=data.e + 0.05 * data.x)).findings()
+    )
+
+
+def test_a_yes_in_words_and_the_reference_level_are_named_in_the_report(data):
+    data = data.assign(
+        state=np.where(data.y > data.y.median(), "yes", "no"), sex=np.where(data.z > 0, "m", "f")
+    )
+    page = report_html(gv.fit("state ~ sex", data, family="binomial"))
+    assert all(
+        words in page
+        for words in ("<h1>state = yes</h1>", "sex m (against f)", "m, against f,", "odds ratio")
+    )
+    assert "sexm" not in page

@@ -3,11 +3,10 @@
 Parametrize `page` indirectly to give its context other options, such as a phone's.
 """
 
-import os
-import shutil
 from urllib.parse import urlsplit
 
 import pytest
+from support.programs import absent, program
 
 # In milliseconds. Only a test that fails waits this long, so it can be enough for a machine under heavy load.
 PATIENCE = 300_000
@@ -16,18 +15,16 @@ PATIENCE = 300_000
 @pytest.fixture(scope="module")
 def browser():
     """Skips where there is no Chromium, except in CI."""
-    absent = pytest.fail if os.environ.get("CI") else pytest.skip
     try:
         from playwright.sync_api import sync_playwright
     except ImportError:
-        absent("needs playwright")
+        absent("playwright")
     with sync_playwright() as playwright:
-        names = ("chromium", "chromium-browser", "google-chrome", playwright.chromium.executable_path)
-        program = next(filter(None, map(shutil.which, names)), None)
-        if program is None:
-            absent("needs Chromium on the PATH")
+        chromium = program(
+            "chromium", "chromium-browser", "google-chrome", playwright.chromium.executable_path
+        )
         offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        launched = playwright.chromium.launch(executable_path=program, args=[offline])
+        launched = playwright.chromium.launch(executable_path=chromium, args=[offline])
         yield launched
         launched.close()
 

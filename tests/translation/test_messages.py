@@ -2,11 +2,14 @@
 
 import json
 import pickle
+import re
 
 import pytest
+from support.catalogues import PACKAGE
 
 import geovary as gv
 from geovary.app.advice import in_app
+from geovary.errors import warn
 from geovary.inference.problems import UNEVEN
 from geovary.translation import (
     capitalised,
@@ -70,3 +73,15 @@ def test_the_app_names_its_controls_in_both_languages_and_python_keeps_its_own_w
 def test_an_unknown_language_is_refused():
     with pytest.raises(gv.GeovaryError, match="'en'.*'zh'.*not 'fr'"):
         gv.language("fr")
+
+
+def test_every_warning_holds_an_ordinary_str():
+    """pytest-xdist ends a whole run at a warning that holds a subclass."""
+    with pytest.warns(UserWarning) as caught:
+        warn(message(), stacklevel=1)
+    assert type(caught[0].message.args[0]) is str and caught[0].filename == __file__
+    direct = r"warnings\.warn\(|from warnings import"
+    users = [
+        path.name for path in PACKAGE.rglob("*.py") if re.search(direct, path.read_text(encoding="utf-8"))
+    ]
+    assert users == ["errors.py"]

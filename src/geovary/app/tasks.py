@@ -16,6 +16,7 @@ from geovary.app.storage.fits import FOLD_COLUMNS, RESULTS, About, identity, rep
 from geovary.app.storage.outcomes import write_outcome
 from geovary.app.worker import Work
 from geovary.assess.checks.checklist import check_rows
+from geovary.assess.text.captions import caption
 from geovary.assess.validation.sensitivity import COLUMNS, sensitivity_rows
 from geovary.assess.variation.placebo_fits import latest_placebos
 from geovary.assess.variation.variance_components import varying_coefficients
@@ -137,7 +138,7 @@ def compare(folder: Path, tell: Progress, fits: Mapping[str, Path], folding: Fol
             )
         )
     fit = opened[best.model]
-    write_outcome(folder, fit.design, {"comparison": table}, fit.caption("comparison"), findings)
+    write_outcome(folder, fit.design, {"comparison": table}, caption(fit, "comparison"), findings)
 
 
 def validate(folder: Path, tell: Progress, results: Path, folding: Folding) -> None:
@@ -153,7 +154,7 @@ def validate(folder: Path, tell: Progress, results: Path, folding: Folding) -> N
             for fold, why in found.doubts.items()
         ),
     ]
-    caption = tr(
+    explanation = tr(
         "Each fold's responses are predicted by a fit without them. The log score is minus their mean "
         "log density; for it, crps, rmse and mae, lower is better. Coverage is the share inside their "
         "95% intervals."
@@ -163,7 +164,7 @@ def validate(folder: Path, tell: Progress, results: Path, folding: Folding) -> N
         "folds": found.folds,
         "rows": found.rows,
     }
-    write_outcome(folder, fit.design, tables, caption, findings)
+    write_outcome(folder, fit.design, tables, explanation, findings)
 
 
 def sensitivity(folder: Path, tell: Progress, results: Path) -> None:
@@ -175,19 +176,24 @@ def sensitivity(folder: Path, tell: Progress, results: Path) -> None:
     )
     if table.empty:
         finding = tr("This model has no priors on fields, neighbours or mesh to change.")
-    write_outcome(folder, fit.design, {"sensitivity": table}, fit.caption("sensitivity"), [finding])
+    write_outcome(folder, fit.design, {"sensitivity": table}, caption(fit, "sensitivity"), [finding])
 
 
 def placebo(folder: Path, tell: Progress, results: Path, name: str, part: int, count: int) -> None:
     fit = _load(results, tell, tr("Fitting {count} placebos", count=count))
     table = fit.placebo(name, count, part=part)
-    caption = tr(
+    explanation = tr(
         "Placebo 0 is the real covariate. p is the share of all these covariates with at least that "
         "evidence of variation, and the spread is the sd of the local slopes."
     )
     findings = [run.sentence for run in latest_placebos(fit)]
     write_outcome(
-        folder, fit.design, {"placebos": table}, caption, findings, partial(placebo_figure, fit, name, part)
+        folder,
+        fit.design,
+        {"placebos": table},
+        explanation,
+        findings,
+        partial(placebo_figure, fit, name, part),
     )
 
 
@@ -206,7 +212,12 @@ def forecast(folder: Path, tell: Progress, results: Path, horizon: int, options:
     figure = partial(fit.plot.prediction, new, times=options.get("times")) if places else None
     findings = [finding, *_reading(options)]
     write_outcome(
-        folder, design, {"forecast": fit.predict(new, **options)}, fit.caption("prediction"), findings, figure
+        folder,
+        design,
+        {"forecast": fit.predict(new, **options)},
+        caption(fit, "prediction"),
+        findings,
+        figure,
     )
 
 
@@ -246,7 +257,7 @@ def predict(
         else None
     )
     tables = {"prediction": beside(grid, fit.predict(grid, offset=offset, **options))}
-    write_outcome(folder, fit.design, tables, fit.caption("prediction"), findings, figure, grid.columns)
+    write_outcome(folder, fit.design, tables, caption(fit, "prediction"), findings, figure, grid.columns)
 
 
 def index(
@@ -257,4 +268,4 @@ def index(
     table = fit.index(grid, area, extrapolate=extrapolate)
     findings += map(as_message, table.attrs["notes"])
     figure = partial(fit.plot.index, grid, area, extrapolate=extrapolate)
-    write_outcome(folder, fit.design, {"index": table}, fit.caption("index"), findings, figure)
+    write_outcome(folder, fit.design, {"index": table}, caption(fit, "index"), findings, figure)

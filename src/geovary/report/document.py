@@ -158,7 +158,7 @@ def _verdicts(fit: FittedModel) -> TextTable | None:
         {"over": {"spacetime": "both"}}
     )
     return table_of(
-        table.drop(columns=["sd", "evidence", "explanation"]).rename(columns={"estimate": "size (sd)"})
+        table.drop(columns=["sd", "evidence", "explanation"]).rename(columns={"estimate": "spread"})
     )
 
 

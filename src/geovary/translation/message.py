@@ -69,6 +69,11 @@ def translated(text: str) -> str:
     return _written(text.source._replace(values=values))
 
 
+def plain(text: str) -> str:
+    """As `translated`, but an ordinary str, for users' own tools. Some, such as YAML's, refuse a subclass."""
+    return str.__str__(translated(text))
+
+
 def as_message(sentence: str) -> str:
     """A message, or else a sentence that was not made by `tr`, as one that can at least be reworded."""
     if isinstance(sentence, Message):

@@ -11,6 +11,7 @@ from geovary.assess.checks.influence import influential_rows
 from geovary.assess.checks.mesh_resolution import coordinates, mesh
 from geovary.assess.checks.offset_scale import offset
 from geovary.assess.checks.outliers import outliers
+from geovary.assess.checks.proportionality import baseline_hazard, proportionality
 from geovary.assess.checks.repeated_rows import repeated_rows
 from geovary.assess.checks.row_weights import row_weights
 from geovary.assess.checks.serial_correlation import autocorrelation_in_time
@@ -19,7 +20,7 @@ from geovary.errors import listing
 from geovary.inference.problems import ProblemKind
 from geovary.results.model.cache import cached
 from geovary.results.model.fitted_model import FittedModel
-from geovary.translation import in_words, sentences, tr, translated
+from geovary.translation import in_words, plain, sentences, tr
 
 _LAPLACE_ERROR_THAT_MATTERS = 0.15
 
@@ -27,9 +28,7 @@ _LAPLACE_ERROR_THAT_MATTERS = 0.15
 def check(fit: FittedModel) -> pd.DataFrame:
     """One row per check that applies to this model, failures first."""
     rows = check_rows(fit)
-    table = pd.DataFrame(
-        row._replace(finding=translated(row.finding), advice=translated(row.advice)) for row in rows
-    )
+    table = pd.DataFrame(row._replace(finding=plain(row.finding), advice=plain(row.advice)) for row in rows)
     return table[["check", "verdict", "value", "finding", "advice"]]
 
 
@@ -142,6 +141,8 @@ _CHECKS = (
     fields_at_zero,
     mesh,
     excess_zeros,
+    baseline_hazard,
+    proportionality,
     outliers,
     influential_rows,
     outcome_autocorrelation,

@@ -67,7 +67,7 @@ def _subject(over: str, baseline: bool, average: str | None, scale: EffectScale)
     return tr("averaged over space, {subject}", subject=subject) if average else subject
 
 
-def label(fit: FittedModel, keys: pd.Series) -> str:
+def label(fit: FittedModel, keys: pd.Series, digits: int = 7) -> str:
     """A row's keys in words, such as "county 12, year 2019". An area that has a name shows it after its id."""
     space = fit.design.space
     if space is not None and space.discrete and (column := space.columns[0]) in keys:
@@ -76,6 +76,8 @@ def label(fit: FittedModel, keys: pd.Series) -> str:
         name = space.names[space.sites(place)[0][0]] if space.names else ""
         if name and name != str(keys[column]):
             keys[column] = f"{keys[column]} {name}"
+    rounded = {name: float(f"{value:.{digits}g}") for name, value in keys.items() if isinstance(value, float)}
     return ", ".join(
-        f"{name} {format(value, '.7g' * isinstance(value, float))}" for name, value in keys.items()
+        f"{name} {rounded[name]:.10g}" if name in rounded else f"{name} {value}"
+        for name, value in keys.items()
     )

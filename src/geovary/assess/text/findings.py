@@ -9,7 +9,7 @@ from geovary.assess.checks.checklist import failed
 from geovary.assess.text.amounts import effect_scale
 from geovary.assess.text.cautions import reasons
 from geovary.assess.text.extremes import extremes, label
-from geovary.assess.text.fixed_findings import Members, is_clear, term_finding
+from geovary.assess.text.fixed_findings import Members, jointly_clear, term_finding, term_is_clear
 from geovary.assess.text.joint_sentences import threshold_findings
 from geovary.assess.text.lag_findings import lag_finding
 from geovary.assess.variation.importance import importance
@@ -20,7 +20,7 @@ from geovary.design.assembly.effects import Effect
 from geovary.results.estimates.parameter_tables import fixed_table
 from geovary.results.estimates.term_effects import term_effect
 from geovary.results.model.fitted_model import FittedModel
-from geovary.translation import capitalised, commas, sentences, tr
+from geovary.translation import capitalised, commas, joined, sentences, tr
 
 _ON_GLOBAL = ("estimates", "intervals", "global")
 _ON_LOCAL = ("estimates", "intervals", "local")
@@ -94,13 +94,34 @@ def _fixed_effects(fit: FittedModel) -> Iterator[Finding]:
         ) and not prior.sd  # an assumption is no finding
         if column.variables and not held and (column.part, column.column.product) not in summed:
             terms.setdefault((column.part, column.term), []).append((column, row))
-    for members in terms.values():
-        column, clear = members[0][0], any(is_clear(row) for _, row in members)
+    clear_terms = {key: term_is_clear(fit, members) for key, members in terms.items()}
+    yield from _together(fit, terms, clear_terms)
+    for key, members in terms.items():
+        column, clear = members[0][0], clear_terms[key]
         # Intervals that are too narrow cannot have hidden an effect.
         kinds = [kind for kind in _ON_GLOBAL if clear or kind != "intervals"]
         because = reasons(fit, kinds, column.coefficient, column.part)
         text = _doubted(term_finding(fit, members, bool(because)), because)
         yield Finding(text, column.part, covariate_of(design, column), clear)
+
+
+def _together(
+    fit: FittedModel, terms: dict[tuple[int, str], Members], clear: dict[tuple[int, str], bool]
+) -> Iterator[Finding]:
+    """A covariate whose effect is shared among several terms, as in x * sex, so that none of them shows it alone."""
+    holding: dict[tuple[int, str], list[tuple[int, str]]] = {}
+    for key, members in terms.items():
+        for name in members[0][0].variables:
+            holding.setdefault((key[0], name), []).append(key)
+    for (part, name), keys in holding.items():
+        members = [member for key in keys for member in terms[key]]
+        if len(keys) > 1 and not any(clear[key] for key in keys) and jointly_clear(fit, members):
+            text = tr(
+                "Taken together, the terms {terms} give {name} a clear association, though none does alone.",
+                terms=joined(term for _, term in keys),
+                name=in_part(fit, part, name),
+            )
+            yield Finding(_doubted(text, reasons(fit, _ON_GLOBAL, name, part)), part, name, True)
 
 
 def _curves(fit: FittedModel) -> Iterator[Finding]:
@@ -134,8 +155,8 @@ def _curve(fit: FittedModel, effect: Effect) -> tuple[str, bool]:
     )
     values = {
         "term": effect.term,
-        "highest": label(fit, top.iloc[:keys]),
-        "lowest": label(fit, bottom.iloc[:keys]),
+        "highest": label(fit, top.iloc[:keys], 4),
+        "lowest": label(fit, bottom.iloc[:keys], 4),
         "size": scale.figures([top.estimate - bottom.estimate])[0],
         "unit": scale.unit,
     }

@@ -2,6 +2,9 @@
 
 from typing import Any, TypeAlias
 
+import numpy as np
+from scipy.special import chdtrc
+
 from geovary.assess.checks.dispersion import is_binary
 from geovary.assess.observed.model_columns import stands_alone
 from geovary.assess.text.amounts import effect_scale, per_words
@@ -19,6 +22,22 @@ _MOST_LEVELS = 12
 
 def is_clear(row: Any) -> bool:
     return bool(row.lower > 0 or row.upper < 0)
+
+
+def jointly_clear(fit: FittedModel, members: Members) -> bool:
+    """Whether these effects are clearly not all zero, by Wald's test. That can hold though none is clear alone."""
+    columns = [j for j, column in enumerate(fit.design.fixed) if any(column is own for own, _ in members)]
+    estimates = np.array([row.estimate for _, row in members])
+    covariance = fit.posterior.covariance(fit.design.fixed_matrix[columns])
+    sd = np.sqrt(np.diag(covariance))
+    if not (np.isfinite(covariance).all() and np.isfinite(estimates).all() and (sd > 0).all()):
+        return False
+    z = estimates / sd
+    return bool(chdtrc(len(z), z @ np.linalg.pinv(covariance / np.outer(sd, sd)) @ z) < 0.05)
+
+
+def term_is_clear(fit: FittedModel, members: Members) -> bool:
+    return any(is_clear(row) for _, row in members) or (len(members) > 1 and jointly_clear(fit, members))
 
 
 def term_finding(fit: FittedModel, members: Members, doubted: bool) -> str:
@@ -91,7 +110,7 @@ def _factor(fit: FittedModel, members: Members) -> str:
             )
             for c, row in members
         )
-        if clear:
+        if term_is_clear(fit, members):
             return tr(
                 "Overall, {subject} differs by {factor} ({unit}, with 95% intervals): {levels}.", **values
             )
@@ -122,6 +141,12 @@ def _entangled(fit: FittedModel, members: Members) -> str:
     caveat = tr("It must be read with every other term that holds {names}.", names=joined(first.variables))
     if not clear:
         term = in_part(fit, first.part, first.term)
+        if term_is_clear(fit, members):
+            text = tr(
+                "The term {term} is clearly apart from zero as a whole, though none of its parts is alone.",
+                term=term,
+            )
+            return sentences(text, caveat)
         return sentences(tr("The term {term} is not clearly apart from zero.", term=term), caveat)
     # The cells of factors with no reference are levels of the predictor, and no differences.
     scale = effect_scale(

@@ -3,7 +3,6 @@
 import datetime
 import json
 import tempfile
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -14,7 +13,7 @@ import pandas as pd
 
 from geovary import arguments
 from geovary.assess.checks.checklist import check
-from geovary.errors import GeovaryError
+from geovary.errors import GeovaryError, warn
 from geovary.files import PathLike, staging
 from geovary.inference.settings import Progress, Settings
 from geovary.io.export import geopackage, sheets
@@ -99,7 +98,7 @@ def export(
             json.dumps(whole, indent=2, ensure_ascii=False).encode(errors="replace")
         )
     for name, reason in left_out.items():
-        warnings.warn(f"The results lack {name}. {reason}", stacklevel=2)
+        warn(f"The results lack {name}. {reason}", stacklevel=2)
     return [folder / name for name in (*names, RECORD)]
 
 

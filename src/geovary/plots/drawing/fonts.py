@@ -1,6 +1,5 @@
 """The computer's own fonts, for the characters that Matplotlib's font lacks."""
 
-import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
@@ -8,7 +7,7 @@ from functools import cache
 from matplotlib import font_manager
 from matplotlib.text import Text
 
-from geovary.errors import listing
+from geovary.errors import listing, warn
 
 # Plain faces that Windows, macOS and Linux supply. They are only tried first: any font with the character serves.
 _PREFERRED = ("Microsoft YaHei", "PingFang SC", "Hiragino Sans GB", "Noto Sans CJK SC", "Noto Sans CJK JP")
@@ -28,7 +27,7 @@ def cover_text(texts: Iterable[Text]) -> None:
             text.set_fontfamily([*text.get_fontfamily(), *found])
             text.set_fontweight("normal")  # many such fonts have no bold
     if undrawn:
-        warnings.warn(
+        warn(
             f"No font on this computer has the characters {listing(sorted(undrawn))}, so the figure shows boxes "
             "for them. Install a font that has them, and start geovary again. For Chinese, Japanese and Korean on "
             "Debian or Ubuntu, that is the package fonts-noto-cjk.",

@@ -1,6 +1,5 @@
 """What a survey reports for each period: the total, its centre and the area that it fills."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,7 +13,7 @@ from geovary.arrays import Array
 from geovary.domains.domain import require
 from geovary.domains.geometry.sphere import western_edge
 from geovary.domains.mesh.mesh import Mesh
-from geovary.errors import GeovaryError, listing
+from geovary.errors import GeovaryError, listing, warn
 from geovary.read.columns import find_column
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.prediction.family_errors import family_errors
@@ -71,7 +70,7 @@ class TotalsRequest:
     def finished(self, table: pd.DataFrame) -> pd.DataFrame:
         table.attrs |= {"notes": list(dict.fromkeys(self.notes)), "outside": list(self.outside)}
         for note in table.attrs["notes"]:
-            warnings.warn(note, stacklevel=5)
+            warn(note, stacklevel=5)
         return table
 
 
