@@ -11,6 +11,7 @@ from matplotlib.text import Text
 
 from geovary.plots.cartography.palette import FAINT, INK, MUTED
 from geovary.plots.drawing.fonts import cover_text
+from geovary.translation import plain
 
 WIDTH = 7.2  # inches: two columns of a journal
 SMALL, NORMAL, LARGE = 7.0, 8.0, 10.5  # points
@@ -36,7 +37,7 @@ class Page(Figure):
             figsize=(width, height + text / 72 + 0.25), dpi=150, layout="constrained", facecolor="white"
         )
         page.get_layout_engine().set(w_pad=0.06, h_pad=0.06, wspace=0.05, hspace=0.05)  # type: ignore[union-attr, call-arg]
-        page.caption = caption
+        page.caption = plain(caption)
         left: dict[str, Any] = {"x": 0.06 / width, "ha": "left"}
         page.suptitle(heading, **left, fontsize=LARGE, fontweight="bold", color=INK)
         page.supxlabel(lines, **left, fontsize=SMALL, color=MUTED, linespacing=1.35)
@@ -46,7 +47,7 @@ class Page(Figure):
     def around(cls, axes: Sequence[Axes], caption: str, title: str = "") -> Self:
         """A stand-in for the page of a figure that is drawn in the user's own axes."""
         page = cls()
-        page.caption, page._borrowed, page._heading = caption, tuple(axes), title
+        page.caption, page._borrowed, page._heading = plain(caption), tuple(axes), title
         page._others = frozenset(axes[0].figure.axes) - set(axes)
         return page
 
