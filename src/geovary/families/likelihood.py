@@ -63,6 +63,10 @@ class Likelihood(ABC):
         density, gradient, hessian = self._mixed(eta)
         return density, gradient, -hessian
 
+    def scores(self, eta: Array) -> Array:
+        """The first of `sensitivities`, which some likelihoods can find at less cost."""
+        return self.sensitivities(eta)[0]
+
     @quiet
     def information(self, eta: Array) -> Array:
         """A stand-in for W that is never negative."""

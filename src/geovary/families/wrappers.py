@@ -173,7 +173,7 @@ class Dispersed(_ByRow):
 
     def likelihood(self, response: Response, theta: Array) -> Likelihood:
         own = len(self.parameters)
-        return WithIdleParameters(Family.likelihood(self, response, theta[:own]), len(theta) - own)
+        return WithIdleParameters(Family.likelihood(self, response, theta[:own]), own, len(theta) - own)
 
     @cached_property
     def predictors(self) -> tuple[Predictor, ...]:

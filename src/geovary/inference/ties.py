@@ -49,6 +49,7 @@ class TiedColumns:
 
     Attributes:
         precision: that which pins each tied entry of x.
+        with_fields: the predictors that have fields as well as tied effects.
         parts, beside: mark the predictors that have a tied effect, and the entries of x that are in those.
     """
 
@@ -64,6 +65,7 @@ class TiedColumns:
             self.beside[matrices[p].indices] = True
         # A predictor with tied effects alone is a constant to the engine.
         self._constant = [p for p in self._columns if own[p].nnz == matrices[p].nnz]
+        self.with_fields = [p for p in self._columns if p not in self._constant]
 
     def cleared(self, matrix: Sparse) -> Sparse:
         """The matrix with no entries in the tied columns."""
@@ -123,3 +125,10 @@ class _Shifted(Likelihood):
             for p, slopes in self.slopes.items():
                 term[self.positions] += slopes.reshape(len(slopes), *(1,) * (term.ndim - 2), -1) * higher[p]
         return self._masked(mixed, 1)
+
+    def scores(self, eta: Array) -> Array:
+        eta = self._whole(eta)
+        scores, gradient = np.array(self.inner.scores(eta)), self.inner._orders(eta, 1)[1]
+        for p, slopes in self.slopes.items():
+            scores[self.positions] += slopes.reshape(len(slopes), *(1,) * (eta.ndim - 2), -1) * gradient[p]
+        return scores

@@ -67,6 +67,9 @@ class ByRows(Likelihood):
     def _mixed(self, eta: Array) -> list[Array]:
         return self._gathered(eta, lambda likelihood, own: likelihood._mixed(own))
 
+    def scores(self, eta: Array) -> Array:
+        return self._gathered(eta, lambda likelihood, own: [likelihood.scores(own)])[0]
+
     def information(self, eta: Array) -> Array:
         return self._gathered(eta, lambda likelihood, own: [likelihood.information(own)])[0]
 

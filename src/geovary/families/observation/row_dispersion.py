@@ -30,10 +30,10 @@ class WithoutParameter(Likelihood):
 
 
 class WithIdleParameters(Likelihood):
-    """The same likelihood when theta ends with so many entries on which it does not depend."""
+    """The same likelihood when its `own` entries of theta are followed by `count` on which it does not depend."""
 
-    def __init__(self, inner: Likelihood, count: int) -> None:
-        self.inner, self.count = inner, count
+    def __init__(self, inner: Likelihood, own: int, count: int) -> None:
+        self.inner, self.own, self.count = inner, own, count
 
     def _orders(self, eta: Array, order: int) -> list[Array]:
         return self.inner._orders(eta, order)
@@ -42,6 +42,12 @@ class WithIdleParameters(Likelihood):
         return [
             np.concatenate([term, np.zeros((self.count, *term.shape[1:]))]) for term in self.inner._mixed(eta)
         ]
+
+    def scores(self, eta: Array) -> Array:
+        shape = eta.shape[1:]
+        return np.concatenate(
+            [self.inner.scores(eta) if self.own else np.zeros((0, *shape)), np.zeros((self.count, *shape))]
+        )
 
 
 class PredictedParameter(Likelihood):
@@ -91,6 +97,9 @@ class PredictedParameter(Likelihood):
             return np.delete(difference(times, others), self.index, axis=0)
 
         return [_tensor(entry, j, eta.shape, (self.others,)) for j in range(3)]
+
+    def scores(self, eta: Array) -> Array:
+        return np.delete(self.bind(eta[-1]).scores(eta[:-1]), self.index, axis=0)
 
 
 def _tensor(

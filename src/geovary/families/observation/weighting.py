@@ -14,5 +14,8 @@ class Weighted(Likelihood):
     def _mixed(self, eta: Array) -> list[Array]:
         return [term * self.weights for term in self.inner._mixed(eta)]
 
+    def scores(self, eta: Array) -> Array:
+        return self.inner.scores(eta) * self.weights
+
     def information(self, eta: Array) -> Array:
         return self.inner.information(eta) * self.weights
