@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias, get_args
 from geovary import arguments
 from geovary.arrays import Array
 from geovary.families.links import LINKS
+from geovary.translation import Message, refilled, tr
 
 Role: TypeAlias = Literal["mean", "presence", "zero", "noise", "other"]
 
@@ -58,8 +59,15 @@ class Predictor:
 
     def subject(self, response: str) -> str:
         """What it describes, such as "catch being above zero"."""
-        usual = {"mean": "{}", "presence": "{} being above zero", "zero": "an extra zero in {}"}
-        return (self.about or usual.get(self.role, f"the {self.name} of {{}}")).replace("{}", response)
+        if isinstance(self.about, Message):
+            return refilled(self.about, response=response)
+        if self.about or self.role == "mean":
+            return response if self.about in (None, "{}") else str(self.about).replace("{}", response)
+        if self.role == "presence":
+            return tr("{response} being above zero", response=response)
+        if self.role == "zero":
+            return tr("an extra zero in {response}", response=response)
+        return tr("the {parameter} of {term}", parameter=self.name, term=response)
 
     def factor(self, eta: Array) -> Array:
         """What it multiplies the mean by, if its `sign` is not 0."""

@@ -18,6 +18,7 @@ from geovary.families.observation.row_dispersion import (
 )
 from geovary.families.parameter import Parameter
 from geovary.parameters.hyper import Hyper
+from geovary.translation import tr
 
 DISPERSION = "dispersion"
 # The prior sd of a slope of the log dispersion. It is needed since counts cannot tell a large phi from any larger.
@@ -184,7 +185,11 @@ class Dispersed(_ByRow):
             DISPERSION,
             "log",
             "noise" if np.allclose(means[0], means[1], rtol=1e-12) else "other",
-            about=f"the {self.base.parameters[self._index].name} of {{}}",
+            about=tr(
+                "the {parameter} of {response}",
+                parameter=self.base.parameters[self._index].name,
+                response="{}",
+            ),
             least_precision=_SLOPE_SD**-2,
         )
         return (*self.base.predictors, own)

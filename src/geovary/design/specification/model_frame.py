@@ -21,6 +21,7 @@ from geovary.formula.encoding.frame import Frame, Schema
 from geovary.formula.evaluation.expressions import Evaluator, Memory
 from geovary.formula.evaluation.values import is_missing
 from geovary.formula.parsing.syntax import Node
+from geovary.translation import clauses, tr
 
 _REPEATS_THAT_SHOW_NOISE = 10
 
@@ -46,7 +47,7 @@ def unexposed_rows(
     empty = ((unexposed | untried) & may_be_zero) | (unexposed & absent)
     if empty.all():
         raise GeovaryError(
-            "Every row has an exposure or trials of zero. Check that it is the column you meant."
+            tr("Every row has an exposure or trials of zero. Check that it is the column you meant.")
         )
     return empty
 
@@ -68,8 +69,9 @@ def used_table(
         table, kept, notes = used_table(
             data[~unexposed], needed, response, inputs, answered[~unexposed], missing
         )
-        note = (
-            f"Left out as holding no information, with no exposure and no cases: {rows_of(data, unexposed)}."
+        note = tr(
+            "Left out as holding no information, with no exposure and no cases: {rows}.",
+            rows=rows_of(data, unexposed),
         )
         return table, np.flatnonzero(~unexposed)[kept], [note, *notes]
     reader = Evaluator(data, Memory())
@@ -83,20 +85,35 @@ def used_table(
             gaps[name] = mask
     if not gaps:
         return table, np.arange(len(table)), []
-    where = "; ".join(f"{name!r} in {rows_of(table, mask)}" for name, mask in gaps.items())
+    where = clauses(
+        tr("{name!r} in {rows}", name=name, rows=rows_of(table, mask)) for name, mask in gaps.items()
+    )
     kept = np.flatnonzero(~np.logical_or.reduce(list(gaps.values())))
     if not len(kept):
         raise GeovaryError(
-            f"Every row has a missing value: {where}. Fill them in, or leave the column out of the model."
+            tr(
+                "Every row has a missing value: {where}. Fill them in, or leave the column out of the model.",
+                where=where,
+            )
         )
     if missing == "error":
         raise GeovaryError(
-            f"Values are missing: {where}. Fill them in, or pass missing='drop' to leave those rows out."
+            tr(
+                "Values are missing: {where}. Fill them in, or pass missing='drop' to leave those rows out.",
+                where=where,
+            )
         )
     return (
         table.iloc[kept],
         kept,
-        [f"{len(table) - len(kept):,} of {len(table):,} rows were dropped for missing values: {where}."],
+        [
+            tr(
+                "{value:,} of {count:,} rows were dropped for missing values: {where}.",
+                value=len(table) - len(kept),
+                count=len(table),
+                where=where,
+            )
+        ],
     )
 
 
@@ -107,11 +124,11 @@ def response_values(frame: Frame, response: Node) -> Array:
 
 def check_arguments(data: Any, time: Any, standardize: Any, missing: Any) -> None:
     if not isinstance(data, pd.DataFrame):
-        raise GeovaryError(f"The data must be a table, not {type(data).__name__}.")
+        raise GeovaryError(tr("The data must be a table, not {name}.", name=type(data).__name__))
     if not len(data):
-        raise GeovaryError("The table has no rows. Check any filter that was applied to it.")
+        raise GeovaryError(tr("The table has no rows. Check any filter that was applied to it."))
     if not (time is None or isinstance(time, str)):
-        raise GeovaryError(f"time= takes the name of a column, not {type(time).__name__}.")
+        raise GeovaryError(tr("time= takes the name of a column, not {name}.", name=type(time).__name__))
     arguments.flag("standardize", standardize)
     arguments.choice("missing", missing, ("error", "drop"))
 
@@ -119,7 +136,10 @@ def check_arguments(data: Any, time: Any, standardize: Any, missing: Any) -> Non
 def schema_of(space: Any) -> Schema:
     if not (space is None or isinstance(space, Domain)):
         raise GeovaryError(
-            f"space= takes gv.Areas(map, id=...) or gv.Mesh(table, coords=...), not {type(space).__name__}."
+            tr(
+                "space= takes gv.Areas(map, id=...) or gv.Mesh(table, coords=...), not {name}.",
+                name=type(space).__name__,
+            )
         )
     return Schema(space)
 

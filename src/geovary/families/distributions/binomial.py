@@ -13,6 +13,7 @@ from geovary.families.likelihood import Univariate
 from geovary.families.links import LINKS, PROBABILITY_LINKS, ProbabilityLink
 from geovary.families.response import Response
 from geovary.families.response_checks import Checks
+from geovary.translation import tr
 
 
 class BinomialLikelihood(Univariate):
@@ -52,7 +53,7 @@ class Binomial(Counts):
     inputs = ("trials",)
     per = "trial"
     concave = True
-    overdispersion_advice = (
+    overdispersion_advice = tr(
         "Add a column that numbers the rows, and the term (1 | row), so that each has noise of its own."
     )
 
@@ -69,24 +70,29 @@ class Binomial(Counts):
         checks.refuse(
             y != np.round(y),
             "fractions",
-            'Give the number of successes, and name the column of totals in trials=; or use family="beta".',
+            tr(
+                "Give the number of successes, and name the column of totals in trials=; or use "
+                'family="beta".'
+            ),
         )
         if trials is None:
             checks.refuse(
-                y > 1, "values above 1", 'Name the column of totals in trials=, or use family="nbinom2".'
+                y > 1, "values above 1", tr('Name the column of totals in trials=, or use family="nbinom2".')
             )
         else:
             checks.refuse(
                 ~np.isfinite(trials) | (trials < 1) | (trials != np.round(trials)),
                 "trials that are not whole numbers of at least 1",
-                "Correct the trials, or make the response empty in those rows.",
+                tr("Correct the trials, or make the response empty in those rows."),
                 trials,
             )
             checks.refuse(
-                y > trials, "more successes than trials", "trials= must name successes plus failures."
+                y > trials, "more successes than trials", tr("trials= must name successes plus failures.")
             )
         checks.not_all_zero()
-        checks.require((y < response.multiplier).any(), "has no failures", "Check the column and its trials.")
+        checks.require(
+            (y < response.multiplier).any(), "has no failures", tr("Check the column and its trials.")
+        )
 
     def open_sides(self, response: Response) -> Array:
         y, trials = response.values, response.multiplier

@@ -16,6 +16,7 @@ from geovary.families.response import Response
 from geovary.families.response_checks import Checks
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import Prior
+from geovary.translation import tr
 
 
 class GammaLikelihood(Univariate):
@@ -98,4 +99,4 @@ class Gamma(Family):
         return np.maximum(rng.gamma(shape, self.mean(eta, theta) / shape), np.finfo(float).tiny)
 
     def outlier_advice(self, name: str, response: Response, skewed: bool) -> str:
-        return f'If they are right, model log({name}) with family="student".'
+        return tr('If they are right, model log({name}) with family="student".', name=name)

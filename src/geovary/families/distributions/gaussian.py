@@ -15,6 +15,7 @@ from geovary.families.parameter import Parameter
 from geovary.families.response import Response
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import sd_hyper
+from geovary.translation import tr
 
 
 class GaussianLikelihood(Univariate):
@@ -103,7 +104,8 @@ class Gaussian(Location):
 
     def outlier_advice(self, name: str, response: Response, skewed: bool) -> str:
         if skewed and (response.values > 0).all():
-            return (
-                f'If they are right, refit with family="student", or model log({name}), as they are skewed.'
+            return tr(
+                'If they are right, refit with family="student", or model log({name}), as they are skewed.',
+                name=name,
             )
-        return 'If they are right, refit with family="student", which gives them little weight.'
+        return tr('If they are right, refit with family="student", which gives them little weight.')

@@ -16,6 +16,7 @@ from geovary.families.response import Response
 from geovary.families.response_checks import Checks
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import Prior, sd_hyper
+from geovary.translation import tr
 
 
 class LognormalLikelihood(GaussianLikelihood):
@@ -106,4 +107,4 @@ class Lognormal(Family):
         return rng.lognormal(*self._normal(eta, theta))
 
     def outlier_advice(self, name: str, response: Response, skewed: bool) -> str:
-        return f'If they are right, model log({name}) with family="student".'
+        return tr('If they are right, model log({name}) with family="student".', name=name)

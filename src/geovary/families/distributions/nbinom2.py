@@ -15,6 +15,7 @@ from geovary.families.parameter import Parameter, towards_none
 from geovary.families.response import Response
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import Prior
+from geovary.translation import tr
 
 
 class Nbinom2Likelihood(Univariate):
@@ -50,7 +51,7 @@ class NegativeBinomial(Counts):
     phi: float | None = None
     prior: Prior | None = None
 
-    zeros_advice = 'Then try family="zi_nbinom2".'
+    zeros_advice = tr('Then try family="zi_nbinom2".')
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:

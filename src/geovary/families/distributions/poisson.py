@@ -10,6 +10,7 @@ from geovary.families.calculus import Jet, up_to
 from geovary.families.distributions.counts import Counts, poisson_draws
 from geovary.families.likelihood import Univariate
 from geovary.families.response import Response
+from geovary.translation import tr
 
 
 class PoissonLikelihood(Univariate):
@@ -34,8 +35,8 @@ class Poisson(Counts):
 
     name = "poisson"
     concave = True
-    overdispersion_advice = 'Refit with family="nbinom2".'
-    zeros_advice = 'Then try family="nbinom2", then "zi_nbinom2".'
+    overdispersion_advice = tr('Refit with family="nbinom2".')
+    zeros_advice = tr('Then try family="nbinom2", then "zi_nbinom2".')
 
     def bind(self, response: Response, working: Array) -> Univariate:
         return PoissonLikelihood(response)

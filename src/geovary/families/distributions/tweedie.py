@@ -19,6 +19,7 @@ from geovary.families.response_checks import Checks
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import Prior, beta_density, normal_density
 from geovary.parameters.scales import Logit
+from geovary.translation import tr
 
 
 class TweedieLikelihood(Univariate):
@@ -101,7 +102,7 @@ class Tweedie(Family):
     name = "tweedie"
     support = Support.NON_NEGATIVE
     concave = True
-    zeros_advice = 'Then try family="delta_gamma".'
+    zeros_advice = tr('Then try family="delta_gamma".')
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -159,7 +160,7 @@ class Tweedie(Family):
         return np.where(count > 0, np.maximum(rng.gamma(count * shape, scale), np.finfo(float).tiny), 0.0)
 
     def outlier_advice(self, name: str, response: Response, skewed: bool) -> str:
-        return 'If they are right, try family="delta_lognormal", whose upper tail is longer.'
+        return tr('If they are right, try family="delta_lognormal", whose upper tail is longer.')
 
 
 def _positive_mass(rate: Array, shape: Array, limit: Array) -> Array:

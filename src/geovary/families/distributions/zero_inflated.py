@@ -17,6 +17,7 @@ from geovary.families.links import LINKS, PROBABILITY_LINKS
 from geovary.families.response import Response
 from geovary.families.response_checks import Checks
 from geovary.parameters.priors import Prior
+from geovary.translation import tr
 
 # The cube of a mean must not overflow.
 _LARGEST = 200.0
@@ -113,7 +114,7 @@ class ZiPoisson(ZeroInflated):
     """
 
     name = "zi_poisson"
-    overdispersion_advice = 'Refit with family="zi_nbinom2".'
+    overdispersion_advice = tr('Refit with family="zi_nbinom2".')
 
     @cached_property
     def inner(self) -> Family:
