@@ -93,7 +93,7 @@ class Delta(TwoPart):
         [size] = self.inner.predictors
         return (
             Predictor("presence", "log" if self.coupled else self.link, "presence"),
-            replace(size, name="positive", about="{} where it is above zero"),
+            replace(size, name="positive", about=tr("{response} where it is above zero", response="{}")),
         )
 
     @property

@@ -98,7 +98,11 @@ class Hazards(Family):
     support = Support.POSITIVE
     survival = True
     concave = True
-    predictors = (Predictor("hazard", "log", "mean", about="the hazard of {}", ratio="hazard ratio"),)
+    predictors = (
+        Predictor(
+            "hazard", "log", "mean", about=tr("the hazard of {response}", response="{}"), ratio="hazard ratio"
+        ),
+    )
 
     @abstractmethod
     def basis(self, log_times: Array, derivative: int = 0) -> Array:

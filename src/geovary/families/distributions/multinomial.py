@@ -10,6 +10,7 @@ from geovary.families.distributions.categories import Categories
 from geovary.families.family import Predictor
 from geovary.families.likelihood import Likelihood
 from geovary.families.response import Response
+from geovary.translation import tr
 
 
 def _log_total(eta: Array) -> Array:
@@ -69,7 +70,17 @@ class Multinomial(Categories):
     def predictors(self) -> tuple[Predictor, ...]:
         reference, *others = self.levels
         return tuple(
-            Predictor(str(name), "logit", "other", about=f"{{}} being {name!r} rather than {reference!r}")
+            Predictor(
+                str(name),
+                "logit",
+                "other",
+                about=tr(
+                    "{response} being {name!r} rather than {reference!r}",
+                    response="{}",
+                    name=name,
+                    reference=reference,
+                ),
+            )
             for name in others
         )
 

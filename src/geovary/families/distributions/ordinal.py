@@ -19,6 +19,7 @@ from geovary.families.parameter import Parameter
 from geovary.families.response import Response
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import normal_density
+from geovary.translation import tr
 
 
 def _edges(log_widths: Any) -> tuple[Array, Array]:
@@ -79,7 +80,9 @@ class Ordinal(Categories):
 
     name = "ordinal"
     ordered = True
-    predictors = (Predictor("mean", "logit", "mean", about="a higher category of {}"),)
+    predictors = (
+        Predictor("mean", "logit", "mean", about=tr("a higher category of {response}", response="{}")),
+    )
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
