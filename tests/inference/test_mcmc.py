@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import linalg, sparse
-from support import calibration
+from support import calibration, observations
 from support.fields import FIELDS, dense_precision
 from support.latent import small_model
 
@@ -17,9 +17,11 @@ from geovary.fields.composite.combine import scaled
 from geovary.fields.temporal.ar1 import ar1, rho_hyper
 from geovary.inference.mcmc import sampler
 from geovary.inference.mcmc.convergence import diagnose, slowness
+from geovary.inference.mcmc.target import Target
 from geovary.inference.methods import infer, restore
 from geovary.inference.settings import Settings
 from geovary.parameters.priors import sd_hyper
+from geovary.sparse import threads
 
 QUICK = Settings(threads=1, draws=100, chains=2)
 
@@ -194,3 +196,15 @@ def test_arviz_finds_our_leave_one_out_score(family):
     loo = arviz_stats.loo(fit.to_arviz(), pointwise=True)
     assert loo.n_data_points == 79 and 3 not in loo.elpd_i.row
     assert loo.elpd == pytest.approx(-79 * fit.criteria()["log_score"], abs=0.1)
+
+
+def test_rounding_makes_no_peak_where_the_noise_is_nearly_zero():
+    table = observations.panel(side=8, years=1)
+    posterior = gv.fit("y ~ x + space(1)", table, space=observations.areas(8), threads=1).posterior
+    with threads.using(1), np.errstate(all="ignore"):
+        target = Target(posterior.system, posterior.centre.mode.x[None], posterior.theta[None])
+        found = {t: target.given(np.array([t, -0.3])) for t in np.arange(-7, -25, -0.25)}
+    # The field can fit every row, so the likelihood levels off, and the density of the log sd falls as exp(t).
+    levels = {t: given.level - t for t, given in found.items() if given is not None}
+    assert levels[-12] == pytest.approx(levels[-7], abs=0.02)
+    assert max(levels.values()) < levels[-7] + 3

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -75,6 +76,17 @@ class LatentModel:
         """Where the hyperparameters on which the matrices depend lie in theta."""
         count = 0 if self.multipliers is None else len(self.multipliers.hypers)
         return np.arange(len(self.hypers) - count, len(self.hypers))
+
+    @cached_property
+    def baseline_hazards(self) -> list[tuple[slice, slice]]:
+        """For each outcome of survival times, where its family's hyperparameters lie in theta, and its rows."""
+        family: Any = self.family
+        if not hasattr(family, "families"):
+            return [(slice(0, len(self.family_hypers)), slice(None))] * bool(
+                family.survival and self.family_hypers
+            )
+        each = zip(family.families, family.hyper_slices, self.response.rows, strict=True)  # type: ignore[attr-defined]
+        return [(hypers, rows) for own, hypers, rows in each if own.survival and hypers.stop > hypers.start]
 
     @cached_property
     def cornered(self) -> Array:

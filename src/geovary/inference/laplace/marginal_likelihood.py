@@ -149,11 +149,37 @@ class Point:
         if system.n_outer:
             information[d:, d:] += self._outer_curvature
             information[d:, :d] = information[:d, d:] = 0
+        for own, _ in system.model.baseline_hazards:
+            rows = self._shape_information(own)
+            # Under "ml" it stands apart from the variances, as the fixed effects with which it moves do.
+            rows[:, np.delete(np.arange(d), own)] *= not system.n_outer
+            information[:, own], information[own] = rows.T, rows
         if system.moves:
             moving, rows = self._matrix_information()
             information[:, moving] = rows.T
             information[moving] = rows
         return (information + information.T) / 2
+
+    def _shape_information(self, own: slice) -> Array:
+        """The rows of the information for a baseline hazard's parameters, against one another and the fixed effects.
+
+        Each acts mostly as the coefficient of a function of log time would. With ages for times, that function is
+        all but constant, and a search that took the parameter to be apart from the intercept would crawl.
+        """
+        system, (forcing, tangent), (score, d_gradient, _) = (
+            self.system,
+            self.response(),
+            self.sensitivities(),
+        )
+        _, slope, weight = self.likelihood.expand(self.mode.eta)
+        weight, pulls = np.einsum("ppn->pn", weight), d_gradient[own].reshape(-1, slope.size)
+        covariate = -d_gradient[own] / np.where(weight > 0, weight, np.inf)
+        rest, rows = score[own] - (covariate * slope).sum(axis=1), forcing[:, own].T @ tangent
+        rows[:, own] += (rest / system.model.response.counts) @ rest.T - pulls @ covariate.reshape(
+            pulls.shape
+        ).T
+        rows[:, system.n_hypers :] -= pulls @ system.outer
+        return rows
 
     def _matrix_information(self) -> tuple[list[int], Array]:
         """The positions of the hyperparameters on which A depends, and their rows of the information.

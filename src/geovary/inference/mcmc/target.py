@@ -27,6 +27,8 @@ from geovary.sparse import Factor
 
 # Beyond this distance from its typical value, on the internal scale, rounding rules the density of theta.
 _REACH = 25.0
+# Sums of terms up to this size keep the log density to several decimals.
+_MOST_CANCELLED = 1e8
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +82,18 @@ class Target:
             np.zeros_like(self._eta),
             np.zeros((len(self._eta), *self._eta.shape)),
         )
+        # The Weibull's shape moves the level of the predictor by many of its sds, so the sites must move with it.
+        self._middle, self._drifts = thetas.mean(axis=0), []
+        for own, rows in model.baseline_hazards:
+            levels = np.array([eta[:, rows].mean(axis=1) for eta in predictors()])
+            away = (thetas - self._middle)[:, own] * (np.ptp(thetas[:, own], axis=0) > 0)
+            self._drifts.append(
+                (own, rows, np.linalg.lstsq(away, levels - levels.mean(axis=0), rcond=1e-6)[0].T)
+            )
         if not self.quadratic:
             for eta, theta in zip(predictors(), thetas, strict=True):
                 likelihood = system.likelihood(theta)
-                there, here = likelihood.expand(eta), likelihood.expand(self._eta)
+                there, here = likelihood.expand(eta), likelihood.expand(self._centre(theta))
                 self._extra_slope += (there[1] - here[1]) / len(xs)
                 self._extra_weight += (there[2] - here[2]) / len(xs)
 
@@ -93,15 +103,22 @@ class Target:
             sites, prior = self._sites(system, thetas[0]), system.prior(thetas[0])
             self._held = sites, system.hessian(replace(prior, weights=0 * prior.weights), sites.weight)
 
+    def _centre(self, theta: Array) -> Array:
+        """The predictors about which the likelihood is expanded at this theta."""
+        centre = self._eta.copy() if self._drifts else self._eta
+        for own, rows, drift in self._drifts:
+            centre[:, rows] += drift @ (theta - self._middle)[own, None]
+        return centre
+
     def _sites(self, system: System, theta: Array) -> ExpandedLikelihood:
-        likelihood = system.likelihood(theta)
-        total, slope, weight = likelihood.expand(self._eta)
+        likelihood, centre = system.likelihood(theta), self._centre(theta)
+        total, slope, weight = likelihood.expand(centre)
         if not self.quadratic:
             # Without its negative part, W leaves H positive definite at every theta.
             weight = weight + self._extra_weight
             if not self.system.model.family.concave or self.system.n_family:
                 weight = (weight + made_positive(weight)) / 2
-            slope = slope + self._extra_slope + small_matrices.times(weight, self._eta - self._origin_eta)
+            slope = slope + self._extra_slope + small_matrices.times(weight, centre - self._origin_eta)
         if isinstance(likelihood, Limiting):
             likelihood = likelihood.inner
         return ExpandedLikelihood(
@@ -126,7 +143,12 @@ class Target:
             return None
         pull = sites.pulled - self._origin_pull
         mean = factor.solve(pull)
-        level = sites.constant + (pull @ mean + prior.log_determinant - factor.log_determinant) / 2
+        peak = sites.constant + pull @ mean / 2
+        if abs(sites.constant) > _MOST_CANCELLED:
+            # With a noise sd near zero that is a difference of huge numbers, and its error would trap a chain.
+            penalty = mean @ (prior.times(self.origin + mean) + self._origin_pull) / 2
+            peak = sites.likelihood.log_density(self._origin_eta + system.push(mean)).sum() - penalty
+        level = peak + (prior.log_determinant - factor.log_determinant) / 2
         level += sum(density(float(theta[i]))[0] for i, density in self._priors)
         return Given(theta, system, sites, factor, mean, level) if np.isfinite(level) else None
 
