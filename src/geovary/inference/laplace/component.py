@@ -6,11 +6,12 @@ import numpy as np
 
 from geovary.arrays import Array
 from geovary.inference.laplace.system import System
+from geovary.inference.memory import available
 from geovary.inference.numerics import small_matrices
 from geovary.sparse import Factor
 
-# Factors are kept for later questions up to this total; past it they are made again when needed.
-_KEPT_FACTOR_BYTES = 300e6
+# Factors are kept for later questions up to this total, if memory allows; past it they are made again when needed.
+_KEPT_FACTOR_BYTES = 1e9
 # Larger covariances are kept to seven digits.
 _LARGE_INVERSE_BYTES = 40e6
 
@@ -62,7 +63,8 @@ class Component:
 
     def kept(self, system: System, among: int) -> "Component":
         """As it is stored when it is one of so many."""
-        factor = self.factor if among * system.analysis.factor_bytes < _KEPT_FACTOR_BYTES else None
+        need = among * system.analysis.factor_bytes
+        factor = self.factor if need < 3e7 or need < min(_KEPT_FACTOR_BYTES, available() / 4) else None
         inverse = (
             self.inverse.astype(np.float32) if self.inverse.nbytes > _LARGE_INVERSE_BYTES else self.inverse
         )
