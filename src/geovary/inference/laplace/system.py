@@ -55,6 +55,8 @@ class System:
         self.tied = (
             None if model.ties is None else TiedColumns(model.ties, model.matrices, model.tied_indices)
         )
+        # With fields in the dispersion, "bayes" does without the joint mode: see `propagation.without_mode`.
+        self.without_mode = with_priors and self.tied is not None and bool(self.tied.with_fields)
         if self.tied is not None:
             precision[self.tied.ties.columns] = self.tied.precision
             self.free = np.setdiff1d(self.free, self.n_hypers + self.tied.ties.columns)

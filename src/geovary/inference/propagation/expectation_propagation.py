@@ -54,6 +54,13 @@ class _Update:
         blocks = [slice(count)] if system.model.family.coupled else [slice(p, p + 1) for p in range(count)]
         # The log probabilities of categories are so smooth that predictors with a small sd need few nodes.
         order = 5 if system.model.family.categorical and count > 1 and leverage.max() < 1 else None
+        if system.without_mode:  # the noise's log seldom has an sd above 0.5, and the nodes multiply
+            spread = max(
+                leverage[p, p].max()
+                for p, link in enumerate(system.model.family.links)
+                if p or link != "identity"
+            )
+            order = 5 if spread < 0.05 else 7 if spread < 0.25 else None
         self.parts = [
             Tilted(likelihood, block, eta, leverage, slope, weight, power, order) for block in blocks
         ]
@@ -67,7 +74,7 @@ class _Update:
         self.spread = float(np.max([gained / (2 * held + 1e-6), *(part.spread for part in self.parts)]))
 
 
-def _with_sites(
+def with_sites(
     system: System, theta: Array, prior: PriorPrecision, x: Array, slope: Array, weight: Array
 ) -> Component:
     """The approximation whose sites have this curvature, and this slope where the latent vector is x."""
@@ -87,7 +94,7 @@ def _moved(
     for share in 1, 0.3, 0.1:
         with suppress(NotPositiveDefinite):
             sites = here.slope + share * pull, here.weight + share * stiffening
-            return _with_sites(system, here.theta, prior, here.mean, *sites)
+            return with_sites(system, here.theta, prior, here.mean, *sites)
     raise FloatingPointError
 
 
@@ -174,7 +181,7 @@ class Propagated(Point):
             slope += np.tensordot((theta - self.theta)[:k], self.sensitivities()[1], 1)
         assert self.leverage is not None
         update = _Update(system, likelihood, eta, self.leverage, slope, weight, self.power)
-        start = _with_sites(system, theta, prior, x, slope + update.pull, weight + update.stiffening)
+        start = with_sites(system, theta, prior, x, slope + update.pull, weight + update.stiffening)
         return Propagated(
             system, prior, likelihood, start, tolerance * (_IF_CHEAP if system.cheap else 1), self.power
         )
@@ -192,6 +199,6 @@ class Propagated(Point):
                 self.theta, [(-mode.slope, mode.x)], mode.anchor.weight, self.inverse
             )
         if system.n_family:
-            score = self.likelihood.sensitivities(mode.anchor.eta)[0].sum(axis=1)
+            score = self.likelihood.scores(mode.anchor.eta).sum(axis=1)
             gradient[: system.n_family] -= score + sum(part.score() for part in self._parts)
         return gradient

@@ -93,8 +93,8 @@ class Tilted:
 
     def score(self) -> Array:
         """The derivative of log_mass in the family's hyperparameters."""
-        total = -self._likelihood.sensitivities(self._eta)[0].sum(axis=1)
+        total = -self._likelihood.scores(self._eta).sum(axis=1)
         for _, eta, shares in self._nodes():
-            scores = np.where(shares > 0, self._likelihood.sensitivities(eta)[0], 0)
+            scores = np.where(shares > 0, self._likelihood.scores(eta), 0)
             total += np.einsum("kmn,mn->k", scores, shares / self._mass)
         return total
