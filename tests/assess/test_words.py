@@ -124,14 +124,14 @@ def test_a_factor_with_a_map_for_each_level_names_its_levels(data):
 
 
 def test_findings_on_what_varies_give_ratios_and_no_logs():
-    data = panel(np.random.default_rng(0), family="poisson", level=1).assign(
+    data = panel(np.random.default_rng(1), 8, 6, family="poisson", slope=0.3, level=1).assign(
         E=2.0, dose=lambda rows: 100 * rows.x
     )
-    fit = fitted(data, "y ~ offset(log(E)) + s(z) + space(1 + dose) + time(1)", "nbinom2")
+    fit = fitted(data, "y ~ offset(log(E)) + s(z) + space(1 + dose) + time(1)", "poisson")
     text, slopes = " ".join(fit.findings()), fit.coef("dose", ratio=True, per=100).set_index("area").estimate
     spread = fit.varies().set_index("coefficient").estimate["dose"]
     assert "log rate" not in text and "(rate ratio per 100 units)" in text
-    assert f"by a factor of {np.exp(100 * spread):.3g} (" in text
+    assert f"by a factor of {np.exp(100 * spread):#.3g} (" in text
     assert f"highest in area {slopes.idxmax()} ({slopes.max():#.3g}," in text
 
 
