@@ -1,6 +1,7 @@
 """Measuring in a fresh process, so that the peak memory is that of one job."""
 
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -34,7 +35,8 @@ def seconds_of(command):
     return {"wall": time.perf_counter() - wall, "cpu": cpu_seconds() - cpu}
 
 
-def in_own_process(script, name):
+def in_own_process(script, name, **environment):
     """The line of JSON that `script --alone name` ends with."""
-    done = subprocess.run([sys.executable, script, "--alone", name], stdout=subprocess.PIPE, check=True)
+    command = [sys.executable, script, "--alone", name]
+    done = subprocess.run(command, stdout=subprocess.PIPE, check=True, env=os.environ | environment)
     return json.loads(done.stdout.splitlines()[-1])

@@ -1,6 +1,8 @@
 """The largest fits, each in a process of its own: wall time and peak memory.
 
-python benchmarks/scale.py [CASE ...]
+python benchmarks/scale.py [WORD ...]
+
+Words pick the cases whose names hold one of them. Those on real data need ../shared.
 """
 
 import json
@@ -11,6 +13,7 @@ from functools import partial
 import pandas as pd
 from processes import in_own_process, peak_megabytes
 from simulate import area_panel, point_survey
+from workloads import table as table_at
 
 import geovary as gv
 
@@ -36,6 +39,23 @@ def survey(points):
     return *timed(lambda: gv.fit(formula, table, space=mesh, family="nbinom2")), grid.assign(heat=1.0)
 
 
+def from_shared(folder, key, formula, kept=pd.notna, **options):
+    rows, edges = table_at(f"{folder}/panel.csv"), table_at(f"{folder}/edges.csv")
+    rows, areas = (
+        rows[kept(rows[key])],
+        gv.Areas.from_edges(edges[kept(edges["from"]) & kept(edges["to"])], id=key),
+    )
+    gv.fit(formula.partition("~")[0] + "~ 1", rows, family=options["family"])  # loads the kernels
+    return timed(lambda: gv.fit(formula, rows, space=areas, **options))
+
+
+def counties(states, response, family):
+    def kept(ids):
+        return (ids // 1000).isin(states)
+
+    return from_shared("ncovr", "FIPS", f"{response} ~ vary(DNL)", kept, time="Year", family=family)
+
+
 def prediction(points):
     fit, _, grid = survey(points)
     return fit, timed(lambda: fit.predict(grid))[1]
@@ -50,6 +70,19 @@ CASES = {
     "a million points": partial(survey, 1_000_000),
     "a million cells": partial(prediction, 1_000_000),
     "type IV, 8,000 by 25": partial(panel, 8_000, 25, "x1 + x2 + spacetime(1)"),
+    "type IV, influenza": partial(
+        from_shared,
+        "influenza",
+        "district",
+        "cases ~ offset(log(population)) + spacetime(1)",
+        time="t",
+        family="poisson",
+    ),
+    **{
+        f"{name}, {family}": partial(counties, states, response, family)
+        for name, states, response in (("198 counties", (20, 31), "UE"), ("tied rates", (48,), "log1p(HR)"))
+        for family in ("gaussian", "student")
+    },
 }
 
 
@@ -57,7 +90,7 @@ def measure(name):
     fit, seconds, *_ = CASES[name]()
     diagnostics = fit.posterior.diagnostics
     return {
-        "seconds": round(seconds, 1),
+        "seconds": round(seconds, 2),
         "peak_mb": peak_megabytes(),
         "unknowns": fit.design.latent.size,
         "evaluations": diagnostics.figures["evaluations"],
@@ -69,5 +102,6 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["--alone"]:
         print(json.dumps(measure(sys.argv[2])))
     else:
-        rows = {name: in_own_process(__file__, name) for name in sys.argv[1:] or CASES}
+        names = [name for name in CASES if any(word in name for word in sys.argv[1:] or [""])]
+        rows = {name: in_own_process(__file__, name) for name in names}
         print(pd.DataFrame.from_dict(rows, orient="index").to_string())

@@ -5,6 +5,7 @@
 Words pick the calls whose names hold one of them. --usual leaves out the larger size.
 Times are CPU seconds, with nothing cached from an earlier call. `growth` is the larger size's time over the
 usual one's, and `of_fit` is the call's time over the fit's, at the last size run.
+width_models.py does the same for every family and kind of term.
 """
 
 import argparse
@@ -35,10 +36,14 @@ def shared_calls(fit, name, folder):
     saved = fit.save(folder / "model.geovary")
     return {
         "fixed": fit.fixed,
+        "vcov": fit.vcov,
         "hyper": fit.hyper,
         "edf": fit.edf,
         "criteria": fit.criteria,
+        "goodness_of_fit": fit.goodness_of_fit,
         "summary": fit.summary,
+        "findings": fit.findings,
+        "methods_text": fit.methods_text,
         "coef": lambda: fit.coef(name),
         "coef, averaged over space": lambda: fit.coef(name, average="space"),
         "effect": lambda: fit.effect(f"space({name})"),
@@ -51,15 +56,21 @@ def shared_calls(fit, name, folder):
         "check": fit.check,
         "importance": fit.importance,
         "varies": fit.varies,
+        "placebo": lambda: fit.placebo(name, n=2),
         "bands": lambda: fit.bands(name),
         "excursions": lambda: fit.excursions(name),
         "sensitivity": fit.sensitivity,
         "cross_validate": lambda: gv.cross_validate(fit, scheme="space"),
+        "cross_validate, a forecast": lambda: gv.cross_validate(fit, scheme="forecast"),
         "ladder": lambda: gv.ladder(fit),
         "save": lambda: fit.save(saved),
         "load": lambda: gv.load(saved),
         "plot.map": drawn(lambda: fit.plot.map(name), folder),
         "plot.residuals": drawn(lambda: fit.plot.residuals(), folder),
+        "plot.forest": drawn(lambda: fit.plot.forest(), folder),
+        "plot.importance": drawn(lambda: fit.plot.importance(), folder),
+        "plot.fit": drawn(lambda: fit.plot.fit(), folder),
+        "plot.residual_map": drawn(lambda: fit.plot.residual_map(), folder),
         "report": lambda: fit.report(folder / "report.html"),
         "export": lambda: fit.export(folder / "export"),
     }
@@ -67,12 +78,19 @@ def shared_calls(fit, name, folder):
 
 def on_areas(scale, folder):
     table, polygons = area_panel(300 * scale, 6)
+    table = table.assign(
+        region=table["id"].str[-1], deaths=table["cases"].groupby(table["id"]).shift(fill_value=3)
+    )
     rows, shapes = folder / "panel.csv", folder / "map.gpkg"
     table.to_csv(rows, index=False)
     polygons.to_file(shapes)
     areas = gv.Areas(polygons, id="id")
     options = {"space": areas, "time": "year", "family": "nbinom2"}
     fit = gv.fit(PANEL, table, **options)
+    simple = gv.Model("cases ~ x1 + space(1, model='besag')", table, space=areas, family="poisson")
+    shared = "offset(log(pop)) + space(1, share='risk')"
+    outcomes = {name: gv.Model(f"{name} ~ {shared}", table, **options) for name in ("cases", "deaths")}
+    both = gv.joint(**outcomes).fit()
     ids, where = list(polygons["id"]), [rows, "--map", shapes, "--id", "id", "--time", "year"]
     return fit, {
         "fit": lambda: gv.fit(PANEL, table, **options),
@@ -85,6 +103,19 @@ def on_areas(scale, folder):
         "contrast": lambda: fit.contrast("x1", {"id": ids[0]}, {"id": ids[1::2]}),
         "predict, a forecast": lambda: fit.predict(table[table.year == 2005].assign(year=2007)),
         "risk": fit.risk,
+        "risk by a column": lambda: fit.risk(by="region"),
+        "expected_counts": lambda: gv.expected_counts(
+            table, cases="cases", population="pop", strata="year", by="id"
+        ),
+        "Model.simulate": lambda: simple.simulate(
+            {"Intercept": 2, "x1": 0.1, "space(Intercept): sd": 0.3}, n=100
+        ),
+        "joint": lambda: gv.joint(**outcomes).fit(),
+        "joint contrast": lambda: both.contrast("Intercept", "cases", "deaths", deviation=True),
+        "joint draws": lambda: both.draws(500, coef="Intercept"),
+        "joint report": lambda: both.report(folder / "both.html"),
+        "plot.risk": drawn(lambda: fit.plot.risk(2003), folder),
+        "plot.series": drawn(lambda: fit.plot.series(), folder),
         **shared_calls(fit, "x1", folder),
         "geovary check": command("check", *where),
         "geovary fit": command(
@@ -100,6 +131,8 @@ def on_mesh(scale, folder):
     options = {"space": mesh, "time": "year", "family": "tweedie"}
     fit = gv.fit(SURVEY, table, **options)
     likelihood = fit.model.fit("ml")
+    globe = table.assign(lon=3.6 * table["X"] - 180, lat=1.6 * table["Y"] - 80)
+    grid.to_csv(folder / "grid.csv", index=False)
     return fit, {
         "fit": lambda: gv.fit(SURVEY, table, **options),
         "fit, ml": lambda: fit.model.fit("ml"),
@@ -114,7 +147,17 @@ def on_mesh(scale, folder):
         "index, ml": lambda: likelihood.index(grid),
         "center_of_gravity": lambda: fit.center_of_gravity(grid),
         "area_occupied": lambda: fit.area_occupied(grid),
+        "weighted_mean": lambda: fit.weighted_mean(grid, of="depth"),
+        "range_edges": lambda: fit.range_edges(grid, coords="Y"),
+        "proportions": lambda: fit.proportions(grid.assign(deep=grid["depth"] > 1), of="deep"),
+        "fit on the sphere": lambda: gv.fit(
+            SURVEY, globe, **options | {"space": gv.Mesh(globe, ("lon", "lat"), vertices=150 * scale)}
+        ),
+        "plot.index": drawn(lambda: fit.plot.index(grid), folder),
         **shared_calls(fit, "heat", folder),
+        "geovary index": command(
+            "index", folder / "model.geovary", folder / "grid.csv", "--out", folder / "index.csv"
+        ),
     }
 
 

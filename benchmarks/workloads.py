@@ -25,6 +25,11 @@ def recorded(name):
     return pd.read_csv(SHARED / "peers/timings.csv", index_col="workload").loc[name]
 
 
+def side_by_side(name):
+    """The times of the peer and of release 0.1.0 on one machine."""
+    return pd.read_csv(SHARED / "peers/side_by_side.csv", index_col="workload").loc[name]
+
+
 def mesh(stem, coords=("X", "Y")):
     return gv.Mesh.from_triangles(
         table(f"{stem}_vertices.csv"), table(f"{stem}_triangles.csv"), coords=coords
@@ -81,6 +86,20 @@ def cod(model, family, index=False):
     return on_mesh(data, mesh("pcod/pcod_cutoff10"), formula, family, grid, time="step")
 
 
+def cod_presence():
+    data, triangles = table("pcod/pcod.csv"), mesh("pcod/pcod_cutoff10")
+    data = data.assign(fyear=pd.Categorical(data.year), step=pd.Categorical(data.year, ordered=True))
+    priors = "prior=pc(3, 0.05), range_prior=pc(10, 0.05)"
+    fields = f'space(1, {priors}) + spacetime(1, time_model="ar1", range="own", {priors})'
+
+    def run():
+        formula = f"present ~ 0 + fyear + depth_scaled + depth_scaled2 + {fields}"
+        fit = gv.fit(formula, data, space=triangles, time="step", family="binomial", standardize=False)
+        return fit, fit.fixed(), fit.criteria()
+
+    return run
+
+
 def large_points(rows=None):
     data, triangles = table("sim_large_points/points.csv.gz"), mesh("sim_large_points/mesh", ("x", "y"))
     return on_mesh(data[:rows], triangles, "count ~ space(1 + z1 + z2)", "poisson")
@@ -106,6 +125,7 @@ WORKLOADS = {
         "inla.R",
         partial(on_areas, "ohio_lung", "panel.csv", "FIPS", TYPE_4, "bayes", time="year", family="poisson"),
     ),
+    "pcod_spde_ar1": ("inla.R", cod_presence),
     "factor_svc_case4": ("sdmtmb.R", partial(field_per_year, 20)),
     "factor_svc_case4_fine": ("sdmtmb.R", partial(field_per_year, 5)),
     "spatiotemporal_ar1": ("sdmtmb.R", partial(cod, "ar1", "tweedie")),
