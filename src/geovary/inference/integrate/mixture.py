@@ -12,7 +12,7 @@ from scipy import sparse
 
 from geovary.arrays import Array, Sparse
 from geovary.inference.laplace.component import Component, placed
-from geovary.inference.laplace.marginal_likelihood import Point, evaluate
+from geovary.inference.laplace.marginal_likelihood import Point
 from geovary.inference.laplace.skewness import skewness
 from geovary.inference.laplace.system import System
 from geovary.inference.laplace.variances import Variances
@@ -23,6 +23,7 @@ from geovary.inference.numerics import stacked_rows
 from geovary.inference.posterior import Diagnostics, Posterior
 from geovary.inference.problems import SEPARATION
 from geovary.inference.propagation.cumulants import Widening
+from geovary.inference.propagation.without_mode import approximation
 from geovary.inference.separation import estimation
 from geovary.inference.separation.limiting_likelihood import STAND_IN
 from geovary.inference.separation.split import Separation
@@ -56,13 +57,13 @@ class Mixture(Posterior):
         self.diagnostics, self.log_marginal = Diagnostics(), np.nan
         self.centred_on(centre)
 
-    def centred_on(self, approximation: Point, widening: Widening | None = None) -> None:
-        self.central, self.propagated = approximation.component(), approximation is not self.centre
+    def centred_on(self, point: Point, widening: Widening | None = None) -> None:
+        self.central, self.propagated = point.component(), point is not self.centre
         if widening is not None:
             self.central = widening(self.system, self.central)
         self.mix(np.ones(1), [self.central])
         skewed = not (self.model.family.quadratic or self.model.family.coupled)
-        self._third = approximation.third.ravel() if skewed else np.zeros(0)
+        self._third = point.third.ravel() if skewed else np.zeros(0)
         if widening is not None and skewed:
             # The covariances in the third cumulant have grown, and this keeps each row's skewness as it was.
             self._third = self._third * widening.shares.ravel()
@@ -323,7 +324,7 @@ class Mixture(Posterior):
             state["thetas"],
             list(zip(state["site_slopes"], state["site_curvatures"], strict=True)),
         )
-        posterior = cls(evaluate(system, thetas[0], [state["anchor"]], float(state["tolerance"])), None)
+        posterior = cls(approximation(system, thetas[0], [state["anchor"]], float(state["tolerance"])), None)
 
         def rebuilt(k: int) -> Component:
             component = Component.from_sites(system, thetas[k], sites[k] if sites else None)

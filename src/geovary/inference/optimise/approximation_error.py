@@ -16,7 +16,12 @@ def guessed_error(point: Point) -> float:
     if point.leverage is None:
         return 0.0
     skew = 2 * np.abs(point.tilt) * np.sqrt(np.abs(np.einsum("ppn->pn", point.leverage)))
-    return float(np.quantile(skew, 0.99) ** 2)
+    error, tied = np.quantile(skew, 0.99), point.system.tied
+    for p in tied.with_fields if tied else ():
+        # The rows of a dispersion's field all lean one way, as the mean has taken up some of their noise.
+        moved = np.abs(point.system.push(point.shift)[p]) / np.sqrt(np.abs(point.leverage[p, p]) + 1e-10)
+        error = max(error, np.quantile(moved, 0.9))
+    return float(error**2)
 
 
 def measured_error(optimum: Optimum, refined: Trial) -> float:

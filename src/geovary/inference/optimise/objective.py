@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from geovary.arrays import Array
-from geovary.inference.laplace.marginal_likelihood import Point, evaluate
+from geovary.inference.laplace.marginal_likelihood import Point
 from geovary.inference.laplace.system import System
 from geovary.inference.optimise.reparametrisation import Reparametrisation
 from geovary.inference.propagation.expectation_propagation import Propagated
+from geovary.inference.propagation.without_mode import approximation
 
 # How far a hyperparameter may go from its typical value or its prior's peak, on the internal scale.
 REACH = 12.0
@@ -42,7 +43,7 @@ class Objective:
     failures = 0
 
     def __init__(self, system: System, propagate: bool = False) -> None:
-        self.propagate = propagate
+        self.propagate = propagate or system.without_mode
         self.system, self.bayes = system, system.method not in ("ml", "reml")
         hypers = system.model.hypers
         self._priors = [(i, hypers[i]) for i in system.model.free.tolist() if self.bayes or hypers[i].penalty]
@@ -81,7 +82,7 @@ class Objective:
     def __call__(self, theta: Array, starts: list[Array], tolerance: float) -> Trial | None:
         """None where the approximation does not exist."""
         try:
-            return self.at(evaluate(self.system, self.plain(theta), starts, tolerance))
+            return self.at(approximation(self.system, self.plain(theta), starts, tolerance))
         except ArithmeticError:
             return None
 
