@@ -1,7 +1,6 @@
 """Summaries of rows that count by their weights, so that a weight of 2 equals the row given twice."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from geovary.arrays import Array
 
@@ -23,7 +22,7 @@ def spread(values: Array, weights: Array | None = None) -> float:
     return float(np.sqrt(total / degrees_of_freedom(len(values), weights)))
 
 
-def quantiles(values: Array, shares: ArrayLike, weights: Array | None = None) -> Array:
+def quantiles(values: Array, shares: Array | list[float], weights: Array | None = None) -> Array:
     """As NumPy's. Whole weights give those of the rows repeated."""
     if weights is None:
         return np.quantile(values, shares)

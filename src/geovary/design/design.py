@@ -13,6 +13,7 @@ from scipy import sparse
 
 from geovary import families
 from geovary.arrays import Array, Sparse
+from geovary.design.assembly.dispersion_effects import with_ties
 from geovary.design.assembly.effects import Effect, FixedColumn
 from geovary.design.assembly.fixed_effects import fixed_precision
 from geovary.design.assembly.fixed_priors import FixedPriors, Priors
@@ -27,7 +28,7 @@ from geovary.design.queries.lookup import find_coefficient, find_effects, named_
 from geovary.design.sharing.shared_states import sd_factor, shared_states
 from geovary.design.specification import model_frame
 from geovary.design.specification.censored_responses import require_information
-from geovary.design.specification.dispersion import with_dispersion, with_ties
+from geovary.design.specification.dispersion import with_dispersion
 from geovary.design.specification.exposures import refuse_impossible_offsets
 from geovary.design.specification.model_formula import Formula, formula_text
 from geovary.design.specification.part_formulas import check_formula, formula_texts, read_formulas
@@ -157,7 +158,7 @@ class Design:
         reading: SavedReading | None = None,
     ) -> Self:
         names = "time", "standardize", "missing", *ResponseReader.OPTIONS
-        options = {name: specification.get(name) for name in names}
+        options: dict[str, Any] = {name: specification.get(name) for name in names}
         design = cls(
             specification["formula"],
             table,

@@ -26,6 +26,7 @@ from geovary.families.response_checks import INPUT_ADVICE, Checks
 from geovary.families.support import Support
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import Prior
+from geovary.translation import tr
 
 __all__ = ["Family", "Likelihood", "Predictor", "Response", "Support"]
 
@@ -55,7 +56,7 @@ class Family(ABC):
     categorical: ClassVar[bool] = False
     survival: ClassVar[bool] = False
     heavy_tailed: ClassVar[bool] = False
-    overdispersion_advice: ClassVar[str] = (
+    overdispersion_advice: ClassVar[str] = tr(
         "Let the dispersion be estimated, try another count family, or look for outliers and missing covariates."
     )
     zeros_advice: ClassVar[str] = ""

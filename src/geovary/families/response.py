@@ -80,8 +80,8 @@ class Response:
         return spread(values, self.weights)
 
     def take(self, rows: Array | slice) -> "Response":
-        columns = (getattr(self, field.name) for field in fields(self))
-        return Response(*(None if column is None else column[rows] for column in columns))
+        columns = {field.name: getattr(self, field.name) for field in fields(Response)}
+        return Response(**{name: column[rows] for name, column in columns.items() if column is not None})
 
     def exactly(self, values: Array) -> "Response":
         """The same rows with these values, none of them censored."""

@@ -46,11 +46,27 @@ class Wrapper(Family):
     def __repr__(self) -> str:
         return repr(self.base)
 
+    def start(self, response: Response) -> Array:
+        return self.base.start(response)
 
+    def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
+        return self.base.variance(*self._arguments(eta, theta, rows), rows)
+
+    def cdf(self, values: Array, eta: Array, theta: Array, rows: Response) -> tuple[Array, Array]:
+        return self.base.cdf(values, *self._arguments(eta, theta, rows), rows)
+
+    def sample(self, rng: np.random.Generator, eta: Array, theta: Array, rows: Response) -> Array:
+        return self.base.sample(rng, *self._arguments(eta, theta, rows), rows)
+
+    def _arguments(self, eta: Array, theta: Array, rows: Response) -> tuple[Array, Any]:
+        """The predictors and the parameters of `base`."""
+        return eta, theta
+
+
+# Every other attribute of a family is that of `base`, so that a new one needs nothing here.
 for _name in vars(Family).keys() - vars(Wrapper).keys():
     if not _name.startswith(("__", "_abc")):
         setattr(Wrapper, _name, property(partial(lambda name, self: getattr(self.base, name), _name)))
-Wrapper.__abstractmethods__ = frozenset()
 
 
 @dataclass(frozen=True, repr=False)
@@ -105,19 +121,6 @@ class _ByRow(Wrapper):
     def _with(self, others: Any, log_dispersion: Any) -> Any:
         """The parameters of `base`."""
         return [*others[: self._index], log_dispersion, *others[self._index : len(self.parameters)]]
-
-    def _arguments(self, eta: Array, theta: Array, rows: Response) -> tuple[Array, Any]:
-        """The predictors and the parameters of `base`."""
-        raise NotImplementedError
-
-    def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
-        return self.base.variance(*self._arguments(eta, theta, rows), rows)
-
-    def cdf(self, values: Array, eta: Array, theta: Array, rows: Response) -> tuple[Array, Array]:
-        return self.base.cdf(values, *self._arguments(eta, theta, rows), rows)
-
-    def sample(self, rng: np.random.Generator, eta: Array, theta: Array, rows: Response) -> Array:
-        return self.base.sample(rng, *self._arguments(eta, theta, rows), rows)
 
     def compared(self, response: Response, eta: Array, theta: Array) -> tuple[Array, Array]:
         return self.base.compared(response, *self._arguments(eta, theta, response))

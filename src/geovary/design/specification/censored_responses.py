@@ -38,6 +38,16 @@ def survival_bounds(frame: Frame, time: Node, event: Node) -> tuple[Array, Array
                 largest=np.nanmax(events),
             )
         )
+    if (wrong := (times < 0) | np.isinf(times)).any():
+        raise GeovaryError(
+            tr(
+                "In Surv(), a time is finite and not negative, but {name!r} is {values} in {rows}. Correct them, or "
+                "make them empty.",
+                name=time.label,
+                values=listing(times[wrong]),
+                rows=rows_of(frame.table, wrong),
+            )
+        )
     times = np.where(np.isnan(events), np.nan, times)
     return times, np.where(events == 1, times, np.nan)
 

@@ -162,7 +162,7 @@ class AllButFew(ShortSum):
         terms: list[Array],
         terms_of: Callable[[Likelihood, Array], list[Array]],
     ) -> list[Array]:
-        far = np.nonzero(~(logs > _LEAST_COMPLEMENT))
+        far: Any = np.nonzero(~(logs > _LEAST_COMPLEMENT))
         if len(far[0]):
             working = [w if np.ndim(w) == 0 else np.broadcast_to(w, logs.shape)[far] for w in self.working]
             exact = terms_of(
@@ -218,7 +218,10 @@ def censored_likelihood(family: Density, response: Response, working: Any) -> Li
         [
             *((rows, family.bind(own, working)) for rows, own in parts.exact),
             *((rows, ShortSum(nodes, family.bind(own, working))) for rows, _, nodes, own in parts.few),
-            *((rows, AllButFew(family, own, working, *rest)) for rows, own, *rest in parts.all_but_few),
+            *(
+                (rows, AllButFew(family, own, working, nodes, at))
+                for rows, own, nodes, at in parts.all_but_few
+            ),
             *(
                 (rows, family.bind_tail(own, working) or Integral(family, own, working))
                 for rows, own in parts.one_sided

@@ -26,8 +26,8 @@ def approximation(system: System, theta: Array, starts: list[Array], tolerance: 
     """As `evaluate`, or by propagation if the system is `without_mode`. Its anchor and tolerance give it again."""
     if not system.without_mode:
         return evaluate(system, theta, starts, tolerance)
-    assert system.tied is not None
     system, prior, likelihood = system.at(theta), system.prior(theta), system.likelihood(theta)
+    assert system.tied is not None
     _, slope, weight = likelihood.expand(system.predictor(starts[0], theta))
     slope, weight, counts = slope.copy(), weight.copy(), system.model.response.counts
     for p in system.tied.with_fields:
