@@ -63,6 +63,15 @@ def test_a_fit_saved_by_an_earlier_release_gives_its_results(version, kind):
         np.testing.assert_allclose(found[name], expected, rtol=1e-4, atol=1e-7, err_msg=name)
 
 
+@pytest.mark.parametrize("version", range(2, VERSION + 1))
+def test_a_saved_joint_fit_gives_the_results_of_each_outcome(version):
+    path = FOLDER / f"v{version}_joint.geovary"
+    both = gv.load(path)
+    for outcome, recorded in json.loads(path.with_suffix(".json").read_text()).items():
+        for name, found in results(both[outcome]).items():
+            np.testing.assert_allclose(found, recorded[name], rtol=1e-4, atol=1e-7, err_msg=name)
+
+
 AWKWARD = {
     "dates": lambda t: t.assign(year=pd.to_datetime(t["year"].astype(str))),
     "pandas periods": lambda t: t.assign(year=pd.PeriodIndex(t["year"].astype(str), freq="Y")),

@@ -63,6 +63,17 @@ def fitted(kind):
     return gv.fit(formula, panel(), space=areas, time="year", family="nbinom2", method=method, **options)
 
 
+def joint_fit():
+    """Two outcomes with different periods, a shared map and trend, and a threshold."""
+    table, where = panel(), {"space": gv.Areas(counties(), id="id"), "time": "year"}
+    later = table[table["year"] > 2001].assign(rate=lambda rows: np.log((rows["cases"] + 1) / rows["pop"]))
+    shared = "space(1, share='map') + time(1, share='trend')"
+    return gv.joint(
+        cases=gv.Model(f"cases ~ offset(log(pop)) + x + {shared}", table, family="poisson", **where),
+        rate=gv.Model(f"rate ~ x + logistic(pop) + {shared}", later, **where),
+    ).fit()
+
+
 def results(fit):
     """Estimates and sds of what people publish, a forecast included."""
     later = fit.design.table.iloc[:5].assign(year=2006)
@@ -72,7 +83,15 @@ def results(fit):
     return {**found, "hyper": fit.hyper()["estimate"].tolist(), "loglik": fit.loglik}
 
 
+def write_joint():
+    path = (both := joint_fit()).save(FOLDER / f"v{VERSION}_joint.geovary")
+    path.with_suffix(".json").write_text(
+        json.dumps({name: results(fit) for name, fit in both.items()}) + "\n"
+    )
+
+
 if __name__ == "__main__":
     for kind in KINDS:
         path = fitted(kind).save(FOLDER / f"v{VERSION}_{kind}.geovary")
         path.with_suffix(".json").write_text(json.dumps(results(fitted(kind))) + "\n")
+    write_joint()

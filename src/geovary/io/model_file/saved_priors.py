@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from geovary.fields.spatial.mixing import MixingDensity
+from geovary.fields.threshold import ThresholdCurve
 from geovary.inference.model import LatentModel
 from geovary.parameters.hyper import Hyper, LogPrior
 from geovary.parameters.priors import (
@@ -38,6 +39,7 @@ def default_priors(model: LatentModel) -> dict[str, Any]:
     defaults = [hyper for hyper in model.hypers if hyper.fixed is None and not hyper.penalty]
     return {
         "fixed_precision": model.fixed_precision,
+        "thresholds": [field.precision for field in _thresholds(model)],
         "hyperparameters": [
             {"term": h.term, "parameter": h.parameter, "start": float(h.start), **density}
             for h in defaults
@@ -50,11 +52,17 @@ def restore_priors(model: LatentModel, saved: dict[str, Any]) -> None:
     """Gives the saved priors to a model that has just been built, and that nothing else holds yet."""
     if np.shape(saved["fixed_precision"]) == model.fixed_precision.shape:
         model.fixed_precision[:] = saved["fixed_precision"]
+    for field, precision in zip(_thresholds(model), saved.get("thresholds", ()), strict=False):
+        field.precision = float(precision)
     entries = {(entry["term"], entry["parameter"]): entry for entry in saved["hyperparameters"]}
     for hyper in model.hypers:
         if not hyper.penalty and (entry := entries.get((hyper.term, hyper.parameter))):
             # In place, since fields hold their hyperparameters by identity.
             vars(hyper).update(start=float(entry["start"]), prior=_density(entry, hyper))
+
+
+def _thresholds(model: LatentModel) -> list[ThresholdCurve]:
+    return [field for field in model.fields if isinstance(field, ThresholdCurve)]
 
 
 def _described(prior: LogPrior) -> dict[str, Any] | None:
