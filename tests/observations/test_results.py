@@ -168,3 +168,51 @@ def test_validation_scores_a_censored_row_by_its_bounds():
     expected = stats.poisson.logcdf(9, means[hidden])
     assert found.loc[hidden, "observed"].isna().all()
     assert np.median(np.abs(found.loc[hidden, "log_density"] - expected)) < 0.02
+
+
+def with_noisy_groups():
+    """Three rows for each level of the mean's groups, so that the mean can follow the rows of any quiet group."""
+    rng, rows = np.random.default_rng(0), np.arange(240)
+    table = pd.DataFrame({"g": rows % 80, "h": rng.integers(0, 10, 240)})
+    sds = np.exp(rng.normal(-0.3, 0.6, 10))
+    table["y"] = rng.normal(size=80)[table["g"]] + sds[table["h"]] * rng.normal(size=240)
+    return gv.Model({"mean": "y ~ (1 | g)", "dispersion": "~ (1 | h)"}, table)
+
+
+def test_fields_in_both_the_mean_and_the_dispersion_agree_with_importance_sampling(tmp_path):
+    model = with_noisy_groups()
+    fit, table = model.fit(threads=1), model.data
+    assert not fit.posterior.diagnostics.problems
+
+    # With the mean's groups integrated out, importance sampling can reach the 13 unknowns that are left.
+    rng, first = np.random.default_rng(1), table.drop_duplicates("h").sort_values("h")
+    logs, hyper = fit.predict(first, part="dispersion", scale="link"), fit.hyper()
+    centre = np.r_[logs["estimate"], np.log(hyper["estimate"]), fit.fixed()["estimate"].iloc[1]]
+    spread = 1.25 * np.r_[logs["sd"], hyper["sd"] / hyper["estimate"], fit.fixed()["sd"].iloc[1]]
+    z = rng.standard_t(10, (60_000, 13))
+    draws = centre + spread * z
+    precision = np.exp(-2 * draws[:, table["h"]]).reshape(-1, 3, 80)
+    y, between = table["y"].to_numpy().reshape(3, 80), np.exp(2 * draws[:, 10:11])
+    total, sums = precision.sum(axis=1), (precision * y).sum(axis=1)
+    shrink = 1 / (1 + between * total)
+    own, pull = (total * shrink).sum(axis=1), (sums * shrink).sum(axis=1)
+    log_weights = (np.log(precision) - precision * y**2).sum(axis=(1, 2)) + pull**2 / own - np.log(own)
+    log_weights = (log_weights + (np.log(shrink) + between * shrink * sums**2).sum(axis=1)) / 2
+    log_weights += stats.norm.logpdf(draws[:, :10], draws[:, 12:], np.exp(draws[:, 11:12])).sum(axis=1)
+    level, *sds = model.design.latent.hypers
+    for column, each in zip((10, 11, 12), (*sds, level), strict=True):
+        log_weights += [each.prior(value)[0] for value in draws[:, column]]
+    log_weights -= stats.t.logpdf(z, 10).sum(axis=1)
+    weights = np.exp(log_weights - log_weights.max())
+    draws[:, 10:12] = np.exp(draws[:, 10:12])
+    mean = np.average(draws, axis=0, weights=weights)
+    sd = np.sqrt(np.average((draws - mean) ** 2, axis=0, weights=weights))
+    assert_agree({"noise": (logs, mean[:10], sd[:10]), "sds": (hyper, mean[10:12], sd[10:12])}, 0.12, 0.1)
+
+    loaded = gv.load(fit.save(tmp_path / "fit.geovary"))
+    pd.testing.assert_frame_equal(loaded.predict(first, part="dispersion", scale="link"), logs, rtol=1e-5)
+
+
+def test_maximum_likelihood_says_when_it_cannot_tell_such_fields_apart():
+    checks = with_noisy_groups().fit("ml", threads=1).check().set_index("check")
+    assert checks.loc["approximation", "verdict"] == "fail"
