@@ -49,6 +49,7 @@ def test_intervals_are_named_and_closed_as_in_r():
     assert names("cut(a, c(0, 5, 10), include.lowest=TRUE)", table) == ["[0,5]", "(5,10]"]
     assert names("cut(a, c(0, 5, Inf), right=FALSE)", table) == ["[0,5)", "[5,Inf)"]
     assert names("cut(a, 2)", table) == ["(-0.01,5]", "(5,10]"]
+    assert gv.Model("y ~ Inf", table.rename(columns={"a": "inf"})).design.fixed[1].name == "inf"
     terms = 'cut(a, breaks=c(-1, 5, 10), labels=c("young", "old"))'
     fixed = gv.fit(f"y ~ {terms}", table, method="ml").fixed()
     assert fixed.label[1] == "a: old, against young"

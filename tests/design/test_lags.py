@@ -79,6 +79,8 @@ def test_points_on_a_mesh_have_their_own_history():
     mesh = gv.Mesh(table, coords=("east", "north"), vertices=30)
     fit = fitted("lags(x, 3) + space(0 + lags(x, 3), range=4)", table, space=mesh)
     assert np.allclose(fit.effect("lags(x)").estimate, BY_LAG, atol=0.05)
+    future = table[table.t < 3].assign(t=lambda rows: rows.t + PERIODS)
+    assert fit.plot.prediction(future, PERIODS + 2).axes
     elsewhere = table[number == 0].assign(east=0.7)
     with pytest.raises(gv.GeovaryError, match=r"lag\(x, 1\) is unknown in 1 row"):
         fit.predict(elsewhere)
@@ -219,10 +221,12 @@ def test_the_figure_shows_the_table(options, charts, tmp_path):
     assert "lags(x)" in fit.report(tmp_path / "report.html").read_text("utf-8")
 
 
-def test_a_column_that_is_named_like_a_lag_keeps_its_values():
+def test_a_column_that_is_named_like_a_lag_and_is_none_must_be_meant():
     table = PANEL.dropna().rename(columns={"x3": "lag(x, 2)"})
     expected = fitted("x3", PANEL.dropna()).loglik
-    assert fitted("lag(x, 2)", table).loglik == pytest.approx(expected)
+    with pytest.raises(gv.GeovaryError, match="differs from the earlier values of 'x'"):
+        fitted("lag(x, 2)", table)
+    assert fitted("`lag(x, 2)`", table).loglik == pytest.approx(expected)
     assert fitted("lag(x, 2)", table, time=None).loglik == pytest.approx(expected)
 
 

@@ -12,7 +12,7 @@ _ENTRIES = 300
 
 def draw_from_prior(field: Structure, theta: Array, count: int, rng: np.random.Generator) -> Array:
     """That many draws, (size, count). A direction with a flat prior, such as the trend of an rw2, is left at zero."""
-    precision = sum(w * matrix for w, matrix in zip(field.weights(theta)[0], field.matrices, strict=True))
+    precision: Sparse = sum(w * m for w, m in zip(field.weights(theta)[0], field.matrices, strict=True))
     flat = field.flat
     if flat.shape[1]:
         # A penalty that settles the flat directions moves a draw along them, and changes nothing else.

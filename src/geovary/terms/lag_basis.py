@@ -62,7 +62,7 @@ class LagBasis(Axis):
         return float(np.sqrt(self.shares @ (self.values.ravel() - self.mean) ** 2))
 
     def quantiles(self, *shares: float) -> Array:
-        return quantiles(self.values.ravel(), shares, np.repeat(self.weights, len(self.lags)))
+        return quantiles(self.values.ravel(), list(shares), np.repeat(self.weights, len(self.lags)))
 
     @cached_property
     def by_lag(self) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, fields
+from functools import cache
 from typing import Any, Generic, TypeVar
 
 from geovary.arguments import is_number
@@ -41,12 +42,17 @@ class Configurable:
 
     @classmethod
     def declared(cls) -> dict[str, Option]:
-        members = (member for base in reversed(cls.__mro__) for member in vars(base).values())
-        return {member.name: member for member in members if isinstance(member, Option)}
+        return dict(_options_of(cls))  # type: ignore[arg-type]
 
     def stated(self) -> dict[str, Any]:
         """Every option that has a value, whether it was given or is the default."""
         return {name: value for name in self.declared() if (value := getattr(self, name)) is not None}
+
+
+@cache
+def _options_of(cls: type) -> dict[str, Option]:
+    members = (member for base in reversed(cls.__mro__) for member in vars(base).values())
+    return {member.name: member for member in members if isinstance(member, Option)}
 
 
 def _word_or_constant(node: Node) -> Any:

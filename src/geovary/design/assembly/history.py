@@ -33,7 +33,7 @@ _STRIDE = 4 * limits.MAX_PERIODS
 class History:
     """The lags that a model reads, and the fitted rows that can supply them to a new table.
 
-    axis: None if the lags came as columns that do not follow the table's periods. New tables must then have them too.
+    axis: None if there is no time column, so that the lags must come as columns of any table.
     fitted: the model's table. left_out: the rows of the data that are not in it, in the columns that lags read.
     """
 
@@ -189,15 +189,15 @@ class LaggedData(NamedTuple):
 
         The table gains the columns that lags come from. The periods have the step of the whole data, as the lags do.
         """
-        history, reader = self.history, Evaluator(self.data, Memory())
-        if history.axis is None:
+        history, axis, reader = self.history, self.history.axis, Evaluator(self.data, Memory())
+        if axis is None:
             return table, history, schema
-        time, rows = history.axis.column, self.rows[kept]
+        time, rows = axis.column, self.rows[kept]
         names = dict.fromkeys([*schema.place_columns, time, *history.columns])
         sources = pd.DataFrame({name: reader.column(name).array for name in names})
         table = table.assign(**{name: sources[name].array[rows] for name in names if name not in table})
         history = replace(history, fitted=table, left_out=sources.drop(index=rows).reset_index(drop=True))
-        return table, history, replace(schema, axis=schema.axis or history.axis.restricted(table[time]))
+        return table, history, replace(schema, axis=schema.axis or axis.restricted(table[time]))
 
 
 def lagged_data(
@@ -207,19 +207,24 @@ def lagged_data(
     time: str | None,
     needed: Sequence[str],
     missing: str,
+    earlier: History | None = None,
 ) -> LaggedData:
     """Adds the formulas' lags to the data, and sets aside the rows that only supply history.
 
     Args:
         needed: the columns that a row of the model's table must have.
+        earlier: that of the model of which this one is a variant.
     """
     lags, reader = _lags_of(formulas, time, data), Evaluator(data, Memory())
     if not lags:
         return LaggedData(data, data, np.arange(len(data)), History(), [])
-    history = History(lags, schema.space)
-    if time is not None and all(reader.has(lag.column) for lag in lags):
-        history = replace(history, axis=schema.axis or TimeAxis(reader.column(time).dropna(), time))
-    columns, leading, own = {}, np.zeros(len(data), bool), []
+    axis = schema.axis
+    if axis is None and time is not None:
+        # Some rows of another model's table may lie further apart than the periods that its lags count.
+        axis = earlier.axis if earlier and any(lag.name in reader.names for lag in lags) else None
+        periods = reader.column(time).dropna()
+        axis = axis.extended(periods)[0] if axis and axis.column == time else TimeAxis(periods, time)
+    history, columns, leading = History(lags, schema.space, axis), {}, np.zeros(len(data), bool)
     for (column, within), some in _by_series(lags).items():
         (series,) = _Series.of([data], history, column, within)
         known = series.everything(some)
@@ -227,25 +232,36 @@ def lagged_data(
         for lag in some:
             if lag.name in reader.names:
                 values = reader.column(lag.name)
-                own += [lag.name] * _differ(values, series.values().reindex(series.cells - lag.periods))
+                _require_same(lag, values, series.values().reindex(series.cells - lag.periods), data)
             else:
                 series.refuse_differing(lag)
                 values = columns[lag.name] = known.reindex(series.cells - lag.periods)
             leading |= is_missing(values) & (series.periods - lag.periods < first)
     table = data.assign(**{name: values.array for name, values in columns.items()})
-    notes = [tr("{name} is the table's own column of that name.", name=name) for name in own[:1]]
-    rows, left_out = _usable(table, formulas, lags, leading, needed, missing)
-    history = replace(history, axis=None) if own else history
-    return LaggedData(data, table.iloc[rows], rows, history, notes + left_out)
+    rows, notes = _usable(table, formulas, lags, leading, needed, missing)
+    return LaggedData(data, table.iloc[rows], rows, history, notes)
 
 
-def _differ(given: pd.Series, found: pd.Series) -> bool:
-    both = ~(is_missing(given) | is_missing(found))
-    return bool((given.to_numpy(object)[both] != found.to_numpy(object)[both]).any())
+def _require_same(lag: Lag, given: pd.Series, found: pd.Series, data: pd.DataFrame) -> None:
+    """Refuses a column that is named for a lag and contradicts the earlier rows, as after a change of unit."""
+    differ = ~(is_missing(given) | is_missing(found))
+    differ[differ] = given.to_numpy(object)[differ] != found.to_numpy(object)[differ]
+    if differ.any():
+        raise GeovaryError(
+            tr(
+                "The table has a column named {name!r}, which differs from the earlier values of {column!r} in "
+                "{rows}. Drop that column to have the lag worked out, or write its name in `backticks` to use it "
+                "as it is.",
+                name=lag.name,
+                column=lag.column,
+                rows=rows_of(data, differ),
+            )
+        )
 
 
 def _lags_of(formulas: Sequence[Formula], time: str | None, data: pd.DataFrame) -> tuple[Lag, ...]:
-    response, found = formulas[0].response, {}
+    response = formulas[0].response
+    found: dict[Lag, None] = {}
     assert response is not None
     if inside := next(filter(is_lagged, response.walk()), None):
         raise inside.error("A lag cannot stand in the response. Compute that as a column of the table.")

@@ -110,7 +110,7 @@ class Frame(Evaluator):
                     raise GeovaryError(
                         tr(
                             "{name} is unknown in {rows}: neither this table nor the fitted one has that place "
-                            "in the earlier period. Add rows for the periods between, or leave those rows out. "
+                            "in the earlier period. Add rows for that period, or leave those rows out. "
                             "fit.model.with_lags(table) shows which lags each row has.",
                             name=name,
                             rows=rows_of(self.table, missing),

@@ -21,7 +21,8 @@ class NaturalSpline:
     @classmethod
     def fitted(cls, call: Node, x: Array, weights: Array, options: dict[str, Any]) -> Self:
         """Unless they are given, the outer knots are the ends of x, and the inner ones its quantiles."""
-        df, inner, ends = (options.get(name) for name in ("df", "knots", "Boundary.knots"))
+        asked: list[Any] = [options.get(name) for name in ("df", "knots", "Boundary.knots")]
+        df, inner, ends = asked
         if (df is None) == (inner is None):
             raise call.error(
                 "ns() takes a number of columns or the inner knots: ns(x, 3) or ns(x, knots=c(5, 10))."
@@ -38,7 +39,7 @@ class NaturalSpline:
         if len(np.unique(x[inside])) <= (df or np.size(inner) + 1):
             raise call.error(f"{call} needs more distinct values than it has columns. Use fewer.")
         if inner is None:
-            shares = np.arange(1, df) / df  # type: ignore[arg-type]
+            shares = np.arange(1, df) / df
             inner = quantiles(x[inside], shares, weights[inside])
         knots = np.concatenate([[low], np.sort(np.atleast_1d(inner)), [high]])
         if (np.diff(knots) <= 0).any():

@@ -312,7 +312,8 @@ class _Parser:
             return self._arguments("call", word, at)
         if kind == "name" and word in CONSTANTS:
             return self._node(word, "constant", at, value=CONSTANTS[word])
-        if kind == "name" and word in _NUMBERS and word not in self.columns:
+        column = word in self.columns or (word == "Inf" and match_column(self.columns, word) is not None)
+        if kind == "name" and word in _NUMBERS and not column:
             return self._node(word, "constant", at, value=_NUMBERS[word])
         name = word if word in self.columns else match_column(self.columns, word) or word
         return self._node(quote(name), "name", at, value=name)

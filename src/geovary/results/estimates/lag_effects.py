@@ -68,7 +68,8 @@ def reference_value(fit: FittedModel, effect: Effect, reference: Any = None) -> 
     if reference != "lowest":
         return basis.mean if reference == "mean" else float(basis.quantiles(0.5)[0])
     # The ends of a curve rest on few rows, so they do not compete.
-    x = np.linspace(*basis.quantiles(0.01, 0.99), 10 * _CURVE_POINTS)
+    low, high = basis.quantiles(0.01, 0.99)
+    x = np.linspace(low, high, 10 * _CURVE_POINTS)
     curve = lag_effect(fit, effect, {key_of(effect): x}, summed=True)
     totals = pd.Series(curve.matrix @ curve.posterior.estimate).groupby(curve.keys[key_of(effect)]).mean()
     return float(totals.idxmin())

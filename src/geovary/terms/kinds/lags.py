@@ -121,15 +121,19 @@ class LagTerm(Term):
         if across is None:
             return difference_penalty(along.size, along.order, False, total)
         sds = builder.sd(f" along {basis.covariate}"), builder.sd(" along the lags")
-        mean_row = basis.weights @ basis.rows(basis.values) / basis.weights.sum()
+        # For each lag, the mean over the rows of the basis in x, and of that basis times the centred covariate.
+        shares = basis.weights / basis.weights.sum()
+        moments = [
+            np.array([shares, shares * (x - basis.mean)]) @ basis_at(across, x) for x in basis.values.T
+        ]
+        means, products = np.stack(moments, axis=1)
+        mean_row = (means.T @ basis.by_lag).ravel()
         surface = tensor_penalty((across.size, along.size), sds, (across.order, along.order), False, mean_row)
         # The fixed effect takes the least-squares line through the summed curve. No row shows a trend over the
         # lags that is the same at every value of the covariate.
-        x = basis.values.ravel()
-        at_x = basis_at(across, x)
-        summaries = [np.kron((basis.shares * (x - basis.mean)) @ at_x, total)]
+        summaries = [np.kron(products.mean(axis=0), total)]
         if along.order > 1:
-            summaries.append(np.kron(basis.shares @ at_x, (basis.lags - basis.lags.mean()) @ basis.by_lag))
+            summaries.append(np.kron(means.mean(axis=0), (basis.lags - basis.lags.mean()) @ basis.by_lag))
         return Anchored(surface, np.column_stack(summaries), PIN / builder.unit**2)
 
     def written_out(self, schema: Schema, axes: Sequence[Axis]) -> Sequence[Term]:
