@@ -11,7 +11,6 @@ from geovary.assess.text import captions
 from geovary.assess.text.captions import link_unit
 from geovary.assess.text.outcome_captions import probability_name
 from geovary.domains.key_columns import text_of
-from geovary.domains.rows import read_rows
 from geovary.errors import GeovaryError, listing
 from geovary.plots.cartography.map_data import Maps, Panel
 from geovary.plots.cartography.palette import MUTED
@@ -41,7 +40,7 @@ from geovary.translation import commas, sentences, tr
 def prediction_figure(fit: FittedModel, new: Any, period: Any, style: MapOptions, **options: Any) -> Page:
     """`options` are those of `Fit.predict`."""
     design = fit.design
-    table, times = _chosen_rows(fit, design.table if new is None else read_rows(new, design.space), period)
+    table, times = _chosen_rows(fit, design.table if new is None else fit.model.with_lags(new), period)
     each = _each_outcome(fit, options)
     subject = _subject(fit, each[0]) if len(each) == 1 else probability_name(design)
     if design.space is None and times is not None:
