@@ -14,6 +14,7 @@ from geovary.domains.domain import Domain
 from geovary.domains.rows import read_rows
 from geovary.errors import GeovaryError, listing
 from geovary.families.family import Family
+from geovary.families.wrappers import DISPERSION
 from geovary.formula.parsing.syntax import quote
 from geovary.inference.settings import Progress
 from geovary.parallel import own_threads, run_all
@@ -139,7 +140,7 @@ class Fits(Mapping[Hashable, Fit]):
 
 @advising
 def fit_many(
-    formula: str,
+    formula: str | Mapping[str, str],
     data: Any,
     *,
     outcomes: Sequence[str] | None = None,
@@ -165,7 +166,8 @@ def fit_many(
     """Fits one model to each of several outcomes, or to each group of rows, in parallel.
 
     Args:
-        formula: with `outcomes`, it starts at the "~", or has `{}` where the outcome goes: "log({}) ~ x".
+        formula: with `outcomes`, it starts at the "~", or has `{}` where the outcome goes: "log({}) ~ x". In a
+            dict of formulas, that goes for the first.
         outcomes: the columns to fit, one at a time.
         by: in place of `outcomes`, a column whose values, such as species, each get a fit to their own rows.
         data, space, time, family, standardize, trials, weights, se, priors, missing, method, integrate, draws, chains,
@@ -209,21 +211,28 @@ def fit_many(
 
 
 def _by_outcome(
-    formula: str, table: pd.DataFrame, outcomes: Sequence[str]
-) -> dict[Hashable, tuple[str, pd.DataFrame]]:
+    formula: str | Mapping[str, str], table: pd.DataFrame, outcomes: Sequence[str]
+) -> dict[Hashable, tuple[Any, pd.DataFrame]]:
     outcomes = [outcomes] if isinstance(outcomes, str) else list(outcomes)
-    response, tilde, terms = str(formula).partition("~")
-    if not isinstance(formula, str) or not tilde or (response.strip() and "{}" not in response):
-        raise GeovaryError(f'With outcomes=, write the formula as "~ x" or "log({{}}) ~ x", not {formula!r}.')
     for name in outcomes:
         find_column(table.columns, name)
+    if not isinstance(formula, Mapping):
+        return {name: (_with_outcome(formula, name), table) for name in outcomes}
+    # The other formulas take their response from the first that is not the dispersion's.
+    first = next((part for part in formula if part != DISPERSION), DISPERSION)
     return {
-        name: (f"{(response.strip() or '{}').replace('{}', quote(name))} ~{terms}", table)
-        for name in outcomes
+        name: ({**formula, first: _with_outcome(formula.get(first, ""), name)}, table) for name in outcomes
     }
 
 
-def _by_group(formula: str, table: pd.DataFrame, by: str) -> dict[Hashable, tuple[str, pd.DataFrame]]:
+def _with_outcome(formula: str, name: str) -> str:
+    response, tilde, terms = str(formula).partition("~")
+    if not isinstance(formula, str) or not tilde or (response.strip() and "{}" not in response):
+        raise GeovaryError(f'With outcomes=, write the formula as "~ x" or "log({{}}) ~ x", not {formula!r}.')
+    return f"{(response.strip() or '{}').replace('{}', quote(name))} ~{terms}"
+
+
+def _by_group(formula: Any, table: pd.DataFrame, by: str) -> dict[Hashable, tuple[Any, pd.DataFrame]]:
     by = find_column(table.columns, by)
     if table[by].isna().any():
         raise GeovaryError(
