@@ -1,5 +1,6 @@
 """Many independent jobs: in this process, on local worker processes, or on the active Dask cluster."""
 
+import math
 import os
 import pickle
 import sys
@@ -19,6 +20,19 @@ from geovary.errors import GeovaryError
 T = TypeVar("T")
 
 _on_worker: ContextVar[bool] = ContextVar("on_worker", default=False)
+
+# About how long a worker takes to import the library and load its kernels, and how long an idle one is kept.
+_SECONDS_TO_START, _SECONDS_KEPT = 2.0, 300
+
+
+class _Workers:
+    last_used = -math.inf
+
+    def waiting(self) -> bool:
+        return time.monotonic() - self.last_used < _SECONDS_KEPT
+
+
+_workers = _Workers()
 
 
 @dataclass(frozen=True)
@@ -56,23 +70,26 @@ def run_all(
     *,
     progress: Callable[[str, int, int | None], None] | None = None,
     stage: str = "Fitting",
+    alike: bool = False,
 ) -> list[Outcome[T]]:
     """`function(job)` for each job, in order. A job that fails or kills its worker loses no other.
 
     threads: the most processes to use, by default one for each core. With 1 the jobs run in this process,
         even with a Dask client open.
+    alike: the jobs take about equally long, and none is likely to exhaust the memory. By default the first then runs
+        here, and its time tells whether the others are worth starting processes for.
     """
     threads = threads if threads is None else arguments.count("threads", threads)
     tasks = [(i, function, job) for i, job in enumerate(jobs)]
     outcomes: dict[int, Outcome[T]] = {}
-    for index, outcome in _dispatch(tasks, own_threads(threads)):
+    for index, outcome in _dispatch(tasks, own_threads(threads), alike):
         outcomes[index] = outcome
         if progress is not None:
             progress(stage, len(outcomes), len(tasks))
     return [outcomes[i] for i in range(len(tasks))]
 
 
-def _dispatch(tasks: list[_Task], threads: int | None) -> _Finished:
+def _dispatch(tasks: list[_Task], threads: int | None, alike: bool) -> _Finished:
     if threads == 1:
         return map(_attempt, tasks)
     if (client := _dask_client()) is not None:
@@ -82,7 +99,17 @@ def _dispatch(tasks: list[_Task], threads: int | None) -> _Finished:
     workers = threads or cpu_count()
     if min(workers, len(tasks)) <= 1:
         return map(_attempt, tasks)
+    if alike and threads is None and not _workers.waiting():
+        return _here_first(tasks, workers)
     return _surviving(partial(_on_processes, min(workers, len(tasks))), tasks)
+
+
+def _here_first(tasks: list[_Task], workers: int) -> _Finished:
+    start, rest = time.perf_counter(), tasks[1:]
+    first = _attempt(tasks[0])
+    saved = (time.perf_counter() - start) * (len(rest) - math.ceil(len(rest) / workers))
+    yield first
+    yield from _dispatch(rest, workers if saved > _SECONDS_TO_START else 1, False)
 
 
 def _dask_client() -> Any:
@@ -128,7 +155,8 @@ def _on_processes(workers: int, tasks: list[_Task]) -> _Finished:
     )
     # Memory-mapped arguments would be read-only, for which every kernel would compile again.
     pool = Parallel(workers, backend, return_as="generator_unordered", max_nbytes=None, batch_size=1)
-    return pool(delayed(_attempt_on_worker)(task) for task in tasks)
+    yield from pool(delayed(_attempt_on_worker)(task) for task in tasks)
+    _workers.last_used = time.monotonic()
 
 
 def _end_with(parent: int) -> None:
