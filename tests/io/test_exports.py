@@ -65,7 +65,12 @@ def test_the_folder_records_what_made_it(folder):
         gv.__version__,
     ]
     assert {*record["files"], "run.json"} == {path.name for path in folder.iterdir()}
-    assert set(exports.FILES) - set(record["files"]) == {"effects.csv", "risk_by_level.csv"}
+    assert set(exports.FILES) - set(record["files"]) == {
+        "effects.csv",
+        "risk_by_level.csv",
+        "categories.csv",
+        "survival.csv",
+    }
     assert not record["left_out"]
 
 

@@ -21,6 +21,7 @@ from geovary.results.model.fitted_model import FittedModel, Part
 from geovary.results.model.signatures import OMITTED, passed
 from geovary.results.summary import summary
 from geovary.sparse.threads import with_serial_blas
+from geovary.translation import plain
 
 if TYPE_CHECKING:
     from geovary.plots.accessor import Plots
@@ -52,7 +53,7 @@ class OutputMethods(FittedModel):
             >>> print(" ".join(fit.findings()))
         """
         with language_option.language(language):
-            return findings(self)
+            return list(map(plain, findings(self)))
 
     def methods_text(self, *, language: str | None = None) -> str:
         """A description of the model, its priors and how it was fitted.
@@ -67,7 +68,7 @@ class OutputMethods(FittedModel):
             >>> print(fit.methods_text())
         """
         with language_option.language(language):
-            return methods_text(self)
+            return plain(methods_text(self))
 
     def caption(
         self,
@@ -108,7 +109,7 @@ class OutputMethods(FittedModel):
         """
         options = passed(locals(), "self", "language")
         with language_option.language(language):
-            return caption(self, **options)
+            return plain(caption(self, **options))
 
     @property
     def plot(self) -> "Plots":

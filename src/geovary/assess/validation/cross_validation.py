@@ -140,7 +140,7 @@ def cross_validate(
         refits = {name: refit_of(one, method) for name, one in model.items()}
         own = joint_folds({name: refit.model for name, refit in refits.items()}, scheme, folds, horizon, seed)
         return cast(Validation, _validate_together(refits, own, level, threads, progress))
-    refit = refit_of(model, method)
+    refit = refit_of(cast(FittedModel, model), method)
     chosen = make_folds(refit.model, scheme, folds, horizon, seed)
     return validate([refit], chosen, level, threads, progress)[0]
 

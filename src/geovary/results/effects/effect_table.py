@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from geovary import arguments
@@ -64,7 +65,7 @@ def effect_table(
         )
     if values is not None:
         keys, ours = table.loc[:, :"estimate"].iloc[:, :-1], table.loc[:, "estimate":]
-        table = keyed(keys, {**ours, "reference": in_words(values)})
+        table = keyed(keys, {**ours, "reference": np.full(len(keys), in_words(values))})
     table.attrs |= {"measure": measure, "reference": values}
     return table
 

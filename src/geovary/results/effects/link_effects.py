@@ -27,7 +27,7 @@ class LinkEffect:
         design = fit.design
         self.fixed = [design.fixed[j] for j in fixed_columns_of(design, term, part)]
         self.fields = () if self.fixed else design.find(term, part)
-        self.parts = list(dict.fromkeys(one.part for one in (*self.fixed, *self.fields)))
+        self.parts = list(dict.fromkeys([c.part for c in self.fixed] + [field.part for field in self.fields]))
 
     @property
     def is_curve(self) -> bool:

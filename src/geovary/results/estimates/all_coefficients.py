@@ -1,5 +1,6 @@
 """Several coefficients in one table, with the names of the areas."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -96,7 +97,7 @@ def _chosen(design: Design, names: Any, part: Part, deviation: bool) -> list[Coe
         found = [
             find_coefficient(design, name, one)
             for name in arguments.names("name", names, "Intercept")
-            for one in ((design.parts_with(name) if part is None else []) or [part])
+            for one in _parts(design, name, part)
         ]
     if not found:
         raise GeovaryError(
@@ -105,6 +106,10 @@ def _chosen(design: Design, names: Any, part: Part, deviation: bool) -> list[Coe
             else "There is no coefficient to show. Name at least one, or see fit.model.fields for the fields."
         )
     return found
+
+
+def _parts(design: Design, name: str, part: Part) -> Sequence[Part]:
+    return (design.parts_with(name) if part is None else []) or [part]
 
 
 def _stacked(design: Design, keys: list[pd.DataFrame]) -> pd.DataFrame:

@@ -32,7 +32,7 @@ from geovary.results.risk.risk_cells import Cells, cells_of
 from geovary.results.risk.standardisation import Standard, exposure_of, reference_rates, standard_of
 from geovary.results.tabulation.grouping import summing
 from geovary.results.tabulation.summary_columns import Columns, joined, keyed, quotient, saturated
-from geovary.translation import commas, sentences, tr
+from geovary.translation import commas, plain, sentences, tr
 from geovary.translation import joined as joined_in_prose
 
 LEVELS = ("low", "probably low", "uncertain", "probably high", "high")
@@ -81,7 +81,7 @@ def risk(
     columns["relative_to"] = pd.array([_label(fit.design, standard)] * len(cells), dtype=str)
     table = keyed(cells.keys, columns)
     table.attrs["reference"] = standard.value
-    table.attrs["description"] = _description(rows, cells, standard, people and people[0], per)
+    table.attrs["description"] = plain(_description(rows, cells, standard, people and people[0], per))
     return table
 
 

@@ -322,7 +322,8 @@ def coordinates_of(rows: PredictionRows, coords: Any) -> dict[str, Array]:
     if space is None or space.discrete:
         raise GeovaryError('Name the columns of the grid that hold its coordinates, as coords=("X", "Y").')
     values = _numbers(space.frame(rows.given))
-    if (mesh := require(space, Mesh, "A centre of gravity")).geographic:
+    mesh = require(space, Mesh, "A centre of gravity")
+    if mesh.geographic and mesh.longitude is not None:
         # Longitudes run on past the date line, so that neighbouring cells have neighbouring values.
         east = values[mesh.longitude]
         values[mesh.longitude] = east - 360 * np.floor((east - western_edge(east)) / 360)
