@@ -57,3 +57,14 @@ def test_the_report_is_in_the_language_asked_for(panel):
     assert not finding.isascii()
     assert finding[-8:] in Path("out/report.html").read_text("utf-8")
     assert "language='zh'" in json.loads(Path("out/run.json").read_text("utf-8"))["python"]
+
+
+def test_strata_are_added_up_into_expected_counts(panel):
+    flags = "--cases cases --population pop --strata kind --expected-by area --family poisson --out out -q"
+    line = f"fit panel.csv --formula 'observed ~ expected(expected)' {flags}"
+    assert CliRunner().invoke(geovary, shlex.split(line), catch_exceptions=False).exit_code == 0
+    rates = panel.groupby("kind").cases.transform("sum") / panel.groupby("kind")["pop"].transform("sum")
+    assert_allclose(
+        pd.read_csv("out/fitted.csv").estimate, (rates * panel["pop"]).groupby(panel.area).sum(), rtol=1e-3
+    )
+    assert "--expected-by" in run("--cases cases", 1)

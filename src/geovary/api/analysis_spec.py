@@ -85,6 +85,10 @@ class AnalysisSpec:
     number: tuple[str, ...] = ()
     amount: tuple[str, ...] = ()
     date: tuple[str, ...] = ()
+    cases: str | None = None
+    population: str | None = None
+    strata: tuple[str, ...] = ()
+    expected_by: tuple[str, ...] = ()
     map: str | None = None
     id: str | None = None
     map_id: str | None = None
@@ -206,6 +210,11 @@ class AnalysisSpec:
         if order or any(types.values()):
             options = {**{name: list(columns) for name, columns in types.items()}, "order": order}
             yield _Call("table", "retype", (_TABLE,), options)
+        if self.cases or self.population or self.strata or self.expected_by:
+            if not (self.cases and self.population and self.expected_by):
+                raise GeovaryError("Expected counts need --cases, --population and --expected-by.")
+            options = {"cases": self.cases, "population": self.population, "strata": list(self.strata)}
+            yield _Call("table", "expected_counts", (_TABLE,), {**options, "by": list(self.expected_by)})
 
     def _space_calls(self) -> Iterator[_Call]:
         if self.map and self.coords:
