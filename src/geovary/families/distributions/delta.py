@@ -20,7 +20,7 @@ from geovary.families.distributions.lognormal import Lognormal
 from geovary.families.distributions.truncated import TruncatedNbinom1, TruncatedNbinom2, TruncatedPoisson
 from geovary.families.distributions.two_part import LINEAR, TwoPart, product_derivatives
 from geovary.families.family import Family, Predictor, Support
-from geovary.families.likelihood import Bivariate, Likelihood, Univariate, symmetric
+from geovary.families.likelihood import Bivariate, Likelihood, Univariate, quiet, symmetric
 from geovary.families.links import LINKS, PROBABILITY_LINKS
 from geovary.families.response import Response
 from geovary.families.response_checks import Checks
@@ -64,6 +64,18 @@ class DeltaLikelihood(Bivariate):
         for row, term in zip(triangle, self.presence.jet(eta[0], order), strict=True):
             row[0] = row[0] + term
         return triangle
+
+    @quiet
+    def part_log_density(self, eta: Array, part: int) -> Array:
+        if self.poisson_link:
+            return self.log_density(eta)
+        if part == 0:
+            return self.presence.log_density(eta[:1])
+        return np.where(self.present, self.size.log_density(eta[1:]), 0.0)
+
+    @quiet
+    def scores(self, eta: Array) -> Array:
+        return np.where(self.present, self.size.scores(self._size_predictor(eta, 0)[0][None]), 0.0)
 
     def theta_triangles(self, eta: Array) -> list[list[Jet]]:
         predictor, crowding = self._size_predictor(eta, 2)

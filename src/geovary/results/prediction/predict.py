@@ -88,7 +88,7 @@ def raster_columns(fit: FittedModel, offset: bool, exclude: Any, interval: str |
     left_out = excluded_effects(design, exclusions(exclude))
     inputs = design.response_reader.columns if interval == "observation" else []
     used = used_columns(design, left_out, arguments.flag("offset", offset))
-    return [*design.place_columns, *design.time_columns, *used, *inputs]
+    return [*design.place_columns, *design.time_columns, *used, *design.history.columns, *inputs]
 
 
 def _chunks(
