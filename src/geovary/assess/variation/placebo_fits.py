@@ -109,7 +109,7 @@ def run_placebos(fit: FittedModel, name: str, n: int, seed: int, level: float, p
     refit = Refit(fit.model, fit.method if fit.plug_in else "bayes", Settings(integrate=False))
     job = partial(_refit, refit, formula_text(formulas), first.part, level)
     found = [_measured(fit, tests, level)]
-    found += [outcome.unwrap() for outcome in run_all(job, list(drawn.T), fit.settings.threads)]
+    found += [outcome.unwrap() for outcome in run_all(job, list(drawn.T), fit.settings.threads, alike=True)]
     table = pd.concat([rows for rows, _, _ in found], keys=range(n + 1), names=["placebo"])
     table = table.reset_index(level=0).reset_index(drop=True)
     ranks = table.groupby("over").evidence.rank(method="max", ascending=False)
