@@ -56,7 +56,8 @@ def predict(
             "leave out scale= and part=."
         )
 
-    blocks, whole = [], predictors(fit, new, offset, exclude)
+    noise = bool(interval == "observation" or terms or number not in (None, *fit.design.family.mean_parts))
+    blocks, whole = [], predictors(fit, new, offset, exclude, noise)
     limits = None if threshold is None else thresholds(fit, new, whole, threshold, interval)
     for some, block in whole.blocks():
         own = None if limits is None else limits[some]

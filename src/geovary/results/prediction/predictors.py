@@ -156,14 +156,17 @@ class PredictionRows:
         return self.design.response_reader.require(self.response)
 
 
-def predictors(fit: FittedModel, new: Any = None, offset: bool = True, exclude: Any = None) -> PredictionRows:
+def predictors(
+    fit: FittedModel, new: Any = None, offset: bool = True, exclude: Any = None, noise: bool = True
+) -> PredictionRows:
     """For the rows of `new`, or of the fitted table. New periods and groups extend the posterior.
 
     The terms that `exclude` names are set to zero. The columns that only they use may be absent or blank.
+    Without `noise`, so may those that only a predictor outside the mean uses, which the caller must then not read.
     """
     design, offset, without = fit.design, arguments.flag("offset", offset), exclusions(exclude)
     left_out = excluded_effects(design, without)
-    spare = spare_columns(design, left_out)
+    spare = spare_columns(design, left_out, noise)
     if new is None:
         return PredictionRows(design, fit.posterior, design.table, offset, without)
     given = read_rows(new, design.space)
@@ -171,7 +174,7 @@ def predictors(fit: FittedModel, new: Any = None, offset: bool = True, exclude: 
         raise GeovaryError("The table to predict has no rows. Check the filter that made it.")
     given = design.history.lagged(given)
     if spare and any(
-        match_column(given.columns, name) is None for name in used_columns(design, left_out, False)
+        match_column(given.columns, name) is None for name in used_columns(design, left_out, False, noise)
     ):
         # The place or period may be what gives a column that the table lacks, such as an area's province.
         spare = [name for name in spare if name not in (*design.place_columns, *design.time_columns)]
@@ -208,14 +211,18 @@ def excluded_effects(design: Design, terms: tuple[str, ...]) -> list[Effect]:
     return list(dict.fromkeys(effects))
 
 
-def used_columns(design: Design, left_out: Sequence[Effect] = (), offset: bool = True) -> list[str]:
-    """The columns that the linear predictors read."""
-    used = [name for column in design.fixed for name in column.variables]
-    used += [
-        name for effect in design.effects if effect not in left_out for name in columns_of(design, effect)
-    ]
+def used_columns(
+    design: Design, left_out: Sequence[Effect] = (), offset: bool = True, noise: bool = True
+) -> list[str]:
+    """The columns that the linear predictors read; without `noise`, only those that enter the mean."""
+    parts = range(len(design.formulas)) if noise else design.family.mean_parts
+    effects = [effect for effect in design.effects if effect.part in parts and effect not in left_out]
+    used = [name for column in design.fixed if column.part in parts for name in column.variables]
+    used += [name for effect in effects for name in columns_of(design, effect)]
     if offset:
-        used += [name for formula in design.formulas for node in formula.offsets for name in sources_of(node)]
+        used += [
+            name for part in parts for node in design.formulas[part].offsets for name in sources_of(node)
+        ]
     return list(dict.fromkeys(used))
 
 
@@ -226,10 +233,10 @@ def factor_columns(design: Design) -> set[str]:
     return set(map(key_of, nodes))
 
 
-def spare_columns(design: Design, left_out: Sequence[Effect]) -> list[str]:
-    """The columns that only these effects read."""
-    used = used_columns(design, left_out) if left_out else []
-    return list(dict.fromkeys(n for effect in left_out for n in columns_of(design, effect) if n not in used))
+def spare_columns(design: Design, left_out: Sequence[Effect], noise: bool = True) -> list[str]:
+    """The columns that only these effects read, or, without `noise`, only they and predictors outside the mean."""
+    used = used_columns(design, left_out, noise=noise)
+    return [name for name in used_columns(design) if name not in used]
 
 
 def columns_of(design: Design, effect: Effect) -> list[str]:
