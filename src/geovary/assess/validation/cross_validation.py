@@ -155,7 +155,7 @@ def validate(
     jobs = [
         (refit, fold, folds.scheme, level, threads) for refit in refits for fold in folds.by_label.values()
     ]
-    outcomes = iter(run_all(_predict_fold, jobs, threads, progress=progress, stage="Validating"))
+    outcomes = iter(run_all(_predict_fold, jobs, threads, progress=progress, stage="Validating", alike=True))
     return [
         _gathered(refit.model.design, folds, {label: next(outcomes) for label in folds.by_label}, level)
         for refit in refits
@@ -180,7 +180,7 @@ def _validate_together(
         _require_known_lags(refits[name].model.design, own)
     each = [{name: own.by_label[k] for name, own in folds.items() if k in own.by_label} for k in labels]
     jobs = [(first, held, level, threads) for held in each]
-    done = run_all(_predict_together, jobs, threads, progress=progress, stage="Validating")
+    done = run_all(_predict_together, jobs, threads, progress=progress, stage="Validating", alike=True)
     found = JointValidation()
     for name, own in folds.items():
         outcomes = {

@@ -71,7 +71,7 @@ def sensitivity_rows(
         )
     before, refit = _conclusions(fit, level), refit_of(fit)
     outcomes = run_all(
-        _refit, [(refit, dict(changes), level, threads) for changes in variants.values()], threads
+        _refit, [(refit, dict(changes), level, threads) for changes in variants.values()], threads, alike=True
     )
     rows: list[tuple[Any, ...]] = []
     for name, outcome in zip(variants, outcomes, strict=True):

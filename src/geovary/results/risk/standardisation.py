@@ -66,7 +66,7 @@ def standard_of(rows: PredictionRows, cells: Cells, reference: float | None, str
     design, exposure = rows.design, exposure_of(rows.design)
     given = None if reference is None else arguments.positive("reference", reference)
     marked = design.formulas[design.family.offset_part].expected
-    used = used_columns(design, rows.left_out, offset=False)
+    used = used_columns(design, rows.left_out, offset=False, noise=False)
     differing = _differing(design, cells, used)
     chosen = differing if strata is None else _chosen(arguments.names("strata", strata, "age"), used)
     if marked and strata is not None and chosen:

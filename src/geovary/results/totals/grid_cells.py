@@ -37,7 +37,7 @@ def read_grid(fit: FittedModel, grid: Any, area: Any, by: Any, cell: Any, exclud
         raise GeovaryError(
             tr("Give a grid: a table with one row per cell and period. gv.repeat_grid makes one.")
         )
-    rows = predictors(fit, grid, offset=False, exclude=exclude)
+    rows = predictors(fit, grid, offset=False, exclude=exclude, noise=False)
     table = rows.given
     if design.time and match_column(table.columns, design.time) is None:
         raise GeovaryError(
