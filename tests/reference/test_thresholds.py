@@ -143,3 +143,11 @@ def test_a_threshold_beside_varying_coefficients_is_saved_tested_and_described(t
 def test_a_threshold_that_cannot_be_fitted_is_refused(term, message):
     with pytest.raises(gv.GeovaryError, match=message):
         gv.Model(f"y ~ {term}", _hinge(0)[0])
+
+
+@pytest.mark.parametrize("term", ["breakpt(x)", "logistic(x)"])
+def test_a_threshold_with_no_effect_has_a_coefficient_whose_interval_holds_zero(term):
+    x, y = np.random.default_rng(3).normal(size=(2, 200))
+    coefficient = gv.fit(f"y ~ {term}", pd.DataFrame({"x": x, "y": y}), threads=1).hyper().iloc[-1]
+    assert coefficient.lower < 0 < coefficient.upper
+    assert coefficient.lower < coefficient.estimate < coefficient.upper

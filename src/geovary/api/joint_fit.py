@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from geovary import arguments
+from geovary import arguments, language_option
 from geovary.api.prediction_methods import Names, Seed
 from geovary.assess.checks.checklist import check
 from geovary.domains.rows import read_rows
@@ -265,11 +265,12 @@ class JointFit(Outcomes[_Fit]):
         for name in part if isinstance(part, Mapping) else ():
             self[name]
 
-    def report(self, path: PathLike) -> Path:
+    def report(self, path: PathLike, *, language: str | None = None) -> Path:
         """Writes the loadings and every outcome's report as one HTML file that needs no network.
 
         Args:
             path: the file to write.
+            language: as for `Fit.report`.
 
         Returns:
             The file's path.
@@ -279,7 +280,8 @@ class JointFit(Outcomes[_Fit]):
         """
         from geovary.report.joint_document import write_joint_report
 
-        return write_joint_report(self, path)
+        with language_option.language(language):
+            return write_joint_report(self, path)
 
     def save(self, path: PathLike, *, keep: str | Sequence[str] = ()) -> Path:
         """Writes the whole joint model as one file, which `geovary.load` reads.

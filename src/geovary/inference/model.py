@@ -68,7 +68,9 @@ class LatentModel:
     @cached_property
     def hypers(self) -> tuple[Hyper, ...]:
         """The entries of theta, held ones included: the family's, the fields' as first used, the multipliers'."""
-        owners = self.fields if self.multipliers is None else (*self.fields, self.multipliers)
+        owners: tuple[Any, ...] = (
+            self.fields if self.multipliers is None else (*self.fields, self.multipliers)
+        )
         return tuple(dict.fromkeys([*self.family_hypers, *(h for owner in owners for h in owner.hypers)]))
 
     @cached_property

@@ -95,5 +95,6 @@ class _OwnRows(System):
         """The other outcomes' rows get the average of our weights, which settles their own flat directions."""
         count, n = self._whole.model.offset.shape
         whole = np.eye(count)[..., None] * np.full(n, np.einsum("ppn->pn", weight).mean())
-        whole[np.ix_(*[self._placement.parts] * 2, np.arange(n)[self._placement.rows])] = weight
+        parts = np.array(self._placement.parts)
+        whole[np.ix_(parts, parts, np.arange(n)[self._placement.rows])] = weight
         return self._whole.factor(prior, whole)

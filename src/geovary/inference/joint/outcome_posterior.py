@@ -109,9 +109,7 @@ class MixtureOutcome(OutcomePosterior):
 
     @cached_property
     def estimate(self) -> Array:  # type: ignore[override]
-        return sum(
-            weight * (transformation @ alone.estimate) for weight, alone, transformation in self._alone()
-        )
+        return np.sum([weight * (own @ alone.estimate) for weight, alone, own in self._alone()], axis=0)
 
     @cached_property
     def _theta_slopes(self) -> Array:
@@ -232,6 +230,7 @@ class MixtureOutcome(OutcomePosterior):
             found = [(p, *piece) for p, matrix in enumerate(block) for piece in self._pieces(matrix, moving)]
             skewness = self._skewness(block[0]) if skew and len(block) == 1 else None
             for chunk in self.joint.moments([piece for _, piece, _ in found]):
+                assert chunk.covariances is not None and chunk.modes is not None
                 factors = np.zeros((1 + len(self._values), len(block), len(found), chunk.means.shape[-1]))
                 for j, (p, _, factor) in enumerate(found):
                     factors[:, p, j] = factor if factor.shape[1] == 1 else factor[:, chunk.rows]
@@ -270,7 +269,7 @@ class MixtureOutcome(OutcomePosterior):
     def _skewness(self, matrix: Sparse) -> Array | None:
         """That at the central theta, as for any other model."""
         matrix = matrix @ self.central
-        found = [chunk.skewness for chunk in self.joint.conditional().moments([matrix], skew=True)]
+        found: Any = [chunk.skewness for chunk in self.joint.conditional().moments([matrix], skew=True)]
         if found[0] is None:
             return None
         if self.joint.unbounded is None:

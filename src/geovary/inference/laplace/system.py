@@ -251,7 +251,7 @@ class System:
         inner, paired, outer = varying.inner, varying.paired, varying.outer
         traces = paired.of_terms(self._gram.products(inverse))
         traces *= stacked_rows.row_weights(weight, self._crossed)[paired.rows]
-        forms = sum(u.ravel()[inner.rows] * v[inner.columns] for u, v in pairs)
+        forms = np.sum([u.ravel()[inner.rows] * v[inner.columns] for u, v in pairs], axis=0)
         gradient[varying.positions] = paired.chain(self._slopes, traces) + inner.chain(self._slopes, forms)
         if outer is not None:
             forms = pairs[0][0].ravel()[outer.rows] * theta[self.n_hypers + outer.columns]

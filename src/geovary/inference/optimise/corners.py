@@ -71,7 +71,7 @@ class Profile:
         theta = near.trial.theta.copy()
         theta[self.i], theta[self.outer] = t, theta[self.outer] + step
         trial = self.objective.near(near.trial, theta, accuracy)
-        return trial and self.of(trial)
+        return None if trial is None else self.of(trial)
 
     def lowest(self, trial: Trial, tolerance: float) -> Trial:
         """A point downhill of this one, within about `tolerance` of a minimum."""

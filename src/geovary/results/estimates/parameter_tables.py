@@ -111,7 +111,7 @@ def hyperparameters(fit: FittedModel, level: float = 0.95) -> pd.DataFrame:
     table["note"] = pd.Series(notes, dtype=str)
     table = table.drop(index=fit.design.latent.tied_indices).reset_index(drop=True)
     further = [
-        rows for rows in (_derived(fit, level, tail, notes), threshold_coefficients(fit, level)) if len(rows)
+        rows for rows in (_derived(fit, level, tail, notes), _thresholds(fit, level, tail)) if len(rows)
     ]
     return pd.concat([table, *further], ignore_index=True) if further else table
 
@@ -135,6 +135,28 @@ def _with_medians(fit: FittedModel, values: Array) -> Array:
             np.ptp(summary(0.6827)[rows, 2:], axis=1) / 2,
         )
     return rows
+
+
+def _thresholds(fit: FittedModel, level: float, tail: float) -> pd.DataFrame:
+    """The coefficients of threshold effects.
+
+    A curve that may be all but flat over the data can have a coefficient of any size, whose mean is then useless.
+    """
+    coefficients = threshold_coefficients(fit)
+    if coefficients is None:
+        return pd.DataFrame()
+    table = coefficients.table(level).drop(columns="p_positive").assign(note="")
+    if fit.plug_in or (table.sd < table.estimate.abs()).all():
+        return table
+    draws = coefficients.draws(4000, np.random.default_rng(0))
+    low, high, below, median, above, lower, upper = np.quantile(
+        draws, [0.025, 0.975, 0.1587, 0.5, 0.8413, tail, 1 - tail], axis=0
+    )
+    rows = table.sd > high - low
+    robust = np.column_stack([median, (above - below) / 2, lower, upper])
+    table.loc[rows, ["estimate", "sd", "lower", "upper"]] = robust[rows]
+    table.loc[rows, "note"] = MEDIAN
+    return table
 
 
 def _note(fit: FittedModel, i: int, lower: float, upper: float) -> str:

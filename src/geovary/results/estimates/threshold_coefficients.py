@@ -9,8 +9,8 @@ from geovary.results.model.fitted_model import FittedModel
 from geovary.results.tabulation.linear import Linear
 
 
-def threshold_coefficients(fit: FittedModel, level: float) -> pd.DataFrame:
-    """Rows for the table of hyperparameters: the slope of each breakpt(), and the smax of each logistic()."""
+def threshold_coefficients(fit: FittedModel) -> Linear | None:
+    """The slope of each breakpt() and the smax of each logistic(), by term and parameter. None if there are none."""
     model = fit.design.latent
     found = {
         (field.hypers[0].term, field.coefficient): place.start
@@ -18,8 +18,7 @@ def threshold_coefficients(fit: FittedModel, level: float) -> pd.DataFrame:
         if isinstance(field, ThresholdCurve)
     }
     if not found:
-        return pd.DataFrame()
+        return None
     arrays = np.ones(len(found)), list(found.values()), np.arange(len(found) + 1)
     keys = pd.DataFrame(list(found), columns=["term", "parameter"])
-    table = Linear(keys, sparse.csr_array(arrays, (len(found), model.size)), fit.posterior).table(level)
-    return table.drop(columns="p_positive").assign(note="")
+    return Linear(keys, sparse.csr_array(arrays, (len(found), model.size)), fit.posterior)

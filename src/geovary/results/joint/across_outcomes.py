@@ -107,7 +107,7 @@ def outcome_contrast(
     matrix = sparse.csr_array(sub(*(one.matrix[own] @ posterior.whole.selection(s) for one, own, s in sides)))
     if average is not None:
         places, time = {*first.place_columns, *second.place_columns}, first.time or second.time
-        staying = {"time": places, "space": {time}, "both": set()}[average]
+        staying: Any = {"time": places, "space": {time}, "both": set()}[average]
         staying |= {
             key for s in (a, b) for key in find_coefficient(fits[s].design, name, part_of(part, s)).keys
         }

@@ -37,7 +37,7 @@ def hyper_table(fits: Fits, level: float = 0.95) -> pd.DataFrame:
 
 def loading_table(fits: Fits, level: float = 0.95) -> pd.DataFrame:
     """A row for each later use of a shared field."""
-    rows, firsts = [], {}
+    rows, firsts = [], dict[Any, str]()
     for name, fit in fits.items():
         model = fit.design.latent
         for field in (field for field in model.fields if isinstance(field, SharedField)):
