@@ -11,7 +11,7 @@ from geovary.families.calculus import Jet, compose
 from geovary.families.distributions.beta import Beta
 from geovary.families.distributions.binomial import Binomial
 from geovary.families.family import Family
-from geovary.families.likelihood import Univariate
+from geovary.families.likelihood import Univariate, quiet
 from geovary.families.links import PROBABILITY_LINKS, ProbabilityLink
 from geovary.families.log_gamma import log_rising
 from geovary.families.parameter import Parameter, towards_none
@@ -45,6 +45,10 @@ class BetabinomialLikelihood(Univariate):
         jet = self._sum(eta, order, False)
         jet[0] += self.constant
         return jet
+
+    @quiet
+    def scores(self, eta: Array) -> Array:
+        return (self._sum(eta[0], 0, True)[0] - self.total[1])[None]
 
     def theta_jets(self, eta: Array) -> list[Jet]:
         jet = self._sum(eta, 2, True)

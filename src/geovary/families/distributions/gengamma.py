@@ -5,7 +5,7 @@ Q = sd is the gamma, and Q = 1 the Weibull. Everything is written to keep its di
 """
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -84,20 +84,34 @@ class GengammaLikelihood(Univariate):
             lambda: bend * (self.q / self.sd**3),
         )
 
+    @cached_property
+    def _in_theta(self) -> Array:
+        """The derivatives in log sd and in Q of the shift that keeps the mean at exp(eta), over sd; and that in Q of
+        the constant."""
+        sd, q = np.broadcast_arrays(self.sd, self.q)
+        stepped = q + _STEP * 1j
+        shifts = _log_moment(np.array([sd * (1 + _STEP * 1j), sd]), np.array([q, stepped])).imag / sd
+        return np.array([*shifts, _stirling_remainder(stepped**2).imag]) / _STEP
+
+    def _scores(self, w: Array, depth: Array, slope: Array) -> list[Array]:
+        shift_in_sd, shift_in_q, constant = self._in_theta
+        if self.plain:
+            depth_in_q = (w * slope - 2 * depth) / self.q
+        else:
+            depth_in_q = w * (depth - 2 * w * w * _exponential_tail(self.q * w))
+        return [slope * (w - shift_in_sd) - 1, -constant - depth_in_q - slope * shift_in_q]
+
+    @quiet
+    def scores(self, eta: Array) -> Array:
+        return np.array(self._scores(*self._standardised(eta[0])[:3]))
+
     def theta_jets(self, eta: Array) -> list[Jet]:
         sd, q, (w, depth, slope, bend) = self.sd, self.q, self._standardised(eta)
-        # How w moves with log sd, and with Q, through the shift that keeps the mean at exp(eta).
-        by_sd = _log_moment(sd * (1 + _STEP * 1j), q).imag / _STEP / sd - w
-        by_q = _log_moment(sd, q + _STEP * 1j).imag / _STEP / sd
-        constant = _stirling_remainder((q + _STEP * 1j) ** 2).imag / _STEP
-        depth_in_q = w * (depth - 2 * w * w * _exponential_tail(q * w))
+        # How w moves with log sd, and with Q.
+        by_sd, by_q, (first, second) = self._in_theta[0] - w, self._in_theta[1], self._scores(w, depth, slope)
         return [
-            [-1 - slope * by_sd, (bend * by_sd - slope) / sd, bend * (2 - q * by_sd) / sd**2],
-            [
-                -constant - depth_in_q - slope * by_q,
-                (w * slope - depth + bend * by_q) / sd,
-                -bend * (w + q * by_q) / sd**2,
-            ],
+            [first, (bend * by_sd - slope) / sd, bend * (2 - q * by_sd) / sd**2],
+            [second, (w * slope - depth + bend * by_q) / sd, -bend * (w + q * by_q) / sd**2],
         ]
 
 

@@ -6,7 +6,7 @@ The Weibull has one function, log t itself. `cox` has a few, which together make
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ _by_then = PROBABILITY_LINKS["cloglog"].success
 
 def _combined(basis: Array, shapes: Any) -> Array:
     """The sum of each function times its shape. A shape may differ by draw or by row."""
-    return sum(shape * values for shape, values in zip(shapes, basis, strict=True))
+    return reduce(np.add, (shape * values for shape, values in zip(shapes, basis, strict=True)))
 
 
 class FollowUp:

@@ -40,6 +40,16 @@ class TruncatedLikelihood(Univariate):
         seen = self.family.log_seen(eta, self.working, order)
         return [a - b for a, b in zip(self.whole.jet(eta, order), seen, strict=True)]
 
+    @quiet
+    def scores(self, eta: Array) -> Array:
+        if not len(self.working):
+            return np.empty((0, *eta.shape[1:]))
+        rate = self.family.log_rate(eta[0], self.working, 1)
+        return (
+            self.whole.scores(eta)
+            - _above_zero(rate[0], 1)[1] * self.family.log_rate_in_theta(rate, self.working)[0]
+        )
+
     def theta_jets(self, eta: Array) -> list[Jet]:
         if not len(self.working):
             return []
@@ -66,7 +76,7 @@ class Truncated(Counts):
         """The jet of log r in eta."""
 
     def log_rate_in_theta(self, rate: Jet, working: Any) -> Jet:
-        """Given that jet to the third order, the jet of d log r / d log phi."""
+        """Given that jet, the jet of d log r / d log phi, to one order less."""
         raise NotImplementedError
 
     @abstractmethod
@@ -238,4 +248,4 @@ class TruncatedNbinom2(TruncatedNegativeBinomial):
         return compose(logarithm, soft)
 
     def log_rate_in_theta(self, rate: Jet, working: Any) -> Jet:
-        return [1 - rate[1], -rate[2], -rate[3]]
+        return [1 - rate[1], *(-term for term in rate[2:])]
