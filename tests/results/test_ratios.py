@@ -204,3 +204,12 @@ def test_an_average_is_the_same_for_people_and_for_their_strata(people, formula,
         for rows in (each, strata)
     ]
     assert_allclose(tables[0][ENDS], tables[1][ENDS], rtol=1e-3)
+
+
+@pytest.mark.parametrize("fields", ["", " + time(1, sd=0.1)"])
+def test_a_trend_in_the_time_column_is_read_against_its_median(panel, fields):
+    fit = gv.fit(f"cases ~ year + poly(x, 2){fields}", panel, time="year", family="poisson", method="ml")
+    table = fit.effect("year", ratio=True)
+    assert table.attrs["reference"] == {"year": 2003}
+    assert_allclose(table[ENDS].iloc[-1], fit.coef("year", per=2, ratio=True)[ENDS].iloc[0], rtol=1e-6)
+    assert list(fit.fixed(per=2).per[1:]) == [2, 1, 1]

@@ -11,7 +11,7 @@ from geovary.design import Effect
 from geovary.errors import GeovaryError
 from geovary.results.effects import response_effects
 from geovary.results.effects.link_effects import LinkEffect
-from geovary.results.effects.references import in_words, is_measured, reference_values
+from geovary.results.effects.references import in_words, is_numeric, reference_values
 from geovary.results.estimates import lag_effects
 from geovary.results.estimates.ratios import Per, amount, ratio_name, require_ratio
 from geovary.results.model.fitted_model import FittedModel, Part
@@ -124,7 +124,7 @@ def _on_response_scale(
     names = response_effects.covariates_of(fit, term, part)
     if ratio and reference is None:
         usual = response_effects.requested_values(design, names, None)
-        reference = {name: "median" if is_measured(design, name) else usual[name].iloc[0] for name in names}
+        reference = {name: "median" if is_numeric(design, name) else usual[name].iloc[0] for name in names}
     values = None
     if reference is not None:
         values = reference_values(

@@ -11,7 +11,7 @@ from geovary.arrays import Array, Sparse
 from geovary.design import Design
 from geovary.design.assembly.effects import Effect
 from geovary.formula.evaluation.expressions import sources_of
-from geovary.results.effects.references import is_measured, reference_values, with_references
+from geovary.results.effects.references import is_numeric, reference_values, with_references
 from geovary.results.estimates.ratios import Per, amount_of, require_amount
 from geovary.results.estimates.term_effects import fixed_columns_of, term_effect
 from geovary.results.model.fitted_model import FittedModel, Part
@@ -49,7 +49,7 @@ class LinkEffect:
         if not self.is_curve:
             return None
         design, keys = self.fit.design, term_effect(self.fit, self.term, None, self.part).keys
-        return {n: "median" if is_measured(design, n) else keys[n].iloc[0] for n in self.covariates}
+        return {n: "median" if is_numeric(design, n) else keys[n].iloc[0] for n in self.covariates}
 
     def values_of(self, reference: Any) -> dict[str, Any]:
         def curve() -> tuple[pd.DataFrame, Array]:

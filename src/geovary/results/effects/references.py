@@ -19,13 +19,20 @@ from geovary.results.prediction.predictors import factor_columns
 Curve = Callable[[], tuple[pd.DataFrame, Array]]
 
 
-def is_measured(design: Design, name: str) -> bool:
-    """Whether a column holds amounts, which have a mean, and not levels, places or periods."""
+def is_numeric(design: Design, name: str) -> bool:
+    """Whether a column holds numbers that have a median, and not levels or the ids of areas."""
+    ids = design.place_columns if design.space is not None and design.space.discrete else ()
     return (
         name in design.table.columns
         and design.table[name].dtype.kind in "iuf"
-        and name not in (*factor_columns(design), *design.place_columns, *design.time_columns)
+        and name not in (*factor_columns(design), *ids)
     )
+
+
+def is_measured(design: Design, name: str) -> bool:
+    """Whether a column can be set to any number: it is numeric, and no field takes its place or period from it."""
+    keys = [design.place_columns * e.over_space + design.time_columns * e.over_time for e in design.effects]
+    return is_numeric(design, name) and not any(name in own for own in keys)
 
 
 def reference_values(design: Design, reference: Any, names: Sequence[str], curve: Curve) -> dict[str, Any]:
@@ -57,17 +64,20 @@ def _value(design: Design, name: str, value: Any) -> Any:
     """The value itself, or None for the one at which the effect is lowest."""
     if not pd.api.types.is_scalar(value) or pd.isna(value):
         raise GeovaryError(f"reference= takes one value of {name}, not {value!r}.")
-    if not is_measured(design, name):
-        return value
     if not isinstance(value, str):
-        return arguments.number("reference", value)
+        return arguments.number("reference", value) if is_measured(design, name) else value
+    if not is_numeric(design, name):
+        return value
     arguments.choice("reference", value, ("median", "mean", "lowest"))
-    column, weights = design.table[name][design.observed].to_numpy(float), design.latent.response.weights
+    column, weights = design.table[name][design.observed].to_numpy(), design.latent.response.weights
     if value == "lowest":
         return None
-    return float(
-        quantiles(column, [0.5], weights)[0] if value == "median" else np.average(column, weights=weights)
-    )
+    if value == "mean":
+        return float(np.average(column, weights=weights))
+    if is_measured(design, name):
+        return float(quantiles(column.astype(float), [0.5], weights)[0])
+    # Halfway between two periods is no period.
+    return np.quantile(column, 0.5, method="inverted_cdf", weights=weights).item()
 
 
 def in_words(values: Mapping[str, Any]) -> str:

@@ -110,6 +110,8 @@ def _amount(design: Design, measure: Measure, per: Per) -> float:
         return 1.0
     if chosen == "sd":
         return measure.spread
+    if measure.index is not None:  # one column of poly(x, 2) cannot change by itself
+        return 1.0
     if chosen != "iqr":
         return float(chosen)
     low, high = quantiles(design.values_of(measure), [0.25, 0.75], design.latent.response.weights)
