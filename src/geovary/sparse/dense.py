@@ -7,15 +7,16 @@ large blocks are copied. Each entry's sum is taken in one order, however a produ
 from typing import Any
 
 from geovary.sparse.kernel import routine
-from geovary.sparse.vectors import LANES, TILE_COLUMNS, TILE_ROWS, at, copy_run, tile
+from geovary.sparse.vectors import LANES, TILE_COLUMNS, TILE_ROWS, at, copy_run, prefetch, tile
 
 # What `multiply` does with the product. LOWER also changes some entries just above the diagonal.
 SET, ADD, LOWER = 0, 1, 2
 
 # A strip of the left factor this deep, and a block of the right this wide, stay in the cache.
-_DEPTH, _WIDTH = 192, 240
+_DEPTH, _WIDTH = 128, 384
 # A factor whose numbers lie spread over more places than this is copied, if it will be read several times.
 _WORTH_COPYING = 10_000
+_CACHE_LINE = 8
 SCRATCH = _DEPTH * (TILE_ROWS + _WIDTH)
 
 
@@ -36,10 +37,18 @@ def _gather(target: Any, lead: int, source: Any, down: int, across: int, rows: i
         for j in range(columns):
             for i in range(0, rows, LANES):
                 copy_run(at(target, j * lead + i), at(source, j * across + i), rows - i)
+                prefetch(at(source, j * across + i + TILE_ROWS + LANES - 1))  # for the next strip
     else:
         for j in range(columns):
             for i in range(rows):
                 target[j * lead + i] = source[j * across + i * down]
+
+
+@routine
+def _prefetch_tile(c: Any, lead: int, columns: int) -> None:
+    for j in range(columns):
+        for i in range(0, TILE_ROWS + 1, _CACHE_LINE):
+            prefetch(at(c, j * lead + i))
 
 
 @routine
@@ -77,4 +86,6 @@ def multiply(
                     height, width = rows - skipped, min(TILE_COLUMNS, end - j)
                     x, y = at(strip, skipped), at(block, (j - low) * step)
                     z = at(c, j * lead + i + skipped)
+                    if copy_left:
+                        _prefetch_tile(z, lead, width)
                     tile(height, width, depth, scale, x, strip_across, y, down, across, z, lead, adding)

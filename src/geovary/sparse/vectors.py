@@ -118,6 +118,20 @@ def copy_run(v: _Vectors, target: Any, source: Any, count: Any) -> None:
     v.store(v.load(source, mask), target, mask)
 
 
+@_instructions(types.void, _POINTER)
+def prefetch(v: _Vectors, pointer: Any) -> None:
+    """Asks for a line of memory ahead of its use. Any address will do."""
+    for_reading, second_level, data = map(_SHORT, (0, 2, 1))
+    v.call(
+        "prefetch.p0",
+        ir.VoidType(),
+        v.builder.bitcast(pointer, cgutils.voidptr_t),
+        for_reading,
+        second_level,
+        data,
+    )
+
+
 @_instructions(types.float64, _POINTER, _POINTER, types.int64)
 def dot(v: _Vectors, left: Any, right: Any, count: Any) -> Any:
     """left[:count] @ right[:count]"""
