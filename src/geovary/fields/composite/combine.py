@@ -1,15 +1,18 @@
 """Fields made of other fields: times a variance, added together, or crossed."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from geovary.arrays import Array, Sparse
+from geovary.fields.base import Field
 from geovary.fields.iid import iid
 from geovary.fields.structure import Constant, Structure, kron, log_and_slope
 from geovary.parameters.hyper import Hyper
+from geovary.parameters.scales import Log
 
 
 class Scaled(Structure):
@@ -51,6 +54,30 @@ class Scaled(Structure):
     def flow(self, theta: Array, x: Array) -> Array:
         _, slope = log_and_slope(self.hypers[0], theta[0])
         return np.concatenate([2 * slope * x[None], self.unit.flow(theta[1:], x)])
+
+
+class ScaledConstants:
+    """Those of several fields that are one fixed matrix over sd^2, worked out together as each is so little work.
+
+    members: their places among the fields. ranks: theirs.
+    """
+
+    def __init__(self, fields: Sequence[Field]) -> None:
+        self.members = [
+            k
+            for k, field in enumerate(fields)
+            if type(field) is Scaled
+            and len(field.hypers) == len(field.matrices) == 1
+            and field.hypers[0].scale == Log()
+        ]
+        own, unit_sd = [fields[k] for k in self.members], np.zeros(1)
+        self.ranks = np.array([field.rank for field in own], float)
+        self._weights = np.array([field.weights(unit_sd)[0][0] for field in own])
+        self._log_determinant = sum(field.log_determinant(unit_sd) for field in own)
+
+    def at(self, log_sds: Array) -> tuple[Array, float]:
+        """Each one's weight, and the sum of their log determinants."""
+        return self._weights * np.exp(-2 * log_sds), self._log_determinant - 2 * float(self.ranks @ log_sds)
 
 
 class Kronecker(Structure):

@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from geovary.arrays import Array, Sparse
 from geovary.fields.base import Field
+from geovary.fields.composite.combine import ScaledConstants
 from geovary.sparse import Analysis
 from geovary.sparse.patterns import coordinates
 from geovary.sparse.tree import running_total
@@ -36,6 +37,14 @@ class Pieces:
         if fixed_mean is not None and fixed_mean.any():
             self.mean = np.pad(fixed_mean, (0, self.size - len(fixed_mean)))
         self.first_piece = running_total(np.array([1, *(len(field.matrices) for field in fields)]))
+        self._plain = plain = ScaledConstants(fields)
+        self._plain_sds = np.array([hyper_indices[k][0] for k in plain.members], np.intp)
+        self._plain_pieces, ends = self.first_piece[1:][plain.members], self.first_piece.tolist()
+        self._others = [
+            (*self.fields[k], slice(ends[k + 1], ends[k + 2]))
+            for k in range(len(fields))
+            if k not in plain.members
+        ]
         fixed = np.arange(len(fixed_precision))
         parts = [
             (fixed, fixed, fixed_precision),
@@ -94,13 +103,19 @@ class Pieces:
 
     def at(self, theta: Array) -> "PriorPrecision":
         weights, slopes = np.ones(self.first_piece[-1]), np.zeros((len(theta), self.first_piece[-1]))
-        log_determinant = self._fixed_log_determinant
-        ends = self.first_piece.tolist()
-        for (field, indices), low, high in zip(self.fields, ends[1:], ends[2:], strict=False):
+        plain, log_determinant = self._plain.at(theta[self._plain_sds])
+        weights[self._plain_pieces], slopes[self._plain_sds, self._plain_pieces] = plain, -2 * plain
+        for field, indices, span in self._others:
             own = theta[indices]
-            weights[low:high], slopes[indices, low:high] = field.weights(own)
+            weights[span], slopes[indices, span] = field.weights(own)
             log_determinant += field.log_determinant(own)
-        return PriorPrecision(self, theta, weights, slopes, log_determinant)
+        return PriorPrecision(self, theta, weights, slopes, log_determinant + self._fixed_log_determinant)
+
+    def log_determinant_gradient(self, theta: Array) -> Array:
+        gradient = np.bincount(self._plain_sds, -2 * self._plain.ranks, len(theta)).astype(float)
+        for field, indices, _ in self._others:
+            gradient[indices] += field.log_determinant_gradient(theta[indices])
+        return gradient
 
     def forms(self, x: Array, y: Array) -> Array:
         """y' M_j x for each j."""
@@ -135,10 +150,7 @@ class PriorPrecision:
         return x if self.pieces.mean is None else x - self.pieces.mean
 
     def log_determinant_gradient(self) -> Array:
-        gradient = np.zeros(len(self.theta))
-        for field, indices in self.pieces.fields:
-            gradient[indices] += field.log_determinant_gradient(self.theta[indices])
-        return gradient
+        return self.pieces.log_determinant_gradient(self.theta)
 
     def flow(self, x: Array) -> Array:
         """-Q^-1 dQ x for each hyperparameter, (d, size)."""
