@@ -151,3 +151,12 @@ def test_a_threshold_with_no_effect_has_a_coefficient_whose_interval_holds_zero(
     coefficient = gv.fit(f"y ~ {term}", pd.DataFrame({"x": x, "y": y}), threads=1).hyper().iloc[-1]
     assert coefficient.lower < 0 < coefficient.upper
     assert coefficient.lower < coefficient.estimate < coefficient.upper
+
+
+def test_a_plateau_that_the_data_never_reach_is_marked():
+    x, noise = np.random.default_rng(3).normal(size=(2, 200))
+    notes = [
+        gv.fit("y ~ logistic(x)", pd.DataFrame({"x": x, "y": y + noise}), method="ml", threads=1).hyper().note
+        for y in (np.exp(x), 3 * np.tanh(2 * x))
+    ]
+    assert [note.iloc[-1] for note in notes] == ["not determined by the data", ""]

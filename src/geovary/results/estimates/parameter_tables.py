@@ -14,7 +14,7 @@ from geovary.design.assembly.effects import FixedColumn
 from geovary.inference.joint.in_whole import InWhole
 from geovary.parameters.priors import bounds_of
 from geovary.results.estimates.ratios import Per, amount_of, baseline_name, ratio_name, require_ratio
-from geovary.results.estimates.threshold_coefficients import threshold_coefficients
+from geovary.results.estimates.threshold_coefficients import beyond_the_data, threshold_coefficients
 from geovary.results.model.cache import cached
 from geovary.results.model.fitted_model import FittedModel, Part
 from geovary.results.model.outcome_fits import outcome_fits
@@ -146,6 +146,8 @@ def _thresholds(fit: FittedModel, level: float, tail: float) -> pd.DataFrame:
     if coefficients is None:
         return pd.DataFrame()
     table = coefficients.table(level).drop(columns="p_positive").assign(note="")
+    if fit.plug_in:
+        table.loc[table.term.isin(beyond_the_data(fit)), "note"] = UNDETERMINED
     if fit.plug_in or (table.sd < table.estimate.abs()).all():
         return table
     draws = coefficients.draws(4000, np.random.default_rng(0))

@@ -22,3 +22,14 @@ def threshold_coefficients(fit: FittedModel) -> Linear | None:
     arrays = np.ones(len(found)), list(found.values()), np.arange(len(found) + 1)
     keys = pd.DataFrame(list(found), columns=["term", "parameter"])
     return Linear(keys, sparse.csr_array(arrays, (len(found), model.size)), fit.posterior)
+
+
+def beyond_the_data(fit: FittedModel) -> list[str]:
+    """The logistic() terms whose estimated s50 lies outside the fitted rows, which then see one end of the curve."""
+    model, found = fit.design.latent, []
+    for field, own in zip(model.fields, model.hyper_indices, strict=True):
+        if isinstance(field, ThresholdCurve) and not field.cornered and field.hypers[0].fixed is None:
+            threshold, seen = field.hypers[0], field.knots[field.shares > 0]
+            if not seen[0] <= threshold.scale.natural(fit.posterior.theta[own[0]]) <= seen[-1]:
+                found.append(threshold.term)
+    return found
