@@ -398,6 +398,8 @@ class Mesh:
             text = tr("{mesh}, on the sphere, from longitude and latitude ({columns})", **named)
         elif self.geographic:
             text = tr("{mesh}, projected from longitude and latitude ({columns})", **named)
+        if self.edge_terms:
+            text = tr("{mesh}, with a term for each edge", mesh=text)
         if self.barrier is not None:
             text = tr("{mesh}, {count:,} barrier triangles", mesh=text, count=int(self.barrier.sum()))
         return text

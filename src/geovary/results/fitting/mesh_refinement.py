@@ -49,7 +49,6 @@ _SMALL_SHARE = 0.125
 class _RoughFit:
     """A rough fit on one mesh. scale: its edges over the first mesh's. cost: of one evaluation, in operations."""
 
-    model: BuiltModel
     mesh: Mesh
     scale: float
     cost: float
@@ -85,12 +84,13 @@ def choose_mesh(model: BuiltModel, settings: Settings) -> MeshChoice:
         if (mesh := last.mesh.refined(step)) is None:
             break
         settings.progress(tr("Refining the mesh to {size:,} vertices", size=mesh.size), len(trials), None)
-        trials.append(_trial(model.replace(space=mesh), step * last.scale, probes, settings, last.theta))
+        model = model.replace(space=mesh)
+        trials.append(_trial(model, step * last.scale, probes, settings, last.theta))
         errors = _errors(trials)
     if len(trials) == 1:
         coarser = model.replace(space=first.refined(1 / STEP))
         errors = _errors([_trial(coarser, 1 / STEP, probes, settings, trials[0].theta), *trials])
-    return MeshChoice(trials[-1].model, trials[-1].theta, _worst(errors)[1], _account(trials, errors))
+    return MeshChoice(model, trials[-1].theta, _worst(errors)[1], _account(trials, errors))
 
 
 def _trial(
@@ -107,7 +107,7 @@ def _trial(
     cost = system.cost + _OPERATIONS_PER_UNKNOWN * system.size
     ranges = [r for name, design in designs.items() for r in ranges_of(mesh_effects(design), fits[name][0])]
     theta = fits[model.outcome.name if model.outcome else ""][0].theta
-    return _RoughFit(model, mesh, scale, cost, theta, min(ranges) / mesh.edge, found)
+    return _RoughFit(mesh, scale, cost, theta, min(ranges) / mesh.edge, found)
 
 
 def _designs_on_mesh(model: BuiltModel) -> dict[str, Design]:
