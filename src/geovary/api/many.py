@@ -102,6 +102,10 @@ class Fits(Mapping[Hashable, Fit]):
         groups: Mapping[str, str | Sequence[str]] | None = OMITTED,
         draws: int | None = OMITTED,
         others: str | None = OMITTED,
+        summed: bool | str = OMITTED,
+        category: Any = OMITTED,
+        times: Any = OMITTED,
+        language: str | None = OMITTED,
         coords: Names = OMITTED,
         of: Names = OMITTED,
         quantiles: float | Sequence[float] = OMITTED,
@@ -116,7 +120,8 @@ class Fits(Mapping[Hashable, Fit]):
             first, second, third: what that method takes by position, such as a coefficient's name.
             term, grid, area, new, a, b, average, at, deviation, scale, interval, terms, offset, by, cell, strata,
                 reference, population, per, ratio, threshold, exclude, extrapolate, bias_correct, groups, draws,
-                others, coords, of, quantiles, part, level, seed: its options. Give only those that it has.
+                others, summed, category, times, language, coords, of, quantiles, part, level, seed: its options.
+                Give only those that it has.
 
         Returns:
             The tables, stacked, with the outcome or group in a first column. The failures are in `attrs["failures"]`.
