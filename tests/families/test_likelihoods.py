@@ -140,6 +140,7 @@ def test_derivatives_equal_finite_differences(family):
         assert exact.shape == (len(theta), *[len(eta)] * j, eta.shape[1])
         if len(theta):
             close(exact, slopes(lambda t, j=j: family.likelihood(response, t).by_row(eta)[j], theta))
+    close(likelihood.scores(eta), likelihood.sensitivities(eta)[0], 1e-12)
     first, second = family.mean_derivatives(eta, theta)
     close(first, slopes(lambda e: family.mean(e, theta), eta))
     close(second, slopes(lambda e: family.mean_derivatives(e, theta)[0], eta))

@@ -26,13 +26,18 @@ CASES = {
     "tweedie": (AMOUNTS, [0.3, 0.1]),
     "delta_gamma": (AMOUNTS, [0.4]),
     "zi_nbinom2": (COUNTS, [0.6]),
+    "truncated_nbinom2": ([(1, 4), (1, 150), *COUNTS[4:]], [-0.5]),
+    "delta_truncated_poisson": (COUNTS, []),
+    "betabinomial": ([(0, 9), (1, 1000), (0, 700), (600, 1000), (990, 1000), (500, 800)], [0.2]),
+    "gengamma": (AMOUNTS, [-0.2, 0.4]),
+    "delta_beta": (SHARES, [1.5]),
 }
 
 
 def rows_of(name, bounds, means=(-1.5, 0.3, 1.0, 4.5)):
     """Each pair of bounds at each predictor, with one exact row."""
     family = families.resolve(name) if isinstance(name, str) else name
-    exact = 0.4 if family.name == "beta" else 3.0
+    exact = 0.4 if family.name.endswith("beta") else 3.0
     lower, upper = np.repeat(np.array([*bounds, (exact, exact)], float).T, len(means), axis=1)
     trials = np.full(len(lower), 1000.0) if family.per else None
     eta = np.full((len(family.parts), len(lower)), -0.4)
@@ -50,6 +55,7 @@ def check_derivatives(family, response, eta, theta, tolerance=2e-6):
     h = 3e-5
     with np.errstate(all="ignore"):
         terms, mixed = orders(eta, theta), family.likelihood(response, theta)._mixed(eta)
+        np.testing.assert_allclose(family.likelihood(response, theta).scores(eta), mixed[0], 1e-9, 1e-12)
         for p, step in enumerate(h * np.eye(len(eta))[..., None]):
             above, below = orders(eta + step, theta), orders(eta - step, theta)
             for j in range(3):

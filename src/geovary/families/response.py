@@ -115,7 +115,8 @@ class Response:
     @cached_property
     def complement_logs(self) -> Array:
         """log(1 - value)"""
-        return np.log1p(-self.values)
+        with np.errstate(divide="ignore"):
+            return np.log1p(-self.values)
 
     @cached_property
     def distinct(self) -> tuple[Array, Array]:
@@ -140,4 +141,9 @@ class Response:
     @cached_property
     def filled(self) -> "Response":
         """With 1 in place of each zero, for a likelihood whose terms at those rows are then discarded."""
-        return Response(np.where(self.values > 0, self.values, 1.0))
+        positive = self.values > 0
+        filled = Response(np.where(positive, self.values, 1.0))
+        # The nodes of an integral know these to more digits than their values hold.
+        for name in {"logs", "complement_logs"} & vars(self).keys():
+            vars(filled)[name] = np.where(positive, vars(self)[name], getattr(Response(np.ones(1)), name))
+        return filled

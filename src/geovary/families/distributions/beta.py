@@ -9,7 +9,7 @@ from scipy.special import betainc
 from geovary.arrays import Array
 from geovary.families.calculus import Jet, compose
 from geovary.families.family import Family, Predictor, Support
-from geovary.families.likelihood import Univariate
+from geovary.families.likelihood import Univariate, quiet
 from geovary.families.links import LINKS, PROBABILITY_LINKS, ProbabilityLink
 from geovary.families.log_gamma import stirling_gap
 from geovary.families.parameter import Parameter, towards_none
@@ -42,6 +42,10 @@ class BetaLikelihood(Univariate):
         jet = self._sum(eta, order, False)
         jet[0] += self.constant
         return jet
+
+    @quiet
+    def scores(self, eta: Array) -> Array:
+        return (self._sum(eta[0], 0, True)[0] + self.gap[1])[None]
 
     def theta_jets(self, eta: Array) -> list[Jet]:
         jet = self._sum(eta, 2, True)

@@ -8,7 +8,7 @@ import numpy as np
 from geovary.arrays import Array
 from geovary.families.calculus import Jet
 from geovary.families.distributions.nbinom2 import NegativeBinomial, rough_size
-from geovary.families.likelihood import Univariate
+from geovary.families.likelihood import Univariate, quiet
 from geovary.families.log_gamma import log_rising
 from geovary.families.parameter import towards_none
 from geovary.families.response import Response
@@ -28,6 +28,14 @@ class Nbinom1Likelihood(Univariate):
         if order > 0:
             jet[1] += self.values
         return jet
+
+    @quiet
+    def scores(self, eta: Array) -> Array:
+        change, rising = (
+            (self.damping - 1 / (1 + self.phi)) * np.exp(eta),
+            log_rising(self.values, eta - self.log_phi, 1),
+        )
+        return change - rising[1] - self.values * self.phi / (1 + self.phi)
 
     def theta_jets(self, eta: Array) -> list[Jet]:
         change = (self.damping - 1 / (1 + self.phi)) * np.exp(eta)

@@ -9,7 +9,7 @@ import numpy as np
 from geovary.arrays import Array
 from geovary.families.calculus import Jet, softplus
 from geovary.families.distributions.counts import Counts, beta_above, poisson_draws
-from geovary.families.likelihood import Univariate
+from geovary.families.likelihood import Univariate, quiet
 from geovary.families.log_gamma import log_rising
 from geovary.families.parameter import Parameter, towards_none
 from geovary.families.response import Response
@@ -36,6 +36,11 @@ class Nbinom2Likelihood(Univariate):
         if order > 0:
             jet[1] += self.values
         return jet
+
+    @quiet
+    def scores(self, eta: Array) -> Array:
+        soft = softplus(eta - self.log_size, 1)
+        return self.total * soft[1] - self.size * soft[0] + self.rising[1]
 
     def theta_jets(self, eta: Array) -> list[Jet]:
         soft = softplus(eta - self.log_size, 3)

@@ -7,7 +7,7 @@ import numpy as np
 
 from geovary.arrays import Array
 from geovary.families.likelihood import Likelihood, quiet
-from geovary.families.links import LINKS
+from geovary.families.links import LINKS, PROBABILITY_LINKS
 from geovary.families.observation.interval_nodes import MOST_TERMS, Line, Nodes, Placement
 from geovary.families.observation.node_sums import NodeSum
 from geovary.families.response import Response
@@ -34,11 +34,21 @@ class Density(Protocol):
     def bind_tail(self, response: Response, working: Any) -> Likelihood | None: ...
 
 
+def _is_bounded(family: Density) -> bool:
+    """Whether values end at the number of trials or, for a share, at 1."""
+    support = family.support
+    return (
+        family.per is not None
+        or (not support.discrete and family.mean_link in PROBABILITY_LINKS)
+        or support.link == "logit"
+    )
+
+
 def limits(family: Density, rows: Response) -> tuple[float, Array]:
     """The least value that the family gives, and the greatest in each row."""
-    support, ones = family.support, np.ones(len(rows.values))
+    support = family.support
     least = -np.inf if support.link == "identity" else float(support.discrete and not support.mass_at_zero)
-    return least, rows.multiplier if family.per else ones if support.link == "logit" else np.inf * ones
+    return least, rows.multiplier if _is_bounded(family) else np.full(len(rows.values), np.inf)
 
 
 def open_ends(family: Density, rows: Response) -> tuple[Array, Array]:
@@ -88,7 +98,7 @@ class Integral(Likelihood):
         working = [w if np.ndim(w) == 0 else np.broadcast_to(w, shape).ravel() for w in self.working]
         for start in range(0, flat.shape[1], _ROWS_AT_ONCE):
             chosen = np.arange(start, min(start + _ROWS_AT_ONCE, flat.shape[1]))
-            line = Line(self.family.support, self.rows.take(chosen % shape[-1]), self.family.per is not None)
+            line = Line(self.family.support, self.rows.take(chosen % shape[-1]), _is_bounded(self.family))
 
             def at(nodes: Nodes, line: Line = line, start: int = start) -> tuple[Likelihood, Array]:
                 own = [w if np.ndim(w) == 0 else w[start + nodes.owner] for w in working]
@@ -210,7 +220,7 @@ class _Partition:
 
 def censored_likelihood(family: Density, response: Response, working: Any) -> Likelihood:
     """The density of each exact row, and the probability of each censored one."""
-    key = family.support, family.per
+    key = family.support, _is_bounded(family)
     if key not in response.subsets:
         response.subsets[key] = _Partition(family, response)
     parts = cast(_Partition, response.subsets[key])

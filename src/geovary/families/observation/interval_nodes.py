@@ -67,7 +67,7 @@ class Line:
         self.rows, self.discrete = rows, support.discrete
         self.link = "logit" if bounded else support.link
         # Counts of successes run to the number of trials, and their density reaches zero one further on.
-        self.end = rows.multiplier + 1 if bounded else np.ones(len(rows.values))
+        self.end = rows.multiplier + self.discrete
 
     def position(self, values: Array, owner: Array) -> Array:
         if self.link == "identity":
