@@ -12,6 +12,7 @@ from geovary.inference.laplace.system import System
 from geovary.inference.optimise.reparametrisation import Reparametrisation
 from geovary.inference.propagation.expectation_propagation import Propagated
 from geovary.inference.propagation.without_mode import approximation
+from geovary.parameters.scales import Logit
 
 # How far a hyperparameter may go from its typical value or its prior's peak, on the internal scale.
 REACH = 12.0
@@ -126,7 +127,12 @@ class Objective:
             own = np.maximum(slope - self.log_prior(trial.point.theta + 1e-3)[1], 0) / 1e-3
             if self.bayes:
                 # A likelihood that is linear in a variance has twice its slope as curvature in the log sd.
-                own += self.system.is_sd * np.clip(2 * (trial.gradient + slope), 0, 2)
+                # One that is linear in a share bends likewise in the logit.
+                bends = 2.0 * self.system.is_sd
+                for i, hyper in self._priors:
+                    if isinstance(hyper.scale, Logit):
+                        bends[i] = hyper.scale.log_slope(trial.point.theta[i])[1]
+                own += np.clip(np.where(bends, bends * (trial.gradient + slope), 0), 0, 2)
             curvature += np.diag(own)
         return curvature
 
