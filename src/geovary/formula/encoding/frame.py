@@ -20,7 +20,7 @@ from geovary.formula.evaluation.expressions import Evaluator, Memory, sources_of
 from geovary.formula.evaluation.values import FactorValues, as_labels, is_missing, type_of
 from geovary.formula.parsing.products import Product
 from geovary.formula.parsing.syntax import Node
-from geovary.translation import tr
+from geovary.translation import clauses, sentences, tr
 
 # A factor's expressions, and whether it is a group, to which new levels may be added.
 FactorKey: TypeAlias = tuple[Product, bool]
@@ -95,12 +95,18 @@ class Frame(Evaluator):
         bad = np.any(~good.reshape(self.size, -1), axis=1).ravel()
         self._refuse_missing(node, bad)
         first = np.flatnonzero(bad)[:5]
-        shown = "; ".join(
-            f"{name} is {listing(self.column(name).iloc[first].tolist())}" for name in sources_of(node)
+        shown = clauses(
+            tr("{name} is {values}", name=name, values=listing(self.column(name).iloc[first].tolist()))
+            for name in sources_of(node)
+        )
+        fault = tr(
+            "{term} is not a finite number in {rows}, where {values}.",
+            term=node.label,
+            rows=rows_of(self.table, bad),
+            values=shown,
         )
         raise GeovaryError(
-            f"{node.label} is not a finite number in {rows_of(self.table, bad)}, where {shown}. "
-            + (advice or tr("Correct or remove those rows, or change the expression."))
+            sentences(fault, advice or tr("Correct or remove those rows, or change the expression."))
         )
 
     def _refuse_missing(self, node: Node, among: Array) -> None:
