@@ -1,6 +1,7 @@
 """The variance of each row of a matrix times x, by the cheapest route that is exact."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -27,6 +28,22 @@ class Variances:
 
     def of(self, matrix: Sparse) -> Array:
         """(components, rows)"""
+        if not len(alone := self._alone):
+            return self._of_linked(matrix)
+        linked, places = matrix.copy(), self._system.analysis.positions(alone, alone)
+        linked.data[np.isin(linked.indices, alone, kind="table")] = 0
+        linked.eliminate_zeros()
+        own = np.array([component.inverse[places] for component in self._components])
+        return self._of_linked(linked) + (matrix[:, alone].power(2) @ own.T).T
+
+    @cached_property
+    def _alone(self) -> Array:
+        """The entries of x that neither a row nor the prior ties to any other. They need no wider pattern."""
+        system, pieces = self._system, self._system.pieces
+        tied = system.matrix.indices, pieces.rows[pieces.rows != pieces.columns], pieces.constraints.indices
+        return np.flatnonzero(np.bincount(np.concatenate(tied), minlength=system.size) == 0)
+
+    def _of_linked(self, matrix: Sparse) -> Array:
         system, components, (analysis, inverses) = self._system, self._components, self._stored
         variances = np.zeros((len(components), matrix.shape[0]))
         lengths = np.diff(matrix.indptr).astype(float)
