@@ -14,7 +14,11 @@ from geovary.design.assembly.effects import FixedColumn
 from geovary.inference.joint.in_whole import InWhole
 from geovary.parameters.priors import bounds_of
 from geovary.results.estimates.ratios import Per, amount_of, baseline_name, ratio_name, require_ratio
-from geovary.results.estimates.threshold_coefficients import beyond_the_data, threshold_coefficients
+from geovary.results.estimates.threshold_coefficients import (
+    beyond_the_data,
+    bisected_quantiles,
+    threshold_coefficients,
+)
 from geovary.results.model.cache import cached
 from geovary.results.model.fitted_model import FittedModel, Part
 from geovary.results.model.outcome_fits import outcome_fits
@@ -150,9 +154,8 @@ def _thresholds(fit: FittedModel, level: float, tail: float) -> pd.DataFrame:
         table.loc[table.term.isin(beyond_the_data(fit)), "note"] = UNDETERMINED
     if fit.plug_in or (table.sd < table.estimate.abs()).all():
         return table
-    draws = coefficients.draws(4000, np.random.default_rng(0))
-    low, high, below, median, above, lower, upper = np.quantile(
-        draws, [0.025, 0.975, 0.1587, 0.5, 0.8413, tail, 1 - tail], axis=0
+    low, high, below, median, above, lower, upper = bisected_quantiles(
+        coefficients, [0.025, 0.975, 0.1587, 0.5, 0.8413, tail, 1 - tail]
     )
     rows = table.sd > high - low
     robust = np.column_stack([median, (above - below) / 2, lower, upper])

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from geovary.arrays import Array
 from geovary.fields.threshold import ThresholdCurve
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.tabulation.linear import Linear
@@ -22,6 +23,17 @@ def threshold_coefficients(fit: FittedModel) -> Linear | None:
     arrays = np.ones(len(found)), list(found.values()), np.arange(len(found) + 1)
     keys = pd.DataFrame(list(found), columns=["term", "parameter"])
     return Linear(keys, sparse.csr_array(arrays, (len(found), model.size)), fit.posterior)
+
+
+def bisected_quantiles(coefficients: Linear, probabilities: list[float]) -> Array:
+    """(probabilities, rows). The usual search stops within a share of the sd, which a far tail makes too coarse."""
+    rows = np.tile(np.arange(len(coefficients.keys)), len(probabilities))
+    [moments] = coefficients.posterior.moments([coefficients.matrix[rows]], skew=True)
+    wanted, unit = np.repeat(probabilities, len(coefficients.keys)), 1e-20 * moments.sd
+    place = np.zeros(len(rows))
+    for step in 40 / 2 ** np.arange(40):
+        place += np.where(moments.exceedance(unit * np.sinh(place)) > 1 - wanted, step, -step)
+    return (unit * np.sinh(place)).reshape(len(probabilities), -1)
 
 
 def beyond_the_data(fit: FittedModel) -> list[str]:
