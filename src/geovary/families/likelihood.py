@@ -35,6 +35,10 @@ class Likelihood(ABC):
         """Per row, with every constant. eta is (P, ..., n); the result is (..., n)."""
         return self._orders(eta, 0)[0]
 
+    def part_log_density(self, eta: Array, part: int) -> Array:
+        """`log_density`, but it may leave out terms that do not depend on this predictor."""
+        return self.log_density(eta)
+
     @quiet
     def gradient(self, eta: Array) -> tuple[float, Array]:
         """At eta (P, n): the log likelihood and its gradient (P, n)."""

@@ -1,5 +1,8 @@
 """Numbers that are written with a sign or a unit, such as $1.7, (3.2), <5 or 12 kg."""
 
+import re
+import unicodedata
+
 import numpy as np
 import pandas as pd
 
@@ -28,7 +31,7 @@ def amount_parts(text: pd.Index) -> pd.DataFrame:
 
 def amounts_among(levels: pd.Index, counts: Array) -> Array | None:
     """Which of a text column's distinct values are amounts; None unless most values, or most rows, are."""
-    if not len(levels):
+    if not any(re.search(r"\d", unicodedata.normalize("NFKC", str(level))) for level in levels):
         return None
     parts = amount_parts(levels)
     found = parts["number"].notna().to_numpy()
