@@ -1,7 +1,7 @@
 """Reasons not to trust a fit. Code tells them apart by kind, and users read their text."""
 
 from enum import StrEnum
-from typing import Self
+from typing import Self, cast
 
 from geovary.parameters.hyper import Hyper
 from geovary.translation import Message, as_message, in_words, sentences, tr
@@ -27,7 +27,7 @@ class Problem(Message):
     kind: ProblemKind
 
     def __new__(cls, kind: ProblemKind, text: str) -> Self:
-        problem = super().__new__(cls, text, as_message(text).source)
+        problem = super().__new__(cls, text, cast(Message, as_message(text)).source)
         problem.kind = kind
         return problem
 
