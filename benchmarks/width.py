@@ -1,8 +1,9 @@
 """Times every public call and command at a usual size and at ten times that, on simulated data.
 
-    python benchmarks/width.py [WORD ...] [--usual]
+    python benchmarks/width.py [WORD ...] [--usual] [--once]
 
 Words pick the calls whose names hold one of them. --usual leaves out the larger size.
+--once runs each call only once, so the usual size also pays for imports.
 Times are CPU seconds, with nothing cached from an earlier call. `growth` is the larger size's time over the
 usual one's, and `of_fit` is the call's time over the fit's, at the last size run.
 width_models.py does the same for every family and kind of term.
@@ -47,7 +48,9 @@ def shared_calls(fit, name, folder):
         "coef": lambda: fit.coef(name),
         "coef, averaged over space": lambda: fit.coef(name, average="space"),
         "effect": lambda: fit.effect(f"space({name})"),
+        "effect on the response": lambda: fit.effect(name, scale="response", others="averaged"),
         "predict": fit.predict,
+        "predict, exceedance": lambda: fit.predict(threshold=5, interval="observation"),
         "predict, observations": lambda: fit.predict(interval="observation"),
         "draws": fit.draws,
         "draws of a coefficient": lambda: fit.draws(coef=name),
@@ -61,7 +64,7 @@ def shared_calls(fit, name, folder):
         "excursions": lambda: fit.excursions(name),
         "sensitivity": fit.sensitivity,
         "cross_validate": lambda: gv.cross_validate(fit, scheme="space"),
-        "cross_validate, a forecast": lambda: gv.cross_validate(fit, scheme="forecast"),
+        "cross_validate, a forecast": lambda: gv.cross_validate(fit, scheme="forecast", horizon=1),
         "ladder": lambda: gv.ladder(fit),
         "save": lambda: fit.save(saved),
         "load": lambda: gv.load(saved),
@@ -161,7 +164,7 @@ def on_mesh(scale, folder):
     }
 
 
-def measure(study, scale, words):
+def measure(study, scale, words, repeat):
     seconds = {}
     with tempfile.TemporaryDirectory() as folder:
         fit, calls = study(scale, Path(folder))
@@ -169,7 +172,7 @@ def measure(study, scale, words):
             if name != "fit" and words and not any(word in f"{study.__name__} {name}" for word in words):
                 continue
             # The first run at the usual size pays for imports, so there the second one counts.
-            for _ in range(2 if scale == 1 else 1):
+            for _ in range(2 if scale == 1 and repeat else 1):
                 fit.cache.clear()
                 fit.posterior.mix(fit.posterior.weights, fit.posterior.components)  # forgets widened inverses
                 start = cpu_seconds()
@@ -185,11 +188,15 @@ def main():
     )
     parser.add_argument("words", nargs="*")
     parser.add_argument("--usual", action="store_true")
+    parser.add_argument("--once", action="store_true")
     arguments = parser.parse_args()
     scales = {"usual": 1} if arguments.usual else {"usual": 1, "tenfold": 10}
     for study in (on_areas, on_mesh):
         table = pd.DataFrame(
-            {label: measure(study, scale, arguments.words) for label, scale in scales.items()}
+            {
+                label: measure(study, scale, arguments.words, not arguments.once)
+                for label, scale in scales.items()
+            }
         )
         last = table.iloc[:, -1]
         table = table.assign(growth=(last / table.usual).round(1), of_fit=(last / last["fit"]).round(2))
