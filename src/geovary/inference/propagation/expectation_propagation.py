@@ -6,6 +6,7 @@ that it would have with that row's true likelihood. Every sweep updates all the 
 """
 
 from contextlib import suppress
+from functools import cached_property
 
 import numpy as np
 
@@ -32,6 +33,8 @@ _LEFT = 0.3
 _IF_CHEAP = 0.25
 # A few rows can take very long to settle. After so many sweeps the tolerance grows with each, up to a limit.
 _PATIENCE, _GROWTH, _LOOSEST = 4, 1.3, 0.3
+# Nodes along each predictor that are tried in place of the usual number, and how far a variance may then grow.
+_FEWER_NODES, _MOST_GROWTH = (4, 5, 7, 10), 2.0
 
 
 class _Update:
@@ -49,6 +52,7 @@ class _Update:
         slope: Array,
         weight: Array,
         power: float,
+        coarse: "_CoarseRule | None" = None,
     ) -> None:
         count = len(weight)
         blocks = [slice(count)] if system.model.family.coupled else [slice(p, p + 1) for p in range(count)]
@@ -61,9 +65,14 @@ class _Update:
                 if p or link != "identity"
             )
             order = 5 if spread < 0.05 else 7 if spread < 0.25 else None
-        self.parts = [
-            Tilted(likelihood, block, eta, leverage, slope, weight, power, order) for block in blocks
-        ]
+        fewer = [coarse and coarse.order(b, leverage) for b in range(len(blocks))]
+        self._likelihood, self._blocks, self._given = (
+            likelihood,
+            blocks,
+            (eta, leverage, slope, weight, power),
+        )
+        self.parts = [self.part(b, nodes or order) for b, nodes in enumerate(fewer)]
+        self._usual, self._fewer = order, fewer
         self.pull, self.stiffening = np.concatenate([part.pull for part in self.parts]), np.zeros_like(weight)
         for block, part in zip(blocks, self.parts, strict=True):
             self.stiffening[block, block] = part.stiffening
@@ -72,6 +81,37 @@ class _Update:
             np.abs(np.einsum("ppn,ppn->pn", w, leverage)).sum() for w in (self.stiffening, weight)
         )
         self.spread = float(np.max([gained / (2 * held + 1e-6), *(part.spread for part in self.parts)]))
+
+    def part(self, block: int, order: int | None) -> Tilted:
+        return Tilted(self._likelihood, self._blocks[block], *self._given, order)
+
+    @cached_property
+    def finest(self) -> list[Tilted]:
+        """The parts with their usual number of nodes."""
+        return [self.part(b, self._usual) if self._fewer[b] else part for b, part in enumerate(self.parts)]
+
+
+class _CoarseRule:
+    """For each block, the fewest nodes that served at one theta. They serve while no variance has grown much."""
+
+    def __init__(self, update: _Update, leverage: Array) -> None:
+        self._largest = _MOST_GROWTH * np.einsum("ppn->pn", leverage).max(axis=1)
+        self._orders = [
+            next(
+                (
+                    k
+                    for k in _FEWER_NODES
+                    if k < part.order and update.part(b, k).agrees_with(part, _TOLERANCE / 5)
+                ),
+                None,
+            )
+            for b, part in enumerate(update.parts)
+        ]
+
+    def order(self, block: int, leverage: Array) -> int | None:
+        own = slice(None) if len(self._orders) == 1 else slice(block, block + 1)
+        grown = np.einsum("ppn->pn", leverage)[own].max(axis=1) > self._largest[own]
+        return None if grown.any() else self._orders[block]
 
 
 def with_sites(
@@ -114,6 +154,7 @@ class Propagated(Point):
         start: Component,
         tolerance: float,
         power: float,
+        coarse: _CoarseRule | None = None,
     ) -> None:
         """With a `tolerance` of 0 there is at least one sweep."""
         here, share, previous, history = start, 1.0, np.inf, Anderson()
@@ -121,7 +162,7 @@ class Propagated(Point):
         for sweep in range(_MOST_SWEEPS):
             assert here.slope is not None and here.leverage is not None and here.factor is not None
             eta = system.predictor(here.mean, here.theta)
-            update = _Update(system, likelihood, eta, here.leverage, here.slope, here.weight, power)
+            update = _Update(system, likelihood, eta, here.leverage, here.slope, here.weight, power, coarse)
             step, sds = (
                 here.factor.solve(system.pull(update.pull)),
                 np.sqrt(np.einsum("ppn->pn", here.leverage) + 1e-10),
@@ -146,13 +187,9 @@ class Propagated(Point):
             here = _moved(system, prior, here, move[0] - small_matrices.times(move[1:], eta), move[1:])
         else:
             raise FloatingPointError
-        self._parts, self.power, self.unsettled = (
-            update.parts,
-            power,
-            float(max(_LEFT * errors[0], 1.5 * errors[1])),
-        )
-        self.fourth = np.array([part.fourth for part in self._parts])
-        log_mass = likelihood.log_density(eta).sum() + sum(part.log_mass for part in self._parts)
+        self._update, self._coarse, self.power = update, coarse, power
+        self.unsettled = float(max(_LEFT * errors[0], 1.5 * errors[1]))
+        log_mass = likelihood.log_density(eta).sum() + sum(part.log_mass for part in update.parts)
         # Each row's own share of the last step is in its mass already; this is what pairs of rows add.
         log_mass += (
             np.vdot(update.pull, change - power * small_matrices.times(here.leverage, update.pull)) / 2
@@ -180,15 +217,20 @@ class Propagated(Point):
         if k := system.n_family:
             slope += np.tensordot((theta - self.theta)[:k], self.sensitivities()[1], 1)
         assert self.leverage is not None
-        update = _Update(system, likelihood, eta, self.leverage, slope, weight, self.power)
+        # Two threads may both work this out, and they find the same.
+        coarse = self._coarse = self._coarse or _CoarseRule(self._update, self.leverage)
+        update = _Update(system, likelihood, eta, self.leverage, slope, weight, self.power, coarse)
         start = with_sites(system, theta, prior, x, slope + update.pull, weight + update.stiffening)
-        return Propagated(
-            system, prior, likelihood, start, tolerance * (_IF_CHEAP if system.cheap else 1), self.power
-        )
+        tolerance *= _IF_CHEAP if system.cheap else 1
+        return Propagated(system, prior, likelihood, start, tolerance, self.power, coarse)
 
     @property
     def third(self) -> Array:
-        return np.array([part.third for part in self._parts])
+        return np.array([part.third for part in self._update.finest])
+
+    @property
+    def fourth(self) -> Array:
+        return np.array([part.fourth for part in self._update.finest])
 
     def gradient(self) -> Array:
         """The value is stationary in the sites, so they count as constants."""
@@ -199,6 +241,8 @@ class Propagated(Point):
                 self.theta, [(-mode.slope, mode.x)], mode.anchor.weight, self.inverse
             )
         if system.n_family:
-            score = self.likelihood.scores(mode.anchor.eta).sum(axis=1)
-            gradient[: system.n_family] -= score + sum(part.score() for part in self._parts)
+            scores = self.likelihood.scores(mode.anchor.eta)
+            gradient[: system.n_family] -= scores.sum(axis=1) + sum(
+                part.score(scores) for part in self._update.parts
+            )
         return gradient

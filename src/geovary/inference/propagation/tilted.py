@@ -11,7 +11,7 @@ from geovary.inference.numerics.quadrature import gauss_hermite
 
 # Nodes along each predictor, by the number of predictors; 5 for more.
 _ORDERS = {1: 20, 2: 12, 3: 7}
-_VALUES_AT_ONCE = 1 << 16
+_VALUES_AT_ONCE, _MOST_KEPT = 1 << 15, 1 << 23
 
 
 class Tilted:
@@ -36,13 +36,10 @@ class Tilted:
         power: float = 1.0,
         order: int | None = None,
     ) -> None:
-        self._power, self._order = power, order or _ORDERS.get(len(slope[block]), 5)
+        self._power, self.order = power, order or _ORDERS.get(len(slope[block]), 5)
         self._likelihood, self._block, self._eta = likelihood, block, eta
-        self._slope, self._weight, self._centre = (
-            slope[block],
-            weight[block, block],
-            likelihood.log_density(eta),
-        )
+        self._slope, self._weight = slope[block], weight[block, block]
+        self._centre = self._density(eta)
         identity = np.eye(len(self._slope))[..., None]
         covariance = covariance[block, block] + 1e-10 * identity
         self._root = small_matrices.root(covariance)
@@ -51,7 +48,12 @@ class Tilted:
             np.zeros(shape)
             for shape in (eta.shape[1], self._slope.shape, covariance.shape, (2, eta.shape[1]))
         )
-        for z, _, shares in self._nodes():
+        # The score needs the shares again, so they are kept if they are not too many.
+        kept = len(gauss_hermite(self.order, len(self._slope))[1]) * eta.shape[1] <= _MOST_KEPT
+        self._kept: list[Array] = []
+        for z, weights, away, moved in self._nodes():
+            shares = self._shares(weights, away, moved)
+            self._kept += [shares] * kept
             self._mass += shares.sum(axis=0)
             first += z @ shares
             second += (z[:, None] * z) @ shares
@@ -76,25 +78,45 @@ class Tilted:
         )
         self.spread = float(np.abs(precision - identity).max() / (2 * power))
 
-    def _nodes(self) -> Iterator[tuple[Array, Array, Array]]:
-        """A few at a time: z (p, m), the predictors there (P, m, n), and the nodes' shares of the mass (m, n)."""
-        nodes, weights = gauss_hermite(self._order, len(self._slope))
+    def _nodes(self) -> Iterator[tuple[Array, Array, Array, Array]]:
+        """A few at a time: z (p, m), their weights, the block's change there (p, m, n), and all the predictors."""
+        nodes, weights = gauss_hermite(self.order, len(self._slope))
         step = max(1, _VALUES_AT_ONCE // self._eta.shape[1])
         for low in range(0, len(weights), step):
             z = nodes[low : low + step].T
             away = z.T @ self._root
             eta = np.repeat(self._eta[:, None], z.shape[1], axis=1)
             eta[self._block] += away
-            site = (
-                away * (self._slope[:, None] - small_matrices.times(self._weight[:, :, None], away) / 2)
-            ).sum(axis=0)
-            logs = self._likelihood.log_density(eta) - self._centre - site
-            yield z, eta, weights[low : low + step, None] * np.exp(self._power * logs)
+            yield z, weights[low : low + step], away, eta
 
-    def score(self) -> Array:
-        """The derivative of log_mass in the family's hyperparameters."""
-        total = -self._likelihood.scores(self._eta).sum(axis=1)
-        for _, eta, shares in self._nodes():
+    def _shares(self, weights: Array, away: Array, eta: Array) -> Array:
+        """The nodes' shares of each row's mass, (m, n)."""
+        bend = small_matrices.times(self._weight[:, :, None], away) / 2
+        logs = self._density(eta) - self._centre - (away * (self._slope[:, None] - bend)).sum(axis=0)
+        return weights[:, None] * np.exp(logs if self._power == 1 else self._power * logs)
+
+    def _density(self, eta: Array) -> Array:
+        if len(self._slope) < len(eta):
+            return self._likelihood.part_log_density(eta, self._block.start)
+        return self._likelihood.log_density(eta)
+
+    def score(self, at_mean: Array) -> Array:
+        """The derivative of log_mass in the family's hyperparameters, given each row's score at eta."""
+        moved = self._eta.copy()
+        moved[self._block] += self._root.sum(axis=1)
+        if len(self._slope) < len(moved) and np.array_equal(self._likelihood.scores(moved), at_mean):
+            return np.zeros(len(at_mean))  # they belong to another part
+        total = -at_mean.sum(axis=1)
+        for k, (_, weights, away, eta) in enumerate(self._nodes()):
+            shares = self._kept[k] if self._kept else self._shares(weights, away, eta)
             scores = np.where(shares > 0, self._likelihood.scores(eta), 0)
             total += np.einsum("kmn,mn->k", scores, shares / self._mass)
         return total
+
+    def agrees_with(self, finer: "Tilted", within: float) -> bool:
+        """Whether fewer nodes give the same update within so many sds, in each row and over all rows together."""
+        sds = np.sqrt((self._root**2).sum(axis=1))
+        bent = np.abs(self.stiffening - finer.stiffening) * sds * sds[:, None]
+        held = np.abs(self._weight * sds * sds[:, None]).sum()
+        errors = [(np.abs(self.pull - finer.pull) * sds).max(), bent.max(), bent.sum() / (held + 1e-6)]
+        return bool(np.max(errors) < within and abs(self.log_mass - finer.log_mass) < 10 * within)
