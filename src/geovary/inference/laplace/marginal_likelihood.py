@@ -187,7 +187,8 @@ class Point:
         Each acts as the coefficient of a covariate e would, beside x and the others.
         """
         system, moving = self.system, [derivative.position for derivative, _, _ in self._changes]
-        changes, weighted = (np.array([entry[j].ravel() for entry in self._changes]) for j in (1, 2))
+        changes = np.array([change.ravel() for _, change, _ in self._changes])
+        weighted = np.array([product.ravel() for _, _, product in self._changes])
         rows = (weighted @ system.matrix) @ self.response()[1]
         rows[:, moving] += weighted @ changes.T
         if system.n_family:

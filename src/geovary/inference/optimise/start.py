@@ -52,7 +52,7 @@ def optimise(
 
     def search(start: Array) -> Optimum | None:
         trial = objective(start, [best.trial.point.mode.x, np.zeros(system.size)], 0.3)
-        return trial and minimise(objective, trial, system.free, tolerance, tick)
+        return None if trial is None else minimise(objective, trial, system.free, tolerance, tick)
 
     found, others = best_peak(objective, best, search)
     return found, rivals + others
