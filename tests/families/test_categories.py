@@ -50,6 +50,11 @@ def test_every_way_to_give_the_order_gives_one_fit():
         )
 
 
+def test_classes_cut_from_a_number_keep_its_order():
+    fit = fitted("cut(weight, c(0, 1, 3, 1000), labels=c('small', 'medium', 'large')) ~ x")
+    assert fit.design.family.levels == ("small", "medium", "large")
+
+
 def test_the_spelling_of_unordered_categories_changes_nothing():
     names = {"forest": "z", "crops": "m", "pasture": "a"}
     first, second = (

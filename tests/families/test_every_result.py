@@ -190,3 +190,13 @@ def test_the_command_line_fits_exports_and_predicts(tmp_path, family, fitting, p
     averages = pd.read_csv(tmp_path / "out" / ("survival.csv" if family == "cox" else "categories.csv"))
     # The end of a Kaplan-Meier curve rests on a few rows.
     np.testing.assert_allclose(averages.estimate[:30], averages.observed[:30], atol=0.05)
+
+
+def test_an_outcome_of_a_joint_model_allows_for_the_error_of_its_cuts():
+    right = "x + space(1, model='besag', share='u')"
+    models = {
+        name: gv.Model(f"{RESPONSES[name]} ~ {right}", TABLE, space=AREAS, family=name)
+        for name in ("gengamma", "ordinal")
+    }
+    fit, row = gv.joint(**models).fit("ml", threads=1)["ordinal"], CELLS.head(1).assign(x=0.0)
+    np.testing.assert_allclose(fit.predict(row).sd, fit.draws(8000, new=row).std(), rtol=0.07)

@@ -35,28 +35,38 @@ def with_categories(family: Family, formula: Any, data: pd.DataFrame) -> Family:
     node = next((f.response for f in formulas if f.response is not None), None)
     # What is wrong with any other formula is said where formulas are read.
     if node is not None and family.categories is None and sources_of(node) and not response_form(node):
-        family = family.with_categories(_in_order(Frame(data, Schema()), node, family))
+        family = family.with_categories(
+            (_in_order if family.ordered else _reference_first)(Frame(data, Schema()), node)
+        )
     _refuse_shared_offset(formulas, family)
     return family
 
 
-def _in_order(frame: Frame, node: Node, family: Categories) -> list[Any]:
-    labels, source = frame.labels(node).used(), frame.column(sources_of(node)[0])
-    levels, has_own_order = labels.levels.tolist(), is_categorical(source)
-    if not family.ordered:
-        chosen = node.kind == "call" and len(node.operands) + len(node.keywords) > 1
-        if levels and type_of(labels.levels) == "text" and not (has_own_order or chosen):
-            # Fields belong to the odds against the reference, so a fit must not depend on how categories are spelled.
-            levels.insert(0, levels.pop(int(np.bincount(labels.codes + 1)[1:].argmax())))
+def _reference_first(frame: Frame, node: Node) -> list[Any]:
+    """Fields belong to the odds against the reference, so that of plain text must not depend on how it is spelled."""
+    labels = frame.labels(node).used()
+    levels, chosen = (
+        labels.levels.tolist(),
+        node.kind == "call" and len(node.operands) + len(node.keywords) > 1,
+    )
+    if (
+        levels
+        and type_of(labels.levels) == "text"
+        and not (chosen or is_categorical(frame.column(sources_of(node)[0])))
+    ):
+        levels.insert(0, levels.pop(int(np.bincount(labels.codes + 1)[1:].argmax())))
+    return levels
+
+
+def _in_order(frame: Frame, node: Node) -> list[Any]:
+    """The order that the user gave, with cut() or as ordered pandas categories, or else that of numbers or dates."""
+    labels = frame.labels(node).used()
+    levels = labels.levels.tolist()
+    declared = node.kind == "name" and getattr(frame.column(node.value).dtype, "ordered", False)
+    if declared or (node.kind == "call" and node.value == "cut"):
         return levels
-    if type_of(source) != "text" or type_of(labels.levels) != "text":
-        return (
-            levels
-            if has_own_order and source.dtype.ordered or type_of(labels.levels) == "text"
-            else sorted(levels)
-        )
-    if has_own_order and source.dtype.ordered and node.kind == "name":
-        return levels
+    if type_of(labels.levels) != "text":
+        return sorted(levels)
     numbers = pd.to_numeric(pd.Series(levels), errors="coerce")
     if numbers.notna().all() and numbers.is_unique:
         return [levels[j] for j in numbers.argsort()]

@@ -172,6 +172,9 @@ class Delta(TwoPart):
         assert isinstance(size, Univariate)
         return DeltaLikelihood(response, presence, size, self.coupled)
 
+    def _link_variance(self, part: int, eta: Array, theta: Array, rows: Response) -> Array:
+        return self.inner._link_variance(0, eta[1:], theta, rows)
+
     def _split(self, eta: Array) -> tuple[Array, Array]:
         chance = LINKS[self._presence.link].inverse(eta[0])
         return chance, eta[1:] + _crowding(eta[0], 0)[0] if self.coupled else eta[1:]

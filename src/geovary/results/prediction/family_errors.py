@@ -12,6 +12,7 @@ import numpy as np
 from geovary.arrays import Array, Sparse
 from geovary.families.family import Family
 from geovary.inference.integrate.ml import LikelihoodPeak
+from geovary.inference.joint.outcome_posterior import MixtureOutcome
 from geovary.inference.moments import Moments
 from geovary.inference.posterior import Posterior
 
@@ -29,14 +30,22 @@ def family_errors(posterior: Posterior) -> tuple[Array, Array] | None:
     """The change in theta (m, d) and in x (size, m) for one sd along each of the m directions that move the family's
     parameters. None if the posterior holds them already, or they do not matter."""
     model = posterior.model
-    if not isinstance(posterior, LikelihoodPeak) or posterior.theta_loadings is None:
+    peak = posterior.joint if isinstance(posterior, MixtureOutcome) else posterior
+    if (
+        not (isinstance(peak, LikelihoodPeak) and moves_with_predictors(model.family))
+        or peak.theta_loadings is None
+    ):
         return None
-    own = posterior.root[: len(model.family_hypers)]
-    own = own[own.any(axis=1)]
-    if not (len(own) and moves_with_predictors(model.family)):
+    root, loadings = (
+        posterior.theta_errors()
+        if isinstance(posterior, MixtureOutcome)
+        else (peak.root, peak.theta_loadings)
+    )
+    own = root[: len(model.family_hypers)]
+    if not len(own := own[own.any(axis=1)]):
         return None
     directions = np.linalg.svd(own, full_matrices=False)[2].T
-    return (posterior.root[: len(posterior.theta)] @ directions).T, posterior.theta_loadings @ directions
+    return (root[: len(posterior.theta)] @ directions).T, loadings @ directions
 
 
 def with_family_errors(

@@ -105,20 +105,9 @@ def predict_outcomes(
         ordinary = partial(
             predict, fit, new, scale, interval, terms, offset, level, exclude=exclude, threshold=threshold
         )
-        if not (family.categorical and part is None and len(family.parts) > 1):
-            return ordinary(part=part)
-        # Unordered categories have no one predictor, so each is given.
-        tables = [ordinary(part=name) for name in family.parts]
-        keys = tables[0].iloc[:, : tables[0].columns.get_loc("estimate")]
-        names = tables[0].columns[keys.shape[1] :].intersection(tables[1].columns, sort=False)
-        columns = {name: np.column_stack([table[name] for table in tables]) for name in names}
-        own = {
-            name: t[name].to_numpy()
-            for t in tables
-            for name in t.columns[keys.shape[1] :]
-            if name not in names
-        }
-        return _repeated(keys, "part", np.array(family.parts), columns | own)
+        if family.categorical and part is None and len(family.parts) > 1:
+            return _stacked({name: ordinary(part=name) for name in family.parts})
+        return ordinary(part=part)
 
     tail, rows, blocks = arguments.tail(level), predictors(fit, new, offset, exclude), []
     limits = None if threshold is None else thresholds(fit, new, rows, threshold, interval)
@@ -144,6 +133,16 @@ def predict_outcomes(
     if outcomes is None:
         return keyed(rows.keys, joined(blocks))
     return _repeated(rows.keys, outcomes.name, outcomes.labels, joined(blocks))
+
+
+def _stacked(by_part: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """Each row once for each part, since unordered categories have no one predictor."""
+    first, second, *_ = tables = list(by_part.values())
+    count = first.columns.get_loc("estimate")
+    shared = [name for name in first.columns[count:] if name in second]
+    columns = {name: np.column_stack([table[name] for table in tables]) for name in shared}
+    columns |= {name: t[name].to_numpy() for t in tables for name in t.columns[count:] if name not in shared}
+    return _repeated(first.iloc[:, :count], "part", np.array(list(by_part)), columns)
 
 
 def _repeated(keys: pd.DataFrame, name: str, labels: Any, columns: Columns) -> pd.DataFrame:
