@@ -1,12 +1,16 @@
 """Each control for a kind of observation or validation gives what the same option gives in Python."""
 
+import shlex
+
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from numpy.testing import assert_allclose
 from support.saved_models import counties, panel
 
 import geovary as gv
+from geovary.cli.commands import geovary
 
 
 def richer():
@@ -152,3 +156,34 @@ def test_the_users_own_folds_any_horizon_and_a_threshold(user):
     later = gv.repeat_grid(richer().query("year == 2005"), "year", range(2006, 2036))
     expected = fit.predict(later, interval="observation", threshold=12)
     assert_same(user.download("the forecast"), expected, "year", "p_above")
+
+
+def test_expected_counts_come_from_strata(user):
+    rng, areas = np.random.default_rng(2), counties()[["id"]]
+    table = areas.assign(smoking=rng.normal(size=len(areas))).merge(
+        pd.DataFrame({"age": ["young", "old"]}), how="cross"
+    )
+    table["pop"] = rng.integers(500, 5000, len(table))
+    table["cases"] = rng.poisson(table["pop"] * np.where(table["age"] == "old", 0.03, 0.002))
+    user.load_table(table)
+    user.load_map(counties())
+    user.go("join")
+    user.tick("Work out expected counts from strata, such as age")
+    assert "choose “Cases”, “Population” and “Strata”" in user.text()
+    user.select("Cases", "cases")
+    user.select("Population", "pop")
+    user.tick("Strata: age")
+    user.confirm()
+    user.go("model")
+    user.tick("smoking")
+    user.select("The baseline", "shared")
+    user.select("The slope of smoking", "shared")
+    assert user.text("#formula") == "observed ~ expected(expected) + smoking"
+    by_age = table.groupby("age")[["cases", "pop"]].transform("sum")
+    sums = (
+        table.assign(E=table["pop"] * by_age["cases"] / by_age["pop"])
+        .groupby(["id", "smoking"])[["cases", "E"]]
+        .sum()
+    )
+    assert_fits(user, gv.fit("cases ~ expected(E) + smoking", sums.reset_index(), family="nbinom2"))
+    assert CliRunner().invoke(geovary, shlex.split(user.page.text_content("#command"))[1:]).exit_code == 0

@@ -23,6 +23,12 @@ _SENTENCES = {
     r"\bordered=True|pass ordered categories": f"List the periods from first to last, in {_ORDER}.",
     r"^A missing covariate stops": f"A missing covariate stops the fit, unless you tick {_DROP}.",
     r"data\.replace\(": f"If it stands for a missing value, empty those cells in your file, and tick {_DROP}.",
+    r"make their coordinates missing": f"Correct those rows, or empty their coordinates and tick {_DROP}.",
+    r"^If they are lengths, give their system": f"If they are lengths, write their system, or planar, in {_SYSTEM}.",
+    r'^Use family="\{instead': "Choose a “Kind of response” for positive values.",
+    r'^Use family="delta_\{': "Choose a “Kind of response” that allows zeros.",
+    r"leave out curved=True": "{label} has only two values, so its effect cannot be curved.",
+    r"gv\.families\.cox": "A freer baseline hazard needs Python: the app has no control for it.",
     r"\bmissing=.drop": f"Fill them in, or tick {_DROP}.",
     r"--number\b|--amount\b|Convert it to numbers": (
         "Correct those cells, or tick the column under “Text that is really numbers” or “Text that is amounts with "
@@ -76,9 +82,10 @@ _PHRASES = {
     r"Add s\((.+?)\) to the formula": rf"Set the slope of \1 to “{ROLES['curve']}”",
     r"(?<!~ )(?<!\+ )offset\(log\((?:\.\.\.|exposure)\)\)(?: to the formula)?": "“Exposure”",
     r"\b([Aa]dd) ((?:time|spacetime)\(1.*)": r"\1, in “Your own formula” on the Model screen, \2",
+    r"with within=": "with within= in “Your own formula”",
     r"\bpass extrapolate=True": "tick “Allow cells far outside the data”",
     r"give coords=\(.*?\), east first": "exchange “East or longitude” and “North or latitude” on the Check screen",
-    r"(?:give|build the mesh with) crs='([^']*)'": rf"write \1 in {_SYSTEM}",
+    r"(?:give|build the mesh with) crs=(?:'([^']*)'|(\{\w+!r\}))": rf"write \1\2 in {_SYSTEM}",
     r"^neighbours=(?:'\w+'|\{\w+!r\})(?= measures)": "This rule for neighbours",
     r"\btrials=": "“Number of trials”",
     r"\bcutoff=(?=[\d{])": "The shortest edge ",
@@ -109,7 +116,7 @@ def reworded(english: str) -> str:
     text = " ".join(filter(None, map(_sentence, re.split(r"(?<=[.?]) (?=[A-Z]|fit\.|bounds=)", english))))
     for pattern, words in _PHRASES.items():
         text = re.sub(pattern, words, text)
-    return re.sub(rf"\b(family|method)=({_QUOTED}(?:(?:,| or|, or) {_QUOTED})*)", _option, text)
+    return re.sub(rf"\b(family|method)=({_QUOTED}(?:(?:,| or|, or|, then) {_QUOTED})*)", _option, text)
 
 
 def _sentence(sentence: str) -> str:

@@ -130,6 +130,8 @@ def _fixed_effects(fit: FittedModel) -> tuple[TextTable, dict[str, Any]]:
         options = {"ratio": True, "per": {m.name: round_step([m]) for m in measures} or "unit"}
     table = fixed_table(fit, **options).drop(columns=["label", *["sd"] * bool(options)], errors="ignore")
     table["term"] = pd.Series([_fixed_words(column) for column in design.fixed], table.index, object)
+    if options:  # whether a baseline rate is above 1 is no question
+        table["p_positive"] = table["p_positive"].where([bool(column.variables) for column in design.fixed])
     if "per" in table:
         table["per"] = ["" if pd.isna(step) else f"{step:,.10g}" for step in table["per"]]
     return table_of(table, ratio=bool(options)), options

@@ -19,6 +19,7 @@ from geovary.app.screens.matching import Matching, Unmatched
 from geovary.app.screens.memo import Memo
 from geovary.app.screens.sources import Sources, table_of
 from geovary.app.screens.stacking import Stacking
+from geovary.app.screens.standardising import Standardising
 from geovary.domains.time import TimeAxis
 from geovary.errors import GeovaryError, listing
 from geovary.io.inspection import DataFinding, check_data
@@ -55,7 +56,7 @@ class Joining:
         self.distance, self.cutoff, self.crs = (
             choices.text((name, placed.name if placed else "")) for name in ("distance", "cutoff", "crs")
         )
-        self.own_points = choices.tick("own points", True)
+        self.own_points, self.stratified = choices.tick("own points", True), choices.tick("stratified")
 
     # Where each row is
 
@@ -223,6 +224,21 @@ class Joining:
         return replace(self._typed, match=match, leave_out=left_out)
 
     @cached_property
+    def standardising(self) -> Standardising | None:
+        if not (self.on_areas and self.stratified.ticked):
+            return None
+        keys = [name for name in (self.id.value, self.time.value) if name]
+        return Standardising(without_geometry(table_of(self._matched)), keys, self.choices)
+
+    @cached_property
+    def _rows(self) -> AnalysisSpec:
+        return (
+            self._matched
+            if self.standardising is None
+            else replace(self._matched, **self.standardising.options)
+        )
+
+    @cached_property
     def analysis(self) -> AnalysisSpec:
         if self.on_areas:
             space = {**self._map_options, **self._rule}
@@ -230,13 +246,13 @@ class Joining:
             cutoff = self.cutoff.number(tr("Shortest edge of the mesh"))
             space = {"coords": self._coords, "cutoff": cutoff, "crs": self.crs.value or None}
         return replace(
-            self._matched, **space, time=self.time.value or None, drop_missing=self.drop_missing.ticked
+            self._rows, **space, time=self.time.value or None, drop_missing=self.drop_missing.ticked
         )
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """The table to fit, less the rows that lack a place or a period if the user leaves those out."""
-        table, analysis = table_of(self._matched), self.analysis
+        table, analysis = table_of(self._rows), self.analysis
         if not analysis.drop_missing:
             return table
         return table.dropna(

@@ -25,7 +25,10 @@ class Observing:
 
     def __init__(self, joining: Joining) -> None:
         self.table, self.choices = joining.table, joining.choices
-        self.response = self.choices.select("response", listed(columns_of(self.table)))
+        self._standardised = joining.standardising is not None
+        self.response = self.choices.select(
+            "response", listed(columns_of(self.table)), "observed" if self._standardised else None
+        )
         name = self.response.value
         self.family = self._select(
             "family", model_menu.FAMILIES, name and guesses.likely_family(self.table[name])
@@ -39,21 +42,20 @@ class Observing:
     def _others(self, table: pd.DataFrame) -> list[str]:
         return [name for name in columns_of(table) if name != self.response.value]
 
-    def _number_column(self, name: str, blank: str) -> Control:
-        return self._select(name, listed(self._others(self.table.select_dtypes("number")), blank))
+    def _number_column(self, name: str, blank: str, guess: str | None = None) -> Control:
+        return self._select(name, listed(self._others(self.table.select_dtypes("number")), blank), guess)
 
     @cached_property
     def exposure(self) -> Control | None:
-        return (
-            self._number_column("exposure", tr("None"))
-            if self.family.value in model_menu.WITH_EXPOSURE
-            else None
-        )
+        if self.family.value not in model_menu.WITH_EXPOSURE:
+            return None
+        return self._number_column("exposure", tr("None"), "expected" if self._standardised else None)
 
     @cached_property
     def exposure_kind(self) -> Control | None:
         exposure = chosen(self.exposure)
-        return self.choices.select(("exposure kind", exposure), _EXPOSURES) if exposure else None
+        guess = "expected({})" if self._standardised and exposure == "expected" else None
+        return self.choices.select(("exposure kind", exposure), _EXPOSURES, guess) if exposure else None
 
     @cached_property
     def trials(self) -> Control | None:
