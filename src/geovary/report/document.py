@@ -124,7 +124,8 @@ def _overview(fit: FittedModel) -> dict[str, Any]:
 
 def _fixed_effects(fit: FittedModel) -> tuple[TextTable, dict[str, Any]]:
     """The table, as ratios if every link gives one, and the options for its caption."""
-    design, options = fit.design, {}
+    design = fit.design
+    options: dict[str, Any] = {}
     if all(ratio_name(design, column.part) for column in design.fixed):
         measures = (m for c in design.coefficients for m in measures_of(c) if not m.binary)
         options = {"ratio": True, "per": {m.name: round_step([m]) for m in measures} or "unit"}

@@ -24,6 +24,7 @@ def survey_data(fit: FittedModel, layout: MapLayout) -> dict[str, Any]:
     """The totals of each point in each period. The page pools them, and divides by the exposure."""
     design, rows = fit.design, observed_rows(fit)
     point, points = basemap(fit).sites(rows.table)
+    assert points is not None
     period = 0 if design.axis is None else design.axis.locate(rows.table[design.time])
     columns = {name: getattr(rows, name) for name in ("observed", "fitted", "exposure")}
     visits = pd.DataFrame({"point": point, "period": period, **columns}).groupby(["point", "period"]).sum()
