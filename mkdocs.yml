@@ -49,14 +49,25 @@ nav:
       - space-and-time.md
       - formulas.md
       - families.md
+      - observations.md
+      - lags.md
+      - priors.md
+      - joint-models.md
+      - power.md
   - Answers:
       - results.md
+      - prediction.md
+      - risks.md
+      - totals.md
+      - checks.md
       - evidence.md
+      - validation.md
       - figures.md
       - gallery.md
   - Running it:
       - command-line.md
       - app.md
+      - chinese.md
       - mcmc.md
       - many-fits.md
   - Reference:
