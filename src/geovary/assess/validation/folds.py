@@ -15,6 +15,7 @@ from geovary.errors import GeovaryError
 from geovary.formula.evaluation.values import as_labels
 from geovary.read.columns import match_column
 from geovary.results.model.built_model import BuiltModel
+from geovary.translation import tr
 
 SCHEMES = ("random", "space", "forecast")
 _FOLDS = 5
@@ -98,7 +99,9 @@ def _forecasts(period: Array, folds: int | None, horizon: Any) -> list[Fold]:
     # A fit needs two periods to learn from.
     able = periods[periods - steps[-1] >= periods[1]] if len(periods) > 1 else periods[:0]
     what = (
-        "periods after the first two" if steps[-1] == 1 else f"periods {steps[-1]} or more after the second"
+        tr("periods after the first two")
+        if steps[-1] == 1
+        else tr("periods {steps} or more after the second", steps=steps[-1])
     )
     targets = able[-_count(folds, len(able), what, 1, max(min(len(periods) // 2, len(able)), 1)) :]
     found = []
@@ -109,7 +112,10 @@ def _forecasts(period: Array, folds: int | None, horizon: Any) -> list[Fold]:
 
 
 def _random(where: Places, folds: int | None, seed: int) -> Array:
-    count, label = _count(folds, len(where.place), "rows with a response"), np.empty(len(where.place), int)
+    count, label = (
+        _count(folds, len(where.place), tr("rows with a response")),
+        np.empty(len(where.place), int),
+    )
     # In order of place and period, so that shuffling a panel changes no fold.
     label[np.lexsort([where.period, where.place])] = arguments.generator(seed).permutation(len(label)) % count
     return label
@@ -117,7 +123,7 @@ def _random(where: Places, folds: int | None, seed: int) -> Array:
 
 def _spatial(design: Design, where: Places, folds: int | None) -> Array:
     used, place = np.unique(where.place, return_inverse=True)
-    count = _count(folds, len(used), "places with a response")
+    count = _count(folds, len(used), tr("places with a response"))
     points = design.space.node_points if where.points is None else where.points
     if points is None:
         return _graph_blocks(where.graph[used][:, used], count)[place]
@@ -128,7 +134,12 @@ def _count(asked: int | None, most: int, what: str, least: int = 2, usual: int =
     count = max(min(usual, _FOLDS, most), least) if asked is None else arguments.count("folds", asked, least)
     if count > most:
         raise GeovaryError(
-            f"{count} folds need as many {what}, and there are {max(most, 0)}. Use fewer, or another scheme."
+            tr(
+                "{count} folds need as many {what}, and there are {most}. Use fewer, or another scheme.",
+                count=count,
+                what=what,
+                most=max(most, 0),
+            )
         )
     return count
 

@@ -19,6 +19,7 @@ from geovary.formula.encoding.column_coding import Coder, ColumnSet, plain
 from geovary.formula.encoding.entries import assemble
 from geovary.formula.encoding.frame import Frame, Schema
 from geovary.inference import memory
+from geovary.translation import tr
 
 # A sparse entry and the work arrays that make it.
 _ENTRY_BYTES = 32
@@ -81,12 +82,17 @@ def draft_predictor(
     coder.centred = has_intercept(formula, coder)
     if coder.centred and not formula.intercept:
         notes.append(
-            "The baseline's field sums to zero, so an intercept comes with it. mean=False leaves it out."
+            tr("The baseline's field sums to zero, so an intercept comes with it. mean=False leaves it out.")
         )
     components, merges = components_of(formula.terms, coder, part)
     fixed = fixed_columns(formula, coder, part, coder.centred)
     if not (fixed or components):
-        raise GeovaryError(f"The formula '{formula}' leaves nothing to estimate. Add an intercept or a term.")
+        raise GeovaryError(
+            tr(
+                "The formula '{formula}' leaves nothing to estimate. Add an intercept or a term.",
+                formula=formula,
+            )
+        )
     return PredictorDraft(formula, fixed, components, notes + coder.notes + merges)
 
 
@@ -96,9 +102,15 @@ def check_size(components: Sequence[TermComponent], schema: Schema, rows: int) -
     if sum(sizes) > limits.MAX_LATENT:
         largest = components[int(np.argmax(sizes))]
         raise GeovaryError(
-            f"The model has {sum(sizes):,} latent values, and the limit is {limits.MAX_LATENT:,}. The largest term is "
-            f"{largest.label}, with {' x '.join(f'{n:,}' for n in largest.shape(schema))}. Use fewer places, "
-            "periods or levels, or let fewer coefficients vary."
+            tr(
+                "The model has {count:,} latent values, and the limit is {max_latent:,}. The largest term "
+                "is {label}, with {value}. Use fewer places, periods or levels, or let fewer coefficients "
+                "vary.",
+                count=sum(sizes),
+                max_latent=limits.MAX_LATENT,
+                label=largest.label,
+                value=" x ".join(f"{n:,}" for n in largest.shape(schema)),
+            )
         )
     memory.require_for_fit(_ENTRY_BYTES * sum(_entries(c, schema, rows) for c in components), sum(sizes))
 
@@ -129,11 +141,14 @@ def offsets(frame: Frame, formulas: Sequence[Formula]) -> Array:
         for node in formula.offsets:
             if not frame.shows((node,)):
                 raise GeovaryError(
-                    f"The table lacks the columns of {formula.offset_text(node)}. Add them, or ask for rates "
-                    "with offset=False."
+                    tr(
+                        "The table lacks the columns of {offset_text}. Add them, or ask for rates with "
+                        "offset=False.",
+                        offset_text=formula.offset_text(node),
+                    )
                 )
             values = frame.numbers(node)
-            advice = "An exposure must be zero or more. Correct or remove those rows."
+            advice = tr("An exposure must be zero or more. Correct or remove those rows.")
             frame.require_finite(node, np.where(np.isneginf(values), 0, values), advice)
             total[part] += values
     return total
@@ -142,9 +157,9 @@ def offsets(frame: Frame, formulas: Sequence[Formula]) -> Array:
 def require_exposure(frame: Frame, formulas: Sequence[Formula]) -> None:
     """Refuses a zero exposure in the fitted table, from which rows with neither exposure nor cases are gone."""
     offsets(frame, formulas)
-    advice = (
-        "No family can give a response above zero where the exposure is zero, not even poisson or nbinom2. "
-        "Correct the exposure, or remove those rows."
+    advice = tr(
+        "No family can give a response above zero where the exposure is zero, not even poisson or "
+        "nbinom2. Correct the exposure, or remove those rows."
     )
     for node in (node for formula in formulas for node in formula.offsets):
         frame.finite(node, advice)

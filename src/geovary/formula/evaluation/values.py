@@ -9,6 +9,7 @@ import pandas as pd
 from geovary.arrays import Array
 from geovary.errors import GeovaryError, listing
 from geovary.read.parsing.amounts import amounts_among, is_plain
+from geovary.translation import tr
 
 _TYPES = {
     **dict.fromkeys(("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"), "numbers"),
@@ -76,8 +77,12 @@ def as_labels(column: pd.Series) -> FactorValues:
         codes, levels = pd.factorize(column.array)
     except TypeError:
         raise GeovaryError(
-            f"The column {column.name!r} holds lists or other objects, such as {column.iloc[0]!r}. "
-            "Give one number or label in each cell."
+            tr(
+                "The column {name!r} holds lists or other objects, such as {column!r}. Give one number or "
+                "label in each cell.",
+                name=column.name,
+                column=column.iloc[0],
+            )
         ) from None
     index = _plain(pd.Index(levels))
     if not index.is_unique:
@@ -126,11 +131,27 @@ def check_numbers_as_text(labels: FactorValues, name: str, spelled: str) -> list
     levels = labels.levels.tolist()
     repeats = len(labels.codes) / len(levels) >= (2 if len(levels) <= _FEW_LEVELS else 5)
     if repeats and all(level.strip().removesuffix(".0").lstrip("-").isdigit() for level in levels):
-        return [f"{name} holds whole numbers as text, so it is a factor with {len(levels):,} levels."]
+        return [
+            tr(
+                "{name} holds whole numbers as text, so it is a factor with {count:,} levels.",
+                name=name,
+                count=len(levels),
+            )
+        ]
     stray = labels.levels[~is_plain(labels.levels) if amounts.all() else ~amounts]
-    cause = f"because of {listing(stray)}" if len(stray) else f"such as {listing(levels[:3])}"
+    cause = (
+        tr("because of {stray}", stray=listing(stray))
+        if len(stray)
+        else tr("such as {levels}", levels=listing(levels[:3]))
+    )
     raise GeovaryError(
-        f"The column {name!r} looks numeric but is text, {cause}. Convert it to numbers, or write "
-        f"factor({spelled}) if its values are categories. gv.retype(table, amounts=[{name!r}]) reads $1.7 as 1.7 "
-        f"and (3.2) as -3.2, and gv.retype(table, numbers=[{name!r}]) makes all that is no bare number missing."
+        tr(
+            "The column {name!r} looks numeric but is text, {cause}. Convert it to numbers, or write "
+            "factor({spelled}) if its values are categories. gv.retype(table, amounts=[{name!r}]) reads "
+            "$1.7 as 1.7 and (3.2) as -3.2, and gv.retype(table, numbers=[{name!r}]) makes all that is no "
+            "bare number missing.",
+            name=name,
+            cause=cause,
+            spelled=spelled,
+        )
     )

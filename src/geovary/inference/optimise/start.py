@@ -15,6 +15,7 @@ from geovary.inference.optimise.other_peaks import best_peak
 from geovary.inference.optimise.trust_region import Optimum, minimise
 from geovary.inference.problems import Problem, two_peaks
 from geovary.inference.settings import Settings
+from geovary.translation import tr
 
 _APART, _PULL = 1.5, 2.0
 # A search under the stable power is given up after more failures than this.
@@ -129,9 +130,11 @@ def first_trial(objective: Objective, theta: Array) -> Trial:
         pass
     if trial is None:
         raise GeovaryError(
-            "The model has no best fit to these data: some effect is not determined by them, or runs off to "
-            "infinity. Look for terms that repeat one another, for groups whose responses are all zero or all "
-            "alike, and for extreme values in the response or the offset."
+            tr(
+                "The model has no best fit to these data: some effect is not determined by them, or runs "
+                "off to infinity. Look for terms that repeat one another, for groups whose responses are "
+                "all zero or all alike, and for extreme values in the response or the offset."
+            )
         )
     return trial
 

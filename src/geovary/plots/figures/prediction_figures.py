@@ -62,14 +62,20 @@ def _each_outcome(fit: FittedModel, options: dict[str, Any]) -> list[dict[str, A
     if outcomes := outcomes_of(fit, options["category"], options["times"], whole):
         if len(outcomes.labels) > MOST_PANELS:
             raise GeovaryError(
-                f"The figure has room for {MOST_PANELS}. Choose some with category= or times=."
+                tr(
+                    "The figure has room for {most_panels}. Choose some with category= or times=.",
+                    most_panels=MOST_PANELS,
+                )
             )
         return [
             options | {"times" if family.survival else "category": one} for one in outcomes.labels.tolist()
         ]
     if family.categorical and options["part"] is None and len(family.parts) > 1:
         raise GeovaryError(
-            f"Each category has its own predictor. Choose one with part=: {listing(family.parts)}."
+            tr(
+                "Each category has its own predictor. Choose one with part=: {parts}.",
+                parts=listing(family.parts),
+            )
         )
     return [options]
 
@@ -82,7 +88,7 @@ def _chosen_rows(fit: FittedModel, table: pd.DataFrame, period: Any) -> tuple[pd
     """The rows in these periods, and their positions on the time axis. A table with no periods is used in each."""
     axis = fit.design.axis
     if len(table) == 0:
-        raise GeovaryError("The table has no rows to draw.")
+        raise GeovaryError(tr("The table has no rows to draw."))
     if period is not None and axis is None:
         period_number(fit, period)
     column = axis and match_column(table.columns, axis.column)
@@ -95,7 +101,11 @@ def _chosen_rows(fit: FittedModel, table: pd.DataFrame, period: Any) -> tuple[pd
     times, wanted = axis.positions(table[column]), axis.positions(periods)
     if absent := [one for one, position in zip(periods, wanted, strict=True) if position not in times]:
         raise GeovaryError(
-            f"The table has no rows in period {listing(absent)}. It has {listing(table[column].unique(), most=12)}."
+            tr(
+                "The table has no rows in period {absent}. It has {table}.",
+                absent=listing(absent),
+                table=listing(table[column].unique(), most=12),
+            )
         )
     return table[np.isin(times, wanted)], times[np.isin(times, wanted)]
 
@@ -136,8 +146,10 @@ def _curves(
     axis = fit.design.axis
     if len(np.unique(times)) < len(times):
         raise GeovaryError(
-            "The table has several rows for one period, and a curve can show only one. Give a table with one "
-            "row for each period."
+            tr(
+                "The table has several rows for one period, and a curve can show only one. Give a table "
+                "with one row for each period."
+            )
         )
     table = table.iloc[np.argsort(times)]
     predicted = [[predict_outcomes(fit, table, level=level, **own) for level in LEVELS] for own in each]
@@ -174,8 +186,10 @@ def _maps(
     layout, place = basemap(fit).row_layout(table, grid=True)
     if pd.MultiIndex.from_arrays([place, when]).has_duplicates:
         raise GeovaryError(
-            "The table has several rows for one place and period, and a map can show only one. "
-            "Give a table with one row for each, as gv.repeat_grid makes."
+            tr(
+                "The table has several rows for one place and period, and a map can show only one. Give a "
+                "table with one row for each, as gv.repeat_grid makes."
+            )
         )
     predicted = predict_outcomes(fit, table, **options)
     median = needs_median(fit, predicted, None if times is None else when)

@@ -101,7 +101,7 @@ def caterpillar(
 def importance_figure(fit: FittedModel, level: float, **options: Any) -> Page:
     every = share_rows(importance(fit, level=level, **options))
     rows = every[:_MOST_SHARES]
-    caption = captions.caption(fit, "importance", level=level).partition("STVPI")[0].strip()
+    caption = captions.caption(fit, "importance", level=level, stvpi=False)
     caption = sentences(caption, selection_note(len(rows), len(every), tr("shares")))
     page = Page.of(
         tr("Importance: shares of the variance of {response}", response=fit.design.response),

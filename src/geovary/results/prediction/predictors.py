@@ -24,6 +24,7 @@ from geovary.read.columns import match_column
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.prediction.family_errors import NEARBY, with_family_errors
 from geovary.results.prediction.mean import Mean
+from geovary.translation import tr
 
 BLOCK_ROWS = 100_000
 
@@ -79,7 +80,10 @@ class PredictionRows:
         for part, link in enumerate(family.links):
             if infinite[part].any() and not (part == family.offset_part and link == "log" and vanishes):
                 raise GeovaryError(
-                    f"The offset is not finite in {rows_of(self.table, infinite[part])}. Correct or remove them."
+                    tr(
+                        "The offset is not finite in {rows}. Correct or remove them.",
+                        rows=rows_of(self.table, infinite[part]),
+                    )
                 )
         return infinite[family.offset_part]
 
@@ -88,8 +92,11 @@ class PredictionRows:
         zeros = self.unexposed & (part in (None, self.design.family.offset_part))
         if scale == "link" and zeros.any():
             raise GeovaryError(
-                f"The exposure is zero in {rows_of(self.table, zeros)}, so the linear predictor is minus "
-                "infinity. Remove those rows, or ask for rates with offset=False."
+                tr(
+                    "The exposure is zero in {rows}, so the linear predictor is minus infinity. Remove "
+                    "those rows, or ask for rates with offset=False.",
+                    rows=rows_of(self.table, zeros),
+                )
             )
         return zeros
 
@@ -147,8 +154,11 @@ class PredictionRows:
             values = mean.function(eta, self.posterior.theta)
         if np.any(bad := ~np.isfinite(values)):
             raise GeovaryError(
-                f"The prediction overflows in rows {listing(self.table.index[bad], int(bad.sum()))}. Their "
-                "covariates or offset lie far outside the fitted data: check that the units are the same."
+                tr(
+                    "The prediction overflows in rows {table}. Their covariates or offset lie far outside "
+                    "the fitted data: check that the units are the same.",
+                    table=listing(self.table.index[bad], int(bad.sum())),
+                )
             )
 
     def required_response(self) -> Response:
@@ -171,7 +181,7 @@ def predictors(
         return PredictionRows(design, fit.posterior, design.table, offset, without)
     given = read_rows(new, design.space)
     if len(given) == 0:
-        raise GeovaryError("The table to predict has no rows. Check the filter that made it.")
+        raise GeovaryError(tr("The table to predict has no rows. Check the filter that made it."))
     given = design.history.lagged(given)
     if spare and any(
         match_column(given.columns, name) is None for name in used_columns(design, left_out, False, noise)
