@@ -17,7 +17,7 @@ from geovary.design.assembly.dispersion_effects import with_ties
 from geovary.design.assembly.effects import Effect, FixedColumn
 from geovary.design.assembly.fixed_effects import fixed_precision
 from geovary.design.assembly.fixed_priors import FixedPriors, Priors
-from geovary.design.assembly.history import lagged_data
+from geovary.design.assembly.history import History, lagged_data
 from geovary.design.assembly.predictor_rows import Rows, offsets, predictor_matrix
 from geovary.design.freezing.new_copies import is_mean
 from geovary.design.freezing.state import DesignState, freeze
@@ -56,6 +56,7 @@ class Design:
         where it is censored. latent: the model of the others.
     notes: how the formula was understood. warnings: why some fixed effects cannot be trusted.
     history: the earlier values that lags read. `table` has a column for each lag.
+    earlier: the history of the design of which this is a variant.
     reading: for a saved model, its periods and factors, which are then not worked out from the table.
     units: the unit of each predictor's default priors. inputs: the options that `response_reader` takes.
     other_responses: `values` came from `with_responses`, and not from the table.
@@ -75,6 +76,7 @@ class Design:
         missing: str = "error",
         priors: Priors = None,
         reading: SavedReading | None = None,
+        earlier: History | None = None,
         **inputs: Any,
     ) -> None:
         self.family = families.resolve(family).unwrapped
@@ -98,7 +100,7 @@ class Design:
 
         needed = [*schema.place_columns, *([] if self.time is None else [self.time])]
         needed += [name for formula in formulas for node in formula.nodes() for name in sources_of(node)]
-        usable = lagged_data(data, formulas, schema, self.time, needed, missing)
+        usable = lagged_data(data, formulas, schema, self.time, needed, missing, earlier)
         whole, outcome = Frame(usable.table, Schema()), sources_of(reader.node)
         empty = model_frame.unexposed_rows(whole, formulas, self.family, reader)
         answered = reader.answered(whole, self.family)

@@ -69,6 +69,7 @@ class BuiltModel:
             time=time,
             family=family,
             reading=reading,
+            earlier=source and source.history,
             priors=priors,
             **self.options,
         )
