@@ -28,6 +28,8 @@ _EPSILON = np.finfo(float).eps
 class Point:
     """All that is known at one theta. x - shift is the latent vector's mean, to first order."""
 
+    leverage: Array | None
+
     def __init__(
         self, system: System, theta: Array, prior: PriorPrecision, likelihood: Likelihood, mode: Mode
     ) -> None:
@@ -53,7 +55,7 @@ class Point:
         self.system, self.theta, self.prior, self.likelihood = system, theta, prior, likelihood
         self.mode, self.inverse = mode, inverse
         self.value = system.laplace(mode.value, mode.factor, prior)
-        self.leverage: Array | None = None
+        self.leverage = None
         self.tilt = self._moved = np.zeros_like(mode.eta)
         self.shift = np.zeros_like(mode.x)
         self._sensitivities: tuple[Array, Array, Array] | None = None

@@ -11,6 +11,9 @@ import numpy as np
 from geovary.arrays import Array
 from geovary.sparse.kernel import Floats, FloatsOut, kernel, routine
 
+# The relative error in a tail's area from which one more Newton step ends the search.
+_ACCURACY = 2e-3
+
 
 def shape(skewness: Array) -> Array:
     """The a that gives this skewness."""
@@ -65,7 +68,7 @@ def solve(
     """Moves each guess to the quantile, by Newton's method within a bracket."""
     for row in range(len(values)):
         low, high, value = -np.inf, np.inf, values[row]
-        for _ in range(60 if scale[row] > 1e-12 * abs(value) else 0):
+        for _ in range(200 if scale[row] > 1e-12 * abs(value) else 0):
             above, density = _tail(weights, means, sds, shapes[row], row, value)
             excess = above - (1 - probability)
             if excess > 0:
@@ -73,7 +76,11 @@ def solve(
             else:
                 high = value
             step = max(-scale[row], min(scale[row], excess / max(density, 1e-300)))
-            value = value + step if low <= value + step <= high else (low + high) / 2
-            if abs(step) * max(1.0, density * scale[row]) < 1e-3 * scale[row]:
+            # A longer step could go from one end of the bracket to the other, and back.
+            inside = abs(step) <= (high - low) / 2
+            # Judged by the tail's area, since one wide component can make the scale far too coarse.
+            if abs(excess) < _ACCURACY * min(probability, 1 - probability):
+                value += step * inside
                 break
+            value = value + step if inside else (low + high) / 2
         values[row] = value

@@ -131,6 +131,7 @@ def _moved(
     system: System, prior: PriorPrecision, here: Component, pull: Array, stiffening: Array
 ) -> Component:
     """With these added to the sites, or less of them if negative curvatures would leave no normal distribution."""
+    assert here.slope is not None
     for share in 1, 0.3, 0.1:
         with suppress(NotPositiveDefinite):
             sites = here.slope + share * pull, here.weight + share * stiffening
