@@ -40,6 +40,7 @@ class Model(SimulationMethods):
         trials: for the binomial, the column with the number of trials, or one number for all rows.
         weights: the column that says how many times each row counts in the likelihood. Weights are not rescaled.
         se: for "gaussian" and "student", the column of known standard errors. No further noise is estimated.
+            Each of these three may also be an array with a number for each row.
         priors: by the name of a fixed effect, its prior per original unit, as {"depth": gv.normal(0, 1)}. A number
             holds it.
         missing: "drop" leaves out rows that lack a covariate, offset, place or period.
@@ -125,9 +126,9 @@ def fit(
     time: str | None = None,
     family: str | Family = "gaussian",
     standardize: bool = True,
-    trials: str | int | None = None,
-    weights: str | None = None,
-    se: str | None = None,
+    trials: str | int | ArrayLike | None = None,
+    weights: str | ArrayLike | None = None,
+    se: str | ArrayLike | None = None,
     priors: Priors = None,
     missing: str = "error",
     method: str = "bayes",
@@ -152,6 +153,7 @@ def fit(
         trials: for the binomial, the column with the number of trials, or one number for all rows.
         weights: the column that says how many times each row counts in the likelihood. Weights are not rescaled.
         se: for "gaussian" and "student", the column of known standard errors. No further noise is estimated.
+            Each of these three may also be an array with a number for each row.
         priors: by the name of a fixed effect, its prior per original unit, as {"depth": gv.normal(0, 1)}. A number
             holds it.
         missing: "drop" leaves out rows that lack a covariate, offset, place or period.

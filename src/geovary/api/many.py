@@ -10,6 +10,7 @@ from geovary import arguments
 from geovary.api.fit import Fit, fit
 from geovary.api.prediction_methods import Names
 from geovary.design.assembly.fixed_priors import Priors
+from geovary.design.specification.option_columns import with_option_columns
 from geovary.domains.domain import Domain
 from geovary.domains.rows import read_rows
 from geovary.errors import GeovaryError, listing
@@ -154,9 +155,9 @@ def fit_many(
     time: str | None = None,
     family: str | Family = "gaussian",
     standardize: bool = True,
-    trials: str | int | None = None,
-    weights: str | None = None,
-    se: str | None = None,
+    trials: str | int | ArrayLike | None = None,
+    weights: str | ArrayLike | None = None,
+    se: str | ArrayLike | None = None,
     priors: Priors = None,
     missing: str = "error",
     method: str = "bayes",
@@ -192,7 +193,7 @@ def fit_many(
         raise GeovaryError(
             'Give either outcomes=["cod", "hake"], for a column each, or by="species", for rows each.'
         )
-    table = read_rows(data, space)
+    table, options = with_option_columns(read_rows(data, space), options)
     jobs = (
         _by_outcome(formula, table, outcomes) if outcomes is not None else _by_group(formula, table, str(by))
     )

@@ -24,7 +24,7 @@ _INCREASING = ("log", "log2", "log10", "log1p", "sqrt", "I")
 
 def survival_bounds(frame: Frame, time: Node, event: Node) -> tuple[Array, Array]:
     """A time with no event is a lower bound. A row that lacks either has no response."""
-    times, events = frame.numbers(time), frame.numbers(event)
+    times, events = frame.numbers(time), _events(frame, time, event)
     if (wrong := ~np.isnan(events) & (events != 0) & (events != 1)).any():
         raise GeovaryError(
             tr(
@@ -50,6 +50,26 @@ def survival_bounds(frame: Frame, time: Node, event: Node) -> tuple[Array, Array
         )
     times = np.where(np.isnan(events), np.nan, times)
     return times, np.where(events == 1, times, np.nan)
+
+
+def _events(frame: Frame, time: Node, event: Node) -> Array:
+    """The event column as numbers. Words cannot say which of them is the event."""
+    if not isinstance(labels := frame.value(event), FactorValues):
+        return frame.numbers(event)
+    labels = labels.used()
+    numbers = pd.to_numeric(labels.levels, errors="coerce").to_numpy(float)
+    if np.isnan(numbers).any():
+        raise GeovaryError(
+            tr(
+                "In Surv(), {name!r} holds {values}. Say which value is the event, as in Surv({time}, {event} == "
+                '"...").',
+                name=event.label,
+                values=listing(labels.levels),
+                time=str(time),
+                event=str(event),
+            )
+        )
+    return np.append(numbers, np.nan)[labels.codes]
 
 
 def written_bounds(frame: Frame, node: Node, family: Family) -> tuple[Array, Array, list[str]] | None:

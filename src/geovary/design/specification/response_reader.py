@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
 from geovary.arrays import Array
 from geovary.design.specification.censored_responses import survival_bounds, with_bounds, written_bounds
@@ -69,8 +70,7 @@ class ResponseReader:
         for name in ("weights", "se"):
             if not isinstance(options.get(name), str | None):
                 raise GeovaryError(
-                    f"{name}= takes the name of a column, not {type(options[name]).__name__}. Add the values to "
-                    "the table as a column."
+                    f"{name}= takes a column's name, or an array with a number for each row, not {options[name]!r}."
                 )
         if options.get("se") is not None and "se" not in family.inputs:
             raise GeovaryError(
@@ -269,7 +269,20 @@ class ResponseReader:
 def _column(frame: Frame, name: str | int | None) -> Array | None:
     if not (isinstance(name, str) and frame.has(name)):
         return None
-    return frame.numbers(Node(quote(name), "name", name, origin=(name, 0)))
+    node = Node(quote(name), "name", name, origin=(name, 0))
+    if not isinstance(labels := frame.value(node), FactorValues):
+        return frame.numbers(node)
+    numbers = pd.to_numeric(labels.levels.astype(str), errors="coerce").to_numpy(float)
+    if (wrong := np.append(np.isnan(numbers), False)[labels.codes]).any():
+        raise GeovaryError(
+            tr(
+                "{name!r} must be numbers, but it is {values} in {rows}. Correct them.",
+                name=name,
+                values=listing(labels.levels[np.unique(labels.codes[wrong])]),
+                rows=rows_of(frame.table, wrong),
+            )
+        )
+    return np.append(numbers, np.nan)[labels.codes]
 
 
 def _require_numbers(frame: Frame, node: Node, values: Array, finite: bool) -> None:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from geovary import arguments
 from geovary.design import Design
 from geovary.design.assembly.fixed_priors import Priors
+from geovary.design.specification.option_columns import with_option_columns
 from geovary.design.specification.response_categories import as_positions
 from geovary.domains.domain import Domain
 from geovary.domains.rows import read_rows
@@ -43,22 +44,23 @@ class BuiltModel:
         time: str | None = None,
         family: str | Family = "gaussian",
         standardize: bool = True,
-        trials: str | int | None = None,
-        weights: str | None = None,
-        se: str | None = None,
+        trials: str | int | ArrayLike | None = None,
+        weights: str | ArrayLike | None = None,
+        se: str | ArrayLike | None = None,
         priors: Priors = None,
         missing: str = "error",
     ) -> None:
         self.formula, self.space, self.time, self.family = formula, space, time, family
-        self.options: dict[str, Any] = {
+        options = {
             "standardize": arguments.flag("standardize", standardize),
             "trials": trials,
             "weights": weights,
             "se": se,
             "missing": missing,
         }
+        table, self.options = with_option_columns(read_rows(data, space), options)
         # Later edits of the user's table must not reach us. From pandas 3 a shallow copy sees to that.
-        self.data = read_rows(data, space).copy(deep=pd.__version__.startswith("2."))
+        self.data = table.copy(deep=pd.__version__.startswith("2."))
         # A variant of a saved model must read its table as that model did.
         source = vars(self).pop("_source", None)
         reading = source and source.reading and source.reading.carried_to(source.table, self.data, time)
@@ -154,9 +156,9 @@ class BuiltModel:
         time: str | None = OMITTED,
         family: str | Family = OMITTED,
         standardize: bool = OMITTED,
-        trials: str | int | None = OMITTED,
-        weights: str | None = OMITTED,
-        se: str | None = OMITTED,
+        trials: str | int | ArrayLike | None = OMITTED,
+        weights: str | ArrayLike | None = OMITTED,
+        se: str | ArrayLike | None = OMITTED,
         priors: Priors = OMITTED,
         missing: str = OMITTED,
     ) -> Self:
