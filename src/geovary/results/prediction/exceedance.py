@@ -64,9 +64,9 @@ def response_above(
 ) -> Array:
     """P(new response > limit), given its cdf, which is asked only within the family's support."""
     low, high = _RANGES.get(family.support.link, (0.0, 1.0))
-    high = trials if family.per else np.inf if family.discrete else high
+    most = trials if family.per else np.inf if family.discrete else high
     limits = np.floor(limits) if family.discrete else limits
-    rows = np.flatnonzero((low <= limits) & (limits < high))
+    rows = np.flatnonzero((low <= limits) & (limits < most))
     found = (limits < low).astype(float)
     if len(rows):
         found[rows] = np.clip(1 - cdf(limits[rows], rows)[1], 0, 1)
