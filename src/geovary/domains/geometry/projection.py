@@ -8,7 +8,6 @@ from typing import Any, Protocol, Self, TypeAlias
 import numpy as np
 
 from geovary.arrays import Array
-from geovary.domains.geometry.sphere import EARTH_RADIUS as EARTH_RADIUS
 from geovary.domains.geometry.sphere import fits_on_a_plane, unit_vectors
 from geovary.errors import GeovaryError
 

@@ -388,7 +388,7 @@ class Mesh:
     def describe(self) -> str:
         """One line with the number of vertices and the typical length of an edge."""
         unit = " km" if self.geographic else ""
-        size = {"vertices": self.size, "edge": f"{self.edge:,.3g}{unit}"}
+        size = {"vertices": self.size, "edge": f"{float(f'{self.edge:.3g}'):,.12g}{unit}"}
         if self.automatic:
             text = tr("automatic mesh of {vertices:,} vertices, edges about {edge}", **size)
         else:

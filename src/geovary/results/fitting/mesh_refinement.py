@@ -37,7 +37,7 @@ STEP, _LEAST_STEP = 0.7, 0.87
 # A short step aims at this share of the error that is allowed.
 _AIM = 0.85
 EDGES_PER_RANGE = 3.0
-# Edge terms are worth about as much as edges this many times shorter.
+# Edge terms divide by this the edges that a range must span, and the vertices that are allowed.
 _EDGE_TERMS_WORTH = 2.0
 # What the work on one unknown outside the factorisation is worth, in floating-point operations.
 _OPERATIONS_PER_UNKNOWN = 3e4
