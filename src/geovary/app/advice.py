@@ -45,6 +45,7 @@ _SENTENCES = {
     r"shorter distance=": "Choose a shorter “Distance”, fewer nearest areas, or areas that touch.",
     r"pandas\.to_datetime": "Round it in your file to the periods that you mean, such as days, months or years.",
     r"mesh\.contains": "Otherwise remove those rows from the file.",
+    r"^Remove those rows, or ask for rates": "Remove those rows, or tick “Give rates, without the exposure”.",
     r"\boffset=False": "Add them, or tick “Give rates, without the exposure”.",
     r"\bcodes=": f"For the numbers instead, tick the column under “Labelled columns to read as numbers”, {_READING}.",
     r"^Say which: crs=": f"Say which, by writing EPSG:4326 or planar in {_SYSTEM}.",
@@ -69,7 +70,7 @@ _SENTENCES = {
         "If a row is the mean of n values, choose no “Weights”, and tick a column of log(n) under “The noise "
         "depends on”."
     ),
-    r"read_\{kind\}\(": "Choose one under “Sheet” or “Layer”.",
+    r"\bgv\.repeat_grid makes\.|\bcategory= or times=": "",
     r"^Give at least two models": "Tick at least two fits.",
     r"^Fit both to the same rows": "Tick only fits of the same response and rows.",
     r"^Compare their rmse": "Compare their rmse on the Validate screen.",
