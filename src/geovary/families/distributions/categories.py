@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -35,6 +35,7 @@ class Categories(Family):
 
     categories: tuple[Category, ...] | None = None
 
+    ordered: ClassVar[bool]
     support = Support.COUNTS
     categorical = True
     implies_zeros = False
