@@ -1,5 +1,6 @@
 import threading
 
+import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from geovary.sparse import threads
@@ -45,3 +46,13 @@ def test_apples_blas_is_serial_in_every_thread_of_a_fit_and_not_afterwards(monke
         assert threads.each(mode, range(2)) == [1, 1]
         assert library.mode == 1
     assert library.mode == 0
+
+
+def test_memory_serves_again_only_after_its_array_has_gone():
+    with threads.using(1):
+        first = threads.recycled(2_000_000)
+        address, second = first.ctypes.data, threads.recycled(2_000_000)
+        assert not np.shares_memory(first, second)
+        memory = first.base
+        del first
+        assert threads.recycled(2_000_000).base is memory and memory.ctypes.data == address

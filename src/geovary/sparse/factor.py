@@ -58,7 +58,7 @@ class Factor:
 
     def __init__(self, layout: FactorLayout, values: Array) -> None:
         self._layout, schedule = layout, layout.schedule()
-        self._panels = np.empty(layout.tree.panel_start[-1] + LANES)
+        self._panels = threads.recycled(layout.tree.panel_start[-1] + LANES)
         shared = (
             *layout.front,
             schedule.update_start,

@@ -4,6 +4,7 @@ import ctypes
 import os
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 
 _ACCELERATE_SINGLE_THREADED = 1
+_WORTH_RECYCLING = 1_000_000
 
 
 class _Local(threading.local):
@@ -123,6 +125,26 @@ def workspace(purpose: str, size: int) -> Array:
     if key not in kept or len(kept[key]) < size:
         kept[key] = np.empty(size)
     return kept[key]
+
+
+def recycled(size: int) -> Array:
+    """An array to fill and keep. Inside `using`, a large one's memory serves again once the array has gone.
+
+    So no view of it may outlive it.
+    """
+    if _local.workspaces is None or size < _WORTH_RECYCLING:
+        return np.empty(size)
+    memory = _local.workspaces.pop((_local.helper, "recycled"), None)
+    if memory is None or len(memory) != size:
+        memory = np.empty(size)
+    array = memory[:]
+    weakref.finalize(array, _put_back, memory)
+    return array
+
+
+def _put_back(memory: Array) -> None:
+    if _local.workspaces is not None:
+        _local.workspaces[_local.helper, "recycled"] = memory
 
 
 @contextmanager
