@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from geovary.errors import GeovaryError, listing
 from geovary.read.formats.encodings import encoding_of
-from geovary.translation import tr
+from geovary.translation import in_words, tr
 
 LARGEST_UNZIPPED = 4 * 2**30
 _UTF8_NAME = 0x800
@@ -22,17 +22,19 @@ def choose(names: list[str], wanted: str | None, path: Path, kind: str) -> str:
     if len(chosen) == 1:
         return chosen[0]
     if not names:
-        raise GeovaryError(tr("{name!r} holds no {kind}.", name=path.name, kind=kind))
-    option = "layer" if kind == "map" else "sheet"
+        raise GeovaryError(tr("{name!r} holds no {kind}.", name=path.name, kind=in_words(kind)))
+    values = {"name": path.name, "names": listing(names, most=25), "first": names[0]}
     raise GeovaryError(
         tr(
-            "{name!r} holds the {kind}s {names}. Choose one of them: read_{kind}(path, "
-            "{option}={names2!r}), or --{option} on the command line.",
-            name=path.name,
-            kind=kind,
-            names=listing(names, most=25),
-            option=option,
-            names2=names[0],
+            "{name!r} holds the maps {names}. Choose one of them: read_map(path, layer={first!r}), or --layer on "
+            "the command line.",
+            **values,
+        )
+        if kind == "map"
+        else tr(
+            "{name!r} holds the tables {names}. Choose one of them: read_table(path, sheet={first!r}), or --sheet on "
+            "the command line.",
+            **values,
         )
     )
 
