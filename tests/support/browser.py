@@ -9,7 +9,7 @@ import pytest
 from support.programs import absent, program
 
 # In milliseconds. Only a test that fails waits this long, so it can be enough for a machine under heavy load.
-PATIENCE = 300_000
+PATIENCE = 120_000
 
 
 @pytest.fixture(scope="module")
