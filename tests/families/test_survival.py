@@ -130,6 +130,13 @@ def test_residuals_allow_for_censoring():
     assert (martingale[TABLE.died == 0] < 0).all()
 
 
+def test_residuals_hold_where_the_baseline_alone_would_overflow():
+    usual, steep = (
+        fitted("weibull", TABLE.assign(days=days), "reml") for days in (TABLE.days, 2e9 * TABLE.days**0.03)
+    )
+    np.testing.assert_allclose(steep.residuals("response"), usual.residuals("response"), atol=0.01)
+
+
 def test_a_higher_hazard_is_never_called_a_longer_time():
     [sentence] = [text for text in fitted("cox").findings() if "higher x" in text]
     assert "higher hazard: hazard ratio 1.5" in sentence

@@ -24,6 +24,9 @@ from geovary.parameters.priors import Prior, normal_density
 from geovary.translation import tr
 
 _by_then = PROBABILITY_LINKS["cloglog"].success
+# With a large shape, exp(eta) and H0 can each overflow although their product is near 1. So `mean` stops at exp of
+# this, and `compared` moves the rest to H0.
+_LARGEST = 150.0
 
 
 def _combined(basis: Array, shapes: Any) -> Array:
@@ -177,16 +180,21 @@ class Hazards(Family):
         """The inverse of `log_baseline`, within the range of floats."""
         return np.exp(self._log_time(level, self.natural(theta)).clip(-700, 700))
 
+    def mean(self, eta: Array, theta: Array) -> Array:
+        return np.exp(eta[0].clip(-_LARGEST, _LARGEST))
+
+    def mean_derivatives(self, eta: Array, theta: Array) -> tuple[Array, Array]:
+        mean = self.mean(eta, theta)
+        return mean[None], mean[None, None]
+
     @quiet
     def compared(self, response: Response, eta: Array, theta: Array) -> tuple[Array, Array]:
         """The events and H0, so that observed less expected is the martingale residual."""
-        events, multiplier = (
-            1.0 * np.isfinite(response.bounds[1]),
-            np.exp(self.log_baseline(response.bounds[0], theta)),
-        )
+        events, beyond = 1.0 * np.isfinite(response.bounds[1]), eta[0] - eta[0].clip(-_LARGEST, _LARGEST)
+        multiplier = np.exp(self.log_baseline(response.bounds[0], theta) + beyond)
         if len(rows := self._follow_up(response).bounded):
             score = self.likelihood(response.unweighted, theta).by_row(eta)[1][0]
-            multiplier[..., rows] = ((1 - score) * np.exp(-eta[0]))[..., rows]
+            multiplier[..., rows] = ((1 - score) / self.mean(eta, theta))[..., rows]
         return events, multiplier
 
     def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
