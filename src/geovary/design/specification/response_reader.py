@@ -6,7 +6,6 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 
 from geovary.arrays import Array
 from geovary.design.specification.censored_responses import survival_bounds, with_bounds, written_bounds
@@ -269,20 +268,7 @@ class ResponseReader:
 def _column(frame: Frame, name: str | int | None) -> Array | None:
     if not (isinstance(name, str) and frame.has(name)):
         return None
-    node = Node(quote(name), "name", name, origin=(name, 0))
-    if not isinstance(labels := frame.value(node), FactorValues):
-        return frame.numbers(node)
-    numbers = pd.to_numeric(labels.levels.astype(str), errors="coerce").to_numpy(float)
-    if (wrong := np.append(np.isnan(numbers), False)[labels.codes]).any():
-        raise GeovaryError(
-            tr(
-                "{name!r} must be numbers, but it is {values} in {rows}. Correct them.",
-                name=name,
-                values=listing(labels.levels[np.unique(labels.codes[wrong])]),
-                rows=rows_of(frame.table, wrong),
-            )
-        )
-    return np.append(numbers, np.nan)[labels.codes]
+    return frame.numbers(Node(quote(name), "name", name, origin=(name, 0)))
 
 
 def _require_numbers(frame: Frame, node: Node, values: Array, finite: bool) -> None:

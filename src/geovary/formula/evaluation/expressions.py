@@ -224,11 +224,21 @@ class Evaluator:
             return self._single(node, value)
         if (value.codes < 0).all() or (categories and type_of(value.levels) == "numbers"):
             return np.append(pd.to_numeric(value.levels, errors="coerce"), np.nan)[value.codes]
-        shown = value.used().levels
-        stray = shown[np.isnan(pd.to_numeric(shown.astype(str), errors="coerce").to_numpy(float))]
+        value = value.used()
+        shown = value.levels
+        unread = np.isnan(pd.to_numeric(shown.astype(str), errors="coerce").to_numpy(float))
+        if unread.any() and not unread.all():
+            raise GeovaryError(
+                tr(
+                    "{name!r} must be numbers, but it is {values} in {rows}. Correct them.",
+                    name=node.label,
+                    values=listing(shown[unread]),
+                    rows=rows_of(self.table, np.append(unread, False)[value.codes]),
+                )
+            )
         raise node.error(
             f"{node.label!r} must be numbers here, but it holds text or categories, such as "
-            f"{listing(stray if len(stray) else shown)}. Convert it to numbers, or compare it with one "
+            f"{listing(shown)}. Convert it to numbers, or compare it with one "
             f'value, as in ({node} == "{shown[0]}").'
         )
 
