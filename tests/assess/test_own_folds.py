@@ -61,6 +61,7 @@ def test_a_forecast_learns_from_the_periods_a_horizon_or_more_before(panel):
     ("options", "message"),
     [
         ({"folds": "forecast"}, "scheme='forecast'"),
+        ({"folds": "forecast", "horizon": 2}, "scheme='forecast'"),
         ({"folds": "vessel"}, "vessel"),
         ({"folds": [1, 2]}, "each of the 80 rows"),
         ({"folds": np.ones(80)}, "two labels"),

@@ -128,3 +128,13 @@ def test_it_saves_and_exports(fit, floats, tmp_path):
     assert_allclose(layer.get_coordinates(), floats[list(COORDS)])
     page = next((tmp_path / "out").glob("*.html")).read_text(encoding="utf-8")
     assert "on the sphere" in page and "left out:" not in page
+
+
+def test_a_grid_with_both_ends_of_the_longitudes_is_refused(floats):
+    mesh = gv.Mesh(floats, coords=COORDS, vertices=60)
+    fit = gv.fit("count ~ space(1)", floats, space=mesh, family="poisson", method="ml", threads=1)
+    for start in -180, 0:
+        grid = pd.DataFrame({"lon": start + 30 * np.arange(13), "lat": 0})
+        with pytest.raises(gv.GeovaryError, match=r"count twice.*1 row \(12\)"):
+            fit.index(grid, area=1)
+        assert len(fit.index(grid[:12], area=1)) == 1

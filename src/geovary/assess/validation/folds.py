@@ -44,6 +44,8 @@ def make_folds(model: BuiltModel, scheme: str | None, folds: Any, horizon: Any, 
     """`folds` is the number of a scheme's folds, None for the default, or the user's own column or array."""
     design = model.design
     arguments.choice("scheme", scheme, (None, *SCHEMES))
+    if isinstance(folds, str) and folds in SCHEMES and match_column(model.data.columns, folds) is None:
+        raise GeovaryError(f"There is no column {folds!r}. For the scheme, write scheme={folds!r}.")
     if isinstance(folds, str) or pd.api.types.is_list_like(folds):
         if scheme is not None or horizon is not None:
             raise GeovaryError("folds= gives each row's fold already. Leave out scheme= and horizon=.")
@@ -68,8 +70,6 @@ def _given(model: BuiltModel, folds: Any) -> dict[Hashable, Fold]:
     """A fold for each label. A row with none is never held out."""
     design = model.design
     if isinstance(folds, str):
-        if folds in SCHEMES and match_column(model.data.columns, folds) is None:
-            raise GeovaryError(f"There is no column {folds!r}. For the scheme, write scheme={folds!r}.")
         column = model.column(folds)
     elif isinstance(folds, pd.Series) and not folds.index.equals(model.data.index):
         if not (folds.index.is_unique and design.table.index.isin(folds.index).all()):

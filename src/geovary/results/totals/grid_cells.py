@@ -94,7 +94,7 @@ def _require_whole(rows: PredictionRows, labels: pd.DataFrame, period: Array, ce
     exact = cell is not None or (
         named.shape[1] > 0 and design.space is not None and not design.space.discrete
     )
-    place = groups(named)[1]
+    place = groups(_one_longitude(named, getattr(design.space, "longitude", None)))[1]
     marks = pd.DataFrame({"place": place, "period": period}) if exact else _hashable(table)
     if (repeats := marks.duplicated().to_numpy()).any():
         where = rows_of(table, repeats)
@@ -123,6 +123,13 @@ def _require_whole(rows: PredictionRows, labels: pd.DataFrame, period: Array, ce
             within = place * len(table) + groups(labels[layers])[1]
             layers += [name] * bool(labels[name].groupby(within).nunique().max() > 1)
     _require_same_cells(table, layers, groups(labels[layers])[1], place)
+
+
+def _one_longitude(cells: pd.DataFrame, name: str | None) -> pd.DataFrame:
+    """The cells with one number for each meridian, since -180 and 180 are the same place."""
+    if name is None or name not in cells:
+        return cells
+    return cells.assign(**{name: (cells[name].astype(float) % 360).round(9) % 360})
 
 
 def _require_same_cells(table: pd.DataFrame, names: list[str], layer: Array, place: Array) -> None:
