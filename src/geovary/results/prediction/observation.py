@@ -14,6 +14,7 @@ from geovary.inference.moments import Moments
 from geovary.inference.numerics import small_matrices
 from geovary.inference.numerics.quadrature import gauss_hermite, hermite_line
 from geovary.results.prediction.exceedance import response_above
+from geovary.results.prediction.family_errors import moves_with_predictors
 from geovary.results.prediction.mean import pooled
 from geovary.results.prediction.secant_search import rising_roots
 from geovary.results.tabulation.summary_columns import Columns, saturated
@@ -22,6 +23,8 @@ from geovary.results.tabulation.summary_columns import Columns, saturated
 _RULES = ((0.7, 7), (2.5, 25), (8.0, 81), (np.inf, 321))
 # Nodes along each predictor but the main one.
 _ACROSS = 7
+# Into how many ranges of a family's hyperparameter a mixture is cut, where the predictors move with it.
+_GROUPS = 12
 _BATCH = 2_000_000
 # A hyperparameter whose log has a smaller sd than this widens an interval by under 0.3%.
 _KNOWN = 0.05
@@ -59,24 +62,57 @@ def observation_columns(
         above = {} if limits is None else {"p_above": noisy.exceedance(limits)}
         return {"sd": noisy.sd} | {name: noisy.quantile(p) for name, p in levels.items()} | above
 
-    mean, covariance = pooled(moments)
-    thetas = _two_thetas(moments, hypers)
     main, logged = family.main_part, np.array(family.links) == "log"
-    sharpness = _sharpness(family, mean, np.sqrt(covariance[main, main]), thetas.mean(axis=1), response)
+    groups = [(*group, *pooled(group[1])) for group in _groups(family, moments, hypers)]
+    sharpness = np.fmax.reduce(
+        [
+            _sharpness(family, mean, np.sqrt(covariance[main, main]), thetas.mean(axis=1), response)
+            for _, _, thetas, mean, covariance in groups
+        ]
+    )
     rule = np.searchsorted([limit for limit, _ in _RULES], np.nan_to_num(sharpness, nan=0.0))
-    columns = {name: np.empty(mean.shape[1]) for name in ("sd", *levels, *["p_above"] * (limits is not None))}
+    columns = {name: np.empty(len(rule)) for name in ("sd", *levels, *["p_above"] * (limits is not None))}
+    across = len(gauss_hermite(_ACROSS, len(logged) - 1)[1])
     for number, (_, order) in enumerate(_RULES):
         chosen = np.flatnonzero(rule == number)
-        step = max(1, _BATCH // (2 * order * len(gauss_hermite(_ACROSS, len(mean) - 1)[1])))
+        step = max(1, _BATCH // (2 * len(groups) * order * across))
         for rows in (chosen[start : start + step] for start in range(0, len(chosen), step)):
-            z, weights = _rule(moments.marginal([main], rows), order)
-            eta, weights = _nodes(mean[:, rows], covariance[:, :, rows], main, z, weights)
-            eta[logged] = np.clip(eta[logged], -_LARGEST, _LARGEST)
+            nodes = []
+            for share, group, thetas, mean, covariance in groups:
+                z, weights = _rule(group.marginal([main], rows), order)
+                eta, weights = _nodes(mean[:, rows], covariance[:, :, rows], main, z, weights)
+                eta[logged] = np.clip(eta[logged], -_LARGEST, _LARGEST)
+                nodes += [(eta, theta, weights * share / thetas.shape[1]) for theta in thetas.T]
             own = None if limits is None else limits[rows]
-            found = _summarise(family, eta, weights, thetas, mean_sd[rows], response.take(rows), levels, own)
-            for name, values in found.items():
+            for name, values in _summarise(
+                family, nodes, mean_sd[rows], response.take(rows), levels, own
+            ).items():
                 columns[name][rows] = values
     return columns
+
+
+def _groups(family: Family, moments: Moments, hypers: int) -> list[tuple[float, Moments, Array]]:
+    """Parts of the mixture in which the predictors can be taken as independent of the family's hyperparameters.
+
+    Each has its weight, its components, and values (k, m) of those hyperparameters. A truncated count's predictor
+    makes up for its phi, so there only components with a like phi go together.
+    """
+    if not (hypers and moves_with_predictors(family)):
+        return [(1.0, moments, _two_thetas(moments, hypers))]
+    order = np.argsort(moments.thetas[:, 0], kind="stable")
+    order, found = order[moments.weights[order] > 0], []
+    for own in np.array_split(order, min(len(order), _GROUPS)):
+        share = float(moments.weights[own].sum())
+        group = replace(
+            moments,
+            weights=moments.weights[own] / share,
+            thetas=moments.thetas[own],
+            means=moments.means[own],
+            covariances=None if moments.covariances is None else moments.covariances[own],
+            sites=None,
+        )
+        found.append((share, group, (group.weights @ group.thetas)[:hypers, None]))
+    return found
 
 
 def _two_thetas(moments: Moments, hypers: int) -> Array:
@@ -126,31 +162,33 @@ def _nodes(mean: Array, covariance: Array, main: int, z: Array, weights: Array) 
 
 def _summarise(
     family: Family,
-    eta: Array,
-    weights: Array,
-    thetas: Array,
+    nodes: list[tuple[Array, Array, Array]],
     mean_sd: Array,
     response: Response,
     levels: dict[str, float],
     limits: Array | None,
 ) -> Columns:
-    def average(function: Callable[[Array], Array], rows: Array | slice = slice(None)) -> Array:
-        return np.mean([(weights[:, rows] * function(theta)).sum(axis=-2) for theta in thetas.T], axis=0)
+    """Each of `nodes` has values of the predictors (P, M, n), the family's hyperparameters, and weights (M, n)."""
+
+    def average(function: Callable[[Array, Array], Array], rows: Array | slice = slice(None)) -> Array:
+        terms = [(weights[:, rows] * function(eta, theta)).sum(axis=-2) for eta, theta, weights in nodes]
+        return np.sum(terms, axis=0)
 
     def cdf(values: Array, rows: Array) -> Array:
         own = response.take(rows)
-        return average(lambda theta: np.array(family.cdf(values, eta[:, :, rows], theta, own)), rows)
+        return average(lambda eta, theta: np.array(family.cdf(values, eta[:, :, rows], theta, own)), rows)
 
     scale = response.multiplier
-    mean = average(lambda theta: scale * family.mean(eta, theta))
-    between = average(lambda theta: (scale * family.mean(eta, theta) - mean) ** 2)
-    sd = np.sqrt(average(lambda theta: family.variance(eta, theta, response)) + between)
+    mean = average(lambda eta, theta: scale * family.mean(eta, theta))
+    between = average(lambda eta, theta: (scale * family.mean(eta, theta) - mean) ** 2)
+    sd = np.sqrt(average(lambda eta, theta: family.variance(eta, theta, response)) + between)
     quantile = _whole_quantile if family.discrete else partial(_quantile, family.support)
     quantiles = {name: quantile(cdf, p, mean, sd) for name, p in levels.items()}
     if family.log_parts:
         # Much of the variance can lie past the last node. There the noise is the same share of the mean as at it.
+        eta, theta = nodes[len(nodes) // 2][0], np.mean([theta for _, theta, _ in nodes], axis=0)
         across = gauss_hermite(_ACROSS, len(eta) - 1)[0]
-        last, theta = eta[:, int(np.abs(across).sum(axis=1).argmin()) - len(across)], thetas.mean(axis=1)
+        last = eta[:, int(np.abs(across).sum(axis=1).argmin()) - len(across)]
         share = np.nan_to_num(
             family.variance(last, theta, response) / family.mean(last, theta) ** 2, posinf=0
         )
