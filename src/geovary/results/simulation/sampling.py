@@ -14,6 +14,7 @@ from geovary.inference import memory
 from geovary.inference.posterior import Posterior
 from geovary.results.estimates.local_coefficients import local_coefficient
 from geovary.results.estimates.parameter_tables import fixed_labels, hyper_labels, natural_hypers
+from geovary.results.estimates.threshold_coefficients import threshold_coefficients
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.prediction.mean import Mean
 from geovary.results.prediction.outcomes import outcomes_of
@@ -29,13 +30,19 @@ def parameter_draws(fit: FittedModel, n: int, seed: Any) -> pd.DataFrame:
     design = fit.design
     names, free = fixed_labels(design) + hyper_labels(design), design.latent.free
     rng = arguments.generator(seed)
+    thresholds = threshold_coefficients(fit)
+    if thresholds is not None:
+        names += [f"{term}: {parameter}" for term, parameter in thresholds.keys.to_numpy()]
     values = _empty(n, len(names))
     k = len(design.fixed)
+    hypers = slice(k, k + len(free))
     for into, x, theta in _shuffled(fit.posterior, n, rng):
-        values[into, :k], values[into, k:] = (design.fixed_matrix @ x.T).T, theta[:, free]
+        values[into, :k], values[into, hypers] = (design.fixed_matrix @ x.T).T, theta[:, free]
+        if thresholds is not None:
+            values[into, hypers.stop :] = (thresholds.matrix @ x.T).T
     if fit.method == "bayes" and len(free):
-        values[:, k:] = _spread(values[:, k:], fit.posterior.hyper_draws(n, rng)[:, free])
-    values[:, k:] = natural_hypers(design, values[:, k:])
+        values[:, hypers] = _spread(values[:, hypers], fit.posterior.hyper_draws(n, rng)[:, free])
+    values[:, hypers] = natural_hypers(design, values[:, hypers])
     # The fixed effects of a dispersion formula are entries of theta too.
     repeated = k + np.flatnonzero(np.isin(free, design.latent.tied_indices))
     return _frame(np.delete(values, repeated, axis=1), pd.Index(names).delete(repeated))
