@@ -12,6 +12,8 @@ from geovary.sparse import Factor
 
 # Factors are kept for later questions up to this total, if memory allows; past it they are made again when needed.
 _KEPT_FACTOR_BYTES = 1e9
+# With fewer operations for each byte, making a factor again costs less than fresh memory does, and the total is lower.
+_DEAR_TO_MAKE, _KEPT_IF_CHEAP = 30, 3e8
 # Larger covariances are kept to seven digits.
 _LARGE_INVERSE_BYTES = 40e6
 
@@ -64,7 +66,9 @@ class Component:
     def kept(self, system: System, among: int) -> "Component":
         """As it is stored when it is one of so many."""
         need = among * system.analysis.factor_bytes
-        factor = self.factor if need < 3e7 or need < min(_KEPT_FACTOR_BYTES, available() / 4) else None
+        dear = system.analysis.operations > _DEAR_TO_MAKE * system.analysis.factor_bytes
+        most = _KEPT_FACTOR_BYTES if dear else _KEPT_IF_CHEAP
+        factor = self.factor if need < 3e7 or need < min(most, available() / 4) else None
         inverse = (
             self.inverse.astype(np.float32) if self.inverse.nbytes > _LARGE_INVERSE_BYTES else self.inverse
         )
