@@ -18,7 +18,7 @@ def slopes(table, threads):
     start, cpu = time.perf_counter(), time.process_time()
     fit = gv.fit("temp100 ~ vary(temp200)", table, space=gv.Mesh(table, ("lon", "lat")), threads=threads)
     seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     print(f"{seconds:.0f} s, {cpu:.0f} s of CPU, {peak:.2f} GB. {fit.notes[0]}", flush=True)
     return fit.coef("temp200", at=table.drop_duplicates(["lon", "lat"]))
 

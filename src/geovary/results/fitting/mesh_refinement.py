@@ -34,8 +34,8 @@ _HYPERPARAMETERS_SETTLED = 1.0
 # Each mesh has edges this many times as long as the last. A step is shorter, up to _LEAST_STEP, if that should do
 # or the budget ends.
 STEP, _LEAST_STEP = 0.7, 0.87
-# A short step aims at this share of the error that is allowed.
-_AIM = 0.85
+# A short step aims at this share of the error that is allowed. An error over many places is steadier.
+_AIM, _LOCAL_AIM = 0.85, 0.9
 EDGES_PER_RANGE = 3.0
 # Edge terms divide by this the edges that a range must span, and the vertices that are allowed.
 _EDGE_TERMS_WORTH = 2.0
@@ -145,9 +145,9 @@ def _next_step(trial: _RoughFit, errors: dict[str, float]) -> float | None:
 def _sufficient_step(errors: dict[str, float], settled: bool) -> float:
     """The step that should bring the results, or once they have `settled` the hyperparameters, within bounds."""
     kind, error = (HYPERPARAMETERS, errors[HYPERPARAMETERS]) if settled else _worst(errors)
-    share = _AIM * (_HYPERPARAMETERS_SETTLED if settled else SETTLED) / error
+    share = (_HYPERPARAMETERS_SETTLED if settled else SETTLED) / error
     # The error at a place falls as the edge, and that of the others as its square.
-    return min(share if kind in LOCAL else share**0.5, _LEAST_STEP)
+    return min(_LOCAL_AIM * share if kind in LOCAL else (_AIM * share) ** 0.5, _LEAST_STEP)
 
 
 def _account(trials: list[_RoughFit], errors: dict[str, float]) -> str:
