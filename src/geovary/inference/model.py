@@ -114,6 +114,11 @@ class LatentModel:
         """The positions in theta that are estimated."""
         return np.flatnonzero([hyper.fixed is None for hyper in self.hypers])
 
+    @property
+    def untied_hypers(self) -> list[Hyper]:
+        """The hyperparameters that are not also fixed effects. Their table starts with a row for each."""
+        return [hyper for i, hyper in enumerate(self.hypers) if i not in self.tied_indices]
+
     @cached_property
     def tied_indices(self) -> Array:
         """The positions in theta that stand for fixed effects. Tables show those as fixed effects alone."""

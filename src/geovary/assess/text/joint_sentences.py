@@ -32,7 +32,10 @@ def threshold_findings(fit: FittedModel) -> list[str]:
     found, model = [], fit.design.latent
     for field in (field for field in model.fields if isinstance(field, ThresholdCurve)):
         if (hyper := field.hypers[0]).fixed is None:
-            words = {"term": hyper.term, **_figures(hyperparameters(fit).iloc[model.hypers.index(hyper)])}
+            words = {
+                "term": hyper.term,
+                **_figures(hyperparameters(fit).iloc[model.untied_hypers.index(hyper)]),
+            }
             if isinstance(field, BreakpointCurve):
                 found.append(
                     tr(

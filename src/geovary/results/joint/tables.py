@@ -30,7 +30,9 @@ def hyper_table(fits: Fits, level: float = 0.95) -> pd.DataFrame:
         model = fit.design.latent
         shared = [field for field in model.fields if isinstance(field, SharedField)]
         lent = {h for field in shared for h in field.shown if h not in field.source.hypers}
-        return hyperparameters(fit, level).drop(index=[i for i, h in enumerate(model.hypers) if h in lent])
+        return hyperparameters(fit, level).drop(
+            index=[i for i, h in enumerate(model.untied_hypers) if h in lent]
+        )
 
     return stacked(fits, own)
 
@@ -43,7 +45,11 @@ def loading_table(fits: Fits, level: float = 0.95) -> pd.DataFrame:
         for field in (field for field in model.fields if isinstance(field, SharedField)):
             first = firsts.setdefault(field.key, name)
             if field.loading is not None:
-                row = hyperparameters(fit, level).iloc[model.hypers.index(field.loading)].drop("parameter")
+                row = (
+                    hyperparameters(fit, level)
+                    .iloc[model.untied_hypers.index(field.loading)]
+                    .drop("parameter")
+                )
                 rows.append({"outcome": name, "share": field.key[0], "first": first, **row})
     columns = ["outcome", "term", "share", "first", "estimate", "sd", "lower", "upper", "note"]
     return pd.DataFrame(rows, columns=columns)
