@@ -45,7 +45,7 @@ from geovary.formula.encoding.entries import assemble
 from geovary.formula.encoding.frame import Frame, Schema
 from geovary.formula.evaluation.expressions import Memory, sources_of
 from geovary.inference.model import LatentModel
-from geovary.read.columns import find_column
+from geovary.read.columns import find_column, match_column, match_columns
 
 
 class Design:
@@ -307,6 +307,18 @@ class Design:
             known = latent.offset if offset else np.zeros_like(latent.offset)
             return Rows(latent.matrices, known, latent.response)
         return self._rows(self._frame(table), offset)
+
+    def new_rows(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A user's table with its lags. If the model has both x and X, and the table only one, the other is blank.
+
+        It would otherwise be read from its twin, as names may differ in letter case.
+        """
+        names = [*self.table.columns, *self.history.columns]
+        found = match_columns(table.columns, names).values()
+        twins = [
+            name for name in names if name not in found and match_column(table.columns, name) is not None
+        ]
+        return self.history.lagged(table.assign(**dict.fromkeys(twins, np.nan)) if twins else table)
 
     def contribution(self, effect: Effect, table: pd.DataFrame | None = None) -> Sparse:
         """One effect's term of the predictor."""

@@ -19,6 +19,13 @@ def match_column(names: Iterable[Any], wanted: str) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
+def match_columns(names: Iterable[Any], wanted: Iterable[str]) -> dict[str, str]:
+    """The wanted name that each matching column stands for. Where both x and X are wanted, x stands only for x."""
+    names, wanted = list(names), list(wanted)
+    found = ((match_column(names, name), name) for name in wanted)
+    return {column: name for column, name in found if column == name or column not in (None, *wanted)}  # type: ignore[misc]
+
+
 def find_column(names: Iterable[Any], wanted: str, where: str = "the table") -> str:
     """As `match_column`, but a missing column is an error that offers the nearest names."""
     names = list(names)

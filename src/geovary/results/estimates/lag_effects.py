@@ -12,7 +12,7 @@ from geovary.design import Design, Effect
 from geovary.design.queries import grids
 from geovary.errors import GeovaryError, listing
 from geovary.formula.parsing.lag_calls import read_lag
-from geovary.read.columns import match_column
+from geovary.read.columns import match_column, match_columns
 from geovary.results.estimates.requested_points import points_at, with_known_keys
 from geovary.results.model.fitted_model import FittedModel, Part
 from geovary.results.prediction.predictors import reaching
@@ -98,16 +98,14 @@ def lag_effect(
     own = [LAG] * (summed is not True) + [name] * (basis.across is not None)
     axes = [*design.place_columns, *design.time_columns]
     if points is not None:
-        known = {
-            c: key for key in (*own, *axes, *coefficient.keys) if (c := match_column(points.columns, key))
-        }
+        known = match_columns(points.columns, [*own, *axes, *coefficient.keys])
         if not known or (isinstance(at, dict) and len(known) < len(points.columns)):
             raise GeovaryError(
                 f"at= names {listing(points.columns)}, and this effect runs over "
                 f"{listing([*own, *axes, *coefficient.keys]) or 'nothing'}."
             )
         points = points.rename(columns={column: key for column, key in known.items() if key in own})
-    if points is None or not any(match_column(points.columns, key) for key in axes):
+    if points is None or not set(axes) & set(known.values()):
         coefficient = coefficient.shared
     keys = design.coefficient_grid(coefficient, points)
     if points is not None:

@@ -133,7 +133,9 @@ class BuiltModel:
         Example:
             >>> model.with_lags(panel).dropna()
         """
-        return self.design.history.lagged(read_rows(table, self.space).copy())
+        given = read_rows(table, self.space)
+        lagged = self.design.new_rows(given)
+        return given.assign(**{lag.name: lagged[lag.name].array for lag in self.design.history.lags})
 
     @property
     def fields(self) -> pd.DataFrame:

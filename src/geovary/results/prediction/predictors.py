@@ -20,7 +20,7 @@ from geovary.formula.encoding.factors import key_of
 from geovary.formula.evaluation.expressions import sources_of
 from geovary.inference.moments import Moments
 from geovary.inference.posterior import Posterior
-from geovary.read.columns import match_column
+from geovary.read.columns import match_column, match_columns
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.prediction.family_errors import NEARBY, with_family_errors
 from geovary.results.prediction.mean import Mean
@@ -182,7 +182,7 @@ def predictors(
     given = read_rows(new, design.space)
     if len(given) == 0:
         raise GeovaryError(tr("The table to predict has no rows. Check the filter that made it."))
-    given = design.history.lagged(given)
+    given = design.new_rows(given)
     if spare and any(
         match_column(given.columns, name) is None for name in used_columns(design, left_out, False, noise)
     ):
@@ -261,7 +261,8 @@ def columns_of(design: Design, effect: Effect) -> list[str]:
 
 def padded(design: Design, table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     """The table with the first fitted row's value in each of these columns that it lacks."""
-    lacking = [name for name in names if match_column(table.columns, name) is None]
+    found = match_columns(table.columns, [*design.table.columns, *names]).values()
+    lacking = [name for name in names if name not in found]
     first = np.zeros(len(table), np.intp)
     return table.assign(**{name: design.table[name].array.take(first) for name in lacking})
 

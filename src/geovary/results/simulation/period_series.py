@@ -78,7 +78,7 @@ def _in_place(design: Design, table: pd.DataFrame, at: pd.DataFrame | None) -> A
 
 
 def _other_periods(design: Design, new: Any, at: pd.DataFrame | None, with_data: Array) -> pd.DataFrame:
-    table, column = design.history.lagged(read_rows(new, design.space)), design.axis.column
+    table, column = design.new_rows(read_rows(new, design.space)), design.axis.column
     table = table.rename(columns={find_column(table.columns, column, "new="): column})
     table = table[_in_place(design, table, at) & ~np.isin(design.axis.positions(table[column]), with_data)]
     if table.empty:
