@@ -19,7 +19,7 @@ from geovary.errors import GeovaryError, listing
 from geovary.families.links import LINKS
 from geovary.formula.parsing.lag_calls import read_lag
 from geovary.inference.posterior import Posterior
-from geovary.read.columns import match_column
+from geovary.read.columns import match_column, match_columns
 from geovary.results.effects.link_effects import LinkEffect
 from geovary.results.effects.references import is_measured, with_references
 from geovary.results.estimates.lag_effects import basis_of, lag_term, sustained
@@ -64,7 +64,7 @@ def requested_values(design: Design, names: list[str], at: Any) -> pd.DataFrame:
     points, used = points_at(design, at), list(dict.fromkeys([*used_columns(design, offset=False), *names]))
     tables = []
     if points is not None:
-        known = {column: name for name in used if (column := match_column(points.columns, name))}
+        known = match_columns(points.columns, used)
         # A table may have further columns, such as an id. In a dict, one is a slip.
         unknown = [column for column in points.columns if column not in known]
         if not known or (unknown and isinstance(at, dict)):

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from geovary.errors import GeovaryError, listing
-from geovary.read.columns import match_column
+from geovary.read.columns import match_columns
 from geovary.results.estimates.local_coefficients import chosen_amount, find_coefficient
 from geovary.results.estimates.ratios import Per
 from geovary.results.estimates.requested_points import points_at
@@ -40,7 +40,7 @@ def _side(fit: FittedModel, side: Any, label: str, name: str, needed: tuple[str,
         raise GeovaryError(f"{label}={side!r} must be a dict such as {example}, or a table of such rows.")
     points = points_at(design, side)
     assert points is not None
-    known = {column: key for key in (*axes, *needed) if (column := match_column(points.columns, key))}
+    known = match_columns(points.columns, [*axes, *needed])
     others = [column for column in points.columns if column not in known]
     regions = [_members(fit, column, points[column]) for column in others if isinstance(side, Mapping)]
     points = points[list(known)].rename(columns=known)
