@@ -141,7 +141,7 @@ def spoilt(**changes):
         ("published ~ x", {"published": "<0"}, {"family": "poisson"}, r"no value within.*\(7, 9\)"),
         ("published ~ x", {"published": "n.d."}, {"family": "poisson"}, r"'n.d.', in 2 rows \(7, 9\)"),
         ("state ~ x", {"state": "Ill"}, {"family": "binomial"}, r"two values.*\(7, 9\)"),
-        ("y ~ x", {}, {"weights": np.ones(125)}, "name of a column"),
+        ("y ~ x", {}, {"weights": 2}, "takes a column.s name, or an array"),
         ("cases ~ x", {}, {"se": "se", "family": "poisson"}, "belong to family='gaussian'"),
         ("y ~ x", {}, {"se": "se", "family": gv.families.gaussian(sd=1)}, "no noise is estimated"),
         ("censored(lower) ~ x", {}, {}, r"censored\(lower, upper\)"),
