@@ -7,7 +7,7 @@ import geovary as gv
 from geovary.inference.propagation import expectation_propagation, tilted
 
 
-@pytest.mark.parametrize("family", ["delta_gamma", "nbinom2"])
+@pytest.mark.parametrize("family", ["delta_gamma", "nbinom2", "zi_poisson"])
 def test_propagation_on_fewer_nodes_gives_the_same_fit(family, monkeypatch):
     rng, group = np.random.default_rng(0), np.repeat(np.arange(60), 6)
     eta = rng.normal(-0.5, 1, 60)[group]
@@ -15,15 +15,17 @@ def test_propagation_on_fewer_nodes_gives_the_same_fit(family, monkeypatch):
     amounts = (rng.random(360) < expit(eta)) * rng.gamma(3, np.exp(eta) / 3)
     model = gv.Model(
         "y ~ (1 | g)",
-        pd.DataFrame({"g": group, "y": counts if family == "nbinom2" else amounts}),
+        pd.DataFrame({"g": group, "y": amounts if family == "delta_gamma" else counts}),
         family=family,
     )
-    orders, build = set(), tilted.Tilted.score
+    chosen, order = set(), expectation_propagation._CoarseRule.order
     monkeypatch.setattr(
-        tilted.Tilted, "score", lambda part, at_mean: orders.add(part.order) or build(part, at_mean)
+        expectation_propagation._CoarseRule,
+        "order",
+        lambda *given: chosen.add(found := order(*given)) or found,
     )
     coarse = model.fit(threads=1)
-    assert coarse.posterior.propagated and min(orders) < 20
+    assert chosen - {None}
     monkeypatch.setattr(expectation_propagation, "_FEWER_NODES", ())
     monkeypatch.setattr(tilted, "_MOST_KEPT", 0)
     fine = model.fit(threads=1)

@@ -36,6 +36,13 @@ def gauss_hermite(order: int, dimensions: int) -> tuple[Array, Array]:
     return nodes[picks], (weights / weights.sum())[picks].prod(axis=1)
 
 
+@cache
+def uneven_hermite(orders: tuple[int, ...]) -> tuple[Array, Array]:
+    """The product rule with its own order in each dimension."""
+    points, weights = zip(*map(hermite_line, orders), strict=True)
+    return np.array(list(product(*points))), np.array(list(product(*weights))).prod(axis=1)
+
+
 def hermite_line(order: int) -> tuple[Array, Array]:
     """The same in one dimension, with the points as a vector."""
     nodes, weights = gauss_hermite(order, 1)

@@ -19,7 +19,7 @@ from geovary.inference.laplace.prior_precision import PriorPrecision
 from geovary.inference.laplace.system import System
 from geovary.inference.numerics import small_matrices
 from geovary.inference.numerics.fixed_point import Anderson
-from geovary.inference.propagation.tilted import Tilted
+from geovary.inference.propagation.tilted import Order, Tilted
 from geovary.sparse import NotPositiveDefinite
 
 _MOST_SWEEPS = 40
@@ -82,7 +82,7 @@ class _Update:
         )
         self.spread = float(np.max([gained / (2 * held + 1e-6), *(part.spread for part in self.parts)]))
 
-    def part(self, block: int, order: int | None) -> Tilted:
+    def part(self, block: int, order: Order | None) -> Tilted:
         return Tilted(self._likelihood, self._blocks[block], *self._given, order)
 
     @cached_property
@@ -96,19 +96,23 @@ class _CoarseRule:
 
     def __init__(self, update: _Update, leverage: Array) -> None:
         self._largest = _MOST_GROWTH * np.einsum("ppn->pn", leverage).max(axis=1)
-        self._orders = [
-            next(
-                (
-                    k
-                    for k in _FEWER_NODES
-                    if k < part.order and update.part(b, k).agrees_with(part, _TOLERANCE / 5)
-                ),
-                None,
-            )
-            for b, part in enumerate(update.parts)
-        ]
+        self._orders = [self._fewest(update, b) for b in range(len(update.parts))]
 
-    def order(self, block: int, leverage: Array) -> int | None:
+    @staticmethod
+    def _fewest(update: _Update, block: int) -> Order | None:
+        usual, tried = update.parts[block], list[Order](_FEWER_NODES)
+        if len(usual.pull) == 2:  # one of the two is often all but known, as the chance of an extra zero is
+            pairs = [pair for k in _FEWER_NODES[1:] for pair in ((k, 3), (3, k), (k, 4), (4, k))]
+            tried = sorted([*tried, *pairs], key=lambda order: np.prod(np.broadcast_to(order, 2)))
+        for order in tried:
+            coarse = update.part(block, order)
+            if coarse.n_nodes >= usual.n_nodes:
+                break
+            if coarse.agrees_with(usual, _TOLERANCE / 5):
+                return order
+        return None
+
+    def order(self, block: int, leverage: Array) -> Order | None:
         own = slice(None) if len(self._orders) == 1 else slice(block, block + 1)
         grown = np.einsum("ppn->pn", leverage)[own].max(axis=1) > self._largest[own]
         return None if grown.any() else self._orders[block]

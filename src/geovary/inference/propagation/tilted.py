@@ -1,17 +1,21 @@
 """Each row's predictors as they would be with the row's true likelihood in place of its site."""
 
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import numpy as np
 
 from geovary.arrays import Array
 from geovary.families.family import Likelihood
 from geovary.inference.numerics import small_matrices
-from geovary.inference.numerics.quadrature import gauss_hermite
+from geovary.inference.numerics.quadrature import gauss_hermite, uneven_hermite
 
 # Nodes along each predictor, by the number of predictors; 5 for more.
 _ORDERS = {1: 20, 2: 12, 3: 7}
 _VALUES_AT_ONCE, _MOST_KEPT = 1 << 15, 1 << 23
+
+# The number of nodes along every predictor, or along each.
+Order: TypeAlias = int | tuple[int, ...]
 
 
 class Tilted:
@@ -34,9 +38,12 @@ class Tilted:
         slope: Array,
         weight: Array,
         power: float = 1.0,
-        order: int | None = None,
+        order: Order | None = None,
     ) -> None:
-        self._power, self.order = power, order or _ORDERS.get(len(slope[block]), 5)
+        self._power, count = power, len(slope[block])
+        order = order or _ORDERS.get(count, 5)
+        self._rule = gauss_hermite(order, count) if isinstance(order, int) else uneven_hermite(order)
+        self.n_nodes = len(self._rule[1])
         self._likelihood, self._block, self._eta = likelihood, block, eta
         self._slope, self._weight = slope[block], weight[block, block]
         self._centre = self._density(eta)
@@ -49,7 +56,7 @@ class Tilted:
             for shape in (eta.shape[1], self._slope.shape, covariance.shape, (2, eta.shape[1]))
         )
         # The score needs the shares again, so they are kept if they are not too many.
-        kept = len(gauss_hermite(self.order, len(self._slope))[1]) * eta.shape[1] <= _MOST_KEPT
+        kept = self.n_nodes * eta.shape[1] <= _MOST_KEPT
         self._kept: list[Array] = []
         for z, weights, away, moved in self._nodes():
             shares = self._shares(weights, away, moved)
@@ -80,7 +87,7 @@ class Tilted:
 
     def _nodes(self) -> Iterator[tuple[Array, Array, Array, Array]]:
         """A few at a time: z (p, m), their weights, the block's change there (p, m, n), and all the predictors."""
-        nodes, weights = gauss_hermite(self.order, len(self._slope))
+        nodes, weights = self._rule
         step = max(1, _VALUES_AT_ONCE // self._eta.shape[1])
         for low in range(0, len(weights), step):
             z = nodes[low : low + step].T
