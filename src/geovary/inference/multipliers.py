@@ -87,5 +87,5 @@ class VaryingMatrix:
         return stored[self._entry]
 
     def chain(self, slopes: Array, derivatives: Array) -> Array:
-        """A function's derivatives in theta, from those in the entries at `rows` and `columns`, and the multipliers'."""
+        """A function's derivatives in theta, from the multipliers' and its own at `rows` and `columns`."""
         return slopes @ np.bincount(self._which, self._weights * derivatives, slopes.shape[1])

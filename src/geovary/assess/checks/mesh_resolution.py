@@ -98,9 +98,7 @@ def mesh(fit: FittedModel) -> CheckRow | None:
                 shortfall=shortfall,
             ),
         )
-        return CheckRow(
-            "mesh", "note", finding, _AUTOMATIC, spanned
-        )
+        return CheckRow("mesh", "note", finding, _AUTOMATIC, spanned)
     if spanned < edges_needed(space):
         finding = tr("The range, {range}, spans {edges:.1f} edges of the mesh, which is coarse.", **span)
         return CheckRow("mesh", "note", finding, finer, spanned)

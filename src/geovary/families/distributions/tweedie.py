@@ -35,7 +35,7 @@ class TweedieLikelihood(Univariate):
 
     def _normalise(self) -> Array:
         """The part of the log density that is free of eta, and its two derivatives in theta: (3, ..., n)."""
-        theta = np.broadcast_arrays(self.log_phi, self.a, self.b)
+        theta = list(np.broadcast_arrays(self.log_phi, self.a, self.b))
         # With one theta for all rows, each distinct value needs the series once.
         shared = theta[0].shape[-1:] in ((), (1,))
         values, places = self.response.distinct if shared else (self.response.values, None)
