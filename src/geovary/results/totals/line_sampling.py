@@ -192,10 +192,10 @@ def _gradients(posterior: Posterior, sums: Sums, statistic: Statistic, rng: np.r
     """The quantity of each line, (T * r, size). A period with fewer clusters than another has empty rows."""
     x, theta = posterior.estimate, posterior.theta
     totals, (means, parts) = sums.at(x[None], theta[None]), sums.log_gradients(x, theta)
-    rows = sum(parts[1:], parts[0])
+    rows: Sparse = sum(parts[1:], parts[0])
     # Long tails come from the predictors under a log link, and lines that move only those cost the least.
     logged = [parts[p] for p in sums.log_parts] or parts
-    unbounded: Sparse = sum(logged[1:], logged[0])
+    unbounded = sum(logged[1:], logged[0])
     pairs = zip(statistic(totals)[1][:, sums.period, 0], sums.weights, sums.powers, strict=True)
     pulls = np.sum([slope * weight * power * means**power for slope, weight, power in pairs], axis=0)
     shares = np.log(sums.weights[0] * means / totals[0, sums.period, 0] + 1e-300)
