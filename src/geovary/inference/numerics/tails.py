@@ -12,7 +12,7 @@ from geovary.arrays import Array
 from geovary.sparse.kernel import Floats, FloatsOut, kernel, routine
 
 # The relative error in a tail's area from which one more Newton step ends the search.
-_ACCURACY = 2e-3
+_ACCURACY = 5e-4
 
 
 def shape(skewness: Array) -> Array:
