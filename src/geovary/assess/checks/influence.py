@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from geovary.arrays import Array
 from geovary.assess.checks.check_row import CHANCE, Z_95, Caveat, CheckRow
@@ -166,7 +166,7 @@ def _without(fit: FittedModel, rows: Array, with_rows: Array) -> list[tuple[floa
     parts = len(matrices)
     design = sparse.vstack([matrix[[i]] for i in rows for matrix in matrices], format="csr")
     covariance = design @ covariance_with(fit, design.T.toarray())
-    weight = sparse.block_diag([row.weight[..., i] for i in rows]).toarray()
+    weight = linalg.block_diag(*(row.weight[..., i] for i in rows))
     score, loading = row.score[:, rows].T.ravel(), with_rows[:, rows].T.ravel()
     found = []
     for end in range(parts, len(score) + 1, parts):
