@@ -140,6 +140,14 @@ def test_with_one_row_per_area_extra_variation_is_the_baseline(shared):
     assert indexed(fit).verdict["Intercept", "space"] == "varies"
 
 
+def test_a_drift_that_is_a_straight_line_is_no_failure_to_converge():
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        data = panel(rng, 4, 12, baseline=1)
+        data["y"] += 0.15 * rng.normal(size=16)[data.area] * (data.period - 5.5)
+        assert not fitted(data, method="reml").posterior.diagnostics.problems, seed
+
+
 def test_an_autoregression_in_each_place_does_not_hide_that_the_baseline_varies():
     data = panel(np.random.default_rng(0), 4, 30, baseline=1)
     assert indexed(fitted(data, method="reml")).verdict["Intercept", "space"] == "varies"

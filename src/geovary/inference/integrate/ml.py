@@ -30,6 +30,8 @@ _WEAK = 1.5
 _RISING = 0.1
 # With this standard error, a log odds could be anything.
 _LEVELLED = 30.0
+# A share or a correlation this near to an end of its range stands for that end.
+_AT_END = 1e-3
 
 
 class LikelihoodPeak(Mixture):
@@ -162,12 +164,14 @@ def maximise(system: System, settings: Settings) -> LikelihoodPeak:
     if best.point.mode.gap > 2e-6:
         best = objective(best.theta, [best.point.mode.x], 1e-6) or best
     hessian, inside = _hessian(objective, best, optimum, settings)
+    if _on_ridge(objective, best, hessian, inside):
+        kept = ~np.isin(inside, _at_end_of_range(objective, best.theta))
+        if _on_ridge(objective, best, hessian[np.ix_(kept, kept)], inside[kept]):
+            problems.append(NOT_A_PEAK)
+        else:
+            hessian, inside = hessian[np.ix_(kept, kept)], inside[kept]
     repaired = positive_definite(hessian)
     scale = np.sqrt(np.diag(repaired))
-    # Differences are too rough to show that two hyperparameters are one; the information shows it exactly.
-    hypers = inside[objective.is_hyper[inside]]
-    if _singular(hessian) or _singular(objective.curvature(best)[np.ix_(hypers, hypers)]):
-        problems.append(NOT_A_PEAK)
     root = np.zeros((len(best.theta), len(inside)))
     root[inside] = np.linalg.inv(np.linalg.cholesky(repaired)).T
 
@@ -207,6 +211,25 @@ def _vanishing_parts(posterior: LikelihoodPeak) -> list[str]:
         p.name
         for p, matrix in zip(posterior.model.family.predictors, posterior.model.matrices, strict=True)
         if p.least_precision and max(moments.sd.max() for moments in posterior.moments([matrix])) > _LEVELLED
+    ]
+
+
+def _on_ridge(objective: Objective, best: Trial, hessian: Array, inside: Array) -> bool:
+    # Differences are too rough to show that two hyperparameters are one; the information shows it exactly.
+    hypers = inside[objective.is_hyper[inside]]
+    return _singular(hessian) or _singular(objective.curvature(best)[np.ix_(hypers, hypers)])
+
+
+def _at_end_of_range(objective: Objective, theta: Array) -> list[int]:
+    """The shares and correlations that have all but reached an end of their range.
+
+    The way there can be a ridge with an sd, as when a drift becomes a straight line. Its end is an ordinary model.
+    """
+    ends = [(i, h.scale, bounds_of(h.scale)) for i, h in enumerate(objective.system.model.hypers)]
+    return [
+        i
+        for i, scale, bounds in ends
+        if np.isfinite(bounds).all() and np.abs(scale.natural(theta[i]) - np.array(bounds)).min() < _AT_END
     ]
 
 
