@@ -145,6 +145,11 @@ def outcome_name(fit: FittedModel) -> str:
     return fit.design.response_reader.describe(fit.design.response)
 
 
+def effect_unit(fit: FittedModel, part: int | None, ratio: bool) -> str:
+    """What an effect on this predictor is shown as: a ratio, or else a difference in the predictor's unit."""
+    return ratio_words(fit, part or 0) if ratio else link_unit(fit, part)
+
+
 def ratio_words(fit: FittedModel, part: int, baseline: bool = False) -> str:
     """The name of exp(a difference in this predictor), such as "odds ratio"; or with `baseline`, of exp(itself)."""
     name = ratio_name(fit.design, part) or "ratio"

@@ -74,3 +74,14 @@ def read_formulas(texts: Sequence[str], family: Family, columns: Sequence[str]) 
     # That of the dispersion is known by having none.
     own = len(family.unwrapped.parts)
     return [replace(formula, response=response) for formula in formulas[:own]] + formulas[own:]
+
+
+def given_texts(formula: Any) -> list[str]:
+    """The texts of one formula, or of a list or dict of them. What is not text is left for the model to refuse."""
+    if isinstance(formula, Mapping):
+        formula = list(formula.values())
+    return [
+        text
+        for text in (formula if isinstance(formula, list | tuple) else [formula])
+        if isinstance(text, str)
+    ]

@@ -1,6 +1,5 @@
 """The categories of an ordinal or multinomial response: which there are, in what order, and which each row has."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 
 from geovary.arrays import Array
 from geovary.design.specification.model_formula import Formula, parse_formula, response_form
+from geovary.design.specification.part_formulas import given_texts
 from geovary.domains.rows import rows_of
 from geovary.errors import GeovaryError, listing
 from geovary.families.distributions.categories import Categories, plain_category
@@ -23,15 +23,9 @@ def with_categories(family: Family, formula: Any, data: pd.DataFrame) -> Family:
     """A family of categories that knows them, since they decide how many predictors it has. Any other, as it is."""
     if not isinstance(family, Categories):
         return family
-    texts = (
-        formula.values()
-        if isinstance(formula, Mapping)
-        else formula
-        if isinstance(formula, list | tuple)
-        else [formula]
-    )
+    texts = given_texts(formula)
     columns = [str(name) for name in data.columns.tolist()]
-    formulas = [parse_formula(text, columns) for text in texts if isinstance(text, str)]
+    formulas = [parse_formula(text, columns) for text in texts]
     node = next((f.response for f in formulas if f.response is not None), None)
     # What is wrong with any other formula is said where formulas are read.
     if node is not None and family.categories is None and sources_of(node) and not response_form(node):

@@ -30,7 +30,7 @@ from geovary.results.prediction.survival import middle_time
 from geovary.results.risk.relative_risk import mapped_factors, risk
 from geovary.results.simulation.sampling import residuals
 from geovary.results.tabulation.linear import Linear, tables_of
-from geovary.results.tabulation.summary_columns import keyed
+from geovary.results.tabulation.summary_columns import keyed, keys_of
 
 STATISTICS = ("estimate", "sd", "lower", "upper", "p_positive", "lower_50", "upper_50")
 
@@ -192,7 +192,7 @@ def _has_risk(design: Design) -> bool:
 
 def _named(design: Design, table: pd.DataFrame) -> pd.DataFrame:
     """The table with the areas' names in a last column, if the map has names."""
-    keys = with_area_names(design, table.loc[:, :"estimate"].iloc[:, :-1])
+    keys = with_area_names(design, keys_of(table))
     return table.assign(**keys.drop(columns=table.columns, errors="ignore"))
 
 

@@ -23,6 +23,7 @@ from geovary.plots.options import ChartOptions, title_of
 from geovary.results.effects.effect_table import effect_table
 from geovary.results.effects.references import in_words
 from geovary.results.model.fitted_model import FittedModel
+from geovary.results.tabulation.summary_columns import keys_of
 from geovary.translation import sentences, tr
 
 _SURFACE_SIDE = 70
@@ -82,7 +83,7 @@ def _charts(
         ratio = as_ratio(design, curve.part or 0, ratio)
     options = options | {"ratio": bool(ratio), "at": at, "part": curve.part}
     tables = [effect_table(fit, curve.term, level=level, **options) for level in levels]
-    keys = _keys(tables[0])
+    keys = keys_of(tables[0])
     if (
         at is None
         and keys.shape[1] == len(curve.along) == 1
@@ -104,10 +105,6 @@ def _charts(
     ]
 
 
-def _keys(table: pd.DataFrame) -> pd.DataFrame:
-    return table.loc[:, :"estimate"].iloc[:, :-1]
-
-
 def _unit(fit: FittedModel, chart: _Chart) -> str:
     part, response = chart.curve.part, captions.outcome_name(fit)
     if chart.attrs["measure"] == "mean":
@@ -116,7 +113,7 @@ def _unit(fit: FittedModel, chart: _Chart) -> str:
         return tr("difference in expected {response}", response=response)
     if chart.attrs["measure"] == "ratio of means":
         return tr("ratio of expected {response}", response=response)
-    return captions.ratio_words(fit, part or 0) if chart.ratio else captions.link_unit(fit, part)
+    return captions.effect_unit(fit, part, chart.ratio)
 
 
 def _caption(fit: FittedModel, name: str, charts: list[_Chart], options: dict[str, Any]) -> str:
@@ -139,7 +136,7 @@ def _caption(fit: FittedModel, name: str, charts: list[_Chart], options: dict[st
 
 
 def _draw(axes: Axes, fit: FittedModel, chart: _Chart, title: str) -> None:
-    keys, unit = _keys(chart.tables[0]), _unit(fit, chart)
+    keys, unit = keys_of(chart.tables[0]), _unit(fit, chart)
     if not chart.curve.along:
         labels = [", ".join(row) for row in zip(*(text_of(keys[c]) for c in keys), strict=True)]
         caterpillar(axes, chart.tables, labels, unit, title, 20, chart.signed, chart.ratio)
@@ -172,7 +169,7 @@ def _surface(
     at = pd.DataFrame(dict(zip(curve.along, (axis.ravel() for axis in np.meshgrid(x, y)), strict=True)))
     every = _charts(fit, curve, None, LEVELS[1:], options)
     if (
-        others := _keys(every[0].tables[0])
+        others := keys_of(every[0].tables[0])
         .columns.intersection(fit.design.table.columns)
         .difference(at.columns)
         .tolist()

@@ -72,7 +72,7 @@ def forest_figure(
         grid = page.add_gridspec(len(parts), 1, height_ratios=[len(rows) + 0.5 for rows in blocks])
         charts = [page.add_subplot(cell) for cell in grid]  # type: ignore[attr-defined]
     for axes, rows, one, own in zip(charts, blocks, parts, ratios, strict=True):
-        unit = captions.ratio_words(fit, one) if own else captions.link_unit(fit, one)
+        unit = captions.effect_unit(fit, one, own)
         style_chart(axes, unit, title=design.family.parts[one] if len(design.family.parts) > 1 else "")
         _draw(axes, rows, own, tr("Estimate ({percent} interval)", percent=captions.percent(level)))
     return page.finished()

@@ -17,6 +17,7 @@ from geovary.plots.drawing.ticks import log_axis
 from geovary.plots.figures.curve_figures import BARS, chart_grid, intervals, time_ticks
 from geovary.plots.options import ChartOptions
 from geovary.results.model.fitted_model import FittedModel
+from geovary.results.tabulation.summary_columns import keys_of
 from geovary.results.totals.abundance import index
 from geovary.translation import sentences, tr
 
@@ -28,7 +29,7 @@ def index_figure(
 ) -> Page:
     """A chart for each group, or with no time axis one chart of them all. `options` are those of `Fit.index`."""
     tables = [index(fit, grid, area, level=level, **options) for level in LEVELS]
-    axis, keys = fit.design.axis, tables[0].loc[:, :"estimate"].iloc[:, :-1]
+    axis, keys = fit.design.axis, keys_of(tables[0])
     times = axis.positions(keys[axis.column]) if axis is not None and axis.column in keys else None
     if median := needs_median(fit, tables[0], times):
         tables = [table.assign(estimate=table["median"]) for table in tables]

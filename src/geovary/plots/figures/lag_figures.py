@@ -28,6 +28,7 @@ from geovary.results.estimates.lag_effects import LAG
 from geovary.results.estimates.ratios import Per, amount
 from geovary.results.estimates.requested_points import points_at
 from geovary.results.model.fitted_model import FittedModel, Part
+from geovary.results.tabulation.summary_columns import keys_of
 from geovary.translation import commas, sentences, tr
 
 
@@ -45,7 +46,7 @@ def lag_figure(
     design, effect = fit.design, _named(fit, term, part)
     basis, points = lag_effects.basis_of(effect), points_at(design, at)
     value, ratio = lag_effects.reference_value(fit, effect, reference), as_ratio(design, effect.part, ratio)
-    unit = captions.ratio_words(fit, effect.part) if ratio else captions.link_unit(fit, effect.part)
+    unit = captions.effect_unit(fit, effect.part, ratio)
     title = tr("Delayed effect of {name}", name=basis.covariate)
     if points is not None:
         where = commas(f"{name} = {text_of(points[name])[0]}" for name in points.columns)
@@ -109,7 +110,7 @@ class _Chart:
             effect_table(self.fit, self.effect.term, at=at, summed=summed, level=level, **options)  # type: ignore[arg-type]
             for level in levels
         ]
-        keys = tables[0].loc[:, :"estimate"].columns[:-1].drop([LAG, name], errors="ignore")
+        keys = keys_of(tables[0]).columns.drop([LAG, name], errors="ignore")
         if several := [key for key in keys if tables[0][key].nunique() > 1]:
             example = {key: tables[0][key].tolist()[0] for key in keys}
             raise GeovaryError(

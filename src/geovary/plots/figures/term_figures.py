@@ -81,10 +81,6 @@ def _field_figure(
     return _trends(fit, effects, title, caption, ratio, style)
 
 
-def _unit(fit: FittedModel, part: int, ratio: bool) -> str:
-    return captions.ratio_words(fit, part) if ratio else captions.link_unit(fit, part)
-
-
 def _trends(
     fit: FittedModel, effects: list[Effect], title: str, caption: str, ratio: bool, style: ChartOptions
 ) -> Page:
@@ -95,7 +91,10 @@ def _trends(
     for axes, piece in zip(charts, shown, strict=True):
         over_time(axes, fit, piece.linear, zero=True, ratio=ratio)
         style_chart(
-            axes, str(fit.design.time), _unit(fit, piece.part, ratio), piece.label if shown[1:] else ""
+            axes,
+            str(fit.design.time),
+            captions.effect_unit(fit, piece.part, ratio),
+            piece.label if shown[1:] else "",
         )
     return page.finished()
 
@@ -131,7 +130,7 @@ def _maps_of(fit: FittedModel, effect: Effect, period: Any, ratio: bool) -> list
         return [(piece.label, piece.linear.outline(signed=False)) for piece in pieces_of(fit, effect, places)]
 
     places = base.tiling.at
-    own, unit = outlines(places), _unit(fit, effect.part, ratio)
+    own, unit = outlines(places), captions.effect_unit(fit, effect.part, ratio)
     if places is not None:
         spreads = base.spread(places, lambda at: np.column_stack([table["sd"] for _, table in outlines(at)]))
         own = [(label, table.assign(sd=sd)) for (label, table), sd in zip(own, spreads.T, strict=True)]

@@ -17,7 +17,7 @@ from geovary.results.estimates.ratios import Per, amount, ratio_name, require_ra
 from geovary.results.model.fitted_model import FittedModel, Part
 from geovary.results.prediction.mean import Mean
 from geovary.results.prediction.numeric_mean import require_numeric_mean
-from geovary.results.tabulation.summary_columns import keyed
+from geovary.results.tabulation.summary_columns import keyed, keys_of
 
 
 def effect_table(
@@ -64,7 +64,7 @@ def effect_table(
             fit, term, at, reference, ratio, others or "held", part, rng=arguments.generator(seed), **options
         )
     if values is not None:
-        keys, ours = table.loc[:, :"estimate"].iloc[:, :-1], table.loc[:, "estimate":]
+        keys, ours = keys_of(table), table.loc[:, "estimate":]
         table = keyed(keys, {**ours, "reference": np.full(len(keys), in_words(values))})
     table.attrs |= {"measure": measure, "reference": values}
     return table

@@ -16,7 +16,7 @@ from geovary.results.model.fitted_model import FittedModel, Part
 from geovary.results.prediction.predictors import reaching
 from geovary.results.tabulation.grouping import mean_within
 from geovary.results.tabulation.linear import Linear
-from geovary.results.tabulation.summary_columns import keyed
+from geovary.results.tabulation.summary_columns import keyed, keys_of
 
 
 def coefficient_table(
@@ -80,9 +80,7 @@ def with_reference(
     """Names the level that a factor's rows are compared with, in a last column."""
     reference = find_coefficient(design, name, part).reference
     if reference is not None and not deviation:
-        table = keyed(
-            table.loc[:, :"estimate"].iloc[:, :-1], {**table.loc[:, "estimate":], "reference": reference}
-        )
+        table = keyed(keys_of(table), {**table.loc[:, "estimate":], "reference": reference})
     return table
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from geovary.design.specification.part_formulas import given_texts
 from geovary.errors import GeovaryError
 from geovary.families.family import Family
 from geovary.families.links import LINKS
@@ -16,14 +17,8 @@ def with_stand_ins(
 ) -> tuple[pd.DataFrame, str]:
     """The table with made-up responses that this family accepts, and the name of their column."""
     columns = [str(name) for name in data.columns]
-    texts = (
-        formula.values()
-        if isinstance(formula, Mapping)
-        else formula
-        if isinstance(formula, list | tuple)
-        else [formula]
-    )
-    response = next(filter(None, (parse(text, columns)[0] for text in texts if isinstance(text, str))), None)
+    texts = given_texts(formula)
+    response = next(filter(None, (parse(text, columns)[0] for text in texts)), None)
     if response is None or response.kind != "name" or family.categorical:
         raise GeovaryError(
             "A planned model needs one column of numbers before the '~', as in 'y ~ x'. For any other response, "

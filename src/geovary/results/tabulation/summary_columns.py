@@ -16,6 +16,11 @@ Columns = dict[str, Array]
 _WORTH_THREADS = 50_000
 
 
+def keys_of(table: pd.DataFrame) -> pd.DataFrame:
+    """The columns that say what each row of a result is: those before `estimate`."""
+    return table.loc[:, :"estimate"].iloc[:, :-1]
+
+
 def keyed(keys: pd.DataFrame, columns: Mapping[str, Array]) -> pd.DataFrame:
     """The keys, then our columns. A key named like one of ours, as the area code "sd", gains a "_"."""
     taken = {*columns, *keys.columns}
