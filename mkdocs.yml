@@ -13,19 +13,23 @@ theme:
   features: [content.code.copy, navigation.sections, search.highlight, search.suggest]
 
 markdown_extensions:
-  - def_list
+  - pymdownx.highlight
   - pymdownx.superfences
   - tables
   - toc: { permalink: true }
 
 plugins:
-  - search
+  - search:
+      # Also splits at dots and brackets, so that cross_validate is found in gv.cross_validate(fit).
+      separator: '[\s\-,;:=~\[\]()"/]+|\.(?!\d)|&[lg]t;|&quot;'
   - mkdocstrings:
       handlers:
         python:
           paths: [src]
           options:
             docstring_options: { warnings: false, returns_multiple_items: false }
+            docstring_section_style: list # a table would call the arguments that share a line "required"
+            extensions: [docs/docstrings.py]
             filters: ["!^_"]
             heading_level: 3
             inherited_members: true

@@ -119,10 +119,11 @@ class Fits(Mapping[Hashable, Fit]):
         Args:
             name: the method of `Fit` that gives the table, such as "fixed", "coef", "predict" or "index".
             first, second, third: what that method takes by position, such as a coefficient's name.
-            term, grid, area, new, a, b, average, at, deviation, scale, interval, terms, offset, by, cell, strata,
-                reference, population, per, ratio, threshold, exclude, extrapolate, bias_correct, groups, draws,
-                others, summed, category, times, language, coords, of, quantiles, part, level, seed: its options.
-                Give only those that it has.
+            term, a, b, average, at, deviation, per, ratio, reference, others, summed: options of the tables of
+                effects. Here and below, give only those that the chosen method has.
+            new, scale, interval, terms, offset, threshold, exclude, category, times: options of `predict`.
+            grid, area, by, cell, extrapolate, bias_correct, coords, of, quantiles: options of the totals over a grid.
+            strata, population, groups, draws, language, part, level, seed: options of the other tables.
 
         Returns:
             The tables, stacked, with the outcome or group in a first column. The failures are in `attrs["failures"]`.
@@ -176,8 +177,8 @@ def fit_many(
             dict of formulas, that goes for the first.
         outcomes: the columns to fit, one at a time.
         by: in place of `outcomes`, a column whose values, such as species, each get a fit to their own rows.
-        data, space, time, family, standardize, trials, weights, se, priors, missing, method, integrate, draws, chains,
-            start, seed: as for `fit`.
+        data, space, time, family, standardize, trials, weights, se, priors, missing: as for `Model`.
+        method, integrate, draws, chains, start, seed: as for `Model.fit`.
         threads: how many cores to use; all by default.
         progress: called as progress(stage, done, total) when a fit ends.
 

@@ -89,6 +89,18 @@ class SimulationMethods(BuiltModel):
         return sampling.labelled(self.design.family, simulated) if coef is None else simulated
 
     def with_responses(self, values: ArrayLike) -> Self:
+        """A copy of the model with other responses, such as simulated ones. A planned model can then be fitted.
+
+        Args:
+            values: the response of each row, as a number or a category. NaN holds that row out. A censored row stays
+                censored if its new value lies within its bounds.
+
+        Returns:
+            The copy.
+
+        Example:
+            >>> model.with_responses(fit.simulate()[0]).fit()
+        """
         model = super().with_responses(values)
         if self.lacking is None:
             return model
@@ -96,5 +108,3 @@ class SimulationMethods(BuiltModel):
         responses = np.full(self.design.n_data, np.nan)
         responses[self.design.kept] = model.design.values
         return self.replace(data=self.data.assign(**{self.lacking: responses}))
-
-    with_responses.__doc__ = BuiltModel.with_responses.__doc__
