@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import geovary as gv
+from geovary.plots.accessor import Plots
 
 ROOT = Path(__file__).resolve().parents[1]
 BLOCK = re.compile(r"^( *)```python\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
@@ -35,3 +36,15 @@ def test_the_reference_has_every_public_name():
         r"^::: geovary\.(\w+)$", (ROOT / "docs/reference.md").read_text("utf-8"), re.MULTILINE
     )
     assert sorted(listed) == sorted(gv.__all__)
+
+
+def test_every_call_that_the_manual_names_exists():
+    roots = {"gv": gv, "fit": gv.Fit, "fit.plot": Plots}
+    named = {
+        found
+        for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"))
+        for found in re.findall(r"`(gv|fit\.plot|fit)\.(\w+)[(`]", page.read_text("utf-8"))
+    }
+    # `fit.py` is a file, and the others are set on each fit.
+    others = {("fit", "py"), ("fit", "model"), ("fit", "posterior")}
+    assert [(root, name) for root, name in named - others if not hasattr(roots[root], name)] == []
