@@ -20,7 +20,7 @@ from geovary.sparse.threads import with_serial_blas
 @with_serial_blas
 class AssessmentMethods(FittedModel):
     def check(self, *, language: str | None = None) -> pd.DataFrame:
-        """Diagnostics of the computation, the data and the model.
+        """Looks for reasons to doubt the fit: faults in the data, an unsuitable model, or a failed computation.
 
         Args:
             language: "en", or "zh" for Simplified Chinese. By default, the one that gv.language set.
@@ -39,7 +39,8 @@ class AssessmentMethods(FittedModel):
 
         Args:
             kind: "quantile" gives randomised quantile residuals, which are standard normal when the model is right.
-                "response" and "pearson" are about the estimate, so the fields shrink them.
+                "response" is the response less its estimate, and "pearson" is that over the noise's sd. Those two
+                are too small, because the fields follow the data.
             part: for a delta family, "presence" gives the residuals of being above zero, and "positive" those of the
                 size of the responses that are. By default, those of the whole response.
             seed: for the randomisation.
@@ -54,7 +55,7 @@ class AssessmentMethods(FittedModel):
         return part_residuals(self, kind, part, seed)
 
     def varies(self, *, level: float = 0.95) -> pd.DataFrame:
-        """Whether each coefficient really varies, judged against the model in which it is shared.
+        """Whether each coefficient really varies, or could be the same in every place and period.
 
         Args:
             level: the probability in each interval. The chance that any shared slope is said to vary is at most
@@ -94,9 +95,10 @@ class AssessmentMethods(FittedModel):
     def placebo(
         self, name: str, n: int = 19, *, part: Part = None, level: float = 0.95, seed: int = 0
     ) -> pd.DataFrame:
-        """The evidence of `varies` for a covariate, and for others that are as smooth and persistent but unrelated.
+        """Shows how much a slope would seem to vary if its covariate had nothing to do with the response.
 
-        Each placebo takes the covariate's place in the varying terms, and the model is fitted again.
+        A placebo is a made-up covariate that is as smooth over the map and as steady over time as the real one. Each
+        takes the real one's place in the varying terms, and the model is fitted again.
 
         Args:
             name: a covariate whose slope varies.

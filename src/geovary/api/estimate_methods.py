@@ -33,7 +33,7 @@ class EstimateMethods(FittedModel):
 
     @property
     def df(self) -> int:
-        """The number of fixed effects, unpenalised parts of fields, and estimated hyperparameters."""
+        """The number of fixed effects and estimated hyperparameters. A spline's straight line counts as one."""
         return parameter_tables.parameter_count(self)
 
     def fixed(
@@ -72,7 +72,9 @@ class EstimateMethods(FittedModel):
         return parameter_tables.fixed_covariance(self, part)
 
     def hyper(self, *, level: float = 0.95) -> pd.DataFrame:
-        """The hyperparameters. The sd of a slope's field is per original unit of its covariate.
+        """The hyperparameters: each field's sd, range or correlation, and the family's dispersion.
+
+        The sd of a slope's field is per original unit of its covariate.
 
         Args:
             level: the probability in each interval.
@@ -86,7 +88,7 @@ class EstimateMethods(FittedModel):
         return parameter_tables.hyperparameters(self, level)
 
     def edf(self) -> pd.DataFrame:
-        """The effective degrees of freedom.
+        """The effective degrees of freedom: how many parameters each term's flexibility is worth.
 
         Returns:
             `term` and `edf`, with a row for the fixed effects together and one for each field.
@@ -134,14 +136,14 @@ class EstimateMethods(FittedModel):
         part: Part = None,
         level: float = 0.95,
     ) -> pd.DataFrame:
-        """The whole local coefficient: the global slope plus every field of that covariate.
+        """A coefficient in each place and period: the global slope plus the local departures from it.
 
         Args:
             name: a covariate, a factor (a row per level), or "Intercept" for the baseline. A list gives several,
                 and no name gives all.
-            average: "time", "space" or "both".
+            average: "time" gives a value for each place, "space" one for each period, and "both" a single value.
             at: a table or dict of the points, areas or periods wanted. On a mesh the default is the data's points.
-            deviation: leave out the global slope.
+            deviation: give only the local departure, without the global slope.
             per: the change in the covariate that the slope is given for: "sd", "iqr" (the interquartile range), a
                 number of units, or a dict of those by covariate.
             ratio: give exp of the coefficient: a rate, odds or hazard ratio.
@@ -175,7 +177,7 @@ class EstimateMethods(FittedModel):
         part: Part = None,
         level: float = 0.95,
     ) -> pd.DataFrame:
-        """The coefficient at `a` less that at `b`, from the joint posterior.
+        """The difference in a coefficient between two places or periods, `a` less `b`, with its own interval.
 
         Args:
             a, b: each a dict such as {"FIPS": "12086", "year": 1990}, or a table of such rows. A list means the
@@ -222,9 +224,9 @@ class EstimateMethods(FittedModel):
             reference: give each row as a difference from this value: a number or level, "median", "mean", "lowest"
                 (where the effect is lowest), or a dict of those by column.
             ratio: give ratios. A curve's are against its covariate's median, unless `reference` says otherwise.
-            per: for a slope's field, which is not multiplied by its covariate, as for `coef`.
+            per: for lags or a slope's field, the change in the covariate that the effect is for, as in `coef`.
             summed: for "lags(x)", which has a row for each lag: True adds up all lags, and "running" those up to each.
-            scale: "response" gives the expected response at offset 0.
+            scale: "response" gives the expected response, per unit of exposure if there is an offset.
             others: on the response scale, "held" (the default) sets the other numeric covariates to their means
                 and all other terms to their average. "averaged" gives the average over the rows of the data,
                 each counted by its trials or exposure.

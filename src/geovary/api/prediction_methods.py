@@ -42,9 +42,9 @@ class PredictionMethods(FittedModel):
         part: Part = None,
         level: float = 0.95,
     ) -> pd.DataFrame | Any:
-        """Predicts new rows, or the data. Later periods and new groups are welcome.
+        """Predicts the rows of a new table, or of the data. They may be in later periods or new groups.
 
-        Under "ml" and "reml" the estimate is the value at the mode; otherwise it is the posterior mean.
+        Under "ml" and "reml" the estimate is the likeliest value; otherwise it is the posterior mean.
 
         Args:
             new: a table; or an xarray Dataset, which gives a Dataset on the same grid.
@@ -57,7 +57,7 @@ class PredictionMethods(FittedModel):
             threshold: a number, or a column of `new`. It adds `p_above`, the probability that what the interval
                 describes is above it: with interval="observation", a new count.
             terms: True adds each field's own value. "contributions" adds the pieces that sum to the predictor.
-            offset: False gives rates, at offset 0.
+            offset: False leaves out the offset, which gives rates per unit of exposure.
             exclude: terms to set to zero, by label or by kind, as ["space", "group"]. The columns that only they
                 use may be absent or blank.
             part: one predictor of a family that has several. By default, the whole response.
@@ -92,7 +92,7 @@ class PredictionMethods(FittedModel):
         level: float = 0.95,
         seed: int = 0,
     ) -> pd.DataFrame:
-        """The total of area times expected response over a grid, at offset 0.
+        """The index of abundance: the sum over a grid of each cell's area times its density per unit of effort.
 
         A grid that repeats a cell, or lacks one in some period, is refused. Cells outside the data's range that
         matter to a total are named in a warning, and listed in `attrs["outside"]`.
@@ -104,7 +104,7 @@ class PredictionMethods(FittedModel):
             cell: the columns that identify a cell, if the coordinates do not, as ["X", "Y", "age"].
             exclude: terms to set to zero, such as a vessel effect, as in `predict`.
             extrapolate: True accepts cells that lie very far outside the data's range, or that decide a total.
-            bias_correct: under "ml" and "reml", False gives the total at the mode, which is too low.
+            bias_correct: under "ml" and "reml", False adds up the likeliest densities, which comes out too low.
             level: the probability in each interval.
             seed: under "bayes" the sd and interval come from joint draws.
 
@@ -131,11 +131,11 @@ class PredictionMethods(FittedModel):
         level: float = 0.95,
         seed: int = 0,
     ) -> pd.DataFrame:
-        """Each coordinate's mean over a grid, weighted by abundance.
+        """The centre of gravity: each coordinate's mean over a grid, weighted by abundance.
 
         Args:
             coords: the grid's columns to average. By default, the coordinates of the mesh.
-            bias_correct: under "ml" and "reml", True gives the mean over the fields, and not the value at their mode.
+            bias_correct: under "ml" and "reml", True averages over the uncertainty of the densities.
             grid, area, by, cell, exclude, extrapolate, level, seed: as for `index`.
 
         Returns:
@@ -228,7 +228,7 @@ class PredictionMethods(FittedModel):
 
         Args:
             of: the grid's column of ages, species or strata.
-            bias_correct: under "ml" and "reml", False divides the totals at the mode, and not the corrected ones.
+            bias_correct: under "ml" and "reml", False uses the totals without their bias correction.
             grid, area, by, cell, exclude, extrapolate, level, seed: as for `index`.
 
         Returns:
@@ -289,7 +289,7 @@ class PredictionMethods(FittedModel):
             by: columns of the data. One that divides an area's rows, such as a disease, gives a risk for each of
                 its levels. One that groups areas gives a risk for each of those regions instead.
             strata: the columns to standardise over. By default, those of the model that differ among an area's rows.
-            reference: the expected response at offset 0 that counts as a relative risk of 1.
+            reference: the rate, in cases per unit of exposure, that counts as a relative risk of 1.
             population: the column of people at risk, when the offset or the trials do not give it.
             per: the number of people that a rate is given for.
             exclude: terms to set to zero, as in `predict`.
@@ -321,7 +321,9 @@ class PredictionMethods(FittedModel):
         exclude: Names = None,
         part: Part = None,
     ) -> pd.DataFrame:
-        """Joint posterior draws. With the same `n` and `seed`, row i is the same draw in every call.
+        """Random draws from the posterior, each one a plausible set of values for all the unknowns.
+
+        With the same `n` and `seed`, row i is the same draw in every call.
 
         Args:
             n, seed: the number of draws, and their seed or generator.
@@ -356,7 +358,7 @@ class PredictionMethods(FittedModel):
         return sampling.parameter_draws(self, n, seed)
 
     def simulate(self, n: int = 1, seed: Seed = 0, *, new: Any = None, exclude: Names = None) -> pd.DataFrame:
-        """New responses from the posterior predictive distribution.
+        """Simulates new responses from the fit, with both its uncertainty and the family's noise.
 
         Args:
             n, seed: the number of simulations, and their seed or generator.
