@@ -12,6 +12,8 @@ from geovary.arrays import Array
 
 Jet: TypeAlias = list[Any]
 
+_LARGEST_EXPONENT = 700.0
+
 
 def compose(outer: Jet, inner: Jet) -> Jet:
     """The jet of f(g(x)), from that of f at g(x) and that of g at x."""
@@ -22,7 +24,7 @@ def compose(outer: Jet, inner: Jet) -> Jet:
         bent = outer[2] * inner[1]
         jet.append(bent * inner[1] + outer[1] * inner[2])
     if len(outer) > 3:
-        jet.append(outer[3] * inner[1] ** 3 + 3 * bent * inner[2] + outer[1] * inner[3])
+        jet.append(outer[3] * inner[1] ** 2 * inner[1] + 3 * bent * inner[2] + outer[1] * inner[3])
     return jet
 
 
@@ -31,16 +33,23 @@ def up_to(order: int, *terms: Callable[[], Any]) -> Jet:
     return [term() for term in terms[: order + 1]]
 
 
+def clipped(x: Any, *, low: float = -np.inf, high: float = np.inf) -> Any:
+    """x itself if it lies within the bounds, which NumPy finds out far sooner than it could clip."""
+    values = np.asarray(x)
+    below = high == np.inf or values.max(initial=high) <= high
+    return x if below and (low == -np.inf or values.min(initial=low) >= low) else values.clip(low, high)
+
+
 def softplus(x: Array, order: int) -> Jet:
     """log(1 + exp(x)), whose derivative is the logistic function."""
-    small = np.exp(-np.abs(x))
-    jet = [np.maximum(x, 0.0) + np.log1p(small)]
+    bounded = clipped(x, high=_LARGEST_EXPONENT)
+    odds = np.exp(bounded)
+    jet = [np.log1p(odds) if bounded is x else np.maximum(np.log1p(odds), x)]
     if order > 0:
-        larger = 1 / (1 + small)
-        smaller = small * larger
-        jet.append(np.where(x > 0, larger, smaller))
+        total = 1 + odds
+        jet.append(odds / total)
     if order > 1:
-        jet.append(smaller * larger)
+        jet.append(jet[1] / total)
     if order > 2:
         jet.append(jet[2] * (1 - 2 * jet[1]))
     return jet

@@ -6,7 +6,7 @@ Results may be shared or read-only: never write into them.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,16 @@ from geovary.families.links import Link
 
 # A wild step of a search may overflow. The log density is then -inf, and the step is refused.
 quiet = np.errstate(over="ignore", invalid="ignore", divide="ignore")
+
+
+class Part(NamedTuple):
+    """The rows on which one of several predictors bears, and their likelihood in that predictor alone.
+
+    It has all of the family's hyperparameters, or none.
+    """
+
+    rows: Array | slice
+    likelihood: "Likelihood"
 
 
 class Likelihood(ABC):
@@ -35,9 +45,9 @@ class Likelihood(ABC):
         """Per row, with every constant. eta is (P, ..., n); the result is (..., n)."""
         return self._orders(eta, 0)[0]
 
-    def part_log_density(self, eta: Array, part: int) -> Array:
-        """`log_density`, but it may leave out terms that do not depend on this predictor."""
-        return self.log_density(eta)
+    def part(self, index: int) -> "Part | None":
+        """The terms that hold this predictor, if they hold no other and can be found apart."""
+        return None
 
     @quiet
     def gradient(self, eta: Array) -> tuple[float, Array]:
@@ -165,11 +175,11 @@ class Bivariate(Likelihood):
 
 def symmetric(entries: Sequence[Any], shape: tuple[int, ...]) -> Array:
     """The symmetric tensor whose entry with i indices of 1, and the others 0, is entries[i]."""
-    axes = (2,) * (len(entries) - 1)
-    tensor = np.empty(axes + shape)
-    for index in np.ndindex(axes):
-        tensor[index] = entries[sum(index)]
-    return tensor
+    order = len(entries) - 1
+    tensor = np.empty((2**order, *shape))
+    for index in range(2**order):
+        tensor[index] = entries[index.bit_count()]
+    return tensor.reshape((2,) * order + shape)
 
 
 class Differentiated(Likelihood):
@@ -207,7 +217,11 @@ class Rescaled(Likelihood):
         return self.inner._orders(eta, order)
 
     def _mixed(self, eta: Array) -> list[Array]:
-        return [(term.T * self.slopes).T for term in self.inner._mixed(eta)]
+        return [(term.T * self.slopes[: len(term)]).T for term in self.inner._mixed(eta)]
+
+    def part(self, index: int) -> Part | None:
+        own = self.inner.part(index)
+        return own and Part(own.rows, Rescaled(own.likelihood, self.slopes))
 
     def information(self, eta: Array) -> Array:
         return self.inner.information(eta)

@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
-from scipy.special import erfcx, expit, exprel, log_ndtr, logit, ndtr, ndtri
+from scipy.special import erfcx, expit, log_ndtr, logit, ndtr, ndtri
 
 from geovary.arrays import Array
-from geovary.families.calculus import Jet, compose, softplus
+from geovary.families.calculus import Jet, clipped, compose, softplus
 
 
 class Link(ABC):
@@ -103,17 +103,17 @@ class CloglogLink(ProbabilityLink):
         return -np.expm1(-np.exp(np.minimum(eta, 6.5)))
 
     def success(self, eta: Array, order: int) -> Jet:
-        eta = np.minimum(eta, 6.5)  # beyond which 1 - p is below 1e-288
-        rate = np.exp(eta)
-        value = np.minimum(eta + np.log(exprel(-rate)), 0.0)
+        # Above this range 1 - p is less than 1e-288, and below it log p is eta.
+        rate = np.exp(clipped(eta, low=-300.0, high=6.5))
+        value = np.minimum(np.log(-np.expm1(-rate)), eta)
         if order == 0:
             return [value]
-        first = 1 / exprel(rate)
+        first = rate / np.expm1(rate)
         second = first * (1 - rate - first)
         return [value, first, second, second * (1 - rate - 2 * first) - first * rate][: order + 1]
 
     def failure(self, eta: Array, order: int) -> Jet:
-        return [-np.exp(np.minimum(eta, 300.0))] * (order + 1)
+        return [-np.exp(clipped(eta, high=300.0))] * (order + 1)
 
 
 PROBABILITY_LINKS: dict[str, ProbabilityLink] = {

@@ -139,11 +139,17 @@ class Response:
         return Response((self.values > 0).astype(float), weights=self.weights)
 
     @cached_property
-    def filled(self) -> "Response":
-        """With 1 in place of each zero, for a likelihood whose terms at those rows are then discarded."""
-        positive = self.values > 0
-        filled = Response(np.where(positive, self.values, 1.0))
+    def positive_rows(self) -> tuple[Array, Array]:
+        """The rows above zero, and each row's place among them. The other rows share the place after the last."""
+        above = self.values > 0
+        return np.flatnonzero(above), np.where(above, np.cumsum(above) - 1, above.sum())
+
+    @cached_property
+    def positive(self) -> "Response":
+        """The values above zero."""
+        rows = self.positive_rows[0]
+        positive = Response(self.values[rows])
         # The nodes of an integral know these to more digits than their values hold.
         for name in {"logs", "complement_logs"} & vars(self).keys():
-            vars(filled)[name] = np.where(positive, vars(self)[name], getattr(Response(np.ones(1)), name))
-        return filled
+            vars(positive)[name] = vars(self)[name][rows]
+        return positive

@@ -5,8 +5,8 @@ Poisson link: P(y > 0) = p = 1 - exp(-exp(eta[0])), and a positive y has mean ex
 """
 
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
-from typing import ClassVar
+from functools import cached_property, partial
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from geovary.families.distributions.lognormal import Lognormal
 from geovary.families.distributions.truncated import TruncatedNbinom1, TruncatedNbinom2, TruncatedPoisson
 from geovary.families.distributions.two_part import LINEAR, TwoPart, product_derivatives
 from geovary.families.family import Family, Predictor, Support
-from geovary.families.likelihood import Bivariate, Likelihood, Univariate, quiet, symmetric
+from geovary.families.likelihood import Bivariate, Likelihood, Part, Univariate, quiet, symmetric
 from geovary.families.links import LINKS, PROBABILITY_LINKS
 from geovary.families.response import Response
 from geovary.families.response_checks import Checks
@@ -38,25 +38,33 @@ def _crowding(eta: Array, order: int) -> Jet:
 
 
 class DeltaLikelihood(Bivariate):
+    """The size's likelihood is found for the rows above zero only."""
+
     def __init__(
         self, response: Response, presence: Univariate, size: Univariate, poisson_link: bool
     ) -> None:
-        self.present, self.presence, self.size = response.values > 0, presence, size
-        self.poisson_link = poisson_link
+        self.rows, self._places = response.positive_rows
+        self.presence, self.size, self.poisson_link = presence, size, poisson_link
 
     def _size_predictor(self, eta: Array, order: int) -> tuple[Array, Jet | None]:
+        own = eta[1].take(self.rows, axis=-1)
         if not self.poisson_link:
-            return eta[1], None
-        crowding = _crowding(eta[0], order)
-        return eta[1] + crowding[0], crowding
+            return own, None
+        crowding = _crowding(eta[0].take(self.rows, axis=-1), order)
+        return own + crowding[0], crowding
+
+    def _in_all_rows(self, term: Any, shape: tuple[int, ...]) -> Array:
+        padded = np.zeros((*shape[:-1], len(self.rows) + 1))
+        padded[..., :-1] = term
+        return padded.take(self._places, axis=-1)
 
     def _spread(self, jet: Jet, crowding: Jet | None) -> list[Jet]:
         """From a jet in the size's predictor to a triangle in eta."""
-        jet = [np.where(self.present, term, 0.0) for term in jet]
+        in_all_rows = partial(self._in_all_rows, shape=jet[0].shape)
         if crowding is None:
-            return [[*[0.0] * j, term] for j, term in enumerate(jet)]
+            return [[*[0.0] * j, in_all_rows(term)] for j, term in enumerate(jet)]
         columns = [compose(jet[i:], crowding) for i in range(len(jet))]
-        return [[columns[i][j - i] for i in range(j + 1)] for j in range(len(jet))]
+        return [[in_all_rows(columns[i][j - i]) for i in range(j + 1)] for j in range(len(jet))]
 
     def triangle(self, eta: Array, order: int) -> list[Jet]:
         predictor, crowding = self._size_predictor(eta, order)
@@ -65,17 +73,15 @@ class DeltaLikelihood(Bivariate):
             row[0] = row[0] + term
         return triangle
 
-    @quiet
-    def part_log_density(self, eta: Array, part: int) -> Array:
+    def part(self, index: int) -> Part | None:
         if self.poisson_link:
-            return self.log_density(eta)
-        if part == 0:
-            return self.presence.log_density(eta[:1])
-        return np.where(self.present, self.size.log_density(eta[1:]), 0.0)
+            return None
+        return Part(self.rows, self.size) if index else Part(slice(None), self.presence)
 
     @quiet
     def scores(self, eta: Array) -> Array:
-        return np.where(self.present, self.size.scores(self._size_predictor(eta, 0)[0][None]), 0.0)
+        scores = self.size.scores(self._size_predictor(eta, 0)[0][None])
+        return self._in_all_rows(scores, scores.shape)
 
     def theta_triangles(self, eta: Array) -> list[list[Jet]]:
         predictor, crowding = self._size_predictor(eta, 2)
@@ -165,10 +171,9 @@ class Delta(TwoPart):
         return np.array([presence, size - _crowding(presence, 0)[0] if self.coupled else size])
 
     def bind(self, response: Response, working: Array) -> Likelihood:
-        presence, size = (
-            self._presence.bind(response.presence, working),
-            self.inner.bind(response.filled, working),
-        )
+        rows = response.positive_rows[0]
+        own: Any = [w if np.shape(w)[-1:] in ((), (1,)) else w.take(rows, axis=-1) for w in working]
+        presence, size = self._presence.bind(response.presence, own), self.inner.bind(response.positive, own)
         assert isinstance(size, Univariate)
         return DeltaLikelihood(response, presence, size, self.coupled)
 

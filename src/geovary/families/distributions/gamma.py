@@ -9,7 +9,7 @@ from scipy.special import gammainc
 from geovary.arrays import Array
 from geovary.families.calculus import Jet
 from geovary.families.family import Family, Support
-from geovary.families.likelihood import Univariate
+from geovary.families.likelihood import Univariate, quiet
 from geovary.families.log_gamma import stirling_gap
 from geovary.families.parameter import Parameter, towards_none
 from geovary.families.response import Response
@@ -39,6 +39,10 @@ class GammaLikelihood(Univariate):
         jet = self._kernel(eta, order)
         jet[0] += self.constant
         return jet
+
+    @quiet
+    def scores(self, eta: Array) -> Array:
+        return self._kernel(eta, 0)[0] - self.gap[1]
 
     def theta_jets(self, eta: Array) -> list[Jet]:
         jet = self._kernel(eta, 2)

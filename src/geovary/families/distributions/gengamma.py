@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import gammainc, gammaincc, loggamma, ndtr, zeta
 
 from geovary.arrays import Array
-from geovary.families.calculus import Jet, up_to
+from geovary.families.calculus import Jet, clipped, up_to
 from geovary.families.family import Family, Support
 from geovary.families.likelihood import Univariate, quiet
 from geovary.families.parameter import Parameter
@@ -66,8 +66,8 @@ class GengammaLikelihood(Univariate):
 
     def _standardised(self, eta: Array) -> tuple[Array, Array, Array, Array]:
         """w; minus the part of the log density that depends on it; and that part's first two derivatives in w."""
-        w = np.clip((self.shifted - eta) / self.sd, -1e100, 1e100)
-        z = np.minimum(self.q * w, 600.0)
+        w = clipped((self.shifted - eta) / self.sd, low=-1e100, high=1e100)
+        z = clipped(self.q * w, high=600.0)
         if self.plain:
             slope = np.expm1(z) / self.q
             return w, (slope - w) / self.q, slope, np.exp(z)

@@ -12,11 +12,16 @@ from geovary.families.likelihood import Likelihood
 from geovary.families.response import Response
 from geovary.translation import tr
 
+# Any number of such exponentials can be added without overflow.
+_SAFE_EXPONENT = 600.0
+
 
 def _log_total(eta: Array) -> Array:
     """log(1 + sum of exp(eta)), which is minus the log probability of the reference."""
-    top = np.maximum(eta.max(axis=0), 0.0)
     # Through log1p, so that a reference that is all but certain leaves the others' probability its digits.
+    if eta.max(initial=0.0) < _SAFE_EXPONENT:
+        return np.log1p(np.exp(eta).sum(axis=0))
+    top = np.maximum(eta.max(axis=0), 0.0)
     return top + np.log1p(np.exp(eta - top).sum(axis=0) + np.expm1(-top))
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from geovary.arrays import Array
-from geovary.families.calculus import Jet, compose, softplus, up_to
+from geovary.families.calculus import Jet, clipped, compose, softplus, up_to
 from geovary.families.distributions.counts import Counts, poisson_draws
 from geovary.families.distributions.nbinom1 import Nbinom1
 from geovary.families.distributions.nbinom2 import Nbinom2, NegativeBinomial
@@ -239,8 +239,8 @@ class TruncatedNbinom2(TruncatedNegativeBinomial):
     def log_rate(self, eta: Array, working: Any, order: int) -> Jet:
         """r = phi log(1 + mu / phi)"""
         log_ratio = eta - working[0]
-        soft = softplus(np.maximum(log_ratio, _SOFTPLUS_FLOOR), order)
-        value = working[0] + np.log(soft[0]) + np.minimum(log_ratio - _SOFTPLUS_FLOOR, 0.0)
+        soft = softplus(clipped(log_ratio, low=_SOFTPLUS_FLOOR), order)
+        value = working[0] + np.minimum(np.log(soft[0]), log_ratio)
         inverse = 1 / soft[0]
         logarithm = up_to(
             order, lambda: value, lambda: inverse, lambda: -(inverse**2), lambda: 2 * inverse**2 * inverse

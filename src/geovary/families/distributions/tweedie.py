@@ -8,11 +8,11 @@ import numpy as np
 from scipy.special import expit, gammainc
 
 from geovary.arrays import Array
-from geovary.families.calculus import Jet
+from geovary.families.calculus import Jet, clipped
 from geovary.families.distributions.counts import poisson_draws
 from geovary.families.family import Family, Support
 from geovary.families.likelihood import Univariate, quiet
-from geovary.families.log_gamma import stirling_gap
+from geovary.families.log_gamma import flattened, stirling_gap
 from geovary.families.parameter import Parameter
 from geovary.families.response import Response
 from geovary.families.response_checks import Checks
@@ -26,22 +26,25 @@ class TweedieLikelihood(Univariate):
     """theta is log phi and logit(power - 1). Throughout, a = power - 1 and b = 2 - power."""
 
     def __init__(self, response: Response, log_phi: Any, logit_power: Any) -> None:
-        self.response, self.log_phi = response, log_phi
-        logit_power = np.clip(logit_power, -30.0, 30.0)
+        logit_power = clipped(logit_power, low=-30.0, high=30.0)
         self.a, self.b = expit(logit_power), expit(-logit_power)
         self.log_values = response.logs - (log_phi + np.log(self.a))
         self.log_rate = -log_phi - np.log(self.b)
-        self.normaliser = self._normalise()
+        self.normaliser = self._normalise(response)
 
-    def _normalise(self) -> Array:
+    @quiet
+    def _normalise(self, response: Response) -> Array:
         """The part of the log density that is free of eta, and its two derivatives in theta: (3, ..., n)."""
-        theta = list(np.broadcast_arrays(self.log_phi, self.a, self.b))
+        # Numba is slow to load a kernel, and other families have no need of this one.
+        from geovary.families.distributions.tweedie_series import normaliser
+
         # With one theta for all rows, each distinct value needs the series once.
-        shared = theta[0].shape[-1:] in ((), (1,))
-        values, places = self.response.distinct if shared else (self.response.values, None)
-        values, *theta = np.broadcast_arrays(values, *theta)
-        parts, positive = np.zeros((3, *values.shape)), values > 0
-        parts[:, positive] = _normaliser(np.log(values[positive]), *(entry[positive] for entry in theta))
+        shared = np.shape(self.log_rate)[-1:] in ((), (1,))
+        values, places = response.distinct if shared else (response.values, None)
+        logs = np.log(values)
+        modes = np.exp(self.b * logs + self.log_rate)
+        given = (flattened(x, modes.shape) for x in (logs, self.log_rate, modes, self.a, self.b))
+        parts = normaliser(*given).reshape(3, *modes.shape)
         return parts if places is None else parts.take(places, axis=-1)
 
     def _costs(self, eta: Array) -> tuple[Array, Array]:
@@ -55,29 +58,26 @@ class TweedieLikelihood(Univariate):
             jet.append(-((-self.a) ** j) * amount - self.b**j * rate)
         return jet
 
-    def theta_jets(self, eta: Array) -> list[Jet]:
+    def _in_theta(self, eta: Array, order: int) -> list[Jet]:
         a, b = self.a, self.b
         amount, rate = self._costs(eta)
         drift = a * b * eta
-        by_phi, by_power = [], []
-        for j in range(3):
-            left, right = (-a) ** j * amount, b**j * rate
-            by_phi.append(left + right)
-            by_power.append(drift * by_phi[j] + (j - 1) * (a * right - b * left))
+        by_phi, by_power = [amount + rate], []
+        by_power.append(drift * by_phi[0] + (b * amount - a * rate) + self.normaliser[2])
+        for j in range(1, order + 1):
+            by_phi.append((-a) ** j * amount + b**j * rate)
+            by_power.append(drift * by_phi[j])
+        if order > 1:
+            by_power[2] += a * b * by_phi[1]
         by_phi[0] += self.normaliser[1]
-        by_power[0] += self.normaliser[2]
         return [by_phi, by_power]
 
+    @quiet
+    def scores(self, eta: Array) -> Array:
+        return np.array([jet[0] for jet in self._in_theta(eta[0], 0)])
 
-def _normaliser(logs: Array, log_phi: Array, a: Array, b: Array) -> tuple[Array, Array, Array]:
-    # Numba is slow to import, and other families have no need of it.
-    from geovary.families.distributions.tweedie_series import series
-
-    shape = b / a
-    scaled = shape * (logs - np.log(a) - log_phi)
-    log_rate = -log_phi - np.log(b)
-    log_sum, count, by_shape = series(scaled + log_rate, np.exp(b * logs + log_rate), shape)
-    return log_sum - logs, -count / a, count * (a - shape * b - scaled) - shape * by_shape
+    def theta_jets(self, eta: Array) -> list[Jet]:
+        return self._in_theta(eta, 2)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

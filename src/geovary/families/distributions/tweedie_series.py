@@ -7,9 +7,14 @@ import numpy as np
 from geovary.arrays import Array
 from geovary.sparse.kernel import Floats, kernel, routine
 
-_TABLE = 64
+# A sum whose largest term comes before this one takes every term, from a table.
+_TABULATED = 64
 _NEGLIGIBLE = -32.0
+_LEAST_WEIGHT = math.exp(_NEGLIGIBLE)
 _MOST_STEPS = 100
+
+# The log of a sum, and its derivatives in log z and in shape.
+_Sum = tuple[float, float, float]
 
 
 @routine
@@ -25,42 +30,85 @@ def _divisor(j: float, shape: float) -> tuple[float, float]:
     return log_divisor, j * digamma
 
 
-@kernel
-def series(log_z: Floats, modes: Floats, shapes: Floats) -> Array:
-    """log(sum over j >= 1 of z^j / (j! gamma(j shape))), and its derivatives in log z and in shape.
+@routine
+def _tabulate(table: Array, shape: float) -> None:
+    """For each j: `_divisor`; by how much its log rises to j + 1; and exp of minus the rise of that rise."""
+    table[1, 0], table[1, 1] = _divisor(1.0, shape)
+    for j in range(2, len(table)):
+        table[j, 0], table[j, 1] = _divisor(float(j), shape)
+        table[j - 1, 2] = table[j, 0] - table[j - 1, 0]
+        table[j - 1, 3] = math.exp(table[j - 2, 2] - table[j - 1, 2]) if j > 2 else 0.0
 
-    The sum runs outwards from the largest term, near `modes`. Where the terms form a wide bell, those two
-    thirds of a standard deviation apart give the same sum to rounding, so no value needs over a few dozen.
+
+@routine
+def _every_term(table: Array, log_z: float, peak: int) -> _Sum:
+    """Each term comes from its neighbour by two products, in place of an exponential."""
+    while peak < len(table) - 2 and log_z > table[peak, 2]:
+        peak += 1
+    while peak > 1 and log_z < table[peak - 1, 2]:
+        peak -= 1
+    total, count, slope = 1.0, float(peak), -table[peak, 1]
+    for step in (1, -1):
+        j = peak + step
+        weight = ratio = math.exp(step * (log_z - table[min(j, peak), 2])) if j else 0.0
+        while weight > _LEAST_WEIGHT and j < len(table) - 1:
+            total, count, slope = total + weight, count + weight * j, slope - weight * table[j, 1]
+            ratio *= table[j, 3]
+            weight *= ratio
+            j += step
+    return peak * log_z - table[peak, 0] + math.log(total), count / total, slope / total
+
+
+@routine
+def _spaced_terms(log_z: float, peak: float, shape: float) -> _Sum:
+    """In a wide bell of terms, those two thirds of a standard deviation apart give the same sum to rounding."""
+    stride = max(1.0, np.floor(math.sqrt(peak / (1 + shape)) / 1.5))
+    top, total, count, slope = -np.inf, 0.0, 0.0, 0.0
+    for step in (stride, -stride):
+        j = peak if step > 0 else peak - stride
+        for _ in range(_MOST_STEPS):
+            if j < 1:
+                break
+            divisor, change = _divisor(j, shape)
+            term = j * log_z - divisor
+            if term - top < _NEGLIGIBLE:
+                break
+            if term > top:
+                shrink, weight, top = math.exp(top - term), 1.0, term
+                total, count, slope = total * shrink, count * shrink, slope * shrink
+            else:
+                weight = math.exp(term - top)
+            total, count, slope = total + weight, count + weight * j, slope - weight * change
+            j += step
+    return top + math.log(total * stride), count / total, slope / total
+
+
+@kernel
+def normaliser(logs: Floats, log_rates: Floats, modes: Floats, lows: Floats, highs: Floats) -> Array:
+    """The part of the log density that is free of the mean, and its derivatives in log phi and logit(power - 1).
+
+    With a = `lows` = power - 1, b = `highs` = 2 - power and shape = b / a, it holds the sum over j >= 1 of
+    z^j / (j! gamma(j shape)), whose largest term is near `modes`. `logs` are those of the values, and `log_rates`
+    are -log(phi b). At a value of 0 all three are 0.
     """
-    table = np.empty((_TABLE, 2))
-    sums = np.empty((3, len(log_z)))
-    for row in range(len(log_z)):
-        shape = shapes[row]
-        if row == 0 or shape != shapes[row - 1]:
-            for i in range(1, _TABLE):
-                table[i, 0], table[i, 1] = _divisor(float(i), shape)
-        peak = max(1.0, np.rint(min(modes[row], 1e12)))
-        stride = 1.0 if peak < _TABLE else max(1.0, np.floor(math.sqrt(peak / (1 + shape)) / 1.5))
-        top, total, count, slope = -np.inf, 0.0, 0.0, 0.0
-        for step in (stride, -stride):
-            j = peak if step > 0 else peak - stride
-            for _ in range(_MOST_STEPS):
-                if j < 1:
-                    break
-                divisor, change = (table[int(j), 0], table[int(j), 1]) if j < _TABLE else _divisor(j, shape)
-                term = j * log_z[row] - divisor
-                if term - top < _NEGLIGIBLE:
-                    break
-                if term > top:
-                    shrink, weight, top = math.exp(top - term), 1.0, term
-                    total, count, slope = total * shrink, count * shrink, slope * shrink
-                else:
-                    weight = math.exp(term - top)
-                total, count, slope = total + weight, count + weight * j, slope - weight * change
-                j += step
-        sums[0, row], sums[1, row], sums[2, row] = (
-            top + math.log(total * stride),
-            count / total,
-            slope / total,
-        )
-    return sums
+    farthest = 1.0
+    for mode in modes:
+        farthest = max(farthest, mode if mode < _TABULATED else 0.0)
+    # No terms fall off more slowly than a Poisson distribution's.
+    table, parts = np.empty((int(farthest + 9 * math.sqrt(farthest) + 14), 4)), np.zeros((3, len(logs)))
+    shape = log_shape = np.nan
+    for row in range(len(logs)):
+        if logs[row] == -np.inf:
+            continue
+        a, b, mode = lows[row], highs[row], modes[row]
+        if b / a != shape:
+            shape, log_shape = b / a, math.log(b / a)
+            _tabulate(table, shape)
+        scaled = shape * (logs[row] + log_rates[row] + log_shape)
+        if mode < _TABULATED:
+            log_sum, count, by_shape = _every_term(table, scaled + log_rates[row], max(1, int(mode)))
+        else:
+            log_sum, count, by_shape = _spaced_terms(scaled + log_rates[row], np.rint(min(mode, 1e12)), shape)
+        parts[0, row], parts[1, row] = log_sum - logs[row], -count / a
+        parts[2, row] = count * (a - shape * b - scaled) - shape * by_shape
+    return parts

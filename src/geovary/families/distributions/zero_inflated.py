@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from geovary.arrays import Array
-from geovary.families.calculus import Jet, compose, softplus
+from geovary.families.calculus import Jet, clipped, compose, softplus
 from geovary.families.distributions.nbinom2 import Nbinom2
 from geovary.families.distributions.poisson import Poisson
 from geovary.families.distributions.two_part import LINEAR, TwoPart, product_derivatives
@@ -29,14 +29,15 @@ class ZeroInflatedLikelihood(Bivariate):
     def __init__(self, response: Response, count: Univariate) -> None:
         self.zero, self.count = response.values == 0, count
 
-    def _odds(self, eta: Array, f: Array) -> Array:
-        """The log odds that a row is an extra zero."""
-        return np.where(self.zero, eta[1] - f, -np.inf)
+    def _counted(self, eta: Array, f: Array, order: int) -> Jet:
+        """The jet of softplus at the log odds that a zero is a count. In other rows its slope is 1."""
+        value, *slopes = softplus(f - eta[1], order)
+        return [value, *(np.where(self.zero, term, j == 0) for j, term in enumerate(slopes))]
 
     def triangle(self, eta: Array, order: int) -> list[Jet]:
-        f = self.count.jet(np.minimum(eta[0], _LARGEST), order)
+        f = self.count.jet(clipped(eta[0], high=_LARGEST), order)
         prior = softplus(eta[1], order)
-        counted = softplus(-self._odds(eta, f[0]), order)
+        counted = self._counted(eta, f[0], order)
         triangle = [[np.where(self.zero, eta[1] + counted[0], f[0]) - prior[0]]]
         if order > 0:
             triangle.append([counted[1] * f[1], 1 - counted[1] - prior[1]])
@@ -48,10 +49,10 @@ class ZeroInflatedLikelihood(Bivariate):
         return triangle
 
     def theta_triangles(self, eta: Array) -> list[list[Jet]]:
-        bounded = np.minimum(eta[0], _LARGEST)
+        bounded = clipped(eta[0], high=_LARGEST)
         f = self.count.jet(bounded, 2)
         # The chance that the row is a count, as a jet in f and then in eta[0].
-        chance = softplus(-self._odds(eta, f[0]), 3)[1:]
+        chance = self._counted(eta, f[0], 3)[1:]
         q = compose(chance, f)
         return [
             [

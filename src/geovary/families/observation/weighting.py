@@ -1,7 +1,7 @@
 """A likelihood in which each row counts as many times as its weight."""
 
 from geovary.arrays import Array
-from geovary.families.likelihood import Likelihood
+from geovary.families.likelihood import Likelihood, Part
 
 
 class Weighted(Likelihood):
@@ -13,6 +13,10 @@ class Weighted(Likelihood):
 
     def _mixed(self, eta: Array) -> list[Array]:
         return [term * self.weights for term in self.inner._mixed(eta)]
+
+    def part(self, index: int) -> Part | None:
+        own = self.inner.part(index)
+        return own and Part(own.rows, Weighted(own.likelihood, self.weights[own.rows]))
 
     def scores(self, eta: Array) -> Array:
         return self.inner.scores(eta) * self.weights

@@ -1,6 +1,8 @@
 """Each row's predictors as they would be with the row's true likelihood in place of its site."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -16,6 +18,31 @@ _VALUES_AT_ONCE, _MOST_KEPT = 1 << 15, 1 << 23
 
 # The number of nodes along every predictor, or along each.
 Order: TypeAlias = int | tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class _Rule:
+    """Nodes for N(0, I), after one at z = 0 that has no weight unless it is the rule's own.
+
+    powers: (m, 1 + p + p^2), at each node 1, z and the products of two of z.
+    weighted: those, and the first z's cube and fourth power, times the node's weight, with a column for each node.
+    """
+
+    size: int
+    powers: Array
+    weighted: Array
+
+
+@cache
+def _rule(order: Order, count: int) -> _Rule:
+    nodes, weights = gauss_hermite(order, count) if isinstance(order, int) else uneven_hermite(order)
+    size, central = len(weights), np.abs(nodes).max(axis=1) < 1e-12
+    z, weights = (
+        np.vstack([np.zeros(count), nodes[~central]]),
+        np.append(weights @ central, weights[~central]),
+    )
+    powers = np.column_stack([np.ones(len(z)), z, (z[:, None] * z[..., None]).reshape(len(z), -1)])
+    return _Rule(size, powers, np.vstack([powers.T, z[:, 0] ** [[3], [4]]]) * weights)
 
 
 class Tilted:
@@ -40,90 +67,132 @@ class Tilted:
         power: float = 1.0,
         order: Order | None = None,
     ) -> None:
-        self._power, count = power, len(slope[block])
-        order = order or _ORDERS.get(count, 5)
-        self._rule = gauss_hermite(order, count) if isinstance(order, int) else uneven_hermite(order)
-        self.n_nodes = len(self._rule[1])
-        self._likelihood, self._block, self._eta = likelihood, block, eta
-        self._slope, self._weight = slope[block], weight[block, block]
-        self._centre = self._density(eta)
-        identity = np.eye(len(self._slope))[..., None]
-        covariance = covariance[block, block] + 1e-10 * identity
-        self._root = small_matrices.root(covariance)
+        self._power, count, self._n_rows = power, len(slope[block]), eta.shape[1]
+        self._rule = _rule(order or _ORDERS.get(count, 5), count)
+        self.n_nodes = self._rule.size
+        slope, weight, covariance = slope[block], weight[block, block], covariance[block, block]
+        self._rows: Array | slice = slice(None)
+        if count == 1 < len(eta) and (part := likelihood.part(block.start)):
+            (self._rows, likelihood), eta, block = part, eta[block], slice(1)
+            eta, slope, weight, covariance = map(self._own, (eta, slope, weight, covariance))
+        self._likelihood, self._block, self._eta, self._weight = likelihood, block, eta, weight
+        identity = np.eye(count)[..., None]
+        covariance = covariance + 1e-10 * identity
+        self._root = root = small_matrices.root(covariance)
+        # The predictors and the log of the site at the nodes are both polynomials in z. These are their coefficients.
+        self._line = np.concatenate([eta[block, None], root], axis=1)
+        bend = small_matrices.product(root.swapaxes(0, 1), small_matrices.product(weight, root))
+        self._site = np.empty((self._rule.powers.shape[1], eta.shape[1]))
+        self._site[1 : 1 + count] = small_matrices.times(root.swapaxes(0, 1), slope)
+        self._site[1 + count :] = -0.5 * bend.reshape(count * count, -1)
 
-        self._mass, first, second, higher = (
-            np.zeros(shape)
-            for shape in (eta.shape[1], self._slope.shape, covariance.shape, (2, eta.shape[1]))
-        )
-        # The score needs the shares again, so they are kept if they are not too many.
+        # The score needs the ratios again, so they are kept if they are not too many.
         kept = self.n_nodes * eta.shape[1] <= _MOST_KEPT
         self._kept: list[Array] = []
-        for z, weights, away, moved in self._nodes():
-            shares = self._shares(weights, away, moved)
-            self._kept += [shares] * kept
-            self._mass += shares.sum(axis=0)
-            first += z @ shares
-            second += (z[:, None] * z) @ shares
-            higher += z[0] ** [[3], [4]] @ shares
-        first, second, (cubed, quartic) = first / self._mass, second / self._mass, higher / self._mass
-        self.log_mass = float(np.log(self._mass).sum()) / power
-        self.third = (
-            (first[0] * (3 * second[0, 0] - 2 * first[0] ** 2) - cubed) / self._root[0, 0] ** 3 / power
-        )
-        mean, square = first[0], second[0, 0]
-        excess = quartic - 4 * cubed * mean - 3 * square**2 + 12 * square * mean**2 - 6 * mean**4
-        self.fourth = -excess / self._root[0, 0] ** 4 / power
+        for nodes, moved in self._nodes():
+            ratios = self._ratios(nodes, moved)
+            self._kept += [ratios] * kept
+            if nodes.start:
+                self._sums += self._rule.weighted[:, nodes] @ ratios
+            else:
+                self._sums: Array = self._rule.weighted[:, nodes] @ ratios
+        self.log_mass = float(np.log(self._sums[0]).sum()) / power
+        moments = self._sums[1:-2] / self._sums[0]
+        first, second = moments[:count], moments[count:].reshape(covariance.shape)
 
         # A few nodes can make a narrow distribution look narrower still; the next sweep will see it better.
         variance = second - first[:, None] * first
         least = -small_matrices.largest_eigenvalue(-variance)
         precision = small_matrices.inverse(variance + np.maximum(0.05 - least, 0) * identity)[0]
-        back = small_matrices.product(small_matrices.inverse(covariance)[0], self._root)
-        self.pull = small_matrices.times(back, small_matrices.times(precision, first)) / power
-        self.stiffening = small_matrices.product(
-            small_matrices.product(back, (precision - identity) / power), back.swapaxes(0, 1)
-        )
-        self.spread = float(np.abs(precision - identity).max() / (2 * power))
+        back = small_matrices.product(small_matrices.inverse(covariance)[0], root)
+        gained = (precision - identity) / power
+        self._pull = small_matrices.times(back, small_matrices.times(precision, first)) / power
+        self._stiffening = small_matrices.product(small_matrices.product(back, gained), back.swapaxes(0, 1))
+        self.spread = float(np.abs(gained).max(initial=0) / 2)
 
-    def _nodes(self) -> Iterator[tuple[Array, Array, Array, Array]]:
-        """A few at a time: z (p, m), their weights, the block's change there (p, m, n), and all the predictors."""
-        nodes, weights = self._rule
+    def _own(self, by_row: Array) -> Array:
+        return by_row if isinstance(self._rows, slice) else by_row.take(self._rows, axis=-1)
+
+    def _in_all_rows(self, own: Array) -> Array:
+        """With zeros in the rows on which the block has no bearing."""
+        if isinstance(self._rows, slice):
+            return own
+        every = np.zeros((own.size // len(self._rows), self._n_rows))
+        for into, values in zip(every, own.reshape(len(every), -1), strict=True):
+            into[self._rows] = values
+        return every.reshape(*own.shape[:-1], -1)
+
+    @cached_property
+    def pull(self) -> Array:
+        return self._in_all_rows(self._pull)
+
+    @cached_property
+    def stiffening(self) -> Array:
+        return self._in_all_rows(self._stiffening)
+
+    @cached_property
+    def _higher(self) -> Array:
+        """Minus the first predictor's third and fourth cumulants in z, each over that power of its sd."""
+        mean, square, cubed, quartic = self._sums[[1, 1 + len(self._root), -2, -1]] / self._sums[0]
+        skew = cubed - mean * (3 * square - 2 * mean**2)
+        excess = quartic - 4 * cubed * mean - 3 * square**2 + mean**2 * (12 * square - 6 * mean**2)
+        sd = self._root[0, 0]
+        return self._in_all_rows(np.array([skew, excess / sd]) / (-self._power * sd * sd * sd))
+
+    @property
+    def third(self) -> Array:
+        return self._higher[0]
+
+    @property
+    def fourth(self) -> Array:
+        return self._higher[1]
+
+    def _nodes(self) -> Iterator[tuple[slice, Array]]:
+        """A few nodes at a time, and all the predictors there, (P, m, n)."""
+        powers, count = self._rule.powers, len(self._root)
         step = max(1, _VALUES_AT_ONCE // self._eta.shape[1])
-        for low in range(0, len(weights), step):
-            z = nodes[low : low + step].T
-            away = z.T @ self._root
-            eta = np.repeat(self._eta[:, None], z.shape[1], axis=1)
-            eta[self._block] += away
-            yield z, weights[low : low + step], away, eta
+        for low in range(0, len(powers), step):
+            nodes = slice(low, low + step)
+            eta = own = powers[nodes, : 1 + count] @ self._line
+            if count < len(self._eta):
+                eta = np.repeat(self._eta[:, None], own.shape[1], axis=1)
+                eta[self._block] = own
+            yield nodes, eta
 
-    def _shares(self, weights: Array, away: Array, eta: Array) -> Array:
-        """The nodes' shares of each row's mass, (m, n)."""
-        bend = small_matrices.times(self._weight[:, :, None], away) / 2
-        logs = self._density(eta) - self._centre - (away * (self._slope[:, None] - bend)).sum(axis=0)
-        return weights[:, None] * np.exp(logs if self._power == 1 else self._power * logs)
-
-    def _density(self, eta: Array) -> Array:
-        if len(self._slope) < len(eta):
-            return self._likelihood.part_log_density(eta, self._block.start)
-        return self._likelihood.log_density(eta)
+    def _ratios(self, nodes: slice, eta: Array) -> Array:
+        """At these nodes, the likelihood over the site, (m, n). The two are made equal at z = 0, which comes first."""
+        density = self._likelihood.log_density(eta)
+        if not nodes.start:
+            self._site[0] = density[0]
+        logs = self._rule.powers[nodes] @ self._site
+        np.subtract(density, logs, out=logs)
+        if self._power != 1:
+            logs *= self._power
+        return np.exp(logs, out=logs)
 
     def score(self, at_mean: Array) -> Array:
         """The derivative of log_mass in the family's hyperparameters, given each row's score at eta."""
-        moved = self._eta.copy()
-        moved[self._block] += self._root.sum(axis=1)
-        if len(self._slope) < len(moved) and np.array_equal(self._likelihood.scores(moved), at_mean):
-            return np.zeros(len(at_mean))  # they belong to another part
+        at_mean = self._own(at_mean)
         total = -at_mean.sum(axis=1)
-        for k, (_, weights, away, eta) in enumerate(self._nodes()):
-            shares = self._kept[k] if self._kept else self._shares(weights, away, eta)
-            scores = np.where(shares > 0, self._likelihood.scores(eta), 0)
-            total += np.einsum("kmn,mn->k", scores, shares / self._mass)
+        if len(self._root) < len(self._eta):
+            moved = self._eta.copy()
+            moved[self._block] += self._root.sum(axis=1)
+            if np.array_equal(self._likelihood.scores(moved), at_mean):
+                return np.zeros(len(at_mean))  # they belong to another part
+        for k, (nodes, eta) in enumerate(self._nodes()):
+            if not len(scores := self._likelihood.scores(eta)):
+                return np.zeros(len(at_mean))
+            ratios = self._kept[k] if self._kept else self._ratios(nodes, eta)
+            terms = scores * ratios
+            if not np.isfinite(terms.sum()):  # a score may overflow at a node that has no share
+                terms = np.where(ratios > 0, terms, 0)
+            total += (self._rule.weighted[0, nodes] @ terms) @ (1 / self._sums[0])
         return total
 
     def agrees_with(self, finer: "Tilted", within: float) -> bool:
         """Whether fewer nodes give the same update within so many sds, in each row and over all rows together."""
         sds = np.sqrt((self._root**2).sum(axis=1))
-        bent = np.abs(self.stiffening - finer.stiffening) * sds * sds[:, None]
+        bent = np.abs(self._stiffening - finer._stiffening) * sds * sds[:, None]
         held = np.abs(self._weight * sds * sds[:, None]).sum()
-        errors = [(np.abs(self.pull - finer.pull) * sds).max(), bent.max(), bent.sum() / (held + 1e-6)]
+        errors = [(np.abs(self._pull - finer._pull) * sds).max(), bent.max(), bent.sum() / (held + 1e-6)]
         return bool(np.max(errors) < within and abs(self.log_mass - finer.log_mass) < 10 * within)
