@@ -100,6 +100,9 @@ class Model(SimulationMethods):
         return _public(fit_model(self, method, Settings(**given)))
 
 
+_BUILDING = tuple(signature(Model).parameters)
+
+
 class Fit(EstimateMethods, PredictionMethods, AssessmentMethods, OutputMethods):
     """A fitted model, with the same methods however it was fitted. It comes from `fit`, `Model.fit` or `load`.
 
@@ -172,7 +175,7 @@ def fit(
         >>> fit.summary()
     """
     options = passed(locals())
-    building = {name: options.pop(name) for name in signature(Model).parameters}
+    building = {name: options.pop(name) for name in _BUILDING}
     return Model(**building).fit(**options)
 
 

@@ -289,7 +289,7 @@ class Design:
     @property
     def unbounded(self) -> tuple[str, ...]:
         """A note for each effect that the data limit on one side only, such as that of a level with only zeros."""
-        return tuple(unbounded_notes(self.latent, self.fixed, self.effects, self.table[self.observed]))
+        return tuple(unbounded_notes(self.latent, self.fixed, self.effects, self.table, self.observed))
 
     def require(self, method: str) -> None:
         """Refuses an offset that cannot be a log; and, without a prior, an effect that the data do not bound."""

@@ -24,14 +24,9 @@ def reading_notes(table: pd.DataFrame, space: Domain | None) -> list[str]:
     if not isinstance(space, Areas):
         return notes
     notes += space.notes
-    if (name := match_column(table.columns, space.id)) is None or table[name].ndim > 1:
+    if (name := match_column(table.columns.tolist(), space.id)) is None or (ids := table[name]).ndim > 1:
         return notes
-    given = table[name].dropna().drop_duplicates()
-    positions = space.match(given)
-    given, own = given[positions >= 0].to_numpy(object), space.ids[positions[positions >= 0]].to_numpy(object)
-    differ = np.flatnonzero(given != own)
-    pairs = [(given[i], own[i]) for i in differ if str(given[i]).removesuffix(".0") != str(own[i])]
-    if pairs:
+    if pairs := space.respelled(ids):
         shown = commas(
             tr("{ours} as {theirs}", ours=listing([ours]), theirs=listing([theirs]))
             for ours, theirs in pairs[:3]

@@ -4,11 +4,10 @@ import math
 from functools import reduce
 
 import numpy as np
-from scipy import sparse
 
 from geovary.arrays import Array, Sparse
 from geovary.errors import GeovaryError
-from geovary.fields.structure import Constant, Structure, kron, log_and_slope
+from geovary.fields.structure import Constant, Structure, diagonal, from_dense, kron, log_and_slope
 from geovary.parameters.hyper import Hyper
 
 Pair = tuple[int, int]
@@ -29,10 +28,10 @@ class _Margin:
         # From D and not D'D, whose small eigenvalues would be lost to rounding.
         _, singular, directions = np.linalg.svd(differences)
         rank = size - (1 if cyclic else order)
-        self.values, self.vectors = np.r_[singular[:rank] ** 2, np.zeros(size - rank)], directions.T
+        self.values, self.vectors = np.append(singular[:rank] ** 2, np.zeros(size - rank)), directions.T
         factor = _typical_variance(self.values, [self.vectors]) if scale else 1.0
         self.values *= factor
-        self.matrix = sparse.csr_array(factor * differences.T @ differences)
+        self.matrix = from_dense(factor * differences.T @ differences)
 
 
 def _along_axes(matrices: list[Array], grid: Array) -> Array:
@@ -71,9 +70,7 @@ class _Spectrum:
         self.values *= factor
         self.matrices = tuple(
             factor
-            * sparse.csr_array(
-                reduce(kron, [m.matrix if m is margin else sparse.eye_array(len(m.values)) for m in margins])
-            )
+            * reduce(kron, [m.matrix if m is margin else diagonal(np.ones(len(m.values))) for m in margins])
             for margin in margins
         )
         free = [m.vectors[:, m.values == 0] for m in margins]
@@ -81,7 +78,7 @@ class _Spectrum:
         self.constraints: Sparse | None = None
         if centre is not None:
             reach = centre @ self.flat
-            self.constraints = sparse.csr_array(np.reshape(centre, (1, -1)))
+            self.constraints = from_dense(np.reshape(centre, (1, -1)))
             self.shift = self.flat @ reach / (reach @ reach)
             self.log_share = math.log(reach @ reach / (centre @ centre))
             self.flat = self.flat @ np.linalg.svd(reach[None])[2][1:].T
@@ -107,7 +104,7 @@ class Tensor(Structure):
     def __init__(self, spectrum: _Spectrum, sds: tuple[Hyper, Hyper]) -> None:
         self.spectrum, self.hypers = spectrum, tuple(sds)
         self._hold(spectrum.matrices, spectrum.constraints)
-        self.flat, self.rank = sparse.csr_array(spectrum.flat), self.rank - spectrum.flat.shape[1]
+        self.flat, self.rank = from_dense(spectrum.flat), self.rank - spectrum.flat.shape[1]
         self._values = spectrum.values[:, ~spectrum.free]
 
     def weights(self, theta: Array) -> tuple[Array, Array]:

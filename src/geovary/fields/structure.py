@@ -1,6 +1,7 @@
 """What the fields here add to the contract, so that they can be combined and extended."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -62,7 +63,7 @@ class Constant(Structure):
     ) -> None:
         self._hold((matrix,), constraints, basis)
         if flat is not None and flat.size:
-            self.flat, self.rank = sparse.csr_array(flat), self.rank - flat.shape[1]
+            self.flat, self.rank = from_dense(flat), self.rank - flat.shape[1]
         self._log_determinant = float(log_determinant)
 
     def weights(self, theta: Array) -> tuple[Array, Array]:
@@ -81,6 +82,26 @@ class Constant(Structure):
 def diagonal(values: Array) -> Sparse:
     n = len(values)
     return sparse.csr_array((values, np.arange(n), np.arange(n + 1)), shape=(n, n))
+
+
+def from_dense(matrix: Array) -> Sparse:
+    """The entries that are not zero. SciPy's own conversion goes by way of coordinates, at three times the cost."""
+    rows, columns = np.nonzero(matrix)
+    starts = np.searchsorted(rows, np.arange(len(matrix) + 1))
+    return sparse.csr_array((matrix[rows, columns], columns.copy(), starts), shape=matrix.shape)
+
+
+def block_diagonal(blocks: Sequence[Sparse]) -> Sparse:
+    """Of matrices in compressed rows. SciPy's converts each block twice, which is most of its cost for small ones."""
+    data, indices, starts, width = [], [], [np.zeros(1, np.int64)], 0
+    count = np.int64(0)
+    for block in blocks:
+        data.append(block.data)
+        indices.append(block.indices + np.int64(width))
+        starts.append(block.indptr[1:] + count)
+        width, count = width + block.shape[1], count + block.indptr[-1]
+    arrays = np.concatenate(data), np.concatenate(indices), np.concatenate(starts)
+    return sparse.csr_array(arrays, shape=(len(arrays[2]) - 1, width))
 
 
 def kron(a: Sparse, b: Sparse) -> Sparse:

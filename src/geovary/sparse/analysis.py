@@ -11,7 +11,7 @@ from geovary.sparse import symbolic
 from geovary.sparse.dissection import OPERATIONS_PER_SEARCH
 from geovary.sparse.factor import Factor, FactorLayout
 from geovary.sparse.ordering import choices_of_last, elimination_order
-from geovary.sparse.patterns import compressed, coordinates, ones_at
+from geovary.sparse.patterns import bordered_pattern, compressed, coordinates, ones_at
 from geovary.sparse.schedule import Schedule
 from geovary.sparse.tree import Tree
 
@@ -32,9 +32,7 @@ class Analysis:
         constraints = sparse.csr_array((0, n)) if constraints is None else constraints.tocsr()
         self.n_constraints = m = int(constraints.shape[0])
         owners, members, weights = coordinates(constraints)
-        nodes, starts = np.arange(n), np.pad(pattern.indptr, (0, m), "edge")
-        bordered = sparse.csr_array((np.ones(pattern.nnz, bool), pattern.indices, starts), (n + m, n + m))
-        bordered += ones_at(np.r_[nodes, n + owners, members], np.r_[nodes, members, n + owners], n + m)
+        bordered = bordered_pattern(pattern, constraints)
         self._graph = compressed(bordered)
         self.tree = self._cheapest_tree(bordered, constraints, hubs)
 
@@ -43,7 +41,7 @@ class Analysis:
         self._starts, self._indices = self._starts[:-1], self._indices[: self._starts[-1]].copy()
         self.n_entries = len(self._indices)
         self._layout: FactorLayout | None = None
-        self.diagonal = self.positions(nodes, nodes)
+        self.diagonal = self._starts[self.tree.place[:n]]
         self._border = self.positions(n + owners, members)
         # Rows of length 1 make the determinant that of H in an orthonormal basis of the constrained space.
         self._border_values = weights / np.sqrt(np.bincount(owners, weights**2))[owners]

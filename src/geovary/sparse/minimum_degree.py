@@ -1,19 +1,9 @@
 """Orders small pieces of a graph by minimum degree: the node with the fewest neighbours left goes next."""
 
-from typing import Any
-
 import numpy as np
-from numba.extending import intrinsic
 
+from geovary.sparse.bits import bits_set, lowest_bit
 from geovary.sparse.kernel import Ints, IntsOut, Slots, kernel
-
-
-@intrinsic
-def _population_count(context: Any, word: Any) -> Any:
-    return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
-
-
-_bits_set: Any = _population_count
 
 
 @kernel
@@ -60,14 +50,14 @@ def order_pieces(starts: Slots, indices: Slots, firsts: Ints, ends: Ints, order:
             for word in range((size + 63) >> 6):
                 members = rows[own + word]
                 while members:
-                    i = 64 * word + _bits_set(~members & (members - 1))  # the lowest bit's place
+                    i = 64 * word + lowest_bit(members)
                     if i >= size:
                         break
                     members &= members - 1
                     count = -2  # the node's own bit, and the pivot's
                     for k in range(words):
                         rows[i * words + k] |= rows[own + k]
-                        count += _bits_set(rows[i * words + k])
+                        count += bits_set(rows[i * words + k])
                     if i != pivot:
                         rows[i * words + (pivot >> 6)] ^= 1 << (pivot & 63)
                     degree[i] = count

@@ -5,6 +5,7 @@ the constraint has been applied. Every pivot then has a known sign, positive for
 and the bordered matrix [[H, C'], [C, 0]] has a signed Cholesky factor with no pivoting and no jitter.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -43,9 +44,8 @@ def elimination_order(bordered: Sparse, constraints: Sparse, last: Array | None 
 
 def choices_of_last(bordered: Sparse, hubs: Array | None) -> Iterator[Array]:
     """Distinct sets of nodes that may be worth keeping until last, the likeliest first."""
-    densest, dense = _densest(bordered), dense_nodes(bordered)
-    yield densest
-    if (dense != densest).any():
+    yield (densest := _densest(bordered))
+    if ((dense := dense_nodes(bordered)) != densest).any():
         yield dense
     if hubs is not None and (hubs & ~densest[: len(hubs)]).any():
         yield densest | np.pad(hubs, (0, len(densest) - len(hubs)))
@@ -54,9 +54,8 @@ def choices_of_last(bordered: Sparse, hubs: Array | None) -> Iterator[Array]:
 def dense_nodes(pattern: Sparse, roots: float = 2) -> Array:
     """Nodes, such as fixed effects, that meet far more others than is usual, and over `roots` times sqrt(n)."""
     degree = np.diff(pattern.indptr)
-    return (
-        degree > max(5 * np.median(degree), roots * np.sqrt(len(degree)), 30) if len(degree) else degree > 0
-    )
+    dense = degree > max(roots * math.sqrt(len(degree)), 30)
+    return dense & (degree > 5 * np.median(degree)) if dense.any() else dense
 
 
 def _densest(pattern: Sparse) -> Array:

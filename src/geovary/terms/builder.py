@@ -23,7 +23,6 @@ class Builder(Protocol):
     """The context of one field. A field is built again for new periods and groups, with the same hyperparameters.
 
     axes: those that the term gave the field. label: its name in tables of hyperparameters.
-    places: the place columns of the rows that have a response.
     unit: that of the predictor's default priors, such as the response's sd.
     between: if not None, the times between periods at which the field's departures from a line are wanted.
     """
@@ -31,9 +30,12 @@ class Builder(Protocol):
     schema: Schema
     axes: tuple[Axis, ...]
     label: str
-    places: pd.DataFrame
     unit: float
     between: Array | None
+
+    @property
+    def places(self) -> pd.DataFrame:
+        """The place columns of the rows that have a response."""
 
     def once(self, key: Hashable, make: Callable[..., Made], *arguments: Any) -> Made:
         """`make(*arguments)`, computed once for all the model's fields that use this key."""

@@ -33,17 +33,19 @@ class Spline:
         position = (x - self.lower) / (self.upper - self.lower) * spans
         inside = position % spans if self.cyclic else np.clip(position, 0, spans)
         span = np.minimum(inside.astype(np.intp), spans - 1)
-        share = (inside - span)[:, None]
-        values = lower = np.ones((len(x), 1))
+        # Each basis function's values are contiguous, which makes these steps several times quicker.
+        share = inside - span
+        values = lower = np.ones((1, len(x)))
         for degree in range(1, self.degree + 1):
-            lower, rise = values, (share + np.arange(degree)[::-1]) / degree
-            values = np.zeros((len(x), degree + 1))
-            values[:, 1:] = lower * rise
-            values[:, :-1] += lower * (1 - rise)
-        if self.degree and not self.cyclic and (beyond := (position - inside)[:, None]).any():
-            values[:, 1:] += beyond * lower
-            values[:, :-1] -= beyond * lower
-        return Entries((span[:, None] + np.arange(self.degree + 1)) % self.size, values)
+            lower, rise = values, (share + np.arange(degree)[::-1, None]) / degree
+            values = np.zeros((degree + 1, len(x)))
+            values[1:] = lower * rise
+            values[:-1] += lower * (1 - rise)
+        if self.degree and not self.cyclic and (beyond := position - inside).any():
+            values[1:] += beyond * lower
+            values[:-1] -= beyond * lower
+        columns = span + np.arange(self.degree + 1)[:, None]
+        return Entries((columns % self.size if self.cyclic else columns).T.copy(), values.T.copy())
 
 
 @dataclass(frozen=True, eq=False)

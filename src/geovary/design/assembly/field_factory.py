@@ -37,13 +37,15 @@ def _joint_label(components: Sequence[TermComponent]) -> str:
 class FieldFactory:
     """Builds a model's fields, and builds them again with the same hyperparameters for new periods or groups.
 
-    units: that of the default priors, for each predictor. places: the place columns of the observed rows.
+    units: that of the default priors, for each predictor.
+    table: the fitted one, in which `observed` marks the rows that have a response.
     """
 
     components: Sequence[TermComponent]
     family: Family
     units: Sequence[float]
-    places: pd.DataFrame
+    table: pd.DataFrame
+    observed: Array
     made: dict[Hashable, Any] = field(default_factory=dict)
 
     def build(self, bundle: list[TermComponent], schema: Schema, between: Array | None = None) -> Structure:
@@ -75,8 +77,17 @@ class _ComponentBuilder:
         self, factory: FieldFactory, component: TermComponent, schema: Schema, between: Array | None = None
     ) -> None:
         self._factory, self._component, self.schema, self.between = factory, component, schema, between
-        self.axes, self.places, self.unit = component.axes, factory.places, factory.units[component.part]
+        self.axes, self.unit = component.axes, factory.units[component.part]
         self.label = factory.family.labelled(component.part, component.label)
+
+    @property
+    def places(self) -> pd.DataFrame:
+        return self.once("places", self._observed_places)
+
+    def _observed_places(self) -> pd.DataFrame:
+        table, observed = self._factory.table, self._factory.observed
+        places = table.take([table.columns.get_loc(name) for name in self.schema.place_columns], axis=1)
+        return places if observed.all() else places[observed]
 
     def once(self, key: Hashable, make: Callable[..., Made], *arguments: Any) -> Made:
         if key not in self._factory.made:

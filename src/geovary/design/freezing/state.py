@@ -190,18 +190,18 @@ def freeze(
     ]
     components = [c for draft in drafts for c in draft.components]
     check_size(components, schema, frame.size)
-    factory = FieldFactory(components, family, units, frame.table.loc[observed, list(schema.place_columns)])
+    factory = FieldFactory(components, family, units, frame.table, observed)
     grouped = bundles(components)
     fields = [factory.build(bundle, schema) for bundle in grouped]
     drafted = read_priors(priors, [column for draft in drafts for column in draft.fixed], family, one_formula)
     warnings, rows = [], np.flatnonzero(observed)
     for part, draft in enumerate(drafts):
         columns = predictor_matrix(frame, draft.fixed, (), part, len(draft.fixed))
-        free = [replace(f, columns=f.columns[rows]) for f in _free_parts(grouped, fields, frame, part)]
+        free = _free_parts(grouped, fields, frame, part)
+        if len(rows) < frame.size:
+            columns, free = columns[rows], [replace(f, columns=f.columns[rows]) for f in free]
         bounded = [j for j, column in enumerate(draft.fixed) if drafted.of(column, family)]
-        found = identify(
-            draft.fixed, columns if observed.all() else columns[rows], free, family, response, part, bounded
-        )
+        found = identify(draft.fixed, columns, free, family, response, part, bounded)
         for index, directions in found.pinned.items():
             column = grouped[index][0].column
             fields[index] = Pinned(

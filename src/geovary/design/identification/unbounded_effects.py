@@ -81,11 +81,18 @@ def _without_reference(
 
 
 def unbounded_notes(
-    model: LatentModel, fixed: Sequence[FixedColumn], effects: Sequence[Effect], table: pd.DataFrame
+    model: LatentModel,
+    fixed: Sequence[FixedColumn],
+    effects: Sequence[Effect],
+    table: pd.DataFrame,
+    observed: Array,
 ) -> list[str]:
-    """What the results mean where only some rows are separated. The table holds the rows that have a response."""
+    """What the results mean where only some rows are separated. Those `observed` have a response."""
     found, family, notes = Separation.of(model), model.family, []
-    for part in range(len(family.parts)) if found else ():
+    if not found:
+        return []
+    table = table[observed]
+    for part in range(len(family.parts)):
         sides = found.sides[part]
         variables = [
             v for j, c in enumerate(fixed) if found.touched[j] and c.part == part for v in c.variables

@@ -41,6 +41,8 @@ def advice_to_take_log(node: Node, values: Array) -> str:
 
 
 def refuse_impossible_offsets(formulas: Sequence[Formula], links: Sequence[str], table: pd.DataFrame) -> None:
+    if all(takes_log(node) for formula in formulas for node in formula.offsets):
+        return
     for _, node, values in exponentiated_offsets(formulas, links, table):
         if not takes_log(node) and (large := values > _LARGEST_LOG).any():
             raise GeovaryError(

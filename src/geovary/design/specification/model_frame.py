@@ -159,10 +159,25 @@ def located(
     if frame.schema.place_columns:
         _ = frame.place_entries
     if frame.schema.on_areas and family.additive_noise:
-        # Only distinct responses in one area tell the noise from that area's own effect, and it takes a few.
-        areas = int(np.count_nonzero(np.bincount(frame.area_positions[observed])))
-        rows = frame.table[observed].drop(columns=list(ignored))
-        repeats = int((~rows.duplicated()).sum()) - areas
-        single = repeats < min(areas, _REPEATS_THAT_SHOW_NOISE)
-        frame.schema = replace(frame.schema, noise_per_area=bool(single))
+        frame.schema = replace(frame.schema, noise_per_area=not _has_repeats(frame, observed, ignored))
     return frame
+
+
+def _has_repeats(frame: Frame, observed: Array, ignored: Sequence[str]) -> bool:
+    """Only distinct rows in one area tell the noise from that area's own effect, and it takes a few."""
+    positions = frame.area_positions[observed]
+    areas = int(np.count_nonzero(np.bincount(positions)))
+    needed = min(areas, _REPEATS_THAT_SHOW_NOISE)
+    if len(positions) - areas < needed:
+        return False
+    # An area in which one column varies has a repeat, and that usually settles it without comparing whole rows.
+    for column in (frame.column(name) for name in reversed(frame.names) if name not in ignored):
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
+            values = column.to_numpy()[observed]
+            last = np.empty(frame.schema.places, values.dtype)
+            last[positions] = values
+            varies = (values < last[positions]) | (values > last[positions])
+            if np.count_nonzero(np.bincount(positions[varies])) >= needed:
+                return True
+    rows = frame.table[observed].drop(columns=list(ignored))
+    return int((~rows.duplicated()).sum()) - areas >= needed

@@ -264,6 +264,10 @@ class Areas:
         """The position of each id, or -1 for one that is missing, unknown or ambiguous."""
         return self._index.match(values)
 
+    def respelled(self, values: pd.Series) -> list[tuple[Any, Any]]:
+        """Each distinct value that the map spells in another way, with the map's id."""
+        return self._index.respelled(values)
+
     def suggest(self, value: Any) -> list[Any]:
         """The ids that an unknown one may have been meant as."""
         return self._index.suggest(value)

@@ -43,6 +43,19 @@ class IdIndex:
             self._refuse_unknown(values[positions == UNKNOWN])
         return positions
 
+    def respelled(self, values: pd.Series) -> list[tuple[Any, Any]]:
+        """Each distinct value that is found under another spelling, with that id."""
+        if not (missed := self._exact(values) < 0).any():
+            return []
+        given = values[missed].dropna().drop_duplicates()
+        positions = self.match(given)
+        given, own = (
+            given[positions >= 0].to_numpy(object),
+            self.ids[positions[positions >= 0]].to_numpy(object),
+        )
+        differ = np.flatnonzero(given != own)
+        return [(given[i], own[i]) for i in differ if str(given[i]).removesuffix(".0") != str(own[i])]
+
     def suggest(self, value: Any) -> list[Any]:
         """Ids that the user may have meant."""
         key = loose_key(value)
@@ -61,14 +74,22 @@ class IdIndex:
         return positions
 
     def _outcomes(self, values: pd.Series) -> Array:
-        if not (isinstance(values.dtype, pd.StringDtype) and self.ids.dtype.kind == "O"):
-            return self._by_distinct_value(values)
-        # Arrow joins text to text without making a Python string of either.
-        text, own = (pa.array(side, type=pa.large_string(), from_pandas=True) for side in (values, self.ids))
-        found = np.array(pc.index_in(text, own).fill_null(UNKNOWN), dtype=np.intp)
+        found = self._exact(values)
         if (missed := found < 0).any():
-            found[missed] = self._by_distinct_value(values[missed])
+            found[missed] = self._by_distinct_value(values if missed.all() else values[missed])
         return found
+
+    def _exact(self, values: pd.Series) -> Array:
+        """The position of each whole number or text among ids of its own type. Any other value is UNKNOWN."""
+        if _whole_numbers(values) and _whole_numbers(self.ids):
+            return self.ids.get_indexer(values.to_numpy())
+        if isinstance(values.dtype, pd.StringDtype) and self.ids.dtype.kind == "O":
+            # Arrow joins text to text without making a Python string of either.
+            text, own = (
+                pa.array(side, type=pa.large_string(), from_pandas=True) for side in (values, self.ids)
+            )
+            return np.array(pc.index_in(text, own).fill_null(UNKNOWN), dtype=np.intp)
+        return np.full(len(values), UNKNOWN, np.intp)
 
     def _by_distinct_value(self, values: pd.Series) -> Array:
         codes, distinct = pd.factorize(values)
@@ -123,6 +144,10 @@ class IdIndex:
         )
 
 
+def _whole_numbers(values: pd.Series | pd.Index) -> bool:
+    return isinstance(values.dtype, np.dtype) and values.dtype.kind == "i"
+
+
 def loose_key(value: Any) -> str:
     """An id's text, made equal for 6037, 6037.0 and " 06037", and for names that differ in case or spacing."""
     text = str(value)
@@ -173,6 +198,8 @@ def canonical_ids(values: Any, column: str) -> tuple[pd.Index, Array]:
 
 def ids_in_pairs(first: pd.Series, second: pd.Series) -> pd.Series:
     """Every id in two columns, once, even if one column was read as numbers and the other as text."""
+    if _whole_numbers(first) and _whole_numbers(second):
+        return pd.Series(np.union1d(first.to_numpy(), second.to_numpy()))
     named = pd.concat([first, second]).dropna().drop_duplicates()
     if pd.api.types.is_numeric_dtype(named):
         return named

@@ -96,7 +96,7 @@ def _crosses_century(numbers: Array) -> bool:
 
 
 def _packed(text: pd.Index, numbers: Array, numeric: bool) -> Notation | None:
-    if text.str.match(_YEAR).mean() < 0.75 or not 5 <= text.str.len().min() <= 10:
+    if not 5 <= min(map(len, text.tolist())) <= 10 or text.str.match(_YEAR).mean() < 0.75:
         return None
     parts = _parts(text, r"()(\d\d?)")
     if parts is None:

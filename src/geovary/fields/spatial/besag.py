@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from geovary.fields.spatial.graph import Graph
-from geovary.fields.structure import Constant, Structure, diagonal
+from geovary.fields.structure import Constant, Structure, block_diagonal, diagonal
 
 
 def besag(graph: Graph, scale: bool = True, piece_levels: bool = True) -> Structure:
@@ -27,7 +27,7 @@ def _build(graph: Graph, scale: bool, piece_levels: bool) -> Structure:
         log_determinant += float((graph.sizes - 1) @ np.log(graph.spread.typical))
     constraints, basis = graph.members(np.flatnonzero(graph.sizes > 1)), None
     if piece_levels and len(levelled := graph.levelled_pieces()):
-        matrix = sparse.block_diag([matrix, sparse.eye_array(len(levelled))], format="csr")
+        matrix = block_diagonal([matrix, diagonal(np.ones(len(levelled)))])
         constraints.resize(constraints.shape[0], matrix.shape[0])
         basis = sparse.hstack([sparse.eye_array(graph.size), graph.members(levelled).T], format="csr")
     return Constant(matrix, log_determinant, constraints=constraints, basis=basis)

@@ -12,6 +12,7 @@ from geovary.arrays import Array, Sparse
 from geovary.fields.spatial.pencil import Pencil
 from geovary.fields.structure import Structure, diagonal
 from geovary.sparse import Factor
+from geovary.sparse.tree import running_total
 
 
 @dataclass(frozen=True)
@@ -80,9 +81,10 @@ class Graph:
         return np.flatnonzero((self.sizes > 1) & (np.arange(len(self.sizes)) != self.sizes.argmax()))
 
     def members(self, pieces: Array) -> Sparse:
-        """(len(pieces), size): 1 where an area lies in the piece."""
-        row = np.full(len(self.sizes), -1)
-        row[pieces] = np.arange(len(pieces))
-        areas = np.flatnonzero(row[self.piece] >= 0)
-        entries = np.ones(len(areas)), (row[self.piece[areas]], areas)
+        """(len(pieces), size): 1 where an area lies in the piece. The pieces are in rising order."""
+        chosen = np.zeros(len(self.sizes), bool)
+        chosen[pieces] = True
+        areas = np.argsort(self.piece, kind="stable")
+        areas = areas[chosen[self.piece[areas]]]
+        entries = np.ones(len(areas)), areas, running_total(self.sizes[pieces])
         return sparse.csr_array(entries, shape=(len(pieces), self.size))

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from geovary.arrays import Array, Sparse
+from geovary.sparse.kernel import Floats, FloatsOut, Ints, IntsOut, SlotsOut, kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,36 +98,50 @@ class Block:
 
 def assemble(blocks: Sequence[Block], shape: tuple[int, int]) -> Sparse:
     """The sum of the blocks."""
-    # Blocks on separate rows, such as the fields of a factor's levels, share columns of the work arrays.
-    places, width = [], 0
-    taken: Array | None = None
+    every, lengths, parts = np.arange(shape[0]), np.zeros(shape[0] + 2, np.int64), []
     for block in blocks:
-        needed = block.entries.columns.shape[1]
-        if block.rows is None or taken is None or taken[block.rows].any():
-            places.append(width)
-            taken = None if block.rows is None else np.zeros(shape[0], bool)
-        else:
-            places.append(places[-1])
-        if taken is not None:
-            taken[block.rows] = True
-        width = max(width, places[-1] + needed)
-    index = np.int32 if max(shape[0] * width, shape[1]) < 2**31 else np.int64
-    columns, values = np.full((width, shape[0]), -1, index), np.ones((width, shape[0]))
-    for block, place in zip(blocks, places, strict=True):
-        entries = block.entries
-        where = (
-            slice(place, place + entries.columns.shape[1]),
-            slice(None) if block.rows is None else block.rows,
-        )
-        columns[where] = np.where(entries.columns < 0, -1, entries.columns + block.start).T
-        if entries.values is not None:
-            values[where] = entries.values.T
-    present = columns >= 0
-    if present.all():
-        parts = values.T.ravel(), columns.T.ravel(), np.arange(shape[0] + 1, dtype=index) * width
-    else:
-        ends = np.cumsum(present.sum(axis=0), dtype=index)
-        parts = values.T[present.T], columns.T[present.T], np.insert(ends, 0, 0)
-    matrix = csr_array(parts, shape=shape)
+        columns, values = block.entries.columns, block.entries.values
+        rows = every if block.rows is None else np.ascontiguousarray(block.rows, np.int64)
+        if len(rows) != len(columns) or (values is not None and values.shape != columns.shape):
+            raise ValueError("A block needs the same rows in its columns and its values.")
+        place = rows, columns.shape[1], np.ascontiguousarray(columns, np.int64).ravel()
+        values = np.zeros(0) if values is None else np.ascontiguousarray(values, float).ravel()
+        _count(*place, lengths[2:])
+        parts.append((*place, block.start, values))
+    # Each row's place to write moves from its start to its end, which is the next row's start.
+    starts = np.cumsum(lengths)
+    indices, data = np.empty(starts[-1], np.int32), np.empty(starts[-1])
+    for part in parts:
+        _append(*part, starts[1:], indices.view(np.uint32), data)
+    index = np.int32 if len(data) < 2**31 else np.int64
+    matrix = csr_array((data, indices, starts[:-1].astype(index)), shape=shape)
     matrix.sum_duplicates()
     return matrix
+
+
+@kernel
+def _count(rows: Ints, width: int, columns: Ints, lengths: IntsOut) -> None:
+    for i in range(len(rows)):
+        for e in range(i * width, (i + 1) * width):
+            lengths[rows[i]] += columns[e] >= 0
+
+
+@kernel
+def _append(
+    rows: Ints,
+    width: int,
+    columns: Ints,
+    start: int,
+    values: Floats,
+    ends: IntsOut,
+    indices: SlotsOut,
+    data: FloatsOut,
+) -> None:
+    """Writes a block's entries at the `ends` of its rows, and moves those on. No values stand for ones."""
+    for i in range(len(rows)):
+        end = ends[rows[i]]
+        for e in range(i * width, (i + 1) * width):
+            if columns[e] >= 0:
+                indices[end], data[end] = columns[e] + start, values[e] if len(values) else 1.0
+                end += 1
+        ends[rows[i]] = end

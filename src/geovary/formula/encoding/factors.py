@@ -49,7 +49,7 @@ class CodedFactor:
 
     @property
     def fitted_codes(self) -> list[int]:
-        return np.setdiff1d(self.codes, self.unfitted).tolist()
+        return sorted(set(self.codes.tolist()).difference(self.unfitted))
 
     @property
     def name(self) -> str:

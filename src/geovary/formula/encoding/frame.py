@@ -289,5 +289,9 @@ def every_cell(schema: Schema, nodes: Product) -> Frame | None:
     names = list(dict.fromkeys(map(key_of, nodes)))
     if not set(names) <= set(axes) or math.prod(len(axes[name]) for name in names) > limits.MAX_LATENT // 10:
         return None
-    cells = pd.MultiIndex.from_product([axes[name] for name in names], names=names)
-    return Frame(cells.to_frame(index=False), schema)
+    grid = np.indices([len(axes[name]) for name in names]).reshape(len(names), -1)
+    positions = dict(zip(names, grid, strict=True))
+    frame = Frame(pd.DataFrame({name: axes[name].take(positions[name]) for name in names}), schema)
+    if schema.on_areas and schema.place_columns[0] in positions:
+        frame.area_positions = positions[schema.place_columns[0]]
+    return frame

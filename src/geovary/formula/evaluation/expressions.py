@@ -105,6 +105,7 @@ class Evaluator:
         self.size = len(table)
         self.names = {str(name): name for name in table.columns.tolist()}
         self._columns: dict[str, pd.Series] = {}
+        self._labels: dict[str, FactorValues] = {}
         self._windows: dict[Node, Array] = {}
         memory.columns = memory.columns or set(self.names)
 
@@ -142,6 +143,11 @@ class Evaluator:
             )
         return column
 
+    def _column_labels(self, name: str) -> FactorValues:
+        if name not in self._labels:
+            self._labels[name] = as_labels(self._typed(name))
+        return self._labels[name]
+
     def value(self, node: Node) -> Value:
         with np.errstate(all="ignore"):
             value = self._value(node)
@@ -157,7 +163,7 @@ class Evaluator:
     def labels(self, node: Node) -> FactorValues:
         """The expression as a factor, whatever its type."""
         if node.kind == "name":
-            return as_labels(self._typed(node.value))
+            return self._column_labels(node.value)
         value = self.value(node)
         return value if isinstance(value, FactorValues) else as_labels(pd.Series(self._single(node, value)))
 
@@ -187,7 +193,7 @@ class Evaluator:
         if kind == "name":
             column = self._typed(node.value)
             if self.memory.types[node.value] == "text" or node.value in self.memory.categorical:
-                return as_labels(column)
+                return self._column_labels(node.value)
             return as_numbers(column)
         if kind == "constant":
             if not isinstance(node.value, float | bool):

@@ -31,9 +31,14 @@ class FactorValues:
         return self if present.all() else self.reordered(np.flatnonzero(present))
 
     def reordered(self, order: Any) -> "FactorValues":
-        place = np.full(len(self.levels) + 1, -1)
-        place[order] = np.arange(len(order))
-        return FactorValues(place[self.codes], self.levels[order])
+        return FactorValues(_renumbered(self.codes, order, len(self.levels)), self.levels[order])
+
+
+def _renumbered(codes: Array, order: Any, count: int) -> Array:
+    """The codes of `count` levels once those in `order` are numbered from 0. Any other becomes -1."""
+    place = np.full(count + 1, -1)
+    place[order] = np.arange(len(order))
+    return place[codes]
 
 
 def type_of(column: pd.Series | pd.Index) -> str:
@@ -84,14 +89,18 @@ def as_labels(column: pd.Series) -> FactorValues:
                 column=column.iloc[0],
             )
         ) from None
-    index = _plain(pd.Index(levels))
-    if not index.is_unique:
-        merged, index = pd.factorize(index)
-        codes = np.append(merged, -1)[codes]
-    if index.dtype != object:
-        return FactorValues(codes, index).reordered(index.argsort())
-    keys = [(text.casefold(), text) for text in index.tolist()]
-    return FactorValues(codes, index).reordered(sorted(range(len(keys)), key=keys.__getitem__))
+    if not isinstance(column.dtype, pd.StringDtype):
+        levels = _plain(pd.Index(levels))
+        if not levels.is_unique:
+            merged, levels = pd.factorize(levels)
+            codes = np.append(merged, -1)[codes]
+        if levels.dtype != object:
+            return FactorValues(codes, levels).reordered(levels.argsort())
+    texts = levels.tolist()
+    order = sorted(range(len(texts)), key=lambda j: (texts[j].casefold(), texts[j]))
+    return FactorValues(
+        _renumbered(codes, order, len(texts)), pd.Index([texts[j] for j in order], dtype=object)
+    )
 
 
 def _plain(levels: pd.Index) -> pd.Index:

@@ -1,9 +1,13 @@
 """Finds the rows that some combination of unpenalised columns fits ever better, without harm to any other row."""
 
+from functools import reduce
+from operator import add
+
 import numpy as np
 from scipy import linalg, sparse
 
 from geovary.arrays import Array, Sparse
+from geovary.fields.structure import block_diagonal, diagonal
 from geovary.inference.model import LatentModel
 from geovary.inference.numerics.linear_dependence import compact, dependent_columns, gram_of
 
@@ -14,8 +18,8 @@ _ROUNDING = 1e-6
 
 def unpenalised_basis(model: LatentModel) -> Sparse:
     """(size, q): the fixed effects, then the directions of each field that have a flat prior."""
-    blocks = [sparse.eye_array(model.n_fixed), *(field.flat for field in model.fields)]  # type: ignore[attr-defined]
-    return sparse.csr_array(sparse.block_diag(blocks, format="csr"))
+    blocks = [diagonal(np.ones(model.n_fixed)), *(field.flat for field in model.fields)]  # type: ignore[attr-defined]
+    return block_diagonal([block.tocsr() for block in blocks])
 
 
 def without_rounding(matrix: Sparse | Array, least: float = _ROUNDING) -> Sparse:
@@ -44,9 +48,17 @@ def unbounded_directions(model: LatentModel, held: Array | None = None) -> tuple
         return nothing
     columns, forms = [matrix @ basis for matrix in model.matrices], model.family.open_forms
     mixed = [
-        sum(weight * part for weight, part in zip(form, columns, strict=True) if weight) for form in forms
+        reduce(
+            add,
+            (
+                part if weight == 1 else weight * part
+                for weight, part in zip(form, columns, strict=True)
+                if weight
+            ),
+        )
+        for form in forms
     ]
-    matrix, sides = compact(sparse.vstack(mixed, format="csr")), sides.ravel()
+    matrix, sides = compact(sparse.vstack(mixed, format="csr") if mixed[1:] else mixed[0]), sides.ravel()
     bearing = np.flatnonzero(~np.isnan(sides))
     separated = np.zeros(len(sides), bool)
     separated[bearing] = separated_rows(
@@ -99,6 +111,8 @@ def separated_rows(matrix: Sparse | Array, sides: Array) -> Array:
     left = np.flatnonzero(sides)
     if len(left) < len(sides):
         free = _null_space(matrix[np.flatnonzero(sides == 0)])
+        if not free.shape[1]:
+            return found
         scale = (abs(matrix) @ abs(free)).max(axis=0, initial=1e-300)
         matrix = compact(without_rounding(matrix[left] @ sparse.csr_array(free / scale), 1e-9))
     while len(left):

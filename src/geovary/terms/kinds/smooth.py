@@ -80,13 +80,15 @@ class SmoothTerm(CurveTerm):
 
     def axes(self, columns: Sequence[Column], coder: Coder) -> list[tuple[Axis, ...]]:
         values = self.covariates(coder)
-        splines = tuple(self._spline(j, np.unique(x)) for j, x in enumerate(values))
+        distinct = [np.unique(x) for x in values]
+        splines = tuple(self._spline(j, x) for j, x in enumerate(distinct))
         size = math.prod(spline.size for spline in splines)
         if size > limits.MAX_SPLINE_SIZE:
             raise self.error(
                 f"This spline has {size:,} coefficients, and the limit is {limits.MAX_SPLINE_SIZE:,}. Use fewer knots=."
             )
-        centre = _mean_row(splines, values, size) if self.model == "pspline" else np.full(size, 1 / size)
+        points = distinct if len(splines) == 1 else values
+        centre = _mean_row(splines, points, size) if self.model == "pspline" else np.full(size, 1 / size)
         return [(*self.per_axes(coder), SplineBasis(splines, self.model, centre))] * len(columns)
 
     def structure(self, builder: Builder) -> Structure:
@@ -162,9 +164,9 @@ class SmoothTerm(CurveTerm):
 
 
 def _mean_row(splines: Sequence[Spline], values: Sequence[Array], size: int) -> Array:
-    """The basis averaged over the distinct values of the covariates. A curve is centred with these weights."""
+    """The basis averaged over one covariate's distinct `values`, or the distinct pairs of two. It centres a curve."""
     if len(splines) == 1:
-        entries = splines[0].at(np.unique(values[0]))
+        entries = splines[0].at(values[0])
     else:
         x, y = distinct_points(np.column_stack(values)).T
         entries = splines[0].at(x).kron(splines[1].at(y), splines[1].size)
