@@ -26,7 +26,8 @@ def infer(model: LatentModel, method: str = "bayes", settings: Settings = Settin
             from geovary.inference import mcmc
 
             return mcmc.sample(model, settings)
-        return (bayes.integrate if method == "bayes" else ml.maximise)(System(model, method), settings)
+        system = System(model, method, asked=settings.asked)
+        return (bayes.integrate if method == "bayes" else ml.maximise)(system, settings)
 
 
 def restore(model: LatentModel, method: str, state: dict[str, Array]) -> Posterior:

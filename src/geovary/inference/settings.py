@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from geovary.arrays import Array
+from geovary.arrays import Array, Sparse
+from geovary.inference.guide import Guide
 
 # Takes the stage in words, the steps done in it, and their total where that is known.
 Progress: TypeAlias = Callable[[str, int, int | None], None]
@@ -19,6 +20,8 @@ class Settings:
     """threads: None uses every core; results do not depend on it.
 
     start: a theta to search from, such as that of a fit to similar data.
+    guide: the margins of a fit with the same hyperparameters, which spare "bayes" its walks. Any other is ignored.
+    asked: for each predictor, further rows over x whose variances will be asked for, and so are worth storing.
     draws, chains, seed: for "mcmc"; draws are per chain.
     """
 
@@ -26,6 +29,8 @@ class Settings:
     threads: int | None = None
     progress: Progress = _silent
     start: Array | None = None
+    guide: Guide | None = None
+    asked: tuple[Sparse, ...] = ()
     draws: int = 1000
     chains: int = 4
     seed: int = 0

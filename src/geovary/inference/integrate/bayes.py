@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from geovary.arrays import Array
+from geovary.inference.integrate.guided import carried_margins
 from geovary.inference.integrate.mixture import Mixture
 from geovary.inference.integrate.weighting import Batch, weigh
 from geovary.inference.laplace.component import Component
@@ -108,7 +109,8 @@ def integrate(system: System, settings: Settings) -> Integrated:
     if refining:
         optimum, widening, error = refine(objective, optimum, error)
     best, problems = optimum.trial, rivals + ([] if optimum.converged else [UNSETTLED])
-    copula, ends = explore(objective, optimum, settings.progress)
+    known = carried_margins(settings.guide, objective, best, coordinates)
+    copula, ends = explore(objective, optimum, settings.progress, known)
     problems += [runaway(system.model.hypers[i], side, i < system.n_family) for i, side in ends.items()]
     middle = np.zeros((1, d))
     posterior = Integrated(_at_mode(system, best.point), settings.threads)

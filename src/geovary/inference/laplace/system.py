@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
-from scipy.sparse import diags_array, issparse
+from scipy.sparse import diags_array, issparse, vstack
 from scipy.sparse.csgraph import connected_components
 
 from geovary.arrays import Array, Sparse
@@ -34,10 +34,15 @@ class System:
     Under "reml" they stay in x with a flat prior.
     If the data leave some directions unbounded, this is the system of the rest. `separation` is found unless given.
     If the model's matrices depend on theta, whatever reads them needs the system `at` that theta.
+    H's pattern also holds the rows `asked`, of which there is a matrix for each predictor.
     """
 
     def __init__(
-        self, model: LatentModel, method: str = "bayes", separation: Separation | None = None
+        self,
+        model: LatentModel,
+        method: str = "bayes",
+        separation: Separation | None = None,
+        asked: Sequence[Sparse] = (),
     ) -> None:
         if not model.self_contained:
             raise TypeError("This model is a part of a whole. `methods.infer` fits it.")
@@ -84,9 +89,10 @@ class System:
             self._transposed = self.matrix.T
         else:
             rows = self._place(self._varying, self._varying.multipliers.reference)
-        pattern = self._pattern(rows)
+        further = [self.inner(stacked_rows.stacked(asked, self._crossed))] if asked else []
+        pattern = self._pattern(vstack([rows, *further], format="csr") if asked else rows)
         self.dense = dense_nodes(pattern)
-        self.analysis = Analysis(pattern, self.pieces.constraints, self.pieces.hubs(self.matrix))
+        self.analysis = Analysis(pattern, self.pieces.constraints, self.pieces.hubs(self.matrix, *further))
         del pattern
         stored = 1 if method in ("ml", "reml") else 2 * len(self.free) + 4
         need = memory.evaluation_bytes(self.analysis) + self.analysis.factor_bytes + 30 * rows.nnz

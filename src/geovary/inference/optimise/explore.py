@@ -40,8 +40,13 @@ def information(objective: Objective, trial: Trial) -> Array:
     return positive_definite(objective.curvature(trial)[np.ix_(free, free)])
 
 
-def explore(objective: Objective, optimum: Optimum, progress: Progress) -> tuple[Copula, dict[int, int]]:
-    """The copula, and for each hyperparameter that runs to a bound, its position in theta and the side, -1 or 1."""
+def explore(
+    objective: Objective, optimum: Optimum, progress: Progress, known: dict[int, Array]
+) -> tuple[Copula, dict[int, int]]:
+    """The copula, and for each hyperparameter that runs to a bound, its position in theta and the side, -1 or 1.
+
+    Margins whose quantiles are `known` take no walk.
+    """
     best, free = optimum.trial, objective.system.free
     covariance = rough_covariance(optimum.curvature)
     best.point.response()
@@ -50,25 +55,24 @@ def explore(objective: Objective, optimum: Optimum, progress: Progress) -> tuple
     def walk(job: tuple[int, int]) -> MarginWalk:
         found = _walk(objective, best, covariance, *job)
         done.append(None)
-        progress("Exploring the hyperparameters", len(done), 2 * len(free))
+        progress("Exploring the hyperparameters", len(done), len(jobs))
         return found
 
-    jobs = [(j, side) for j in range(len(free)) for side in (-1, 1)]
+    jobs = [(j, side) for j in range(len(free)) if j not in known for side in (-1, 1)]
     walks = objective.system.each(walk, jobs)
-    quantiles = []
-    for j in range(len(free)):
-        below, hyper = [(0.0, 0.0, 0.0), *walks[2 * j].knots], objective.system.model.hypers[free[j]]
-        closed = walks[2 * j].end is not None, walks[2 * j + 1].end is not None
+    quantiles = dict(known)
+    for (j, _), down, up in zip(jobs[::2], walks[::2], walks[1::2], strict=True):
+        below, hyper = [(0.0, 0.0, 0.0), *down.knots], objective.system.model.hypers[free[j]]
+        closed = down.end is not None, up.end is not None
         if objective.is_sd[free[j]] and not closed[0]:
             below += _towards_zero(hyper.prior, best.theta[free[j]], *below[-2:])
-        knots, falls, slopes = np.array(sorted(below + walks[2 * j + 1].knots)).T
-        quantiles.append(best.theta[free[j]] + tabulate(knots, falls, slopes, closed))
+        knots, falls, slopes = np.array(sorted(below + up.knots)).T
+        quantiles[j] = best.theta[free[j]] + tabulate(knots, falls, slopes, closed)
 
     errors = np.sqrt(np.diag(covariance))
     correlation = positive_definite(covariance / np.outer(errors, errors))
-    copula = Copula(
-        np.reshape(quantiles, (len(free), len(SCORES))), np.zeros(len(free)), np.linalg.cholesky(correlation)
-    )
+    table = np.reshape([quantiles[j] for j in range(len(free))], (len(free), len(SCORES)))
+    copula = Copula(table, np.zeros(len(free)), np.linalg.cholesky(correlation))
     # A reparametrisation mixes the entries, so the one at fault is the one that has gone furthest.
     gone = [walk.end - objective.system.model.initial_theta() for walk in walks if walk.end is not None]
     return copula, {(i := int(np.abs(away).argmax())): int(np.sign(away[i])) for away in gone}

@@ -37,7 +37,9 @@ class FittedModel:
             model = copy(model)
             model.design = design
         self.model, self.posterior, self.notes = model, posterior, tuple(notes)
-        self.settings = replace(settings or Settings(), progress=Settings().progress, start=None)
+        self.settings = replace(
+            settings or Settings(), progress=Settings().progress, start=None, guide=None, asked=()
+        )
         self.cache: dict[Any, Any] = {}
         self.last_comparison: pd.DataFrame | None = None
         self.last_placebos: dict[Any, Any] = {}
