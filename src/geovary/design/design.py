@@ -264,13 +264,13 @@ class Design:
     @property
     def fixed_matrix(self) -> Sparse:
         """The matrix that takes the latent vector x to the fixed effects, per original unit."""
-        scales, positions = (
-            np.array([column.scale for column in self.fixed], float),
-            np.arange(len(self.fixed) + 1),
-        )
-        return sparse.csr_array(
-            (1 / scales, positions[:-1], positions), shape=(len(scales), self._state.size)
-        )
+        return self.fixed_rows(np.arange(len(self.fixed)))
+
+    def fixed_rows(self, chosen: Array, amounts: Array | float = 1.0) -> Sparse:
+        """The rows of `fixed_matrix` at these positions, each times its amount."""
+        weights = amounts * (1 / np.array([self.fixed[j].scale for j in chosen], float))
+        entries = weights, np.array(chosen, int), np.arange(len(chosen) + 1)
+        return sparse.csr_array(entries, shape=(len(chosen), self._state.size))
 
     @property
     def sd_factors(self) -> Array:

@@ -15,8 +15,9 @@ from geovary.sparse.minimum_degree import order_pieces
 from geovary.sparse.separators import SEPARATOR
 
 _SMALL_PIECE = 150  # nodes, at or below which a piece is not cut
-# A part of the whole graph has no separator beside it, so minimum degree orders it as well as cuts would up to here.
-_SMALL_PART, _SMALL_PART_EDGES = 1200, 10_000
+# A connected part of the whole graph has no separator beside it. Minimum degree then does as well as cuts for
+# longer: up to this product of its nodes and edges.
+_SMALL_PART = 1e7
 _COARSEST = 60  # nodes, at or below which a separator is grown from a single node
 _SEEDS = 3  # how many such nodes are tried
 _WORTH_THREADS = 10_000  # edges, below which cutting a piece is mostly Python
@@ -56,8 +57,7 @@ def nested_dissection(starts: Array, indices: Array) -> tuple[Array, Array]:
         spans = np.array([bounds[:count], bounds[1 : count + 1]])
         small = spans[1] - spans[0] <= _SMALL_PIECE
         if graph is whole:
-            edges = starts[spans[1]] - starts[spans[0]]
-            small |= (spans[1] - spans[0] <= _SMALL_PART) & (edges <= _SMALL_PART_EDGES)
+            small |= (spans[1] - spans[0]) * (starts[spans[1]] - starts[spans[0]]) <= _SMALL_PART
         small_pieces.append(offset + spans[:, small])
         return [
             (offset + a, _Graph(starts[a : b + 1] - starts[a], indices[starts[a] : starts[b]]))

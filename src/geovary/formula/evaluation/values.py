@@ -79,7 +79,7 @@ def as_labels(column: pd.Series) -> FactorValues:
     if is_categorical(column):
         return FactorValues(np.asarray(column.array.codes, np.intp), _plain(column.dtype.categories))
     try:
-        codes, levels = pd.factorize(column.array)
+        codes, levels = column.array.factorize()
     except TypeError:
         raise GeovaryError(
             tr(
