@@ -21,7 +21,7 @@ from geovary.inference.separation.split import Separation
 from geovary.inference.ties import TiedColumns
 from geovary.sparse import Analysis, Factor, Gram, threads
 from geovary.sparse.ordering import dense_nodes
-from geovary.sparse.patterns import ones_at, pairs_pattern
+from geovary.sparse.patterns import pairs_pattern, with_full_rows
 
 _WORTH_THREADS, _CHEAP = 3e6, 3e7
 _Job = TypeVar("_Job")
@@ -145,19 +145,17 @@ class System:
         return system
 
     def _pattern(self, rows: Sparse) -> Sparse:
-        pattern = pairs_pattern(rows) + ones_at(self.pieces.rows, self.pieces.columns, self.size)
+        pattern = pairs_pattern(rows, self.pieces.rows, self.pieces.columns)
 
         # Dense rows are made full within their connected part, if that is cheap: a local coefficient's variance
         # is then at hand even where there are no data.
         dense = np.flatnonzero(dense_nodes(pattern))
         held, full = np.diff(pattern.indptr)[dense].sum(), len(dense) * self.size
         if 0 < full - held < pattern.nnz * len(self.model.matrices):
-            ends = np.repeat(dense, self.size), np.tile(np.arange(self.size), len(dense))
+            parts = np.zeros(self.size, int)
             if len(self.model.matrices) > 1:
                 parts = connected_components(pattern, directed=False)[1]
-                joined = parts[ends[0]] == parts[ends[1]]
-                ends = ends[0][joined], ends[1][joined]
-            pattern = pattern + ones_at(np.concatenate(ends), np.concatenate(ends[::-1]), self.size)
+            pattern = with_full_rows(pattern, dense, parts)
         return pattern
 
     @property
