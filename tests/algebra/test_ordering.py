@@ -140,3 +140,9 @@ def test_hubs_go_last_only_where_that_is_cheaper():
     plain = Analysis(pattern).operations
     assert Analysis(pattern, hubs=np.pad(seen, (0, 1500 * years))).operations < plain / 2
     assert Analysis(pattern, hubs=np.arange(pattern.shape[0]) % 7 == 0).operations == plain
+
+
+def test_equal_parts_are_cut_alike():
+    edges = sparse.block_diag([areas(1500)] * 2, format="csr")
+    order, _ = nested_dissection(edges.indptr, edges.indices)
+    np.testing.assert_array_equal(order[1500:], order[:1500] + 1500)

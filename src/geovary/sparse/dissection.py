@@ -17,7 +17,7 @@ from geovary.sparse.separators import SEPARATOR
 _SMALL_PIECE = 150  # nodes, at or below which a piece is not cut
 # A connected part of the whole graph has no separator beside it. Minimum degree then does as well as cuts for
 # longer: up to this product of its nodes and edges.
-_SMALL_PART = 1e7
+_SMALL_PART = 5e6
 _COARSEST = 60  # nodes, at or below which a separator is grown from a single node
 _SEEDS = 3  # how many such nodes are tried
 _WORTH_THREADS = 10_000  # edges, below which cutting a piece is mostly Python
@@ -41,7 +41,8 @@ class _Graph(NamedTuple):
 def nested_dissection(starts: Array, indices: Array) -> tuple[Array, Array]:
     """The nodes in their order of elimination, and the block at each place in it, numbered upwards.
 
-    A block is a separator or a piece that was not cut. The compressed rows are symmetric and have no diagonal.
+    A block is a separator, or a short stretch of a piece that was not cut.
+    The compressed rows are symmetric and have no diagonal.
     """
     whole = _Graph(np.asarray(starts, np.uint32), np.asarray(indices, np.uint32))
     order = np.arange(len(starts) - 1)
@@ -64,14 +65,19 @@ def nested_dissection(starts: Array, indices: Array) -> tuple[Array, Array]:
             for a, b in spans[:, ~small].T.tolist()
         ]
 
-    def cut(piece: tuple[int, _Graph]) -> list[tuple[int, _Graph]]:
-        return pieces(*piece, _separate(piece[1], piece[0]))
-
     waiting = pieces(0, whole, np.zeros(len(order), np.uint32))
     while waiting:
+        # Equal pieces, such as those of the two predictors of a delta model, share one search.
+        keys = [(graph.starts.tobytes(), graph.indices.tobytes()) for _, graph in waiting]
+        distinct = dict(zip(keys[::-1], waiting[::-1], strict=True))
         most = None if max(len(graph.indices) for _, graph in waiting) > _WORTH_THREADS else 1
-        waiting = [piece for found in threads.each(cut, waiting, most) for piece in found]
+        found = threads.each(lambda piece: _separate(piece[1], piece[0]), list(distinct.values()), most)
+        sides = dict(zip(distinct, found, strict=True))
+        cuts = [(*piece, sides[key]) for piece, key in zip(waiting, keys, strict=True)]
+        waiting = [piece for found in threads.each(lambda cut: pieces(*cut), cuts, most) for piece in found]
     firsts, ends = np.ascontiguousarray(np.hstack(small_pieces))
+    for first, end in zip(*np.array([firsts, ends])[:, ends - firsts > _SMALL_PIECE].tolist(), strict=True):
+        opens_block[first:end:_SMALL_PIECE] = True
     order_pieces(*whole, firsts, ends, order)
     return order, np.cumsum(opens_block[:-1]) - 1
 

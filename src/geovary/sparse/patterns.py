@@ -33,7 +33,7 @@ def pairs_pattern(matrix: Sparse, rows: Array = _NONE, columns: Array = _NONE) -
     leaders = shared_patterns(starts, indices)[1]
     entries = int((starts[leaders + 1] - starts[leaders]).sum())
     given = starts, indices, leaders, entries, *(np.ascontiguousarray(a, np.int64) for a in (rows, columns))
-    new_starts, new_indices = np.zeros(size + 1, np.int64), np.empty(4 * entries + len(rows), np.int64)
+    new_starts, new_indices = np.zeros(size + 1, np.int64), np.empty(8 * entries + len(rows), np.int64)
     _pairs(*given, new_starts, new_indices)
     if new_starts[-1] > len(new_indices):
         _pairs(*given, new_starts, new_indices := np.empty(new_starts[-1], np.int64))
