@@ -85,6 +85,7 @@ def test_full_blocks_of_any_width(size):
 @pytest.mark.parametrize("count", [2, 5])
 def test_any_number_of_threads_gives_the_same_bits(count, monkeypatch):
     monkeypatch.setattr("geovary.sparse.schedule._ENTRIES_IN_A_LANE", 1e5)
+    monkeypatch.setattr("geovary.sparse.schedule._WORTH_A_PART", 3e6)
     rng, _, matrix, sums = problem(6, [4000, 3], reach=1)
     analysis = Analysis(sparse.block_diag([matrix] * 2), sparse.block_diag([sums] * 2))
     values, b = analysis.scatter(sparse.block_diag([matrix, 2 * matrix])), rng.normal(size=analysis.size)
@@ -102,6 +103,29 @@ def test_any_number_of_threads_gives_the_same_bits(count, monkeypatch):
     x = factor.solve(both)
     np.testing.assert_allclose(factor.solve(whole @ x), x, atol=1e-7)
     np.testing.assert_allclose(factor.colour(factor.colour_adjoint(both)), x, atol=1e-7)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_many_large_blocks_that_share_others_need_little_more_room_than_one(count, monkeypatch):
+    monkeypatch.setattr("geovary.sparse.schedule._WORTH_A_LANE", 1e6)
+    monkeypatch.setattr("geovary.sparse.schedule._WORTH_A_PART", 1e6)
+    rng, shared, copies, own = np.random.default_rng(0), 400, 30, 40
+    rows = np.zeros((copies, own, shared + copies * own))
+    for k in range(copies):
+        columns = np.r_[rng.choice(shared, 280, replace=False), shared + k * own + np.arange(own)]
+        rows[k][:, columns] = rng.normal(size=(own, len(columns))) / 10
+    rows = np.vstack(rows)
+    dense = rows.T @ rows + np.eye(rows.shape[1])
+    matrix = sparse.csr_array(dense)
+    analysis = Analysis(matrix, hubs=np.arange(len(dense)) < shared)
+    assert analysis.workspace_bytes < 8 * copies * 280**2 / 3
+    with threads.using(count):
+        factor = analysis.factor(analysis.scatter(matrix))
+        inverse, solved = factor.inverse(), factor.solve(dense[:, :5])
+    held, i, j = analysis.entries()
+    assert factor.log_determinant == pytest.approx(np.linalg.slogdet(dense)[1], abs=1e-8)
+    np.testing.assert_allclose(inverse[held], np.linalg.inv(dense)[i, j], atol=1e-11)
+    np.testing.assert_allclose(solved, np.eye(len(dense), 5), atol=1e-11)
 
 
 def test_an_indefinite_matrix_is_refused():

@@ -134,6 +134,7 @@ class Analysis:
         rows = np.empty(tree.row_start[-1], np.int64)
         owner = np.repeat(np.arange(len(tree.width)), tree.width)[tree.place]
         symbolic.front_rows(*self._graph, tree.order, owner, tree.parent, tree.row_start, rows)
+        tree.fill_collectors(rows)
         del self._graph
         places = [np.empty(count, np.uint32) for count in (len(rows), len(rows), self.n_entries)]
         family = tree.child_start, tree.children

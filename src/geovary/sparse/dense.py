@@ -16,7 +16,7 @@ SET, ADD, LOWER = 0, 1, 2
 _DEPTH, _WIDTH = 128, 384
 # A factor whose numbers lie spread over more places than this is copied, if it will be read several times.
 _WORTH_COPYING = 10_000
-_CACHE_LINE = 8
+_CACHE_LINE, _FETCHED = 8, 2048
 SCRATCH = _DEPTH * (TILE_ROWS + _WIDTH)
 
 
@@ -42,6 +42,13 @@ def _gather(target: Any, lead: int, source: Any, down: int, across: int, rows: i
         for j in range(columns):
             for i in range(rows):
                 target[j * lead + i] = source[j * across + i * down]
+
+
+@routine
+def fetch(a: Any, count: int) -> None:
+    """Asks for a small block ahead of its use. The processor does not foresee a pass that goes backwards."""
+    for i in range(0, min(count, _FETCHED), _CACHE_LINE):
+        prefetch(at(a, i))
 
 
 @routine

@@ -40,7 +40,16 @@ class FactorLayout:
         self.largest_panel = int(np.diff(tree.panel_start).max(initial=0))
         self.shape = shape = tree.first, tree.sign, tree.panel_start, tree.row_start
         self.rows, self.sweeps = rows, SweepSchedule(tree, rows)
-        self.front = *shape, tree.child_start, tree.children, in_parent, runs, entry_start, in_panel
+        self.front = (
+            *shape,
+            tree.child_start,
+            tree.children,
+            tree.heir,
+            in_parent,
+            runs,
+            entry_start,
+            in_panel,
+        )
         self._schedules: dict[int, Schedule] = {}
 
     def schedule(self) -> Schedule:
@@ -62,6 +71,7 @@ class Factor:
         shared = (
             *layout.front,
             schedule.update_start,
+            schedule.update_lead,
             threads.workspace("updates", schedule.update_size + LANES),
         )
         log_determinants = np.zeros(len(layout.tree.width))
@@ -86,6 +96,7 @@ class Factor:
         shared = (
             *layout.front,
             schedule.update_start,
+            schedule.update_lead,
             threads.workspace("updates", schedule.update_size + LANES),
         )
         values, size = np.empty(layout.n_entries), 2 * layout.largest_panel + LANES

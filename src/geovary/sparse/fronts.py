@@ -4,20 +4,19 @@ A supernode with w columns and r rows below them keeps a panel of w + r rows, by
 the inverse of L's diagonal block, so that every later triangular solve is a product.
 
 Each kernel does its supernodes in STEPS steps. It can do just one step, and of that just one of several `parts`, so
-that threads can share a large supernode.
+that threads can share a large supernode. The update of an heir is the whole front, so its parent works in it.
 """
 
 from typing import Any
 
 import numpy as np
 
-from geovary.sparse.dense import ADD, LOWER, SET, multiply, plain, transposed
+from geovary.sparse.dense import ADD, LOWER, SET, fetch, multiply, plain, transposed
 from geovary.sparse.kernel import Floats, FloatsOut, Ints, Slots, kernel, routine
-from geovary.sparse.vectors import TILE_ROWS, add_run, at, copy_run
+from geovary.sparse.vectors import LEAF, TILE_ROWS, add_run, at, copy_run, eliminate
 
 STEPS, EVERY_STEP = 4, -1
 
-_LEAF = 8
 # Triangular factors are multiplied in blocks of this many columns, and updates are moved in blocks of that many.
 _BLOCK, _MOVED = 2 * TILE_ROWS, 16
 
@@ -45,47 +44,36 @@ def _before(slots: Any, r: int, slot: int) -> int:
 
 
 @routine
-def _invert_leaf(a: Any, w: int, lead: int) -> float:
-    """Replaces a small block by its X'. Gives the block's log determinant, or NaN."""
+def _log_product(pivots: Any, count: int) -> float:
+    """NaN unless all are positive and finite."""
     total, product = 0.0, 1.0
-    for j in range(w):
-        column = at(a, j * lead)
-        if not 0 < column[j] < np.inf:
-            return np.nan
-        if 1e-30 < column[j] < 1e30:
-            product *= column[j]
+    for j in range(count):
+        if 1e-30 < pivots[j] < 1e30:
+            product *= pivots[j]
         else:
-            total += np.log(column[j])
-        scale, column[j] = 1 / np.sqrt(column[j]), 1.0
-        for i in range(w):
-            column[i] *= scale
-        for k in range(j + 1, w):
-            other, multiple = at(a, k * lead), column[k]
-            other[j] = 0.0
-            for i in range(w):
-                other[i] -= multiple * column[i]
-        for i in range(j + 1, w):
-            column[i] = 0.0
+            total += np.log(pivots[j]) if 0 < pivots[j] < np.inf else np.nan
     return total + np.log(product)
 
 
 @routine
 def _invert_block(a: Any, w: int, lead: int, scratch: Any) -> float:
-    """The same for any size. The column operations that make L from the block also make X' from the identity.
+    """Replaces a diagonal block by its X', and gives its log determinant, or NaN.
 
-    So the rows above the diagonal hold X' as it grows. After each leaf, the latest half of the recursion on halves
-    updates the next.
+    The column operations that make L from the block also make X' from the identity, so the rows above the diagonal
+    hold X' as it grows. After each leaf, the latest half of the recursion on halves updates the next.
     """
     total = 0.0
-    for j in range(0, w, _LEAF):
-        end, leaf = min(j + _LEAF, w), at(a, j * (lead + 1))
-        total += _invert_leaf(leaf, end - j, lead)
-        for first, last in ((0, j), (end, w)):
-            rows = at(a, j * lead + first)
-            size = end - j
-            multiply(
-                last - first, size, size, 1.0, plain(rows, lead), plain(leaf, lead), rows, lead, SET, scratch
-            )
+    for j in range(0, w, LEAF):
+        end, leaf = min(j + LEAF, w), at(a, j * (lead + 1))
+        size = end - j
+        eliminate(leaf, lead, size, scratch)
+        total += _log_product(scratch, size)
+        for first, count in ((0, j), (end, w - end)):
+            if count:
+                rows = at(a, j * lead + first)
+                multiply(
+                    count, size, size, 1.0, plain(rows, lead), plain(leaf, lead), rows, lead, SET, scratch
+                )
         if end == w:
             break
         span = end & -end
@@ -104,41 +92,38 @@ def _invert_block(a: Any, w: int, lead: int, scratch: Any) -> float:
 
 
 @routine
-def _add_columns(
-    source: Any, r: int, slots: Any, runs: Any, span: tuple[int, int], target: Any, lead: int, shift: int
-) -> None:
+def _add_columns(child: Any, span: tuple[int, int], target: Any, lead: int, shift: int) -> None:
     """Adds those columns of a child's update that fall in this span of its parent's front, from the diagonal down."""
+    source, across, r, slots, runs = child
     low, high = _before(slots, r, span[0]), _before(slots, r, span[1])
     for first in range(low, high, _MOVED):
         i = first
         while i < r:
             count, into, out_of = runs[i], at(target, slots[i] - shift * (lead + 1)), at(source, i)
             for j in range(first, min(first + _MOVED, high, i + count)):
-                add_run(at(into, slots[j] * lead), at(out_of, j * r), count)
+                add_run(at(into, slots[j] * lead), at(out_of, j * across), count)
             i += count
 
 
 @routine
-def _take_columns(
-    target: Any,
-    r: int,
-    slots: Any,
-    runs: Any,
-    low: int,
-    high: int,
-    top: int,
-    source: Any,
-    lead: int,
-    shift: int,
-) -> None:
+def _take_columns(child: Any, low: int, high: int, top: int, source: Any, lead: int, shift: int) -> None:
     """Fills these columns of a child's block, from row `top` down."""
+    target, across, r, slots, runs = child
     for first in range(low, high, _MOVED):
         i = top
         while i < r:
             count, into, out_of = runs[i], at(target, i), at(source, slots[i] - shift * (lead + 1))
             for j in range(first, min(first + _MOVED, high)):
-                copy_run(at(into, j * r), at(out_of, slots[j] * lead), count)
+                copy_run(at(into, j * across), at(out_of, slots[j] * lead), count)
             i += count
+
+
+@routine
+def _block_of(c: int, blocks: Any) -> Any:
+    """A supernode's update, the step between its columns, its size, and its rows' places and runs in the parent."""
+    updates, start, lead, row_start, in_parent, run_lengths = blocks
+    low, high = row_start[c], row_start[c + 1]
+    return at(updates, start[c]), lead[c], high - low, at(in_parent, low), at(run_lengths, low)
 
 
 @kernel
@@ -153,11 +138,13 @@ def factorise(
     row_start: Ints,
     child_start: Ints,
     children: Ints,
+    heir: Ints,
     in_parent: Slots,
     run_lengths: Slots,
     entry_start: Ints,
     in_panel: Slots,
     update_start: Ints,
+    update_lead: Ints,
     updates: FloatsOut,
     scratch: FloatsOut,
     values: Floats,
@@ -166,6 +153,14 @@ def factorise(
 ) -> None:
     """Stops at a pivot of the wrong sign, and that supernode's log determinant is then NaN."""
     every, spare = step == EVERY_STEP, at(scratch, 0)
+    blocks = (
+        at(updates, 0),
+        at(update_start, 0),
+        at(update_lead, 0),
+        at(row_start, 0),
+        at(in_parent, 0),
+        at(run_lengths, 0),
+    )
     for s in supernodes:
         w, r = first[s + 1] - first[s], row_start[s + 1] - row_start[s]
         m, panel, update = w + r, at(panels, panel_start[s]), at(updates, update_start[s])
@@ -176,10 +171,7 @@ def factorise(
             for e in range(entry_start[first[s] + low], entry_start[first[s] + high]):
                 panel[at(in_panel, 0)[e]] = at(values, 0)[e]
             for k in range(child_start[s], child_start[s + 1]):
-                c = children[k]
-                source, rows = at(updates, update_start[c]), row_start[c + 1] - row_start[c]
-                slots, runs = at(in_parent, row_start[c]), at(run_lengths, row_start[c])
-                _add_columns(source, rows, slots, runs, (low, high), panel, m, 0)
+                _add_columns(_block_of(children[k], blocks), (low, high), panel, m, 0)
             if sign[s] < 0:
                 for e in range(m * low, m * high):
                     panel[e] = -panel[e]
@@ -198,15 +190,14 @@ def factorise(
                         multiply(count, size, j, 1.0, strip, plain(root, m), own, m, ADD, spare)
         if every or step == 3:
             low, high = _share(r, part, parts, True)
-            under, own = at(panel, w + low), at(update, low * (r + 1))
-            multiply(
-                r - low, high - low, w, -sign[s], plain(under, m), transposed(under, m), own, r, LOWER, spare
-            )
+            lead, mode = update_lead[s], LOWER | (ADD if heir[s] >= 0 else SET)
+            under, own = at(panel, w + low), at(update, low * (lead + 1))
+            left, right = plain(under, m), transposed(under, m)
+            if w or heir[s] < 0:
+                multiply(r - low, high - low, w, -sign[s], left, right, own, lead, mode, spare)
             for k in range(child_start[s], child_start[s + 1]):
-                c = children[k]
-                source, rows = at(updates, update_start[c]), row_start[c + 1] - row_start[c]
-                slots, runs = at(in_parent, row_start[c]), at(run_lengths, row_start[c])
-                _add_columns(source, rows, slots, runs, (w + low, w + high), update, r, w)
+                if children[k] != heir[s]:
+                    _add_columns(_block_of(children[k], blocks), (w + low, w + high), update, lead, w)
 
 
 @kernel
@@ -221,11 +212,13 @@ def invert(
     row_start: Ints,
     child_start: Ints,
     children: Ints,
+    heir: Ints,
     in_parent: Slots,
     run_lengths: Slots,
     entry_start: Ints,
     in_panel: Slots,
     update_start: Ints,
+    update_lead: Ints,
     updates: FloatsOut,
     scratch: FloatsOut,
     values: FloatsOut,
@@ -238,6 +231,14 @@ def invert(
     A child's Z_rr is part of its parent's front, and takes the place of its update.
     """
     every, spare, front = step == EVERY_STEP, at(scratch, 0), at(fronts, 0)
+    blocks = (
+        at(updates, 0),
+        at(update_start, 0),
+        at(update_lead, 0),
+        at(row_start, 0),
+        at(in_parent, 0),
+        at(run_lengths, 0),
+    )
     for back in range(len(supernodes) - 1, -1, -1):
         s = supernodes[back]
         w, r = first[s + 1] - first[s], row_start[s + 1] - row_start[s]
@@ -249,36 +250,18 @@ def invert(
                     count, size = min(8 * TILE_ROWS, high - i), min(_BLOCK, w - j)
                     rows, root = plain(at(panel, j * m + w + i), m), transposed(at(panel, j * (m + 1)), m)
                     multiply(count, size, w - j, 1.0, rows, root, at(u, j * r + i), r, SET, spare)
+        if every and s:
+            fetch(at(panels, panel_start[s - 1]), panel_start[s] - panel_start[s - 1])
         if every or step == 1:
-            multiply(
-                high - low,
-                w,
-                r,
-                -1.0,
-                plain(at(known, low), r),
-                plain(u, r),
-                at(front, w + low),
-                m,
-                SET,
-                spare,
-            )
+            rows, own = plain(at(known, low), update_lead[s]), at(front, w + low)
+            multiply(high - low, w, r, -1.0, rows, plain(u, r), own, m, SET, spare)
         if every or step == 2:
             for i in range(part * TILE_ROWS, w, parts * TILE_ROWS):
                 end, own = min(i + TILE_ROWS, w), at(front, i)
                 rows, root = plain(at(panel, i * (m + 1)), m), transposed(at(panel, i * m), m)
                 multiply(end - i, end, w - i, sign[s], rows, root, own, m, SET, spare)
-                multiply(
-                    end - i,
-                    end,
-                    r,
-                    -1.0,
-                    transposed(at(u, i * r), r),
-                    plain(at(front, w), m),
-                    own,
-                    m,
-                    ADD,
-                    spare,
-                )
+                rows, under = transposed(at(u, i * r), r), plain(at(front, w), m)
+                multiply(end - i, end, r, -1.0, rows, under, own, m, ADD, spare)
                 for j in range(i, end):
                     for k in range(j):
                         front[j * m + k] = front[k * m + j]
@@ -287,15 +270,14 @@ def invert(
             for e in range(entry_start[first[s] + low], entry_start[first[s] + high]):
                 at(values, 0)[e] = front[at(in_panel, 0)[e]]
             for k in range(child_start[s], child_start[s + 1]):
-                c = children[k]
-                target, size = at(updates, update_start[c]), row_start[c + 1] - row_start[c]
-                slots, runs = at(in_parent, row_start[c]), at(run_lengths, row_start[c])
+                target, across, size, slots, _ = child = _block_of(children[k], blocks)
                 split = _before(slots, size, w)
                 low, high = _share(split, part, parts, False)
-                _take_columns(target, size, slots, runs, low, high, 0, front, m, 0)
+                _take_columns(child, low, high, 0, front, m, 0)
                 low, high = _share(size - split, part, parts, False)
-                _take_columns(target, size, slots, runs, split + low, split + high, split, known, r, w)
+                if children[k] != heir[s]:
+                    _take_columns(child, split + low, split + high, split, known, update_lead[s], w)
                 for j in range(split + low, split + high):
-                    column, row = at(target, j * size), at(front, slots[j])
+                    column, row = at(target, j * across), at(front, slots[j])
                     for i in range(split):
                         column[i] = row[slots[i] * m]

@@ -40,7 +40,7 @@ def _report_unsaved() -> None:
 @cache
 def _shared_routines() -> str:
     """A digest of the files that kernels call into. Numba watches only a kernel's own file."""
-    sources = (Path(__file__).with_name(name).read_bytes() for name in ("vectors.py", "dense.py"))
+    sources = (Path(__file__).with_name(name).read_bytes() for name in ("vectors.py", "dense.py", "bits.py"))
     return hashlib.sha256(b"".join(sources)).hexdigest()
 
 

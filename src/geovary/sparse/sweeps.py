@@ -5,7 +5,7 @@ That is the projection which turns white noise into a draw that meets the constr
 `spare` has room for k of the largest front's rows.
 """
 
-from geovary.sparse.dense import ADD, SET, multiply, plain, transposed
+from geovary.sparse.dense import ADD, SET, fetch, multiply, plain, transposed
 from geovary.sparse.kernel import Floats, FloatsOut, Ints, kernel
 from geovary.sparse.vectors import LANES, add_run, at, copy_run, dot
 
@@ -74,6 +74,8 @@ def backward(
         s = supernodes[back]
         w, r = first[s + 1] - first[s], row_start[s + 1] - row_start[s]
         m, panel, own = w + r, at(panels, panel_start[s]), at(x, first[s] * k)
+        if s:
+            fetch(at(panels, panel_start[s - 1]), panel_start[s] - panel_start[s - 1])
         under, known = at(rows, row_start[s]), at(rest, w * k)
         if k == 1:
             for i in range(r):

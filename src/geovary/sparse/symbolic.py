@@ -12,7 +12,7 @@ _PER_SUPERNODE = 4_000.0
 _PER_UPDATE_ENTRY = 5.0
 _PER_STORED_ENTRY = 100.0
 # One thread factors a supernode's diagonal block, so a wider one is cut.
-_WIDEST = 384
+_WIDEST = 128
 
 _REMEMBERED = 1 << 14
 
@@ -204,26 +204,6 @@ def front_places(
         for j in range(w):
             for e in range(starts[first[s] + j], starts[first[s] + j + 1]):
                 in_panel[e] = j * (w + r) + local[indices[e]]
-
-
-@kernel
-def stack_offsets(
-    parent: Ints, lane: Ints, size: Ints, stack: IntsOut, offset: IntsOut, peak: IntsOut
-) -> None:
-    """Room for each update matrix. A lane has two stacks, so that a parent never lies on top of its children."""
-    n = len(parent)
-    for s in range(n - 1, -1, -1):
-        stack[s] = 2 * lane[s] + (1 - stack[parent[s]] % 2 if parent[s] >= 0 else 0)
-    top, held = np.empty(len(peak), np.int64), np.empty(n + 1, np.int64)
-    top[:] = 0
-    held[:] = 0
-    for s in range(n):
-        offset[s] = top[stack[s]]
-        top[stack[s]] += size[s]
-        peak[stack[s]] = max(peak[stack[s]], top[stack[s]])
-        top[stack[s] ^ 1] -= held[s]
-        if lane[parent[s]] == lane[s]:
-            held[parent[s]] += size[s]
 
 
 @routine

@@ -16,17 +16,20 @@ LANES, TILE_COLUMNS = (8, 8) if "+avx512f" in cpu_target.target_context.codegen(
 _TILE_VECTORS = 3
 TILE_ROWS = _TILE_VECTORS * LANES
 
+# The most columns that `eliminate` takes.
+LEAF = 8
+
 _INDEX, _SHORT = ir.IntType(64), ir.IntType(32)
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _POINTER = types.CPointer(types.float64)
-_ZERO = _VECTOR([0.0] * LANES)
 
 
 class _Vectors:
     """Writes the instructions. A mask picks a vector's first few lanes."""
 
-    def __init__(self, builder: Any) -> None:
-        self.builder = builder
+    def __init__(self, builder: Any, lanes: int) -> None:
+        self.builder, self.lanes = builder, lanes
+        self.kind = ir.VectorType(ir.DoubleType(), lanes)
+        self.zero = self.kind([0.0] * lanes)
 
     def call(self, name: str, result: Any, *arguments: Any) -> Any:
         prototype = ir.FunctionType(result, [argument.type for argument in arguments])
@@ -34,12 +37,12 @@ class _Vectors:
         return self.builder.call(function, arguments)
 
     def spread(self, value: Any) -> Any:
-        single = self.builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _SHORT(0))
-        return self.builder.shuffle_vector(single, single, ir.VectorType(_SHORT, LANES)(None))
+        single = self.builder.insert_element(ir.VectorType(value.type, self.lanes)(None), value, _SHORT(0))
+        return self.builder.shuffle_vector(single, single, ir.VectorType(_SHORT, self.lanes)(None))
 
     def mask(self, count: Any) -> Any:
         return self.builder.icmp_signed(
-            "<", ir.VectorType(_INDEX, LANES)(list(range(LANES))), self.spread(count)
+            "<", ir.VectorType(_INDEX, self.lanes)(list(range(self.lanes))), self.spread(count)
         )
 
     def moved(self, pointer: Any, steps: Any, stride: Any = 1) -> Any:
@@ -47,37 +50,37 @@ class _Vectors:
         return self.builder.gep(pointer, [self.builder.mul(steps, stride)])
 
     def load(self, pointer: Any, mask: Any = None) -> Any:
-        pointer = self.builder.bitcast(pointer, _VECTOR.as_pointer())
+        pointer = self.builder.bitcast(pointer, self.kind.as_pointer())
         if mask is None:
             return self.builder.load(pointer, align=8)
-        return self.call(f"masked.load.v{LANES}f64.p0", _VECTOR, pointer, _SHORT(8), mask, _ZERO)
+        return self.call(f"masked.load.v{self.lanes}f64.p0", self.kind, pointer, _SHORT(8), mask, self.zero)
 
     def store(self, value: Any, pointer: Any, mask: Any = None) -> None:
-        pointer = self.builder.bitcast(pointer, _VECTOR.as_pointer())
+        pointer = self.builder.bitcast(pointer, self.kind.as_pointer())
         if mask is None:
             self.builder.store(value, pointer, align=8)
         else:
-            self.call(f"masked.store.v{LANES}f64.p0", ir.VoidType(), value, pointer, _SHORT(8), mask)
+            self.call(f"masked.store.v{self.lanes}f64.p0", ir.VoidType(), value, pointer, _SHORT(8), mask)
 
     def fused(self, left: Any, right: Any, total: Any) -> Any:
-        return self.call(f"fmuladd.v{LANES}f64", _VECTOR, left, right, total)
+        return self.call(f"fmuladd.v{self.lanes}f64", self.kind, left, right, total)
 
     def sums(self, count: int) -> list[Any]:
-        slots = [cgutils.alloca_once(self.builder, _VECTOR) for _ in range(count)]
+        slots = [cgutils.alloca_once(self.builder, self.kind) for _ in range(count)]
         for slot in slots:
-            self.builder.store(_ZERO, slot)
+            self.builder.store(self.zero, slot)
         return slots
 
     def accumulate(self, slot: Any, left: Any, right: Any) -> None:
         self.builder.store(self.fused(left, right, self.builder.load(slot)), slot)
 
 
-def _instructions(result: Any, *kinds: Any) -> Any:
+def _instructions(result: Any, *kinds: Any, lanes: int = LANES) -> Any:
     """Makes a function that writes instructions callable from kernels, with arguments of these types."""
 
     def define(write: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return write(_Vectors(builder), *cgutils.unpack_tuple(builder, arguments[0]))
+            return write(_Vectors(builder, lanes), *cgutils.unpack_tuple(builder, arguments[0]))
 
         @intrinsic
         def call(context: Any, *arguments: Any) -> Any:
@@ -148,6 +151,30 @@ def dot(v: _Vectors, left: Any, right: Any, count: Any) -> Any:
     return builder.extract_element(sums, _SHORT(0))
 
 
+@_instructions(types.void, _POINTER, types.int64, types.int64, _POINTER, lanes=LEAF)
+def eliminate(v: _Vectors, a: Any, lead: Any, size: Any, pivots: Any) -> None:
+    """Replaces a block of at most LEAF columns, given by its lower triangle, with the transposed inverse of its
+    Cholesky factor. That is upper triangular. `pivots` gets the squares of the factor's diagonal.
+    """
+    builder, one, nought = v.builder, ir.DoubleType()(1.0), ir.DoubleType()(0.0)
+    inside = [builder.icmp_signed("<", _INDEX(j), size) for j in range(LEAF)]
+    masks = [builder.and_(v.mask(size), v.spread(present)) for present in inside]
+    columns, diagonal = [v.load(v.moved(a, j, lead), masks[j]) for j in range(LEAF)], v.zero
+    for j in range(LEAF):
+        pivot = builder.select(inside[j], builder.extract_element(columns[j], _SHORT(j)), one)
+        diagonal, ratio = builder.insert_element(diagonal, pivot, _SHORT(j)), builder.fdiv(one, pivot)
+        columns[j] = builder.insert_element(columns[j], one, _SHORT(j))
+        scaled = builder.fmul(columns[j], v.spread(builder.fneg(ratio)))
+        for k in range(j + 1, LEAF):
+            multiple = v.spread(builder.extract_element(columns[j], _SHORT(k)))
+            columns[k] = v.fused(scaled, multiple, builder.insert_element(columns[k], nought, _SHORT(j)))
+    v.store(diagonal, pivots)
+    scales = builder.fdiv(v.spread(one), v.call(f"sqrt.v{LEAF}f64", v.kind, diagonal))
+    for j in range(LEAF):
+        column = builder.fmul(columns[j], v.spread(builder.extract_element(scales, _SHORT(j))))
+        v.store(builder.select(v.mask(_INDEX(j + 1)), column, v.zero), v.moved(a, j, lead), masks[j])
+
+
 @_instructions(
     types.void,
     *(types.int64, types.int64, types.int64, types.float64),
@@ -190,5 +217,5 @@ def _write_tile(v: _Vectors, height: int, width: int, mask: Any, *arguments: Any
                     for i, slot in enumerate(sums[j]):
                         target = v.moved(v.moved(c, j, c_across), i * LANES)
                         own = mask if i == height - 1 else None
-                        before = v.load(target, own) if kept else _ZERO
+                        before = v.load(target, own) if kept else v.zero
                         v.store(v.fused(scale, builder.load(slot), before), target, own)

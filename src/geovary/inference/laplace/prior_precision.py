@@ -88,7 +88,8 @@ class Pieces:
         shared = np.ones(self.size, bool)
         for (field, _), start in zip(self.fields, self.starts[1:], strict=False):
             if field.size >= 3 * _LARGE_COPY:
-                copies = connected_components(sum(map(abs, field.matrices)), directed=False)[0]
+                parts = connected_components(sum(map(abs, field.matrices)), directed=False)[1]
+                copies = np.count_nonzero(np.bincount(parts) > 1)  # a mesh's edge terms stand alone
                 shared[start : start + field.size] = not 3 <= copies <= field.size / _LARGE_COPY
         if shared.all():
             return None
