@@ -7,6 +7,7 @@ from scipy.special import ndtri
 
 from geovary.arrays import Array
 from geovary.inference.integrate.mixture import Mixture
+from geovary.inference.laplace.fixed_curvature import fixed_curvature
 from geovary.inference.laplace.marginal_likelihood import Point
 from geovary.inference.laplace.system import System
 from geovary.inference.model import LatentModel
@@ -239,10 +240,13 @@ def _singular(matrix: Array) -> bool:
 
 
 def _hessian(objective: Objective, best: Trial, optimum: Optimum, settings: Settings) -> tuple[Array, Array]:
-    """Differences of the exact gradient, over the entries of theta that are not on a plateau."""
+    """Over the entries of theta that are not on a plateau. Most of it comes from differences of the exact gradient."""
     free, guess = objective.system.free, np.diag(optimum.curvature)
     done: list[int] = []
-    information = np.diag(objective.curvature(best))[free]
+    information = objective.curvature(best)
+    direct, among = fixed_curvature(best.point, information, free[~objective.is_hyper[free]])
+    known = np.isin(free, direct)
+    stepped = np.flatnonzero(~known)
     # In standard errors: short, but long enough to stand clear of the gradient's rounding.
     length = float(np.clip(2 * np.sqrt(best.point.rounding().sum()), 3e-3, 0.1))
 
@@ -253,14 +257,17 @@ def _hessian(objective: Objective, best: Trial, optimum: Optimum, settings: Sett
         # A difference across a corner would measure that corner alone.
         trial = None if free[j] in objective.system.model.cornered else objective.near(best, theta, 1e-5)
         done.append(j)
-        settings.progress("Measuring uncertainty", len(done), len(free))
+        settings.progress("Measuring uncertainty", len(done), len(stepped))
         return optimum.curvature[j] if trial is None else (trial.gradient - best.gradient)[free] / step
 
-    hessian: Array = np.reshape(objective.system.each(column, range(len(free))), (len(free), len(free)))
+    hessian = np.zeros((len(free), len(free)))
+    hessian[stepped] = np.reshape(objective.system.each(column, stepped.tolist()), (len(stepped), len(free)))
+    hessian[known] = hessian[:, known].T
+    hessian[np.ix_(known, known)] = among
     hessian = (hessian + hessian.T) / 2
     at_bound = np.minimum(best.theta - objective.lower, objective.upper - best.theta)[free] < 1e-6
     inside = ~objective.is_hyper[free] | (
-        (np.minimum(np.abs(np.diag(hessian)), 4 * np.abs(information)) > _FLAT) & ~at_bound
+        (np.minimum(np.abs(np.diag(hessian)), 4 * np.abs(np.diag(information)[free])) > _FLAT) & ~at_bound
     )
     inside |= np.isin(free, objective.system.model.tied_indices)
     return hessian[np.ix_(inside, inside)], free[inside]
