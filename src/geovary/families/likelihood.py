@@ -93,7 +93,7 @@ def made_positive(weight: Array) -> Array:
         return np.abs(weight)
     if len(weight) > 2:
         values, vectors = np.linalg.eigh(np.nan_to_num(weight.T))
-        return np.einsum("npj,nj,nqj->pqn", vectors, np.abs(values), vectors)
+        return np.einsum("...pj,...j,...qj->...pq", vectors, np.abs(values), vectors).T
     size = np.abs(weight).max(axis=(0, 1)) + np.finfo(float).tiny
     (a, b), (_, c) = weight / size
     det = np.abs(a * c - b * b)
