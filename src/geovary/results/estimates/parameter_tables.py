@@ -1,11 +1,11 @@
 """The tables of fixed effects, hyperparameters and degrees of freedom."""
 
-from dataclasses import replace
+import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import diags_array, eye_array, vstack
+from scipy.sparse import eye_array, vstack
 
 from geovary import arguments
 from geovary.arrays import Array, Sparse
@@ -22,8 +22,8 @@ from geovary.results.estimates.threshold_coefficients import (
 from geovary.results.model.cache import cached
 from geovary.results.model.fitted_model import FittedModel, Part
 from geovary.results.model.outcome_fits import outcome_fits
-from geovary.results.tabulation.linear import Linear
-from geovary.results.tabulation.summary_columns import sample_columns
+from geovary.results.tabulation.linear import summaries_of
+from geovary.results.tabulation.summary_columns import sample_columns, text_column
 
 AT_ZERO = "no sign of variation"
 HELD = "held fixed"
@@ -36,14 +36,6 @@ MEDIAN = "the median, as a far tail decides the mean"
 _TAIL_DECIDED = 5.0
 
 
-def fixed_effects(fit: FittedModel) -> Linear:
-    design = fit.design
-    keys = pd.DataFrame({"term": pd.Series([column.name for column in design.fixed], dtype=str)})
-    if len(design.family.parts) > 1:
-        keys.insert(0, "part", [design.family.parts[column.part] for column in design.fixed])
-    return Linear(keys, design.fixed_matrix, fit.posterior)
-
-
 @cached
 def fixed_table(
     fit: FittedModel, level: float = 0.95, per: Per = "unit", ratio: bool = False, part: Part = None
@@ -53,21 +45,25 @@ def fixed_table(
     columns = [design.fixed[j] for j in rows]
     require_ratio(design, (column.part for column in columns), ratio)
     amounts = np.array([amount_of(design, column.column.measures, per) for column in columns])
-    linear = fixed_effects(fit).take(rows)
-    table = replace(linear, matrix=diags_array(amounts) @ linear.matrix).table(level, ratio=ratio)
+    table: dict[str, Any] = {}
+    if len(design.family.parts) > 1:
+        table["part"] = text_column(design.family.parts[column.part] for column in columns)
+    table["term"] = text_column(column.name for column in columns)
+    table |= summaries_of(fit.posterior, [design.fixed_rows(rows, amounts)], [level], ratio=ratio)[0][0]
     chosen = design.latent.chosen_priors
     if (held := chosen.held[rows]).any():
         known = (amounts * chosen.mean[rows] / [column.scale for column in columns])[held]
-        table.loc[held, ["estimate", "lower", "upper"]] = np.tile(np.exp(known) if ratio else known, (3, 1)).T
-        table.loc[held, "sd"], table.loc[held, "p_positive"] = 0.0, 1.0 * (known > 0)
-        table["note"] = pd.Series(np.where(held, HELD, ""), dtype=str)
+        for name in ("estimate", "lower", "upper"):
+            table[name][held] = np.exp(known) if ratio else known
+        table["sd"][held], table["p_positive"][held] = 0.0, known > 0
+        table["note"] = text_column(HELD * bool(one) for one in held)
     if ratio or per != "unit" or any(column.levels for column in columns):
-        table["label"] = pd.Series([column.label for column in columns], dtype=str)
+        table["label"] = text_column(column.label for column in columns)
     if per != "unit":
         table["per"] = np.where([bool(column.column.measures) for column in columns], amounts, np.nan)
     if ratio:
-        table["measure"] = pd.Series([_measure(design, column) for column in columns], dtype=str)
-    return table
+        table["measure"] = text_column(_measure(design, column) for column in columns)
+    return pd.DataFrame(table)
 
 
 def ratios_table(fit: FittedModel) -> pd.DataFrame:
@@ -97,7 +93,7 @@ def fixed_covariance(fit: FittedModel, part: Part = None) -> pd.DataFrame:
     design, rows = fit.design, _fixed_rows(fit.design, part)
     every = fixed_labels(design) if part is None else [column.name for column in design.fixed]
     names = [every[j] for j in rows]
-    values = fit.posterior.covariance(design.fixed_matrix[rows]) if len(rows) else np.empty((0, 0))
+    values = fit.posterior.covariance(design.fixed_rows(rows)) if len(rows) else np.empty((0, 0))
     return pd.DataFrame(values, index=pd.Index(names, name="term"), columns=names)
 
 
@@ -108,14 +104,21 @@ def hyperparameters(fit: FittedModel, level: float = 0.95) -> pd.DataFrame:
     values = posterior.hyper_summary(level).reshape(-1, 4)
     medians = _with_medians(fit, values)
     values = values * fit.design.sd_factors[:, None]
-    table = pd.DataFrame(values, columns=["estimate", "sd", "lower", "upper"])
-    table.insert(0, "term", pd.Series([hyper.term for hyper in hypers], dtype=str))
-    table.insert(1, "parameter", pd.Series([hyper.parameter for hyper in hypers], dtype=str))
     notes = [_note(fit, i, *values[i, 2:]) or MEDIAN * (i in medians) for i in range(len(hypers))]
-    table["note"] = pd.Series(notes, dtype=str)
-    table = table.drop(index=fit.design.latent.tied_indices).reset_index(drop=True)
+    tied = fit.design.latent.tied_indices.tolist()
+    shown = [i for i in range(len(hypers)) if i not in tied]
+    table = pd.DataFrame(
+        {
+            "term": text_column(hypers[i].term for i in shown),
+            "parameter": text_column(hypers[i].parameter for i in shown),
+            **dict(zip(("estimate", "sd", "lower", "upper"), values[shown].T, strict=True)),
+            "note": text_column(notes[i] for i in shown),
+        }
+    )
     further = [
-        rows for rows in (_derived(fit, level, tail, notes), _thresholds(fit, level, tail)) if len(rows)
+        rows
+        for rows in (_derived(fit, level, tail, notes), _thresholds(fit, level, tail))
+        if rows is not None
     ]
     return pd.concat([table, *further], ignore_index=True) if further else table
 
@@ -141,14 +144,14 @@ def _with_medians(fit: FittedModel, values: Array) -> Array:
     return rows
 
 
-def _thresholds(fit: FittedModel, level: float, tail: float) -> pd.DataFrame:
-    """The coefficients of threshold effects.
+def _thresholds(fit: FittedModel, level: float, tail: float) -> pd.DataFrame | None:
+    """The coefficients of threshold effects, if there are any.
 
     A curve that may be all but flat over the data can have a coefficient of any size, whose mean is then useless.
     """
     coefficients = threshold_coefficients(fit)
     if coefficients is None:
-        return pd.DataFrame()
+        return None
     table = coefficients.table(level).drop(columns="p_positive").assign(note="")
     if fit.plug_in:
         table.loc[table.term.isin(beyond_the_data(fit)), "note"] = UNDETERMINED
@@ -172,19 +175,21 @@ def _note(fit: FittedModel, i: int, lower: float, upper: float) -> str:
         return RUNAWAY
     if i in diagnostics.at_zero:
         return AT_ZERO
-    if np.allclose((lower, upper), bounds_of(hyper.scale)):
+    ends = zip((lower, upper), bounds_of(hyper.scale), strict=True)
+    if all(math.isclose(end, bound, rel_tol=1e-5, abs_tol=1e-8) for end, bound in ends):
         return UNDETERMINED
     return UNLIMITED if np.isinf(upper) else ""
 
 
-def _derived(fit: FittedModel, level: float, tail: float, notes: list[str]) -> pd.DataFrame:
+def _derived(fit: FittedModel, level: float, tail: float, notes: list[str]) -> pd.DataFrame | None:
     """Functions of several hyperparameters, such as the two ranges of an anisotropic field."""
-    model, rng = fit.design.latent, np.random.default_rng(0)
+    model = fit.design.latent
     posterior: Any = fit.posterior
     fields: Any = zip(model.fields, model.hyper_indices, strict=True)
     fields = [(field, own) for field, own in fields if field.derived(posterior.theta[None, own])]
     if not fields:
-        return pd.DataFrame()
+        return None
+    rng = np.random.default_rng(0)
     if fit.plug_in:
         among = np.unique(np.concatenate([own for _, own in fields]))
         thetas = posterior.interval_draws(20_000, rng, level, among)

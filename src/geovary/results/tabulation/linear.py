@@ -53,18 +53,32 @@ def tables_of(
     linears: Sequence[Linear], levels: Sequence[float], threshold: float | None = None, ratio: bool = False
 ) -> list[list[pd.DataFrame]]:
     """The tables, one per level, of each of several quantities that share a posterior."""
-    tails, threshold = [arguments.tail(level) for level in levels], _on_link_scale(threshold, ratio)
-    found: list[list[list[Columns]]] = [[[] for _ in tails] for _ in linears]
-    if linears:
-        for i, moments in moments_of(linears[0].posterior, [linear.matrix for linear in linears], skew=True):
-            chances = _chances(moments, threshold)
-            for chunks, tail in zip(found[i], tails, strict=True):
-                chunks.append(_columns(moments, tail, ratio) | chances)
-    nothing = dict.fromkeys(["estimate", "sd", "lower", "upper", "p_positive"], np.empty(0))
+    if not linears:
+        return []
+    found = summaries_of(
+        linears[0].posterior, [linear.matrix for linear in linears], levels, threshold, ratio
+    )
     return [
-        [keyed(linear.keys, joined(chunks or [nothing])) for chunks in own]
-        for linear, own in zip(linears, found, strict=True)
+        [keyed(linear.keys, columns) for columns in own] for linear, own in zip(linears, found, strict=True)
     ]
+
+
+def summaries_of(
+    posterior: Posterior,
+    matrices: Sequence[Sparse],
+    levels: Sequence[float],
+    threshold: float | None = None,
+    ratio: bool = False,
+) -> list[list[Columns]]:
+    """For each matrix and each level, the columns of its table that follow the keys."""
+    tails, threshold = [arguments.tail(level) for level in levels], _on_link_scale(threshold, ratio)
+    found: list[list[list[Columns]]] = [[[] for _ in tails] for _ in matrices]
+    for i, moments in moments_of(posterior, matrices, skew=True):
+        chances = _chances(moments, threshold)
+        for chunks, tail in zip(found[i], tails, strict=True):
+            chunks.append(_columns(moments, tail, ratio) | chances)
+    nothing = dict.fromkeys(["estimate", "sd", "lower", "upper", "p_positive"], np.empty(0))
+    return [[joined(chunks or [nothing]) for chunks in own] for own in found]
 
 
 def moments_of(
@@ -80,6 +94,9 @@ def moments_of(
     for chunk in posterior.moments(
         [vstack(matrices, format="csr") if matrices[1:] else matrices[0]], skew=skew
     ):
+        if len(matrices) == 1:
+            yield 0, replace(chunk, sites=None)
+            continue
         cuts = np.clip(edges - chunk.rows.start, 0, chunk.means.shape[-1])
         for i in np.flatnonzero(np.diff(cuts)).tolist():
             arrays = {name: getattr(chunk, name) for name in ("means", "covariances", "modes", "skewness")}

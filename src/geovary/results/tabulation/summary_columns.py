@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 from scipy.special import ndtri
 
 from geovary.arrays import Array
@@ -11,6 +12,7 @@ from geovary.inference.moments import Moments
 from geovary.sparse import threads
 
 Columns = dict[str, Array]
+_TEXT = pd.Series([], dtype=str).dtype
 
 # Rows times components, past which the two ends of an interval are worth finding side by side.
 _WORTH_THREADS = 50_000
@@ -33,6 +35,11 @@ def keyed(keys: pd.DataFrame, columns: Mapping[str, Array]) -> pd.DataFrame:
             taken.add(label)
         shown[label] = keys[name].array
     return pd.DataFrame({**shown, **columns}, index=keys.index)
+
+
+def text_column(values: Iterable[str]) -> ExtensionArray:
+    """A column that is of pandas' type for text even if it is empty."""
+    return pd.array(list(values), dtype=_TEXT)
 
 
 def joined(chunks: Iterable[Columns]) -> Columns:
