@@ -52,6 +52,8 @@ class Analysis:
             trees.append(Tree(*self._graph, elimination_order(bordered, constraints, last), sign))
             if trees[-1].operations.sum() < OPERATIONS_PER_SEARCH * bordered.nnz:
                 break  # another ordering would cost more than it could save
+            if len(trees) > 1 and trees[-1].cost > trees[0].cost:
+                break  # the choices that follow differ little from this one
         return min(trees, key=lambda tree: tree.cost)
 
     @property

@@ -44,11 +44,12 @@ def elimination_order(bordered: Sparse, constraints: Sparse, last: Array | None 
 
 def choices_of_last(bordered: Sparse, hubs: Array | None) -> Iterator[Array]:
     """Distinct sets of nodes that may be worth keeping until last, the likeliest first."""
-    yield (densest := _densest(bordered))
-    if ((dense := dense_nodes(bordered)) != densest).any():
-        yield dense
+    densest = _densest(bordered)
     if hubs is not None and (hubs & ~densest[: len(hubs)]).any():
         yield densest | np.pad(hubs, (0, len(densest) - len(hubs)))
+    yield densest
+    if ((dense := dense_nodes(bordered)) != densest).any():
+        yield dense
 
 
 def dense_nodes(pattern: Sparse, roots: float = 2) -> Array:
