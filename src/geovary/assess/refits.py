@@ -1,20 +1,31 @@
 """A model together with how to fit it, so that its variants are fitted the same way."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from geovary import arguments
-from geovary.arrays import Array
+from geovary.arrays import Array, Sparse
+from geovary.design import Design
 from geovary.design.specification.model_formula import Formula, formula_text
 from geovary.errors import GeovaryError
+from geovary.inference.guide import Guide
+from geovary.inference.integrate.bayes import Integrated
+from geovary.inference.integrate.guided import guide_of
+from geovary.inference.integrate.quick_fit import rough_fit
+from geovary.inference.joint.in_whole import InWhole
+from geovary.inference.laplace.system import System
 from geovary.inference.methods import METHODS
+from geovary.inference.optimise.objective import Objective, ReparametrisedObjective
 from geovary.inference.settings import Settings
 from geovary.parallel import own_threads
 from geovary.results.fitting.estimate import fit_model
 from geovary.results.model.built_model import BuiltModel
+from geovary.results.model.cache import cached
 from geovary.results.model.fitted_model import FittedModel
+from geovary.sparse import threads
 
 _WEIGHT = "weight_in_fold"
 
@@ -51,10 +62,42 @@ class Refit:
             return fold
         return replace(fold, model=fold.model.with_responses(design.values[design.observed][kept]))
 
+    def asking(self, rows: Callable[[Design], Sequence[Sparse]]) -> "Refit":
+        """The fit will store the variances of these rows, which would take a factorisation for each of its points."""
+        design = self.model.design
+        many_points = self.method == "bayes" and self.settings.integrate
+        if not many_points or self.model.refinable or not design.latent.self_contained:
+            return self
+        return replace(self, settings=replace(self.settings, asked=tuple(rows(design))))
+
     def fit(self, threads: int | None) -> FittedModel:
         method = self.method.lower() if isinstance(self.method, str) else self.method
         arguments.choice("method", method, METHODS)
         return fit_model(self.model, method, replace(self.settings, threads=own_threads(threads)))
+
+    def fit_at_mode(self, threads: int | None) -> FittedModel:
+        """The fit at the best hyperparameters, for results that need nothing of their distribution."""
+        latent, settings = self.model.design.latent, replace(self.settings, threads=own_threads(threads))
+        # The effects in a dispersion's formula are hyperparameters, and "ml" needs the errors of its own.
+        if self.method != "bayes" or latent.ties is not None or not latent.self_contained:
+            return replace(self, settings=replace(settings, integrate=False)).fit(threads)
+        self.model.design.require(self.method)
+        return FittedModel(self.model, rough_fit(System(latent), settings)[0], settings)
+
+
+@cached
+def guide_from(fit: FittedModel) -> Guide | None:
+    """What the fit has learnt of its hyperparameters, if it integrated over them and is not in doubt."""
+    posterior = InWhole(fit.posterior).joint
+    if (
+        not isinstance(posterior, Integrated)
+        or posterior.diagnostics.problems
+        or not len(posterior.model.free)
+    ):
+        return None
+    objective = ReparametrisedObjective(Objective(posterior.system), posterior.coordinates)
+    with threads.using(1), np.errstate(all="ignore"):
+        return guide_of(objective, objective.judge(posterior.centre), posterior.coordinates, posterior.copula)
 
 
 def refit_of(source: BuiltModel | FittedModel | Refit, method: str | None = None) -> Refit:
@@ -62,7 +105,9 @@ def refit_of(source: BuiltModel | FittedModel | Refit, method: str | None = None
     if isinstance(source, Refit):
         return source
     if isinstance(source, FittedModel):
-        return Refit(source.model, method or source.method, source.settings)
+        return Refit(
+            source.model, method or source.method, replace(source.settings, guide=guide_from(source))
+        )
     if isinstance(source, BuiltModel):
         return Refit(source, method or "bayes", Settings())
     raise GeovaryError(

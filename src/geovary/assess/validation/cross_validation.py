@@ -31,10 +31,11 @@ from geovary.parallel import Outcome, run_all
 from geovary.results.model.built_model import BuiltModel
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.model.outcome_fits import outcome_fits
+from geovary.results.prediction.mean import Mean
 from geovary.results.prediction.numeric_mean import has_numeric_mean
-from geovary.results.prediction.predict import predict
+from geovary.results.prediction.predict import expected_columns
 from geovary.results.prediction.predictors import predictors
-from geovary.results.tabulation.summary_columns import keyed
+from geovary.results.tabulation.summary_columns import joined, keyed
 from geovary.sparse.threads import serial_blas
 from geovary.translation import sentences, tr
 
@@ -253,25 +254,31 @@ def _gathered(
 def _predict_fold(job: tuple[Refit, Fold, str, float, int | None]) -> tuple[pd.DataFrame, str]:
     refit, fold, scheme, level, threads = job
     known = with_others_until(refit, fold) if scheme == "forecast" else refit
-    return _predicted(
-        known.learning_from(fold.train, fold.test).fit(threads), refit.model.design, fold, level
-    )
+    learning = known.learning_from(fold.train, fold.test)
+    fit = learning.asking(lambda own: own.rows(own.table[~own.observed]).matrices).fit(threads)
+    return _predicted(fit, refit.model.design, fold, level)
 
 
 def _predicted(fit: FittedModel, design: Design, fold: Fold, level: float) -> tuple[pd.DataFrame, str]:
     """A fold's predictions of the rows of `design` that it held out, with any warning about them."""
     new, response = fit.design.table[~fit.design.observed], design.latent.response.take(fold.test)
     has_mean, far = has_numeric_mean(design.family), 0
+    rows, latent, rng = predictors(fit, new), fit.posterior.model, np.random.default_rng(0)
+    moments = list(rows.moments(has_mean and rows.skewed))
     if has_mean:
-        predicted = predict(fit, new, interval="observation", level=level)
+        rows.require_finite_mean()
+        mean, tail = Mean.of(latent.family, len(latent.family_hypers)), arguments.tail(level)
+        # Only what the family reads beside the values, such as the trials, reaches a prediction.
+        unseen = rows.required_response()
+        with np.errstate(over="ignore", invalid="ignore"):
+            predicted = joined(
+                expected_columns(fit, mean, one, unseen.take(one.rows), tail) for one in moments
+            )
         columns: dict[str, Any] = {"observed": np.where(response.censored, np.nan, response.values)}
-        columns.update(
-            {name: predicted[name].to_numpy() for name in ("estimate", "median", "lower", "upper")}
-        )
-        far = int(predicted.far_tail.sum())
+        columns.update({name: predicted[name] for name in ("estimate", "median", "lower", "upper")})
+        far = int(predicted["far_tail"].sum())
     else:
         columns = held_out_columns(fit, new, response, level)
-    latent, moments, rng = fit.posterior.model, list(predictors(fit, new).moments()), np.random.default_rng(0)
     columns["log_density"] = log_predictive(latent, moments, response)
     if has_mean and not design.latent.response.censored.any():
         columns["crps"] = np.concatenate([crps(latent, one, response.take(one.rows), rng) for one in moments])

@@ -10,8 +10,10 @@ from scipy.special import logsumexp
 from geovary.arrays import Array
 from geovary.assess.validation.outcome_scores import concordance
 from geovary.families.family import Likelihood, Response
+from geovary.families.likelihood import quiet
 from geovary.inference.model import LatentModel
 from geovary.inference.moments import Moments
+from geovary.inference.numerics import small_matrices
 from geovary.inference.numerics.quadrature import gauss_hermite
 from geovary.results.prediction.family_errors import given_thetas, moves_with_predictors
 from geovary.results.prediction.mean import pooled
@@ -36,13 +38,14 @@ def log_predictive(latent: LatentModel, predictions: Iterable[Moments], response
                 means, covariances = given_thetas(moments, thetas)
         for start in range(0, len(own.values), step):
             rows = slice(start, start + step)
-            components = [
-                _integral(
-                    latent.family.likelihood(own.take(rows), theta), mean[..., rows], covariance[..., rows]
-                )
-                for theta, mean, covariance in zip(thetas, means, covariances, strict=True)
-            ]
-            densities.append(logsumexp(components, axis=0, b=weights[:, None]))
+            some, components = own.take(rows), []
+            at_once = max(1, step // len(some.values))
+            for low in range(0, len(weights), at_once):
+                k = slice(low, low + at_once)
+                likelihood = latent.family.likelihood(some, thetas[k].T[:, :, None])
+                mean, covariance = means[k, :, rows], covariances[k, :, :, rows]
+                components.append(_integral(likelihood, mean.swapaxes(0, 1), np.moveaxis(covariance, 0, 2)))
+            densities.append(logsumexp(np.concatenate(components), axis=0, b=weights[:, None]))
     return np.concatenate(densities)
 
 
@@ -51,40 +54,40 @@ def _order(predictors: int) -> int:
     return {1: 21, 2: 9, 3: 7}.get(predictors, 3)
 
 
+@quiet
 def _integral(likelihood: Likelihood, mean: Array, covariance: Array) -> Array:
     """The log of the likelihood's mean over N(mean, covariance), row by row, by adaptive Gauss-Hermite quadrature.
 
     The nodes surround the peak of the product, since a large count's likelihood is far narrower than its prediction.
+    `mean` is (P, K, n) and `covariance` (P, P, K, n), for K values of the family's parameters.
     """
-    count = len(mean)
-    values, vectors = np.linalg.eigh(covariance.transpose(2, 0, 1))
-    root = vectors * np.sqrt(np.maximum(values, 0))[:, None]
+    count, root = len(mean), small_matrices.root(covariance)
+    transposed, identity = root.swapaxes(0, 1), np.eye(count)[:, :, None, None]
 
-    def eta(z: Array) -> Array:
-        return np.einsum("npq,...nq->p...n", root, z) + mean.reshape(count, *[1] * (z.ndim - 2), -1)
+    def height(z: Array, mean: Array = mean, root: Array = root) -> Array:
+        density = likelihood.log_density(mean + small_matrices.times(root, z))
+        return np.where(np.isnan(density), -np.inf, density) - (z * z).sum(axis=0) / 2
 
-    def height(z: Array) -> Array:
-        return (
-            np.nan_to_num(likelihood.log_density(eta(z)), nan=-np.inf, neginf=-np.inf)
-            - (z * z).sum(axis=-1) / 2
-        )
-
-    z, reach = np.zeros(mean.T.shape), np.ones(mean.shape[1])
+    z, reach = np.zeros(mean.shape), np.ones(mean.shape[1:])
     here = height(z)
     for _ in range(60):
-        precision = np.eye(count) + np.einsum("npr,pqn,nqs->nrs", root, likelihood.information(eta(z)), root)
-        slope = np.einsum("npr,pn->nr", root, likelihood.gradient(eta(z))[1]) - z
-        step = np.linalg.solve(precision, slope[..., None])[..., 0]
-        if (step * slope).sum(axis=1).max() < 1e-2:
+        eta = mean + small_matrices.times(root, z)
+        weight = small_matrices.product(transposed, small_matrices.product(likelihood.information(eta), root))
+        variance = small_matrices.inverse(identity + weight)[0]
+        slope = small_matrices.times(transposed, likelihood.gradient(eta)[1]) - z
+        step = small_matrices.times(variance, slope)
+        if (step * slope).sum(axis=0).max() < 1e-2:
             break
-        there = height(z + reach[:, None] * step)
+        there = height(z + reach * step)
         better = there > here
-        z, here = z + (better * reach)[:, None] * step, np.maximum(here, there)
+        z, here = z + better * reach * step, np.maximum(here, there)
         reach = np.where(better, np.minimum(2 * reach, 1), reach / 4)
     nodes, weights = gauss_hermite(_order(count), count)
-    spread = np.linalg.cholesky(np.linalg.inv(precision))
-    heights = height(z + np.einsum("npq,mq->mnp", spread, nodes)) + (nodes * nodes).sum(axis=1)[:, None] / 2
-    return logsumexp(heights, axis=0, b=weights[:, None]) + np.log(np.einsum("npp->np", spread)).sum(axis=1)
+    spread = small_matrices.root(variance)
+    z = z[:, None] + small_matrices.times(spread[:, :, None], nodes.T[:, :, None, None])
+    heights = height(z, mean[:, None], root[:, :, None])
+    heights += (np.log(weights) + (nodes * nodes).sum(axis=1) / 2)[:, None, None]
+    return logsumexp(heights, axis=0) + np.log(np.einsum("ppkn->pkn", spread)).sum(axis=0)
 
 
 def scores(rows: pd.DataFrame, blocks: Array | None = None) -> pd.DataFrame:

@@ -9,6 +9,7 @@ import pandas as pd
 from geovary import arguments
 from geovary.arrays import Array
 from geovary.errors import GeovaryError
+from geovary.families.family import Response
 from geovary.inference.moments import Moments
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.prediction.exceedance import mean_above, thresholds
@@ -121,19 +122,30 @@ def _chunks(
                 columns["p_above"] = mean_above(mean, moments, limit, scale, fit.plug_in)
             yield columns
         else:
-            estimate, sd = mean.estimate(moments)
-            multiplier, spread = np.ones(len(sd)), {}
-            if response is not None:
-                own = response.take(moments.rows)
-                multiplier, spread = (
-                    own.multiplier,
-                    observation_columns(family, hypers, moments, sd, own, tail, limit),
-                )
-            if fit.plug_in:
-                estimate, marked = mean.at_centre(moments), np.zeros(len(sd), bool)
-            else:
-                marked = mean.far_tail(moments, estimate, sd)
-            yield {"estimate": estimate * multiplier, **spread, "far_tail": marked}
+            own = None if response is None else response.take(moments.rows)
+            yield expected_columns(fit, mean, moments, own, tail, limit)
+
+
+def expected_columns(
+    fit: FittedModel,
+    mean: Mean,
+    moments: Moments,
+    response: Response | None,
+    tail: float,
+    limits: Array | None = None,
+) -> Columns:
+    """The expected response and, given the rows' `response`, the distribution of a new observation."""
+    estimate, sd = mean.estimate(moments)
+    multiplier, spread = np.ones(len(sd)), {}
+    if response is not None:
+        family, hypers = fit.design.family, len(fit.design.latent.family_hypers)
+        multiplier = response.multiplier
+        spread = observation_columns(family, hypers, moments, sd, response, tail, limits)
+    if fit.plug_in:
+        estimate, marked = mean.at_centre(moments), np.zeros(len(sd), bool)
+    else:
+        marked = mean.far_tail(moments, estimate, sd)
+    return {"estimate": estimate * multiplier, **spread, "far_tail": marked}
 
 
 def _link_columns(mean: Mean, moments: Moments, tail: float, plug_in: bool) -> Columns:
