@@ -8,17 +8,19 @@ import numpy as np
 import pandas as pd
 
 from geovary import arguments
-from geovary.arrays import Array
+from geovary.arrays import Array, Sparse
 from geovary.assess.refits import Refit, refit_of
-from geovary.assess.variation.verdicts import varies
+from geovary.assess.variation.verdicts import bare_verdicts
 from geovary.assess.wording import WHERE, in_part, subject_of
+from geovary.design import Design
 from geovary.design.specification.model_formula import formula_text
 from geovary.errors import GeovaryError
 from geovary.parallel import run_all
 from geovary.parameters.priors import NARROW_SD, WIDE_SD, pc
-from geovary.results.estimates.local_coefficients import local_coefficient
 from geovary.results.estimates.parameter_tables import fixed_table
 from geovary.results.model.fitted_model import FittedModel
+from geovary.results.tabulation.linear import moments_of
+from geovary.results.tabulation.summary_columns import Columns, joined
 from geovary.sparse.threads import serial_blas
 from geovary.terms import Term
 from geovary.translation import in_words, speaking, tr, tr_as
@@ -144,19 +146,30 @@ def _conclusions(fit: FittedModel, level: float) -> dict[str, Conclusion]:
         if column.name != "Intercept":
             subject = tr("the global effect of {name}", name=column.name)
             found[in_part(fit, column.part, subject)] = _signs(fixed.iloc[[j]], level)
-    for row in varies(fit, level).itertuples():
-        conclusion = Conclusion(np.array([row.verdict]), np.array([row.estimate]), np.array([row.sd]))
-        subject = subject_of(fit, design.family.part_index(getattr(row, "part", None)) or 0, row.coefficient)
-        found[tr("whether {subject} varies {where}", subject=subject, where=WHERE[row.over])] = conclusion
-    for c in design.coefficients:
-        if c.varies and (c.over_space or c.over_time):
-            baseline = c.name == "Intercept"
-            table = local_coefficient(fit, c.name, deviation=baseline, part=c.part).outline()
-            subject = (
-                tr("the baseline's deviation") if baseline else tr("the local effect of {name}", name=c.name)
-            )
-            found[in_part(fit, c.part, subject)] = _signs(table, level, local=True)
+    for piece, (verdict, estimate, sd) in bare_verdicts(fit, level).items():
+        subject = subject_of(fit, piece.predictor, piece.name)
+        name = tr("whether {subject} varies {where}", subject=subject, where=WHERE[piece.kind])
+        found[name] = Conclusion(np.array([verdict]), np.array([estimate]), np.array([sd]))
+    local = _local_matrices(design)
+    chunks: list[list[Columns]] = [[] for _ in local]
+    for i, one in moments_of(fit.posterior, list(local.values()), skew=True):
+        chunks[i].append({"estimate": one.mean, "sd": one.sd, "p_positive": one.exceedance(0.0)})
+    for (part, name), own in zip(local, chunks, strict=True):
+        baseline = name == "Intercept"
+        subject = tr("the baseline's deviation") if baseline else tr("the local effect of {name}", name=name)
+        found[in_part(fit, part, subject)] = _signs(pd.DataFrame(joined(own)), level, local=True)
     return found
+
+
+def _local_matrices(design: Design) -> dict[tuple[int, str], Sparse]:
+    """By part and name, each local slope in every place and period, and the baseline's deviation likewise."""
+    return {
+        (c.part, c.name): design.coefficient_matrix(
+            c, design.coefficient_grid(c), set(c.kinds) - {"global"} if c.name == "Intercept" else None
+        )
+        for c in design.coefficients
+        if c.varies and (c.over_space or c.over_time)
+    }
 
 
 def _signs(table: pd.DataFrame, level: float, local: bool = False) -> Conclusion:

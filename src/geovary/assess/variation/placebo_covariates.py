@@ -15,8 +15,11 @@ from geovary.assess.observed.places import places
 from geovary.fields.spatial.aggregation import merges
 from geovary.results.model.cache import cached
 from geovary.results.model.fitted_model import FittedModel
+from geovary.sparse.kernel import Floats, FloatsOut, Ints, kernel
 
 _CHUNK_VALUES = 4_000_000
+# For a series up to this long, a product with the transform's matrix is quicker than the fast transform.
+_SHORT_SERIES = 64
 
 
 class Basis:
@@ -66,7 +69,7 @@ class Basis:
 
     def _rotate(self, first: Array, second: Array) -> None:
         total = self._sizes[first] + self._sizes[second]
-        cosine, sine = (np.sqrt(self._sizes[side] / total)[:, None] for side in (first, second))
+        cosine, sine = (np.sqrt(self._sizes[side] / total) for side in (first, second))
         self._rotations.append((first, second, cosine, sine))
         self._sizes[first] = total
 
@@ -74,7 +77,7 @@ class Basis:
         """The coefficients in this basis of a vector with one value for each row."""
         found = (np.bincount(self.unit, values * self._weights) / self._roots)[:, None]
         for rotation in self._rotations:
-            _reflect_pairs(found, *rotation)
+            _reflect_pairs(found.ravel(), 1, *rotation)
         for series in self._series:
             found[series] = _reflect_trend(fft.dct(found[series], axis=0, norm="ortho"))
         return found[:, 0]
@@ -82,10 +85,12 @@ class Basis:
     def values(self, coefficients: Array) -> Array:
         """The rows (n, k) that have these coefficients, which are overwritten."""
         for series in self._series:
-            coefficients[series] = fft.idct(_reflect_trend(coefficients[series]), axis=0, norm="ortho")
+            coefficients[series] = _from_cosines(coefficients[series])
+        coefficients = np.ascontiguousarray(coefficients)
         for rotation in reversed(self._rotations):
-            _reflect_pairs(coefficients, *rotation)
-        return (coefficients / self._roots[:, None])[self.unit]
+            _reflect_pairs(coefficients.ravel(), coefficients.shape[1], *rotation)
+        coefficients /= self._roots[:, None]
+        return coefficients[self.unit]
 
     def placebos(self, covariate: Array, count: int, rng: np.random.Generator) -> Iterator[Array]:
         """Centred placebos, (rows, k) at a time."""
@@ -94,7 +99,8 @@ class Basis:
         for start in range(0, count, step):
             signs = 2 * rng.integers(2, size=(min(step, count - start), len(coefficients)), dtype=np.int8) - 1
             values = self.values(np.multiply(signs.T, coefficients[:, None], order="C"))
-            yield values - self._weights @ values / self._weights.sum()
+            values -= self._weights @ values / self._weights.sum()
+            yield values
 
 
 @cached
@@ -169,10 +175,25 @@ def _first_of_pairs(keys: Array) -> Array:
     return np.r_[same, False] & (rank % 2 == 0)
 
 
-def _reflect_pairs(values: Array, first: Array, second: Array, cosine: Array, sine: Array) -> None:
-    """Turns two values into their scaled sum and difference, or back."""
-    a, b = values[first], values[second]
-    values[first], values[second] = cosine * a + sine * b, sine * a - cosine * b
+@kernel
+def _reflect_pairs(
+    values: FloatsOut, width: int, first: Ints, second: Ints, cosine: Floats, sine: Floats
+) -> None:
+    """Turns pairs of rows, each `width` long, into their scaled sum and difference, or back."""
+    for pair in range(len(first)):
+        upper, lower = values[first[pair] * width :], values[second[pair] * width :]
+        for k in range(width):
+            a, b = upper[k], lower[k]
+            upper[k], lower[k] = cosine[pair] * a + sine[pair] * b, sine[pair] * a - cosine[pair] * b
+
+
+def _from_cosines(cosines: Array) -> Array:
+    """The series, along the first axis, that have these coefficients."""
+    short = len(cosines) <= _SHORT_SERIES
+    series = fft.idct(
+        _reflect_trend(np.eye(len(cosines))[:, :, None] if short else cosines), axis=0, norm="ortho"
+    )
+    return np.tensordot(series[:, :, 0], cosines, 1) if short else series
 
 
 def _reflect_trend(cosines: Array) -> Array:

@@ -106,7 +106,7 @@ def run_placebos(fit: FittedModel, name: str, n: int, seed: int, level: float, p
         drawn = np.sort(covariate)[drawn.argsort(axis=0).argsort(axis=0)]
     formulas = list(design.formulas)
     formulas[first.part] = _with_placebo(formulas[first.part], effects)
-    refit = Refit(fit.model, fit.method if fit.plug_in else "bayes", Settings(integrate=False))
+    refit = Refit(fit.model, fit.method if fit.plug_in else "bayes", Settings(threads=fit.settings.threads))
     job = partial(_refit, refit, formula_text(formulas), first.part, level)
     found = [_measured(fit, tests, level)]
     found += [outcome.unwrap() for outcome in run_all(job, list(drawn.T), fit.settings.threads, alike=True)]
@@ -181,7 +181,7 @@ def _refit(refit: Refit, formula: str | list[str], part: int, level: float, valu
     column = np.zeros(len(design.table))
     column[design.observed] = values
     model = refit.model.replace(formula=formula, data=design.table.assign(**{_COLUMN: column}))
-    fit = replace(refit, model=model.with_responses(design.values)).fit(None)
+    fit = replace(refit, model=model.with_responses(design.values)).fit_at_mode(refit.settings.threads)
     return _measured(fit, slope_tests(fit, _COLUMN, part), level)
 
 

@@ -94,7 +94,8 @@ def default_draws(fit: FittedModel) -> int:
 @cached
 def spread(fit: FittedModel, draws: int, seed: int) -> ComponentVariances:
     design, latent = fit.design, fit.posterior.model
-    contributions, coefficients, levels = _matrices(design)
+    fields = _field_matrices(design)
+    (contributions, levels), coefficients = _contributions(design, fields), _coefficients(design, fields)
     predictors = [
         sum(
             (m for piece, m in contributions.items() if piece.predictor == p),
@@ -102,20 +103,38 @@ def spread(fit: FittedModel, draws: int, seed: int) -> ComponentVariances:
         )
         for p in range(len(latent.matrices))
     ]
-    shares = _shares(design)
-    forms = [_Variance(m, shares) for m in (*predictors, *contributions.values(), *coefficients.values())]
-    variances, thetas = [], []
-    for x, theta in fit.posterior.draws(draws, arguments.generator(seed)):
-        values = np.vstack([x.T, levels @ x.T])
-        variances.append([form(values) for form in forms])
-        thetas.append(theta)
-    rows = iter(np.hstack(variances))
+    matrices = [*predictors, *contributions.values(), *coefficients.values()]
+    thetas, variances = _drawn_variances(fit, matrices, levels, draws, seed)
+    rows = iter(variances)
     return ComponentVariances(
-        np.vstack(thetas),
+        thetas,
         [next(rows) for _ in predictors],
         {piece: next(rows) for piece in contributions},
         {piece: next(rows) for piece in coefficients},
     )
+
+
+def coefficient_spread(fit: FittedModel, draws: int, seed: int) -> dict[TermKey, Array]:
+    """The `coefficients` of `spread` alone."""
+    matrices = _coefficients(fit.design, _field_matrices(fit.design))
+    no_levels = sparse.csr_array((0, fit.posterior.model.size))
+    variances = _drawn_variances(fit, list(matrices.values()), no_levels, draws, seed)[1]
+    return dict(zip(matrices, variances, strict=True))
+
+
+def _drawn_variances(
+    fit: FittedModel, matrices: list[Sparse], levels: Sparse, draws: int, seed: int
+) -> tuple[Array, Array]:
+    """Draws of theta, and in each the variance over the rows of each matrix times x followed by `levels` @ x."""
+    shares = _shares(fit.design)
+    forms, variances, thetas = [_Variance(matrix, shares) for matrix in matrices], [], []
+    for x, theta in fit.posterior.draws(draws, arguments.generator(seed)):
+        values = np.empty((x.shape[1] + levels.shape[0], len(x)))
+        values[: x.shape[1]] = x.T
+        values[x.shape[1] :] = levels @ values[: x.shape[1]]
+        variances.append([form(values) for form in forms])
+        thetas.append(theta)
+    return np.vstack(thetas), np.hstack(variances)
 
 
 def _shares(design: Design) -> Array:
@@ -124,8 +143,24 @@ def _shares(design: Design) -> Array:
     return counts / counts.sum()
 
 
-def _matrices(design: Design) -> tuple[dict[TermKey, Sparse], dict[TermKey, Sparse], Sparse]:
-    """The matrices of the contributions, those of the coefficients, and `levels`.
+def _field_matrices(design: Design) -> list[Sparse]:
+    """The value of each effect's field in each observed row."""
+    table = design.table[design.observed]
+    return [design.effect_matrix(effect, table) for effect in design.effects]
+
+
+def _coefficients(design: Design, fields: list[Sparse]) -> dict[TermKey, Sparse]:
+    """The matrix of each varying coefficient."""
+    found: dict[TermKey, Sparse] = {}
+    for effect, field in zip(design.effects, fields, strict=True):
+        if effect.varying:
+            piece = contribution_of(design, effect)._replace(name=effect.column)
+            found[piece] = found[piece] + field if piece in found else field
+    return found
+
+
+def _contributions(design: Design, fields: list[Sparse]) -> tuple[dict[TermKey, Sparse], Sparse]:
+    """The matrices of the contributions, and `levels`.
 
     `levels` @ x is each field's average over the rows, and the contributions act on x followed by those averages. A
     slope's average counts towards the global slope, whether or not a constraint holds it at zero.
@@ -134,7 +169,6 @@ def _matrices(design: Design) -> tuple[dict[TermKey, Sparse], dict[TermKey, Spar
     n, size = len(table), latent.size
     width = size + len(design.effects)
     contributions: dict[TermKey, Sparse] = defaultdict(lambda: sparse.csr_array((n, width)))
-    coefficients: dict[TermKey, Sparse] = defaultdict(lambda: sparse.csr_array((n, size)))
     fixed = defaultdict(list)
     names = {name: covariate_of(design, c) for name, c in {c.coefficient: c for c in design.fixed}.items()}
     for j, column in enumerate(design.fixed):
@@ -144,15 +178,9 @@ def _matrices(design: Design) -> tuple[dict[TermKey, Sparse], dict[TermKey, Spar
         chosen = sparse.csr_array((np.ones(len(columns)), (columns, columns)), shape=(size, width))
         contributions[piece] = latent.matrices[piece.predictor] @ chosen
     levels = [sparse.csr_array((0, size))]
-    for k, effect in enumerate(design.effects):
-        piece, matrix, field = (
-            contribution_of(design, effect),
-            design.contribution(effect, table),
-            design.effect_matrix(effect, table),
-        )
+    for k, (effect, field) in enumerate(zip(design.effects, fields, strict=True)):
+        piece, matrix = contribution_of(design, effect), design.contribution(effect, table)
         levels.append(sparse.csr_array(_shares(design)[None]) @ field)
-        if effect.varying:
-            coefficients[piece._replace(name=effect.column)] += field
         contributions[piece] += sparse.csr_array(
             (matrix.data, matrix.indices, matrix.indptr), shape=(n, width)
         )
@@ -162,7 +190,7 @@ def _matrices(design: Design) -> tuple[dict[TermKey, Sparse], dict[TermKey, Spar
             )
             contributions[piece] -= level
             contributions[piece._replace(kind="global")] += level
-    return dict(contributions), dict(coefficients), sparse.vstack(levels, format="csr")
+    return dict(contributions), sparse.vstack(levels, format="csr")
 
 
 class _Variance:

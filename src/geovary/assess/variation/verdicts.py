@@ -11,7 +11,13 @@ from geovary.assess.checks.dispersion import dispersion, has_unmodelled_noise
 from geovary.assess.observed.model_columns import drifting_baselines
 from geovary.assess.variation.likelihood_ratio import HINT, Evidence, evidence
 from geovary.assess.variation.randomisation_test import Calibration
-from geovary.assess.variation.variance_components import TermKey, default_draws, spread, varying_coefficients
+from geovary.assess.variation.variance_components import (
+    TermKey,
+    coefficient_spread,
+    default_draws,
+    spread,
+    varying_coefficients,
+)
 from geovary.assess.wording import WHERE, subject_of
 from geovary.design.assembly.effects import Effect
 from geovary.results.model.cache import cached
@@ -46,17 +52,27 @@ def varies(fit: FittedModel, level: float = 0.95) -> pd.DataFrame:
     return pd.DataFrame(all_translated(_rows(fit, level)), columns=columns)
 
 
+def bare_verdicts(fit: FittedModel, level: float) -> dict[TermKey, tuple[str, float, float]]:
+    """The verdict, estimate and sd of each row of `varies`, without the variances that `importance` shares."""
+    rows = _rows(fit, level, bare=True)
+    return {
+        piece: (row["verdict"], row["estimate"], row["sd"])
+        for piece, row in zip(varying_coefficients(fit.design), rows, strict=True)
+    }
+
+
 @cached
-def _rows(fit: FittedModel, level: float) -> list[dict[str, Any]]:
+def _rows(fit: FittedModel, level: float, bare: bool = False) -> list[dict[str, Any]]:
     pieces, parts = list(varying_coefficients(fit.design)), fit.design.family.parts
     if not pieces:
         return []
-    found, cause = _evidence(fit)
+    (found, cause), count = _evidence(fit), default_draws(fit)
+    variances = coefficient_spread(fit, count, 0) if bare else spread(fit, count, 0).coefficients
     rows = []
     for piece, test, p_value in zip(pieces, found, _corrected(pieces, found), strict=True):
         keys = {"part": parts[piece.predictor], "coefficient": piece.name, "over": piece.kind}
         verdict, reason = _verdict(fit, piece, test, p_value, level, cause)
-        size = _size(fit, piece, level)
+        size = _size(fit, piece, np.sqrt(variances[piece]), level)
         if verdict == NO_SIGN and np.isinf(size["upper"]):
             verdict, reason = UNCLEAR, tr("the data set no limit on it.")
         rows.append(
@@ -148,9 +164,8 @@ def _why_placebos_do_as_well(fit: FittedModel, piece: TermKey, placebos: Calibra
     )
 
 
-def _size(fit: FittedModel, piece: TermKey, level: float) -> dict[str, float]:
-    """The estimate, sd and interval of the coefficient's sd over the observed rows."""
-    draws = np.sqrt(spread(fit, default_draws(fit), 0).coefficients[piece])
+def _size(fit: FittedModel, piece: TermKey, draws: Array, level: float) -> dict[str, float]:
+    """The estimate, sd and interval of the coefficient's sd over the observed rows, from draws of it."""
     size = {
         name: float(value[0]) for name, value in sample_columns(draws[:, None], arguments.tail(level)).items()
     }
