@@ -166,9 +166,8 @@ def _fitted(fit: FittedModel) -> Sheet:
         columns |= {name: values / trials.clip(min=1) for name, values in observed.items()} | {
             "trials": trials
         }
-    table = keyed(
-        predicted.drop(columns=list(ours)), {"row": predicted.index.to_flat_index().to_numpy(), **columns}
-    )
+    columns |= {name: predicted[name].to_numpy() for name in ("median", "far_tail")}
+    table = keyed(keys_of(predicted), {"row": predicted.index.to_flat_index().to_numpy(), **columns})
     return Sheet(table, f"{caption(fit, 'fitted')}\n{caption(fit, 'residual')}")
 
 
