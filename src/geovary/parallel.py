@@ -1,4 +1,4 @@
-"""Many independent jobs: in this process, on local worker processes, or on the active Dask cluster."""
+"""Many independent jobs: in this process or its threads, on local worker processes, or on the active Dask cluster."""
 
 import math
 import os
@@ -7,8 +7,9 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, TypeAlias, TypeVar
@@ -19,10 +20,13 @@ from geovary.errors import GeovaryError
 
 T = TypeVar("T")
 
-_on_worker: ContextVar[bool] = ContextVar("on_worker", default=False)
+# The threads of the job that is running here, if it runs beside others.
+_share: ContextVar[int | None] = ContextVar("share", default=None)
 
 # About how long a worker takes to import the library and load its kernels, and how long an idle one is kept.
 _SECONDS_TO_START, _SECONDS_KEPT = 2.0, 300
+# A shorter job spends its time in Python, where threads only queue. Ctrl-C would have to wait for a longer one.
+_SECONDS_FOR_THREADS = 0.0, 3.0
 
 
 class _Workers:
@@ -59,8 +63,8 @@ _Finished: TypeAlias = Iterator[tuple[int, Outcome[Any]]]
 
 
 def own_threads(threads: int | None) -> int | None:
-    """The threads that a fit may use: one on a worker, whose neighbours have the other cores."""
-    return 1 if _on_worker.get() else threads
+    """The threads that a fit may use: its share, in a job whose neighbours have the other cores."""
+    return _share.get() or threads
 
 
 def run_all(
@@ -74,10 +78,10 @@ def run_all(
 ) -> list[Outcome[T]]:
     """`function(job)` for each job, in order. A job that fails or kills its worker loses no other.
 
-    threads: the most processes to use, by default one for each core. With 1 the jobs run in this process,
+    threads: the most cores to use, by default all. With 1 the jobs run in this process,
         even with a Dask client open.
-    alike: the jobs take about equally long, and none is likely to exhaust the memory. By default the first then runs
-        here, and its time tells whether the others are worth starting processes for.
+    alike: the jobs take about equally long, and none is likely to exhaust the memory. The first then runs here,
+        and its time tells whether the others are worth starting processes for, or else threads.
     """
     threads = threads if threads is None else arguments.count("threads", threads)
     tasks = [(i, function, job) for i, job in enumerate(jobs)]
@@ -99,17 +103,41 @@ def _dispatch(tasks: list[_Task], threads: int | None, alike: bool) -> _Finished
     workers = threads or cpu_count()
     if min(workers, len(tasks)) <= 1:
         return map(_attempt, tasks)
-    if alike and threads is None and not _workers.waiting():
+    if alike and not _workers.waiting():
         return _here_first(tasks, workers)
     return _surviving(partial(_on_processes, min(workers, len(tasks))), tasks)
 
 
 def _here_first(tasks: list[_Task], workers: int) -> _Finished:
-    start, rest = time.perf_counter(), tasks[1:]
+    start, cpu_start, rest = time.perf_counter(), time.process_time(), tasks[1:]
     first = _attempt(tasks[0])
-    saved = (time.perf_counter() - start) * (len(rest) - math.ceil(len(rest) / workers))
+    seconds = time.perf_counter() - start
+    # The job had all the cores, and on a worker it would have one.
+    alone = max(time.process_time() - cpu_start, seconds)
     yield first
-    yield from _dispatch(rest, workers if saved > _SECONDS_TO_START else 1, False)
+    if seconds * len(rest) - alone * math.ceil(len(rest) / workers) > _SECONDS_TO_START:
+        yield from _dispatch(rest, workers, False)
+    elif _SECONDS_FOR_THREADS[0] < seconds < _SECONDS_FOR_THREADS[1]:
+        yield from _on_threads(workers, rest)
+    else:
+        yield from map(_attempt, rest)
+
+
+def _on_threads(workers: int, tasks: list[_Task]) -> _Finished:
+    """The kernels release the interpreter's lock. Jobs too few for a last full round share the cores among them."""
+    full = len(tasks) - len(tasks) % workers
+
+    def attempt(place: int) -> tuple[int, Outcome[Any]]:
+        _share.set(1 if place < full else workers // (len(tasks) - full))
+        return _attempt(tasks[place])
+
+    pool = ThreadPoolExecutor(workers, "geovary-job")
+    try:
+        futures = [pool.submit(copy_context().run, attempt, place) for place in range(len(tasks))]
+        for future in as_completed(futures):
+            yield future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _dask_client() -> Any:
@@ -132,12 +160,12 @@ def _attempt(task: _Task) -> tuple[int, Outcome[Any]]:
 def _attempt_on_worker(task: _Task) -> tuple[int, Outcome[Any]]:
     from threadpoolctl import threadpool_limits
 
-    token = _on_worker.set(True)
+    token = _share.set(1)
     try:
         with threadpool_limits(1):
             index, outcome = _attempt(task)
     finally:
-        _on_worker.reset(token)
+        _share.reset(token)
     try:
         pickle.loads(pickle.dumps(outcome.error))
     except Exception:
@@ -175,12 +203,12 @@ def _end_with(parent: int) -> None:
 
 def _on_cluster(client: Any, tasks: list[_Task]) -> _Finished:
     # Not through joblib, which moves the jobs into this process when a cluster is down to one thread.
-    from distributed import as_completed
+    import distributed
 
     futures = [client.submit(partial(_attempt_on_worker, task), key=_key(), pure=False) for task in tasks]
     lost = None
     try:
-        for future in as_completed(futures, loop=client.loop):
+        for future in distributed.as_completed(futures, loop=client.loop):
             try:
                 yield future.result()
             except Exception as error:
