@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
-from scipy.special import erfcx, expit, log_ndtr, logit, ndtr, ndtri
+from scipy.special import erfcx, log_ndtr, ndtr, ndtri
 
 from geovary.arrays import Array
 from geovary.families.calculus import Jet, clipped, compose, softplus
@@ -61,10 +61,13 @@ def _mirrored(jet: Jet) -> Jet:
 
 class LogitLink(ProbabilityLink):
     def forward(self, mean: Array) -> Array:
-        return logit(mean)
+        with np.errstate(divide="ignore"):
+            return np.log(mean / np.subtract(1, mean))
 
     def inverse(self, eta: Array) -> Array:
-        return expit(eta)
+        # Several times as fast as SciPy's expit.
+        with np.errstate(over="ignore"):
+            return 1 / (1 + np.exp(np.negative(eta)))
 
     def success(self, eta: Array, order: int) -> Jet:
         return _mirrored(self.failure(-eta, order))

@@ -1,6 +1,6 @@
 """Row-by-row distributions of linear combinations of the latent vector."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,6 +10,8 @@ from scipy.special import ndtri
 from geovary.arrays import Array
 from geovary.inference.numerics import small_matrices, tails
 from geovary.inference.numerics.quadrature import gauss_hermite
+
+_VALUES_AT_ONCE = 1 << 17
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,17 +73,24 @@ class Moments:
             return means, self.weights[:, None]
         noise, weights = gauss_hermite(order, len(means))
         root = small_matrices.root(np.moveaxis(self.covariances, 0, 2))
-        values = means + np.einsum("pqkn,mq->pkmn", root, noise)
-        values[0] = means[0] + root[0, 0, :, None] * tails.skewed(noise[:, :1], self._shape)
+        values = np.empty((len(means), len(self.weights), len(weights), means.shape[-1]))
+        np.multiply(root[0, 0, :, None], tails.skewed(noise[:, :1], self._shape), out=values[0])
+        np.matmul(noise, np.moveaxis(root[1:], 1, 2), out=values[1:])
+        values += means
         return values, np.outer(self.weights, weights)
+
+    def blocks(self, nodes: int) -> Iterator["Moments"]:
+        """A few rows at a time, so that a value at so many nodes of each component stays in the processor's cache."""
+        step, parts = max(16, _VALUES_AT_ONCE // (len(self.weights) * nodes)), range(self.means.shape[1])
+        return (self.marginal(parts, slice(i, i + step)) for i in range(0, max(self.means.shape[2], 1), step))
 
     def marginal(self, parts: Sequence[int], rows: Array | slice = slice(None)) -> "Moments":
         """The distribution of only these quantities, in only these rows."""
         chosen, covariances = list(parts), self.covariances
         return replace(
             self,
-            means=self.means[:, chosen][..., rows],
-            covariances=None if covariances is None else covariances[:, chosen][:, :, chosen][..., rows],
+            means=self.means[..., rows][:, chosen],
+            covariances=None if covariances is None else covariances[..., rows][:, chosen][:, :, chosen],
             modes=None,
             skewness=None if self.skewness is None else self.skewness[rows],
             sites=None,

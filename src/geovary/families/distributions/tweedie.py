@@ -174,7 +174,10 @@ def _positive_mass(rate: Array, shape: Array, limit: Array) -> Array:
     while len(rows):
         j, mean = count[rows], rate[rows]
         log_weight = j * np.log1p((mean - j) / j) + (j - mean) - stirling_gap(np.log(j), 0)[0] - np.log(j)
-        mass[rows] += np.exp(log_weight) * gammainc(j * shape[rows], limit[rows])
+        weight, below = np.exp(log_weight), gammainc(j * shape[rows], limit[rows])
+        mass[rows] += weight * below
         count[rows] += stride[rows]
-        rows = rows[count[rows] <= last[rows]]
+        # More amounts are less likely to stay below the limit, and past the mode their chances fall geometrically.
+        rest = below * np.where(j > mean, np.minimum(weight * mean / (j + 1 - mean), 1.0), 1.0)
+        rows = rows[(count[rows] <= last[rows]) & (rest > 1e-15 * mass[rows])]
     return mass * stride

@@ -16,7 +16,7 @@ import numpy as np
 
 from geovary.arrays import Array
 from geovary.inference.laplace.component import Component
-from geovary.inference.laplace.skewness import nearby_sums
+from geovary.inference.laplace.skewness import nearby_sums, whole_sums
 from geovary.inference.laplace.system import System
 from geovary.inference.laplace.variances import solved_blocks
 from geovary.inference.propagation.expectation_propagation import Propagated
@@ -100,20 +100,16 @@ class Cumulants:
             np.zeros(len(others)),
             0,
         )
-        for _, solved in solved_blocks(
-            self.component.factored(self.system), matrix[rows], 8 * matrix.shape[0]
-        ):
-            shared, block = matrix @ solved, slice(done, done + solved.shape[1])
-            correlations = shared[others] / np.sqrt(
-                np.outer(self.variance[others], self.variance[rows[block]])
-            )
-            closer = correlations.max(axis=1) > best
-            nearest[closer], best[closer] = (
-                done + correlations[closer].argmax(axis=1),
-                correlations[closer].max(axis=1),
-            )
-            cubes = shared * shared * shared
-            sums[:, block], done = (self.third @ cubes, self.fourth @ (cubes * shared)), block.stop
+        compared = matrix[others] if len(others) else None
+        for _, solved in solved_blocks(self.component.factored(self.system), matrix[rows], 8 * len(others)):
+            block = slice(done, done + solved.shape[1])
+            if compared is not None:
+                correlations = (compared @ solved) / np.sqrt(self.variance[rows[block]])
+                closest = correlations.argmax(axis=1)
+                highest = correlations[np.arange(len(others)), closest] / np.sqrt(self.variance[others])
+                closer = highest > best
+                nearest[closer], best[closer] = done + closest[closer], highest[closer]
+            sums[:, block], done = whole_sums(matrix, solved, [self.third, self.fourth]), block.stop
         return sums, nearest, best
 
     def evidence(self, rows: Array, weights: Array) -> Array:

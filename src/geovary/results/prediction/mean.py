@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import log_ndtr, logsumexp
 
 from geovary.arrays import Array
+from geovary.families.calculus import clipped
 from geovary.families.family import Family
 from geovary.families.links import LINKS
 from geovary.inference.moments import Moments
@@ -18,6 +19,8 @@ from geovary.inference.numerics import small_matrices
 from geovary.inference.numerics.quadrature import gauss_hermite
 from geovary.results.prediction.family_errors import linear_variance
 from geovary.results.tabulation.summary_columns import Columns, normal_columns, saturated, with_median
+
+_LINKED_ORDER = 9
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Mean:
     log_part: a predictor b for which it is proportional to exp(b), if its link is the log.
     least: the value that it cannot go below, as 1 for a truncated count. The link applies to the excess over that.
     reads: which of the family's predictors `function` takes.
+    chance: a predictor that enters only as a factor that lies between 0 and 1.
     """
 
     function: Callable[[Array, Array], Array]
@@ -38,6 +42,7 @@ class Mean:
     log_part: int | None
     least: float = 0.0
     reads: slice = field(default_factory=lambda: slice(None))
+    chance: int | None = None
 
     @classmethod
     def of(cls, family: Family, hypers: int, part: int | None = None, scale: str = "response") -> "Mean":
@@ -64,6 +69,7 @@ class Mean:
             family.has_direct_mean,
             max(family.log_parts, default=None) if family.mean_link == "log" else None,
             float(truncated),
+            chance=next((p for p, one in enumerate(family.predictors) if one.is_chance), None),
         )
 
     @classmethod
@@ -75,31 +81,47 @@ class Mean:
     def _others(self) -> list[int]:
         return [p for p in self.parts if p != self.log_part]
 
-    def _from_parts(self, eta: Array, theta: Array, moments: Moments) -> Array:
-        """`function`, given only the predictors that enter it."""
-        whole = np.zeros((moments.means.shape[1], *eta.shape[1:]))
-        whole[list(self.parts)] = eta
-        return self.function(whole, theta)
+    def _at_nodes(self, moments: Moments, order: int) -> tuple[Array, Array]:
+        """The mean (K, M, n) at the nodes of a product rule over its predictors, and their weights (M,)."""
+        assert moments.covariances is not None
+        theta, weights = moments.thetas.T[:, :, None, None], gauss_hermite(order, len(self.parts))[1]
 
-    def expected(self, moments: Moments, power: int = 1) -> Array:
-        """The posterior mean of the expected response raised to a power."""
+        def varying(*parts: int) -> Array:
+            eta = own = moments.marginal(parts).nodes(order)[0]
+            if len(parts) < moments.means.shape[1]:
+                eta = np.zeros((moments.means.shape[1], *own.shape[1:]))
+                eta[list(parts)] = own
+            return self.function(eta, theta)
+
+        if self.chance is None or len(self.parts) != 2 or moments.covariances[:, *self.parts].any():
+            return varying(*self.parts), weights
+        # Two independent factors each need the function along one line only.
+        first = varying(self.parts[0])
+        second = varying(self.parts[1]) / self.function(
+            np.zeros((moments.means.shape[1], *theta.shape[1:])), theta
+        )
+        return (first[:, :, None] * second[:, None]).reshape(len(first), len(weights), -1), weights
+
+    def _expected(self, moments: Moments) -> Array:
+        """The posterior means of the expected response and of its square, (2, n)."""
         covariances, theta = moments.covariances, moments.thetas.T[:, :, None, None]
         if covariances is None:
-            return (
-                moments.weights
-                @ self.function(np.moveaxis(moments.means, 1, 0)[:, :, None], theta)[:, 0] ** power
-            )
+            values = self.function(np.moveaxis(moments.means, 1, 0)[:, :, None], theta)[:, 0]
+            return np.array([moments.weights @ values, moments.weights @ values**2])
         if (b := self.log_part) is None:
             order = 7 if not self.direct else 2 if self.scale == "identity" else 21
-            eta, weights = moments.marginal(self.parts).nodes(order)
-            return np.tensordot(weights, self._from_parts(eta, theta, moments) ** power, 2)
-        eta, weights, _ = _conditional_nodes(moments, self._others, 15 if len(self.parts) < 3 else 7)
-        # Weighting by exp(power b) shifts each other predictor by its covariance with b.
-        eta += power * np.moveaxis(covariances[:, :, b, None], 1, 0)
-        sd = np.sqrt(np.maximum(covariances[:, b, b, None], 0))
-        eta[b] = moments.means[:, b, None] + _log_moment(power * sd, moments.skewness) / power
-        with np.errstate(over="ignore"):
-            return moments.weights @ (weights @ self.function(eta, theta) ** power)
+            blocks = (self._at_nodes(block, order) for block in moments.blocks(order ** len(self.parts)))
+            return np.hstack(
+                [[moments.weights @ (w @ v) for v in (values, values**2)] for values, w in blocks]
+            )
+        nodes, weights, _ = _conditional_nodes(moments, self._others, 15 if len(self.parts) < 3 else 7)
+        sd, found = np.sqrt(np.maximum(covariances[:, b, b, None], 0)), []
+        for power in 1, 2:
+            # Weighting by exp(power b) shifts each other predictor by its covariance with b.
+            eta = nodes + power * np.moveaxis(covariances[:, :, b, None], 1, 0)
+            eta[b] = moments.means[:, b, None] + _log_moment(power * sd, moments.skewness) / power
+            found.append(moments.weights @ (weights @ self.function(eta, theta) ** power))
+        return np.array(found)
 
     def at_centre(self, moments: Moments) -> Array:
         """The plug-in value."""
@@ -108,7 +130,7 @@ class Mean:
     def estimate(self, moments: Moments) -> tuple[Array, Array]:
         """The posterior mean and sd. One that overflows is given as the largest float."""
         with np.errstate(over="ignore", invalid="ignore"):
-            mean, square = self.expected(moments), self.expected(moments, 2)
+            mean, square = self._expected(moments)
             return saturated(mean), saturated(np.sqrt(np.maximum(square - mean**2, 0)))
 
     def far_tail(self, moments: Moments, mean: Array, sd: Array) -> Array:
@@ -177,33 +199,42 @@ class Mean:
             values = self._linked(np.moveaxis(moments.means, 1, 0), moments.thetas.T[:, :, None])
             return replace(moments.marginal(self.parts[:1]), means=values[:, None])
 
-        # Given the others, the log of the mean is normal in b. So only the others need quadrature.
-        eta, weights, rest = _conditional_nodes(moments, self._others, 9)
-        gaps = self._linked(eta, moments.thetas.T[:, :, None, None])
-        centre = weights @ gaps
-        gaps = gaps - centre[:, None]
-        squares = gaps * gaps
-        variance = weights @ squares + (0 if self.log_part is None else rest[self.log_part])
-        third = moments.weights @ (weights @ (squares * gaps))
-        skewness = third / np.maximum(moments.weights @ variance**1.5, np.finfo(float).tiny)
+        blocks = moments.blocks(_LINKED_ORDER ** len(self._others))
+        centre, variance, third = np.concatenate([self._cumulants(block) for block in blocks], axis=-1)
+        skewness = moments.weights @ third / np.maximum(moments.weights @ variance**1.5, np.finfo(float).tiny)
         return replace(
             moments, means=centre[:, None], covariances=variance[:, None, None], modes=None, skewness=skewness
         )
+
+    def _cumulants(self, moments: Moments) -> Array:
+        """The first three of the mean on its link scale, in each component, (3, K, n)."""
+        if (b := self.log_part) is None:
+            values, weights = self._at_nodes(replace(moments, skewness=None), _LINKED_ORDER)
+            gaps, left = self._forward(values), 0.0
+        else:
+            # Given the others, the log of the mean is normal in b. So only the others need quadrature.
+            eta, weights, rest = _conditional_nodes(moments, self._others, _LINKED_ORDER)
+            gaps, left = self._linked(eta, moments.thetas.T[:, :, None, None]), rest[b]
+        centre = weights @ gaps
+        gaps = gaps - centre[:, None]
+        squares = gaps * gaps
+        return np.array([centre, weights @ squares + left, weights @ (squares * gaps)])
 
     def link(self, eta: Array, theta: Array) -> Array:
         """The predictor of the mean; where several enter it, the link of the overall mean."""
         return eta[self.parts[0]] if self.direct else self._linked(eta, theta)
 
+    def _forward(self, mean: Array) -> Array:
+        excess = mean - self.least
+        if self.scale != "identity":
+            top = np.inf if self.scale == "log" else 1 - 1e-16
+            excess = clipped(excess, low=1e-16 if self.least else np.finfo(float).tiny, high=top)
+        return LINKS[self.scale].forward(excess)
+
     def _linked(self, eta: Array, theta: Array) -> Array:
         """The link of the mean. b is added back after the log, since exp(b) may underflow."""
         if (b := self.log_part) is None:
-            if self.direct:
-                return eta[self.parts[0]]
-            excess = self.function(eta, theta) - self.least
-            if self.scale != "identity":
-                top = np.inf if self.scale == "log" else 1 - 1e-16
-                excess = np.clip(excess, 1e-16 if self.least else np.finfo(float).tiny, top)
-            return LINKS[self.scale].forward(excess)
+            return eta[self.parts[0]] if self.direct else self._forward(self.function(eta, theta))
         rest = eta.copy()
         rest[b] = 0.0
         return eta[b] + np.log(np.maximum(self.function(rest, theta), np.finfo(float).tiny))

@@ -8,6 +8,7 @@ import numpy as np
 from geovary import arguments
 from geovary.arrays import Array
 from geovary.errors import GeovaryError
+from geovary.families.calculus import clipped
 from geovary.families.distributions.hazards import Hazards
 from geovary.families.response import Response
 from geovary.inference.moments import Moments
@@ -15,8 +16,7 @@ from geovary.results.prediction.categories import side_by_side
 from geovary.results.prediction.family_errors import linear_variance
 from geovary.results.tabulation.summary_columns import Columns, joined
 
-_VALUES_AT_ONCE = 1 << 19
-_HALVINGS = 24
+_ORDER, _HALVINGS = 15, 24
 
 
 def usual_times(response: Response) -> Array:
@@ -55,7 +55,7 @@ def survival_columns(
 
 
 def _survival(log_hazard: Array) -> Array:
-    return np.exp(-np.exp(np.minimum(log_hazard, 700.0)))
+    return np.exp(-np.exp(clipped(log_hazard, high=700.0)))
 
 
 def _log_hazards(family: Hazards, time: float, moments: Moments, plug_in: bool) -> Moments:
@@ -75,6 +75,13 @@ def _log_hazards(family: Hazards, time: float, moments: Moments, plug_in: bool) 
     return Moments(moments.rows, np.ones(1), theta[None], centre[None, None], variance[None, None, None])
 
 
+def _mean_and_sd(log_hazards: Moments) -> Array:
+    (values,), weights = log_hazards.nodes(_ORDER)
+    chances = _survival(values)
+    mean = np.minimum(np.tensordot(weights, chances, 2) / weights.sum(), 1.0)
+    return np.array([mean, np.sqrt(np.tensordot(weights, (chances - mean) ** 2, 2))])
+
+
 def _at_time(
     family: Hazards, time: float, moments: Moments, tail: float, plug_in: bool, limits: Array | None
 ) -> Columns:
@@ -83,10 +90,7 @@ def _at_time(
     if plug_in:
         estimate, sd = median, logs.sd * median * np.exp(np.minimum(logs.mean, 700.0))
     else:
-        (values,), weights = logs.nodes(15)
-        chances = _survival(values)
-        estimate = np.minimum(np.tensordot(weights, chances, 2) / weights.sum(), 1.0)
-        sd = np.sqrt(np.tensordot(weights, (chances - estimate) ** 2, 2))
+        estimate, sd = np.hstack([_mean_and_sd(block) for block in logs.blocks(_ORDER)])
     columns = {"estimate": estimate, "sd": sd, "lower": lower, "upper": upper, "median": median}
     columns["far_tail"] = np.zeros(len(sd), bool)
     if limits is not None:
@@ -98,8 +102,7 @@ def _at_time(
 
 def event_time_columns(family: Hazards, moments: Moments, tail: float) -> Columns:
     """Quantiles of a new individual's time. The estimate is the median: a mean would need endless follow-up."""
-    step = max(1, _VALUES_AT_ONCE // (len(moments.weights) * (1 if moments.covariances is None else 9)))
-    blocks = (moments.marginal([0], slice(i, i + step)) for i in range(0, moments.means.shape[2], step))
+    blocks = moments.marginal([0]).blocks(1 if moments.covariances is None else 9)
     levels = {"lower": tail, "upper": 1 - tail, "median": 0.5}
     columns = joined({name: _event_time(family, block, p) for name, p in levels.items()} for block in blocks)
     return {"estimate": columns["median"], **columns, "far_tail": np.zeros(len(columns["median"]), bool)}
