@@ -35,7 +35,7 @@ class Builder(Protocol):
 
     @property
     def places(self) -> pd.DataFrame:
-        """The place columns of the rows that have a response."""
+        """The rows of the fitted table that have a response, which hold the place columns."""
 
     def once(self, key: Hashable, make: Callable[..., Made], *arguments: Any) -> Made:
         """`make(*arguments)`, computed once for all the model's fields that use this key."""

@@ -82,12 +82,8 @@ class _ComponentBuilder:
 
     @property
     def places(self) -> pd.DataFrame:
-        return self.once("places", self._observed_places)
-
-    def _observed_places(self) -> pd.DataFrame:
         table, observed = self._factory.table, self._factory.observed
-        places = table.take([table.columns.get_loc(name) for name in self.schema.place_columns], axis=1)
-        return places if observed.all() else places[observed]
+        return table if observed.all() else self.once("places", table.__getitem__, observed)
 
     def once(self, key: Hashable, make: Callable[..., Made], *arguments: Any) -> Made:
         if key not in self._factory.made:

@@ -12,6 +12,7 @@ from geovary.arrays import Array
 from geovary.design.specification.censored_responses import written_bounds
 from geovary.design.specification.model_formula import Formula, response_form, sides_of
 from geovary.design.specification.response_reader import ResponseReader
+from geovary.domains.areas.areas import Areas
 from geovary.domains.domain import Domain
 from geovary.domains.rows import rows_of
 from geovary.domains.time import TimeAxis
@@ -19,7 +20,7 @@ from geovary.errors import GeovaryError
 from geovary.families.family import Family
 from geovary.formula.encoding.frame import Frame, Schema
 from geovary.formula.evaluation.expressions import Evaluator, Memory
-from geovary.formula.evaluation.values import is_missing
+from geovary.formula.evaluation.values import is_missing, is_numpy_number
 from geovary.formula.parsing.syntax import Node
 from geovary.translation import clauses, tr
 
@@ -76,9 +77,8 @@ def used_table(
         return table, np.flatnonzero(~unexposed)[kept], [note, *notes]
     reader = Evaluator(data, Memory())
     columns = {name: reader.column(name) for name in dict.fromkeys([*needed, *response, *inputs])}
-    table = pd.DataFrame(
-        {name: column.array for name, column in columns.items()}, index=data.index, copy=True
-    )
+    arrays = {name: column.to_numpy() if is_numpy_number(column) else column.array for name, column in columns.items()}
+    table = pd.DataFrame(arrays, index=data.index, copy=True)
     gaps = {name: mask for name in dict.fromkeys(needed) if (mask := is_missing(columns[name])).any()}
     for name in set(inputs) - set(needed):
         if (mask := is_missing(columns[name]) & answered).any():
@@ -134,7 +134,8 @@ def check_arguments(data: Any, time: Any, standardize: Any, missing: Any) -> Non
 
 
 def schema_of(space: Any) -> Schema:
-    if not (space is None or isinstance(space, Domain)):
+    # The test of a protocol reads every property, which would make a map work out its centroids.
+    if not (space is None or isinstance(space, (Areas, Domain))):
         raise GeovaryError(
             tr(
                 "space= takes gv.Areas(map, id=...) or gv.Mesh(table, coords=...), not {name}.",
@@ -172,7 +173,7 @@ def _has_repeats(frame: Frame, observed: Array, ignored: Sequence[str]) -> bool:
         return False
     # An area in which one column varies has a repeat, and that usually settles it without comparing whole rows.
     for column in (frame.column(name) for name in reversed(frame.names) if name not in ignored):
-        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
+        if is_numpy_number(column):
             values = column.to_numpy()[observed]
             last = np.empty(frame.schema.places, values.dtype)
             last[positions] = values

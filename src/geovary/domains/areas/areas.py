@@ -254,7 +254,7 @@ class Areas:
 
     def column(self, table: pd.DataFrame) -> pd.Series:
         """The table's column of ids, whatever its letter case."""
-        return table[find_column(table.columns, self.id)]
+        return table[find_column(table.columns.tolist(), self.id)]
 
     def locate(self, values: Any) -> Array:
         """The position of each id. One that is missing, unknown or ambiguous is an error."""

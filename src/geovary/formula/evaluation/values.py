@@ -55,15 +55,20 @@ def is_categorical(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.CategoricalDtype)
 
 
+def is_numpy_number(column: pd.Series) -> bool:
+    """Whether a column is a NumPy array of numbers or truth values, which needs no conversion."""
+    return isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
+
+
 def is_missing(column: pd.Series) -> Array:
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+    if is_numpy_number(column):
         return np.isnan(column.to_numpy())
     return np.asarray(column.array.isna())
 
 
 def as_numbers(column: pd.Series) -> Array:
     """A column as floats, NaN where missing. Durations become days, and dates days since 1970."""
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+    if is_numpy_number(column):
         return np.asarray(column.to_numpy(), float)
     if (kind := type_of(column)) in ("dates", "durations"):
         labels = as_labels(column)
