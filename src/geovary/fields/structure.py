@@ -11,6 +11,7 @@ from geovary.arrays import Array, Sparse
 from geovary.fields.base import Field
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.scales import Log
+from geovary.sparse.patterns import coordinates
 
 _LOG = Log()
 
@@ -105,7 +106,15 @@ def block_diagonal(blocks: Sequence[Sparse]) -> Sparse:
 
 
 def kron(a: Sparse, b: Sparse) -> Sparse:
-    return sparse.csr_array(sparse.kron(a, b, format="csr"))
+    """The Kronecker product, without the conversions that are most of SciPy's cost for small matrices."""
+    (i, j, x), (k, m, y) = coordinates(a), coordinates(b)
+    rows, columns = np.add.outer(i * b.shape[0], k), np.add.outer(j * np.int64(b.shape[1]), m)
+    shape = a.shape[0] * b.shape[0], a.shape[1] * b.shape[1]
+    if not rows.size:
+        return sparse.csr_array(shape)
+    index = np.int32 if max(*shape, rows.size) < 2**31 else np.int64
+    places = rows.ravel().astype(index), columns.ravel().astype(index)
+    return sparse.csr_array((np.outer(x, y).ravel(), places), shape=shape)
 
 
 def value_and_slope(hyper: Hyper, t: float) -> tuple[float, float]:
