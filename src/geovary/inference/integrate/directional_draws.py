@@ -3,87 +3,94 @@
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import block_diag, csr_array, vstack
 
 from geovary.arrays import Array, Sparse
 from geovary.inference.integrate.mixture import Mixture
 from geovary.inference.memory import affordable_threads
 from geovary.sparse import threads
+from geovary.sparse.products import Multiplier
+from geovary.sparse.tree import running_total
 
 _Result = TypeVar("_Result")
-_SOLVED_AT_ONCE = 1 << 21
+# Each solve reads the whole factor, so it takes this many right-hand sides, or more if they are short.
+_FEWEST_SOLVED, _SOLVED_AT_ONCE = 32, 1 << 21
 
 
 class Lines:
-    """The lines of one component of a mixture, for T sets of r linear quantities.
+    """The lines of one component of a mixture, for sets of linear quantities.
 
-    Along line k of set t, the quantity is z sds from its mean, and z is N(0, 1) given the line.
+    A set of q quantities has r = q + 1 lines: on the first its first quantity rises, on the second that one falls,
+    and on each of the rest another rises. The quantity is z sds from its mean, and z is N(0, 1) given the line.
     slopes: for each set, (outputs, r): how far its `outputs` @ x move for each unit of z.
-    correlations: (T, r, r): how far the set's own quantities do.
+    correlations: for each set, (r, r): how far the z of each line does.
     """
 
-    def __init__(self, posterior: Mixture, number: int, rows: Sparse, outputs: Sequence[Sparse]) -> None:
+    def __init__(
+        self, posterior: Mixture, number: int, gradients: Sequence[Sparse], outputs: Sequence[Sparse]
+    ) -> None:
         system, component = posterior.system, posterior.components[number]
+        rows, starts = vstack(gradients, format="csr"), running_total([own.shape[0] for own in gradients])
         if separation := system.separation:
             # The unbounded directions are not normal, so the lines keep their coordinates as they are.
             rows = csr_array(rows - separation.loadings(rows) @ separation.coordinates)
-        factor, sets = component.factored(system), len(outputs)
-        self.number, self._mean, self._count = number, component.mean, rows.shape[0] // sets
+        factor, self.number = component.factored(system), number
         self._posterior = copy(posterior)
         self._posterior.weights, self._posterior.threads = np.ones(1), threads.allowed()
         self._posterior.components = [replace(component, factor=factor)]
 
-        r, self.slopes = self._count, []
-        self.correlations, sds = np.empty((sets, r, r)), np.empty((sets, r))
-        step = max(_SOLVED_AT_ONCE // (r * system.size), 1)
-        for low in range(0, sets, step):
-            block = rows[low * r : (low + step) * r].toarray()
-            moves, used = np.zeros(block.shape[::-1]), block.any(axis=1)
-            moves[:, used] = factor.solve(np.ascontiguousarray(block[used].T))
-            for t in range(low, min(low + step, sets)):
-                own = slice((t - low) * r, (t - low + 1) * r)
-                covariance = block[own] @ moves[:, own]
-                sds[t] = np.sqrt(np.maximum(np.diag(covariance), 1e-100))
-                self.correlations[t] = covariance / np.outer(sds[t], sds[t])
-                along = moves[:, own] / sds[t]
-                if system.separation:
-                    along = system.separation.with_coordinates(along, 0.0)
-                self.slopes.append(outputs[t] @ along)
-        self._scaled = diags_array(1 / sds.ravel()) @ rows
+        self.slopes: list[Array] = []
+        self.correlations: list[Array] = []
+        scales = []
+        blocks = starts[:-1] // max(_SOLVED_AT_ONCE // system.size, _FEWEST_SOLVED)
+        for first, last in pairwise([*np.unique(blocks, return_index=True)[1], len(blocks)]):
+            moves = factor.solve(rows[starts[first] : starts[last]].T.toarray("C"))
+            along = separation.with_coordinates(moves, 0.0) if separation else moves
+            for t in range(first, last):
+                own = slice(starts[t] - starts[first], starts[t + 1] - starts[first])
+                covariance = Multiplier(rows[starts[t] : starts[t + 1]]).times(moves, own)
+                scale = np.diag(np.maximum(np.diag(covariance), 1e-100) ** -0.5)
+                scales.append(scale := np.vstack([scale[0], -scale[0], scale[1:]]))
+                self.correlations.append(scale @ covariance @ scale.T)
+                self.slopes.append(Multiplier(outputs[t]).times(along, own) @ scale.T)
+        self._rows, self._means = Multiplier(rows), (rows @ component.mean)[:, None]
+        self._scales = block_diag(scales, format="csr")
 
     def draws(self, n: int, rng: np.random.Generator) -> Iterator[tuple[Array, Array, Array]]:
-        """In chunks of m: x as (size, m), theta as (m, d), and the z of each draw on each line, (T, r, m)."""
+        """In chunks of m: x as (size, m), theta as (m, d), and the z of each draw on each set's lines in turn."""
         for x, theta in self._posterior.draws(n, rng):
             x = np.ascontiguousarray(x.T)
-            positions = self._scaled @ x - (self._scaled @ self._mean)[:, None]
-            yield x, theta, positions.reshape(len(self.slopes), self._count, -1)
+            yield x, theta, self._scales @ (self._rows.times(x) - self._means)
 
 
 def along_lines(
     posterior: Mixture,
-    gradients: Sparse,
+    gradients: Sequence[Sparse],
     outputs: Sequence[Sparse],
-    n: int,
+    counts: Sequence[tuple[int, int]],
     rng: np.random.Generator,
-    use: Callable[[Lines, Iterator[tuple[Array, Array, Array]]], _Result],
+    use: Callable[[Lines, Array, Iterator[tuple[Array, Array, Array]]], _Result],
     make: Callable[..., Lines] = Lines,
 ) -> list[_Result]:
-    """`use` of each component's lines and of its share of n draws, for a "bayes" fit.
+    """For each component of a "bayes" fit, `use` of its lines, its shares of the `counts`, and its draws.
 
-    `gradients`, (T * r, size), give the quantities, set by set.
+    Each pair of counts is that of some draws and of a set that holds them. There are enough draws for the largest.
+    `gradients` give the quantities, as (q, size) for each set.
     """
-    ends = np.floor(n * np.cumsum(posterior.weights) + rng.random()).astype(int)
-    counts = np.diff(np.minimum(np.append(ends[:-1], n), n), prepend=0)
-    generators = rng.spawn(len(counts))
+    parts = np.diff(counts, axis=1, prepend=0)
+    ends = np.floor(np.multiply.outer(np.cumsum(posterior.weights), parts) + rng.random(2)).astype(int)
+    ends[-1] = parts
+    shares = np.diff(np.minimum(ends, parts), axis=0, prepend=0).cumsum(axis=2)
+    generators = rng.spawn(len(shares))
 
     def one(number: int) -> _Result:
         lines = make(posterior, number, gradients, outputs)
-        return use(lines, lines.draws(counts[number], generators[number]))
+        return use(lines, shares[number], lines.draws(shares[number].max(), generators[number]))
 
     with threads.using(posterior.threads):
-        return threads.each(
-            one, np.flatnonzero(counts).tolist(), affordable_threads(posterior.system.analysis)
-        )
+        drawn = np.flatnonzero(shares.any(axis=(1, 2))).tolist()
+        return threads.each(one, drawn, affordable_threads(posterior.system.analysis))

@@ -21,11 +21,18 @@ class _OutcomeLines(Lines):
     """Within one component the outcome's latent vector is linear in the whole's, so a line stays a line."""
 
     def __init__(
-        self, outcome: MixtureOutcome, joint: Mixture, number: int, rows: Sparse, outputs: Sequence[Sparse]
+        self,
+        outcome: MixtureOutcome,
+        joint: Mixture,
+        number: int,
+        gradients: Sequence[Sparse],
+        outputs: Sequence[Sparse],
     ) -> None:
         whole, self._hypers = outcome.whole, outcome.placement.hypers
         self._map = whole.transformation(outcome.placement, whole.values(joint.components[number].theta)[0])
-        super().__init__(joint, number, rows @ self._map, [output @ self._map for output in outputs])
+        super().__init__(
+            joint, number, *([rows @ self._map for rows in sets] for sets in (gradients, outputs))
+        )
 
     def draws(self, n: int, rng: np.random.Generator) -> Iterator[tuple[Array, Array, Array]]:
         for x, theta, positions in super().draws(n, rng):

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.sparse import eye_array
-from scipy.spatial import KDTree
 
 from geovary.arrays import Array, Sparse
 from geovary.design import Design
@@ -62,6 +61,8 @@ def natural_values(posterior: Posterior) -> dict[Hyper, float]:
 
 def probes_of(design: Design) -> Probes:
     """Rows and a grid at which to compare meshes. A cell has the covariates of the nearest row in its period."""
+    from scipy.spatial import KDTree
+
     mesh, table = require(design.space, Mesh, "Refinement"), design.table[design.observed]
     points = mesh.positions(table)
     order = np.lexsort(points.T)

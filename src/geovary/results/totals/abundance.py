@@ -1,7 +1,7 @@
 """What a survey reports for each period: the total, its centre and the area that it fills."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,7 @@ from geovary.results.tabulation.summary_columns import (
     normal_columns,
     with_median,
 )
+from geovary.results.totals.cell_means import CellMeans, controlled_mean
 from geovary.results.totals.centre_on_sphere import (
     SphericalCells,
     centre_statistics,
@@ -36,12 +37,13 @@ from geovary.results.totals.centre_on_sphere import (
 )
 from geovary.results.totals.extrapolation import outside_cells
 from geovary.results.totals.grid_cells import Grid, read_grid
-from geovary.results.totals.line_sampling import Statistic, bounds, sample_errors
+from geovary.results.totals.line_directions import Pilot, Statistic
+from geovary.results.totals.line_quantiles import sample_quantiles
+from geovary.results.totals.line_sampling import Sampled, Wanted, sample
 from geovary.results.totals.period_totals import Totals
-from geovary.results.totals.sums_of_draws import Sums
+from geovary.results.totals.sums_of_draws import DRAWS, Sums
 from geovary.translation import tr
 
-DRAWS = 1000
 # The simulation error to aim for in a bound: as a share of a positive quantity, and in sds of any other.
 _RELATIVE_ERROR, _ERROR_IN_SDS = 0.004, 0.02
 # Each total costs a solve for every value of the hyperparameters. Past this many, the bounds are those of the draws.
@@ -50,14 +52,23 @@ _MOST_REFINED = 500
 
 @dataclass(frozen=True, eq=False)
 class TotalsRequest:
-    """A checked grid, the options common to every statistic, and what the user must be told."""
+    """A grid, the options common to every statistic, and what the user must be told."""
 
     fit: FittedModel
     grid: Grid
     tail: float
     rng: np.random.Generator
-    notes: list[str]
-    outside: tuple[object, ...]
+    extrapolate: bool
+    notes: list[str] = field(default_factory=list)
+    outside: list[object] = field(default_factory=list)
+
+    def check_cells(self) -> None:
+        """Notes the cells outside the data's range, and refuses those that decide a total or overflow."""
+        if outside := outside_cells(self.grid, self.extrapolate):
+            self.notes.append(outside.note)
+            self.outside.extend(outside.rows)
+        for _, block in self.grid.rows.blocks():
+            block.require_finite_mean()
 
     def totals(self, weights: list[Array], powers: tuple[int, ...]) -> Totals:
         return Totals(self.grid.rows, self.grid.period, self.grid.areas * np.array(weights), powers)
@@ -74,7 +85,14 @@ class TotalsRequest:
         return table
 
 
-def request(
+def request(fit: FittedModel, grid: Any, area: Any, *given: Any, **options: Any) -> TotalsRequest:
+    """A request whose cells are checked. The options are those of `_unchecked`."""
+    asked = _unchecked(fit, grid, area, *given, **options)
+    asked.check_cells()
+    return asked
+
+
+def _unchecked(
     fit: FittedModel,
     grid: Any,
     area: Any,
@@ -88,18 +106,14 @@ def request(
     tail, rng = arguments.tail(level), arguments.generator(seed)
     require_numeric_mean(fit.design.family, tr("Use fit.predict(grid) for each cell."))
     cells = read_grid(fit, grid, area, by, cell, exclude)
-    outside = outside_cells(cells, arguments.flag("extrapolate", extrapolate))
-    for _, block in cells.rows.blocks():
-        block.require_finite_mean()
-    notes, rows = ([outside.note], outside.rows) if outside else ([], ())
-    return TotalsRequest(fit, cells, tail, rng, notes, rows)
+    return TotalsRequest(fit, cells, tail, rng, arguments.flag("extrapolate", extrapolate))
 
 
 def index(
     fit: FittedModel, grid: Any, area: Any = 1.0, *, bias_correct: bool = True, **options: Any
 ) -> pd.DataFrame:
     """The table of `Fit.index`. The options are those of `request`."""
-    asked = request(fit, grid, area, **options)
+    asked = _unchecked(fit, grid, area, **options)
     correct = arguments.flag("bias_correct", bias_correct)
     if not (correct or fit.plug_in):
         raise GeovaryError(
@@ -107,7 +121,10 @@ def index(
             'For the plug-in index, fit with method="ml".'
         )
     totals = asked.totals([np.ones(1)], (1,))
-    if fit.design.family.mean_link == "identity":
+    linear = fit.design.family.mean_link == "identity"
+    if linear or fit.plug_in:
+        asked.check_cells()
+    if linear:
         columns = _linear_index(totals, asked.tail)
     elif fit.plug_in:
         estimate, sd = _delta(totals, lambda sums: (sums[0], np.ones_like(sums)))
@@ -148,25 +165,37 @@ def _posterior_index(asked: TotalsRequest, totals: Totals) -> Columns:
 
     One cell far outside the data can give the total a mean of 1e40, through draws that are never seen.
     So the cells whose own mean a far tail decides may raise a draw to four sds above the median and no further.
-    The others enter the mean exactly.
+    The others enter the mean exactly, unless `CellMeans` leaves a total's mean to the draws.
     """
-    period, areas = asked.grid.period, asked.grid.areas
-    means, sds, marked = totals.cell_means()
-    sums = totals.for_draws()
-    both = replace(sums, weights=np.array([areas, areas * ~marked]), powers=(1, 1)) if marked.any() else sums
-    drawn = drawn_sums(asked, both)
-    whole, ordinary = drawn[0], drawn[-1]
+    period, areas, sums = asked.grid.period, asked.grid.areas, totals.for_draws()
+    with np.errstate(all="ignore"):
+        pilot = _pilot(asked, sums)
+        cells = CellMeans(totals, sums, pilot)
+    # Only now, since the covariances that were found for all the cells serve for those that it looks at.
+    asked.check_cells()
+    further = (areas * ~cells.marked)[None][: int(cells.marked.any())]
+    found = _sampled(asked, sums, _log_total, True, pilot, further)
+    whole, ordinary = found.sums[0], found.sums[-1]
+    drawn, errors = np.zeros((2, sums.periods))
+    for t in np.flatnonzero(cells.from_draws):
+        drawn[t], errors[t] = controlled_mean(whole[t], found.positions[t])
+    cells.find(doubtful := errors > _RELATIVE_ERROR * drawn)
+
     median, high = np.quantile(whole, [0.5, 0.84], axis=1, keepdims=True)
     with np.errstate(over="ignore"):
         fence = median * (high / median) ** 4
         fenced = np.minimum(whole, fence)
-        exact, rest = (np.bincount(period, areas * np.where(cells, means, 0)) for cells in (~marked, marked))
-        # The fence takes at most the second moment over four times the fence. Where that is slight, no draw is needed.
-        slight = np.bincount(period, areas * np.hypot(means, sds)) ** 2 < 0.2 * fence[:, 0] * fenced.mean(
-            axis=1
+        exact, rest = (
+            np.bincount(period, areas * np.where(some, cells.means, 0))
+            for some in (~cells.marked, cells.marked)
         )
+        # The fence takes at most the second moment over four times the fence. Where that is slight, no draw is needed.
+        square = np.bincount(period, areas * np.hypot(cells.means, cells.sds)) ** 2
+        slight = (square < 0.2 * fence[:, 0] * fenced.mean(axis=1)) | (rest == 0)
     estimate = exact + np.where(slight, rest, np.maximum(fenced - ordinary, 0).mean(axis=1))
-    lower, upper = np.exp(_bounds(asked, sums, _log_total, np.log(whole), relative=True))
+    # Cells that were marked after the draws have no sum of their own in them.
+    estimate = np.where(cells.from_draws & ~(doubtful & slight), drawn, estimate)
+    lower, upper = np.exp(found.bounds)
     columns = {"estimate": estimate, "sd": fenced.std(axis=1, ddof=1), "lower": lower, "upper": upper}
     return columns | {
         "log_sd": np.log(fenced).std(axis=1, ddof=1),
@@ -264,9 +293,10 @@ def _summary(asked: TotalsRequest, totals: Totals, statistic: Statistic, logged:
             else normal_columns(estimate, sd, asked.tail)
         )
     sums = totals.for_draws()
-    values = statistic(drawn_sums(asked, sums))[0]
+    found = _sampled(asked, sums, statistic, logged, _pilot(asked, sums), sums.weights[:0])
+    values = statistic(found.sums)[0]
     shown: Callable[[Array], Array] = np.exp if logged else np.asarray
-    lower, upper = shown(_bounds(asked, sums, statistic, values, logged))
+    lower, upper = shown(found.bounds)
     return {
         "estimate": shown(values).mean(axis=1),
         "sd": shown(values).std(axis=1, ddof=1),
@@ -280,20 +310,40 @@ def drawn_sums(asked: TotalsRequest, sums: Sums) -> Array:
     return np.concatenate([sums.at(x, theta) for x, theta in asked.joint_draws()], axis=2)
 
 
-def _bounds(asked: TotalsRequest, sums: Sums, statistic: Statistic, values: Array, relative: bool) -> Array:
-    """The statistic's interval, (2, T). `relative`: it is a log, so its error is a share of the quantity."""
-    posterior, tail = asked.grid.rows.posterior, asked.tail
-    found = np.quantile(values, [tail, 1 - tail], axis=1)
-    if asked.fit.method == "mcmc":
-        return found
-    tolerances = np.full(sums.periods, _RELATIVE_ERROR) if relative else _ERROR_IN_SDS * values.std(axis=1)
-    if sums.periods > _MOST_REFINED:
-        errors = sample_errors(values, tail)
+def _pilot(asked: TotalsRequest, sums: Sums) -> Pilot | None:
+    """What line sampling starts from, or None where the bounds are those of plain draws."""
+    if asked.fit.method == "mcmc" or sums.periods > _MOST_REFINED:
+        return None
+    return Pilot.of(asked.grid.rows.posterior, sums, asked.rng)
+
+
+def _sampled(
+    asked: TotalsRequest,
+    sums: Sums,
+    statistic: Statistic,
+    relative: bool,
+    pilot: Pilot | None,
+    further: Array,
+) -> Sampled:
+    """Draws of the sums and of the means with the weights `further`, and the statistic's interval.
+
+    relative: the statistic is a log, so its error is a share of the quantity.
+    """
+
+    def tolerances(values: Array) -> Array:
+        return np.full(len(values), _RELATIVE_ERROR) if relative else _ERROR_IN_SDS * values.std(axis=1)
+
+    count, plain = len(sums.powers), sums.with_further(further)
+    if pilot is None:
+        drawn = drawn_sums(asked, plain)
+        found = Sampled(drawn, *sample_quantiles(statistic(drawn[:count])[0], asked.tail), [])
         advice = f"Ask for at most {_MOST_REFINED} totals in one call."
     else:
-        found, errors = bounds(posterior, sums, statistic, values, tail, tolerances, asked.rng)
+        wanted = Wanted(statistic, count, asked.tail, tolerances)
+        found = sample(asked.grid.rows.posterior, plain, pilot.directions(sums, statistic), wanted, asked.rng)
         advice = "The data say little of those totals, so read their bounds as rough."
-    if (rough := (errors > 2.5 * tolerances + 1e-9).any(axis=0)).any():
+    rough = (found.errors > 2.5 * tolerances(statistic(found.sums[:count])[0]) + 1e-9).any(axis=0)
+    if asked.fit.method != "mcmc" and rough.any():
         which = (
             listing(asked.grid.keys[rough].to_dict("records")) if asked.grid.keys.shape[1] else "this grid"
         )

@@ -12,7 +12,7 @@ from geovary.arrays import Array
 from geovary.domains.domain import Domain
 from geovary.domains.geometry.sphere import degrees_of, unit_vectors, western_edge
 from geovary.domains.mesh.mesh import Mesh
-from geovary.results.totals.line_sampling import Statistic
+from geovary.results.totals.line_directions import Statistic
 
 
 class SphericalCells(NamedTuple):

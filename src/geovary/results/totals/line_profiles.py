@@ -8,13 +8,15 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from geovary.arrays import Array
-from geovary.results.totals.sums_of_draws import BATCH, Sums
+from geovary.results.totals.sums_of_draws import Sums
+from geovary.sparse.products import Multiplier
 
 # A cell is shared between the two nearest multiples of this slope. Three sds out, that errs by 0.01%.
 _SLOPE_STEP = 0.01
 # Steeper cells are followed node by node: under a log link since their means are clipped, and under any other
 # since the log of their sum is no longer nearly quadratic.
 _STEEP_LOG, _STEEP_OTHER = 4.0, 0.5
+_STEEP_AT_ONCE = 128
 _OTHER_NODES = np.array([-1.25, 0.0, 1.25])
 
 
@@ -32,7 +34,9 @@ class LineProfile:
         self._others[bending] = slopes[bending]
         steep = np.abs(slopes[sums.log_parts]).sum(axis=0) > _STEEP_LOG
         steep |= np.abs(self._others).max(axis=0) > _STEEP_OTHER
-        self._steep, self._bends = np.flatnonzero(steep), self._others[:, ~steep].any()
+        self._bends, cells = self._others[:, ~steep].any(), np.flatnonzero(steep)
+        runs = (cells[start : start + _STEEP_AT_ONCE] for start in range(0, len(cells), _STEEP_AT_ONCE))
+        self._steep = [(run, sums.adders(run)) for run in runs]
         self._known = middle + _OTHER_NODES
         self._quadratic = np.vander(nodes - middle, 3) @ np.linalg.inv(np.vander(_OTHER_NODES, 3))
 
@@ -54,7 +58,7 @@ class LineProfile:
     @property
     def needs_predictors(self) -> bool:
         """Whether `at` reads the predictors, which must then be the unclipped ones."""
-        return bool(self._bends or len(self._steep))
+        return bool(self._bends or self._steep)
 
     def at(self, eta: Array, means: Array, theta: Array, positions: Array) -> Array:
         """The sums (J, T, m, nodes) for m draws, from their predictors (P, cells, m), means and z, (T, m)."""
@@ -67,24 +71,23 @@ class LineProfile:
             found = np.exp((np.log(np.stack(known, axis=-1) + 1e-200) * self._quadratic).sum(axis=-1))
         else:
             found = self._moved(means, positions) + 1e-200
-        step = max(BATCH // (len(self._nodes) * len(theta)), 1)
-        for cells in (self._steep[start : start + step] for start in range(0, len(self._steep), step)):
+        for cells, adders in self._steep:
             moves = self._nodes - positions[sums.period[cells], :, None]
             moved = eta[:, cells, :, None] + self._slopes[:, cells, None, None] * moves
             own = sums.means(moved.reshape(len(eta), len(cells), -1), theta.repeat(len(self._nodes), axis=0))
-            found += sums.added(own, cells).reshape(found.shape)
+            found += sums.added(own, adders).reshape(found.shape)
         return found
 
     def _moved(self, means: Array, positions: Array) -> Array:
         """The gentle cells' sums at the nodes, as far as predictors under a log link move them."""
         back, found = -self._rise[:, None] * positions[self._period], []
         for gather, move, power in zip(self._gather, self._move, self._sums.powers, strict=True):
-            subtotals = gather @ (means if power == 1 else means**power)
-            found.append(move @ (subtotals * np.exp(power * back)))
+            subtotals = gather.times(means if power == 1 else means**power)
+            found.append(move.times(subtotals * np.exp(power * back)))
         return np.reshape(found, (len(found), self._sums.periods, len(self._nodes), -1)).swapaxes(2, 3)
 
 
-def _columns(values: Array, rows: Array, height: int) -> csc_array:
+def _columns(values: Array, rows: Array, height: int) -> Multiplier:
     """The matrix whose column i holds values[i] in rows[i]."""
     starts = np.arange(0, values.size + 1, values.shape[1])
-    return csc_array((values.ravel(), rows.ravel(), starts), (height, len(values)))
+    return Multiplier(csc_array((values.ravel(), rows.ravel(), starts), (height, len(values))))

@@ -1,4 +1,4 @@
-"""The bounds of a statistic of sums over a grid, to a set simulation error.
+"""Draws of sums over a grid, and the bounds of a statistic of them to a set simulation error.
 
 A 2.5% quantile of 1,000 draws moves by a twelfth of an sd with the seed, and by far more where the tail is long. So
 each draw is replaced by lines through it, in the directions that lead to the bounds, and the probability beyond a
@@ -7,261 +7,266 @@ bound is found along each line by quadrature. This is line sampling, from reliab
 Two directions are those in which the statistic rises and falls fastest. The others each raise a cluster of very
 uncertain cells. A point counts for the direction in which it lies furthest out, so that it counts once. The result
 is unbiased whatever the directions, and good ones leave little for the seed to decide.
+
+A round of draws may need a factorisation for each value of the hyperparameters. So one round serves many periods,
+and the first gives the plain draws as well.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
+from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.sparse import csr_array, vstack
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 
 from geovary.arrays import Array, Sparse
 from geovary.inference.integrate.directional_draws import Lines, along_lines
 from geovary.inference.joint.in_whole import InWhole
 from geovary.inference.joint.outcome_lines import lines_of
 from geovary.inference.posterior import Posterior
+from geovary.results.totals.line_directions import Statistic
 from geovary.results.totals.line_profiles import LineProfile
-from geovary.results.totals.sums_of_draws import Sums
-
-# Takes the sums (J, T, ...) and gives the statistic (T, ...) and its derivatives in the sums (J, T, ...).
-Statistic = Callable[[Array], tuple[Array, Array]]
+from geovary.results.totals.line_quantiles import LineSample, quantile, sample_quantiles
+from geovary.results.totals.sums_of_draws import DRAWS, Sums
+from geovary.sparse.tree import running_total
 
 _NODES = 48
+# Where some cells are very uncertain, rare lines give much of the error, and a few hundred can miss them.
 _FIRST_LINES, _FEWEST_WITH_CLUSTERS, _MOST_LINES = 256, 2048, 8192
-_PERIODS_AT_ONCE = 48
-# A cluster's cells have a log sd above 1 and a correlation above 0.6. At 3 sds they hold a tenth of the total or more.
-_MOST_CLUSTERS, _WIDE, _ALIKE, _REACH, _SHARE = 12, 1.0, 0.6, 3.0, 0.1
-_WITH_THE_TOTAL = 0.9
-_SEARCH_DRAWS, _MOST_CANDIDATES = 96, 5000
+# What following one cell along one draw's lines is worth, in a factorisation's floating-point operations.
+_OPERATIONS_PER_CELL = 4000
+# The directions, over all periods, whose lines are held in memory together.
+_DIRECTIONS_AT_ONCE = 640
 
 
 @dataclass(frozen=True, eq=False)
-class _Sample:
-    """The n lines of one period and direction, as a stratified sample of the mixture's components.
+class Wanted:
+    """The `tail` quantiles of a statistic of the first `count` sums.
 
-    profiles: (n, nodes), the statistic along each. starts: where each begins to count.
+    tolerances: from its plain draws (T, n) to the simulation errors (T,) to aim for.
     """
 
-    profiles: Array
-    starts: Array
-    strata: Array
-    weights: Array
+    statistic: Statistic
+    count: int
+    tail: float
+    tolerances: Callable[[Array], Array]
 
-    @classmethod
-    def of(cls, chunks: list[tuple[Array, Array, Array]], shares: Array) -> "_Sample":
-        """Joins chunks of profiles, starts and components. Components too light for two lines each share a stratum."""
-        profiles, starts, components = map(np.concatenate, zip(*chunks, strict=True))
-        heavy = np.bincount(components, minlength=len(shares)).clip(max=len(starts) * shares) >= 2
-        labels = np.where(heavy, np.arange(len(shares)), len(shares))
-        strata = labels[components]
-        return cls(
-            profiles, starts, strata, np.bincount(labels, shares)[strata] / np.bincount(strata)[strata]
-        )
+    @property
+    def reach(self) -> float:
+        return float(ndtri(1 - self.tail))
 
-    def chances(self, nodes: Array, value: float) -> Array:
-        """On each line, the probability of being past its start and above the value. It is linear between nodes."""
-        above = self.profiles > np.float32(value)
-        line, node = np.nonzero(above[:, 1:] != above[:, :-1])
-        left, right = self.profiles[line, node], self.profiles[line, node + 1]
-        crossings = np.maximum(nodes[node] + (value - left) / (right - left) * nodes[1], self.starts[line])
-        entered = np.bincount(line, ndtr(-crossings) * np.sign(right - left), len(above))
-        return above[:, 0] * ndtr(-self.starts) + entered
-
-    def variance(self, values: Array) -> float:
-        """The simulation variance of the weighted mean of these values, one for each line."""
-        counts = np.bincount(self.strata)[self.strata]
-        gaps = values - np.bincount(self.strata, values)[self.strata] / counts
-        return float((self.weights * gaps) ** 2 @ (counts / np.maximum(counts - 1, 1)))
+    @property
+    def nodes(self) -> Array:
+        return np.linspace(0, max(self.reach, 2) + 2.7, _NODES)
 
 
-def sample_errors(values: Array, tail: float) -> Array:
-    """The standard errors of the two sample quantiles of draws (T, n), as (2, T), from the spacing around each."""
-    reach = np.sqrt(tail * (1 - tail) / values.shape[1])
-    ends = np.quantile(values, np.clip([[p - reach, p + reach] for p in (tail, 1 - tail)], 0, 1), axis=1)
-    return (ends[:, 1] - ends[:, 0]) / 2
+class Sampled(NamedTuple):
+    """sums: (J, T, n), in plain draws. bounds, errors: (2, T), the statistic's, and their standard errors.
 
-
-def bounds(
-    posterior: Posterior,
-    sums: Sums,
-    statistic: Statistic,
-    values: Array,
-    tail: float,
-    tolerances: Array,
-    rng: np.random.Generator,
-) -> tuple[Array, Array]:
-    """The lower and upper quantile for each period, and their standard errors, each (2, T).
-
-    `values` are plain draws of the statistic, (T, n). Their quantiles stand wherever the lines do no better.
+    positions: for each period, (q, n): those draws' values of q quantities that are each standard normal.
     """
-    found, errors = np.quantile(values, [tail, 1 - tail], axis=1), sample_errors(values, tail)
-    spreads = np.diff(np.quantile(values, [0.16, 0.84], axis=1), axis=0)[0] / 2
-    rough = np.flatnonzero((errors > tolerances / 2).any(axis=0) & (spreads > 0))
-    for periods in (
-        rough[start : start + _PERIODS_AT_ONCE] for start in range(0, len(rough), _PERIODS_AT_ONCE)
-    ):
-        own = sums.of_periods(periods)
-        ends, doubts = _refined(posterior, own, statistic, tail, spreads[periods], tolerances[periods], rng)
-        better = doubts < errors[:, periods]
-        found[:, periods] = np.where(better, ends, found[:, periods])
-        errors[:, periods] = np.where(better, doubts, errors[:, periods])
-    return found, errors
+
+    sums: Array
+    bounds: Array
+    errors: Array
+    positions: list[Array]
 
 
-def _refined(
-    posterior: Posterior,
-    sums: Sums,
-    statistic: Statistic,
-    tail: float,
-    spreads: Array,
-    tolerances: Array,
-    rng: np.random.Generator,
-) -> tuple[Array, Array]:
-    """Adds draws until a period's errors are within its tolerance, or no affordable number would do.
-
-    After the first round, only the directions that give much of an error are followed.
-    """
-    gradients, reach = _gradients(posterior, sums, statistic, rng), ndtri(1 - tail)
+def sample(
+    posterior: Posterior, sums: Sums, directions: list[Sparse], wanted: Wanted, rng: np.random.Generator
+) -> Sampled:
+    """The quantiles of the plain draws stand wherever the lines do no better."""
     joint, make = InWhole(posterior).joint, lines_of(posterior)
-    nodes, outputs = np.linspace(0, max(reach, 2) + 2.7, _NODES), sums.matrices_by_period()
-    found, errors = np.empty((2, sums.periods)), np.empty((2, sums.periods))
-    active = np.diff(gradients.indptr).reshape(sums.periods, -1) > 0
-    active[:, :2] = True
-    kept: list[list[list[tuple[Array, Array, Array]]]] = [[[] for _ in own] for own in active]
-    wanted, done, places = active.copy(), 0, np.arange(active.size).reshape(active.shape)
-    # Where some cells are very uncertain, rare lines give much of the error, and a few hundred can miss them.
-    goal = _FEWEST_WITH_CLUSTERS if active[:, 2:].any() else _FIRST_LINES
-    while wanted.any():
-        pending, followed = np.flatnonzero(wanted.any(axis=1)), np.flatnonzero(wanted.any(axis=0))
-        follow = partial(
-            _followed, sums.of_periods(pending), statistic, active[pending], followed, nodes, reach
-        )
-        rows, own = gradients[places[pending].ravel()], [outputs[t] for t in pending]
-        for profiles, starts, numbers in along_lines(joint, rows, own, goal - done, rng, follow, make):
-            for (i, t), (j, k) in product(enumerate(pending), enumerate(followed)):
-                if active[t, k]:
-                    kept[t][k].append((profiles[i, j], starts[i, k], numbers))
-        done, shortfall = goal, 1.0
-        for t in pending:
-            samples = [_Sample.of(chunks, joint.weights) for chunks in kept[t] if chunks]
-            wanted[t] = False
-            for side, sign in enumerate((-1, 1)):
-                signed = [replace(one, profiles=sign * one.profiles) for one in samples]
-                edge, variances = _upper_quantile(signed, nodes, tail, spreads[t])
-                found[side, t], errors[side, t] = sign * edge, np.sqrt(variances.sum())
-                excess = variances.sum() / tolerances[t] ** 2
-                if done < _MOST_LINES and 1 < excess < 32 * _MOST_LINES / done:
-                    wanted[t, : len(variances)] |= variances > variances.max() / 4
-                    shortfall = max(shortfall, excess)
-        goal = min(int(done * np.clip(1.2 * shortfall, 1.5, 4)), _MOST_LINES)
-    return found, errors
-
-
-def _followed(
-    sums: Sums,
-    statistic: Statistic,
-    active: Array,
-    followed: Array,
-    nodes: Array,
-    reach: float,
-    lines: Lines,
-    draws: Iterator[tuple[Array, Array, Array]],
-) -> tuple[Array, Array, Array]:
-    """For one component: the statistic (T, followed, m, nodes), where each line starts to count, and its number."""
-    slopes = np.empty((len(sums.matrices), len(sums.period), active.shape[1]))
-    for cells, own in zip(sums.cells_by_period, lines.slopes, strict=True):
-        slopes[:, cells] = own.reshape(len(slopes), len(cells), -1)
-    along = {k: LineProfile(sums, slopes[..., k].copy(), nodes, reach) for k in followed}
-    unclipped = any(one.needs_predictors for one in along.values())
-    profiles, starts = [], []
-    for x, theta, positions in draws:
-        starts.append(_starts(positions, lines.correlations, active))
-        for some, eta in sums.predictors(x):
-            means = sums.means(eta.copy() if unclipped else eta, theta[some])
-            totals = [one.at(eta, means, theta[some], positions[:, k, some]) for k, one in along.items()]
-            profiles.append(statistic(np.stack(totals, axis=2))[0].astype(np.float32))
-    joined = np.concatenate(starts, axis=2)
-    return np.concatenate(profiles, axis=2), joined, np.full(joined.shape[2], lines.number)
-
-
-def _gradients(posterior: Posterior, sums: Sums, statistic: Statistic, rng: np.random.Generator) -> Sparse:
-    """The quantity of each line, (T * r, size). A period with fewer clusters than another has empty rows."""
-    x, theta = posterior.estimate, posterior.theta
-    totals, (means, parts) = sums.at(x[None], theta[None]), sums.log_gradients(x, theta)
-    rows: Sparse = sum(parts[1:], parts[0])
-    # Long tails come from the predictors under a log link, and lines that move only those cost the least.
-    logged = [parts[p] for p in sums.log_parts] or parts
-    unbounded = sum(logged[1:], logged[0])
-    pairs = zip(statistic(totals)[1][:, sums.period, 0], sums.weights, sums.powers, strict=True)
-    pulls = np.sum([slope * weight * power * means**power for slope, weight, power in pairs], axis=0)
-    shares = np.log(sums.weights[0] * means / totals[0, sums.period, 0] + 1e-300)
-    noise = np.vstack([draws for draws, _ in posterior.conditional().draws(_SEARCH_DRAWS, rng)])
-    noise = np.ascontiguousarray((noise - noise.mean(axis=0)).T)
-    each = []
-    for cells in sums.cells_by_period:
-        steepest = pulls[cells] @ rows[cells]
-        each.append(
-            csr_array([steepest, -steepest, *_clusters(unbounded[cells], shares[cells], noise, steepest)])
-        )
-    most = max(own.shape[0] for own in each)
-    for own in each:
-        own.resize(most, len(x))
-    return vstack(each, format="csr")
-
-
-def _clusters(rows: Sparse, shares: Array, noise: Array, steepest: Array) -> list[Array]:
-    """The gradients of the logs of the clusters of cells that can decide the total in its tail.
-
-    rows: the gradient of each cell's log mean. shares: the log of its share of the total. noise: draws of x, centred.
-    """
-    sds = np.concatenate(
-        [(rows[low : low + 10_000] @ noise).std(axis=1) for low in range(0, len(shares), 10_000)]
+    counts = np.array([own.shape[0] + 1 for own in directions])
+    n, batches = (
+        (_FEWEST_WITH_CLUSTERS if counts.max() > 2 else DRAWS),
+        np.cumsum(counts) // _DIRECTIONS_AT_ONCE,
     )
-    sizes = np.where(sds > _WIDE, np.exp(np.minimum(shares + _REACH * sds, 100)), 0)
-    cells = np.argsort(-sizes)[: min(np.count_nonzero(sizes), _MOST_CANDIDATES)]
-    values = np.vstack([steepest @ noise, rows[cells] @ noise])
-    values -= values.mean(axis=1, keepdims=True)
-    values /= np.linalg.norm(values, axis=1, keepdims=True) + 1e-300
-    # Cells that move with the whole total need no line of their own.
-    left = np.abs(values[1:] @ values[0]) < _WITH_THE_TOTAL
-    found: list[Array] = []
-    while left.any() and len(found) < _MOST_CLUSTERS:
-        members = left & (values[1:] @ values[1 + left.argmax()] > _ALIKE)
-        left &= ~members
-        weights = sizes[cells[members]]
-        if weights.sum() < _SHARE:
-            break
-        found.append(weights / weights.sum() @ rows[cells[members]])
+    found = Sampled(
+        np.empty((len(sums.powers), sums.periods, n)),
+        *np.empty((2, 2, sums.periods)),
+        [np.empty(0)] * sums.periods,
+    )
+    outputs = sums.matrices_by_period()
+    # Lines that cost less than a second round would are better followed in the first.
+    spared = len(joint.components) * joint.system.analysis.operations / _OPERATIONS_PER_CELL
+    first = int(np.clip(spared / len(sums.period), _FIRST_LINES, n))
+    for batch in np.unique(batches):
+        groups = [
+            _Group(sums, np.flatnonzero((batches == batch) & (counts == r)), r, first, wanted, found)
+            for r in np.unique(counts[batches == batch])
+        ]
+        while tasks := [group.next_task() for group in groups]:
+            periods = np.concatenate([task.periods for task in tasks])
+            results = along_lines(
+                joint,
+                [directions[t] for t in periods],
+                [outputs[t] for t in periods],
+                [(task.lines, max(task.lines, task.draws)) for task in tasks],
+                rng,
+                partial(_followed, tasks),
+                make,
+            )
+            for k, group in enumerate(groups):
+                group.add([(number, own[k]) for number, own in results], joint.weights)
+            groups = [group for group in groups if group.unfinished.any()]
     return found
 
 
-def _starts(positions: Array, correlations: Array, active: Array) -> Array:
+class _Chunk(NamedTuple):
+    """From m draws. sums: (J, T, m). positions: (T, r, m).
+
+    For the first of those draws, starts: (T, r, lines), and profiles: (T, followed, lines, nodes).
+    """
+
+    sums: Array
+    positions: Array
+    starts: Array
+    profiles: Array
+
+
+@dataclass(frozen=True, eq=False)
+class _Task:
+    """One round for periods that each have r directions: so many plain `draws`, and `lines` in the `followed` ones."""
+
+    periods: Array
+    r: int
+    followed: Array
+    lines: int
+    draws: int
+    plain: Sums
+    sums: Sums
+    wanted: Wanted
+
+    def follower(
+        self, slopes: list[Array], correlations: Array
+    ) -> Callable[[Array, Array, Array, int], _Chunk]:
+        """For one component: from draws of x, theta and z, and how many of them get lines, to their results."""
+        sums, wanted, nodes = self.sums, self.wanted, self.wanted.nodes
+        moves = np.empty((self.r, len(sums.matrices), len(sums.period)))
+        for cells, own in zip(sums.cells_by_period, slopes, strict=True):
+            moves[..., cells] = own.T.reshape(self.r, -1, len(cells))
+        along = {k: LineProfile(sums, moves[k], nodes, wanted.reach) for k in self.followed}
+        unclipped = any(one.needs_predictors for one in along.values())
+
+        def follow(x: Array, theta: Array, positions: Array, lines: int) -> _Chunk:
+            profiles, plain = np.empty((sums.periods, len(along), lines, _NODES), np.float32), []
+            for some, eta in sums.predictors(x, len(theta)):
+                lined = slice(some.start, min(some.stop, lines))
+                count = lined.stop - lined.start
+                means = sums.means(eta.copy() if unclipped and count > 0 else eta, theta[some])
+                plain.append(self.plain.added(means))
+                for j, (k, one) in enumerate(along.items() if count > 0 else ()):
+                    totals = one.at(eta[..., :count], means[:, :count], theta[lined], positions[:, k, lined])
+                    profiles[:, j, lined] = wanted.statistic(totals)[0]
+            starts = _starts(positions[..., :lines], correlations)
+            return _Chunk(np.concatenate(plain, axis=2), positions, starts, profiles)
+
+        return follow
+
+
+def _followed(
+    tasks: list[_Task], lines: Lines, shares: Array, draws: Iterator[tuple[Array, Array, Array]]
+) -> tuple[int, list[list[_Chunk]]]:
+    """One component's number, and its chunks for each task. `shares` are its lines and draws for each."""
+    sets = running_total(np.array([len(task.periods) for task in tasks]))
+    rows = running_total(np.array([len(task.periods) * task.r for task in tasks]))
+    followers = [
+        task.follower(lines.slopes[low:high], np.array(lines.correlations[low:high]))
+        for task, low, high in zip(tasks, sets, sets[1:], strict=False)
+    ]
+    found: list[list[_Chunk]] = [[] for _ in tasks]
+    left = shares.copy()
+    for x, theta, positions in draws:
+        for k, task in enumerate(tasks):
+            lined, m = left[k, 0].clip(0, len(theta)), min(left[k, 1], len(theta))
+            if m > 0:
+                own = positions[rows[k] : rows[k + 1], :m].reshape(-1, task.r, m)
+                found[k].append(followers[k](x, theta[:m], own, lined))
+        left -= len(theta)
+    return lines.number, found
+
+
+class _Group:
+    """Periods with the same number of directions. It writes their results into `found`.
+
+    Lines are added until a period's errors are within its tolerance, or no affordable number would do.
+    After the first round, only the directions that give much of an error are followed.
+    """
+
+    def __init__(
+        self, plain: Sums, periods: Array, r: int, first: int, wanted: Wanted, found: Sampled
+    ) -> None:
+        self._plain, self._count, self._periods, self._wanted, self._found = (
+            plain,
+            wanted.count,
+            periods,
+            wanted,
+            found,
+        )
+        self.unfinished = np.ones((len(periods), r), bool)
+        self._done, self._goal = 0, _FEWEST_WITH_CLUSTERS if r > 2 else first
+        self._kept: list[list[list[tuple[Array, Array, Array]]]] = [[[] for _ in range(r)] for _ in periods]
+
+    def next_task(self) -> _Task:
+        self._pending, self._followed = (np.flatnonzero(self.unfinished.any(axis=axis)) for axis in (1, 0))
+        plain = self._plain.of_periods(periods := self._periods[self._pending])
+        sums = replace(plain, weights=plain.weights[: self._count], powers=plain.powers[: self._count])
+        lines, draws = self._goal - self._done, 0 if self._done else self._found.sums.shape[2]
+        return _Task(
+            periods, self.unfinished.shape[1], self._followed, lines, draws, plain, sums, self._wanted
+        )
+
+    def add(self, components: list[tuple[int, list[_Chunk]]], weights: Array) -> None:
+        """Takes in the results of the last task, and sets the next."""
+        chunks = [(number, chunk) for number, own in components for chunk in own]
+        if not self._done:
+            self._record([chunk for _, chunk in chunks])
+        for number, chunk in chunks:
+            numbers = np.full(chunk.starts.shape[2], number)
+            for i, t in enumerate(self._pending):
+                for j, k in enumerate(self._followed):
+                    self._kept[t][k].append((chunk.profiles[i, j], chunk.starts[i, k], numbers))
+        self._done = self._goal
+        shortfall = max(self._refine(t, weights) for t in self._pending)
+        self._goal = min(int(self._done * np.clip(1.2 * shortfall, 1.5, 4)), _MOST_LINES)
+
+    def _record(self, chunks: list[_Chunk]) -> None:
+        found, periods, wanted = self._found, self._periods, self._wanted
+        found.sums[:, periods] = sums = np.concatenate([chunk.sums for chunk in chunks], axis=2)
+        for t, own in zip(
+            periods, np.concatenate([chunk.positions for chunk in chunks], axis=2), strict=True
+        ):
+            found.positions[t] = own[1:]
+        values = wanted.statistic(sums[: self._count])[0]
+        self._plain_bounds, self._plain_errors = sample_quantiles(values, wanted.tail)
+        self._tolerances = wanted.tolerances(values)
+        self._spreads = np.diff(np.quantile(values, [0.16, 0.84], axis=1), axis=0)[0] / 2
+
+    def _refine(self, t: int, weights: Array) -> float:
+        """Updates one period's bounds, and gives the factor by which its lines fall short."""
+        bounds, errors = self._plain_bounds[:, t].copy(), self._plain_errors[:, t].copy()
+        self.unfinished[t], shortfall, tolerance = False, 1.0, self._tolerances[t]
+        if (errors > tolerance / 2).any() and self._spreads[t] > 0:
+            samples = [LineSample.of(own, self._wanted.nodes[1], weights) for own in self._kept[t]]
+            for k, side in enumerate((-1, 1)):
+                edge, variances = quantile(samples, self._wanted.tail, side, self._spreads[t])
+                if (error := np.sqrt(variances.sum())) < errors[k]:
+                    bounds[k], errors[k] = edge, error
+                excess = (error / tolerance) ** 2
+                if self._done < _MOST_LINES and 1 < excess < 32 * _MOST_LINES / self._done:
+                    self.unfinished[t] |= variances > variances.max() / 4
+                    shortfall = max(shortfall, excess)
+        self._found.bounds[:, self._periods[t]], self._found.errors[:, self._periods[t]] = bounds, errors
+        return shortfall
+
+
+def _starts(positions: Array, correlations: Array) -> Array:
     """The position on each line, (T, r, m), from which its own quantity is the furthest out of all the period's."""
-    starts = np.zeros(positions.shape)
-    for k in range(active.shape[1]):
-        slopes, rivalled = correlations[:, k, :, None], active[:, [k]] & (np.arange(active.shape[1]) != k)
+    starts, r = np.zeros(positions.shape), positions.shape[1]
+    for k in range(r):
+        slopes = correlations[:, k, :, None]
         passed = (positions[:, [k]] - slopes * positions) / np.maximum(1 - slopes, 1e-9)
-        np.maximum(starts, passed, out=starts, where=rivalled[..., None])
-    return np.where(active[..., None], starts, np.inf)
-
-
-def _upper_quantile(samples: list[_Sample], nodes: Array, tail: float, spread: float) -> tuple[float, Array]:
-    """The value exceeded with probability `tail`, and each direction's part of its simulation variance."""
-
-    def probability(value: float) -> float:
-        return sum(float(one.weights @ one.chances(nodes, value)) for one in samples)
-
-    low, high = (
-        min(float(s.profiles.min()) for s in samples) - spread,
-        max(float(s.profiles.max()) for s in samples) + spread,
-    )
-    if probability(low) <= tail:
-        return np.nan, np.full(len(samples), np.inf)
-    quantile = brentq(lambda value: probability(value) - tail, low, high, xtol=1e-4 * spread)
-    density = (probability(quantile - spread / 10) - probability(quantile + spread / 10)) / (spread / 5)
-    variances = [one.variance(one.chances(nodes, quantile)) for one in samples]
-    return quantile, np.array(variances) / max(density, 1e-100) ** 2
+        np.maximum(starts, passed, out=starts, where=(np.arange(r) != k)[:, None])
+    return starts

@@ -1,7 +1,7 @@
 """Area-weighted sums of the expected response over a grid, by period."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import diags_array, vstack
@@ -75,6 +75,11 @@ class Totals:
                 mean, sd = self.mean.estimate(moments)
                 chunks.append((mean, sd, self.mean.far_tail(moments, mean, sd)))
         return tuple(map(np.concatenate, zip(*chunks, strict=True)))
+
+    def of_cells(self, cells: Array) -> "Totals":
+        return replace(
+            self, rows=self.rows.take(cells), period=self.period[cells], weights=self.weights[:, cells]
+        )
 
     def for_draws(self) -> Sums:
         """The same sums with every cell's predictors at hand, to be evaluated many times."""

@@ -5,13 +5,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csc_array, csr_array, diags_array, vstack
+from scipy.sparse import csr_array, diags_array, vstack
 
 from geovary.arrays import Array, Sparse
 from geovary.families.family import Family
+from geovary.results.tabulation.grouping import summing
+from geovary.sparse.products import Multiplier
 
+DRAWS = 1000
 # Cells times draws held at once.
-BATCH = 500_000
+_BATCH = 500_000
 _LARGEST_PREDICTOR = 150.0
 
 
@@ -53,6 +56,18 @@ class Sums:
     def cells_by_period(self) -> list[Array]:
         return np.split(np.argsort(self.period, kind="stable"), np.cumsum(np.bincount(self.period))[:-1])
 
+    @cached_property
+    def _stacked(self) -> Multiplier:
+        return Multiplier(vstack(self.matrices, format="csr"))
+
+    @cached_property
+    def _adders(self) -> list[Multiplier]:
+        return self.adders(slice(None))
+
+    def adders(self, cells: Array | slice) -> list[Multiplier]:
+        """For each sum, what adds up these cells by period."""
+        return [Multiplier(summing(self.period[cells], w[cells], self.periods)) for w in self.weights]
+
     def matrices_by_period(self) -> list[Sparse]:
         """For each period, its cells' rows of each predictor in turn."""
         return [vstack([m[cells] for m in self.matrices], format="csr") for cells in self.cells_by_period]
@@ -70,9 +85,15 @@ class Sums:
             weights=self.weights[:, cells],
         )
 
+    def with_further(self, weights: Array) -> "Sums":
+        """These sums, followed by one of the means for each row of the weights."""
+        return replace(
+            self, weights=np.vstack([self.weights, weights]), powers=self.powers + (1,) * len(weights)
+        )
+
     def at(self, x: Array, theta: Array) -> Array:
         """The J sums of T periods, (J, T, m), for m draws x (m, size) and theta (m, d)."""
-        runs = self.predictors(np.ascontiguousarray(x.T))
+        runs = self.predictors(np.ascontiguousarray(x.T), len(x))
         return np.concatenate([self.added(self.means(eta, theta[some])) for some, eta in runs], axis=2)
 
     def log_gradients(self, x: Array, theta: Array) -> tuple[Array, list[Sparse]]:
@@ -83,13 +104,11 @@ class Sums:
         pairs = zip(slopes / np.maximum(means, 1e-300), self.matrices, strict=True)
         return means, [csr_array(diags_array(slope) @ matrix) for slope, matrix in pairs]
 
-    def predictors(self, x: Array) -> Iterator[tuple[slice, Array]]:
-        """Runs of the draws x (size, m), each with its predictors (P, cells, draws)."""
-        step = max(BATCH // len(self.period), 16)
-        for some in (slice(start, start + step) for start in range(0, x.shape[1], step)):
-            columns = np.ascontiguousarray(x[:, some])
-            parts = [matrix @ columns for matrix in self.matrices]
-            eta = np.array(parts) if len(parts) > 1 else parts[0][None]
+    def predictors(self, x: Array, m: int) -> Iterator[tuple[slice, Array]]:
+        """Runs of the first m of the draws x (size, ...), each with its predictors (P, cells, draws)."""
+        step = 16 * max(_BATCH // (16 * len(self.period)), 1)
+        for some in (slice(start, min(start + step, m)) for start in range(0, m, step)):
+            eta = self._stacked.times(x, some).reshape(*self.offset.shape, -1)
             if self.offset.any():
                 eta += self.offset[:, :, None]
             yield some, eta
@@ -98,12 +117,7 @@ class Sums:
         """From predictors (P, cells, m), which it clips in place, to means (cells, m)."""
         return self.family.mean(bounded(self.family, eta), theta.T[: self.hypers])
 
-    def added(self, means: Array, cells: Array | slice = slice(None)) -> Array:
-        """The sums (J, T, m) from these cells' means."""
-        layout, shape = (self.period[cells], np.arange(len(means) + 1)), (self.periods, len(means))
-        return np.array(
-            [
-                csc_array((weights[cells], *layout), shape) @ (means if power == 1 else means**power)
-                for weights, power in zip(self.weights, self.powers, strict=True)
-            ]
-        )
+    def added(self, means: Array, adders: list[Multiplier] | None = None) -> Array:
+        """The sums (J, T, m) from the means of all the cells, or of those that the `adders` are for."""
+        pairs = zip(adders or self._adders, self.powers, strict=True)
+        return np.array([adder.times(means if power == 1 else means**power) for adder, power in pairs])

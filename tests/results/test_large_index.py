@@ -1,0 +1,58 @@
+"""The ways by which the index of a large model, or of many periods, is kept cheap."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.sparse import random_array
+
+import geovary as gv
+from geovary.results.totals import cell_means, line_sampling
+from geovary.sparse.products import Multiplier
+
+
+@pytest.mark.parametrize("columns", [slice(None), slice(3, 4), slice(5, 22), slice(32, 64)])
+def test_a_product_is_scipys(columns):
+    rng = np.random.default_rng(0)
+    matrix, dense = random_array((40, 30), density=0.05, rng=rng), rng.normal(size=(30, 37))
+    assert_allclose(Multiplier(matrix).times(dense, columns), matrix @ dense[:, columns], atol=1e-14)
+
+
+@pytest.fixture(scope="module")
+def yearly(survey, mesh):
+    """The last year was surveyed in one corner only, so its total has a long tail."""
+    table = survey[(survey.year < survey.year.max()) | (survey.X + survey.Y < 60)]
+    formula = "count ~ 0 + factor(year) + space(1) + space(1, per=year)"
+    return gv.fit(formula, table, space=mesh, time="year", family="poisson", threads=1)
+
+
+def test_a_mean_is_left_to_the_draws_only_where_they_give_it_closely(yearly, grid, monkeypatch):
+    exact = yearly.index(grid).estimate.to_numpy()
+    monkeypatch.setattr(cell_means, "_AFFORDABLE", 0)
+    found = np.array([yearly.index(grid, seed=seed).estimate for seed in range(3)])
+    assert np.ptp(found[:, :2], axis=0).min() > 0
+    assert_allclose(found[:, :2] / exact[:2], 1, rtol=0.002)
+    assert_allclose(found[:, 2], exact[2], rtol=0.004)
+
+
+@pytest.mark.filterwarnings("ignore:The model is extrapolated", "ignore:The seed can move")
+def test_a_total_with_a_long_tail_keeps_its_exact_means(survey, mesh, grid, monkeypatch):
+    table = survey.assign(count=survey["count"] * (survey.depth < 1))
+    formula = "count ~ s(depth) + space(1) + space(1, per=year)"
+    fit = gv.fit(formula, table, space=mesh, time="year", family="poisson", threads=1)
+    far = grid.assign(depth=grid.depth.clip(upper=0.8).mask(grid.index == 0, 4.5))
+    exact = fit.index(far, extrapolate=True)
+    monkeypatch.setattr(cell_means, "_AFFORDABLE", 0)
+    found = fit.index(far, extrapolate=True)
+    assert exact.far_tail.tolist() == found.far_tail.tolist() == [True, False, False]
+    assert_allclose(found.estimate[0], exact.estimate[0])
+    assert (found.estimate[1:] != exact.estimate[1:]).all()
+    assert_allclose(found.estimate, exact.estimate, rtol=0.005)
+
+
+def test_periods_in_separate_batches_have_the_bounds_of_many_draws(yearly, grid, monkeypatch):
+    monkeypatch.setattr(line_sampling, "_DIRECTIONS_AT_ONCE", 3)
+    found, draws = yearly.index(grid), yearly.draws(40_000, 1, new=grid).to_numpy()
+    totals = pd.DataFrame(draws.T).groupby(grid.year.to_numpy()).sum()
+    assert_allclose(found[["lower", "upper"]], totals.quantile([0.025, 0.975], axis=1).T, rtol=0.02)
+    assert_allclose(found["median"], totals.median(axis=1), rtol=0.03)
