@@ -105,7 +105,7 @@ class Design:
         empty = model_frame.unexposed_rows(whole, formulas, self.family, reader)
         answered = reader.answered(whole, self.family)
         self.table, kept, dropped = model_frame.used_table(
-            usable.table, needed, outcome, reader.fitted_columns, answered, missing, empty
+            whole, needed, outcome, reader.fitted_columns, answered, missing, empty
         )
         self.n_data, self.kept, dropped = len(data), usable.rows[kept], usable.notes + dropped
         self.table, self.history, schema = usable.frozen(self.table, kept, schema)

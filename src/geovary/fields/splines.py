@@ -7,7 +7,7 @@ import numpy as np
 
 from geovary.arrays import Array, Sparse
 from geovary.errors import GeovaryError
-from geovary.fields.structure import Constant, Structure, diagonal, from_dense, kron, log_and_slope
+from geovary.fields.structure import Constant, Structure, from_dense, kron, log_and_slope
 from geovary.parameters.hyper import Hyper
 
 Pair = tuple[int, int]
@@ -31,13 +31,14 @@ class _Margin:
         self.values, self.vectors = np.append(singular[:rank] ** 2, np.zeros(size - rank)), directions.T
         factor = _typical_variance(self.values, [self.vectors]) if scale else 1.0
         self.values *= factor
-        self.matrix = from_dense(factor * differences.T @ differences)
+        self.penalty = factor * differences.T @ differences
 
 
 def _along_axes(matrices: list[Array], grid: Array) -> Array:
-    """Applies one matrix to each leading axis."""
+    """Applies one square matrix to each leading axis."""
     for axis, matrix in enumerate(matrices):
-        grid = np.moveaxis(np.tensordot(matrix, grid, (1, axis)), 0, axis)
+        rows = grid.reshape(math.prod(grid.shape[:axis]), grid.shape[axis], math.prod(grid.shape[axis + 1 :]))
+        grid = (matrix @ rows).reshape(grid.shape)
     return grid
 
 
@@ -69,8 +70,10 @@ class _Spectrum:
         factor = _typical_variance(self.values.sum(axis=0), self.vectors) if scale else 1.0
         self.values *= factor
         self.matrices = tuple(
-            factor
-            * reduce(kron, [m.matrix if m is margin else diagonal(np.ones(len(m.values))) for m in margins])
+            reduce(
+                kron,
+                [from_dense(factor * m.penalty if m is margin else np.eye(len(m.values))) for m in margins],
+            )
             for margin in margins
         )
         free = [m.vectors[:, m.values == 0] for m in margins]

@@ -18,6 +18,7 @@ from geovary.families.family import Response
 from geovary.formula.encoding.column_coding import Coder, ColumnSet, plain
 from geovary.formula.encoding.entries import assemble
 from geovary.formula.encoding.frame import Frame, Schema
+from geovary.formula.parsing.syntax import Node
 from geovary.inference import memory
 from geovary.translation import tr
 
@@ -147,11 +148,17 @@ def offsets(frame: Frame, formulas: Sequence[Formula]) -> Array:
                         offset_text=formula.offset_text(node),
                     )
                 )
-            values = frame.numbers(node)
-            advice = tr("An exposure must be zero or more. Correct or remove those rows.")
-            frame.require_finite(node, np.where(np.isneginf(values), 0, values), advice)
-            total[part] += values
+            total[part] += _offset(frame, node)
     return total
+
+
+def _offset(frame: Frame, node: Node) -> Array:
+    if (key := ("offset", node)) not in frame.cache:
+        values = frame.numbers(node)
+        advice = tr("An exposure must be zero or more. Correct or remove those rows.")
+        frame.require_finite(node, np.where(values == -np.inf, 0, values), advice)
+        frame.cache[key] = values
+    return frame.cache[key]
 
 
 def require_exposure(frame: Frame, formulas: Sequence[Formula]) -> None:
@@ -162,4 +169,4 @@ def require_exposure(frame: Frame, formulas: Sequence[Formula]) -> None:
         "nbinom2. Correct the exposure, or remove those rows."
     )
     for node in (node for formula in formulas for node in formula.offsets):
-        frame.finite(node, advice)
+        frame.require_finite(node, _offset(frame, node), advice)

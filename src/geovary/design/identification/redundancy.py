@@ -16,6 +16,8 @@ from geovary.formula.encoding.column_coding import Column
 from geovary.inference.numerics.linear_dependence import compact, dependent_columns, gram_of
 from geovary.translation import tr
 
+_FEW = 10
+
 
 @dataclass(frozen=True, eq=False)
 class UnpenalisedPart:
@@ -65,7 +67,7 @@ def identify(
                 max_fixed=limits.MAX_FIXED,
             )
         )
-    matrix = compact(sparse.hstack([columns, *(f.columns for f in free)], format="csr") if free else columns)
+    matrix = _side_by_side([columns, *(f.columns for f in free)])
     dependent = dependent_columns(matrix)
     for j, vector in dependent.items():
         if j < len(fixed):
@@ -98,6 +100,15 @@ def identify(
         matrix, names, flat = matrix[:, kept], [names[j] for j in kept], flat[kept]
     found.warnings += separation(matrix, names, np.flatnonzero(flat), family, response, part)
     return found
+
+
+def _side_by_side(matrices: Sequence[Sparse]) -> Sparse | Array:
+    """Dense where that is faster. A few dense matrices are joined several times as quickly as sparse ones."""
+    if len(matrices) <= _FEW:
+        each = [compact(matrix) for matrix in matrices]
+        if all(isinstance(matrix, np.ndarray) for matrix in each):
+            return np.hstack(each)
+    return compact(sparse.hstack(matrices, format="csr"))
 
 
 def _drop_or_refuse(column: FixedColumn, others: list[FixedColumn], rows: int) -> None:

@@ -54,7 +54,7 @@ def unexposed_rows(
 
 
 def used_table(
-    data: pd.DataFrame,
+    reader: Evaluator,
     needed: Sequence[str],
     response: Sequence[str],
     inputs: Sequence[str],
@@ -62,22 +62,25 @@ def used_table(
     missing: str,
     unexposed: Array | None = None,
 ) -> tuple[pd.DataFrame, Array, list[str]]:
-    """A copy of the columns used, the positions of the rows kept, and notes on any dropped.
+    """A copy of the columns used from the reader's table, the positions of the rows kept, and notes on any dropped.
 
     `needed` may be missing in no row, `response` in any, and the model's `inputs` in any that is not `answered`.
     """
+    data = reader.table
     if unexposed is not None and unexposed.any():
         table, kept, notes = used_table(
-            data[~unexposed], needed, response, inputs, answered[~unexposed], missing
+            Evaluator(data[~unexposed], Memory()), needed, response, inputs, answered[~unexposed], missing
         )
         note = tr(
             "Left out as holding no information, with no exposure and no cases: {rows}.",
             rows=rows_of(data, unexposed),
         )
         return table, np.flatnonzero(~unexposed)[kept], [note, *notes]
-    reader = Evaluator(data, Memory())
     columns = {name: reader.column(name) for name in dict.fromkeys([*needed, *response, *inputs])}
-    arrays = {name: column.to_numpy() if is_numpy_number(column) else column.array for name, column in columns.items()}
+    arrays = {
+        name: column.to_numpy() if is_numpy_number(column) else column.array
+        for name, column in columns.items()
+    }
     table = pd.DataFrame(arrays, index=data.index, copy=True)
     gaps = {name: mask for name in dict.fromkeys(needed) if (mask := is_missing(columns[name])).any()}
     for name in set(inputs) - set(needed):

@@ -24,6 +24,7 @@ from geovary.translation import clauses, sentences, tr
 
 # A factor's expressions, and whether it is a group, to which new levels may be added.
 FactorKey: TypeAlias = tuple[Product, bool]
+_MOST_CELLS = limits.MAX_LATENT // 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,6 +171,10 @@ class Frame(Evaluator):
     def is_area(self, nodes: Product) -> bool:
         return self.schema.on_areas and tuple(map(key_of, nodes)) == self.schema.place_columns
 
+    def _is_area_id(self, node: Node) -> bool:
+        """Whether its levels are the map's ids in their own order, as they are unless it names a reference."""
+        return self.is_area((node,)) and len(node.operands) + len(node.keywords) < 2
+
     def levels_of(self, nodes: Product) -> FactorValues:
         """The levels that occur here, with none missing."""
         each = [self._complete_labels(node) for node in nodes]
@@ -182,7 +187,7 @@ class Frame(Evaluator):
         return FactorValues(codes.ravel(), levels)
 
     def _complete_labels(self, node: Node) -> FactorValues:
-        if self.is_area((node,)) and len(node.operands) + len(node.keywords) < 2:
+        if self._is_area_id(node):
             return FactorValues(
                 self.area_positions, self.schema.area_ids
             )  # however this table spells the ids
@@ -204,7 +209,12 @@ class Frame(Evaluator):
     def learn_factor(self, key: FactorKey) -> CodedFactor:
         """Freezes a factor at the levels of this table; a group of areas or periods has all of those."""
         schema, (nodes, group) = self.schema, key
-        if key not in schema.factors:
+        if key in schema.factors:
+            return schema.factors[key]
+        if group and len(nodes) == 1 and self._is_area_id(nodes[0]) and schema.places <= _MOST_CELLS:
+            each = np.arange(schema.places)
+            schema.factors[key] = CodedFactor(nodes, schema.area_ids, each, len(each), each, None, group)
+        else:
             source = (every_cell(schema, nodes) if group else None) or self
             labels = source.levels_of(nodes)
             source.cache[key], size = labels.codes, len(labels.levels)
@@ -287,11 +297,9 @@ def every_cell(schema: Schema, nodes: Product) -> Frame | None:
     if schema.axis is not None:
         axes[schema.axis.column] = schema.axis.labels
     names = list(dict.fromkeys(map(key_of, nodes)))
-    if not set(names) <= set(axes) or math.prod(len(axes[name]) for name in names) > limits.MAX_LATENT // 10:
+    if not set(names) <= set(axes) or math.prod(len(axes[name]) for name in names) > _MOST_CELLS:
         return None
     grid = np.indices([len(axes[name]) for name in names]).reshape(len(names), -1)
-    positions = dict(zip(names, grid, strict=True))
-    frame = Frame(pd.DataFrame({name: axes[name].take(positions[name]) for name in names}), schema)
-    if schema.on_areas and schema.place_columns[0] in positions:
-        frame.area_positions = positions[schema.place_columns[0]]
-    return frame
+    return Frame(
+        pd.DataFrame({name: axes[name].take(at) for name, at in zip(names, grid, strict=True)}), schema
+    )

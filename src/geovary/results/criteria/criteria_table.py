@@ -16,7 +16,7 @@ def criteria_table(fit: FittedModel) -> pd.Series:
     if fit.plug_in:
         aic = 2 * (parameter_count(fit) - log_likelihood(fit))
         values = {"aic": aic, "caic": _conditional_aic(fit), **values}
-    return pd.Series(values, dtype=float, name="criteria")
+    return pd.Series(np.array([*values.values()], float), index=[*values], name="criteria")
 
 
 def _conditional_aic(fit: FittedModel) -> float:
