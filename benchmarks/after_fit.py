@@ -1,14 +1,18 @@
-"""Times `export`, `cross_validate` and `sensitivity` against the fit, on three small models.
+"""Times `export`, `cross_validate`, `sensitivity` and `placebo` against the fit, on small and larger models.
 
-    python benchmarks/after_fit.py [--threads N]
+    python benchmarks/after_fit.py [WORD ...] [--threads N]
 
-With --threads 1 the times are CPU seconds. Otherwise they are seconds on the clock, which need a quiet machine.
-Each is the second of two runs on a fresh fit, so it leaves out imports and the start of worker processes.
+Words pick the models whose names hold one of them. With --threads 1 the times are CPU seconds. Otherwise they are
+seconds on the clock, which need a quiet machine. Each call is timed once, on a fit that has no results yet.
+The demo is run beforehand, so that only its "first export" includes imports. Worker processes, where they are
+used, start within the first call that needs them.
 """
 
 import argparse
 import tempfile
 import time
+from functools import partial
+from statistics import median
 
 import pandas as pd
 from simulate import area_panel, point_survey
@@ -17,38 +21,62 @@ from width import PANEL, SURVEY
 import geovary as gv
 from geovary.read import demo
 
+FOLDS, PLACEBOS = 5, 5
 
-def models():
+
+def the_demo():
     table, polygons = gv.demo_data()
     areas = gv.Areas(polygons, id=demo.ID)
-    yield "demo", gv.Model(demo.FORMULA, table, space=areas, time=demo.TIME, family=demo.FAMILY)
-    table, polygons = area_panel(300, 6)
-    areas = gv.Areas(polygons, id="id")
-    yield "300 areas", gv.Model(PANEL, table, space=areas, time="year", family="nbinom2")
-    table = point_survey(1500, 4, 100)[0]
-    mesh = gv.Mesh(table, vertices=150)
-    yield "1,500 points", gv.Model(SURVEY, table, space=mesh, time="year", family="tweedie")
+    return gv.Model(demo.FORMULA, table, space=areas, time=demo.TIME, family=demo.FAMILY)
 
 
-def measure(model, threads, folder):
+def on_areas(count):
+    table, polygons = area_panel(count, 6)
+    return gv.Model(PANEL, table, space=gv.Areas(polygons, id="id"), time="year", family="nbinom2")
+
+
+def on_mesh(count):
+    table = point_survey(count, 4, 100)[0]
+    return gv.Model(SURVEY, table, space=gv.Mesh(table, vertices=count // 10), time="year", family="tweedie")
+
+
+MODELS = {
+    "demo": the_demo,
+    "300 areas": partial(on_areas, 300),
+    "1,500 points": partial(on_mesh, 1500),
+    "900 areas": partial(on_areas, 900),
+    "4,000 points": partial(on_mesh, 4000),
+}
+
+
+def timed(call, threads):
     clock = time.process_time if threads == 1 else time.perf_counter
+    start = clock()
+    result = call()
+    return clock() - start, result
 
-    def timed(call):
-        for _ in range(2):
-            fit = model.fit(threads=threads)
-            start = clock()
-            result = call(fit)
-            seconds = clock() - start
-        return seconds, result
 
-    fitting = timed(lambda fit: model.fit(threads=threads))[0]
-    validating = timed(lambda fit: gv.cross_validate(fit, folds=5, threads=threads))[0]
-    varying, table = timed(lambda fit: fit.sensitivity(threads=threads))
+def measure(model, method, threads, folder):
+    fittings = []
+
+    def after(call):
+        """On a fit of its own, since a call leaves results behind that would help the next."""
+        seconds, fit = timed(partial(model.fit, method=method, threads=threads), threads)
+        fittings.append(seconds)
+        return timed(partial(call, fit), threads)
+
+    exporting = after(lambda fit: fit.export(folder))[0]
+    validating = after(lambda fit: gv.cross_validate(fit, folds=FOLDS, threads=threads))[0]
+    varying, table = after(lambda fit: fit.sensitivity(threads=threads))
+    slope = next(c.name for c in model.design.coefficients if c.varies and c.name != "Intercept")
+    testing = after(lambda fit: fit.placebo(slope, n=PLACEBOS))[0]
+    fitting = median(fittings)
     return {
         "fit, s": fitting,
-        "export, s": timed(lambda fit: fit.export(folder))[0],
-        "fits per fold": validating / 5 / fitting,
+        "export, s": exporting,
+        "fits per fold": validating / FOLDS / fitting,
         "fits per variant": varying / table.variant.nunique() / fitting,
+        "fits per placebo": testing / PLACEBOS / fitting,
     }
 
 
@@ -56,11 +84,19 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
+    parser.add_argument("words", nargs="*", default=[""])
     parser.add_argument("--threads", type=int)
-    threads = parser.parse_args().threads
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        rows = {name: measure(model, threads, folder) for name, model in models()}
+        first = measure(the_demo(), "bayes", options.threads, folder)["export, s"]
+        rows = {
+            (name, method): measure(build(), method, options.threads, folder)
+            for name, build in MODELS.items()
+            if any(word in name for word in options.words)
+            for method in ("bayes", "ml")
+        }
     print(pd.DataFrame(rows).T.round(2).to_string())
+    print(f"The demo's first export, with its imports: {first:.2f} s")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from functools import partial
@@ -91,6 +91,19 @@ def run_all(
         if progress is not None:
             progress(stage, len(outcomes), len(tasks))
     return [outcomes[i] for i in range(len(tasks))]
+
+
+@contextmanager
+def meanwhile(function: Callable[[], T], threads: int) -> Iterator[Callable[[], T]]:
+    """Runs the function in another thread during the block, which is given a call that waits for its result.
+
+    With one thread, that call runs it.
+    """
+    if own_threads(threads) == 1:
+        yield function
+        return
+    with ThreadPoolExecutor(1, "geovary-job") as pool:
+        yield pool.submit(copy_context().run, function).result
 
 
 def _dispatch(tasks: list[_Task], threads: int | None, alike: bool) -> _Finished:

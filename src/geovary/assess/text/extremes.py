@@ -1,23 +1,50 @@
 """Where and when a varying coefficient is highest and lowest, in words."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
 from geovary.assess.text.amounts import EffectScale
 from geovary.results.estimates.local_coefficients import local_coefficient
 from geovary.results.model.fitted_model import FittedModel
-from geovary.results.tabulation.linear import Linear
+from geovary.results.tabulation.linear import Linear, tables_of
 from geovary.translation import capitalised, joined, tr
 
 _NAMED = 3
 
 
-def extremes(fit: FittedModel, name: str, part: int, over: str, scale: EffectScale) -> str:
-    """A sentence that names where a coefficient is highest and lowest along the axis `over`.
+class Varying(NamedTuple):
+    """A coefficient that varies along the axis `over`, and the scale on which it is read."""
+
+    name: str
+    part: int
+    over: str
+    scale: EffectScale
+
+
+def extremes(fit: FittedModel, wanted: Sequence[Varying]) -> list[str]:
+    """For each coefficient, a sentence that names where it is highest and lowest along its axis.
 
     Over space or over time, a slope is given whole, and a baseline as its departure from the overall level. Over
     both, only the interaction is given: the whole would repeat the places that are always high or low.
     """
+    chosen = [_ends(fit, *one) for one in wanted]
+    # Together, since each request can cost a factorisation for every value of the hyperparameters.
+    tables = tables_of([ends for ends, _ in chosen], [0.95])
+    return [
+        _sentence(fit, one, ends.keys, table, subject)
+        for one, (ends, subject), [table] in zip(wanted, chosen, tables, strict=True)
+    ]
+
+
+def _on_points(fit: FittedModel, over: str) -> bool:
+    return over != "time" and fit.design.space is not None and not fit.design.space.discrete
+
+
+def _ends(fit: FittedModel, name: str, part: int, over: str, scale: EffectScale) -> tuple[Linear, str]:
+    """A few of the highest values and then as many of the lowest, and what they are values of."""
     design = fit.design
     coefficient, average = design.coefficient(name, part), None
     baseline = all(not e.multiplier.measures for e in coefficient.effects) and coefficient.reference is None
@@ -34,21 +61,21 @@ def extremes(fit: FittedModel, name: str, part: int, over: str, scale: EffectSca
         linear = local_coefficient(fit, name, average, deviation=baseline, part=part)
     order = np.argsort(linear.matrix @ fit.posterior.estimate, kind="stable")
     # On a mesh, the next highest points lie beside the highest.
-    on_points = over != "time" and design.space is not None and not design.space.discrete
-    count = 1 if on_points or over != "space" else min(_NAMED, max(len(order) // 4, 1))
-    chosen = linear.take(np.concatenate([order[::-1][:count], order[:count]]))
+    count = 1 if _on_points(fit, over) or over != "space" else min(_NAMED, max(len(order) // 4, 1))
+    ends = linear.take(np.concatenate([order[::-1][:count], order[:count]]))
+    return ends, _subject(over, baseline, average, scale)
+
+
+def _sentence(
+    fit: FittedModel, varying: Varying, keys: pd.DataFrame, table: pd.DataFrame, subject: str
+) -> str:
     shown = [
-        tr("{place} ({estimate}, {lower} to {upper})", place=label(fit, keys), **scale.interval(row))
-        for (_, keys), row in zip(
-            chosen.keys.astype(object).iterrows(), chosen.table().itertuples(), strict=True
-        )
+        tr("{place} ({estimate}, {lower} to {upper})", place=label(fit, own), **varying.scale.interval(row))
+        for (_, own), row in zip(keys.astype(object).iterrows(), table.itertuples(), strict=True)
     ]
-    values = {
-        "subject": _subject(over, baseline, average, scale),
-        "highest": joined(shown[:count]),
-        "lowest": joined(shown[count:]),
-    }
-    if on_points:
+    count = len(shown) // 2
+    values = {"subject": subject, "highest": joined(shown[:count]), "lowest": joined(shown[count:])}
+    if _on_points(fit, varying.over):
         return capitalised(tr("{subject} is highest at {highest}, and lowest at {lowest}.", **values))
     return capitalised(tr("{subject} is highest in {highest}, and lowest in {lowest}.", **values))
 

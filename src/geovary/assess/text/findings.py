@@ -8,7 +8,7 @@ import pandas as pd
 from geovary.assess.checks.checklist import failed
 from geovary.assess.text.amounts import effect_scale
 from geovary.assess.text.cautions import reasons
-from geovary.assess.text.extremes import extremes, label
+from geovary.assess.text.extremes import Varying, extremes, label
 from geovary.assess.text.fixed_findings import Members, jointly_clear, term_finding, term_is_clear
 from geovary.assess.text.joint_sentences import threshold_findings
 from geovary.assess.text.lag_findings import lag_finding
@@ -173,17 +173,25 @@ def _curve(fit: FittedModel, effect: Effect) -> tuple[str, bool]:
 
 def _variation(fit: FittedModel, verdicts: pd.DataFrame) -> Iterator[Finding]:
     design = fit.design
-    for row in verdicts[verdicts.verdict == VARIES].itertuples():
-        part = _part_of(fit, row)
-        effect = next(
-            e for e in design.effects if (e.part, e.column) == (part, row.coefficient) and e.varying
+    rows = list(verdicts[verdicts.verdict == VARIES].itertuples())
+    effects = [
+        next(
+            e
+            for e in design.effects
+            if (e.part, e.column) == (_part_of(fit, row), row.coefficient) and e.varying
         )
+        for row in rows
+    ]
+    wanted = [
+        Varying(row.coefficient, e.part, row.over, effect_scale(fit, e.part, e.multiplier.measures))
+        for row, e in zip(rows, effects, strict=True)
+    ]
+    for row, effect, (_, part, _, scale), ends in zip(
+        rows, effects, wanted, extremes(fit, wanted), strict=True
+    ):
         # A pattern left in the residuals is no reason to doubt that the baseline has one.
         kinds = ("estimates",) if row.coefficient == "Intercept" else _ON_LOCAL
-        because, scale = (
-            reasons(fit, kinds, effect.coefficient, part),
-            effect_scale(fit, part, effect.multiplier.measures),
-        )
+        because = reasons(fit, kinds, effect.coefficient, part)
         named = {"subject": subject_of(fit, part, row.coefficient), "where": WHERE[row.over]}
         claim = (
             tr("{subject} may vary {where}.", **named)
@@ -198,7 +206,7 @@ def _variation(fit: FittedModel, verdicts: pd.DataFrame) -> Iterator[Finding]:
             )
         else:
             spread = tr("The spread of its local values is {reading} in {unit}.", **size)
-        text = sentences(capitalised(claim), spread, extremes(fit, row.coefficient, part, row.over, scale))
+        text = sentences(capitalised(claim), spread, ends)
         yield Finding(_doubted(text, because), part, contribution_of(design, effect).name, True)
 
 

@@ -4,7 +4,7 @@ import datetime
 import json
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import pandas as pd
 
 from geovary import arguments
 from geovary.assess.checks.checklist import check
+from geovary.assess.variation.verdicts import varies
 from geovary.errors import GeovaryError, warn
 from geovary.files import PathLike, staging
 from geovary.inference.settings import Progress, Settings
@@ -21,7 +22,11 @@ from geovary.io.export.folder import RECORD, replacing, require_free
 from geovary.io.export.spreadsheets import write_csv
 from geovary.io.export.xlsx import EXCEL_ROWS, fits_a_sheet, write_workbook
 from geovary.io.model_file.saved import SETTINGS, save
+from geovary.parallel import meanwhile
+from geovary.plots.content.basemaps import basemap
+from geovary.plots.content.coefficient_panels import slope_maps
 from geovary.report import write_report
+from geovary.results.estimates.parameter_tables import hyperparameters
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.summary import summary
 from geovary.sparse import threads
@@ -33,6 +38,9 @@ FILES = (
     *(REPORT, SUMMARY, FIGURE, WORKBOOK, GEOPACKAGE, MODEL),
     *(f"{name}.csv" for name in ("coefficients", *sheets.OTHER_SHEETS)),
 )
+
+# The sheets whose searches and draws run beside the making of the others, with which they share no work.
+_FROM_REFITS = ("varies", "importance", "hyper")
 
 
 def require_writable(folder: PathLike, inputs: Iterable[PathLike] = ()) -> None:
@@ -66,15 +74,13 @@ def export(
     left_out: dict[str, str] = {}
     tell("Summarising the coefficients", 0, None)
     with threads.using(fit.settings.threads):
-        quantities = _coefficients(fit, left_out)
-        by_name = _sheets(fit, quantities, left_out, tell)
+        quantities, by_name = _tables(fit, left_out, tell)
 
     about = {**_record(fit), **(record or {})}
     captions = {f"{name}.csv": sheet.caption for name, sheet in by_name.items()}
     writers: dict[str, Callable[[Path], Any]] = {
         MODEL: partial(save, fit),
         **{f"{name}.csv": partial(write_csv, sheet.table) for name, sheet in by_name.items()},
-        REPORT: partial(write_report, fit),
         SUMMARY: lambda path: path.write_bytes(f"{summary(fit, check(fit))}\n".encode()),
         WORKBOOK: lambda path: write_workbook(_workbook(by_name, about), path),
     }
@@ -82,15 +88,20 @@ def export(
         writers[GEOPACKAGE] = partial(geopackage.write_geopackage, fit, quantities)
         captions[GEOPACKAGE] = geopackage.CAPTION
         if figure and any(c.over_space for c in fit.design.coefficients):
-            writers[FIGURE] = partial(_write_figure, fit)
+            with _dispensable(FIGURE, left_out):
+                # Now, since the report queries the same shapes, and two threads may not.
+                _ = basemap(fit).tiling
+                writers[FIGURE] = partial(_write_figure, fit)
 
     with replacing(folder, FILES) as scratch:
-        for done, (name, write) in enumerate(writers.items()):
-            tell(f"Writing {name}", done, len(writers))
-            with _dispensable(name, left_out):
-                write(scratch / name)
-            if name in left_out:
-                (scratch / name).unlink(missing_ok=True)
+        with _meanwhile(fit, partial(write_report, fit, scratch / REPORT)) as report:
+            writers[REPORT] = lambda _: report()
+            for done, (name, write) in enumerate(writers.items()):
+                tell(f"Writing {name}", done, len(writers))
+                with _dispensable(name, left_out):
+                    write(scratch / name)
+                if name in left_out:
+                    (scratch / name).unlink(missing_ok=True)
         names = [name for name in FILES if (scratch / name).exists()]
         captions = {name: caption for name, caption in captions.items() if name in names}
         whole = {**about, "files": names, "left_out": left_out, "captions": captions}
@@ -122,6 +133,10 @@ def keeping(fit: FittedModel) -> Iterator[None]:
         ) from error
 
 
+def _meanwhile(fit: FittedModel, work: Callable[[], Any]) -> AbstractContextManager[Callable[[], Any]]:
+    return meanwhile(threads.serial_blas()(work), fit.settings.threads or threads.cores())
+
+
 def _coefficients(fit: FittedModel, left_out: dict[str, str]) -> list[sheets.Quantity]:
     wanted = []
     for chosen in sheets.chosen_coefficients(fit):
@@ -132,28 +147,43 @@ def _coefficients(fit: FittedModel, left_out: dict[str, str]) -> list[sheets.Qua
     return []
 
 
-def _sheets(
-    fit: FittedModel, quantities: list[sheets.Quantity], left_out: dict[str, str], tell: Progress
-) -> dict[str, sheets.Sheet]:
-    # Of each coefficient's quantities, the whole one comes last.
-    whole = list({(quantity.name, quantity.part): quantity for quantity in quantities}.values())
-    makers = {"coefficients": lambda fit: sheets.coefficient_sheet(fit, whole) if whole else None}
-    by_name = {}
-    for done, (name, make) in enumerate((makers | sheets.OTHER_SHEETS).items()):
-        tell("Checking and summarising the fit", done, 1 + len(sheets.OTHER_SHEETS))
-        with _dispensable(f"{name}.csv", left_out):
-            if (sheet := make(fit)) and len(sheet.table):
-                by_name[name] = sheet
-    return by_name
+def _tables(
+    fit: FittedModel, left_out: dict[str, str], tell: Progress
+) -> tuple[list[sheets.Quantity], dict[str, sheets.Sheet]]:
+    """The local coefficients, and each sheet that has any rows."""
+
+    found = {}
+
+    def refit() -> None:
+        for result in varies, hyperparameters:
+            with _dispensable("", {}):  # its sheet will meet the same error, and record it
+                result(fit)
+
+    with _meanwhile(fit, refit) as refitted:
+        quantities = _coefficients(fit, left_out)
+        # Of each coefficient's quantities, the whole one comes last.
+        whole = list({(quantity.name, quantity.part): quantity for quantity in quantities}.values())
+        makers = {
+            "coefficients": lambda fit: sheets.coefficient_sheet(fit, whole) if whole else None,
+            **sheets.OTHER_SHEETS,
+        }
+        for done, name in enumerate(sorted(makers, key=_FROM_REFITS.__contains__)):
+            tell("Checking and summarising the fit", done, len(makers))
+            if name in _FROM_REFITS:
+                refitted()
+            with _dispensable(f"{name}.csv", left_out):
+                found[name] = makers[name](fit)
+    return quantities, {name: sheet for name in makers if (sheet := found.get(name)) and len(sheet.table)}
 
 
 def _write_figure(fit: FittedModel, path: Path) -> None:
     from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-    from geovary.plots.accessor import Plots
+    from geovary.plots.figures.styled_maps import styled
 
+    page = styled(fit, slope_maps(fit, None, None, "unit"), {})
     # savefig would draw it twice.
-    FigureCanvasAgg(Plots(fit).slopes()).print_png(path, pil_kwargs={"compress_level": 3})
+    FigureCanvasAgg(page).print_png(path, pil_kwargs={"compress_level": 3})
 
 
 @contextmanager
