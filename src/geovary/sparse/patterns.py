@@ -32,7 +32,8 @@ def pairs_pattern(matrix: Sparse, rows: Array = _NONE, columns: Array = _NONE) -
     size, (starts, indices) = matrix.shape[1], compressed(matrix)
     leaders = shared_patterns(starts, indices)[1]
     entries = int((starts[leaders + 1] - starts[leaders]).sum())
-    given = starts, indices, leaders, entries, *(np.ascontiguousarray(a, np.int64) for a in (rows, columns))
+    rows, columns = np.ascontiguousarray(rows, np.int64), np.ascontiguousarray(columns, np.int64)
+    given = starts, indices, leaders, entries, rows, columns
     new_starts, new_indices = np.zeros(size + 1, np.int64), np.empty(8 * entries + len(rows), np.int64)
     _pairs(*given, new_starts, new_indices)
     if new_starts[-1] > len(new_indices):
