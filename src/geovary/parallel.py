@@ -81,7 +81,8 @@ def run_all(
     threads: the most cores to use, by default all. With 1 the jobs run in this process,
         even with a Dask client open.
     alike: the jobs take about equally long, and none is likely to exhaust the memory. The first then runs here,
-        and its time tells whether the others are worth starting processes for, or else threads.
+        and its time tells whether the others are worth starting processes for, or else threads. The caller must hold
+        `serial_blas`, which other threads may be unable to set.
     """
     threads = threads if threads is None else arguments.count("threads", threads)
     tasks = [(i, function, job) for i, job in enumerate(jobs)]

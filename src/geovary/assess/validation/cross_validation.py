@@ -146,6 +146,7 @@ def cross_validate(
     return validate([refit], chosen, level, threads, progress)[0]
 
 
+@serial_blas()
 def validate(
     refits: list[Refit], folds: Folds, level: float, threads: int | None, progress: Progress | None
 ) -> list[Validation]:
@@ -163,6 +164,7 @@ def validate(
     ]
 
 
+@serial_blas()
 def _validate_together(
     refits: dict[str, Refit],
     folds: dict[str, Folds],

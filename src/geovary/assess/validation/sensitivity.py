@@ -57,6 +57,7 @@ def sensitivity(
     return table.astype({"changed": bool})
 
 
+@serial_blas()
 @speaking("en")  # programs read the table, and each conclusion is matched with its like by its English
 def sensitivity_rows(
     fit: FittedModel,

@@ -86,6 +86,7 @@ def placebo(
     return run_placebos(fit, name, n, seed, level, part).table.copy()
 
 
+@serial_blas()
 def run_placebos(fit: FittedModel, name: str, n: int, seed: int, level: float, part: Part) -> Placebos:
     """Fits n placebos for a slope, and records the run in `fit.last_placebos` for figures and the report."""
     arguments.tail(level)
