@@ -33,6 +33,8 @@ from geovary.sparse import threads
 _VARIANCES_AT_ONCE = 1 << 24
 _MOMENTS_AT_ONCE = 1 << 19
 _DRAWN_AT_ONCE = 1 << 22
+# Each set of draws reads the whole factor, so a few cost as much as this many.
+_FEWEST_DRAWN = 32
 _REST_DRAWS = 16
 _UNBOUNDED = ("centre", "root", "sample")
 
@@ -220,7 +222,7 @@ class Mixture(Posterior):
         return (total + total.T) / 2 + between @ between.T
 
     def draws(self, n: int, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
-        system, step = self.system, max(1, _DRAWN_AT_ONCE // max(self.model.size, 1))
+        system, step = self.system, max(_FEWEST_DRAWN, _DRAWN_AT_ONCE // max(self.model.size, 1))
         ends = np.floor(n * np.cumsum(self.weights) + rng.random()).astype(int)
         ends[-1] = n
         counts = np.diff(np.minimum(ends, n), prepend=0)
@@ -232,16 +234,17 @@ class Mixture(Posterior):
                 m = min(step, count - low)
                 with threads.using(self.threads):
                     factor = factor or component.factored(system)
-                    x = np.tile(location, (m, 1))
-                    x[:, system.n_outer :] += factor.colour(rng.standard_normal((system.size, m))).T
+                    x = factor.colour(rng.standard_normal((system.size, m)))
+                    x = np.pad(x, ((system.n_outer, 0), (0, 0))) if system.n_outer else x
+                    x += location[:, None]
                     noise = rng.standard_normal(
                         (0 if self.theta_loadings is None else self.theta_loadings.shape[1], m)
                     )
                     if self.theta_loadings is not None:
-                        x += (self.theta_loadings @ noise).T
+                        x += self.theta_loadings @ noise
                     if self.unbounded is not None:
-                        x = system.separation.with_coordinates(x.T, self.unbounded.draws(m, rng)).T
-                yield x, self._theta_given(component.theta, noise)[:, : system.n_hypers]
+                        x = system.separation.with_coordinates(x, self.unbounded.draws(m, rng))
+                yield x.T, self._theta_given(component.theta, noise)[:, : system.n_hypers]
 
     def effective_df(self) -> Array:
         system, pieces = self.system, self.system.pieces
