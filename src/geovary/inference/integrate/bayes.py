@@ -31,6 +31,7 @@ from geovary.inference.posterior import Diagnostics
 from geovary.inference.problems import UNEVEN, UNSETTLED, runaway
 from geovary.inference.propagation.cumulants import Widening
 from geovary.inference.propagation.expectation_propagation import Propagated
+from geovary.inference.propagation.trend import VarianceTrend
 from geovary.inference.settings import Progress, Settings
 
 _ACCURACY, _MODE_ACCURACY = 0.3, 0.1
@@ -110,7 +111,7 @@ def integrate(system: System, settings: Settings) -> Integrated:
         optimum, widening, error = refine(objective, optimum, error)
     best, problems = optimum.trial, rivals + ([] if optimum.converged else [UNSETTLED])
     known = carried_margins(settings.guide, objective, best, coordinates)
-    copula, ends = explore(objective, optimum, settings.progress, known)
+    copula, ends, trend = explore(objective, optimum, settings.progress, known)
     problems += [runaway(system.model.hypers[i], side, i < system.n_family) for i, side in ends.items()]
     middle = np.zeros((1, d))
     posterior = Integrated(_at_mode(system, best.point), settings.threads)
@@ -120,7 +121,7 @@ def integrate(system: System, settings: Settings) -> Integrated:
     )
     posterior.copula, posterior.coordinates, figures = copula, coordinates, {"laplace_error": error}
     if integrating:
-        worth, unsettled = _mix(posterior, objective, best, widening, settings.progress)
+        worth, unsettled = _mix(posterior, objective, best, widening, trend, settings.progress)
         figures = {"laplace_error": error + unsettled, "effective_points": worth}
         if worth < min(d, 8) + 1:
             problems.append(UNEVEN)
@@ -157,7 +158,12 @@ def _straightened(
 
 
 def _mix(
-    posterior: Integrated, objective: Objective, best: Trial, widening: Widening | None, progress: Progress
+    posterior: Integrated,
+    objective: Objective,
+    best: Trial,
+    widening: Widening | None,
+    trend: VarianceTrend | None,
+    progress: Progress,
 ) -> tuple[float, float]:
     """Adds batches of points, each from a copula fitted to those before, until their weights are even enough.
 
@@ -182,7 +188,7 @@ def _mix(
         thetas = np.tile(best.theta, (len(scores), 1))
         thetas[:, system.free] = copula.at(scores)[0]
         inside = np.clip(thetas, objective.lower, objective.upper)
-        found = _visit(objective, best, inside, widening, progress, len(components))
+        found = _visit(objective, best, inside, widening, trend, progress, len(components))
         components += [visit and visit.component for visit in found]
         roundings += [visit.rounding if visit else np.inf for visit in found]
         unsettled += [visit.unsettled if visit else 0.0 for visit in found]
@@ -223,7 +229,13 @@ class Visit(NamedTuple):
 
 
 def _visit(
-    objective: Objective, best: Trial, thetas: Array, widening: Widening | None, progress: Progress, held: int
+    objective: Objective,
+    best: Trial,
+    thetas: Array,
+    widening: Widening | None,
+    trend: VarianceTrend | None,
+    progress: Progress,
+    held: int,
 ) -> list[Visit | None]:
     system = objective.system
     total = held + len(thetas)
@@ -231,7 +243,7 @@ def _visit(
     best.point.response()
 
     def one(theta: Array) -> Visit | None:
-        trial = objective.near(best, theta, _ACCURACY)
+        trial = objective.near(best, theta, _ACCURACY, trend)
         progress("Integrating", objective.evaluations - before, total)
         if trial is None:
             return None

@@ -14,12 +14,12 @@ from scipy.sparse import issparse
 from geovary.arrays import Array
 from geovary.inference.laplace.marginal_likelihood import Point
 
-# Each draw is paired with this many that follow it. The trace then has a relative error of about a tenth.
-_DRAWS, _PARTNERS = 64, 8
-# Where the trace is under this share of a variance, a standard error is within about 0.1%, as it is by differences.
-_MOST_SAMPLED = 0.02
+# Draws come in independent groups, whose spread measures their error. Within one, every two make a pair.
+_GROUPS, _IN_A_GROUP = 8, 9
+# The relative error that the draws may leave in a standard error. Differences of the gradient leave about as much.
+_MOST_ERROR = 7e-4
 # Twice what the draws cost, in floating-point operations.
-_PER_ROW, _PER_BYTE = 6e4, 25
+_PER_ROW, _PER_BYTE = 4e4, 25
 _VALUES_AT_ONCE = 1 << 21
 _STEP = 1e-4
 
@@ -34,20 +34,25 @@ def fixed_curvature(point: Point, information: Array, free: Array) -> tuple[Arra
         return free, curvature
     if len(free) * system.cost < _PER_ROW * point.mode.eta.size + _PER_BYTE * system.analysis.factor_bytes:
         return free[:0], curvature[:0, :0]
-    own = np.ix_(free - system.n_hypers, free - system.n_hypers)
-    exact, sampled = (part[own] for part in _addition(point))
-    covariance = np.linalg.pinv(curvature, hermitian=True)
-    # The draws' share of each effect's variance, with the others unknown and with them known.
-    shares = np.maximum(
-        -np.diag(covariance @ sampled @ covariance) / np.diag(covariance),
-        -np.diag(sampled) / np.diag(curvature),
-    )
-    kept = shares < _MOST_SAMPLED
-    return free[kept], (curvature + exact + sampled)[np.ix_(kept, kept)]
+    (exact, forms), own = _addition(point), free - system.n_hypers
+    forms = forms[own] / np.sqrt(2 * forms[0].size)
+    flat = forms.reshape(len(own), -1)
+    curvature = curvature + exact[np.ix_(own, own)] - flat @ flat.T
+    covariance, kept = np.linalg.pinv(curvature, hermitian=True), np.ones(len(own), bool)
+    while True:
+        # What each group adds to each effect's variance, with the others unknown and with them known.
+        shares = [
+            (np.tensordot(covariance * kept, forms, 1) ** 2).sum(axis=2).T / np.diag(covariance),
+            (forms**2).sum(axis=2).T / np.diag(curvature),
+        ]
+        errors = np.std(shares, axis=1, ddof=1).max(axis=0) * np.sqrt(_GROUPS) / 2
+        if not (unsure := kept & ~(errors < _MOST_ERROR)).any():
+            return free[kept], curvature[np.ix_(kept, kept)]
+        kept &= ~unsure
 
 
 def _addition(point: Point) -> tuple[Array, Array]:
-    """Its exact part, and the part that comes from draws."""
+    """Its exact part, and u' D_a v for each fixed effect, group and pair."""
     system, eta, (count, n) = point.system, point.mode.eta, point.mode.eta.shape
     assert point.leverage is not None
     exact = np.zeros((system.n_outer,) * 2)
@@ -58,9 +63,10 @@ def _addition(point: Point) -> tuple[Array, Array]:
 
     tangent = np.ascontiguousarray(point.response()[1][:, system.n_hypers :])
     # RandomState's stream is frozen across NumPy versions.
-    draws = point.mode.factor.colour(np.random.RandomState(0).standard_normal((system.size, _DRAWS)))
-    forms = np.zeros((_PARTNERS, system.n_outer, _DRAWS))
-    step = max(1, _VALUES_AT_ONCE // (count * max(system.n_outer, _DRAWS)))
+    noise = np.random.RandomState(0).standard_normal((system.size, _GROUPS * _IN_A_GROUP))
+    draws = point.mode.factor.colour(noise)
+    forms = np.zeros((_IN_A_GROUP // 2, system.n_outer, draws.shape[1]))
+    step = max(1, _VALUES_AT_ONCE // (count * max(forms.shape[1:])))
     for low in range(0, n, step):
         own = slice(low, low + step)
         rows = np.arange(count * n).reshape(count, n)[:, own].ravel()
@@ -68,10 +74,9 @@ def _addition(point: Point) -> tuple[Array, Array]:
         changes = inner @ tangent + (outer.toarray() if issparse(outer) else outer)
         bent = np.einsum("pqn,qna->pna", bend[..., own], changes.reshape(count, -1, system.n_outer))
         exact += changes.T @ bent.reshape(changes.shape)
-        drawn = (inner @ draws).reshape(count, -1, _DRAWS)
+        drawn = (inner @ draws).reshape(count, -1, draws.shape[1])
         weighted = np.einsum("pqrn,pnk->qrnk", third[..., own], drawn)
-        for lag in range(_PARTNERS):
-            paired = np.einsum("qrnk,qnk->rnk", weighted, np.roll(drawn, 1 + lag, axis=2))
-            forms[lag] += changes.T @ paired.reshape(-1, _DRAWS)
-    forms = np.hstack(forms)
-    return exact, -forms @ forms.T / (2 * forms.shape[1])
+        for lag, form in enumerate(forms, 1):
+            paired = np.einsum("qrnk,qnk->rnk", weighted, np.roll(drawn, lag * _GROUPS, axis=2))
+            form += changes.T @ paired.reshape(len(rows), -1)
+    return exact, np.hstack(forms).reshape(system.n_outer, -1, _GROUPS).swapaxes(1, 2)

@@ -8,6 +8,7 @@ from geovary.arrays import Array
 from geovary.inference.optimise.copula import SCORES, Copula, tabulate
 from geovary.inference.optimise.objective import Objective, Trial
 from geovary.inference.optimise.trust_region import Optimum, minimise, positive_definite
+from geovary.inference.propagation.trend import Sighting, VarianceTrend
 from geovary.inference.settings import Progress
 from geovary.parameters.hyper import LogPrior
 
@@ -17,6 +18,8 @@ _ACCURACY = 0.5
 # A walk that is further than this below the ridge, in log density, climbs back to it.
 _OFF_RIDGE = 0.6
 _LEAST_CURVATURE = 0.02
+# In a costly model, a margin with a smaller sd than this is walked on one side, unless it proves this far from normal.
+_NARROW, _MOST_EXCESS = 0.1, 0.15
 # At a bound, a log density that falls less steeply than this is not on its way to zero. Default priors give 0.5 or 1.
 _LEAST_SLOPE = 0.1
 
@@ -29,6 +32,15 @@ class MarginWalk(NamedTuple):
 
     knots: list[Knot]
     end: Array | None = None
+    sighting: Sighting | None = None
+
+
+class Shape(NamedTuple):
+    """ends: for each hyperparameter that runs to a bound, its position in theta and the side, -1 or 1."""
+
+    copula: Copula
+    ends: dict[int, int]
+    trend: VarianceTrend | None
 
 
 def rough_covariance(curvature: Array) -> Array:
@@ -40,30 +52,44 @@ def information(objective: Objective, trial: Trial) -> Array:
     return positive_definite(objective.curvature(trial)[np.ix_(free, free)])
 
 
-def explore(
-    objective: Objective, optimum: Optimum, progress: Progress, known: dict[int, Array]
-) -> tuple[Copula, dict[int, int]]:
-    """The copula, and for each hyperparameter that runs to a bound, its position in theta and the side, -1 or 1.
-
-    Margins whose quantiles are `known` take no walk.
-    """
+def explore(objective: Objective, optimum: Optimum, progress: Progress, known: dict[int, Array]) -> Shape:
+    """Margins whose quantiles are `known` take no walk, and narrow ones take only that upwards."""
     best, free = optimum.trial, objective.system.free
     covariance = rough_covariance(optimum.curvature)
     best.point.response()
+    unknown = [j for j in range(len(free)) if j not in known]
+    narrow = [j for j in unknown if covariance[j, j] < _NARROW**2 and not objective.system.cheap]
+    walks: dict[tuple[int, int], MarginWalk] = {}
     done: list[None] = []
 
-    def walk(job: tuple[int, int]) -> MarginWalk:
-        found = _walk(objective, best, covariance, *job)
-        done.append(None)
-        progress("Exploring the hyperparameters", len(done), len(jobs))
-        return found
+    def trend() -> VarianceTrend | None:
+        seen = [walk.sighting for walk in walks.values() if walk.sighting]
+        return VarianceTrend(Sighting.of(best.point), seen) if seen else None
 
-    jobs = [(j, side) for j in range(len(free)) if j not in known for side in (-1, 1)]
-    walks = objective.system.each(walk, jobs)
+    def take(jobs: list[tuple[int, int]]) -> None:
+        def walk(job: tuple[int, int]) -> MarginWalk:
+            found = _walk(objective, best, covariance, *job, foreseen)
+            done.append(None)
+            progress(
+                "Exploring the hyperparameters", len(done), max(2 * len(unknown) - len(narrow), len(done))
+            )
+            return found
+
+        foreseen = trend()
+        walks.update(zip(jobs, objective.system.each(walk, jobs), strict=True))
+
+    take([(j, side) for j in unknown for side in (1, -1) if side > 0 or j not in narrow])
+    for j in narrow:
+        if (
+            knot := _mirrored(walks[j, 1], best.gradient[free] @ covariance[j] / covariance[j, j])
+        ) is not None:
+            walks[j, -1] = MarginWalk([knot])
+    take([(j, -1) for j in unknown if (j, -1) not in walks])
+
     quantiles = dict(known)
-    for (j, _), down, up in zip(jobs[::2], walks[::2], walks[1::2], strict=True):
-        below, hyper = [(0.0, 0.0, 0.0), *down.knots], objective.system.model.hypers[free[j]]
-        closed = down.end is not None, up.end is not None
+    for j in unknown:
+        down, up, hyper = walks[j, -1], walks[j, 1], objective.system.model.hypers[free[j]]
+        below, closed = [(0.0, 0.0, 0.0), *down.knots], (down.end is not None, up.end is not None)
         if objective.is_sd[free[j]] and not closed[0]:
             below += _towards_zero(hyper.prior, best.theta[free[j]], *below[-2:])
         knots, falls, slopes = np.array(sorted(below + up.knots)).T
@@ -74,8 +100,27 @@ def explore(
     table = np.reshape([quantiles[j] for j in range(len(free))], (len(free), len(SCORES)))
     copula = Copula(table, np.zeros(len(free)), np.linalg.cholesky(correlation))
     # A reparametrisation mixes the entries, so the one at fault is the one that has gone furthest.
-    gone = [walk.end - objective.system.model.initial_theta() for walk in walks if walk.end is not None]
-    return copula, {(i := int(np.abs(away).argmax())): int(np.sign(away[i])) for away in gone}
+    gone = [w.end - objective.system.model.initial_theta() for w in walks.values() if w.end is not None]
+    return Shape(copula, {(i := int(np.abs(away).argmax())): int(np.sign(away[i])) for away in gone}, trend())
+
+
+def _mirrored(walk: MarginWalk, slope_at_mode: float) -> Knot | None:
+    """The knot on the other side of a margin that is nearly normal, or None if this walk shows that it is not.
+
+    The margin is taken to be normal in (exp(bend t) - 1) / bend, as that of a log sd is in the variance or its root.
+    """
+    distance, fall, slope = walk.knots[-1]
+    fall, slope = fall - slope_at_mode * distance, slope - slope_at_mode
+    if walk.end is not None or fall < _LEAST_FALL / 2 or slope <= 0:
+        return None
+    # To second order, slope * distance / (2 fall) is 1 + bend / 2 + bend^2 / 12, with the bend per `distance`.
+    excess = slope * distance / (2 * fall) - 1
+    if abs(excess) > _MOST_EXCESS:
+        return None
+    bend = 2 * excess * (1 - excess / 3)
+    fall *= np.exp(-2 * bend)
+    slope = -2 * fall * (1 + excess - bend) / distance
+    return -distance, fall - slope_at_mode * distance, slope + slope_at_mode
 
 
 def _towards_zero(prior: LogPrior, mode: float, inner: Knot, outer: Knot) -> list[Knot]:
@@ -97,7 +142,9 @@ def _towards_zero(prior: LogPrior, mode: float, inner: Knot, outer: Knot) -> lis
     return knots
 
 
-def _walk(objective: Objective, best: Trial, covariance: Array, j: int, side: int) -> MarginWalk:
+def _walk(
+    objective: Objective, best: Trial, covariance: Array, j: int, side: int, trend: VarianceTrend | None
+) -> MarginWalk:
     """Knots on one side of margin j, with the other entries at their conditional best."""
     free, variance = objective.system.free, covariance[j, j]
     is_sd, direction = objective.is_sd[free], covariance[j] / variance
@@ -117,10 +164,8 @@ def _walk(objective: Objective, best: Trial, covariance: Array, j: int, side: in
         step, tangent = _along_ridge(direction * (last is best), is_sd, j, move)
         theta = last.theta.copy()
         theta[free] += step
-        trial, fall = (
-            objective.near(last, np.clip(theta, objective.lower, objective.upper), _ACCURACY),
-            np.inf,
-        )
+        theta = np.clip(theta, objective.lower, objective.upper)
+        trial, fall = objective.near(last, theta, _ACCURACY, trend if last is best else None), np.inf
         if trial is not None:
             gradient = trial.gradient[free]
             gain, slope = gradient @ others @ gradient / 2, gradient @ tangent
@@ -133,7 +178,7 @@ def _walk(objective: Objective, best: Trial, covariance: Array, j: int, side: in
             continue
         knots.append((side * distance, fall, slope))
         if fall >= _LEAST_FALL:
-            break
+            return MarginWalk(knots, None, Sighting.of(trial.point) if objective.propagate else None)
         if distance == room:
             return MarginWalk(knots, trial.point.theta if side * slope < _LEAST_SLOPE else None)
         last, reached = trial, distance

@@ -11,6 +11,7 @@ from geovary.inference.laplace.marginal_likelihood import Point
 from geovary.inference.laplace.system import System
 from geovary.inference.optimise.reparametrisation import Reparametrisation
 from geovary.inference.propagation.expectation_propagation import Propagated
+from geovary.inference.propagation.trend import VarianceTrend
 from geovary.inference.propagation.without_mode import approximation
 from geovary.parameters.scales import Logit
 
@@ -103,11 +104,14 @@ class Objective:
             point = Propagated.refining(point, self.power)
         return Trial(point, point.value - log_prior, point.theta, point.gradient() - slope)
 
-    def near(self, trial: Trial, theta: Array, tolerance: float) -> Trial | None:
-        """The same, setting out from a trial nearby."""
+    def near(
+        self, trial: Trial, theta: Array, tolerance: float, trend: VarianceTrend | None = None
+    ) -> Trial | None:
+        """The same, setting out from a trial nearby, which is the centre of the `trend`."""
         if self.propagate and isinstance(trial.point, Propagated):
             with suppress(ArithmeticError):
-                return self.at(trial.point.at(self.plain(theta), tolerance))
+                plain = self.plain(theta)
+                return self.at(trial.point.at(plain, tolerance, trend and trend.growth(plain)))
             self.failures += 1
         return self(theta, trial.point.starts_for(self.plain(theta)), tolerance)
 

@@ -6,6 +6,7 @@ that it would have with that row's true likelihood. Every sweep updates all the 
 """
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -22,6 +23,7 @@ from geovary.inference.numerics.fixed_point import Anderson
 from geovary.inference.propagation.tilted import Order, Tilted
 from geovary.sparse import NotPositiveDefinite
 
+X=3
 _MOST_SWEEPS = 40
 # Sweeps end when no row's mean or sd would move by this share of its sd.
 _TOLERANCE = 0.005
@@ -164,7 +166,8 @@ class Propagated(Point):
         """With a `tolerance` of 0 there is at least one sweep."""
         here, share, previous, history = start, 1.0, np.inf, Anderson()
         limits = np.maximum([_OF_MEANS * tolerance, _OF_SDS * tolerance], _TOLERANCE)
-        for sweep in range(_MOST_SWEEPS):
+        sweep, last_step = 0, np.inf
+        while sweep < _MOST_SWEEPS:
             assert here.slope is not None and here.leverage is not None and here.factor is not None
             eta = system.predictor(here.mean, here.theta)
             update = _Update(system, likelihood, eta, here.leverage, here.slope, here.weight, power, coarse)
@@ -174,10 +177,16 @@ class Propagated(Point):
             )
             change = system.push(step)
             errors = np.array([np.abs(change / sds).max(), update.spread])
-            if (sweep or tolerance) and (
-                errors < np.minimum(limits * _GROWTH ** max(sweep - _PATIENCE, 0), _LOOSEST)
-            ).all():
-                break
+            slope = here.slope + update.pull - small_matrices.times(here.weight, change)
+            within = errors < np.minimum(limits * _GROWTH ** max(sweep - _PATIENCE, 0), _LOOSEST)
+            if sweep or tolerance:
+                if within.all():
+                    break
+                # While it is the means that are off, and they close in fast, the factor can stay.
+                if (within[1] or errors[0] > X * errors[1]) and not within[0] and errors[0] < last_step / 3:
+                    here, last_step = replace(here, mean=here.mean + step, slope=slope), errors[0]
+                    continue
+            sweep, last_step = sweep + 1, np.inf if errors.max() < previous / 2 else 0.0
             if errors.max() > previous:
                 share, history = 0.6 * share, Anderson()
             if not np.isfinite(previous := errors.max()) or share < 0.05:
@@ -202,7 +211,6 @@ class Propagated(Point):
         pull_back = prior.times(here.mean)
         depth = prior.centred(here.mean) @ pull_back / 2 - log_mass
         anchor = Expansion(here.mean, eta, depth, here.slope, here.weight, pull_back)
-        slope = here.slope + update.pull - small_matrices.times(here.weight, change)
         mode = Mode(here.mean + step, eta + change, depth, slope, anchor, here.factor, 0.0, 0.0)
         self._hold(system, here.theta, prior, likelihood, mode, here.inverse)
         self.leverage = here.leverage
@@ -212,8 +220,11 @@ class Propagated(Point):
         """From another approximation at the same theta."""
         return cls(point.system, point.prior, point.likelihood, point.component(), 0.0, power)
 
-    def at(self, theta: Array, tolerance: float) -> "Propagated":
-        """The approximation at a nearby theta. Its sites are first moved to where the mean is expected."""
+    def at(self, theta: Array, tolerance: float, growth: Array | None = None) -> "Propagated":
+        """The approximation at a nearby theta. Its sites are first moved to where the mean is expected.
+
+        growth: the factor (P, n) by which each predictor's sd is expected to change, if anything is known of that.
+        """
         system = self.system.at(theta)
         prior, likelihood, weight = system.prior(theta), system.likelihood(theta), self.mode.anchor.weight
         x = self.starts_for(theta)[0]
@@ -224,7 +235,8 @@ class Propagated(Point):
         assert self.leverage is not None
         # Two threads may both work this out, and they find the same.
         coarse = self._coarse = self._coarse or _CoarseRule(self._update, self.leverage)
-        update = _Update(system, likelihood, eta, self.leverage, slope, weight, self.power, coarse)
+        leverage = self.leverage if growth is None else self.leverage * growth * growth[:, None]
+        update = _Update(system, likelihood, eta, leverage, slope, weight, self.power, coarse)
         start = with_sites(system, theta, prior, x, slope + update.pull, weight + update.stiffening)
         tolerance *= _IF_CHEAP if system.cheap else 1
         return Propagated(system, prior, likelihood, start, tolerance, self.power, coarse)
