@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from geovary.arrays import Array, Sparse
 from geovary.fields.base import Field
 from geovary.fields.iid import iid
-from geovary.fields.structure import Constant, Structure, kron, log_and_slope
+from geovary.fields.structure import Constant, Structure, diagonal, kron, log_and_slope
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.scales import Log
 
@@ -90,14 +89,14 @@ class Kronecker(Structure):
         self._split = len(outer.hypers)
         self._hold(
             tuple(kron(a, b) for a in outer.matrices for b in inner.matrices),
-            kron(sparse.eye_array(outer.size), inner.constraints),
+            kron(diagonal(np.ones(outer.size)), inner.constraints),
             kron(outer.basis, inner.basis),
         )
         self.rank = outer.rank * inner.rank
 
     @cached_property
     def flat(self) -> Sparse:
-        return kron(sparse.eye_array(self.outer.size), self.inner.flat)
+        return kron(diagonal(np.ones(self.outer.size)), self.inner.flat)
 
     @cached_property
     def parts(self) -> dict[str, Sparse]:

@@ -6,19 +6,27 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from geovary.arrays import Array
-from geovary.fields.structure import Structure, value_and_slope
+from geovary.arrays import Array, Sparse
+from geovary.fields.structure import Structure, block_diagonal, diagonal, from_dense, value_and_slope
 from geovary.fields.temporal.knots import interpolation
 from geovary.fields.temporal.walks import Recursion
 from geovary.fields.zero_sum import safe_span, zero_sum_basis
 from geovary.parameters.hyper import Hyper
 from geovary.parameters.priors import Prior, beta_density, make_hyper
 from geovary.parameters.scales import Logit
+from geovary.sparse.patterns import coordinates
 
 
 def trend_hyper(term: str, prior: Prior | None = None, fixed: float | None = None) -> Hyper:
     """The share of the field's variance that is a straight line, uniform on (0, 1) by default."""
     return make_hyper(term, "trend", Logit(0.0, 1.0), 0.5, partial(beta_density, 1.0, 1.0), prior, fixed)
+
+
+def _differences(nodes: Array, weights: Array) -> Sparse:
+    """The precision of the weighted differences between consecutive nodes. The last node ends x."""
+    ends = np.array([nodes[:-1], nodes[1:]])
+    places = ends[[0, 1, 0, 1]].ravel(), ends[[0, 1, 1, 0]].ravel()
+    return sparse.csr_array((np.outer([1, 1, -1, -1], weights).ravel(), places), shape=(nodes[-1] + 1,) * 2)
 
 
 class Drift(Structure):
@@ -47,28 +55,26 @@ class Drift(Structure):
         times = np.r_[-before:0, np.linspace(0, periods - 1, knots), periods : periods + after]
         self._span, size = times[-1] - times[0], len(times)
         basis = interpolation(times, np.arange(-before, periods + after))
-        total = basis[before : before + periods].sum(axis=0)
+        rows, columns, shares = coordinates(basis)
+        total = np.bincount(columns, shares * ((before <= rows) & (rows < before + periods)), size)
 
         # The rise from end to end, and the departures from the line between the ends, are independent.
-        steps = sparse.eye_array(size - 1, size, k=1) - sparse.eye_array(size - 1, size)
-        ends = sparse.csr_array(([-1.0, 1.0], ([0, 0], [0, size - 1])), shape=(1, size))
-        chord = ends.T @ ends / self._span
-        matrices = [steps.T @ sparse.diags_array(1 / np.diff(times)) @ steps - chord, chord]
+        chord = _differences(np.array([0, size - 1]), np.array([1 / self._span]))
+        matrices = _differences(np.arange(size), 1 / np.diff(times)) - chord, chord
         line = times - total @ times / periods
-        self._rise, self._line = ends.toarray()[0] / self._span, line
+        self._rise, self._line = np.zeros(size), line
+        self._rise[[0, -1]] = -1 / self._span, 1 / self._span
         self._log_constant = -np.log(np.diff(times)).sum() + math.log(periods**2 / (total @ total))
         if not in_basis:
-            self._hold(tuple(map(sparse.csr_array, matrices)), sparse.csr_array(total[None]), basis)
+            self._hold(matrices, from_dense(total[None]), basis)
             return
-        inner = (
-            sparse.diags_array(1 / total[before : before + knots])
-            @ zero_sum_basis(knots, safe_span(knots, 1))[0]
-        )
-        change = sparse.block_diag([sparse.eye_array(before), inner, sparse.eye_array(after)], "csr")
-        gram = (change.T @ change).toarray()
+        inner = diagonal(1 / total[before : before + knots]) @ zero_sum_basis(knots, safe_span(knots, 1))[0]
+        change = block_diagonal([diagonal(np.ones(before)), inner, diagonal(np.ones(after))])
+        back = change.T.tocsr()
+        gram = (back @ change).toarray()
         self._log_constant += np.linalg.slogdet(gram)[1]
-        self._rise, self._line = self._rise @ change, np.linalg.solve(gram, change.T @ line)
-        self._hold(tuple(sparse.csr_array(change.T @ m @ change) for m in matrices), None, basis @ change)
+        self._rise, self._line = back @ self._rise, np.linalg.solve(gram, back @ line)
+        self._hold(tuple(back @ matrix @ change for matrix in matrices), None, basis @ change)
 
     def _chord_variance(self, theta: Array) -> tuple[float, Array]:
         """The variance of the rise from end to end, per period, and the derivative of its log."""

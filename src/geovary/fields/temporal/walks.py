@@ -10,7 +10,7 @@ from scipy.linalg import lapack, toeplitz
 
 from geovary.arrays import Array, Sparse
 from geovary.errors import GeovaryError
-from geovary.fields.structure import Constant, Structure
+from geovary.fields.structure import Constant, Structure, block_diagonal, diagonal, from_dense
 from geovary.fields.zero_sum import safe_span, zero_sum_basis
 
 Start = Literal["centred", "flat", "proper"]
@@ -97,16 +97,16 @@ class Walk(Constant):
         settled = np.vstack([total / math.sqrt(r.periods), anchors]) @ paths
         log_determinant += noise.shape[0] * math.log(variance) + np.linalg.slogdet(settled @ settled.T)[1]
         if len(anchors):
-            noise = sparse.vstack([noise, sparse.csr_array(anchors)], format="csr")
+            noise = sparse.vstack([noise, from_dense(anchors)], format="csr")
 
         flat = paths @ np.linalg.svd(settled)[2][len(settled) :].T if len(settled) else paths
         basis = constraints = None
         if centred and (in_basis or r.periods == 1):
             inner, log_volume = zero_sum_basis(r.periods, 1 if r.haar else safe_span(r.periods, r.order))
-            basis = sparse.block_diag([sparse.eye_array(r.before), inner, sparse.eye_array(r.after)], "csr")
+            basis = block_diagonal([diagonal(np.ones(r.before)), inner, diagonal(np.ones(r.after))])
             log_determinant += log_volume
         elif centred:
-            constraints = sparse.csr_array(total)
+            constraints = from_dense(total)
         elif not r.anchored and r.coefficients == (1.0, -1.0):
             # The first value and the departures from it: the flat prior then has density 1 in that value.
             others = np.delete(np.arange(r.length), r.before)
