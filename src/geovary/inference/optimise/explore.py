@@ -57,6 +57,8 @@ def explore(objective: Objective, optimum: Optimum, progress: Progress, known: d
     best, free = optimum.trial, objective.system.free
     covariance = rough_covariance(optimum.curvature)
     best.point.response()
+    # The search stops a little short of the mode.
+    leanings = covariance @ best.gradient[free] / np.diag(covariance)
     unknown = [j for j in range(len(free)) if j not in known]
     narrow = [j for j in unknown if covariance[j, j] < _NARROW**2 and not objective.system.cheap]
     walks: dict[tuple[int, int], MarginWalk] = {}
@@ -78,18 +80,18 @@ def explore(objective: Objective, optimum: Optimum, progress: Progress, known: d
         foreseen = trend()
         walks.update(zip(jobs, objective.system.each(walk, jobs), strict=True))
 
-    take([(j, side) for j in unknown for side in (1, -1) if side > 0 or j not in narrow])
+    # Under propagation, the walks upwards make those downwards cheaper.
+    later = unknown if objective.propagate else narrow
+    take([(j, side) for j in unknown for side in (1, -1) if side > 0 or j not in later])
     for j in narrow:
-        if (
-            knot := _mirrored(walks[j, 1], best.gradient[free] @ covariance[j] / covariance[j, j])
-        ) is not None:
+        if (knot := _mirrored(walks[j, 1], leanings[j])) is not None:
             walks[j, -1] = MarginWalk([knot])
     take([(j, -1) for j in unknown if (j, -1) not in walks])
 
     quantiles = dict(known)
     for j in unknown:
         down, up, hyper = walks[j, -1], walks[j, 1], objective.system.model.hypers[free[j]]
-        below, closed = [(0.0, 0.0, 0.0), *down.knots], (down.end is not None, up.end is not None)
+        below, closed = [(0.0, 0.0, leanings[j]), *down.knots], (down.end is not None, up.end is not None)
         if objective.is_sd[free[j]] and not closed[0]:
             below += _towards_zero(hyper.prior, best.theta[free[j]], *below[-2:])
         knots, falls, slopes = np.array(sorted(below + up.knots)).T
@@ -169,6 +171,7 @@ def _walk(
         if trial is not None:
             gradient = trial.gradient[free]
             gain, slope = gradient @ others @ gradient / 2, gradient @ tangent
+            slope -= 2 * gain / (side * distance)  # the gain grows as the square of the distance
             if gain > _OFF_RIDGE:
                 trial = minimise(objective, trial, np.delete(free, j), _OFF_RIDGE / 2).trial
                 gain, slope = _back_on_ridge(objective, trial, j)

@@ -6,7 +6,6 @@ that it would have with that row's true likelihood. Every sweep updates all the 
 """
 
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -23,7 +22,6 @@ from geovary.inference.numerics.fixed_point import Anderson
 from geovary.inference.propagation.tilted import Order, Tilted
 from geovary.sparse import NotPositiveDefinite
 
-X=3
 _MOST_SWEEPS = 40
 # Sweeps end when no row's mean or sd would move by this share of its sd.
 _TOLERANCE = 0.005
@@ -35,6 +33,8 @@ _LEFT = 0.3
 _IF_CHEAP = 0.25
 # A few rows can take very long to settle. After so many sweeps the tolerance grows with each, up to a limit.
 _PATIENCE, _GROWTH, _LOOSEST = 4, 1.3, 0.3
+# Before the first sweep at a new theta, the mean takes steps on the old factor while they exceed this many sds.
+_MOST_APPROACHES, _NEAR_ENOUGH = 6, 0.05
 # Nodes along each predictor that are tried in place of the usual number, and how far a variance may then grow.
 _FEWER_NODES, _MOST_GROWTH = (4, 5, 7, 10), 2.0
 
@@ -120,6 +120,10 @@ class _CoarseRule:
         return None if grown.any() else self._orders[block]
 
 
+def _sds(leverage: Array) -> Array:
+    return np.sqrt(np.einsum("ppn->pn", leverage) + 1e-10)
+
+
 def with_sites(
     system: System, theta: Array, prior: PriorPrecision, x: Array, slope: Array, weight: Array
 ) -> Component:
@@ -166,27 +170,17 @@ class Propagated(Point):
         """With a `tolerance` of 0 there is at least one sweep."""
         here, share, previous, history = start, 1.0, np.inf, Anderson()
         limits = np.maximum([_OF_MEANS * tolerance, _OF_SDS * tolerance], _TOLERANCE)
-        sweep, last_step = 0, np.inf
-        while sweep < _MOST_SWEEPS:
+        for sweep in range(_MOST_SWEEPS):
             assert here.slope is not None and here.leverage is not None and here.factor is not None
             eta = system.predictor(here.mean, here.theta)
             update = _Update(system, likelihood, eta, here.leverage, here.slope, here.weight, power, coarse)
-            step, sds = (
-                here.factor.solve(system.pull(update.pull)),
-                np.sqrt(np.einsum("ppn->pn", here.leverage) + 1e-10),
-            )
+            step, sds = here.factor.solve(system.pull(update.pull)), _sds(here.leverage)
             change = system.push(step)
             errors = np.array([np.abs(change / sds).max(), update.spread])
-            slope = here.slope + update.pull - small_matrices.times(here.weight, change)
-            within = errors < np.minimum(limits * _GROWTH ** max(sweep - _PATIENCE, 0), _LOOSEST)
-            if sweep or tolerance:
-                if within.all():
-                    break
-                # While it is the means that are off, and they close in fast, the factor can stay.
-                if (within[1] or errors[0] > X * errors[1]) and not within[0] and errors[0] < last_step / 3:
-                    here, last_step = replace(here, mean=here.mean + step, slope=slope), errors[0]
-                    continue
-            sweep, last_step = sweep + 1, np.inf if errors.max() < previous / 2 else 0.0
+            if (sweep or tolerance) and (
+                errors < np.minimum(limits * _GROWTH ** max(sweep - _PATIENCE, 0), _LOOSEST)
+            ).all():
+                break
             if errors.max() > previous:
                 share, history = 0.6 * share, Anderson()
             if not np.isfinite(previous := errors.max()) or share < 0.05:
@@ -211,6 +205,7 @@ class Propagated(Point):
         pull_back = prior.times(here.mean)
         depth = prior.centred(here.mean) @ pull_back / 2 - log_mass
         anchor = Expansion(here.mean, eta, depth, here.slope, here.weight, pull_back)
+        slope = here.slope + update.pull - small_matrices.times(here.weight, change)
         mode = Mode(here.mean + step, eta + change, depth, slope, anchor, here.factor, 0.0, 0.0)
         self._hold(system, here.theta, prior, likelihood, mode, here.inverse)
         self.leverage = here.leverage
@@ -237,8 +232,21 @@ class Propagated(Point):
         coarse = self._coarse = self._coarse or _CoarseRule(self._update, self.leverage)
         leverage = self.leverage if growth is None else self.leverage * growth * growth[:, None]
         update = _Update(system, likelihood, eta, leverage, slope, weight, self.power, coarse)
-        start = with_sites(system, theta, prior, x, slope + update.pull, weight + update.stiffening)
         tolerance *= _IF_CHEAP if system.cheap else 1
+        for _ in range(0 if system.cheap else _MOST_APPROACHES):
+            # The factor at hand is near enough to bring the mean, and with it the curvatures, closer.
+            residual = system.pull(slope + update.pull) - prior.times(x)
+            step = self.mode.factor.solve(residual)
+            change = system.push(step)
+            bent = small_matrices.times(weight + update.stiffening, change)
+            share = (
+                residual @ step / (step @ prior.pieces.product(prior.weights, step) + np.vdot(change, bent))
+            )
+            if not (share > 0 and np.abs(share * change / _sds(leverage)).max() > _NEAR_ENOUGH):
+                break
+            x, eta, slope = x + share * step, eta + share * change, slope + update.pull - share * bent
+            update = _Update(system, likelihood, eta, leverage, slope, weight, self.power, coarse)
+        start = with_sites(system, theta, prior, x, slope + update.pull, weight + update.stiffening)
         return Propagated(system, prior, likelihood, start, tolerance, self.power, coarse)
 
     @property
