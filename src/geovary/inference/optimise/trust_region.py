@@ -1,5 +1,6 @@
 """Newton's method over theta, on the average information sharpened by secants, in a trust region."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -72,7 +73,9 @@ def minimise(
             continue
         if radius < _LONGEST_STEP:
             step = _boxed_step(curvature, gradient, room, np.where(bounded, radius, np.inf))
-        accuracy = float(np.clip(0.03 * np.sqrt(max(gain, 0)), floor, 1.0))
+        # A mode's gap is a generous bound, whereas that of a propagation shows in the gradient.
+        share, most = (0.03, 1.0) if objective.propagate else (0.3, 3.0)
+        accuracy = min(max(share * math.sqrt(max(gain, 0)), floor), most)
         there, length = _line_search(objective, here, free, step, accuracy, rounding.sum())
         tick()
         setbacks += length < 0.1
