@@ -26,7 +26,8 @@ def infer(model: LatentModel, method: str = "bayes", settings: Settings = Settin
             from geovary.inference import mcmc
 
             return mcmc.sample(model, settings)
-        system = System(model, method, asked=settings.asked)
+        system = settings.handover.system_for(model, method) if settings.handover else None
+        system = system or System(model, method, asked=settings.asked)
         return (bayes.integrate if method == "bayes" else ml.maximise)(system, settings)
 
 

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from geovary.arrays import Array, Sparse
 from geovary.inference.guide import Guide
+from geovary.inference.handover import Handover
 
 # Takes the stage in words, the steps done in it, and their total where that is known.
 Progress: TypeAlias = Callable[[str, int, int | None], None]
@@ -20,6 +21,7 @@ class Settings:
     """threads: None uses every core; results do not depend on it.
 
     start: a theta to search from, such as that of a fit to similar data.
+    handover: from a rough fit of the same rows, such as that on a coarser mesh.
     guide: the margins of a fit with the same hyperparameters, which spare "bayes" its walks. Any other is ignored.
     asked: for each predictor, further rows over x whose variances will be asked for, and so are worth storing.
     draws, chains, seed: for "mcmc"; draws are per chain.
@@ -29,6 +31,7 @@ class Settings:
     threads: int | None = None
     progress: Progress = _silent
     start: Array | None = None
+    handover: Handover | None = None
     guide: Guide | None = None
     asked: tuple[Sparse, ...] = ()
     draws: int = 1000

@@ -55,9 +55,10 @@ def expand(prior: PriorPrecision, likelihood: Likelihood, x: Array, eta: Array) 
     return Expansion(x, eta, prior.centred(x) @ pull_back / 2 - total, gradient, weight, pull_back)
 
 
-def first_guess(system: System, theta: Array) -> Array:
-    """One penalised least-squares step from the family's rough predictor."""
-    system, rough = system.at(theta), system.model.family.start(system.model.response)
+def first_guess(system: System, theta: Array, predictors: Array | None = None) -> Array:
+    """One penalised least-squares step from these predictors, or from the family's rough ones."""
+    system = system.at(theta)
+    rough = system.model.family.start(system.model.response) if predictors is None else predictors
     if system.tied is not None:  # the tied effects give such a predictor its level
         rough = np.where(system.tied.parts[:, None], system.model.offset, rough)
     _, gradient, weight = system.likelihood(theta).expand(rough)

@@ -44,7 +44,7 @@ def optimise(
     def unsound(trial: Trial) -> bool:
         return may_propagate and _nearly_flat(trial)
 
-    best = minimise(objective, first_trial(objective, theta), system.free, tolerance, tick, unsound)
+    best = minimise(objective, _opening(objective, theta, settings), system.free, tolerance, tick, unsound)
     if may_propagate and not best.converged:
         propagated = _by_propagation(objective, best, tick)
         best = propagated or minimise(objective, best.trial, system.free, tolerance, tick)
@@ -113,7 +113,15 @@ def _log_mass(objective: Objective, optimum: Optimum) -> float:
     return float(width - optimum.trial.value)
 
 
-def first_trial(objective: Objective, theta: Array) -> Trial:
+def _opening(objective: Objective, theta: Array, settings: Settings) -> Trial:
+    """The first trial of a search: the last evaluation of a rough fit of this model, or else one at theta."""
+    if (handover := settings.handover) is None:
+        return first_trial(objective, theta)
+    point = handover.release()
+    return (point and objective.at(point)) or first_trial(objective, theta, handover.predictors)
+
+
+def first_trial(objective: Objective, theta: Array, predictors: Array | None = None) -> Trial:
     """The objective at these hyperparameters with nothing known yet of the latent vector."""
     system, trial = objective.system, None
     try:
@@ -125,7 +133,7 @@ def first_trial(objective: Objective, theta: Array) -> Trial:
             theta[system.n_hypers :] = np.where(
                 chosen.held[outer], chosen.mean[outer], theta[system.n_hypers :]
             )
-        trial = objective(theta, [first_guess(system, theta), np.zeros(system.size)], 0.3)
+        trial = objective(theta, [first_guess(system, theta, predictors), np.zeros(system.size)], 0.3)
     except ArithmeticError:
         pass
     if trial is None:

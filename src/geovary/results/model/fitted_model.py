@@ -38,7 +38,12 @@ class FittedModel:
             model.design = design
         self.model, self.posterior, self.notes = model, posterior, tuple(notes)
         self.settings = replace(
-            settings or Settings(), progress=Settings().progress, start=None, guide=None, asked=()
+            settings or Settings(),
+            progress=Settings().progress,
+            start=None,
+            handover=None,
+            guide=None,
+            asked=(),
         )
         self.cache: dict[Any, Any] = {}
         self.last_comparison: pd.DataFrame | None = None
