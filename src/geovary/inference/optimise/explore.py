@@ -171,7 +171,8 @@ def _walk(
         if trial is not None:
             gradient = trial.gradient[free]
             gain, slope = gradient @ others @ gradient / 2, gradient @ tangent
-            slope -= 2 * gain / (side * distance)  # the gain grows as the square of the distance
+            # The gain grows as the square of the distance, or on an sd's way down, of the variance lost.
+            slope -= 2 * side * gain / (np.expm1(2 * distance) / 2 if is_sd[j] and side < 0 else distance)
             if gain > _OFF_RIDGE:
                 trial = minimise(objective, trial, np.delete(free, j), _OFF_RIDGE / 2).trial
                 gain, slope = _back_on_ridge(objective, trial, j)
