@@ -146,11 +146,13 @@ def test_the_posterior_is_integrated_over_the_loading(method, tolerance):
 
 def test_the_nested_approximation_agrees_with_the_sampler_for_counts():
     model = joint_studies.panel_model(terms="space(0 + x, share='s')")
-    nested, sampled = model.fit(threads=1), model.fit("mcmc", chains=2, draws=600, threads=1)
-    for result in (lambda both: both.loadings(), lambda both: both["b"].coef("x")):
-        ours, theirs = result(nested), result(sampled)
-        assert np.abs((ours.estimate - theirs.estimate) / theirs.sd).max() < 0.2
-        np.testing.assert_allclose(ours.sd, theirs.sd, rtol=0.15)
+    nested, sampled = model.fit(threads=1), model.fit("mcmc", chains=2, draws=1500, threads=1)
+    ours, theirs = nested["b"].coef("x"), sampled["b"].coef("x")
+    assert np.abs((ours.estimate - theirs.estimate) / theirs.sd).max() < 0.2
+    np.testing.assert_allclose(ours.sd, theirs.sd, rtol=0.15)
+    # A far tail decides the loading's sd, which the sampler puts at 0.32 to 0.47 by its seed. Its interval is steady.
+    ours, theirs = (both.loadings()[["estimate", "lower", "upper"]] for both in (nested, sampled))
+    np.testing.assert_allclose(ours, theirs, rtol=0.1)
     assert nested.criteria().waic == pytest.approx(sampled.criteria().waic, abs=2)
 
 

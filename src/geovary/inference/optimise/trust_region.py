@@ -47,6 +47,10 @@ def minimise(
     if not len(free):
         exact = objective(here.theta, [here.point.mode.x], floor) if here.point.mode.gap > floor else here
         return Optimum(exact or here, np.zeros((0, 0)), np.zeros(0), True)
+    # The gap is a generous bound where there is one mode. That of a propagation shows in the gradient.
+    share, most = (
+        (0.3, 3.0) if objective.system.model.family.concave and not objective.propagate else (0.03, 1.0)
+    )
     setbacks = 0
     for _ in range(_MOST_ITERATIONS):
         theta, gradient = here.theta[free], here.gradient[free]
@@ -73,8 +77,6 @@ def minimise(
             continue
         if radius < _LONGEST_STEP:
             step = _boxed_step(curvature, gradient, room, np.where(bounded, radius, np.inf))
-        # A mode's gap is a generous bound, whereas that of a propagation shows in the gradient.
-        share, most = (0.03, 1.0) if objective.propagate else (0.3, 3.0)
         accuracy = min(max(share * math.sqrt(max(gain, 0)), floor), most)
         there, length = _line_search(objective, here, free, step, accuracy, rounding.sum())
         tick()
