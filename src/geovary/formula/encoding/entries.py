@@ -102,12 +102,11 @@ def assemble(blocks: Sequence[Block], shape: tuple[int, int]) -> Sparse:
     for block in blocks:
         columns, values = block.entries.columns, block.entries.values
         rows = every if block.rows is None else np.ascontiguousarray(block.rows, np.int64)
-        if len(rows) != len(columns) or (values is not None and values.shape != columns.shape):
-            raise ValueError("A block needs the same rows in its columns and its values.")
+        assert len(rows) == len(columns), "the kernels check no bounds"
         place = rows, columns.shape[1], np.ascontiguousarray(columns, np.int64).ravel()
-        values = np.zeros(0) if values is None else np.ascontiguousarray(values, float).ravel()
+        values = np.zeros(0) if values is None else np.broadcast_to(values, columns.shape)
         _count(*place, lengths[2:])
-        parts.append((*place, block.start, values))
+        parts.append((*place, block.start, np.ascontiguousarray(values, float).ravel()))
     # Each row's place to write moves from its start to its end, which is the next row's start.
     starts = np.cumsum(lengths)
     indices, data = np.empty(starts[-1], np.int32), np.empty(starts[-1])
