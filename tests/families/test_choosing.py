@@ -21,6 +21,9 @@ def test_names_ignore_case_and_punctuation():
     ("make", "message"),
     [
         (lambda: f.resolve("poison"), "Did you mean 'poisson'"),
+        (lambda: f.resolve("quasipoisson"), "Did you mean 'nbinom1'"),
+        (lambda: f.resolve("Quasi-binomial"), "Did you mean 'betabinomial'"),
+        (lambda: f.resolve("logistic"), "Did you mean 'binomial'"),
         (lambda: f.resolve(3), "no family 3.*gaussian, student"),
         (lambda: f.binomial(link="log"), "no link 'log'.*'probit'"),
         (lambda: f.binomial("probit"), "by name: link="),
@@ -101,3 +104,11 @@ def test_an_unsuitable_response_is_refused_by_name(name, values, trials, message
     response = Response(np.array(values, float), None if trials is None else np.array(trials, float))
     with pytest.raises(gv.GeovaryError, match=f"'catch'.*{message}"):
         f.resolve(name).check(response, "catch", np.array(["a", "b", "c"]))
+
+
+def test_a_response_coded_1_and_2_is_told_how_to_name_its_event():
+    table = {"ill": [1, 2, 2, 1, 2, 2, 2, 1]}
+    with pytest.raises(gv.GeovaryError, match=r"as in \(ill == 2\) ~ x"):
+        gv.fit("ill ~ 1", table, family="binomial")
+    fit = gv.fit("(ill == 2) ~ 1", table, family="binomial", method="ml")
+    assert fit.fixed()["estimate"].item() == pytest.approx(np.log(5 / 3), abs=1e-3)

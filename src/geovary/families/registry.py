@@ -75,6 +75,8 @@ def _key(name: str) -> str:
 
 
 _KINDS = {_key(name): kind for kind, aliases in _TABLE.items() for name in (kind.name, *aliases)}
+# Names from other tools. Each is only suggested, as it means a slightly different model there.
+_NEAREST_KINDS = {"quasipoisson": Nbinom1, "quasibinomial": Betabinomial, "logistic": Binomial}
 
 
 def _kind(name: object) -> type[Family]:
@@ -90,7 +92,8 @@ def _kind(name: object) -> type[Family]:
                 names=", ".join(name for name in NAMES if name.startswith("delta")),
             )
         )
-    hint = did_you_mean(_KINDS[close].name for close in nearest(key, _KINDS)[:1])
+    kinds = _KINDS | _NEAREST_KINDS
+    hint = did_you_mean(kinds[close].name for close in nearest(key, kinds)[:1])
     raise GeovaryError(
         f"There is no family {name!r}. {hint}Choose from {', '.join(NAMES)}; "
         "or, for options, pass an object such as gv.families.binomial(link='probit')."

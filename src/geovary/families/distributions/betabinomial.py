@@ -92,7 +92,7 @@ class Betabinomial(Binomial):
 
     name = "betabinomial"
     concave = False
-    overdispersion_advice = "Let phi be estimated, or look for outliers and missing covariates."
+    overdispersion_advice = tr("Let phi be estimated, or look for outliers and missing covariates.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

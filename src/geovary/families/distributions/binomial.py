@@ -13,7 +13,7 @@ from geovary.families.likelihood import Univariate
 from geovary.families.links import LINKS, PROBABILITY_LINKS, ProbabilityLink
 from geovary.families.response import Response
 from geovary.families.response_checks import Checks
-from geovary.translation import tr
+from geovary.translation import sentences, tr
 
 
 class BinomialLikelihood(Univariate):
@@ -76,9 +76,15 @@ class Binomial(Counts):
             ),
         )
         if trials is None:
-            checks.refuse(
-                y > 1, "values above 1", tr('Name the column of totals in trials=, or use family="nbinom2".')
-            )
+            advice = tr('Name the column of totals in trials=, or use family="nbinom2".')
+            if y.max() > 1 and ((y == y.min()) | (y == y.max())).all():
+                coded = tr(
+                    "Say which value is the event, as in ({name} == {largest:g}) ~ x, if these mean yes and no.",
+                    name=checks.column if checks.column.isidentifier() else "y",
+                    largest=y.max(),
+                )
+                advice = sentences(coded, advice)
+            checks.refuse(y > 1, "values above 1", advice)
         else:
             checks.refuse(
                 ~np.isfinite(trials) | (trials < 1) | (trials != np.round(trials)),

@@ -216,7 +216,7 @@ class DeltaGamma(Delta):
     positive = Gamma
 
     def outlier_advice(self, name: str, response: Response, skewed: bool) -> str:
-        return 'If they are right, try family="delta_lognormal", whose upper tail is longer.'
+        return tr('If they are right, try family="delta_lognormal", whose upper tail is longer.')
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -293,7 +293,7 @@ class DeltaTruncatedPoisson(Delta):
     name = "delta_truncated_poisson"
     positive = TruncatedPoisson
     support = Support.COUNTS
-    overdispersion_advice = 'Refit with family="delta_truncated_nbinom2".'
+    overdispersion_advice = tr('Refit with family="delta_truncated_nbinom2".')
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -197,4 +197,4 @@ class Gengamma(Family):
         return np.broadcast_to(sd**2 * zeta(2, 1 / square) / square, eta.shape[1:])
 
     def outlier_advice(self, name: str, response: Response, skewed: bool) -> str:
-        return f'If they are right, model log({name}) with family="student".'
+        return tr('If they are right, model log({name}) with family="student".', name=name)

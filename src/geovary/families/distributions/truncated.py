@@ -163,7 +163,7 @@ class TruncatedPoisson(Truncated):
 
     name = "truncated_poisson"
     concave = True
-    overdispersion_advice = 'Refit with family="truncated_nbinom2".'
+    overdispersion_advice = tr('Refit with family="truncated_nbinom2".')
 
     @cached_property
     def whole(self) -> Poisson:
