@@ -1,206 +1,275 @@
-"""Times every public call and command at a usual size and at ten times that, on simulated data.
+"""Times every family, term, method, public call, command and step of the app, at a usual size and at ten times that.
 
-    python benchmarks/width.py [WORD ...] [--usual] [--once]
+    python benchmarks/width.py [WORD ...] [--routes ROUTE ...] [--sizes usual tenfold] [--jobs N] [--out FILE.csv]
 
-Words pick the calls whose names hold one of them. --usual leaves out the larger size.
---once runs each call only once, so the usual size also pays for imports.
-Times are CPU seconds, with nothing cached from an earlier call. `growth` is the larger size's time over the
-usual one's, and `of_fit` is the call's time over the fit's, at the last size run.
-width_models.py does the same for every family and kind of term.
+Words pick the models and calls whose names hold one of them. The data are simulated (width_studies.py).
+Each model of width_models.py takes these routes:
+
+    bayes, ml, reml     the fit by that method, from Python
+    mcmc                the same, with one chain of 100 draws and its warm-up
+    predict, criteria   those of the "bayes" fit
+    command             `geovary fit` with every file that it writes, in a process that has already started
+    app                 from the Fit button to the report, on one running server
+
+The Poisson model also takes the last two with each method. The other routes have their own lists:
+
+    calls               every public call (width_calls.py), with nothing kept from an earlier one
+    processes           every command as a whole process, start-up included
+    steps               every screen and study of the app (width_app.py)
+
+Times are CPU seconds. Each job keeps to one core where the system allows that, so that jobs can run side by side.
+`of_poisson` divides a family's time by Poisson's, and `growth` divides the larger size's time by the usual one's.
 """
 
 import argparse
+import gc
+import inspect
+import io
+import multiprocessing
+import os
 import sys
 import tempfile
+import time
+import warnings
+from collections.abc import Mapping
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stderr, redirect_stdout
+from functools import cache, partial
 from pathlib import Path
 
 import pandas as pd
-from processes import GEOVARY, cpu_seconds, run_quietly
-from simulate import area_panel, point_survey
+from matplotlib.figure import Figure
+from processes import cpu_seconds
+from width_app import serving
+from width_calls import CALLS, COMMANDS, flags
+from width_models import FAMILIES, MODELS
+from width_studies import Panel, Survey
 
 import geovary as gv
+from geovary.api.analysis_spec import AnalysisSpec
+from geovary.cli.commands import geovary
+from geovary.inference.methods import METHODS
+from geovary.sparse import threads
 
-PANEL = "cases ~ offset(log(pop)) + vary(x1 + x2)"
-SURVEY = "catch ~ 0 + factor(year) + s(depth) + space(1 + heat) + spacetime(1)"
-
-
-def command(*words):
-    return lambda: run_quietly([*GEOVARY, *words])
-
-
-def drawn(figure, folder):
-    return lambda: figure().savefig(folder / "figure.png")
-
-
-def shared_calls(fit, name, folder):
-    """The calls that are the same on areas and on a mesh."""
-    saved = fit.save(folder / "model.geovary")
-    return {
-        "fixed": fit.fixed,
-        "vcov": fit.vcov,
-        "hyper": fit.hyper,
-        "edf": fit.edf,
-        "criteria": fit.criteria,
-        "goodness_of_fit": fit.goodness_of_fit,
-        "summary": fit.summary,
-        "findings": fit.findings,
-        "methods_text": fit.methods_text,
-        "coef": lambda: fit.coef(name),
-        "coef, averaged over space": lambda: fit.coef(name, average="space"),
-        "effect": lambda: fit.effect(f"space({name})"),
-        "effect on the response": lambda: fit.effect(name, scale="response", others="averaged"),
-        "predict": fit.predict,
-        "predict, exceedance": lambda: fit.predict(threshold=5, interval="observation"),
-        "predict, observations": lambda: fit.predict(interval="observation"),
-        "draws": fit.draws,
-        "draws of a coefficient": lambda: fit.draws(coef=name),
-        "simulate": lambda: fit.simulate(100),
-        "residuals": fit.residuals,
-        "check": fit.check,
-        "importance": fit.importance,
-        "varies": fit.varies,
-        "placebo": lambda: fit.placebo(name, n=2),
-        "bands": lambda: fit.bands(name),
-        "excursions": lambda: fit.excursions(name),
-        "sensitivity": fit.sensitivity,
-        "cross_validate": lambda: gv.cross_validate(fit, scheme="space"),
-        "cross_validate, a forecast": lambda: gv.cross_validate(fit, scheme="forecast", horizon=1),
-        "ladder": lambda: gv.ladder(fit),
-        "save": lambda: fit.save(saved),
-        "load": lambda: gv.load(saved),
-        "plot.map": drawn(lambda: fit.plot.map(name), folder),
-        "plot.residuals": drawn(lambda: fit.plot.residuals(), folder),
-        "plot.forest": drawn(lambda: fit.plot.forest(), folder),
-        "plot.importance": drawn(lambda: fit.plot.importance(), folder),
-        "plot.fit": drawn(lambda: fit.plot.fit(), folder),
-        "plot.residual_map": drawn(lambda: fit.plot.residual_map(), folder),
-        "report": lambda: fit.report(folder / "report.html"),
-        "export": lambda: fit.export(folder / "export"),
-    }
+MODEL_ROUTES = (*METHODS, "predict", "criteria", "command")
+ROUTES = (*MODEL_ROUTES, "app", "calls", "processes", "steps")
+SIZES = {"usual": 1, "tenfold": 10}
+SHORT_CHAIN = {"draws": 100, "chains": 1}
+# A quick call is repeated until it has taken this many seconds in all, and its least time counts.
+ENOUGH, MOST_RUNS = 0.1, 4
+# Below this many seconds at the larger size, a call's growth is mostly noise.
+MEASURABLE = 0.05
 
 
-def on_areas(scale, folder):
-    table, polygons = area_panel(300 * scale, 6)
-    table = table.assign(
-        region=table["id"].str[-1], deaths=table["cases"].groupby(table["id"]).shift(fill_value=3)
+@cache
+def study_of(kind, size, folder):
+    return kind(SIZES[size], Path(tempfile.mkdtemp(dir=folder)))
+
+
+def least_seconds(call, *arguments):
+    """A run that imports something does not count. Before each run, a fit forgets what it has worked out."""
+    times = []
+    while sum(times) < ENOUGH and len(times) < MOST_RUNS:
+        for argument in arguments:
+            forget(argument)
+        modules, start = len(sys.modules), cpu_seconds()
+        if isinstance(result := call(*arguments), Figure):
+            result.savefig(io.BytesIO(), format="png")
+        times += [cpu_seconds() - start] * (len(sys.modules) == modules)
+    return min(times)
+
+
+def forget(fit):
+    for one in fit.values() if isinstance(fit, Mapping) else ():
+        forget(one)
+    if isinstance(fit, gv.Fit):
+        fit.cache.clear()
+        if hasattr(fit.posterior, "mix"):  # which drops the inverses that it has widened
+            fit.posterior.mix(fit.posterior.weights, fit.posterior.components)
+
+
+def command(case, study, method):
+    options = {"formula": case.formula, "family": case.family, "method": method, "out": study.folder / "out"}
+    words = flags(options | case.options | study.where | (SHORT_CHAIN if method == "mcmc" else {}))
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        geovary.main(["fit", str(study.rows), *words], standalone_mode=False)
+
+
+def methods_of(name):
+    """The methods that a model takes through the command line and the app, by the name that each is listed under."""
+    return {name: "bayes"} | {f"{name}, {method}": method for method in METHODS[1:] if name == "poisson"}
+
+
+def time_model(name, routes, size, folder):
+    case, fits = MODELS[name], {}
+    study = study_of(case.study, size, folder)
+
+    def fit(method):
+        options = case.options | study.where | (SHORT_CHAIN if method == "mcmc" else {})
+        analysis = AnalysisSpec("", formula=(case.formula,), family=case.family, method=method, **options)
+        fits[method] = analysis.fit(study.table, study.space)
+
+    for route in routes:
+        if route in METHODS:
+            yield route, name, least_seconds(fit, route)
+        elif route == "command":
+            for label, method in methods_of(name).items():
+                gc.collect()  # a command sets aside every object for good, garbage too
+                yield route, label, least_seconds(command, case, study, method)
+        else:
+            if "bayes" not in fits:
+                fit("bayes")
+            yield route, name, least_seconds(getattr(gv.Fit, route), fits["bayes"])
+
+
+def time_calls(route, kind, names, size, folder):
+    study, calls = study_of(kind, size, folder), (CALLS if route == "calls" else COMMANDS)[kind]
+    for name in names:
+        arguments = [getattr(study, argument) for argument in inspect.signature(calls[name]).parameters]
+        yield route, f"{name} ({kind.__name__.lower()})", least_seconds(calls[name], *arguments)
+
+
+def time_app(names, routes, sizes, folder):
+    def seconds(call):
+        start = app.cpu_seconds()
+        call()
+        return app.cpu_seconds() - start
+
+    with serving(Path(folder) / "app") as app:
+        app.request("data")
+        yield "processes", "app, to its first screen", app.cpu_seconds(), "usual"
+        app.load(study_of(Panel, "usual", folder))
+        app.act("delete", app.fit(MODELS["poisson"]))  # the worker loads its libraries
+        for size in sizes:
+            for kind in Panel, Survey:
+                study = study_of(kind, size, folder)
+                for step, call in app.tour(study) if "steps" in routes else ():
+                    yield "steps", f"{step} ({kind.__name__.lower()})", seconds(call), size
+                app.load(study)
+                for name in (name for name in names if "app" in routes and MODELS[name].study is kind):
+                    for label, method in methods_of(name).items():
+                        start = app.cpu_seconds()
+                        number = app.fit(MODELS[name], method)
+                        yield "app", label, app.cpu_seconds() - start, size
+                        app.act("delete", number)
+
+
+def in_each_size(job, sizes, folder):
+    return ((*row, size) for size in sizes for row in job(size, folder))
+
+
+def jobs(words, routes, sizes, folder):
+    """The longest come first, so that the cores end together."""
+
+    def picked(names):
+        return [name for name in names if any(word in name for word in words)]
+
+    models, own = list(dict.fromkeys(["poisson", *picked(MODELS)])), [r for r in MODEL_ROUTES if r in routes]
+    if {"app", "steps"} & {*routes}:
+        yield partial(time_app, models, routes, sizes, folder)
+    timers = [
+        partial(time_calls, route, kind, names)
+        for route, lists in (("calls", CALLS), ("processes", COMMANDS))
+        for kind, calls in lists.items()
+        if route in routes and (names := picked(calls))
+    ]
+    for timer in timers + [partial(time_model, name, own) for name in models if own]:
+        yield partial(in_each_size, timer, sizes, folder)
+
+
+def run(job):
+    rows = []
+    with warnings.catch_warnings(action="ignore"):
+        for route, name, seconds, size in job():
+            print(f"{route}, {name}, {size}: {seconds:.3f}", file=sys.stderr, flush=True)
+            rows.append({"route": route, "name": name, "size": size, "seconds": seconds})
+    return rows
+
+
+def keep_to_a_core(cores):
+    if hasattr(os, "sched_setaffinity"):
+        allowed = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, [allowed[cores.get() % len(allowed)]])
+
+
+def measured(work, count):
+    context = multiprocessing.get_context("spawn")
+    cores = context.Queue()
+    for core in range(count):
+        cores.put(core)
+    with ProcessPoolExecutor(count, context, keep_to_a_core, (cores,)) as pool:
+        rows = pd.DataFrame([row for rows in pool.map(run, work) for row in rows])
+    table = rows.pivot(index=["route", "name"], columns="size", values="seconds").reindex(columns=list(SIZES))
+    families = table[table.index.isin(list(FAMILIES), level="name")]
+    ratios = families.div(
+        families[families.index.isin(["poisson"], level="name")].droplevel(1), level="route"
     )
-    rows, shapes = folder / "panel.csv", folder / "map.gpkg"
-    table.to_csv(rows, index=False)
-    polygons.to_file(shapes)
-    areas = gv.Areas(polygons, id="id")
-    options = {"space": areas, "time": "year", "family": "nbinom2"}
-    fit = gv.fit(PANEL, table, **options)
-    simple = gv.Model("cases ~ x1 + space(1, model='besag')", table, space=areas, family="poisson")
-    shared = "offset(log(pop)) + space(1, share='risk')"
-    outcomes = {name: gv.Model(f"{name} ~ {shared}", table, **options) for name in ("cases", "deaths")}
-    both = gv.joint(**outcomes).fit()
-    ids, where = list(polygons["id"]), [rows, "--map", shapes, "--id", "id", "--time", "year"]
-    return fit, {
-        "fit": lambda: gv.fit(PANEL, table, **options),
-        "fit, reml": lambda: fit.model.fit("reml"),
-        "fit, mcmc, 100 draws": lambda: fit.model.fit("mcmc", draws=100, chains=1),
-        "read_table": lambda: gv.read_table(rows),
-        "Areas": lambda: gv.Areas(shapes, id="id"),
-        "Model": lambda: gv.Model(PANEL, table, **options),
-        "coef, averaged over time": lambda: fit.coef("x1", average="time"),
-        "contrast": lambda: fit.contrast("x1", {"id": ids[0]}, {"id": ids[1::2]}),
-        "predict, a forecast": lambda: fit.predict(table[table.year == 2005].assign(year=2007)),
-        "risk": fit.risk,
-        "risk by a column": lambda: fit.risk(by="region"),
-        "expected_counts": lambda: gv.expected_counts(
-            table, cases="cases", population="pop", strata="year", by="id"
-        ),
-        "Model.simulate": lambda: simple.simulate(
-            {"Intercept": 2, "x1": 0.1, "space(Intercept): sd": 0.3}, n=100
-        ),
-        "joint": lambda: gv.joint(**outcomes).fit(),
-        "joint contrast": lambda: both.contrast("Intercept", "cases", "deaths", deviation=True),
-        "joint draws": lambda: both.draws(500, coef="Intercept"),
-        "joint report": lambda: both.report(folder / "both.html"),
-        "plot.risk": drawn(lambda: fit.plot.risk(2003), folder),
-        "plot.series": drawn(lambda: fit.plot.series(), folder),
-        **shared_calls(fit, "x1", folder),
-        "geovary check": command("check", *where),
-        "geovary fit": command(
-            "fit", *where, "--formula", PANEL, "--family", "nbinom2", "--out", folder / "out"
-        ),
-        "geovary predict": command("predict", folder / "model.geovary", rows, "--out", folder / "new.csv"),
-    }
+    growth = (table["tenfold"] / table["usual"].clip(lower=1e-3)).where(table["tenfold"] > MEASURABLE)
+    return table.assign(of_poisson=ratios.max(axis=1), growth=growth)
 
 
-def on_mesh(scale, folder):
-    table, cells = point_survey(1500 * scale, 4, 2500 * scale)
-    grid, mesh = gv.repeat_grid(cells, "year", table.year), gv.Mesh(table, vertices=150 * scale)
-    options = {"space": mesh, "time": "year", "family": "tweedie"}
-    fit = gv.fit(SURVEY, table, **options)
-    likelihood = fit.model.fit("ml")
-    globe = table.assign(lon=3.6 * table["X"] - 180, lat=1.6 * table["Y"] - 80)
-    grid.to_csv(folder / "grid.csv", index=False)
-    return fit, {
-        "fit": lambda: gv.fit(SURVEY, table, **options),
-        "fit, ml": lambda: fit.model.fit("ml"),
-        "Mesh": lambda: gv.Mesh(table, vertices=150 * scale),
-        "Model": lambda: gv.Model(SURVEY, table, **options),
-        "repeat_grid": lambda: gv.repeat_grid(cells, "year", table.year),
-        "coef on a grid": lambda: fit.coef("heat", at=cells),
-        "contrast": lambda: fit.contrast("heat", {"X": 20, "Y": 20}, {"X": 70, "Y": 60}),
-        "predict on a grid": lambda: fit.predict(grid, terms=True),
-        "predict on a grid, ml": lambda: likelihood.predict(grid, terms=True),
-        "index": lambda: fit.index(grid),
-        "index, ml": lambda: likelihood.index(grid),
-        "center_of_gravity": lambda: fit.center_of_gravity(grid),
-        "area_occupied": lambda: fit.area_occupied(grid),
-        "weighted_mean": lambda: fit.weighted_mean(grid, of="depth"),
-        "range_edges": lambda: fit.range_edges(grid, coords="Y"),
-        "proportions": lambda: fit.proportions(grid.assign(deep=grid["depth"] > 1), of="deep"),
-        "fit on the sphere": lambda: gv.fit(
-            SURVEY, globe, **options | {"space": gv.Mesh(globe, ("lon", "lat"), vertices=150 * scale)}
-        ),
-        "plot.index": drawn(lambda: fit.plot.index(grid), folder),
-        **shared_calls(fit, "heat", folder),
-        "geovary index": command(
-            "index", folder / "model.geovary", folder / "grid.csv", "--out", folder / "index.csv"
-        ),
-    }
+def markdown(heads, rows):
+    return "\n".join(f"| {' | '.join(row)} |" for row in (heads, ["---"] * len(heads), *rows))
 
 
-def measure(study, scale, words, repeat):
-    seconds = {}
-    with tempfile.TemporaryDirectory() as folder:
-        fit, calls = study(scale, Path(folder))
-        for name, call in calls.items():
-            if name != "fit" and words and not any(word in f"{study.__name__} {name}" for word in words):
-                continue
-            # The first run at the usual size pays for imports, so there the second one counts.
-            for _ in range(2 if scale == 1 and repeat else 1):
-                fit.cache.clear()
-                fit.posterior.mix(fit.posterior.weights, fit.posterior.components)  # forgets widened inverses
-                start = cpu_seconds()
-                call()
-                seconds[name] = cpu_seconds() - start
-            print(f"{study.__name__} x{scale} {name}: {seconds[name]:.3f}", file=sys.stderr)
-    return seconds
+def worst(values):
+    return "" if values.isna().all() else f"{values.max():.1f}, `{values.idxmax()}`"
+
+
+def summary(table):
+    """The tables of docs/performance.md."""
+
+    def seconds(row):
+        return [f"{row[size]:.3g}" if row[size] >= 0 else "" for size in SIZES]
+
+    by_route = {route: table.loc[route] for route in ROUTES if route in table.index}
+    rows = [
+        [
+            route,
+            str(len(own)),
+            *(seconds(own.loc["poisson"]) if "poisson" in own.index else ["", ""]),
+            worst(own["of_poisson"]),
+            "" if own["growth"].isna().all() else f"{own['growth'].median():.1f}",
+            worst(own["growth"]),
+        ]
+        for route, own in by_route.items()
+    ]
+    heads = [
+        "Route",
+        "Cases",
+        "Poisson, s",
+        "Tenfold, s",
+        "Most times Poisson",
+        "Median growth",
+        "Most growth",
+    ]
+    yield markdown(heads, rows)
+    for route, count in ("calls", 12), ("processes", 8), ("steps", 6):
+        if route in by_route:
+            slowest = by_route[route].sort_values(["tenfold", "usual"], ascending=False)[:count]
+            rows = [[f"`{name}`", *seconds(row)] for name, row in slowest.iterrows()]
+            yield markdown([f"Slowest {route}", "Usual, s", "Tenfold, s"], rows)
 
 
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("words", nargs="*")
-    parser.add_argument("--usual", action="store_true")
-    parser.add_argument("--once", action="store_true")
-    arguments = parser.parse_args()
-    scales = {"usual": 1} if arguments.usual else {"usual": 1, "tenfold": 10}
-    for study in (on_areas, on_mesh):
-        table = pd.DataFrame(
-            {
-                label: measure(study, scale, arguments.words, not arguments.once)
-                for label, scale in scales.items()
-            }
-        )
-        last = table.iloc[:, -1]
-        table = table.assign(growth=(last / table.usual).round(1), of_fit=(last / last["fit"]).round(2))
-        print(f"\n{study.__name__}\n{table.round(3).to_string()}")
+    parser.add_argument("words", nargs="*", default=[""])
+    parser.add_argument("--routes", nargs="+", choices=ROUTES, default=ROUTES)
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
+    parser.add_argument("--jobs", type=int, default=threads.cores(), help="how many run at once")
+    parser.add_argument("--out", help="a CSV file for every time")
+    given, start = parser.parse_args(), time.perf_counter()
+    with tempfile.TemporaryDirectory() as folder:
+        table = measured(list(jobs(given.words, given.routes, given.sizes, folder)), given.jobs)
+    if given.out:
+        table.to_csv(given.out, float_format="%.4g")
+    print(
+        *summary(table),
+        f"It took {time.perf_counter() - start:.0f} s, and {cpu_seconds():.0f} of CPU.",
+        sep="\n\n",
+    )
 
 
 if __name__ == "__main__":
