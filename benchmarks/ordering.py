@@ -11,6 +11,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pymetis
+from scipy import sparse
 from simulate import area_panel, point_survey
 
 import geovary as gv
@@ -48,8 +49,11 @@ CASES = {
 }
 
 
-def metis(starts, indices):
-    order = np.asarray(pymetis.nested_dissection(pymetis.CSRAdjacency(starts, indices))[0])
+def metis(starts, indices, last):
+    rest = np.flatnonzero(~last)
+    graph = sparse.csr_array((np.ones(len(indices)), indices, starts), (len(last),) * 2)[rest][:, rest]
+    order = rest[pymetis.nested_dissection(pymetis.CSRAdjacency(graph.indptr, graph.indices))[0]]
+    order = np.append(order, np.flatnonzero(last))
     return order, np.zeros_like(order)  # it does not tell its blocks, so the constraints come last
 
 

@@ -146,3 +146,10 @@ def test_equal_parts_are_cut_alike():
     edges = sparse.block_diag([areas(1500)] * 2, format="csr")
     order, _ = nested_dissection(edges.indptr, edges.indices)
     np.testing.assert_array_equal(order[1500:], order[:1500] + 1500)
+
+
+def test_a_given_first_separator_comes_last():
+    edges, last = areas(400), np.arange(400) % 9 == 0
+    order, _ = nested_dissection(edges.indptr, edges.indices, last)
+    np.testing.assert_array_equal(np.sort(order), np.arange(400))
+    assert last[order[-last.sum() :]].all()

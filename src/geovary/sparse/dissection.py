@@ -38,11 +38,12 @@ class _Graph(NamedTuple):
     indices: Array
 
 
-def nested_dissection(starts: Array, indices: Array) -> tuple[Array, Array]:
+def nested_dissection(starts: Array, indices: Array, last: Array | None = None) -> tuple[Array, Array]:
     """The nodes in their order of elimination, and the block at each place in it, numbered upwards.
 
     A block is a separator, or a short stretch of a piece that was not cut.
     The compressed rows are symmetric and have no diagonal.
+    `last` marks nodes to take as the first separator.
     """
     whole = _Graph(np.asarray(starts, np.uint32), np.asarray(indices, np.uint32))
     order = np.arange(len(starts) - 1)
@@ -57,7 +58,7 @@ def nested_dissection(starts: Array, indices: Array) -> tuple[Array, Array]:
         opens_block[offset + bounds[: count + 1]] = True
         spans = np.array([bounds[:count], bounds[1 : count + 1]])
         small = spans[1] - spans[0] <= _SMALL_PIECE
-        if graph is whole:
+        if graph is whole and not side.any():
             small |= (spans[1] - spans[0]) * (starts[spans[1]] - starts[spans[0]]) <= _SMALL_PART
         small_pieces.append(offset + spans[:, small])
         return [
@@ -65,7 +66,10 @@ def nested_dissection(starts: Array, indices: Array) -> tuple[Array, Array]:
             for a, b in spans[:, ~small].T.tolist()
         ]
 
-    waiting = pieces(0, whole, np.zeros(len(order), np.uint32))
+    first_cut = np.zeros(len(order), np.uint32)
+    if last is not None:
+        first_cut[last] = SEPARATOR
+    waiting = pieces(0, whole, first_cut)
     while waiting:
         # Equal pieces, such as those of the two predictors of a delta model, share one search.
         keys = [(graph.starts.tobytes(), graph.indices.tobytes()) for _, graph in waiting]

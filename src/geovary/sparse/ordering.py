@@ -21,15 +21,17 @@ _FREE, _CONSTRAINT, _PIN = 0, 1, 2
 def elimination_order(bordered: Sparse, constraints: Sparse, last: Array | None = None) -> Array:
     """A permutation of the n nodes and the m constraints, which follow them in the pattern `bordered`.
 
-    Those marked `last`, by default the densest, are kept out of the dissection and come after the others.
+    Those marked `last`, by default the densest, come after the others.
     """
     m, n = constraints.shape
-    last = _densest(bordered) if last is None else last
-    free = np.flatnonzero(~last)
-    order, blocks = nested_dissection(*_subgraph(bordered, free))
+    densest = _densest(bordered)
+    last = densest if last is None else last
+    # The others of `last` stay in the graph, so that minimum degree leaves their neighbours until late.
+    free = np.flatnonzero(~(last & densest))
+    order, blocks = nested_dissection(*_subgraph(bordered, free), last[free])
     block = np.repeat([n + m + 1, n + m], [n, m])
-    block[free[order]] = blocks
-    order = np.concatenate([free[order], np.flatnonzero(last)])
+    block[free[order]] = np.where(last[free[order]], block[free[order]], blocks)
+    order = np.concatenate([free[order], np.flatnonzero(last & densest)])
     stage = np.repeat([_FREE, _CONSTRAINT], [n, m])
     if m:
         # Constraints and then pins end the block of their latest node. A sign's change would split its supernode.
