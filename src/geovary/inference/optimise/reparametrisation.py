@@ -16,7 +16,7 @@ from geovary.parameters.hyper import Hyper
 from geovary.parameters.scales import Log, Logit
 
 # A ridge is straightened when its two sds are this strongly anticorrelated, and it bends by this many widths.
-_OPPOSED, _BENT = 0.6, 3.0
+_OPPOSED, _BENT = 0.45, 1.5
 
 
 @dataclass(frozen=True, eq=False)
