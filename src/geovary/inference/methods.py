@@ -27,7 +27,7 @@ def infer(model: LatentModel, method: str = "bayes", settings: Settings = Settin
 
             return mcmc.sample(model, settings)
         system = settings.handover.system_for(model, method) if settings.handover else None
-        system = system or System(model, method, asked=settings.asked)
+        system = system or System(model, method, asked=settings.asked, ordering=settings.ordering)
         return (bayes.integrate if method == "bayes" else ml.maximise)(system, settings)
 
 

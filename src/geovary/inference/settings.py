@@ -7,6 +7,7 @@ from typing import TypeAlias
 from geovary.arrays import Array, Sparse
 from geovary.inference.guide import Guide
 from geovary.inference.handover import Handover
+from geovary.sparse.analysis import Ordering
 
 # Takes the stage in words, the steps done in it, and their total where that is known.
 Progress: TypeAlias = Callable[[str, int, int | None], None]
@@ -24,6 +25,7 @@ class Settings:
     handover: from a rough fit of the same rows, such as that on a coarser mesh.
     guide: the margins of a fit with the same hyperparameters, which spare "bayes" its walks. Any other is ignored.
     asked: for each predictor, further rows over x whose variances will be asked for, and so are worth storing.
+    ordering: that of a like fit, which is used if the pattern is the same.
     draws, chains, seed: for "mcmc"; draws are per chain.
     """
 
@@ -34,6 +36,7 @@ class Settings:
     handover: Handover | None = None
     guide: Guide | None = None
     asked: tuple[Sparse, ...] = ()
+    ordering: Ordering | None = None
     draws: int = 1000
     chains: int = 4
     seed: int = 0

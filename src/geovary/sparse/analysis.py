@@ -1,7 +1,9 @@
 """What can be known of a factorisation from the pattern alone."""
 
 import threading
+import zlib
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -18,15 +20,29 @@ from geovary.sparse.tree import Tree
 _LAYING_OUT = threading.Lock()
 
 
+class Ordering(NamedTuple):
+    """An order of elimination, with the size and checksums of the pattern for which it was found."""
+
+    key: tuple[int, ...]
+    order: Array
+
+
 class Analysis:
     """Prepares to factor any symmetric H with this pattern, on the space {x: constraints @ x = 0}.
 
     A matrix is passed as a vector with one value per stored entry: one triangle, and the diagonal.
     No two constraints may share a column, and each needs at least two.
     `hubs` marks nodes that may be cheaper to eliminate last, such as a field that ties the periods together.
+    `known` is the `ordering` of another analysis. If that had the same pattern, it spares the search for one.
     """
 
-    def __init__(self, pattern: Sparse, constraints: Sparse | None = None, hubs: Array | None = None) -> None:
+    def __init__(
+        self,
+        pattern: Sparse,
+        constraints: Sparse | None = None,
+        hubs: Array | None = None,
+        known: Ordering | None = None,
+    ) -> None:
         pattern = pattern.tocsr()
         self.size = n = int(pattern.shape[0])
         constraints = sparse.csr_array((0, n)) if constraints is None else constraints.tocsr()
@@ -34,7 +50,14 @@ class Analysis:
         owners, members, weights = coordinates(constraints)
         bordered = bordered_pattern(pattern, constraints)
         self._graph = compressed(bordered)
-        self.tree = self._cheapest_tree(bordered, constraints, hubs)
+        # A row's columns are in no order, so they are summed.
+        squares = np.add.reduceat(np.square(self._graph[1]), self._graph[0][:-1])
+        key, sign = (n, m, zlib.crc32(self._graph[0]), zlib.crc32(squares)), np.repeat([1.0, -1.0], [n, m])
+        if known is not None and known.key == key:
+            self.tree, order = Tree(*self._graph, known.order, sign), known.order
+        else:
+            self.tree, order = self._cheapest_tree(bordered, constraints, hubs, sign)
+        self.ordering = Ordering(key, order)
 
         self._starts, self._indices = np.zeros(n + m + 2, np.int64), np.empty(bordered.nnz, np.int64)
         symbolic.lower_triangle(*self._graph, self.tree.order, self.tree.place, self._starts, self._indices)
@@ -46,15 +69,18 @@ class Analysis:
         # Rows of length 1 make the determinant that of H in an orthonormal basis of the constrained space.
         self._border_values = weights / np.sqrt(np.bincount(owners, weights**2))[owners]
 
-    def _cheapest_tree(self, bordered: Sparse, constraints: Sparse, hubs: Array | None) -> Tree:
-        sign, trees = np.repeat([1.0, -1.0], [self.size, self.n_constraints]), []
+    def _cheapest_tree(
+        self, bordered: Sparse, constraints: Sparse, hubs: Array | None, sign: Array
+    ) -> tuple[Tree, Array]:
+        trees, orders = [], []
         for last in choices_of_last(bordered, hubs):
-            trees.append(Tree(*self._graph, elimination_order(bordered, constraints, last), sign))
+            orders.append(elimination_order(bordered, constraints, last))
+            trees.append(Tree(*self._graph, orders[-1], sign))
             if trees[-1].operations.sum() < OPERATIONS_PER_SEARCH * bordered.nnz:
                 break  # another ordering would cost more than it could save
             if len(trees) > 1 and trees[-1].cost > trees[0].cost:
                 break  # the choices that follow differ little from this one
-        return min(trees, key=lambda tree: tree.cost)
+        return min(zip(trees, orders, strict=True), key=lambda pair: pair[0].cost)
 
     @property
     def operations(self) -> float:

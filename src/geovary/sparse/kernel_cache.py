@@ -13,6 +13,7 @@ from typing import Any
 
 import numba
 from numba.core import caching, serialize
+from numba.core.runtime import rtsys
 
 from geovary.files import new_folder
 from geovary.version import __version__
@@ -93,6 +94,11 @@ class _Cache(caching.FunctionCache):
         super().__init__(function)
         stamp = self._impl.locator.get_source_stamp(), _shared_routines()
         self._cache_file = _Files(self.cache_path, self._impl.filename_base, stamp)
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        """Numba's own first imports all that its compiler knows, which takes longer than loading every kernel."""
+        rtsys.initialize(target_context)
+        return self._load_overload(signature, target_context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         try:

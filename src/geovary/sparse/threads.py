@@ -13,7 +13,7 @@ from inspect import isfunction
 from typing import Any, TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from geovary.arrays import Array
 
@@ -29,6 +29,7 @@ class _Local(threading.local):
     # By the number of the helper, 0 being the thread that they help, and by purpose.
     workspaces: dict[tuple[int, str], Array] | None = None
     helper = 0
+    beside_others = False
 
 
 _local = _Local()
@@ -45,7 +46,9 @@ def serial_blas() -> Iterator[None]:
     """BLAS's own threads slow small blocks and change the rounding. The last to leave gives them back."""
     global _holders, _limit
     with _lock:
-        _limit = _limit if _holders else _libraries().limit(limits=1)
+        if not _holders:
+            _limit = _libraries().limit(limits=1)
+            _release_control()
         _holders += 1
     try:
         with _serial_accelerate():
@@ -55,6 +58,12 @@ def serial_blas() -> Iterator[None]:
             _holders -= 1
             if not _holders:
                 _limit.restore_original_limits()
+                _release_control()
+
+
+def _release_control() -> None:
+    """From version 3.8, threadpoolctl ignores all threads but the first to limit OpenBLAS, until that lets go."""
+    getattr(OpenBLASController, "clear_controlling_thread", lambda: None)()
 
 
 def with_serial_blas(cls: type[_Result]) -> type[_Result]:
@@ -90,12 +99,12 @@ def each(function: Callable[[_Job], _Result], jobs: Sequence[_Job], most: int | 
         return [function(job) for job in jobs]
     results: list[Any] = [None] * len(jobs)
     waiting = list(enumerate(jobs))[::-1]
-    # A helper that has helpers of its own cannot lend them the numbers of its neighbours.
-    errors, workspaces = np.geterr(), None if _local.helper else _local.workspaces
+    # A job that has helpers of its own cannot lend them the numbers of its neighbours, even in the first thread.
+    errors, workspaces = np.geterr(), None if _local.beside_others else _local.workspaces
 
     def work(helper: int) -> None:
-        before = _local.count, _local.workspaces, _local.helper
-        _local.count, _local.workspaces, _local.helper = 1, workspaces, helper
+        before = _local.count, _local.workspaces, _local.helper, _local.beside_others
+        _local.count, _local.workspaces, _local.helper, _local.beside_others = 1, workspaces, helper, True
         try:
             with np.errstate(**errors), _serial_accelerate():
                 while waiting:
@@ -107,7 +116,7 @@ def each(function: Callable[[_Job], _Result], jobs: Sequence[_Job], most: int | 
         finally:
             # After an error or Ctrl-C, the others stop at the end of their job.
             waiting.clear()
-            _local.count, _local.workspaces, _local.helper = before
+            _local.count, _local.workspaces, _local.helper, _local.beside_others = before
 
     helpers = [_pool(os.getpid()).submit(work, helper) for helper in range(1, count)]
     work(_local.helper)

@@ -1,5 +1,6 @@
 """Maximum likelihood, plain or restricted, with theta's uncertainty by the delta method."""
 
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -76,6 +77,8 @@ class LikelihoodPeak(Mixture):
     def hyper_summary(self, level: float) -> Array:
         z, errors, weak = ndtri(0.5 + level / 2), np.linalg.norm(self.root, axis=1), self.weak
         table = np.empty((len(self.theta), 4))
+        with threads.using(self.threads):
+            self.system.each(lambda i: self._profile(i, z), np.flatnonzero(weak).tolist())
         for i, (hyper, t, error) in enumerate(zip(self.model.hypers, self.theta, errors, strict=False)):
             if hyper.fixed is not None:
                 table[i] = hyper.fixed, 0, hyper.fixed, hyper.fixed
@@ -123,8 +126,8 @@ class LikelihoodPeak(Mixture):
                     movable[shape] = False
                     best = _at_typical(objective, best, shape, np.append(np.flatnonzero(movable), i))
                 others = np.flatnonzero(movable)
-                low, high = (profile_bound(objective, best, others, i, side, z * z / 2) for side in (-1, 1))
-            self._bounds[i, z] = -np.inf if i in self.diagnostics.at_zero else low, high
+                bound = partial(profile_bound, objective, best, others, i, drop=z * z / 2)
+                self._bounds[i, z] = -np.inf if i in self.diagnostics.at_zero else bound(-1), bound(1)
         return self._bounds[i, z]
 
     def _vanished(self, own: Array) -> bool:

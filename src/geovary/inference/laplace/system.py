@@ -20,6 +20,7 @@ from geovary.inference.separation.limiting_likelihood import Limiting
 from geovary.inference.separation.split import Separation
 from geovary.inference.ties import TiedColumns
 from geovary.sparse import Analysis, Factor, Gram, threads
+from geovary.sparse.analysis import Ordering
 from geovary.sparse.ordering import dense_nodes
 from geovary.sparse.patterns import pairs_pattern, with_full_rows
 
@@ -43,6 +44,7 @@ class System:
         method: str = "bayes",
         separation: Separation | None = None,
         asked: Sequence[Sparse] = (),
+        ordering: Ordering | None = None,
     ) -> None:
         if not model.self_contained:
             raise TypeError("This model is a part of a whole. `methods.infer` fits it.")
@@ -92,7 +94,9 @@ class System:
         further = [self.inner(stacked_rows.stacked(asked, self._crossed))] if asked else []
         pattern = self._pattern(vstack([rows, *further], format="csr") if asked else rows)
         self.dense = dense_nodes(pattern)
-        self.analysis = Analysis(pattern, self.pieces.constraints, self.pieces.hubs(self.matrix, *further))
+        self.analysis = Analysis(
+            pattern, self.pieces.constraints, self.pieces.hubs(self.matrix, *further), ordering
+        )
         del pattern
         stored = 1 if method in ("ml", "reml") else 2 * len(self.free) + 4
         need = memory.evaluation_bytes(self.analysis) + self.analysis.factor_bytes + 30 * rows.nnz

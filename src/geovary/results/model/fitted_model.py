@@ -44,6 +44,7 @@ class FittedModel:
             handover=None,
             guide=None,
             asked=(),
+            ordering=None,
         )
         self.cache: dict[Any, Any] = {}
         self.last_comparison: pd.DataFrame | None = None
