@@ -233,6 +233,7 @@ class Propagated(Point):
         leverage = self.leverage if growth is None else self.leverage * growth * growth[:, None]
         update = _Update(system, likelihood, eta, leverage, slope, weight, self.power, coarse)
         tolerance *= _IF_CHEAP if system.cheap else 1
+        near_enough = min(max(_OF_MEANS * tolerance, _TOLERANCE) / 2, _NEAR_ENOUGH)
         for _ in range(0 if system.cheap else _MOST_APPROACHES):
             # The factor at hand is near enough to bring the mean, and with it the curvatures, closer.
             residual = system.pull(slope + update.pull) - prior.times(x)
@@ -242,7 +243,7 @@ class Propagated(Point):
             share = (
                 residual @ step / (step @ prior.pieces.product(prior.weights, step) + np.vdot(change, bent))
             )
-            if not (share > 0 and np.abs(share * change / _sds(leverage)).max() > _NEAR_ENOUGH):
+            if not (share > 0 and np.abs(share * change / _sds(leverage)).max() > near_enough):
                 break
             x, eta, slope = x + share * step, eta + share * change, slope + update.pull - share * bent
             update = _Update(system, likelihood, eta, leverage, slope, weight, self.power, coarse)
