@@ -14,6 +14,7 @@ from geovary.errors import GeovaryError
 from geovary.inference.guide import Guide
 from geovary.inference.integrate.bayes import Integrated
 from geovary.inference.integrate.guided import guide_of
+from geovary.inference.integrate.mixture import Mixture
 from geovary.inference.integrate.quick_fit import rough_fit
 from geovary.inference.joint.in_whole import InWhole
 from geovary.inference.laplace.system import System
@@ -63,10 +64,9 @@ class Refit:
         return replace(fold, model=fold.model.with_responses(design.values[design.observed][kept]))
 
     def asking(self, rows: Callable[[Design], Sequence[Sparse]]) -> "Refit":
-        """The fit will store the variances of these rows, which would take a factorisation for each of its points."""
+        """The fit will store the variances of these rows, which would take further factorisations."""
         design = self.model.design
-        many_points = self.method == "bayes" and self.settings.integrate
-        if not many_points or self.model.refinable or not design.latent.self_contained:
+        if self.model.refinable or not design.latent.self_contained:
             return self
         return replace(self, settings=replace(self.settings, asked=tuple(rows(design))))
 
@@ -105,9 +105,10 @@ def refit_of(source: BuiltModel | FittedModel | Refit, method: str | None = None
     if isinstance(source, Refit):
         return source
     if isinstance(source, FittedModel):
-        return Refit(
-            source.model, method or source.method, replace(source.settings, guide=guide_from(source))
-        )
+        engine = InWhole(source.posterior).joint
+        ordering = engine.system.analysis.ordering if isinstance(engine, Mixture) else None
+        settings = replace(source.settings, guide=guide_from(source), ordering=ordering)
+        return Refit(source.model, method or source.method, settings)
     if isinstance(source, BuiltModel):
         return Refit(source, method or "bayes", Settings())
     raise GeovaryError(
