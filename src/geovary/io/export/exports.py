@@ -16,6 +16,7 @@ from geovary.assess.checks.checklist import check
 from geovary.assess.variation.verdicts import varies
 from geovary.errors import GeovaryError, warn
 from geovary.files import PathLike, staging
+from geovary.imports import collector_paused
 from geovary.inference.settings import Progress, Settings
 from geovary.io.export import geopackage, sheets
 from geovary.io.export.folder import RECORD, replacing, require_free
@@ -177,9 +178,10 @@ def _tables(
 
 
 def _write_figure(fit: FittedModel, path: Path) -> None:
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    with collector_paused():
+        from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-    from geovary.plots.figures.styled_maps import styled
+        from geovary.plots.figures.styled_maps import styled
 
     page = styled(fit, slope_maps(fit, None, None, "unit"), {})
     # savefig would draw it twice.
