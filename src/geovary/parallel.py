@@ -26,7 +26,7 @@ _share: ContextVar[int | None] = ContextVar("share", default=None)
 # About how long a worker takes to import the library and load its kernels, and how long an idle one is kept.
 _SECONDS_TO_START, _SECONDS_KEPT = 2.0, 300
 # A shorter job spends its time in Python, where threads only queue. Ctrl-C would have to wait for a longer one.
-_SECONDS_FOR_THREADS = 0.5, 3.0
+_SECONDS_FOR_THREADS = 0.2, 3.0
 
 
 class _Workers:
