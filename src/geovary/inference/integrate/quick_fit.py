@@ -8,15 +8,14 @@ from geovary.inference.laplace.system import System
 from geovary.inference.optimise.explore import information, rough_covariance
 from geovary.inference.optimise.objective import Objective
 from geovary.inference.optimise.start import optimise
-from geovary.inference.posterior import Posterior
 from geovary.inference.settings import Settings
 from geovary.sparse import threads
 
-# The search stops within about 0.05 sd of the mode.
-_TOLERANCE = 1e-3
+# The search stops within about 0.1 sd of the mode.
+_TOLERANCE = 5e-3
 
 
-def rough_fit(system: System, settings: Settings) -> tuple[Posterior, Array]:
+def rough_fit(system: System, settings: Settings) -> tuple[Integrated, Array]:
     """The posterior of x given theta's mode, and the standard deviations of theta's free entries.
 
     That posterior says nothing of theta's own distribution, so it serves for moments and covariances alone.

@@ -9,6 +9,7 @@ from geovary.arrays import Array
 from geovary.inference.integrate.quick_fit import rough_fit
 from geovary.inference.joint.outcome_posterior import OutcomePosterior, outcome_posterior
 from geovary.inference.joint.whole import Whole
+from geovary.inference.laplace.marginal_likelihood import Point
 from geovary.inference.laplace.system import System
 from geovary.inference.model import LatentModel
 from geovary.inference.posterior import Posterior
@@ -23,18 +24,18 @@ def through_whole(
     return outcome_posterior(engine(whole.model, settings), whole, name)
 
 
-def rough_fit_of(model: LatentModel, settings: Settings) -> tuple[dict[str, tuple[Posterior, Array]], System]:
-    """`rough_fit` for any model and each outcome that is joined to it, by name, with the system that it took."""
+def rough_fit_of(model: LatentModel, settings: Settings) -> tuple[dict[str, tuple[Posterior, Array]], Point]:
+    """`rough_fit` for any model and each outcome that is joined to it, by name, with the last evaluation."""
     if model.self_contained:
-        system = System(model)
-        return {"": rough_fit(system, settings)}, system
+        posterior, sds = rough_fit(System(model), settings)
+        return {"": (posterior, sds)}, posterior.centre
     whole, _, settings = _prepared(model, settings)
     system, sds = System(whole.model), np.zeros(len(whole.model.hypers))
     joint, sds[whole.model.free] = rough_fit(system, settings)
     return {
         name: (outcome_posterior(joint, whole, name), sds[own.hypers[own.model.free]])
         for name, own in whole.placements.items()
-    }, system
+    }, joint.centre
 
 
 def _prepared(model: LatentModel, settings: Settings) -> tuple[Whole, str, Settings]:

@@ -22,8 +22,10 @@ def fit_model(model: BuiltModel, method: str, settings: Settings) -> FittedModel
     model.design.require(method)
     if not model.refinable:
         return FittedModel(model, infer(model.design.latent, method, settings), settings)
-    model, theta, error, note = choose_mesh(model, settings)
-    posterior = infer(model.design.latent, method, replace(settings, start=theta))
+    model, theta, error, note, handover = choose_mesh(model, settings)
+    if settings.asked or not handover.system_for(model.design.latent, method):
+        handover.release()
+    posterior = infer(model.design.latent, method, replace(settings, start=theta, handover=handover))
     figures = {**posterior.diagnostics.figures, "mesh_error": error}
     posterior.diagnostics = replace(posterior.diagnostics, figures=figures)
     return FittedModel(model, posterior, settings, notes=(note,))

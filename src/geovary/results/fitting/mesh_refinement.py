@@ -11,6 +11,7 @@ from geovary.arrays import Array
 from geovary.design import Design
 from geovary.domains.domain import require
 from geovary.domains.mesh.mesh import Mesh
+from geovary.inference.handover import Handover
 from geovary.inference.joint.fitting import rough_fit_of
 from geovary.inference.settings import Settings
 from geovary.results.fitting.mesh_error import (
@@ -43,6 +44,8 @@ _EDGE_TERMS_WORTH = 2.0
 _OPERATIONS_PER_UNKNOWN = 3e4
 # The share of the budget for a model that all of it would not settle, or in which only hyperparameters still move.
 _SMALL_SHARE = 0.125
+# A hyperparameter that moves further between two meshes, on its internal scale, follows no trend.
+_STEADY_MOVE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,15 +58,20 @@ class _RoughFit:
     theta: Array
     edges_per_range: float
     readings: list[Snapshot]
+    handover: Handover
 
 
 class MeshChoice(NamedTuple):
-    """The model on its last mesh, the mode of its hyperparameters, the mesh's error in sds, and a note on it."""
+    """The model on its last mesh, the mode of its hyperparameters, the mesh's error in sds, and a note on it.
+
+    handover: what the rough fit on that mesh leaves for the full one.
+    """
 
     model: BuiltModel
     theta: Array
     error: float
     note: str
+    handover: Handover
 
 
 def edges_needed(mesh: Mesh) -> float:
@@ -84,30 +92,42 @@ def choose_mesh(model: BuiltModel, settings: Settings) -> MeshChoice:
         if (mesh := last.mesh.refined(step)) is None:
             break
         settings.progress(tr("Refining the mesh to {size:,} vertices", size=mesh.size), len(trials), None)
-        model = model.replace(space=mesh)
-        trials.append(_trial(model, step * last.scale, probes, settings, last.theta))
+        last.handover.release()
+        model, scale = model.replace(space=mesh), step * last.scale
+        following = replace(settings, start=_extrapolated(trials, scale), handover=last.handover)
+        trials.append(_trial(model, scale, probes, following))
         errors = _errors(trials)
     if len(trials) == 1:
         coarser = model.replace(space=first.refined(1 / STEP))
-        errors = _errors([_trial(coarser, 1 / STEP, probes, settings, trials[0].theta), *trials])
-    return MeshChoice(model, trials[-1].theta, _worst(errors)[1], _account(trials, errors))
-
-
-def _trial(
-    model: BuiltModel, scale: float, probes: dict[str, Probes], settings: Settings, start: Array | None = None
-) -> _RoughFit:
-    designs, mesh = _designs_on_mesh(model), require(model.space, Mesh, "Refinement")
-    fits, system = rough_fit_of(
-        model.design.latent, settings if start is None else replace(settings, start=start)
+        errors = _errors(
+            [_trial(coarser, 1 / STEP, probes, replace(settings, start=trials[0].theta)), *trials]
+        )
+    return MeshChoice(
+        model, trials[-1].theta, _worst(errors)[1], _account(trials, errors), trials[-1].handover
     )
+
+
+def _extrapolated(trials: list[_RoughFit], scale: float) -> Array:
+    """Where to start the search on the next mesh, if the hyperparameters settle as the square of the edge."""
+    if len(trials) == 1:
+        return trials[0].theta
+    before, last = trials[-2:]
+    moves = last.theta - before.theta
+    share = (last.scale**2 - scale**2) / (before.scale**2 - last.scale**2)
+    return last.theta + np.where(np.abs(moves) < _STEADY_MOVE, share * moves, 0)
+
+
+def _trial(model: BuiltModel, scale: float, probes: dict[str, Probes], settings: Settings) -> _RoughFit:
+    designs, mesh = _designs_on_mesh(model), require(model.space, Mesh, "Refinement")
+    fits, point = rough_fit_of(model.design.latent, settings)
     with np.errstate(all="ignore"):
         found = [
             one for name, design in designs.items() for one in readings(design, *fits[name], probes[name])
         ]
-    cost = system.cost + _OPERATIONS_PER_UNKNOWN * system.size
+    cost = point.system.cost + _OPERATIONS_PER_UNKNOWN * point.system.size
     ranges = [r for name, design in designs.items() for r in ranges_of(mesh_effects(design), fits[name][0])]
     theta = fits[model.outcome.name if model.outcome else ""][0].theta
-    return _RoughFit(mesh, scale, cost, theta, min(ranges) / mesh.edge, found)
+    return _RoughFit(mesh, scale, cost, theta, min(ranges) / mesh.edge, found, Handover(point))
 
 
 def _designs_on_mesh(model: BuiltModel) -> dict[str, Design]:
