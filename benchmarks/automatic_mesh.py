@@ -1,10 +1,14 @@
 """How far results on the automatic mesh lie from those on a much finer one, and its coverage over 50 periods.
 
     python benchmarks/automatic_mesh.py [pcod pollock pollock_recent houses periods periods_ar1]
+    python benchmarks/automatic_mesh.py pollock --time
+
+--time only times the default fit and its index, stage by stage, with the peak memory. Give it one case at a time,
+since the peak is that of the whole process.
 
 Both meshes are fitted at the mode of the hyperparameters, and differences are in the finer fit's sds. Those leave
-out the hyperparameters' uncertainty, so a full fit's differences are a little smaller. --method also times a whole
-fit with its index. It fails if a difference is over 0.25 sd, or coverage is under 90%, while the mesh check passes.
+out the hyperparameters' uncertainty, so a full fit's differences are a little smaller. It fails if a difference is
+over 0.25 sd, or coverage is under 90%, while the mesh check passes; or if a timed fit's mesh does not settle.
 The finer fit of all 41 years of pollock takes over 10 GB; pollock_recent has the last 8.
 """
 
@@ -16,6 +20,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from processes import peak_megabytes
 from workloads import table as read
 
 import geovary as gv
@@ -90,12 +95,22 @@ def compare(name, finer, settings):
 
 
 def whole_fit(name, method, threads):
+    """Times a fit and its index, and gives whether the mesh settled."""
     model, grid = SURVEYS[name]()
-    start, cpu = time.perf_counter(), time.process_time()
-    fit = model.fit(method, threads=threads)
+    start, cpu, stages = time.perf_counter(), time.process_time(), [""]
+
+    def report(stage, *_):
+        if stage != stages[-1]:
+            stages.append(stage)
+            seconds = f"{time.perf_counter() - start:6.1f} s {time.process_time() - cpu:6.1f} CPU s"
+            print(f"{seconds} {peak_megabytes():5} MB  {stage}", flush=True)
+
+    fit = model.fit(method, threads=threads, progress=report)
+    report(f"Fitted. {fit.notes[0]}")
     if grid is not None:
         fit.index(grid)
-    print(f"{name}, {method}: {time.perf_counter() - start:.0f} s, {time.process_time() - cpu:.0f} s of CPU")
+    report(f"Done: {name}, {method}")
+    return fit.posterior.diagnostics.figures["mesh_error"] <= SETTLED
 
 
 def cover(name, sets, threads):
@@ -122,18 +137,19 @@ def main():
     parser.add_argument("cases", nargs="*", default=[*SURVEYS, *PERIODS])
     parser.add_argument("--finer", type=float, default=0.5, help="the finer mesh's edge, as a share")
     parser.add_argument("--sets", type=int, default=1, help="simulated surveys for the coverage")
-    parser.add_argument("--method")
+    parser.add_argument("--time", action="store_true", help="time the fit and its index, and compare nothing")
+    parser.add_argument("--method", default="bayes", help="that of the timed fit")
     parser.add_argument("--threads", type=int)
     arguments, failed = parser.parse_args(), []
     for name in arguments.cases:
-        if name in PERIODS:
+        if arguments.time and name in SURVEYS:
+            sound = whole_fit(name, arguments.method, arguments.threads)
+        elif name in PERIODS:
             sound = cover(name, arguments.sets, arguments.threads)
         else:
             sound = compare(name, arguments.finer, Settings(threads=arguments.threads))
-            if arguments.method:
-                whole_fit(name, arguments.method, arguments.threads)
         failed += [] if sound else [name]
-    sys.exit(f"The mesh passed its check but was too coarse: {', '.join(failed)}." if failed else 0)
+    sys.exit(f"The mesh was too coarse: {', '.join(failed)}." if failed else 0)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose
 from scipy.sparse import random_array
 
 import geovary as gv
-from geovary.results.totals import cell_means, line_sampling
+from geovary.results.totals import abundance, cell_means, line_directions, line_sampling
+from geovary.sparse.noise import white_noise
 from geovary.sparse.products import Multiplier
 
 
@@ -16,6 +17,12 @@ def test_a_product_is_scipys(columns):
     rng = np.random.default_rng(0)
     matrix, dense = random_array((40, 30), density=0.05, rng=rng), rng.normal(size=(30, 37))
     assert_allclose(Multiplier(matrix).times(dense, columns), matrix @ dense[:, columns], atol=1e-14)
+
+
+def test_white_noise_is_numpys_and_moves_the_generator_on_alike():
+    ours, theirs = np.random.default_rng(3), np.random.default_rng(3)
+    assert_allclose(white_noise(ours, (20_000, 3)), theirs.standard_normal((20_000, 3)), rtol=1e-14)
+    assert ours.random() == theirs.random()
 
 
 @pytest.fixture(scope="module")
@@ -54,5 +61,32 @@ def test_periods_in_separate_batches_have_the_bounds_of_many_draws(yearly, grid,
     monkeypatch.setattr(line_sampling, "_DIRECTIONS_AT_ONCE", 3)
     found, draws = yearly.index(grid), yearly.draws(40_000, 1, new=grid).to_numpy()
     totals = pd.DataFrame(draws.T).groupby(grid.year.to_numpy()).sum()
-    assert_allclose(found[["lower", "upper"]], totals.quantile([0.025, 0.975], axis=1).T, rtol=0.02)
-    assert_allclose(found["median"], totals.median(axis=1), rtol=0.03)
+    for name, share, within in (("lower", 0.025, 0.003), ("upper", 0.975, 0.003), ("median", 0.5, 0.05)):
+        assert_allclose((totals.to_numpy() < found[[name]].to_numpy()).mean(axis=1), share, atol=within)
+
+
+@pytest.mark.filterwarnings("ignore:The seed can move")
+def test_the_stated_error_of_a_bound_is_its_scatter_over_seeds(survey, mesh, grid, monkeypatch):
+    """A rough field gives a dozen clusters, whose lines through one draw are far from independent."""
+    formula = "count ~ space(1, sd=2.5, range=12)"
+    fit = gv.fit(formula, survey[:15], space=mesh, family="poisson", integrate=False, threads=1)
+    runs = []
+    monkeypatch.setattr(line_directions, "_WORTH_A_LINE", 0)
+    monkeypatch.setattr(line_sampling, "_MOST_LINES", 1024)
+    monkeypatch.setattr(
+        abundance, "sample", lambda *given: runs.append(line_sampling.sample(*given)) or runs[-1]
+    )
+    for seed in range(16):
+        fit.index(grid[grid.year == 2010][["X", "Y"]], seed=seed)
+    assert min(len(run.positions[0]) for run in runs) > 8
+    scatter, stated = (
+        np.std([run.bounds for run in runs], axis=0),
+        np.mean([run.errors for run in runs], axis=0),
+    )
+    assert (scatter < 1.4 * stated).all() and scatter[1] > 0.6 * stated[1]
+
+
+def test_threads_do_not_change_an_index(yearly, grid, monkeypatch):
+    alone = yearly.index(grid)
+    monkeypatch.setattr(yearly.posterior, "threads", 2)
+    pd.testing.assert_frame_equal(yearly.index(grid), alone, check_exact=True)

@@ -28,6 +28,7 @@ class Lines:
     and on each of the rest another rises. The quantity is z sds from its mean, and z is N(0, 1) given the line.
     slopes: for each set, (outputs, r): how far its `outputs` @ x move for each unit of z.
     correlations: for each set, (r, r): how far the z of each line does.
+    centre: the x about which the draws are symmetric, unless the data leave some direction unbounded.
     """
 
     def __init__(
@@ -43,6 +44,7 @@ class Lines:
         self._posterior.weights, self._posterior.threads = np.ones(1), threads.allowed()
         self._posterior.components = [replace(component, factor=factor)]
 
+        self.centre = self._posterior.estimate
         self.slopes: list[Array] = []
         self.correlations: list[Array] = []
         scales = []

@@ -33,6 +33,7 @@ class _OutcomeLines(Lines):
         super().__init__(
             joint, number, *([rows @ self._map for rows in sets] for sets in (gradients, outputs))
         )
+        self.centre = self._map @ self.centre
 
     def draws(self, n: int, rng: np.random.Generator) -> Iterator[tuple[Array, Array, Array]]:
         for x, theta, positions in super().draws(n, rng):

@@ -37,7 +37,7 @@ from geovary.results.totals.centre_on_sphere import (
 )
 from geovary.results.totals.extrapolation import outside_cells
 from geovary.results.totals.grid_cells import Grid, read_grid
-from geovary.results.totals.line_directions import Pilot, Statistic
+from geovary.results.totals.line_directions import Pilot, Statistic, pilot_run
 from geovary.results.totals.line_quantiles import sample_quantiles
 from geovary.results.totals.line_sampling import Sampled, Wanted, sample
 from geovary.results.totals.period_totals import Totals
@@ -169,7 +169,7 @@ def _posterior_index(asked: TotalsRequest, totals: Totals) -> Columns:
     """
     period, areas, sums = asked.grid.period, asked.grid.areas, totals.for_draws()
     with np.errstate(all="ignore"):
-        pilot = _pilot(asked, sums)
+        pilot = _pilot(asked, sums, _log_total)
         cells = CellMeans(totals, sums, pilot)
     # Only now, since the covariances that were found for all the cells serve for those that it looks at.
     asked.check_cells()
@@ -293,7 +293,7 @@ def _summary(asked: TotalsRequest, totals: Totals, statistic: Statistic, logged:
             else normal_columns(estimate, sd, asked.tail)
         )
     sums = totals.for_draws()
-    found = _sampled(asked, sums, statistic, logged, _pilot(asked, sums), sums.weights[:0])
+    found = _sampled(asked, sums, statistic, logged, _pilot(asked, sums, statistic), sums.weights[:0])
     values = statistic(found.sums)[0]
     shown: Callable[[Array], Array] = np.exp if logged else np.asarray
     lower, upper = shown(found.bounds)
@@ -310,11 +310,11 @@ def drawn_sums(asked: TotalsRequest, sums: Sums) -> Array:
     return np.concatenate([sums.at(x, theta) for x, theta in asked.joint_draws()], axis=2)
 
 
-def _pilot(asked: TotalsRequest, sums: Sums) -> Pilot | None:
+def _pilot(asked: TotalsRequest, sums: Sums, statistic: Statistic) -> Pilot | None:
     """What line sampling starts from, or None where the bounds are those of plain draws."""
     if asked.fit.method == "mcmc" or sums.periods > _MOST_REFINED:
         return None
-    return Pilot.of(asked.grid.rows.posterior, sums, asked.rng)
+    return pilot_run(asked.grid.rows.posterior, sums, statistic, asked.rng)
 
 
 def _sampled(
@@ -340,7 +340,7 @@ def _sampled(
         advice = f"Ask for at most {_MOST_REFINED} totals in one call."
     else:
         wanted = Wanted(statistic, count, asked.tail, tolerances)
-        found = sample(asked.grid.rows.posterior, plain, pilot.directions(sums, statistic), wanted, asked.rng)
+        found = sample(asked.grid.rows.posterior, plain, pilot, wanted, asked.rng)
         advice = "The data say little of those totals, so read their bounds as rough."
     rough = (found.errors > 2.5 * tolerances(statistic(found.sums[:count])[0]) + 1e-9).any(axis=0)
     if asked.fit.method != "mcmc" and rough.any():

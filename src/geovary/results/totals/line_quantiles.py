@@ -1,7 +1,6 @@
 """A quantile of a statistic, and its simulation error, from the statistic's values along lines through draws."""
 
 import math
-from dataclasses import dataclass
 from typing import Annotated, TypeAlias
 
 import numpy as np
@@ -13,49 +12,70 @@ from geovary.sparse.kernel import Floats, FloatsOut, kernel
 _Profiles: TypeAlias = Annotated[Array, types.Array(types.float32, 2, "C", readonly=True)]
 
 
-@dataclass(frozen=True, eq=False)
 class LineSample:
-    """The n lines of one period and direction, as a stratified sample of the mixture's components.
+    """The lines of one period, r through each of n draws, which are a stratified sample of the mixture's components.
 
-    profiles: (n, nodes), the statistic along each, at multiples of `spacing` from 0.
-    starts: where each begins to count.
+    profiles: (n, images, r, nodes), the statistic along each, at multiples of `spacing` from 0. The images of a draw
+    are equally likely points, such as itself and its mirror image.
+    starts: (n, images, r), where each begins to count.
+    components: that of each draw. shares: the components' weights.
     """
 
-    profiles: Array
-    spacing: float
-    starts: Array
-    strata: Array
-    weights: Array
-
-    @classmethod
-    def of(cls, chunks: list[tuple[Array, Array, Array]], spacing: float, shares: Array) -> "LineSample":
-        """Joins chunks of profiles, starts and components. Components too light for two lines each share a stratum."""
-        profiles, starts, components = map(np.concatenate, zip(*chunks, strict=True))
-        heavy = np.bincount(components, minlength=len(shares)).clip(max=len(starts) * shares) >= 2
+    def __init__(
+        self, profiles: Array, spacing: float, starts: Array, components: Array, shares: Array
+    ) -> None:
+        self._profiles = np.ascontiguousarray(profiles).reshape(starts.size, -1)
+        self._spacing, self._starts, self._images = spacing, starts.ravel(), starts.shape[1]
+        self._least, self._most = (ends(self._profiles, axis=1).astype(float) for ends in (np.min, np.max))
+        # Components too light for two draws each share a stratum.
+        heavy = np.bincount(components, minlength=len(shares)).clip(max=len(components) * shares) >= 2
         labels = np.where(heavy, np.arange(len(shares)), len(shares))
-        strata = labels[components]
-        weights = np.bincount(labels, shares)[strata] / np.bincount(strata)[strata]
-        return cls(np.ascontiguousarray(profiles), spacing, starts, strata, weights)
+        self._strata = labels[components]
+        self._counts = np.bincount(self._strata)[self._strata]
+        self._weights = np.bincount(labels, shares)[self._strata] / self._counts
 
-    def chances(self, value: float, side: int) -> Array:
-        """On each line, the probability of being past its start and beyond the value: above it if `side` is 1."""
-        found = np.empty(len(self.starts))
-        _chances(self.profiles, self.spacing, self.starts, value, side, found)
-        return found
+    def quantile(self, tail: float, side: int, spread: float) -> tuple[float, float]:
+        """The value with probability `tail` above it, or below it if `side` is -1, and its standard error.
 
-    def variance(self, values: Array) -> float:
-        """The simulation variance of the weighted mean of these values, one for each line."""
-        counts = np.bincount(self.strata)[self.strata]
-        gaps = values - np.bincount(self.strata, values)[self.strata] / counts
-        return float((self.weights * gaps) ** 2 @ (counts / np.maximum(counts - 1, 1)))
+        `spread` is about the statistic's sd.
+        """
+        from scipy.optimize import brentq
+
+        def probability(value: float) -> float:
+            return float(self._weights @ self._chances(value, side))
+
+        low, high = self._least.min() - spread, self._most.max() + spread
+        if not probability(low if side > 0 else high) > tail:
+            return np.nan, np.inf
+        found = brentq(lambda value: probability(value) - tail, low, high, xtol=1e-4 * spread)
+        density = abs(probability(found - spread / 10) - probability(found + spread / 10)) / (spread / 5)
+        # The lines through one draw rise and fall together, so the variance is that of their sum.
+        chances, counts = self._chances(found, side), self._counts
+        gaps = chances - np.bincount(self._strata, chances)[self._strata] / counts
+        variance = (self._weights * gaps) ** 2 @ (counts / np.maximum(counts - 1, 1))
+        return found, float(np.sqrt(variance)) / max(density, 1e-100)
+
+    def _chances(self, value: float, side: int) -> Array:
+        """For each draw, the sum over its lines of the probability of being past the start and beyond the value."""
+        found, furthest = np.zeros(len(self._starts)), self._most if side > 0 else self._least
+        _beyond(self._profiles, furthest, self._spacing, self._starts, value, side, found)
+        return found.reshape(len(self._weights), -1).sum(axis=1) / self._images
 
 
 @kernel
-def _chances(
-    profiles: _Profiles, spacing: float, starts: Floats, value: float, side: float, out: FloatsOut
+def _beyond(
+    profiles: _Profiles,
+    furthest: Floats,
+    spacing: float,
+    starts: Floats,
+    value: float,
+    side: float,
+    out: FloatsOut,
 ) -> None:
     """The statistic is linear between nodes."""
     for line in range(len(starts)):
+        if side * (furthest[line] - value) <= 0:
+            continue
         left = side * (profiles[line, 0] - value)
         total = math.erfc(starts[line] * 0.5**0.5) if left > 0 else 0.0
         for node in range(1, profiles.shape[1]):
@@ -65,23 +85,6 @@ def _chances(
                 total += math.copysign(math.erfc(crossing * 0.5**0.5), right - left)
             left = right
         out[line] = total / 2
-
-
-def quantile(samples: list[LineSample], tail: float, side: int, spread: float) -> tuple[float, Array]:
-    """The value with probability `tail` on that side of it, and each direction's part of its simulation variance."""
-    from scipy.optimize import brentq
-
-    def probability(value: float) -> float:
-        return sum(float(one.weights @ one.chances(value, side)) for one in samples)
-
-    low = min(float(one.profiles.min()) for one in samples) - spread
-    high = max(float(one.profiles.max()) for one in samples) + spread
-    if not probability(low if side > 0 else high) > tail:
-        return np.nan, np.full(len(samples), np.inf)
-    found = brentq(lambda value: probability(value) - tail, low, high, xtol=1e-4 * spread)
-    density = abs(probability(found - spread / 10) - probability(found + spread / 10)) / (spread / 5)
-    variances = [one.variance(one.chances(found, side)) for one in samples]
-    return found, np.array(variances) / max(density, 1e-100) ** 2
 
 
 def sample_quantiles(values: Array, tail: float) -> tuple[Array, Array]:

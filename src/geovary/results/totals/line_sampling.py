@@ -20,22 +20,24 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from geovary.arrays import Array, Sparse
+from geovary.arrays import Array
 from geovary.inference.integrate.directional_draws import Lines, along_lines
 from geovary.inference.joint.in_whole import InWhole
 from geovary.inference.joint.outcome_lines import lines_of
 from geovary.inference.posterior import Posterior
-from geovary.results.totals.line_directions import Statistic
+from geovary.results.totals.line_directions import Pilot, Statistic
 from geovary.results.totals.line_profiles import LineProfile
-from geovary.results.totals.line_quantiles import LineSample, quantile, sample_quantiles
+from geovary.results.totals.line_quantiles import LineSample, sample_quantiles
 from geovary.results.totals.sums_of_draws import DRAWS, Sums
 from geovary.sparse.tree import running_total
 
 _NODES = 48
 # Where some cells are very uncertain, rare lines give much of the error, and a few hundred can miss them.
-_FIRST_LINES, _FEWEST_WITH_CLUSTERS, _MOST_LINES = 256, 2048, 8192
+_FIRST_LINES, _FEWEST_IF_LONG_TAILED, _MOST_FIRST_LINES, _MOST_LINES = 256, 2048, 2048, 8192
 # What following one cell along one draw's lines is worth, in a factorisation's floating-point operations.
 _OPERATIONS_PER_CELL = 4000
+# Their error falls so slowly with more lines that this many times the tolerance must do.
+_SLACK_IF_LONG_TAILED = 2
 # The directions, over all periods, whose lines are held in memory together.
 _DIRECTIONS_AT_ONCE = 640
 
@@ -74,29 +76,31 @@ class Sampled(NamedTuple):
 
 
 def sample(
-    posterior: Posterior, sums: Sums, directions: list[Sparse], wanted: Wanted, rng: np.random.Generator
+    posterior: Posterior, sums: Sums, pilot: Pilot, wanted: Wanted, rng: np.random.Generator
 ) -> Sampled:
     """The quantiles of the plain draws stand wherever the lines do no better."""
     joint, make = InWhole(posterior).joint, lines_of(posterior)
-    counts = np.array([own.shape[0] + 1 for own in directions])
-    n, batches = (
-        (_FEWEST_WITH_CLUSTERS if counts.max() > 2 else DRAWS),
-        np.cumsum(counts) // _DIRECTIONS_AT_ONCE,
+    directions, long_tailed = pilot.directions, pilot.long_tailed
+    counts, symmetric = np.array([own.shape[0] + 1 for own in directions]), not joint.system.separation
+    batches = np.cumsum(counts * (1 + long_tailed)) // _DIRECTIONS_AT_ONCE
+    # Lines that cost less than a second round would are better followed in the first.
+    spared = len(joint.components) * joint.system.analysis.operations / _OPERATIONS_PER_CELL
+    first = int(np.clip(spared / len(sums.period), _FIRST_LINES, _MOST_FIRST_LINES))
+    plans = (
+        _Plan(first, 1, False),
+        _Plan(max(first, _FEWEST_IF_LONG_TAILED // (1 + symmetric)), _SLACK_IF_LONG_TAILED, symmetric),
     )
+    n, outputs = max(DRAWS, plans[int(long_tailed.any())].first), sums.matrices_by_period()
     found = Sampled(
         np.empty((len(sums.powers), sums.periods, n)),
         *np.empty((2, 2, sums.periods)),
         [np.empty(0)] * sums.periods,
     )
-    outputs = sums.matrices_by_period()
-    # Lines that cost less than a second round would are better followed in the first.
-    spared = len(joint.components) * joint.system.analysis.operations / _OPERATIONS_PER_CELL
-    first = int(np.clip(spared / len(sums.period), _FIRST_LINES, n))
     for batch in np.unique(batches):
-        groups = [
-            _Group(sums, np.flatnonzero((batches == batch) & (counts == r)), r, first, wanted, found)
-            for r in np.unique(counts[batches == batch])
-        ]
+        groups = []
+        for r, long in np.unique(np.column_stack([counts, long_tailed])[batches == batch], axis=0):
+            periods = np.flatnonzero((batches == batch) & (counts == r) & (long_tailed == long))
+            groups.append(_Group(sums, periods, r, plans[long], wanted, found))
         while tasks := [group.next_task() for group in groups]:
             periods = np.concatenate([task.periods for task in tasks])
             results = along_lines(
@@ -110,14 +114,15 @@ def sample(
             )
             for k, group in enumerate(groups):
                 group.add([(number, own[k]) for number, own in results], joint.weights)
-            groups = [group for group in groups if group.unfinished.any()]
+            groups = [group for group in groups if len(group.pending)]
     return found
 
 
 class _Chunk(NamedTuple):
     """From m draws. sums: (J, T, m). positions: (T, r, m).
 
-    For the first of those draws, starts: (T, r, lines), and profiles: (T, followed, lines, nodes).
+    For the first of those draws, starts: (T, lines, images, r), and profiles: the same by nodes.
+    The images are the draw itself, and its mirror image if that is followed.
     """
 
     sums: Array
@@ -128,11 +133,14 @@ class _Chunk(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Task:
-    """One round for periods that each have r directions: so many plain `draws`, and `lines` in the `followed` ones."""
+    """One round for periods that each have r directions: so many plain `draws`, and `lines` through so many.
+
+    mirrored: lines also pass through each draw's mirror image about the mean, which costs no solve.
+    """
 
     periods: Array
     r: int
-    followed: Array
+    mirrored: bool
     lines: int
     draws: int
     plain: Sums
@@ -140,27 +148,36 @@ class _Task:
     wanted: Wanted
 
     def follower(
-        self, slopes: list[Array], correlations: Array
+        self, centre: Array, slopes: list[Array], correlations: Array
     ) -> Callable[[Array, Array, Array, int], _Chunk]:
         """For one component: from draws of x, theta and z, and how many of them get lines, to their results."""
         sums, wanted, nodes = self.sums, self.wanted, self.wanted.nodes
         moves = np.empty((self.r, len(sums.matrices), len(sums.period)))
         for cells, own in zip(sums.cells_by_period, slopes, strict=True):
             moves[..., cells] = own.T.reshape(self.r, -1, len(cells))
-        along = {k: LineProfile(sums, moves[k], nodes, wanted.reach) for k in self.followed}
-        unclipped = any(one.needs_predictors for one in along.values())
+        along = [LineProfile(sums, own, nodes, wanted.reach) for own in moves]
+        unclipped, signs = any(one.needs_predictors for one in along), (1, -1) if self.mirrored else (1,)
+        [(_, middle)] = sums.predictors(centre[:, None], 1)
+
+        def trace(eta: Array, theta: Array, positions: Array, profiles: Array) -> Array:
+            """Fills the profiles of the first few draws, and gives the means of all. It may clip `eta`."""
+            count = profiles.shape[1]
+            means = sums.means(eta.copy() if unclipped and count else eta, theta)
+            for k, one in enumerate(along if count else ()):
+                totals = one.at(eta[..., :count], means[:, :count], theta[:count], positions[:, k, :count])
+                profiles[:, :, k] = wanted.statistic(totals)[0]
+            return means
 
         def follow(x: Array, theta: Array, positions: Array, lines: int) -> _Chunk:
-            profiles, plain = np.empty((sums.periods, len(along), lines, _NODES), np.float32), []
+            profiles, plain = np.empty((sums.periods, lines, len(signs), self.r, _NODES), np.float32), []
             for some, eta in sums.predictors(x, len(theta)):
-                lined = slice(some.start, min(some.stop, lines))
-                count = lined.stop - lined.start
-                means = sums.means(eta.copy() if unclipped and count > 0 else eta, theta[some])
+                if self.mirrored and some.start < lines:
+                    trace(2 * middle - eta, theta[some], -positions[..., some], profiles[:, some, 1])
+                means = trace(eta, theta[some], positions[..., some], profiles[:, some, 0])
                 plain.append(self.plain.added(means))
-                for j, (k, one) in enumerate(along.items() if count > 0 else ()):
-                    totals = one.at(eta[..., :count], means[:, :count], theta[lined], positions[:, k, lined])
-                    profiles[:, j, lined] = wanted.statistic(totals)[0]
-            starts = _starts(positions[..., :lines], correlations)
+            starts = np.transpose(
+                [_starts(sign * positions[..., :lines], correlations) for sign in signs], (1, 3, 0, 2)
+            )
             return _Chunk(np.concatenate(plain, axis=2), positions, starts, profiles)
 
         return follow
@@ -173,7 +190,7 @@ def _followed(
     sets = running_total(np.array([len(task.periods) for task in tasks]))
     rows = running_total(np.array([len(task.periods) * task.r for task in tasks]))
     followers = [
-        task.follower(lines.slopes[low:high], np.array(lines.correlations[low:high]))
+        task.follower(lines.centre, lines.slopes[low:high], np.array(lines.correlations[low:high]))
         for task, low, high in zip(tasks, sets, sets[1:], strict=False)
     ]
     found: list[list[_Chunk]] = [[] for _ in tasks]
@@ -188,34 +205,34 @@ def _followed(
     return lines.number, found
 
 
-class _Group:
-    """Periods with the same number of directions. It writes their results into `found`.
+class _Plan(NamedTuple):
+    """first: the draws that get lines in the first round. slack: the multiple of the tolerance to aim for."""
 
-    Lines are added until a period's errors are within its tolerance, or no affordable number would do.
-    After the first round, only the directions that give much of an error are followed.
+    first: int
+    slack: float
+    mirrored: bool
+
+
+class _Group:
+    """Periods with r directions each and one plan. It writes their results into `found`.
+
+    Lines are added until a period's errors are small enough, or no affordable number would do.
     """
 
     def __init__(
-        self, plain: Sums, periods: Array, r: int, first: int, wanted: Wanted, found: Sampled
+        self, plain: Sums, periods: Array, r: int, plan: _Plan, wanted: Wanted, found: Sampled
     ) -> None:
-        self._plain, self._count, self._periods, self._wanted, self._found = (
-            plain,
-            wanted.count,
-            periods,
-            wanted,
-            found,
-        )
-        self.unfinished = np.ones((len(periods), r), bool)
-        self._done, self._goal = 0, _FEWEST_WITH_CLUSTERS if r > 2 else first
-        self._kept: list[list[list[tuple[Array, Array, Array]]]] = [[[] for _ in range(r)] for _ in periods]
+        self._plain, self._periods, self._r, self._plan = plain, periods, r, plan
+        self._wanted, self._found, self._done, self._goal = wanted, found, 0, plan.first
+        self.pending = np.arange(len(periods))
+        self._kept: list[list[tuple[Array, Array, Array]]] = [[] for _ in periods]
 
     def next_task(self) -> _Task:
-        self._pending, self._followed = (np.flatnonzero(self.unfinished.any(axis=axis)) for axis in (1, 0))
-        plain = self._plain.of_periods(periods := self._periods[self._pending])
-        sums = replace(plain, weights=plain.weights[: self._count], powers=plain.powers[: self._count])
-        lines, draws = self._goal - self._done, 0 if self._done else self._found.sums.shape[2]
+        plain, count = self._plain.of_periods(periods := self._periods[self.pending]), self._wanted.count
+        sums = replace(plain, weights=plain.weights[:count], powers=plain.powers[:count])
+        draws = 0 if self._done else self._found.sums.shape[2]
         return _Task(
-            periods, self.unfinished.shape[1], self._followed, lines, draws, plain, sums, self._wanted
+            periods, self._r, self._plan.mirrored, self._goal - self._done, draws, plain, sums, self._wanted
         )
 
     def add(self, components: list[tuple[int, list[_Chunk]]], weights: Array) -> None:
@@ -224,13 +241,14 @@ class _Group:
         if not self._done:
             self._record([chunk for _, chunk in chunks])
         for number, chunk in chunks:
-            numbers = np.full(chunk.starts.shape[2], number)
-            for i, t in enumerate(self._pending):
-                for j, k in enumerate(self._followed):
-                    self._kept[t][k].append((chunk.profiles[i, j], chunk.starts[i, k], numbers))
+            for t, profiles, starts in zip(self.pending, chunk.profiles, chunk.starts, strict=True):
+                self._kept[t].append((profiles, starts, np.full(len(starts), number)))
         self._done = self._goal
-        shortfall = max(self._refine(t, weights) for t in self._pending)
-        self._goal = min(int(self._done * np.clip(1.2 * shortfall, 1.5, 4)), _MOST_LINES)
+        shortfalls = np.array([self._refine(t, weights) for t in self.pending])
+        self.pending = self.pending[shortfalls > 1]
+        # Under a long tail the errors are themselves uncertain, and the worst of them would ask for too much.
+        growth = np.clip(1.2 * shortfalls.max(), 1.25, 4 / self._plan.slack)
+        self._goal = min(int(self._done * growth), _MOST_LINES)
 
     def _record(self, chunks: list[_Chunk]) -> None:
         found, periods, wanted = self._found, self._periods, self._wanted
@@ -239,7 +257,7 @@ class _Group:
             periods, np.concatenate([chunk.positions for chunk in chunks], axis=2), strict=True
         ):
             found.positions[t] = own[1:]
-        values = wanted.statistic(sums[: self._count])[0]
+        values = wanted.statistic(sums[: wanted.count])[0]
         self._plain_bounds, self._plain_errors = sample_quantiles(values, wanted.tail)
         self._tolerances = wanted.tolerances(values)
         self._spreads = np.diff(np.quantile(values, [0.16, 0.84], axis=1), axis=0)[0] / 2
@@ -247,16 +265,16 @@ class _Group:
     def _refine(self, t: int, weights: Array) -> float:
         """Updates one period's bounds, and gives the factor by which its lines fall short."""
         bounds, errors = self._plain_bounds[:, t].copy(), self._plain_errors[:, t].copy()
-        self.unfinished[t], shortfall, tolerance = False, 1.0, self._tolerances[t]
+        shortfall, tolerance = 1.0, self._tolerances[t]
         if (errors > tolerance / 2).any() and self._spreads[t] > 0:
-            samples = [LineSample.of(own, self._wanted.nodes[1], weights) for own in self._kept[t]]
+            profiles, starts, components = map(np.concatenate, zip(*self._kept[t], strict=True))
+            lines = LineSample(profiles, self._wanted.nodes[1], starts, components, weights)
             for k, side in enumerate((-1, 1)):
-                edge, variances = quantile(samples, self._wanted.tail, side, self._spreads[t])
-                if (error := np.sqrt(variances.sum())) < errors[k]:
+                edge, error = lines.quantile(self._wanted.tail, side, self._spreads[t])
+                if error < errors[k]:
                     bounds[k], errors[k] = edge, error
-                excess = (error / tolerance) ** 2
-                if self._done < _MOST_LINES and 1 < excess < 32 * _MOST_LINES / self._done:
-                    self.unfinished[t] |= variances > variances.max() / 4
+                excess = (error / (self._plan.slack * tolerance)) ** 2
+                if self._done < _MOST_LINES and excess < 32 * _MOST_LINES / self._done:
                     shortfall = max(shortfall, excess)
         self._found.bounds[:, self._periods[t]], self._found.errors[:, self._periods[t]] = bounds, errors
         return shortfall
