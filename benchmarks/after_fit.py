@@ -4,7 +4,7 @@
 
 Words pick the models whose names hold one of them. With --threads 1 the times are CPU seconds. Otherwise they are
 seconds on the clock, which need a quiet machine. Each call is timed once, on a fit that has no results yet.
-The demo is run beforehand, so that only its "first export" includes imports. Worker processes, where they are
+The demo is exported beforehand, so that only its "first export" includes imports. Worker processes, where they are
 used, start within the first call that needs them.
 """
 
@@ -16,11 +16,12 @@ from statistics import median
 
 import pandas as pd
 from simulate import area_panel, point_survey
-from width import PANEL, SURVEY
 
 import geovary as gv
 from geovary.read import demo
 
+PANEL = "cases ~ offset(log(pop)) + vary(x1 + x2)"
+SURVEY = "catch ~ 0 + factor(year) + s(depth) + space(1 + heat) + spacetime(1)"
 FOLDS, PLACEBOS = 5, 5
 
 
@@ -44,8 +45,8 @@ MODELS = {
     "demo": the_demo,
     "300 areas": partial(on_areas, 300),
     "1,500 points": partial(on_mesh, 1500),
-    "900 areas": partial(on_areas, 900),
-    "4,000 points": partial(on_mesh, 4000),
+    "800 areas": partial(on_areas, 800),
+    "3,000 points": partial(on_mesh, 3000),
 }
 
 
@@ -88,7 +89,7 @@ def main():
     parser.add_argument("--threads", type=int)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        first = measure(the_demo(), "bayes", options.threads, folder)["export, s"]
+        first = timed(partial(the_demo().fit(threads=options.threads).export, folder), options.threads)[0]
         rows = {
             (name, method): measure(build(), method, options.threads, folder)
             for name, build in MODELS.items()

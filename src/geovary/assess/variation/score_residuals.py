@@ -1,6 +1,7 @@
 """Score residuals: the derivative of each row's log likelihood, which is a residual times its precision."""
 
 import numpy as np
+from scipy import sparse
 
 from geovary.arrays import Array
 from geovary.families.likelihood import made_positive
@@ -102,6 +103,7 @@ class WildBootstrap:
         self._factor, self._observations, weight = null.mode.factor, observations, null.mode.anchor.weight
         self._rows = null.system.inner(null.system.model.matrices[part])
         self._weight = np.maximum(weight[part, part], 0)[:, None]
+        self._weighted_rows = sparse.diags_array(self._weight[:, 0]) @ self._rows
         copies = np.bincount(observations)[observations] / separate  # a row's copies are left out with it
         kept = [np.clip(1 - copies * leverages(point, part), 0.05, 1) for point in (full, null)]
         noise = clipped(full, part)[part] / kept[0] * np.sqrt(kept[1])
@@ -115,6 +117,7 @@ class WildBootstrap:
         """That many sets of score residuals, (n, count)."""
         rows, factor = self._rows, self._factor
         signs = 2 * rng.integers(2, size=(self._observations.max() + 1, count), dtype=np.int8) - 1
-        fields = rows @ self._prior.colour(rng.standard_normal((rows.shape[1], count)))
-        raw = self._noise * signs[self._observations] + self._weight * fields
-        return raw - self._weight * (rows @ factor.solve(rows.T @ raw))
+        raw = self._weighted_rows @ self._prior.colour(rng.standard_normal((rows.shape[1], count)))
+        raw += self._noise * signs[self._observations]
+        raw -= self._weighted_rows @ factor.solve(rows.T @ raw)
+        return raw
