@@ -82,12 +82,12 @@ class Analysis:
                 break  # the choices that follow differ little from this one
         return min(zip(trees, orders, strict=True), key=lambda pair: pair[0].cost)
 
-    @property
+    @cached_property
     def operations(self) -> float:
         """Floating-point operations in one factorisation."""
         return float(self.tree.operations.sum())
 
-    @property
+    @cached_property
     def factor_bytes(self) -> int:
         return 8 * int(self.tree.panel_start[-1])
 

@@ -14,6 +14,8 @@ from geovary.sparse import Factor
 _KEPT_FACTOR_BYTES = 1e9
 # With fewer operations for each byte, making a factor again costs less than fresh memory does, and the total is lower.
 _DEAR_TO_MAKE, _KEPT_IF_CHEAP = 30, 3e8
+# Below this, asking how much memory is free takes longer than it is worth.
+_ALWAYS_KEPT = 1.5e8
 # Covariances are kept to seven digits if one, or all together, are larger than this.
 _LARGE_INVERSE_BYTES, _LARGE_INVERSES_BYTES = 40e6, 200e6
 
@@ -68,7 +70,7 @@ class Component:
         need = among * system.analysis.factor_bytes
         dear = system.analysis.operations > _DEAR_TO_MAKE * system.analysis.factor_bytes
         most = _KEPT_FACTOR_BYTES if dear else _KEPT_IF_CHEAP
-        factor = self.factor if need < 3e7 or need < min(most, available() / 4) else None
+        factor = self.factor if need < _ALWAYS_KEPT or (need < most and need < available() / 4) else None
         large = self.inverse.nbytes > min(_LARGE_INVERSE_BYTES, _LARGE_INVERSES_BYTES / among)
         inverse = self.inverse.astype(np.float32) if large else self.inverse
         return replace(self, factor=factor, inverse=inverse)

@@ -5,8 +5,10 @@ posterior's own spread. Here each row's site is chosen instead so that its predi
 that it would have with that row's true likelihood. Every sweep updates all the sites and factorises once.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -162,13 +164,13 @@ class Propagated(Point):
         system: System,
         prior: PriorPrecision,
         likelihood: Likelihood,
-        start: Component,
+        start: Callable[[], Component],
         tolerance: float,
         power: float,
         coarse: _CoarseRule | None = None,
     ) -> None:
-        """With a `tolerance` of 0 there is at least one sweep."""
-        here, share, previous, history = start, 1.0, np.inf, Anderson()
+        """With a `tolerance` of 0 there is at least one sweep. Only one sweep's factor is held at a time."""
+        here, share, previous, history = start(), 1.0, np.inf, Anderson()
         limits = np.maximum([_OF_MEANS * tolerance, _OF_SDS * tolerance], _TOLERANCE)
         for sweep in range(_MOST_SWEEPS):
             assert here.slope is not None and here.leverage is not None and here.factor is not None
@@ -192,6 +194,7 @@ class Propagated(Point):
             )
             misses = np.concatenate([[change / sds], update.stiffening * sds * sds[:, None] / 2])
             move = history.step(sites, share * moves, misses)
+            here = replace(here, factor=None)
             here = _moved(system, prior, here, move[0] - small_matrices.times(move[1:], eta), move[1:])
         else:
             raise FloatingPointError
@@ -213,7 +216,7 @@ class Propagated(Point):
     @classmethod
     def refining(cls, point: Point, power: float = 1.0) -> "Propagated":
         """From another approximation at the same theta."""
-        return cls(point.system, point.prior, point.likelihood, point.component(), 0.0, power)
+        return cls(point.system, point.prior, point.likelihood, point.component, 0.0, power)
 
     def at(self, theta: Array, tolerance: float, growth: Array | None = None) -> "Propagated":
         """The approximation at a nearby theta. Its sites are first moved to where the mean is expected.
@@ -247,7 +250,7 @@ class Propagated(Point):
                 break
             x, eta, slope = x + share * step, eta + share * change, slope + update.pull - share * bent
             update = _Update(system, likelihood, eta, leverage, slope, weight, self.power, coarse)
-        start = with_sites(system, theta, prior, x, slope + update.pull, weight + update.stiffening)
+        start = partial(with_sites, system, theta, prior, x, slope + update.pull, weight + update.stiffening)
         return Propagated(system, prior, likelihood, start, tolerance, self.power, coarse)
 
     @property

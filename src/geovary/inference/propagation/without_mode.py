@@ -6,6 +6,7 @@ Fisher scoring, which treats the two predictors as unrelated and cannot run away
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -36,7 +37,7 @@ def approximation(system: System, theta: Array, starts: list[Array], tolerance: 
         slope[p] = np.clip(slope[p], *np.outer([-1, 1], _LARGEST_SCORE * np.sqrt(information) * counts))
         weight[p] = weight[:, p] = 0.0
         weight[p, p] = information * counts
-    start = with_sites(system, theta, prior, starts[0], slope, made_positive(weight))
+    start = partial(with_sites, system, theta, prior, starts[0], slope, made_positive(weight))
     try:
         point = Propagated(system, prior, likelihood, start, min(tolerance, _ROUGHEST), 1.0)
     except ArithmeticError:
