@@ -37,6 +37,8 @@ _IF_CHEAP = 0.25
 _PATIENCE, _GROWTH, _LOOSEST = 4, 1.3, 0.3
 # Before the first sweep at a new theta, the mean takes steps on the old factor while they exceed this many sds.
 _MOST_APPROACHES, _NEAR_ENOUGH = 6, 0.05
+# Under heavy tails a whole first step throws rows back and forth between fitting their value and ignoring it.
+_FIRST_SHARE = 0.8
 # Nodes along each predictor that are tried in place of the usual number, and how far a variance may then grow.
 _FEWER_NODES, _MOST_GROWTH = (4, 5, 7, 10), 2.0
 
@@ -170,7 +172,8 @@ class Propagated(Point):
         coarse: _CoarseRule | None = None,
     ) -> None:
         """With a `tolerance` of 0 there is at least one sweep. Only one sweep's factor is held at a time."""
-        here, share, previous, history = start(), 1.0, np.inf, Anderson()
+        here, previous, history = start(), np.inf, Anderson()
+        share = _FIRST_SHARE if tolerance and system.model.family.heavy_tailed else 1.0
         limits = np.maximum([_OF_MEANS * tolerance, _OF_SDS * tolerance], _TOLERANCE)
         for sweep in range(_MOST_SWEEPS):
             assert here.slope is not None and here.leverage is not None and here.factor is not None
@@ -183,16 +186,19 @@ class Propagated(Point):
                 errors < np.minimum(limits * _GROWTH ** max(sweep - _PATIENCE, 0), _LOOSEST)
             ).all():
                 break
-            if errors.max() > previous:
+            # Progress is judged over all rows, since the worst one's miss rises and falls as it settles.
+            misses = np.concatenate([[change / sds], update.stiffening * sds * sds[:, None] / 2])
+            if (size := np.vdot(misses, misses)) > previous:
                 share, history = 0.6 * share, Anderson()
-            if not np.isfinite(previous := errors.max()) or share < 0.05:
+            elif sweep:
+                share = min(1.25 * share, 1.0)
+            if not np.isfinite(previous := size) or share < 0.05:
                 raise FloatingPointError
             # Sites are mixed as their slope at eta = 0 and their curvature, which do not depend on the mean.
             sites, moves = (
                 np.concatenate([[slope + small_matrices.times(weight, eta)], weight])
                 for slope, weight in ((here.slope, here.weight), (update.pull, update.stiffening))
             )
-            misses = np.concatenate([[change / sds], update.stiffening * sds * sds[:, None] / 2])
             move = history.step(sites, share * moves, misses)
             here = replace(here, factor=None)
             here = _moved(system, prior, here, move[0] - small_matrices.times(move[1:], eta), move[1:])
