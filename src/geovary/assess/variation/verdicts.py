@@ -20,6 +20,7 @@ from geovary.assess.variation.variance_components import (
 )
 from geovary.assess.wording import WHERE, subject_of
 from geovary.design.assembly.effects import Effect
+from geovary.inference.joint.in_whole import InWhole
 from geovary.results.model.cache import cached
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.tabulation.summary_columns import sample_columns
@@ -173,7 +174,9 @@ def _size(fit: FittedModel, piece: TermKey, draws: Array, level: float) -> dict[
     own = {hyper for effect in varying_coefficients(fit.design)[piece] for hyper in effect.hypers}
     for i in fit.posterior.diagnostics.at_zero:
         if hypers[i] in own:  # draws at an sd of zero would claim to know that nothing varies
-            _, sd, _, upper = fit.posterior.hyper_summary(level)[i] * fit.design.sd_factors[i]
+            whole = InWhole(fit.posterior)
+            row = whole.joint.hyper_row(int(whole.placement.hypers[i]), level)
+            _, sd, _, upper = row * fit.design.sd_factors[i]
             size.update(sd=max(size["sd"], sd if np.isfinite(sd) else 0), upper=max(size["upper"], upper))
     return size
 

@@ -75,23 +75,24 @@ class LikelihoodPeak(Mixture):
         return np.isin(np.arange(len(errors)), self.model.free) & weak
 
     def hyper_summary(self, level: float) -> Array:
-        z, errors, weak = ndtri(0.5 + level / 2), np.linalg.norm(self.root, axis=1), self.weak
-        table = np.empty((len(self.theta), 4))
         with threads.using(self.threads):
-            self.system.each(lambda i: self._profile(i, z), np.flatnonzero(weak).tolist())
-        for i, (hyper, t, error) in enumerate(zip(self.model.hypers, self.theta, errors, strict=False)):
-            if hyper.fixed is not None:
-                table[i] = hyper.fixed, 0, hyper.fixed, hyper.fixed
-                continue
-            with np.errstate(over="ignore"):
-                ends = hyper.scale.natural(
-                    np.array(self._profile(i, z) if weak[i] else [t - z * error, t + z * error])
-                )
-            estimate = hyper.scale.natural(t)
-            # Without a standard error the spread is read off the interval, whose longer side is z of them.
-            sd = np.abs(ends - estimate).max() / z if weak[i] else error * np.exp(hyper.scale.log_slope(t)[0])
-            table[i] = estimate, sd, *ends
-        return table
+            self.system.each(lambda i: self.hyper_row(i, level), np.flatnonzero(self.weak).tolist())
+        return np.reshape([self.hyper_row(i, level) for i in range(len(self.theta))], (-1, 4))
+
+    def hyper_row(self, i: int, level: float) -> Array:
+        """One row of `hyper_summary`. That of a weak hyperparameter takes searches of its own."""
+        hyper, t, weak = self.model.hypers[i], self.theta[i], self.weak[i]
+        if hyper.fixed is not None:
+            return np.array([hyper.fixed, 0, hyper.fixed, hyper.fixed], float)
+        z, error = ndtri(0.5 + level / 2), np.linalg.norm(self.root[i])
+        with np.errstate(over="ignore"):
+            ends = hyper.scale.natural(
+                np.array(self._profile(i, z) if weak else [t - z * error, t + z * error])
+            )
+        estimate = hyper.scale.natural(t)
+        # Without a standard error the spread is read off the interval, whose longer side is z of them.
+        sd = np.abs(ends - estimate).max() / z if weak else error * np.exp(hyper.scale.log_slope(t)[0])
+        return np.array([estimate, sd, *ends])
 
     def interval_draws(self, n: int, rng: np.random.Generator, level: float, among: Array) -> Array:
         """As `hyper_draws`, but the entries `among` follow their intervals where those come from the profile.
