@@ -106,15 +106,17 @@ def integrate(system: System, settings: Settings) -> Integrated:
     tolerance = PROPAGATED_TOLERANCE if objective.propagate else tolerance
     error = guessed_error(optimum.trial.point)
     objective, optimum, coordinates = _straightened(objective, optimum, tolerance)
-    widening = None
+    widening, before = None, optimum.trial.point
     if refining:
         optimum, widening, error = refine(objective, optimum, error)
+    centre = _at_mode(system, optimum.trial.point, before)
+    del before  # its factor may be large
     best, problems = optimum.trial, rivals + ([] if optimum.converged else [UNSETTLED])
     known = carried_margins(settings.guide, objective, best, coordinates)
     copula, ends, trend = explore(objective, optimum, settings.progress, known)
     problems += [runaway(system.model.hypers[i], side, i < system.n_family) for i, side in ends.items()]
     middle = np.zeros((1, d))
-    posterior = Integrated(_at_mode(system, best.point), settings.threads)
+    posterior = Integrated(centre, settings.threads)
     posterior.centred_on(best.point, widening)
     posterior.log_marginal = float(
         np.log(copula.at(middle)[1]).sum() - copula.log_density(middle)[0] - best.value
@@ -132,12 +134,14 @@ def integrate(system: System, settings: Settings) -> Integrated:
     return posterior
 
 
-def _at_mode(system: System, point: Point) -> Point:
-    """The Laplace approximation at the same theta."""
+def _at_mode(system: System, point: Point, earlier: Point) -> Point:
+    """The Laplace approximation at the same theta. An `earlier` point may tell where its mode lies."""
     if not isinstance(point, Propagated):
         return point
-    plain = Objective(system)
-    return (plain(point.theta, [point.mode.x], _MODE_ACCURACY) or first_trial(plain, point.theta)).point
+    plain, starts = Objective(system), [point.mode.x]
+    if not isinstance(earlier, Propagated):
+        starts += earlier.starts_for(point.theta)
+    return (plain(point.theta, starts, _MODE_ACCURACY) or first_trial(plain, point.theta)).point
 
 
 def _straightened(

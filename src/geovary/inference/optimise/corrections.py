@@ -45,7 +45,7 @@ def refine(objective: Objective, optimum: Optimum, guess: float) -> tuple[Optimu
         or (system.cost < _TINY and widening.pull >= _BEFORE_TILT[costly])
     )
     if needed:
-        optimum = minimise(objective, refined, system.free, PROPAGATED_TOLERANCE)
+        optimum = minimise(objective, refined, system.free, PROPAGATED_TOLERANCE, earlier=optimum.secants)
         if np.abs(optimum.trial.theta - refined.theta).max(initial=0) > _STEP / 2:
             refined = optimum.trial
             cumulants = Cumulants.of(system, _propagated(refined))
@@ -59,7 +59,8 @@ def refine(objective: Objective, optimum: Optimum, guess: float) -> tuple[Optimu
         error += pulled_error(optimum, further[system.free])
         slopes = objective.plain_slopes(refined, slopes)
         objective.propagate, objective.tilt = needed, (value - slopes @ refined.point.theta, slopes)
-        optimum = minimise(objective, objective.at(optimum.trial.point) or optimum.trial, system.free, 1e-2)
+        tilted = objective.at(optimum.trial.point) or optimum.trial
+        optimum = minimise(objective, tilted, system.free, 1e-2, earlier=optimum.secants)
     if widening.size >= _BEFORE_WIDENING[costly]:
         # Where some curvatures are negative, lowering the others can leave no normal distribution.
         with suppress(ArithmeticError):

@@ -15,6 +15,8 @@ from geovary.parameters.hyper import LogPrior
 # Each walk aims to end where the log density has fallen by 2, and accepts a fall within these limits.
 _LEAST_FALL, _MOST_FALL = 1.0, 6.0
 _ACCURACY = 0.5
+# For the correlations, the curvature at the mode counts as much as a walk whose squared length in sds is this.
+_WORTH_OF_MODE = 4.0
 # A walk that is further than this below the ridge, in log density, climbs back to it.
 _OFF_RIDGE = 0.6
 _LEAST_CURVATURE = 0.02
@@ -28,10 +30,15 @@ Knot: TypeAlias = tuple[float, float, float]
 
 
 class MarginWalk(NamedTuple):
-    """end: the hyperparameters at the search's bound, if the walk reached it and the density was not falling."""
+    """end: the hyperparameters at the search's bound, if the walk reached it and the density was not falling.
+
+    ridge: the free entries at the last knot, with the others at their conditional best.
+    It and the sighting there are kept under propagation, whose curvature at the mode is rough.
+    """
 
     knots: list[Knot]
     end: Array | None = None
+    ridge: Array | None = None
     sighting: Sighting | None = None
 
 
@@ -98,12 +105,26 @@ def explore(objective: Objective, optimum: Optimum, progress: Progress, known: d
         quantiles[j] = best.theta[free[j]] + tabulate(knots, falls, slopes, closed)
 
     errors = np.sqrt(np.diag(covariance))
-    correlation = positive_definite(covariance / np.outer(errors, errors))
     table = np.reshape([quantiles[j] for j in range(len(free))], (len(free), len(SCORES)))
+    ridges = [(j, walk.ridge) for (j, _), walk in walks.items() if walk.ridge is not None]
+    correlation = _correlation(table, best.theta[free], ridges, covariance / np.outer(errors, errors))
     copula = Copula(table, np.zeros(len(free)), np.linalg.cholesky(correlation))
     # A reparametrisation mixes the entries, so the one at fault is the one that has gone furthest.
     gone = [w.end - objective.system.model.initial_theta() for w in walks.values() if w.end is not None]
     return Shape(copula, {(i := int(np.abs(away).argmax())): int(np.sign(away[i])) for away in gone}, trend())
+
+
+def _correlation(table: Array, mode: Array, ridges: list[tuple[int, Array]], at_mode: Array) -> Array:
+    """That of the normal scores, from how far the others followed each walk, and from the curvature at the mode."""
+    points = np.array([mode, *(ridge for _, ridge in ridges)]).T
+    scores = np.reshape(
+        [np.interp(t, own, SCORES) for t, own in zip(points, table, strict=True)], points.shape
+    )
+    products, squares = _WORTH_OF_MODE * at_mode, np.full_like(at_mode, _WORTH_OF_MODE)
+    for (j, _), moved in zip(ridges, (scores[:, 1:] - scores[:, :1]).T, strict=True):
+        products[j] += moved[j] * moved
+        squares[j] += moved[j] ** 2
+    return positive_definite((products + products.T) / (squares + squares.T))
 
 
 def _mirrored(walk: MarginWalk, slope_at_mode: float) -> Knot | None:
@@ -182,7 +203,11 @@ def _walk(
             continue
         knots.append((side * distance, fall, slope))
         if fall >= _LEAST_FALL:
-            return MarginWalk(knots, None, Sighting.of(trial.point) if objective.propagate else None)
+            if not objective.propagate:
+                break
+            return MarginWalk(
+                knots, None, trial.theta[free] - others @ trial.gradient[free], Sighting.of(trial.point)
+            )
         if distance == room:
             return MarginWalk(knots, trial.point.theta if side * slope < _LEAST_SLOPE else None)
         last, reached = trial, distance

@@ -1,8 +1,9 @@
 """Newton's method over theta, on the average information sharpened by secants, in a trust region."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -15,6 +16,11 @@ _MOST_ITERATIONS, _MOST_ROUNDS = 150, 10
 _MOST_SETBACKS = 8
 _LONGEST_STEP = 2.0
 _NEARBY = 0.6
+# Propagation's error is nothing to a search with a larger tolerance, and drowns a secant whose step gains less.
+_ROUGH, _LEAST_SECANT = 0.1, 0.05
+
+# Where a step began, the step, and the change in the gradient over it.
+Secant: TypeAlias = tuple[Array, Array, Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +31,7 @@ class Optimum:
     curvature: Array
     step: Array
     converged: bool
+    secants: Sequence[Secant] = ()
 
 
 def minimise(
@@ -34,23 +41,24 @@ def minimise(
     tolerance: float,
     tick: Callable[[], None] = lambda: None,
     unsound: Callable[[Trial], bool] = lambda trial: False,
+    earlier: Sequence[Secant] = (),
 ) -> Optimum:
     """Stops when the objective can fall by less than `tolerance`: about sqrt(2 tolerance) sds from the optimum.
 
     It gives up, unconverged, short of the first trial that is `unsound`.
+    `earlier` holds the secants of a search of much the same objective, over the same entries.
     """
     if len(cornered := objective.system.model.cornered) and len(cornered := np.intersect1d(free, cornered)):
         return _across_corners(objective, here, free, cornered, tolerance, tick)
     bounded, block = objective.is_hyper[free], np.ix_(free, free)
-    secants: list[tuple[Array, Array, Array]] = []
+    secants = list(earlier)
     radius, floor = _LONGEST_STEP, 0.1 * np.sqrt(tolerance)
     if not len(free):
         exact = objective(here.theta, [here.point.mode.x], floor) if here.point.mode.gap > floor else here
         return Optimum(exact or here, np.zeros((0, 0)), np.zeros(0), True)
     # The gap is a generous bound where there is one mode. That of a propagation shows in the gradient.
-    share, most = (
-        (0.3, 3.0) if objective.system.model.family.concave and not objective.propagate else (0.03, 1.0)
-    )
+    loose = objective.system.model.family.concave and (not objective.propagate or tolerance > _ROUGH)
+    share, most = (0.3, 3.0) if loose else (0.03, 1.0)
     setbacks = 0
     for _ in range(_MOST_ITERATIONS):
         theta, gradient = here.theta[free], here.gradient[free]
@@ -71,7 +79,7 @@ def minimise(
             and not (returning & (gradient * step < -1e-9 - 30 * rounding)).any()
         ):
             if here.point.mode.gap <= 10 * floor:
-                return Optimum(here, curvature, step, True)
+                return Optimum(here, curvature, step, True, secants)
             here = objective(here.theta, [here.point.mode.x], floor) or here
             floor = max(floor, here.point.mode.gap)
             continue
@@ -95,7 +103,8 @@ def minimise(
             break
         longest = length * np.abs(step[bounded]).max(initial=0)
         radius = min(_LONGEST_STEP, 2 * radius) if length == 1 else max(longest, 0.05)
-        secants.append((theta, length * step, there.gradient[free] - gradient))
+        if not objective.propagate or length**2 * step @ curvature @ step / 2 > _LEAST_SECANT:
+            secants.append((theta, length * step, there.gradient[free] - gradient))
         here = there
     return Optimum(here, curvature, step, False)
 

@@ -33,6 +33,8 @@ _OF_MEANS, _OF_SDS = 0.4, 0.1
 _LEFT = 0.3
 # A cheap model can afford this share of those.
 _IF_CHEAP = 0.25
+# While a costly model's hyperparameters are sought, the last mean to settle is worth no sweep below this.
+_MEANS_IF_COSTLY = 0.03
 # A few rows can take very long to settle. After so many sweeps the tolerance grows with each, up to a limit.
 _PATIENCE, _GROWTH, _LOOSEST = 4, 1.3, 0.3
 # Before the first sweep at a new theta, the mean takes steps on the old factor while they exceed this many sds.
@@ -124,6 +126,13 @@ class _CoarseRule:
         return None if grown.any() else self._orders[block]
 
 
+def _limits(system: System, tolerance: float) -> Array:
+    """How far another sweep may still move a mean, and an sd, in sds."""
+    mixed = len(system.free) and not system.cheap
+    least = _MEANS_IF_COSTLY if mixed else _TOLERANCE, _TOLERANCE
+    return np.maximum([_OF_MEANS * tolerance, _OF_SDS * tolerance], least)
+
+
 def _sds(leverage: Array) -> Array:
     return np.sqrt(np.einsum("ppn->pn", leverage) + 1e-10)
 
@@ -174,7 +183,7 @@ class Propagated(Point):
         """With a `tolerance` of 0 there is at least one sweep. Only one sweep's factor is held at a time."""
         here, previous, history = start(), np.inf, Anderson()
         share = _FIRST_SHARE if tolerance and system.model.family.heavy_tailed else 1.0
-        limits = np.maximum([_OF_MEANS * tolerance, _OF_SDS * tolerance], _TOLERANCE)
+        limits = _limits(system, tolerance)
         for sweep in range(_MOST_SWEEPS):
             assert here.slope is not None and here.leverage is not None and here.factor is not None
             eta = system.predictor(here.mean, here.theta)
@@ -242,7 +251,7 @@ class Propagated(Point):
         leverage = self.leverage if growth is None else self.leverage * growth * growth[:, None]
         update = _Update(system, likelihood, eta, leverage, slope, weight, self.power, coarse)
         tolerance *= _IF_CHEAP if system.cheap else 1
-        near_enough = min(max(_OF_MEANS * tolerance, _TOLERANCE) / 2, _NEAR_ENOUGH)
+        near_enough = min(_limits(system, tolerance)[0] / 2, _NEAR_ENOUGH)
         for _ in range(0 if system.cheap else _MOST_APPROACHES):
             # The factor at hand is near enough to bring the mean, and with it the curvatures, closer.
             residual = system.pull(slope + update.pull) - prior.times(x)
