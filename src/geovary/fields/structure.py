@@ -134,4 +134,6 @@ def log_and_slope(hyper: Hyper, t: float) -> tuple[float, float]:
 def forcing(field: Field, theta: Array, x: Array) -> list[Array]:
     """-(dQ / d theta) x for each hyperparameter: the right-hand sides of `flow`."""
     products = np.array([matrix @ x for matrix in field.matrices])
-    return list(-np.tensordot(field.weights(theta)[1], products, 1))
+    return [
+        -(slopes @ products.reshape(len(products), -1)).reshape(x.shape) for slopes in field.weights(theta)[1]
+    ]

@@ -52,7 +52,10 @@ class Analysis:
         self._graph = compressed(bordered)
         # A row's columns are in no order, so they are summed.
         squares = np.add.reduceat(np.square(self._graph[1]), self._graph[0][:-1])
-        key, sign = (n, m, zlib.crc32(self._graph[0]), zlib.crc32(squares)), np.repeat([1.0, -1.0], [n, m])
+        key, sign = (
+            (n, m, zlib.crc32(self._graph[0].data), zlib.crc32(squares.data)),
+            np.repeat([1.0, -1.0], [n, m]),
+        )
         if known is not None and known.key == key:
             self.tree, order = Tree(*self._graph, known.order, sign), known.order
         else:

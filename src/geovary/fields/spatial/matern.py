@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -114,12 +114,23 @@ def sphere_variance(kappa: float) -> tuple[float, float]:
     return math.log(variance), slope / variance
 
 
+class _Weights(NamedTuple):
+    """At one theta: L's weights and their derivatives, and the same two for Q."""
+
+    theta: list[float]
+    values: Array
+    slopes: Array
+    of_precision: tuple[Array, Array]
+
+
 class Matern(Structure):
     """Q = K N^-1 K / (4 pi kappa^2), with K = kappa^2 C + G_H and N the noise's variances.
 
     That is L N^-1 L for L = K / sqrt(4 pi kappa^2), a weighted sum of the mass and stiffness matrices.
     On a sphere it is scaled as well, since a long range there raises the variance.
     """
+
+    _latest: _Weights | None = None
 
     def __init__(self, elements: Elements, hypers: tuple[Hyper, ...]) -> None:
         self.hypers = hypers
@@ -135,6 +146,15 @@ class Matern(Structure):
             product = pencil.matrices[i] @ divided[j]
             matrices.append(product if i == j else sparse.csr_array(product + product.T))
         self._hold(tuple(matrices))
+
+    def _at(self, theta: Array) -> _Weights:
+        """Every field on this structure asks several times at one theta, so the latest answer is kept."""
+        if (latest := self._latest) is None or latest.theta != theta.tolist():
+            weights, slopes = self._operator(theta)
+            a, b = weights[self._first], weights[self._second]
+            product = a * b, slopes.take(self._first, axis=1) * b + slopes.take(self._second, axis=1) * a
+            latest = self._latest = _Weights(theta.tolist(), weights, slopes, product)
+        return latest
 
     def _operator(self, theta: Array) -> tuple[Array, Array]:
         """L's weights and their derivatives."""
@@ -156,19 +176,17 @@ class Matern(Structure):
         return scaled[0], scaled[1:]
 
     def weights(self, theta: Array) -> tuple[Array, Array]:
-        weights, slopes = self._operator(theta)
-        a, b = weights[self._first], weights[self._second]
-        return a * b, slopes.take(self._first, axis=1) * b + slopes.take(self._second, axis=1) * a
+        return self._at(theta).of_precision
 
     def log_determinant(self, theta: Array) -> float:
-        return 2 * self._recent.at(self._operator(theta)[0]).log_determinant - self._log_noise
+        return 2 * self._recent.at(self._at(theta).values).log_determinant - self._log_noise
 
     def log_determinant_gradient(self, theta: Array) -> Array:
-        weights, slopes = self._operator(theta)
-        return 2 * slopes @ self._recent.at(weights).traces()
+        weights = self._at(theta)
+        return 2 * weights.slopes @ self._recent.at(weights.values).traces()
 
     def flow(self, theta: Array, x: Array) -> Array:
-        solve = self._recent.at(self._operator(theta)[0]).factor.solve
+        solve = self._recent.at(self._at(theta).values).factor.solve
         return np.array([solve((self._noise * solve(b).T).T) for b in forcing(self, theta, x)])
 
     def derived(self, theta: Array) -> dict[tuple[str, str], Array]:

@@ -79,4 +79,4 @@ def _addition(point: Point) -> tuple[Array, Array]:
         for lag, form in enumerate(forms, 1):
             paired = np.einsum("qrnk,qnk->rnk", weighted, np.roll(drawn, lag * _GROUPS, axis=2))
             form += changes.T @ paired.reshape(len(rows), -1)
-    return exact, np.hstack(forms).reshape(system.n_outer, -1, _GROUPS).swapaxes(1, 2)
+    return exact, np.hstack(list(forms)).reshape(system.n_outer, -1, _GROUPS).swapaxes(1, 2)

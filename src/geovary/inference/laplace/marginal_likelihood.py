@@ -56,8 +56,8 @@ class Point:
         self.mode, self.inverse = mode, inverse
         self.value = system.laplace(mode.value, mode.factor, prior)
         self.leverage = None
-        self.tilt = self._moved = np.zeros_like(mode.eta)
-        self.shift = np.zeros_like(mode.x)
+        self.tilt = self._moved = np.zeros(mode.eta.shape)
+        self.shift = np.zeros(len(mode.x))
         self._sensitivities: tuple[Array, Array, Array] | None = None
         self._saturation: tuple[Array, Array] | None = None
         self._response: tuple[Array, Array] | None = None

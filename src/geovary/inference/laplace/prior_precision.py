@@ -1,6 +1,7 @@
 """The prior precision of the whole latent vector, Q(theta) = sum over j of w_j(theta) M_j."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -62,6 +63,8 @@ class Pieces:
         self._stack = sparse.csr_array((self._values, (rows + self._stack_start[piece], self.columns)), shape)
         self._owner = np.repeat(np.arange(len(parts)), sizes)
         self._target = np.arange(shape[0]) + (shifts - self._stack_start[:-1])[self._owner]
+        arrays = np.empty(shape[0]), self._target, self._stack_start
+        self._products = sparse.csc_array(arrays, (self.size, len(parts)))
 
         on = self.rows == self.columns
         starts = running_total(np.bincount(piece[on], minlength=len(parts)))
@@ -128,9 +131,9 @@ class Pieces:
 
     def products(self, x: Array) -> Sparse:
         """M_j x in column j."""
-        return sparse.csc_array(
-            (self._stack @ x, self._target, self._stack_start), (self.size, self.first_piece[-1])
-        )
+        products = copy(self._products)  # far quicker than building it again
+        products.data = self._stack @ x
+        return products
 
 
 @dataclass(frozen=True, eq=False)

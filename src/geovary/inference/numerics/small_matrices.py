@@ -15,11 +15,13 @@ def times(matrix: Array, vector: Array) -> Array:
 
 
 def product(left: Array, right: Array) -> Array:
-    return np.einsum("pq...,qr...->pr...", left, right)
+    return left * right if len(right) == 1 == len(left) else np.einsum("pq...,qr...->pr...", left, right)
 
 
 def root(covariance: Array, pivots: Sequence[int] | None = None) -> Array:
     """The lower Cholesky factor; or only its columns for these pivots, taken in this order."""
+    if len(covariance) == 1 and pivots is None:
+        return np.sqrt(np.maximum(covariance, 0))
     pivots = list(range(len(covariance)) if pivots is None else pivots)
     root = np.zeros((len(covariance), len(pivots), *covariance.shape[2:]))
     for j, p in enumerate(pivots):

@@ -1,5 +1,6 @@
 """What the search over theta minimises: the Laplace objective, less the log priors that apply."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -94,7 +95,7 @@ class Objective:
             trial = self.judge(point)
         except ArithmeticError:
             return None
-        return trial if np.isfinite([trial.value, *trial.gradient[self.system.free]]).all() else None
+        return trial if math.isfinite(trial.value + trial.gradient[self.system.free].sum()) else None
 
     def judge(self, point: Point) -> Trial:
         log_prior, slope = self.log_prior(point.theta)
@@ -111,7 +112,7 @@ class Objective:
         if self.propagate and isinstance(trial.point, Propagated):
             with suppress(ArithmeticError):
                 plain = self.plain(theta)
-                return self.at(trial.point.at(plain, tolerance, trend and trend.growth(plain)))
+                return self.at(trial.point.at(plain, tolerance, trend.growth(plain) if trend else None))
             self.failures += 1
         return self(theta, trial.point.starts_for(self.plain(theta)), tolerance)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf
 
 from geovary.arrays import Array
 from geovary.inference.optimise.corners import Profile
@@ -16,6 +17,7 @@ _MOST_ITERATIONS, _MOST_ROUNDS = 150, 10
 _MOST_SETBACKS = 8
 _LONGEST_STEP = 2.0
 _NEARBY = 0.6
+_FLATTEST = 1e-9
 # Propagation's error is nothing to a search with a larger tolerance, and drowns a secant whose step gains less.
 _ROUGH, _LEAST_SECANT = 0.1, 0.05
 
@@ -157,24 +159,34 @@ def _line_search(
 
 def positive_definite(matrix: Array) -> Array:
     """The matrix with its eigenvalues, in its own units, turned positive."""
-    scale = np.sqrt(np.abs(np.diag(matrix))) + 1e-12
-    scale = np.outer(scale, scale)
-    values, vectors = np.linalg.eigh(np.nan_to_num(matrix / scale))
-    return scale * ((vectors * np.maximum(np.abs(values), 1e-9)) @ vectors.T)
+    scale = np.sqrt(np.abs(matrix.diagonal())) + 1e-12
+    scale = scale[:, None] * scale
+    scaled = matrix / scale
+    if (
+        len(matrix)
+        and np.isfinite(scaled.sum())
+        and not dpotrf(scaled - _FLATTEST * np.eye(len(matrix)), lower=1)[1]
+    ):
+        return matrix
+    values, vectors = np.linalg.eigh(np.nan_to_num(scaled))
+    return scale * ((vectors * np.maximum(np.abs(values), _FLATTEST)) @ vectors.T)
 
 
 def _with_secants(curvature: Array, secants: list[tuple[Array, Array]]) -> Array:
     for step, change in secants:
         expected = curvature @ step
         if change @ step > 0.05 * (expected @ step) > 0:
-            curvature = curvature + np.outer(change, change / (change @ step))
-            curvature -= np.outer(expected, expected / (expected @ step))
+            curvature = curvature + change[:, None] * (change / (change @ step))
+            curvature -= expected[:, None] * (expected / (expected @ step))
     return positive_definite(curvature) if secants else curvature
 
 
 def _boxed_step(curvature: Array, gradient: Array, room: tuple[Array, Array], radius: Array) -> Array:
     """The minimum of the quadratic model within a box, by an active set."""
     low, high = np.maximum(room[0], -radius), np.minimum(room[1], radius)
+    newton = np.linalg.solve(curvature, -gradient)
+    if ((low <= newton) & (newton <= high)).all():
+        return newton
     step, held = np.zeros(len(gradient)), np.zeros(len(gradient), bool)
     for _ in range(3 * len(gradient)):
         move = np.zeros_like(step)
