@@ -116,7 +116,7 @@ class Factor:
         x = self._permuted(b)
         self._forward(x)
         self._backward(x)
-        return x[self._layout.place]
+        return x.take(self._layout.place, axis=0)
 
     def colour(self, z: Array) -> Array:
         """T z, where T T' = S: a draw from N(0, S) when z is white noise. T is smooth in H."""
@@ -125,7 +125,7 @@ class Factor:
             noise, x = x, np.zeros_like(x)
             self._forward(x, noise)
         self._backward(x)
-        return x[self._layout.place]
+        return x.take(self._layout.place, axis=0)
 
     def colour_adjoint(self, g: Array) -> Array:
         """T' g"""
@@ -135,7 +135,7 @@ class Factor:
             noise = np.empty_like(x)
             self._backward(x, noise)
             x = noise
-        return x[self._layout.place]
+        return x.take(self._layout.place, axis=0)
 
     def _permuted(self, b: Array) -> Array:
         """With room for the lanes' copies, and rows to spare that products read."""

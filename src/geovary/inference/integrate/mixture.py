@@ -29,10 +29,11 @@ from geovary.inference.separation.limiting_likelihood import STAND_IN
 from geovary.inference.separation.split import Separation
 from geovary.inference.separation.unbounded import STRATA, Unbounded
 from geovary.sparse import threads
+from geovary.sparse.noise import white_noise
 
 _VARIANCES_AT_ONCE = 1 << 24
 _MOMENTS_AT_ONCE = 1 << 19
-_DRAWN_AT_ONCE = 1 << 22
+_DRAWN_AT_ONCE = 3 << 20
 # Each set of draws reads the whole factor, so a few cost as much as this many.
 _FEWEST_DRAWN = 32
 _REST_DRAWS = 16
@@ -234,7 +235,7 @@ class Mixture(Posterior):
                 m = min(step, count - low)
                 with threads.using(self.threads):
                     factor = factor or component.factored(system)
-                    x = factor.colour(rng.standard_normal((system.size, m)))
+                    x = factor.colour(white_noise(rng, (system.size, m)))
                     x = np.pad(x, ((system.n_outer, 0), (0, 0))) if system.n_outer else x
                     x += location[:, None]
                     noise = rng.standard_normal(
