@@ -110,7 +110,8 @@ class _CoarseRule:
     def _fewest(update: _Update, block: int) -> Order | None:
         usual, tried = update.parts[block], list[Order](_FEWER_NODES)
         if len(usual.pull) == 2:  # one of the two is often all but known, as the chance of an extra zero is
-            pairs = [pair for k in _FEWER_NODES[1:] for pair in ((k, 3), (3, k), (k, 4), (4, k))]
+            most = round(usual.n_nodes**0.5)
+            pairs = [pair for k in (*_FEWER_NODES[1:], most) for pair in ((k, 3), (3, k), (k, 4), (4, k))]
             tried = sorted([*tried, *pairs], key=lambda order: np.prod(np.broadcast_to(order, 2)))
         for order in tried:
             coarse = update.part(block, order)
