@@ -6,6 +6,7 @@ from scipy import special, stats
 
 from geovary import families
 from geovary.families.family import Response
+from geovary.families.observation.censoring import Integral
 from geovary.families.wrappers import Censored, Dispersed, KnownNoise
 
 INF = np.inf
@@ -171,3 +172,17 @@ def test_a_censored_row_is_compared_by_its_expected_value(name, theta, distribut
     found, _ = Censored(family).compared(response, eta, np.array(theta))
     expected = [distribution.expect(lb=low, ub=high, conditional=True) for low, high in bounds]
     assert found == pytest.approx([*expected, 3.0], rel=1e-4)
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("share", [-0.999, 0.999])
+def test_nodes_that_are_kept_give_what_new_ones_would_at_the_end_of_their_reach(name, share):
+    family, response, eta = rows_of(name, CASES[name][0])
+    rows, eta, working = response.take(response.censored), eta[:, response.censored], np.array(CASES[name][1])
+    kept = Integral(family, rows, working)
+    kept.by_row(eta)
+    moved = eta + share * kept._kept[0].reach.clip(max=20)
+    new = Integral(family, rows, working).by_row(moved)
+    kept._place = None
+    for found, expected in zip(kept.by_row(moved), new, strict=True):
+        assert found == pytest.approx(expected, rel=1e-6, abs=1e-7)

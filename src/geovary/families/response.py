@@ -141,8 +141,10 @@ class Response:
     @cached_property
     def positive_rows(self) -> tuple[Array, Array]:
         """The rows above zero, and each row's place among them. The other rows share the place after the last."""
-        above = self.values > 0
-        return np.flatnonzero(above), np.where(above, np.cumsum(above) - 1, above.sum())
+        rows = np.flatnonzero(self.values > 0)
+        places = np.full(len(self.values), len(rows))
+        places[rows] = np.arange(len(rows))
+        return rows, places
 
     @cached_property
     def positive(self) -> "Response":

@@ -11,6 +11,8 @@ from geovary.families.calculus import Jet
 from geovary.families.family import Family, Support
 from geovary.families.likelihood import Univariate, quiet
 from geovary.families.log_gamma import stirling_gap
+from geovary.families.observation.censoring import Integral
+from geovary.families.observation.gamma_tail import GammaTail
 from geovary.families.parameter import Parameter, towards_none
 from geovary.families.response import Response
 from geovary.families.response_checks import Checks
@@ -88,6 +90,12 @@ class Gamma(Family):
 
     def bind(self, response: Response, working: Array) -> Univariate:
         return GammaLikelihood(response, working[0])
+
+    def bind_tail(self, response: Response, working: Array) -> GammaTail:
+        lower, upper = response.bounds
+        above = np.isinf(upper)
+        start = np.log(np.where(above, lower, upper))
+        return GammaTail(Integral(self, response, working), np.exp(working[0]), start, -1, above)
 
     def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
         return self.mean(eta, theta) ** 2 / self.natural(theta)[0]

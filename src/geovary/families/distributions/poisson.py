@@ -9,6 +9,8 @@ from geovary.arrays import Array
 from geovary.families.calculus import Jet, up_to
 from geovary.families.distributions.counts import Counts, poisson_draws
 from geovary.families.likelihood import Univariate
+from geovary.families.observation.censoring import Integral
+from geovary.families.observation.gamma_tail import GammaTail
 from geovary.families.response import Response
 from geovary.translation import tr
 
@@ -40,6 +42,13 @@ class Poisson(Counts):
 
     def bind(self, response: Response, working: Array) -> Univariate:
         return PoissonLikelihood(response)
+
+    def bind_tail(self, response: Response, working: Array) -> GammaTail:
+        """There are k events or more if the wait for the k-th, which is gamma, is below the mean."""
+        lower, upper = response.bounds
+        at_most = np.isfinite(upper)
+        shape = np.where(at_most, upper + 1, lower)
+        return GammaTail(Integral(self, response, working), shape, -np.log(shape), 1, at_most)
 
     def variance(self, eta: Array, theta: Array, rows: Response) -> Array:
         return self.mean(eta, theta)

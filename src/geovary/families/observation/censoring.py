@@ -1,7 +1,7 @@
 """The likelihood of rows of which only bounds are known: the probability that the value lies within them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Protocol, cast
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from geovary.families.support import Support
 
 # Rows whose nodes are held at once: few enough to stay in the processor's cache.
 _ROWS_AT_ONCE = 1024
+# Rows whose nodes are kept from one evaluation to the next, at some kilobytes each.
+_MOST_KEPT_ROWS = 16 * _ROWS_AT_ONCE
 # The log of the least probability that is found as 1 less a sum.
 _LEAST_COMPLEMENT = -7.0
 
@@ -84,11 +86,54 @@ class ByRows(Likelihood):
         return self._gathered(eta, lambda likelihood, own: [likelihood.information(own)])[0]
 
 
+class _Placed(NamedTuple):
+    """Nodes for m rows, and the likelihood at them. They serve within `reach` of the predictors `eta`, (P, m)."""
+
+    nodes: Nodes
+    outside: Array
+    likelihood: Likelihood
+    eta: Array
+    reach: Array | float = 0.0
+
+
+def _reach(nodes: Nodes, terms: list[Array]) -> Array:
+    """How far each predictor may move before some node's log density changes by more than the rule has to spare.
+
+    That is a half, and more for a node with less of the mass: a tail that ended 30 below the top still ends 25 below.
+    """
+    logs, starts = terms[0] + nodes.log_slopes, nodes.starts
+    spare = 0.5 + 0.15 * (np.maximum.reduceat(logs, starts)[nodes.owner] - logs)
+    rates = np.abs(terms[1]) / spare + np.sqrt(np.abs(np.einsum("ppn->pn", terms[2])) / spare)
+    return 1 / (len(rates) * np.fmax.reduceat(rates, starts, axis=1))
+
+
 class Integral(Likelihood):
-    """The probability of each row's bounds, from nodes placed for the predictors at hand."""
+    """The probability of each row's bounds, from nodes placed for the predictors at hand.
+
+    Newton's method starts near its end, so the nodes of its first expansion are kept for later ones within their reach.
+    """
 
     def __init__(self, family: Density, rows: Response, working: Any) -> None:
         self.family, self.rows, self.working = family, rows, working
+        self._kept: dict[int, _Placed] = {}
+
+    def _place(self, eta: Array, positions: Array, working: list[Any]) -> _Placed:
+        """For the predictors (P, m) at these positions among the flattened ones."""
+        rows = self.rows.take(positions % len(self.rows.values))
+        line = Line(self.family.support, rows, _is_bounded(self.family))
+
+        def bound(nodes: Nodes) -> Likelihood:
+            own = [w if np.ndim(w) == 0 else w[positions[nodes.owner]] for w in working]
+            return self.family.bind(line.response(nodes), own)
+
+        def log_density(nodes: Nodes) -> Array:
+            return bound(nodes).log_density(eta.take(nodes.owner, axis=1))
+
+        centre = None
+        if line.link == "identity":
+            centre = LINKS[self.family.mean_link].inverse(eta[self.family.main_part])
+        placed = Placement(line, self.family.support, log_density, centre)
+        return _Placed(placed.nodes, placed.outside, bound(placed.nodes), eta)
 
     def _sums(
         self, eta: Array, order: int
@@ -97,20 +142,34 @@ class Integral(Likelihood):
         shape, flat = eta.shape[1:], eta.reshape(len(eta), -1)
         working = [w if np.ndim(w) == 0 else np.broadcast_to(w, shape).ravel() for w in self.working]
         for start in range(0, flat.shape[1], _ROWS_AT_ONCE):
-            chosen = np.arange(start, min(start + _ROWS_AT_ONCE, flat.shape[1]))
-            line = Line(self.family.support, self.rows.take(chosen % shape[-1]), _is_bounded(self.family))
-
-            def at(nodes: Nodes, line: Line = line, start: int = start) -> tuple[Likelihood, Array]:
-                own = [w if np.ndim(w) == 0 else w[start + nodes.owner] for w in working]
-                return self.family.bind(line.response(nodes), own), flat.take(start + nodes.owner, axis=1)
-
-            centre = None
-            if line.link == "identity":
-                centre = LINKS[self.family.mean_link].inverse(flat[self.family.main_part, chosen])
-            placed = Placement(line, self.family.support, lambda n: Likelihood.log_density(*at(n)), centre)
-            likelihood, etas = at(placed.nodes)
+            own = flat[:, start : start + _ROWS_AT_ONCE].copy()
+            placed = kept = self._kept.get(start) if len(shape) == 1 else None
+            if placed is None or not (np.abs(own - placed.eta) <= placed.reach).all():
+                placed = self._place(own, start + np.arange(own.shape[1]), working)
+            nodes, likelihood, etas = placed.nodes, placed.likelihood, own.take(placed.nodes.owner, axis=1)
             terms = likelihood._orders(etas, order)
-            yield NodeSum(placed.nodes, terms[0], placed.outside), terms, likelihood, etas, placed.nodes
+            # They are never replaced, so that no result depends on which thread asks first.
+            if kept is None and order == 2 and len(shape) == 1 and start < _MOST_KEPT_ROWS:
+                self._kept[start] = placed._replace(reach=_reach(nodes, terms))
+            yield NodeSum(nodes, terms[0], placed.outside), terms, likelihood, etas, nodes
+
+    def mended(
+        self,
+        eta: Array,
+        sound: Array,
+        terms: list[Array],
+        terms_of: Callable[[Likelihood, Array], list[Array]],
+    ) -> list[Array]:
+        """Terms that were found in a quicker way, with this integral's in place of those not marked as `sound`."""
+        far: Any = np.nonzero(~sound)
+        if len(far[0]):
+            working = [w if np.ndim(w) == 0 else np.broadcast_to(w, sound.shape)[far] for w in self.working]
+            exact = terms_of(
+                Integral(self.family, self.rows.take(far[-1]), working), eta[(slice(None), *far)]
+            )
+            for term, better in zip(terms, exact, strict=True):
+                term[(..., *far)] = better
+        return terms
 
     @staticmethod
     def _shaped(eta: Array, blocks: list[list[Array]]) -> list[Array]:
@@ -120,7 +179,15 @@ class Integral(Likelihood):
     def _orders(self, eta: Array, order: int) -> list[Array]:
         return self._shaped(eta, [total.orders(terms) for total, terms, *_ in self._sums(eta, order)])
 
+    @quiet
+    def scores(self, eta: Array) -> Array:
+        return self._shaped(
+            eta, [[total.mean(own.scores(at))] for total, _, own, at, _ in self._sums(eta, 0)]
+        )[0]
+
     def _mixed(self, eta: Array) -> list[Array]:
+        if not len(self.working):
+            return [np.empty((0, *(len(eta),) * j, *eta.shape[1:])) for j in range(3)]
         sums = self._sums(eta, 2)
         return self._shaped(eta, [total.mixed(terms, own._mixed(at)) for total, terms, own, at, _ in sums])
 
@@ -163,31 +230,18 @@ class AllButFew(ShortSum):
         self, family: Density, rows: Response, working: Any, nodes: Nodes, at_nodes: Response
     ) -> None:
         super().__init__(nodes, family.bind(at_nodes, working), np.ones(len(rows.values), bool))
-        self.family, self.rows, self.working = family, rows, working
-
-    def _mended(
-        self,
-        eta: Array,
-        logs: Array,
-        terms: list[Array],
-        terms_of: Callable[[Likelihood, Array], list[Array]],
-    ) -> list[Array]:
-        far: Any = np.nonzero(~(logs > _LEAST_COMPLEMENT))
-        if len(far[0]):
-            working = [w if np.ndim(w) == 0 else np.broadcast_to(w, logs.shape)[far] for w in self.working]
-            exact = terms_of(
-                Integral(self.family, self.rows.take(far[-1]), working), eta[(slice(None), *far)]
-            )
-            for term, better in zip(terms, exact, strict=True):
-                term[(..., *far)] = better
-        return terms
+        self.integral = Integral(family, rows, working)
 
     def _orders(self, eta: Array, order: int) -> list[Array]:
         terms = super()._orders(eta, order)
-        return self._mended(eta, terms[0], terms, lambda likelihood, own: likelihood._orders(own, order))
+        sound = terms[0] > _LEAST_COMPLEMENT
+        return self.integral.mended(eta, sound, terms, lambda likelihood, own: likelihood._orders(own, order))
 
     def _mixed(self, eta: Array) -> list[Array]:
-        return self._mended(eta, *self._with_mixed(eta), lambda likelihood, own: likelihood._mixed(own))
+        logs, terms = self._with_mixed(eta)
+        return self.integral.mended(
+            eta, logs > _LEAST_COMPLEMENT, terms, lambda likelihood, own: likelihood._mixed(own)
+        )
 
 
 class _Partition:
@@ -229,7 +283,7 @@ def censored_likelihood(family: Density, response: Response, working: Any) -> Li
             *((rows, family.bind(own, working)) for rows, own in parts.exact),
             *((rows, ShortSum(nodes, family.bind(own, working))) for rows, _, nodes, own in parts.few),
             *(
-                (rows, AllButFew(family, own, working, nodes, at))
+                (rows, family.bind_tail(own, working) or AllButFew(family, own, working, nodes, at))
                 for rows, own, nodes, at in parts.all_but_few
             ),
             *(

@@ -7,12 +7,14 @@ lies. If the peak is between the bounds, the two tails are found and taken from 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from math import comb
 
 import numpy as np
-from scipy.special import expit, log_expit
 
 from geovary.arrays import Array
+from geovary.families.calculus import clipped, softplus
+from geovary.families.links import LINKS
 from geovary.families.response import Response
 from geovary.families.support import Support
 
@@ -26,6 +28,11 @@ _NEGLIGIBLE = 30.0
 _REACHES = np.array([1, 2, 4, 8, 16, 40, 200, 4e3, 1e6, 1e9, 1e14])
 # Rules for tails that end within _LIGHT widths, on the log scale, and for longer ones. Both keep nine digits.
 _RULES, _LIGHT = [np.polynomial.legendre.leggauss(order) for order in (26, 32)], 3.2
+
+
+def _log_expit(t: Array) -> Array:
+    """SciPy's takes ten times as long."""
+    return -softplus(-t, 0)[0]
 
 
 def _end_weights() -> Array:
@@ -49,11 +56,21 @@ class Nodes:
     weights: Array
     log_slopes: Array
 
+    @cached_property
+    def starts(self) -> Array:
+        """Where each owner's nodes begin."""
+        return np.flatnonzero(np.append(True, self.owner[1:] != self.owner[:-1]))
+
+    @cached_property
+    def zeros(self) -> Array:
+        """The nodes that stand for a mass at zero."""
+        return np.flatnonzero((self.values == 0) & (self.t == -np.inf))
+
     @classmethod
     def joined(cls, pieces: Sequence["Nodes"]) -> "Nodes":
         """In the order of their owners."""
         pieces = [piece for piece in pieces if len(piece.owner)]
-        if len(pieces) == 1 and (np.diff(pieces[0].owner) >= 0).all():
+        if len(pieces) == 1 and (pieces[0].owner[1:] >= pieces[0].owner[:-1]).all():
             return pieces[0]
         columns = [np.concatenate([getattr(piece, f.name) for piece in pieces]) for f in fields(cls)]
         order = np.argsort(columns[0], kind="stable")
@@ -78,14 +95,14 @@ class Line:
         if self.link == "identity":
             return t
         if self.link == "log":
-            return np.exp(np.clip(t, -700, 700))
-        return self.end[owner] * expit(np.clip(t, -700, 36))
+            return np.exp(clipped(t, low=-700, high=700))
+        return self.end[owner] * LINKS["logit"].inverse(clipped(t, low=-700, high=36))
 
     def nodes(self, t: Array, owner: Array, weights: Array | float = 1.0) -> Nodes:
         """Nodes for an integral over t. The arguments broadcast against one another."""
         t, owner, weights = (array.ravel() for array in np.broadcast_arrays(t, owner, weights))
         if self.link == "logit":
-            log_slopes = np.log(self.end[owner]) + log_expit(t) + log_expit(-t)
+            log_slopes = np.log(self.end)[owner] + _log_expit(t) + _log_expit(-t)
         else:
             log_slopes = t if self.link == "log" else np.zeros(len(t))
         return Nodes(owner, self.value(t, owner), t, weights, log_slopes)
@@ -106,9 +123,9 @@ class Line:
         response = Response(nodes.values, **inputs)
         if not self.discrete and self.link != "identity":
             # Much of a tail can lie closer to 0 or to 1 than a float can show.
-            vars(response)["logs"] = nodes.t if self.link == "log" else log_expit(nodes.t)
+            vars(response)["logs"] = nodes.t if self.link == "log" else _log_expit(nodes.t)
             if self.link == "logit":
-                vars(response)["complement_logs"] = log_expit(-nodes.t)
+                vars(response)["complement_logs"] = _log_expit(-nodes.t)
         return response
 
 

@@ -30,9 +30,11 @@ class NodeSum:
     """
 
     def __init__(self, nodes: Nodes, log_density: Array, outside: Array | None = None) -> None:
-        self._owner, self._outside = nodes.owner, outside
-        self._starts = np.flatnonzero(np.diff(nodes.owner, prepend=-1))
-        logs = np.fmax(log_density + nodes.log_slopes, -1e300)
+        outside = outside if outside is not None and outside.any() else None
+        self._owner, self._starts, self._outside = nodes.owner, nodes.starts, outside
+        logs = log_density + nodes.log_slopes
+        if not logs.min() > -1e300:
+            logs = np.fmax(logs, -1e300)
         top = np.maximum.reduceat(logs, self._starts, axis=-1)
         if outside is not None:
             top[..., outside] = 0.0
@@ -40,10 +42,10 @@ class NodeSum:
         if outside is None:
             total = self._sum(masses)
         else:
-            away = outside[nodes.owner]
-            masses *= 1 - 2.0 * away
+            masses *= self._spread(1 - 2.0 * outside)
             # Where a zero is all but certain, 1 less its probability would have no digits left.
-            zeros, terms = np.flatnonzero(away & (nodes.values == 0) & np.isneginf(nodes.t)), masses.copy()
+            zeros = nodes.zeros[outside[nodes.owner[nodes.zeros]]]
+            terms = masses.copy() if len(zeros) else masses
             terms[..., zeros], ones = -np.expm1(logs[..., zeros]), 1.0 * outside
             ones[nodes.owner[zeros]] = 0.0
             total = self._sum(terms) + ones
