@@ -25,16 +25,19 @@ import argparse
 import gc
 import inspect
 import io
+import math
 import multiprocessing
 import os
 import sys
 import tempfile
 import time
+import traceback
 import warnings
 from collections.abc import Mapping
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stderr, redirect_stdout
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
@@ -55,6 +58,8 @@ MODEL_ROUTES = (*METHODS, "predict", "criteria", "command")
 ROUTES = (*MODEL_ROUTES, "app", "calls", "processes", "steps")
 SIZES = {"usual": 1, "tenfold": 10}
 SHORT_CHAIN = {"draws": 100, "chains": 1}
+# The Poisson model takes these too through the command line and the app.
+OTHER_METHODS = {f"poisson, {method}": method for method in METHODS if method != "bayes"}
 # A quick call is repeated until it has taken this many seconds in all, and its least time counts.
 ENOUGH, MOST_RUNS = 0.1, 4
 # Below this many seconds at the larger size, a call's growth is mostly noise.
@@ -95,9 +100,19 @@ def command(case, study, method):
         geovary.main(["fit", str(study.rows), *words], standalone_mode=False)
 
 
-def methods_of(name):
-    """The methods that a model takes through the command line and the app, by the name that each is listed under."""
-    return {name: "bayes"} | {f"{name}, {method}": method for method in METHODS[1:] if name == "poisson"}
+def attempted(timer, *arguments):
+    """The timer's seconds, or NaN if it fails, so that one fault does not cost the whole run."""
+    try:
+        return timer(*arguments)
+    except Exception:
+        traceback.print_exc()
+        return math.nan
+
+
+def time_methods(size, folder):
+    study = study_of(Panel, size, folder)
+    for label, method in OTHER_METHODS.items():
+        yield "command", label, attempted(least_seconds, command, MODELS["poisson"], study, method)
 
 
 def time_model(name, routes, size, folder):
@@ -109,24 +124,26 @@ def time_model(name, routes, size, folder):
         analysis = AnalysisSpec("", formula=(case.formula,), family=case.family, method=method, **options)
         fits[method] = analysis.fit(study.table, study.space)
 
-    for route in routes:
+    def seconds(route):
         if route in METHODS:
-            yield route, name, least_seconds(fit, route)
-        elif route == "command":
-            for label, method in methods_of(name).items():
-                gc.collect()  # a command sets aside every object for good, garbage too
-                yield route, label, least_seconds(command, case, study, method)
-        else:
-            if "bayes" not in fits:
-                fit("bayes")
-            yield route, name, least_seconds(getattr(gv.Fit, route), fits["bayes"])
+            return least_seconds(fit, route)
+        if route == "command":
+            gc.collect()  # a command sets aside every object for good, garbage too
+            return least_seconds(command, case, study, "bayes")
+        if "bayes" not in fits:
+            fit("bayes")
+        return least_seconds(getattr(gv.Fit, route), fits["bayes"])
+
+    return ((route, name, attempted(seconds, route)) for route in routes)
 
 
 def time_calls(route, kind, names, size, folder):
     study, calls = study_of(kind, size, folder), (CALLS if route == "calls" else COMMANDS)[kind]
-    for name in names:
-        arguments = [getattr(study, argument) for argument in inspect.signature(calls[name]).parameters]
-        yield route, f"{name} ({kind.__name__.lower()})", least_seconds(calls[name], *arguments)
+
+    def seconds(call):
+        return least_seconds(call, *(getattr(study, name) for name in inspect.signature(call).parameters))
+
+    return ((route, f"{name} ({kind.__name__.lower()})", attempted(seconds, calls[name])) for name in names)
 
 
 def time_app(names, routes, sizes, folder):
@@ -135,23 +152,27 @@ def time_app(names, routes, sizes, folder):
         call()
         return app.cpu_seconds() - start
 
+    def fit(case, method):
+        numbers = []
+        spent = seconds(lambda: numbers.append(app.fit(case, method)))
+        app.act("delete", *numbers)
+        return spent
+
+    fits = [(label, MODELS["poisson"], method) for label, method in OTHER_METHODS.items()]
+    fits += [(name, MODELS[name], "bayes") for name in names]
     with serving(Path(folder) / "app") as app:
         app.request("data")
         yield "processes", "app, to its first screen", app.cpu_seconds(), "usual"
         app.load(study_of(Panel, "usual", folder))
-        app.act("delete", app.fit(MODELS["poisson"]))  # the worker loads its libraries
-        for size in sizes:
-            for kind in Panel, Survey:
-                study = study_of(kind, size, folder)
-                for step, call in app.tour(study) if "steps" in routes else ():
-                    yield "steps", f"{step} ({kind.__name__.lower()})", seconds(call), size
-                app.load(study)
-                for name in (name for name in names if "app" in routes and MODELS[name].study is kind):
-                    for label, method in methods_of(name).items():
-                        start = app.cpu_seconds()
-                        number = app.fit(MODELS[name], method)
-                        yield "app", label, app.cpu_seconds() - start, size
-                        app.act("delete", number)
+        fit(MODELS["poisson"], "bayes")  # the worker loads its libraries
+        for size, kind in product(sizes, (Panel, Survey)):
+            study = study_of(kind, size, folder)
+            for step, call in app.tour(study) if "steps" in routes else ():
+                yield "steps", f"{step} ({kind.__name__.lower()})", attempted(seconds, call), size
+            app.load(study)
+            for label, case, method in fits if "app" in routes else ():
+                if case.study is kind:
+                    yield "app", label, attempted(fit, case, method), size
 
 
 def in_each_size(job, sizes, folder):
@@ -164,7 +185,12 @@ def jobs(words, routes, sizes, folder):
     def picked(names):
         return [name for name in names if any(word in name for word in words)]
 
-    models, own = list(dict.fromkeys(["poisson", *picked(MODELS)])), [r for r in MODEL_ROUTES if r in routes]
+    # Every ratio rests on Poisson, so it is timed first, halfway and last, and its least time counts.
+    others, own = (
+        [name for name in picked(MODELS) if name != "poisson"],
+        [r for r in MODEL_ROUTES if r in routes],
+    )
+    models = ["poisson", *others[: len(others) // 2], "poisson", *others[len(others) // 2 :], "poisson"]
     if {"app", "steps"} & {*routes}:
         yield partial(time_app, models, routes, sizes, folder)
     timers = [
@@ -173,6 +199,7 @@ def jobs(words, routes, sizes, folder):
         for kind, calls in lists.items()
         if route in routes and (names := picked(calls))
     ]
+    timers += [time_methods] * ("command" in routes)
     for timer in timers + [partial(time_model, name, own) for name in models if own]:
         yield partial(in_each_size, timer, sizes, folder)
 
@@ -199,13 +226,14 @@ def measured(work, count):
         cores.put(core)
     with ProcessPoolExecutor(count, context, keep_to_a_core, (cores,)) as pool:
         rows = pd.DataFrame([row for rows in pool.map(run, work) for row in rows])
-    table = rows.pivot(index=["route", "name"], columns="size", values="seconds").reindex(columns=list(SIZES))
+    least = rows.groupby(["route", "name", "size"])["seconds"].min()
+    table = least.unstack().reindex(columns=list(SIZES))
     families = table[table.index.isin(list(FAMILIES), level="name")]
     ratios = families.div(
         families[families.index.isin(["poisson"], level="name")].droplevel(1), level="route"
     )
     growth = (table["tenfold"] / table["usual"].clip(lower=1e-3)).where(table["tenfold"] > MEASURABLE)
-    return table.assign(of_poisson=ratios.max(axis=1), growth=growth)
+    return table.assign(of_poisson=ratios.max(axis=1), growth=growth), rows[rows["seconds"].isna()]
 
 
 def markdown(heads, rows):
@@ -262,7 +290,7 @@ def main():
     parser.add_argument("--out", help="a CSV file for every time")
     given, start = parser.parse_args(), time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:
-        table = measured(list(jobs(given.words, given.routes, given.sizes, folder)), given.jobs)
+        table, failed = measured(list(jobs(given.words, given.routes, given.sizes, folder)), given.jobs)
     if given.out:
         table.to_csv(given.out, float_format="%.4g")
     print(
@@ -270,6 +298,8 @@ def main():
         f"It took {time.perf_counter() - start:.0f} s, and {cpu_seconds():.0f} of CPU.",
         sep="\n\n",
     )
+    if len(failed):
+        sys.exit(f"These failed:\n{failed[['route', 'name', 'size']].to_string(index=False)}")
 
 
 if __name__ == "__main__":

@@ -66,7 +66,7 @@ def test_every_family_term_and_field_model_is_timed(width):
 
 def test_every_method_command_and_study_of_the_app_is_timed(width):
     assert set(METHODS) <= set(width.ROUTES)
-    assert set(width.methods_of("poisson").values()) == set(METHODS)
+    assert {"bayes", *width.OTHER_METHODS.values()} == set(METHODS)
     assert set(geovary.commands) <= {"app"}.union(*width.COMMANDS.values())
     assert set(KINDS) == set().union(*import_module("width_app").STUDIES.values())
 
