@@ -112,4 +112,4 @@ def test_the_information_is_the_average_of_observed_and_expected_for_gaussian_da
     projection = contrasts @ np.linalg.solve(contrasts.T @ covariance(trial.theta) @ contrasts, contrasts.T)
     slopes = [(covariance(trial.theta + s) - covariance(trial.theta - s)) / 2e-5 for s in 1e-5 * np.eye(4)]
     variates = np.array(slopes) @ projection @ target
-    np.testing.assert_allclose(trial.point.information(), variates @ projection @ variates.T / 2, 1e-5, 1e-7)
+    np.testing.assert_allclose(trial.point.information, variates @ projection @ variates.T / 2, 1e-5, 1e-7)

@@ -133,6 +133,7 @@ class Point:
             self._response = forcing, -self.mode.factor.solve(forcing)
         return self._response
 
+    @cached_property
     def information(self) -> Array:
         """The average of observed and expected information: near L's Hessian, for the price of one solve."""
         system, k, d = self.system, self.system.n_family, self.system.n_hypers

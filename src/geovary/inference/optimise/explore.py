@@ -19,7 +19,7 @@ _ACCURACY = 0.5
 _WORTH_OF_MODE = 4.0
 # A walk that is further than this below the ridge, in log density, climbs back to it.
 _OFF_RIDGE = 0.6
-_LEAST_CURVATURE = 0.02
+_LEAST_CURVATURE, _STEEPEST = 0.02, 1.0
 # In a costly model, a margin with a smaller sd than this is walked on one side, unless it proves this far from normal.
 _NARROW, _MOST_EXCESS = 0.1, 0.15
 # At a bound, a log density that falls less steeply than this is not on its way to zero. Default priors give 0.5 or 1.
@@ -64,8 +64,9 @@ def explore(objective: Objective, optimum: Optimum, progress: Progress, known: d
     best, free = optimum.trial, objective.system.free
     covariance = rough_covariance(optimum.curvature)
     best.point.response()
-    # The search stops a little short of the mode.
-    leanings = covariance @ best.gradient[free] / np.diag(covariance)
+    # The search stops a little short of the mode. A steeper slope is that at a bound, and tells nothing of the rest.
+    errors, gradient = np.sqrt(np.diag(covariance)), best.gradient[free]
+    leanings = covariance @ (gradient * (np.abs(gradient) * errors < _STEEPEST)) / errors**2
     unknown = [j for j in range(len(free)) if j not in known]
     narrow = [j for j in unknown if covariance[j, j] < _NARROW**2 and not objective.system.cheap]
     walks: dict[tuple[int, int], MarginWalk] = {}
@@ -104,7 +105,6 @@ def explore(objective: Objective, optimum: Optimum, progress: Progress, known: d
         knots, falls, slopes = np.array(sorted(below + up.knots)).T
         quantiles[j] = best.theta[free[j]] + tabulate(knots, falls, slopes, closed)
 
-    errors = np.sqrt(np.diag(covariance))
     table = np.reshape([quantiles[j] for j in range(len(free))], (len(free), len(SCORES)))
     ridges = [(j, walk.ridge) for (j, _), walk in walks.items() if walk.ridge is not None]
     correlation = _correlation(table, best.theta[free], ridges, covariance / np.outer(errors, errors))

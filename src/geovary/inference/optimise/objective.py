@@ -126,7 +126,7 @@ class Objective:
 
     def curvature(self, trial: Trial) -> Array:
         """A stand-in for the Hessian that needs no further evaluation."""
-        curvature = trial.point.information()
+        curvature = trial.point.information
         if self._priors or self.system.model.chosen is not None:
             slope = self.log_prior(trial.point.theta)[1]
             own = np.maximum(slope - self.log_prior(trial.point.theta + 1e-3)[1], 0) / 1e-3
@@ -138,7 +138,7 @@ class Objective:
                     if isinstance(hyper.scale, Logit):
                         bends[i] = hyper.scale.log_slope(trial.point.theta[i])[1]
                 own += np.clip(np.where(bends, bends * (trial.gradient + slope), 0), 0, 2)
-            curvature += np.diag(own)
+            curvature = curvature + np.diag(own)
         return curvature
 
 
