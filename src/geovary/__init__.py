@@ -8,11 +8,11 @@ Example:
     >>> fit.coef("deprivation", average="time")
 """
 
-import gc
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from geovary.errors import GeovaryError as GeovaryError
+from geovary.imports import collector_paused as _collector_paused
 from geovary.version import __version__ as __version__
 
 # Editors and type checkers read the imports. Python loads each name on first use, so that `import geovary` is instant.
@@ -71,14 +71,8 @@ else:
     __all__ = ["GeovaryError", "families", *_HOMES]
 
     def _imported(module):
-        # Importing makes many objects and no garbage, so collecting meanwhile would only add a sixth to its time.
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
+        with _collector_paused():
             return import_module(module)
-        finally:
-            if collecting:
-                gc.enable()
 
     def __getattr__(name):
         if name == "families":
