@@ -33,41 +33,30 @@ def whole(counts):
     return counts_model(counts).fit(threads=1)
 
 
-def without(fit, held, guided=True):
-    """The fit of a fold, and the distribution of its held-out predictors."""
-    own = refit_of(fit if guided else fit.model).learning_from(~held, held).fit(1)
+def without(fit, held):
+    """The distribution of the held-out predictors in a fold."""
+    own = refit_of(fit).learning_from(~held, held).fit(1)
     rows = own.design.rows(own.design.table[held])
-    return own.posterior, next(own.posterior.moments(rows.matrices, rows.offset))
-
-
-def test_a_guided_fold_has_the_mode_and_predictions_of_a_cold_one_for_fewer_evaluations(whole, counts):
-    held = np.arange(len(counts)) % 7 == 0
-    (guided, ours), (cold, theirs) = without(whole, held), without(whole, held, guided=False)
-    np.testing.assert_allclose(guided.theta, cold.theta, atol=1e-6)
-    assert np.abs((ours.mean - theirs.mean) / theirs.sd).max() < 0.03
-    np.testing.assert_allclose(ours.sd, theirs.sd, rtol=0.02)
-    before_mixing = [one.diagnostics.figures["evaluations"] - len(one.weights) for one in (guided, cold)]
-    assert before_mixing[0] < before_mixing[1]
+    return next(own.posterior.moments(rows.matrices, rows.offset))
 
 
 @pytest.mark.parametrize("spoil", [lambda y: y[::-1], lambda y: 2 * y + 1, lambda y: 100 * y + 50])
-def test_held_out_responses_do_not_reach_a_fold_through_the_fit_that_guides_it(whole, counts, spoil):
+def test_held_out_responses_do_not_reach_a_fold_through_the_fit(whole, counts, spoil):
     held, y = np.arange(len(counts)) % 7 == 0, counts.y.to_numpy().copy()
     y[held] = spoil(y[held])
-    (_, clean), (_, spoiled) = without(whole, held), without(counts_model(counts.assign(y=y)).fit(), held)
-    assert np.abs((spoiled.mean - clean.mean) / clean.sd).max() < 0.03
-    np.testing.assert_allclose(spoiled.sd, clean.sd, rtol=0.02)
+    clean, spoiled = without(whole, held), without(counts_model(counts.assign(y=y)).fit(), held)
+    np.testing.assert_allclose([spoiled.mean, spoiled.sd], [clean.mean, clean.sd], rtol=1e-9)
 
 
-@pytest.mark.parametrize(("method", "tolerance"), [("bayes", 2e-3), ("ml", 1e-5)])
-def test_a_fit_and_its_model_validate_alike(counts, method, tolerance):
+@pytest.mark.parametrize("method", ["bayes", "ml"])
+def test_a_fit_and_its_model_validate_alike(counts, method):
     model = counts_model(counts)
     ours, cold = (
         gv.cross_validate(source, folds=3, method=method, threads=1).scores.estimate
         for source in (model.fit(method=method), model)
     )
     names = ["log_score", "rmse", "mae"]
-    np.testing.assert_allclose(ours[names], cold[names], rtol=tolerance)
+    np.testing.assert_allclose(ours[names], cold[names], rtol=1e-5)
 
 
 def test_stored_variances_are_those_that_solves_give(whole, counts):

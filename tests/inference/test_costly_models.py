@@ -8,7 +8,7 @@ from scipy import sparse, special, stats
 import geovary as gv
 from geovary.inference.integrate import bayes
 from geovary.inference.laplace import system
-from geovary.inference.optimise import explore
+from geovary.inference.optimise import explore, margin_walk
 from geovary.inference.propagation import expectation_propagation
 from geovary.inference.propagation.trend import Sighting, VarianceTrend
 from geovary.sparse import Analysis
@@ -25,8 +25,8 @@ def test_a_margin_walked_on_one_side_has_the_exact_interval(signal, monkeypatch)
     """With the noise's sd known, the groups' sd has a posterior in closed form."""
     rng, groups, sides = np.random.default_rng(0), 2000, []
     y = rng.normal(0, np.hypot(signal, 1), groups)
-    walk = explore._walk
-    monkeypatch.setattr(explore, "_walk", lambda *given: sides.append(given[4]) or walk(*given))
+    walk = explore.walk_margin
+    monkeypatch.setattr(explore, "walk_margin", lambda *given: sides.append(given[4]) or walk(*given))
     data = pd.DataFrame({"y": y, "g": np.arange(groups)})
     fit = gv.fit("y ~ 0 + (1 | g, prior=pc(10, 0.1))", data, family=gv.families.gaussian(sd=1))
     sds = np.linspace(0.01, 4, 20_000)
@@ -38,8 +38,10 @@ def test_a_margin_walked_on_one_side_has_the_exact_interval(signal, monkeypatch)
 
 
 def test_a_margin_far_from_normal_is_not_mirrored():
-    assert explore._mirrored(explore.MarginWalk([(0.2, 2.0, 30.0)]), 0.0) is None
-    assert explore._mirrored(explore.MarginWalk([(0.2, 2.0, 20.0)]), 0.0) == pytest.approx((-0.2, 2.0, -20.0))
+    assert margin_walk.mirrored(margin_walk.MarginWalk([(0.2, 2.0, 30.0)]), 0.0) is None
+    assert margin_walk.mirrored(margin_walk.MarginWalk([(0.2, 2.0, 20.0)]), 0.0) == pytest.approx(
+        (-0.2, 2.0, -20.0)
+    )
 
 
 def test_a_trend_finds_log_sds_that_are_planes():
@@ -57,7 +59,7 @@ def test_propagation_from_a_foreseen_start_is_near_one_run_to_its_end(monkeypatc
     data["y"] = stats.bernoulli.rvs(special.expit(eta), random_state=rng)
     model = gv.Model("y ~ (1 | a) + (1 | b)", data, family="binomial")
     quick = model.fit()
-    for module in explore, bayes:
+    for module in margin_walk, bayes:
         monkeypatch.setattr(module, "_ACCURACY", 0.01)
     monkeypatch.setattr(expectation_propagation, "_MEANS_IF_COSTLY", 0.002)
     slow = model.fit()

@@ -11,22 +11,16 @@ from geovary.arrays import Array, Sparse
 from geovary.design import Design
 from geovary.design.specification.model_formula import Formula, formula_text
 from geovary.errors import GeovaryError
-from geovary.inference.guide import Guide
-from geovary.inference.integrate.bayes import Integrated
-from geovary.inference.integrate.guided import guide_of
 from geovary.inference.integrate.mixture import Mixture
 from geovary.inference.integrate.quick_fit import rough_fit
 from geovary.inference.joint.in_whole import InWhole
 from geovary.inference.laplace.system import System
 from geovary.inference.methods import METHODS
-from geovary.inference.optimise.objective import Objective, ReparametrisedObjective
 from geovary.inference.settings import Settings
 from geovary.parallel import own_threads
 from geovary.results.fitting.estimate import fit_model
 from geovary.results.model.built_model import BuiltModel
-from geovary.results.model.cache import cached
 from geovary.results.model.fitted_model import FittedModel
-from geovary.sparse import threads
 
 _WEIGHT = "weight_in_fold"
 
@@ -85,21 +79,6 @@ class Refit:
         return FittedModel(self.model, rough_fit(System(latent), settings)[0], settings)
 
 
-@cached
-def guide_from(fit: FittedModel) -> Guide | None:
-    """What the fit has learnt of its hyperparameters, if it integrated over them and is not in doubt."""
-    posterior = InWhole(fit.posterior).joint
-    if (
-        not isinstance(posterior, Integrated)
-        or posterior.diagnostics.problems
-        or not len(posterior.model.free)
-    ):
-        return None
-    objective = ReparametrisedObjective(Objective(posterior.system), posterior.coordinates)
-    with threads.using(1), np.errstate(all="ignore"):
-        return guide_of(objective, objective.judge(posterior.centre), posterior.coordinates, posterior.copula)
-
-
 def refit_of(source: BuiltModel | FittedModel | Refit, method: str | None = None) -> Refit:
     """A fit keeps its method, unless one is given, and its settings. A model gets the defaults."""
     if isinstance(source, Refit):
@@ -107,7 +86,7 @@ def refit_of(source: BuiltModel | FittedModel | Refit, method: str | None = None
     if isinstance(source, FittedModel):
         engine = InWhole(source.posterior).joint
         ordering = engine.system.analysis.ordering if isinstance(engine, Mixture) else None
-        settings = replace(source.settings, guide=guide_from(source), ordering=ordering)
+        settings = replace(source.settings, ordering=ordering)
         return Refit(source.model, method or source.method, settings)
     if isinstance(source, BuiltModel):
         return Refit(source, method or "bayes", Settings())

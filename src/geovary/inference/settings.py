@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from geovary.arrays import Array, Sparse
-from geovary.inference.guide import Guide
 from geovary.inference.handover import Handover
 from geovary.sparse.analysis import Ordering
 
@@ -23,7 +22,6 @@ class Settings:
 
     start: a theta to search from, such as that of a fit to similar data.
     handover: from a rough fit of the same rows, such as that on a coarser mesh.
-    guide: the margins of a fit with the same hyperparameters, which spare "bayes" its walks. Any other is ignored.
     asked: for each predictor, further rows over x whose variances will be asked for, and so are worth storing.
     ordering: that of a like fit, which is used if the pattern is the same.
     draws, chains, seed: for "mcmc"; draws are per chain.
@@ -34,7 +32,6 @@ class Settings:
     progress: Progress = _silent
     start: Array | None = None
     handover: Handover | None = None
-    guide: Guide | None = None
     asked: tuple[Sparse, ...] = ()
     ordering: Ordering | None = None
     draws: int = 1000

@@ -116,8 +116,7 @@ def cross_validate(
     """Refits a model without each fold's responses, and scores its predictions of them.
 
     Args:
-        model: a fit or a model. Each fold's model is built and searched afresh, without the held-out responses. A fit
-            by "bayes" also suggests where a fold should put its points of integration, which saves time.
+        model: a fit or a model. Each fold's model is built afresh, so no held-out response reaches it.
             A joint one has rows held out of all its outcomes at once, and gives a `Validation` for each by name.
         scheme: "random" (the default) holds out rows, and "space" compact blocks of places. "forecast" predicts each
             of the last periods from those before it.

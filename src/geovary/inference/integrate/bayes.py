@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from geovary.arrays import Array
-from geovary.inference.integrate.guided import carried_margins
 from geovary.inference.integrate.mixture import Mixture
 from geovary.inference.integrate.weighting import Batch, weigh
 from geovary.inference.laplace.component import Component
@@ -17,7 +16,8 @@ from geovary.inference.numerics.quadrature import gauss_hermite, normal_rule
 from geovary.inference.optimise.approximation_error import guessed_error
 from geovary.inference.optimise.copula import Copula
 from geovary.inference.optimise.corrections import refine
-from geovary.inference.optimise.explore import explore, information, rough_covariance
+from geovary.inference.optimise.curvature import information, rough_covariance
+from geovary.inference.optimise.explore import explore
 from geovary.inference.optimise.objective import (
     PROPAGATED_TOLERANCE,
     Objective,
@@ -112,8 +112,7 @@ def integrate(system: System, settings: Settings) -> Integrated:
     centre = _at_mode(system, optimum.trial.point, before)
     del before  # its factor may be large
     best, problems = optimum.trial, rivals + ([] if optimum.converged else [UNSETTLED])
-    known = carried_margins(settings.guide, objective, best, coordinates)
-    copula, ends, trend = explore(objective, optimum, settings.progress, known)
+    copula, ends, trend = explore(objective, optimum, settings.progress)
     problems += [runaway(system.model.hypers[i], side, i < system.n_family) for i, side in ends.items()]
     middle = np.zeros((1, d))
     posterior = Integrated(centre, settings.threads)

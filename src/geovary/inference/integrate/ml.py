@@ -13,10 +13,11 @@ from geovary.inference.laplace.marginal_likelihood import Point
 from geovary.inference.laplace.system import System
 from geovary.inference.model import LatentModel
 from geovary.inference.optimise.approximation_error import guessed_error
+from geovary.inference.optimise.curvature import positive_definite
 from geovary.inference.optimise.objective import Objective, Trial
 from geovary.inference.optimise.profile import profile_bound
 from geovary.inference.optimise.start import optimise
-from geovary.inference.optimise.trust_region import Optimum, minimise, positive_definite
+from geovary.inference.optimise.trust_region import Optimum, minimise
 from geovary.inference.posterior import Diagnostics
 from geovary.inference.problems import NOT_A_PEAK, UNSETTLED, runaway, vanishing_part
 from geovary.inference.settings import Settings

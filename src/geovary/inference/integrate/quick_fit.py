@@ -5,7 +5,7 @@ import numpy as np
 from geovary.arrays import Array
 from geovary.inference.integrate.bayes import Integrated
 from geovary.inference.laplace.system import System
-from geovary.inference.optimise.explore import information, rough_covariance
+from geovary.inference.optimise.curvature import information, rough_covariance
 from geovary.inference.optimise.objective import Objective
 from geovary.inference.optimise.start import optimise
 from geovary.inference.settings import Settings

@@ -6,7 +6,7 @@ import numpy as np
 
 from geovary.arrays import Array
 from geovary.inference.optimise.corners import Profile, Profiled
-from geovary.inference.optimise.explore import rough_covariance
+from geovary.inference.optimise.curvature import rough_covariance
 from geovary.inference.optimise.objective import Objective
 from geovary.inference.optimise.trust_region import Optimum
 from geovary.inference.problems import Problem, two_signs, two_thresholds

@@ -9,7 +9,7 @@ from geovary.arrays import Array
 from geovary.errors import GeovaryError
 from geovary.inference.laplace.mode import find_mode, first_guess
 from geovary.inference.laplace.system import System
-from geovary.inference.optimise.explore import rough_covariance
+from geovary.inference.optimise.curvature import rough_covariance
 from geovary.inference.optimise.objective import PROPAGATED_TOLERANCE, STABLE_POWER, Objective, Trial
 from geovary.inference.optimise.other_peaks import best_peak
 from geovary.inference.optimise.trust_region import Optimum, minimise

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf
 
 from geovary.arrays import Array
 from geovary.inference.optimise.corners import Profile
+from geovary.inference.optimise.curvature import positive_definite
 from geovary.inference.optimise.objective import Objective, Trial
 
 _MOST_ITERATIONS, _MOST_ROUNDS = 150, 10
@@ -17,7 +17,6 @@ _MOST_ITERATIONS, _MOST_ROUNDS = 150, 10
 _MOST_SETBACKS = 8
 _LONGEST_STEP = 2.0
 _NEARBY = 0.6
-_FLATTEST = 1e-9
 # Propagation's error is nothing to a search with a larger tolerance, and drowns a secant whose step gains less.
 _ROUGH, _LEAST_SECANT = 0.1, 0.05
 
@@ -155,21 +154,6 @@ def _line_search(
             return there, length
         length *= np.clip(-slope * length / (2 * (change - slope * length)), 0.1, 0.6)
     return None, 0.0
-
-
-def positive_definite(matrix: Array) -> Array:
-    """The matrix with its eigenvalues, in its own units, turned positive."""
-    scale = np.sqrt(np.abs(matrix.diagonal())) + 1e-12
-    scale = scale[:, None] * scale
-    scaled = matrix / scale
-    if (
-        len(matrix)
-        and np.isfinite(scaled.sum())
-        and not dpotrf(scaled - _FLATTEST * np.eye(len(matrix)), lower=1)[1]
-    ):
-        return matrix
-    values, vectors = np.linalg.eigh(np.nan_to_num(scaled))
-    return scale * ((vectors * np.maximum(np.abs(values), _FLATTEST)) @ vectors.T)
 
 
 def _with_secants(curvature: Array, secants: list[tuple[Array, Array]]) -> Array:

@@ -42,7 +42,6 @@ class FittedModel:
             progress=Settings().progress,
             start=None,
             handover=None,
-            guide=None,
             asked=(),
             ordering=None,
         )
