@@ -10,7 +10,7 @@ from simulate import area_panel, point_survey
 import geovary as gv
 
 # The usual size. Areas, points, vertices and cells grow with the scale, and periods do not.
-AREAS, PERIODS = 100, 6
+AREAS, PERIODS = 80, 6
 POINTS, YEARS, CELLS, CUTOFF = 600, 4, 900, 9.0
 
 
