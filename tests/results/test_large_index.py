@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.sparse import random_array
 
 import geovary as gv
+from geovary.inference.integrate import directional_draws
 from geovary.results.totals import abundance, cell_means, line_directions, line_sampling
 from geovary.sparse.noise import white_noise
 from geovary.sparse.products import Multiplier
@@ -86,7 +87,10 @@ def test_the_stated_error_of_a_bound_is_its_scatter_over_seeds(survey, mesh, gri
     assert (scatter < 1.4 * stated).all() and scatter[1] > 0.6 * stated[1]
 
 
-def test_threads_do_not_change_an_index(yearly, grid, monkeypatch):
+@pytest.mark.parametrize("largest", [0, np.inf], ids=["within a component", "across components"])
+def test_threads_do_not_change_an_index(yearly, grid, monkeypatch, largest):
+    monkeypatch.setattr(directional_draws, "_DRAWN_AT_ONCE", 1)
     alone = yearly.index(grid)
+    monkeypatch.setattr(directional_draws, "_LARGE_FACTOR_BYTES", largest)
     monkeypatch.setattr(yearly.posterior, "threads", 2)
     pd.testing.assert_frame_equal(yearly.index(grid), alone, check_exact=True)

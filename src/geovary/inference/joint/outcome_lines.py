@@ -1,15 +1,18 @@
 """The lines of `integrate.directional_draws`, in the latent vector of one outcome."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
-from geovary.arrays import Array, Sparse
-from geovary.inference.integrate.directional_draws import Lines
+from geovary.arrays import Sparse
+from geovary.inference.integrate.directional_draws import ChunkUse, Lines
 from geovary.inference.integrate.mixture import Mixture
 from geovary.inference.joint.outcome_posterior import MixtureOutcome
 from geovary.inference.posterior import Posterior
+
+_Result = TypeVar("_Result")
 
 
 def lines_of(posterior: Posterior) -> Callable[..., Lines]:
@@ -35,6 +38,7 @@ class _OutcomeLines(Lines):
         )
         self.centre = self._map @ self.centre
 
-    def draws(self, n: int, rng: np.random.Generator) -> Iterator[tuple[Array, Array, Array]]:
-        for x, theta, positions in super().draws(n, rng):
-            yield self._map @ x, theta[:, self._hypers], positions
+    def draws(self, n: int, rng: np.random.Generator, use: ChunkUse[_Result]) -> list[_Result]:
+        return super().draws(
+            n, rng, lambda low, x, theta, z: use(low, self._map @ x, theta[:, self._hypers], z)
+        )

@@ -12,7 +12,7 @@ A round of draws may need a factorisation for each value of the hyperparameters.
 and the first gives the plain draws as well.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -21,7 +21,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from geovary.arrays import Array
-from geovary.inference.integrate.directional_draws import Lines, along_lines
+from geovary.inference.integrate.directional_draws import ChunkUse, Lines, along_lines
 from geovary.inference.joint.in_whole import InWhole
 from geovary.inference.joint.outcome_lines import lines_of
 from geovary.inference.posterior import Posterior
@@ -93,7 +93,8 @@ def sample(
     n, outputs = max(DRAWS, plans[int(long_tailed.any())].first), sums.matrices_by_period()
     found = Sampled(
         np.empty((len(sums.powers), sums.periods, n)),
-        *np.empty((2, 2, sums.periods)),
+        np.empty((2, sums.periods)),
+        np.empty((2, sums.periods)),
         [np.empty(0)] * sums.periods,
     )
     for batch in np.unique(batches):
@@ -113,7 +114,7 @@ def sample(
                 make,
             )
             for k, group in enumerate(groups):
-                group.add([(number, own[k]) for number, own in results], joint.weights)
+                group.add([(number, own[k]) for number, own in results if k in own], joint.weights)
             groups = [group for group in groups if len(group.pending)]
     return found
 
@@ -148,7 +149,7 @@ class _Task:
     wanted: Wanted
 
     def follower(
-        self, centre: Array, slopes: list[Array], correlations: Array
+        self, centre: Array, slopes: Sequence[Array], correlations: Array
     ) -> Callable[[Array, Array, Array, int], _Chunk]:
         """For one component: from draws of x, theta and z, and how many of them get lines, to their results."""
         sums, wanted, nodes = self.sums, self.wanted, self.wanted.nodes
@@ -183,26 +184,26 @@ class _Task:
         return follow
 
 
-def _followed(
-    tasks: list[_Task], lines: Lines, shares: Array, draws: Iterator[tuple[Array, Array, Array]]
-) -> tuple[int, list[list[_Chunk]]]:
-    """One component's number, and its chunks for each task. `shares` are its lines and draws for each."""
+def _followed(tasks: list[_Task], lines: Lines, shares: Array) -> ChunkUse[dict[int, _Chunk]]:
+    """From a chunk of one component's draws to the results of each task that wants some, by the task's number.
+
+    shares: (tasks, 2), how many of the component's draws get lines, and how many are used at all.
+    """
     sets = running_total(np.array([len(task.periods) for task in tasks]))
     rows = running_total(np.array([len(task.periods) * task.r for task in tasks]))
     followers = [
         task.follower(lines.centre, lines.slopes[low:high], np.array(lines.correlations[low:high]))
         for task, low, high in zip(tasks, sets, sets[1:], strict=False)
     ]
-    found: list[list[_Chunk]] = [[] for _ in tasks]
-    left = shares.copy()
-    for x, theta, positions in draws:
-        for k, task in enumerate(tasks):
-            lined, m = left[k, 0].clip(0, len(theta)), min(left[k, 1], len(theta))
-            if m > 0:
-                own = positions[rows[k] : rows[k + 1], :m].reshape(-1, task.r, m)
-                found[k].append(followers[k](x, theta[:m], own, lined))
-        left -= len(theta)
-    return lines.number, found
+
+    def use(low: int, x: Array, theta: Array, z: Array) -> dict[int, _Chunk]:
+        return {
+            k: followers[k](x, theta[:m], z[rows[k] : rows[k + 1], :m].reshape(-1, tasks[k].r, m), lined)
+            for k, (lined, m) in enumerate(np.clip(shares - low, 0, len(theta)))
+            if m
+        }
+
+    return use
 
 
 class _Plan(NamedTuple):
@@ -235,16 +236,15 @@ class _Group:
             periods, self._r, self._plan.mirrored, self._goal - self._done, draws, plain, sums, self._wanted
         )
 
-    def add(self, components: list[tuple[int, list[_Chunk]]], weights: Array) -> None:
-        """Takes in the results of the last task, and sets the next."""
-        chunks = [(number, chunk) for number, own in components for chunk in own]
+    def add(self, chunks: list[tuple[int, _Chunk]], weights: Array) -> None:
+        """Takes in the last task's chunks, each with its component, and sets the next."""
         if not self._done:
             self._record([chunk for _, chunk in chunks])
         for number, chunk in chunks:
             for t, profiles, starts in zip(self.pending, chunk.profiles, chunk.starts, strict=True):
                 self._kept[t].append((profiles, starts, np.full(len(starts), number)))
         self._done = self._goal
-        shortfalls = np.array([self._refine(t, weights) for t in self.pending])
+        shortfalls = np.array([self._refine(t, weights) for t in self.pending.tolist()])
         self.pending = self.pending[shortfalls > 1]
         # Under a long tail the errors are themselves uncertain, and the worst of them would ask for too much.
         growth = np.clip(1.2 * shortfalls.max(), 1.25, 4 / self._plan.slack)
