@@ -12,7 +12,7 @@ _PER_SUPERNODE = 4_000.0
 _PER_UPDATE_ENTRY = 5.0
 _PER_STORED_ENTRY = 100.0
 # One thread factors a supernode's diagonal block, so a wider one is cut.
-_WIDEST = 128
+_WIDEST = 256
 
 _REMEMBERED = 1 << 14
 
