@@ -9,9 +9,12 @@ import geovary as gv
 from geovary.inference.integrate import bayes
 from geovary.inference.laplace import system
 from geovary.inference.optimise import explore, margin_walk
+from geovary.inference.optimise.curvature import information
+from geovary.inference.optimise.objective import Objective
+from geovary.inference.optimise.start import first_trial
 from geovary.inference.propagation import expectation_propagation
 from geovary.inference.propagation.trend import Sighting, VarianceTrend
-from geovary.sparse import Analysis
+from geovary.sparse import Analysis, threads
 from geovary.sparse.schedule import Schedule
 
 
@@ -68,6 +71,21 @@ def test_propagation_from_a_foreseen_start_is_near_one_run_to_its_end(monkeypatc
         ours, exact = table(quick), table(slow)
         ends = ["estimate", "lower", "upper"]
         assert (ours[ends] - exact[ends]).div(exact.sd, axis=0).abs().max().max() < within
+
+
+def test_many_rows_that_have_each_all_but_settled_do_not_mislead_the_search():
+    rng, groups = np.random.default_rng(0), 10_000
+    data = pd.DataFrame({"g": np.repeat(np.arange(groups), 3)})
+    data["y"] = rng.poisson(np.exp(rng.normal(0, 0.6, groups)[data.g]))
+    latent = gv.Model("y ~ (1 | g)", data, family="poisson").design.latent
+    objective = Objective(system.System(latent), propagate=True)
+    with threads.using(1):
+        here = first_trial(objective, np.log([0.6]))
+        there = settled = objective.near(here, here.theta + 0.05, 0.03)
+        for _ in range(3):
+            settled = objective.at(expectation_propagation.Propagated.refining(settled.point))
+        sd = information(objective, there)[0, 0] ** -0.5
+    assert abs(there.gradient - settled.gradient)[0] * sd < 0.06
 
 
 def test_yearly_fields_with_edge_terms_leave_the_lasting_one_as_their_hub():

@@ -17,7 +17,8 @@ _MOST_ITERATIONS, _MOST_ROUNDS = 150, 10
 _MOST_SETBACKS = 8
 _LONGEST_STEP = 2.0
 _NEARBY = 0.6
-# Propagation's error is nothing to a search with a larger tolerance, and drowns a secant whose step gains less.
+# Propagation's error is nothing to a search whose tolerance is above the first of these.
+# It drowns the secant of a whole step that gains less than the second.
 _ROUGH, _LEAST_SECANT = 0.1, 0.05
 
 # Where a step began, the step, and the change in the gradient over it.
@@ -104,7 +105,7 @@ def minimise(
             break
         longest = length * np.abs(step[bounded]).max(initial=0)
         radius = min(_LONGEST_STEP, 2 * radius) if length == 1 else max(longest, 0.05)
-        if not objective.propagate or length**2 * step @ curvature @ step / 2 > _LEAST_SECANT:
+        if not objective.propagate or length < 1 or step @ curvature @ step / 2 > _LEAST_SECANT:
             secants.append((theta, length * step, there.gradient[free] - gradient))
         here = there
     return Optimum(here, curvature, step, False)

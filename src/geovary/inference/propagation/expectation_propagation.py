@@ -35,6 +35,8 @@ _LEFT = 0.3
 _IF_CHEAP = 0.25
 # While a costly model's hyperparameters are sought, the last mean to settle is worth no sweep below this.
 _MEANS_IF_COSTLY = 0.03
+# But its many rows can each be within that, and together mislead the search.
+_LEAST_TILT = 0.1
 # A few rows can take very long to settle. After so many sweeps the tolerance grows with each, up to a limit.
 _PATIENCE, _GROWTH, _LOOSEST = 4, 1.3, 0.3
 # Before the first sweep at a new theta, the mean takes steps on the old factor while they exceed this many sds.
@@ -49,6 +51,7 @@ class _Update:
     """What every row's true likelihood asks of its site, where the predictors have this mean and covariance.
 
     spread: by about what share that changes an sd, at most.
+    tilt: the changes in W, where many small ones lean one way, leave theta's gradient off by about half this many sds.
     """
 
     def __init__(
@@ -85,10 +88,11 @@ class _Update:
         for block, part in zip(blocks, self.parts, strict=True):
             self.stiffening[block, block] = part.stiffening
         # Rows that share an effect change its variance together, by about their relative change in W.
-        gained, held = (
-            np.abs(np.einsum("ppn,ppn->pn", w, leverage)).sum() for w in (self.stiffening, weight)
-        )
-        self.spread = float(np.max([gained / (2 * held + 1e-6), *(part.spread for part in self.parts)]))
+        gained, held = (np.einsum("ppn,ppn->pn", w, leverage) for w in (self.stiffening, weight))
+        held = np.abs(held).sum(axis=1)
+        shared = np.abs(gained).sum() / (2 * held.sum() + 1e-6)
+        self.spread = float(np.max([shared, *(part.spread for part in self.parts)]))
+        self.tilt = float(np.max(np.abs(gained.sum(axis=1)) / np.sqrt(held + 1)))
 
     def part(self, block: int, order: Order | None) -> Tilted:
         return Tilted(self._likelihood, self._blocks[block], *self._given, order)
@@ -128,10 +132,11 @@ class _CoarseRule:
 
 
 def _limits(system: System, tolerance: float) -> Array:
-    """How far another sweep may still move a mean, and an sd, in sds."""
-    mixed = len(system.free) and not system.cheap
-    least = _MEANS_IF_COSTLY if mixed else _TOLERANCE, _TOLERANCE
-    return np.maximum([_OF_MEANS * tolerance, _OF_SDS * tolerance], least)
+    """How far another sweep may still move a mean and an sd, in sds, and how large its tilt may be."""
+    means, sds = _OF_MEANS * tolerance, max(_OF_SDS * tolerance, _TOLERANCE)
+    if system.cheap or not len(system.free):
+        return np.array([max(means, _TOLERANCE), sds, np.inf])
+    return np.array([max(means, _MEANS_IF_COSTLY), sds, max(2 * tolerance, _LEAST_TILT)])
 
 
 def _sds(leverage: Array) -> Array:
@@ -191,10 +196,9 @@ class Propagated(Point):
             update = _Update(system, likelihood, eta, here.leverage, here.slope, here.weight, power, coarse)
             step, sds = here.factor.solve(system.pull(update.pull)), _sds(here.leverage)
             change = system.push(step)
-            errors = np.array([np.abs(change / sds).max(), update.spread])
-            if (sweep or tolerance) and (
-                errors < np.minimum(limits * _GROWTH ** max(sweep - _PATIENCE, 0), _LOOSEST)
-            ).all():
+            errors = np.array([np.abs(change / sds).max(), update.spread, update.tilt])
+            allowed = np.minimum(limits * _GROWTH ** max(sweep - _PATIENCE, 0), [_LOOSEST, _LOOSEST, np.inf])
+            if (sweep or tolerance) and (errors < allowed).all():
                 break
             # Progress is judged over all rows, since the worst one's miss rises and falls as it settles.
             misses = np.concatenate([[change / sds], update.stiffening * sds * sds[:, None] / 2])
