@@ -81,11 +81,11 @@ def test_many_rows_that_have_each_all_but_settled_do_not_mislead_the_search():
     objective = Objective(system.System(latent), propagate=True)
     with threads.using(1):
         here = first_trial(objective, np.log([0.6]))
-        there = settled = objective.near(here, here.theta + 0.05, 0.03)
+        there = settled = objective.near(here, here.theta + 0.1, 0.03)
         for _ in range(3):
             settled = objective.at(expectation_propagation.Propagated.refining(settled.point))
         sd = information(objective, there)[0, 0] ** -0.5
-    assert abs(there.gradient - settled.gradient)[0] * sd < 0.06
+    assert abs(there.gradient - settled.gradient)[0] * sd < 0.02
 
 
 def test_yearly_fields_with_edge_terms_leave_the_lasting_one_as_their_hub():
