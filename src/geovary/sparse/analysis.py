@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from geovary.arrays import Array, Sparse
-from geovary.sparse import symbolic
+from geovary.sparse import symbolic, threads
 from geovary.sparse.dissection import OPERATIONS_PER_SEARCH
 from geovary.sparse.factor import Factor, FactorLayout
 from geovary.sparse.ordering import choices_of_last, elimination_order
@@ -18,6 +18,7 @@ from geovary.sparse.schedule import Schedule
 from geovary.sparse.tree import Tree
 
 _LAYING_OUT = threading.Lock()
+_PAIRS_AT_ONCE = 5_000
 
 
 class Ordering(NamedTuple):
@@ -137,11 +138,18 @@ class Analysis:
     def bilinear(self, values: Array, left: Sparse, i: Array, right: Sparse, j: Array) -> Array:
         """left[i] M right[j]' for each pair of rows; NaN where that needs an entry of M that is not stored."""
         out, place = np.empty(len(i)), self.tree.place
-        sides = [
-            (m.indptr.astype(np.int64), place[m.indices], m.data, k.astype(np.int64))
-            for m, k in ((left, i), (right, j))
-        ]
-        symbolic.bilinear(self._starts, self._indices, values, *sides[0], *sides[1], out)
+        ours, theirs = ((m.indptr.astype(np.int64), place[m.indices], m.data) for m in (left, right))
+        i, j, step = (
+            i.astype(np.int64),
+            j.astype(np.int64),
+            max(len(i) // (4 * threads.allowed()), _PAIRS_AT_ONCE),
+        )
+
+        def run(low: int) -> None:
+            own = slice(low, low + step)
+            symbolic.bilinear(self._starts, self._indices, values, *ours, i[own], *theirs, j[own], out[own])
+
+        threads.each(run, range(0, len(i), step))
         return out
 
     def scatter(self, matrix: Sparse) -> Array:

@@ -179,6 +179,9 @@ class System:
         most = 1 if self.cost < _WORTH_THREADS else memory.affordable_threads(self.analysis)
         if memory.evaluation_bytes(self.analysis) > _HUGE and threads.allowed() <= _FEW_THREADS:
             most = 1
+        # A last job that would leave the other threads idle has their help.
+        if most > 1 and not self.cheap and len(jobs) % threads.allowed() == 1:
+            return [*threads.each(evaluation, jobs[:-1], most), evaluation(jobs[-1])]
         return threads.each(evaluation, jobs, most)
 
     def inner(self, matrix: Sparse) -> Sparse:
