@@ -76,7 +76,11 @@ def _key(name: str) -> str:
 
 _KINDS = {_key(name): kind for kind, aliases in _TABLE.items() for name in (kind.name, *aliases)}
 # Names from other tools. Each is only suggested, as it means a slightly different model there.
-_NEAREST_KINDS = {"quasipoisson": Nbinom1, "quasibinomial": Betabinomial, "logistic": Binomial}
+_NEAREST_KINDS: dict[str, type[Family]] = {
+    "quasipoisson": Nbinom1,
+    "quasibinomial": Betabinomial,
+    "logistic": Binomial,
+}
 
 
 def _kind(name: object) -> type[Family]:

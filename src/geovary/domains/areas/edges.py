@@ -29,7 +29,9 @@ def read_edges(edges: Any) -> Edges:
         table = table.rename(columns={2: "weight"})
     else:
         table = as_table(edges)
-    weight = [name for name in table.columns.tolist() if str(name).strip().casefold() in ("weight", "weights")]
+    weight = [
+        name for name in table.columns.tolist() if str(name).strip().casefold() in ("weight", "weights")
+    ]
     ends = [(name, cells) for name, cells in table.items() if name not in weight]
     if len(ends) == 3 and ends[0][0] == "column 1":  # R's row names
         ends = ends[1:]

@@ -40,7 +40,10 @@ class Lines:
         self, posterior: Mixture, number: int, gradients: Sequence[Sparse], outputs: Sequence[Sparse]
     ) -> None:
         system, component = posterior.system, posterior.components[number]
-        rows, starts = vstack(gradients, format="csr"), running_total([own.shape[0] for own in gradients])
+        rows, starts = (
+            vstack(gradients, format="csr"),
+            running_total(np.array([own.shape[0] for own in gradients])),
+        )
         if separation := system.separation:
             # The unbounded directions are not normal, so the lines keep their coordinates as they are.
             rows = csr_array(rows - separation.loadings(rows) @ separation.coordinates)
