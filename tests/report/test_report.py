@@ -116,6 +116,17 @@ def test_a_map_too_large_for_every_pair_still_gives_joint_contrasts(show, monkey
     assert max(ends) < 0.05
 
 
+def test_a_large_map_whose_slope_may_not_vary_at_all_has_the_contrasts_of_the_whole_posterior(
+    show, monkeypatch
+):
+    monkeypatch.setattr(pair_contrasts, "_LARGEST_INTEGRATED", 0)
+    frame, table = panel(20, 15)
+    table = table.assign(x=np.random.default_rng(0).normal(size=len(table)))
+    fit = gv.fit("y ~ vary(x)", table, space=gv.Areas(frame, "id"), time="year")
+    sd, *_ = contrast_errors(show(fit), fit, "x", [{"id": id} for id in fit.design.space.ids])
+    assert sd < 0.025
+
+
 def test_on_a_mesh_values_and_contrasts_are_those_at_the_vertices(show):
     fit = fitted("mesh")
     page = show(fit)

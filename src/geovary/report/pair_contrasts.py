@@ -25,10 +25,11 @@ from geovary.results.tabulation.summary_columns import joined, moment_columns
 MOST_PAIRS = 40_000
 MOST_ENTRIES = 4_000_000
 
-# In a larger model the hyperparameters are well known, and one factorisation at their centre gives the shape.
+# One factorisation at the centre of the hyperparameters gives the shape, if it gives the sds of this many contrasts
+# to within this share. A larger model is allowed the second share, and is tried only if some hyperparameter is
+# so poorly known that it changes the size of a map's sds by the last.
 _LARGEST_INTEGRATED = 4_000
-# In a smaller one it does too, if it gives the sds of this many contrasts to within this share.
-_TRIED, _TOLERATED = 48, 0.005
+_TRIED, _TOLERATED, _TOLERATED_IF_LARGE, _POORLY_KNOWN = 48, 0.005, 0.02, 0.25
 _LOADINGS = 4
 _HUB_ENTRIES = 30_000
 
@@ -110,8 +111,12 @@ def _factors(fit: FittedModel, matrices: list[Sparse], pattern: ChordalPattern) 
     spreads = [_over_hyperparameters([chunk for _, chunk in chunks]) for _, chunks in layers]
     whole = fit.method == "mcmc"
     covariances = _covariances(fit, matrices, pattern, spreads, whole)
-    affordable = fit.posterior.model.size <= _LARGEST_INTEGRATED
-    if not whole and affordable and _error(fit, matrices, pattern, spreads, covariances) > _TOLERATED:
+    small = fit.posterior.model.size <= _LARGEST_INTEGRATED
+    doubtful = not whole and (
+        small or max(_change_of_scale(mixture) for *_, mixture in spreads) > _POORLY_KNOWN
+    )
+    tolerated = _TOLERATED if small else _TOLERATED_IF_LARGE
+    if doubtful and _error(fit, matrices, pattern, spreads, covariances) > tolerated:
         covariances = _covariances(fit, matrices, pattern, spreads, whole=True)
     entries = []
     for (within, loadings, mixture), shared in zip(spreads, covariances, strict=True):
@@ -122,6 +127,11 @@ def _factors(fit: FittedModel, matrices: list[Sparse], pattern: ChordalPattern) 
         packed = {"weights": floats(weights), "sds": floats(sds), "loadings": floats(loadings)}
         entries.append({**packed, "mixture": mixture})
     return entries
+
+
+def _change_of_scale(mixture: list[dict[str, Any]]) -> float:
+    """The root mean square by which the hyperparameters move a layer's sds, as a share of them."""
+    return float(np.sqrt(sum(part["weight"] * (part["scale"] - 1) ** 2 for part in mixture)))
 
 
 def _covariances(
