@@ -55,7 +55,7 @@ class Moments:
         z = float(ndtri(probability))
         out = self.mean + self.sd * tails.skewed(z, self._shape)
         if len(self.weights) > 1:
-            tails.solve(*self._by_row, self.sd, probability, out)
+            tails.solve(*self._mixture, self.sd, probability, out)
         return out
 
     def exceedance(self, threshold: float | Array) -> Array:
@@ -63,7 +63,7 @@ class Moments:
         if self.covariances is None:
             return self.weights @ (self.means[:, 0] > threshold)
         out = np.zeros(self.means.shape[-1]) + threshold
-        tails.upper_tail(*self._by_row, out)
+        tails.upper_tail(*self._mixture, out)
         return out
 
     def nodes(self, order: int = 9) -> tuple[Array, Array]:
@@ -101,7 +101,7 @@ class Moments:
         return tails.shape(np.zeros(self.means.shape[-1]) if self.skewness is None else self.skewness)
 
     @cached_property
-    def _by_row(self) -> tuple[Array, Array, Array, Array]:
+    def _mixture(self) -> tuple[Array, Array, Array, Array]:
         assert self.covariances is not None
         sds = np.sqrt(np.maximum(self.covariances[:, 0, 0], 1e-200))
-        return self.weights, self.means[:, 0].T.ravel(), sds.T.ravel(), self._shape
+        return self.weights, self.means[:, 0].ravel(), sds.ravel(), self._shape

@@ -61,7 +61,12 @@ def summing_kernel(function: _Function) -> _Function:
     return kernel(function, {"reassoc", "contract"})
 
 
-def routine(function: _Function) -> _Function:
+def routine(function: _Function, **further: Any) -> _Function:
     """A function that only kernels call. It makes no arrays, and a constant argument does not compile it again."""
     options = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(_Function, register_jitable(**options)(function))
+    return cast(_Function, register_jitable(**options, **further)(function))
+
+
+def inlined(function: _Function) -> _Function:
+    """A routine that becomes part of its caller's loop, so that the loop can use vector instructions."""
+    return routine(function, forceinline=True)

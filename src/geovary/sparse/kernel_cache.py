@@ -41,7 +41,8 @@ def _report_unsaved() -> None:
 @cache
 def _shared_routines() -> str:
     """A digest of the files that kernels call into. Numba watches only a kernel's own file."""
-    sources = (Path(__file__).with_name(name).read_bytes() for name in ("vectors.py", "dense.py", "bits.py"))
+    names = "vectors.py", "dense.py", "bits.py", "elementary.py"
+    sources = (Path(__file__).with_name(name).read_bytes() for name in names)
     return hashlib.sha256(b"".join(sources)).hexdigest()
 
 

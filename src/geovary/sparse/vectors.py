@@ -107,6 +107,22 @@ def _pointer(context: Any, array: Any, offset: Any) -> Any:
 at: Any = _pointer
 
 
+@intrinsic
+def _polynomial(context: Any, coefficients: Any, x: Any) -> Any:
+    """Its value at x, from a tuple that begins with the constant. It has no loop, so that one around it vectorises."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        *rest, total = cgutils.unpack_tuple(builder, arguments[0])
+        for coefficient in reversed(rest):
+            total = _Vectors(builder, 1).call("fmuladd.f64", total.type, total, arguments[1], coefficient)
+        return total
+
+    return types.float64(coefficients, types.float64), generate
+
+
+polynomial: Any = _polynomial
+
+
 @_instructions(types.void, _POINTER, _POINTER, types.int64)
 def add_run(v: _Vectors, target: Any, source: Any, count: Any) -> None:
     """target[:count] += source[:count], for at most LANES numbers."""
