@@ -10,7 +10,7 @@ from scipy import sparse
 
 from geovary.arrays import Array, Sparse
 from geovary.sparse import symbolic, threads
-from geovary.sparse.dissection import OPERATIONS_PER_SEARCH
+from geovary.sparse.dissection import OPERATIONS_PER_SEARCH, USES_IN_A_FIT
 from geovary.sparse.factor import Factor, FactorLayout
 from geovary.sparse.ordering import choices_of_last, elimination_order
 from geovary.sparse.patterns import bordered_pattern, compressed, coordinates, ones_at
@@ -35,6 +35,7 @@ class Analysis:
     No two constraints may share a column, and each needs at least two.
     `hubs` marks nodes that may be cheaper to eliminate last, such as a field that ties the periods together.
     `known` is the `ordering` of another analysis. If that had the same pattern, it spares the search for one.
+    `uses` is about how many matrices will be factored. The search is as thorough as they can repay.
     """
 
     def __init__(
@@ -43,6 +44,7 @@ class Analysis:
         constraints: Sparse | None = None,
         hubs: Array | None = None,
         known: Ordering | None = None,
+        uses: int = USES_IN_A_FIT,
     ) -> None:
         pattern = pattern.tocsr()
         self.size = n = int(pattern.shape[0])
@@ -60,7 +62,7 @@ class Analysis:
         if known is not None and known.key == key:
             self.tree, order = Tree(*self._graph, known.order, sign), known.order
         else:
-            self.tree, order = self._cheapest_tree(bordered, constraints, hubs, sign)
+            self.tree, order = self._cheapest_tree(bordered, constraints, hubs, sign, uses)
         self.ordering = Ordering(key, order)
 
         self._starts, self._indices = np.zeros(n + m + 2, np.int64), np.empty(bordered.nnz, np.int64)
@@ -74,13 +76,13 @@ class Analysis:
         self._border_values = weights / np.sqrt(np.bincount(owners, weights**2))[owners]
 
     def _cheapest_tree(
-        self, bordered: Sparse, constraints: Sparse, hubs: Array | None, sign: Array
+        self, bordered: Sparse, constraints: Sparse, hubs: Array | None, sign: Array, uses: int
     ) -> tuple[Tree, Array]:
         trees, orders = [], []
         for last in choices_of_last(bordered, hubs):
-            orders.append(elimination_order(bordered, constraints, last))
+            orders.append(elimination_order(bordered, constraints, last, uses))
             trees.append(Tree(*self._graph, orders[-1], sign))
-            if trees[-1].operations.sum() < OPERATIONS_PER_SEARCH * bordered.nnz:
+            if uses * trees[-1].operations.sum() < OPERATIONS_PER_SEARCH * bordered.nnz:
                 break  # another ordering would cost more than it could save
             if len(trees) > 1 and trees[-1].cost > trees[0].cost:
                 break  # the choices that follow differ little from this one

@@ -24,8 +24,8 @@ _WORTH_THREADS = 10_000  # edges, below which cutting a piece is mostly Python
 _BAND = 4  # the nodes on each side that a minimum cut may use, for each one in the separator
 
 # A separator of s nodes costs about s^3 operations in every factorisation, and a search costs in proportion to
-# the edges. So the piece is searched again for each so many operations per edge.
-OPERATIONS_PER_SEARCH = 300
+# the edges. So the piece is searched again for each so many operations per edge, over all the factorisations.
+OPERATIONS_PER_SEARCH, USES_IN_A_FIT = 30_000, 100
 _MOST_SEARCHES = 4
 
 # The cost of a separator, and the side of each node.
@@ -38,12 +38,14 @@ class _Graph(NamedTuple):
     indices: Array
 
 
-def nested_dissection(starts: Array, indices: Array, last: Array | None = None) -> tuple[Array, Array]:
+def nested_dissection(
+    starts: Array, indices: Array, last: Array | None = None, uses: int = USES_IN_A_FIT
+) -> tuple[Array, Array]:
     """The nodes in their order of elimination, and the block at each place in it, numbered upwards.
 
     A block is a separator, or a short stretch of a piece that was not cut.
     The compressed rows are symmetric and have no diagonal.
-    `last` marks nodes to take as the first separator.
+    `last` marks nodes to take as the first separator. `uses`: about how many factorisations the order is for.
     """
     whole = _Graph(np.asarray(starts, np.uint32), np.asarray(indices, np.uint32))
     order = np.arange(len(starts) - 1)
@@ -75,7 +77,7 @@ def nested_dissection(starts: Array, indices: Array, last: Array | None = None) 
         keys = [(graph.starts.tobytes(), graph.indices.tobytes()) for _, graph in waiting]
         distinct = dict(zip(keys[::-1], waiting[::-1], strict=True))
         most = None if max(len(graph.indices) for _, graph in waiting) > _WORTH_THREADS else 1
-        found = threads.each(lambda piece: _separate(piece[1], piece[0]), list(distinct.values()), most)
+        found = threads.each(lambda piece: _separate(piece[1], piece[0], uses), list(distinct.values()), most)
         sides = dict(zip(distinct, found, strict=True))
         cuts = [(*piece, sides[key]) for piece, key in zip(waiting, keys, strict=True)]
         waiting = [piece for found in threads.each(lambda cut: pieces(*cut), cuts, most) for piece in found]
@@ -86,7 +88,7 @@ def nested_dissection(starts: Array, indices: Array, last: Array | None = None) 
     return order, np.cumsum(opens_block[:-1]) - 1
 
 
-def _separate(graph: _Graph, seed: int) -> Array:
+def _separate(graph: _Graph, seed: int, uses: int) -> Array:
     """The side of each node of a connected graph."""
     sizes, weights = np.ones(len(graph.starts) - 1, np.uint32), np.ones(len(graph.indices), np.uint32)
     largest = 3 * len(sizes) // _COARSEST
@@ -96,7 +98,7 @@ def _separate(graph: _Graph, seed: int) -> Array:
         return _straighten(graph, sizes, _multilevel(graph, weights, sizes, largest, rng))
 
     first = search(0)
-    searches = min(_MOST_SEARCHES, 1 + int(_cost(first) ** 3 / len(weights) / OPERATIONS_PER_SEARCH))
+    searches = min(_MOST_SEARCHES, 1 + int(uses * _cost(first) ** 3 / len(weights) / OPERATIONS_PER_SEARCH))
     others = threads.each(search, range(1, searches), None if len(weights) > _WORTH_THREADS else 1)
     return min([first, *others], key=_cost)[1]
 

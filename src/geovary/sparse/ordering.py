@@ -12,13 +12,15 @@ import numpy as np
 
 from geovary.arrays import Array, Sparse
 from geovary.sparse import symbolic
-from geovary.sparse.dissection import nested_dissection
+from geovary.sparse.dissection import USES_IN_A_FIT, nested_dissection
 from geovary.sparse.patterns import compressed
 
 _FREE, _CONSTRAINT, _PIN = 0, 1, 2
 
 
-def elimination_order(bordered: Sparse, constraints: Sparse, last: Array | None = None) -> Array:
+def elimination_order(
+    bordered: Sparse, constraints: Sparse, last: Array | None = None, uses: int = USES_IN_A_FIT
+) -> Array:
     """A permutation of the n nodes and the m constraints, which follow them in the pattern `bordered`.
 
     Those marked `last`, by default the densest, come after the others.
@@ -28,7 +30,7 @@ def elimination_order(bordered: Sparse, constraints: Sparse, last: Array | None 
     last = densest if last is None else last
     # The others of `last` stay in the graph, so that minimum degree leaves their neighbours until late.
     free = np.flatnonzero(~(last & densest))
-    order, blocks = nested_dissection(*_subgraph(bordered, free), last[free])
+    order, blocks = nested_dissection(*_subgraph(bordered, free), last[free], uses)
     block = np.repeat([n + m + 1, n + m], [n, m])
     block[free[order]] = np.where(last[free[order]], block[free[order]], blocks)
     order = np.concatenate([free[order], np.flatnonzero(last & densest)])

@@ -57,7 +57,8 @@ class Variances:
         solves = len(left) * (system.analysis.factor_bytes / 2 + 100 * system.size)
         if solves > 4 * analysis.operations + 1e8 / len(components):
             hubs = system.pieces.hubs(system.matrix, matrix[left])
-            wide = Analysis(analysis.pattern() + pairs_pattern(matrix[left]), system.pieces.constraints, hubs)
+            pattern = analysis.pattern() + pairs_pattern(matrix[left])
+            wide = Analysis(pattern, system.pieces.constraints, hubs, uses=len(components))
             if solves > 3 * wide.operations:
                 variances[:, left], left = self._widened(wide, matrix[left]), left[:0]
         solving[left] = True
