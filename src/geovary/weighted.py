@@ -34,3 +34,13 @@ def quantiles(values: Array, shares: Array | list[float], weights: Array | None 
     return np.interp(
         ranks[0] + np.asarray(shares) * (ranks[-1] - ranks[0]), ranks, np.repeat(values[order], 2)
     )
+
+
+def slice_means(values: Array, count: int, weights: Array) -> Array:
+    """The means of `count` slices of the distribution that have equal weight, from the lowest to the highest."""
+    order = np.argsort(values)
+    shares, sums = (
+        np.append(0, np.cumsum(own[order])) / weights.sum() for own in (weights, weights * values)
+    )
+    means = count * np.diff(np.interp(np.linspace(0, 1, count + 1), shares, sums))
+    return np.clip(means, values.min(), values.max())

@@ -103,6 +103,13 @@ class Posterior(ABC):
         It is one normal distribution. Directions that the data do not bound are held at their estimates.
         """
 
+    def pooled(self, count: int) -> "Posterior":
+        """As `conditional`, but with covariances near their average over theta, from this many values of it.
+
+        Each hyperparameter goes from low to high values over those, all in step.
+        """
+        return self.conditional()
+
     @abstractmethod
     def extended(self, model: LatentModel, kept: Array) -> "Posterior":
         """The same posterior for a model whose fields reach further, to new periods or groups.

@@ -14,6 +14,7 @@ from scipy import sparse
 from geovary.arrays import Array, Sparse
 from geovary.assess.observed.places import nearest_pairs
 from geovary.inference.moments import Moments
+from geovary.inference.posterior import Posterior
 from geovary.plots.cartography.map_data import MapLayout
 from geovary.report.covariance_completion import ChordalPattern
 from geovary.report.packing import counts, floats
@@ -27,9 +28,11 @@ MOST_ENTRIES = 4_000_000
 
 # One factorisation at the centre of the hyperparameters gives the shape, if it gives the sds of this many contrasts
 # to within this share. A larger model is allowed the second share, and is tried only if some hyperparameter is
-# so poorly known that it changes the size of a map's sds by the last.
+# so poorly known that it changes the size of a map's sds by the last. Its shape is then
+# pooled from a few values of them.
 _LARGEST_INTEGRATED = 4_000
 _TRIED, _TOLERATED, _TOLERATED_IF_LARGE, _POORLY_KNOWN = 48, 0.005, 0.02, 0.25
+_POOLED = 4
 _LOADINGS = 4
 _HUB_ENTRIES = 30_000
 
@@ -109,15 +112,7 @@ def _factors(fit: FittedModel, matrices: list[Sparse], pattern: ChordalPattern) 
     matrices = [matrix[pattern.order] for matrix in matrices]
     layers = groupby(moments_of(fit.posterior, matrices), itemgetter(0))
     spreads = [_over_hyperparameters([chunk for _, chunk in chunks]) for _, chunks in layers]
-    whole = fit.method == "mcmc"
-    covariances = _covariances(fit, matrices, pattern, spreads, whole)
-    small = fit.posterior.model.size <= _LARGEST_INTEGRATED
-    doubtful = not whole and (
-        small or max(_change_of_scale(mixture) for *_, mixture in spreads) > _POORLY_KNOWN
-    )
-    tolerated = _TOLERATED if small else _TOLERATED_IF_LARGE
-    if doubtful and _error(fit, matrices, pattern, spreads, covariances) > tolerated:
-        covariances = _covariances(fit, matrices, pattern, spreads, whole=True)
+    covariances = _cheapest_covariances(fit, matrices, pattern, spreads)
     entries = []
     for (within, loadings, mixture), shared in zip(spreads, covariances, strict=True):
         # Summing to zero gives far places a negative covariance, which no Markov field has. A level that all
@@ -129,21 +124,35 @@ def _factors(fit: FittedModel, matrices: list[Sparse], pattern: ChordalPattern) 
     return entries
 
 
+def _cheapest_covariances(
+    fit: FittedModel, matrices: list[Sparse], pattern: ChordalPattern, spreads: list[_Spread]
+) -> list[Array]:
+    """Those of a stand-in for the posterior if they are near enough, since each of its values of theta takes long."""
+    posterior, small = fit.posterior, fit.posterior.model.size <= _LARGEST_INTEGRATED
+    if fit.method != "mcmc":
+        poorly_known = not small and max(_change_of_scale(mixture) for *_, mixture in spreads) > _POORLY_KNOWN
+        stand_in = posterior.pooled(_POOLED) if poorly_known else posterior.conditional()
+        found = _covariances(stand_in, matrices, pattern, spreads, whole=False)
+        tolerated = _TOLERATED if small else _TOLERATED_IF_LARGE
+        if not (small or poorly_known) or _error(fit, matrices, pattern, spreads, found) <= tolerated:
+            return found
+    return _covariances(posterior, matrices, pattern, spreads, whole=True)
+
+
 def _change_of_scale(mixture: list[dict[str, Any]]) -> float:
     """The root mean square by which the hyperparameters move a layer's sds, as a share of them."""
     return float(np.sqrt(sum(part["weight"] * (part["scale"] - 1) ** 2 for part in mixture)))
 
 
 def _covariances(
-    fit: FittedModel, matrices: list[Sparse], pattern: ChordalPattern, spreads: list[_Spread], whole: bool
+    posterior: Posterior, matrices: list[Sparse], pattern: ChordalPattern, spreads: list[_Spread], whole: bool
 ) -> list[Array]:
     """For each layer, the covariance of each joined pair, apart from what the loadings give.
 
-    Unless `whole`, the correlations are those at the centre of the hyperparameters.
+    Unless this is the `whole` posterior, only its correlations are used.
     """
     first, second = pattern.earlier, pattern.later
     rows = sparse.vstack([part for m in matrices for part in (m, m[first] - m[second])], format="csr")
-    posterior = fit.posterior if whole else fit.posterior.conditional()
     variances = np.concatenate([chunk.sd**2 for chunk in posterior.moments([rows])])
     found = []
     for (within, loadings, _), layer in zip(spreads, np.split(variances, len(matrices)), strict=True):

@@ -3,6 +3,7 @@
 import operator
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from typing import Self
@@ -30,6 +31,7 @@ from geovary.inference.separation.split import Separation
 from geovary.inference.separation.unbounded import STRATA, Unbounded
 from geovary.sparse import threads
 from geovary.sparse.noise import white_noise
+from geovary.weighted import slice_means
 
 _VARIANCES_AT_ONCE = 1 << 24
 _MOMENTS_AT_ONCE = 1 << 19
@@ -271,6 +273,25 @@ class Mixture(Posterior):
         given.theta_loadings, given.at_modes = None, False
         if (own := self.unbounded) is not None:
             given.unbounded = replace(own, root=0 * own.root, sample=own.sample[:0])
+        return given
+
+    def pooled(self, count: int) -> Self:
+        given, system, own = self.conditional(), self.system, self.system.is_sd
+        if len(self.components) == 1:
+            return given
+        thetas = np.array([c.theta for c in self.components])
+        # Where an sd is poorly known the data say little, and covariances are nearly linear in its square.
+        thetas[:, own] = np.exp(2 * thetas[:, own])
+        thetas = np.column_stack([slice_means(values, count, self.weights) for values in thetas.T])
+        thetas[:, own] = np.log(thetas[:, own]) / 2
+        thetas[:, : system.n_family] = self.central.theta[: system.n_family]
+
+        def at(theta: Array) -> Component:
+            found = Component.from_sites(system, theta, self.central.sites(system))
+            return replace(found, mean=self.central.mean, factor=None)
+
+        with threads.using(self.threads), suppress(ArithmeticError):
+            given.mix(np.full(count, 1 / count), system.each(at, list(thetas)))
         return given
 
     def extended(self, model: LatentModel, kept: Array) -> Self:

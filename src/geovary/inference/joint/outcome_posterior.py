@@ -74,6 +74,9 @@ class OutcomePosterior(Posterior):
     def conditional(self) -> Posterior:
         return self.within(self.joint.conditional())
 
+    def pooled(self, count: int) -> Posterior:
+        return self.within(self.joint.pooled(count))
+
     def extended(self, model: LatentModel, kept: Array) -> Self:
         assert self.name is not None
         whole, where = self.whole.extended(self.name, model, kept, self.joint.theta)
