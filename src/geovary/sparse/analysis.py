@@ -120,7 +120,7 @@ class Analysis:
 
     def pair_positions(self, starts: Array, indices: Array, rows: Array, count: int) -> tuple[Array, Array]:
         """Where the `count` pairs within these rows of a compressed matrix are stored, and which rows have all."""
-        found, missing = np.empty(count, np.uint32), np.zeros(len(rows), np.int64)
+        found, missing = np.zeros(count, np.uint32), np.zeros(len(rows), np.int64)
         symbolic.find_pairs(
             self._starts, self._indices, starts, self.tree.place[indices], rows, found, missing
         )

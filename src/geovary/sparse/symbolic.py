@@ -228,14 +228,17 @@ def find_entries(starts: Ints, indices: Ints, rows: Ints, columns: Ints, found: 
 def find_pairs(
     starts: Ints, indices: Ints, row_starts: Ints, nodes: Ints, rows: Ints, found: SlotsOut, missing: IntsOut
 ) -> None:
-    """The positions of every pair of each row's nodes, and how many of a row's pairs have none."""
+    """The positions of every pair of each row's nodes, as far as its first pair that has none, if it is `missing`."""
     # Rows repeat their pairs, and a small table of the latest ones saves most searches.
     keys, known = np.empty(_REMEMBERED, np.int64), np.empty(_REMEMBERED, np.int64)
     keys[:] = -1
-    pair = 0
+    end = 0
     for k in range(len(rows)):
-        own = at(nodes, row_starts[rows[k]])
-        for i in range(row_starts[rows[k] + 1] - row_starts[rows[k]]):
+        own, length = at(nodes, row_starts[rows[k]]), row_starts[rows[k] + 1] - row_starts[rows[k]]
+        pair, end = end, end + length * (length + 1) // 2
+        for i in range(length):
+            if missing[k]:
+                break
             for j in range(i + 1):
                 key, slot = (own[i] << 32) + own[j], (own[i] * 389 + own[j]) & (_REMEMBERED - 1)
                 if keys[slot] != key:

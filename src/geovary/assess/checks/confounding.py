@@ -14,9 +14,9 @@ from geovary.arrays import Array
 from geovary.assess.checks.check_row import CHANCE, Z_95, Caveat, CheckRow
 from geovary.assess.observed.case_deletion import covariance_with_entry, shift_p_value, with_columns
 from geovary.assess.observed.model_columns import fixed_column, stands_alone
-from geovary.assess.observed.pearson_residuals import central_posterior
 from geovary.assess.observed.places import neighbourhoods
 from geovary.design.assembly.effects import FixedColumn
+from geovary.results.criteria.pointwise_densities import central_posterior
 from geovary.results.model.fitted_model import FittedModel
 from geovary.translation import sentences, tr
 

@@ -17,9 +17,10 @@ from geovary.assess.observed.case_deletion import (
     shift_p_value,
     through_rows,
 )
-from geovary.assess.observed.pearson_residuals import central_posterior, named_rows
+from geovary.assess.observed.pearson_residuals import named_rows
 from geovary.design.queries.coefficients import Coefficient
 from geovary.inference.numerics import small_matrices
+from geovary.results.criteria.pointwise_densities import central_posterior
 from geovary.results.model.fitted_model import FittedModel
 from geovary.translation import sentences, tr, tr_plural
 

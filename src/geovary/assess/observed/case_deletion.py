@@ -12,9 +12,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from geovary.arrays import Array
-from geovary.assess.observed.pearson_residuals import central_posterior, family_theta, fitted_rows
+from geovary.assess.observed.pearson_residuals import family_theta, fitted_rows
 from geovary.inference.joint.in_whole import InWhole
 from geovary.inference.numerics import small_matrices
+from geovary.results.criteria.pointwise_densities import central_posterior
 from geovary.results.model.cache import cached
 from geovary.results.model.fitted_model import FittedModel
 from geovary.sparse import threads

@@ -1,19 +1,17 @@
 """The fitted mean, the leverage and the Pearson residual of each observed row."""
 
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 
 from geovary.arrays import Array
 from geovary.assess.observed.imputation import completed, information_shares
 from geovary.errors import listing
-from geovary.inference.integrate.mixture import Mixture
 from geovary.inference.moments import Moments
 from geovary.inference.posterior import Posterior
 from geovary.read.notes import counted
 from geovary.results.criteria.cavity import removed_share
-from geovary.results.criteria.pointwise_densities import given_hypers
+from geovary.results.criteria.pointwise_densities import central_posterior
 from geovary.results.model.cache import cached
 from geovary.results.model.fitted_model import FittedModel
 from geovary.results.prediction.mean import pooled
@@ -48,12 +46,6 @@ class FittedRows:
     leverage: Array
     residual: Array
     zero: Array
-
-
-@cached
-def central_posterior(fit: FittedModel) -> Mixture:
-    """The normal posterior at the estimated hyperparameters, with the fixed effects uncertain under every method."""
-    return cast(Mixture, given_hypers(fit.posterior))
 
 
 def family_theta(posterior: Posterior) -> Array:

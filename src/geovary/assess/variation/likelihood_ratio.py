@@ -150,8 +150,7 @@ def _profiled(objective: Objective, null: Trial, free: Array, best: float) -> tu
     while (statistic := 2 * (null.value - best)) > 0 and len(free):
         tolerance = max((statistic - _OVERWHELMING) / 8, 0.02)
         optimum = minimise(objective, null, free, tolerance)
-        null, step = optimum.trial, optimum.step
-        gain = max(-step @ (null.gradient[free] + optimum.curvature @ step / 2), 0) * optimum.converged
+        null, gain = optimum.trial, optimum.gain(free)
         statistic = 2 * (null.value - best)
         if tolerance == 0.02 or not optimum.converged or gain <= (statistic - _OVERWHELMING) / 8:
             return max(statistic - 2 * gain, 0.0), null

@@ -104,7 +104,7 @@ class _ScoreStatistics:
         pieces, theta = Pieces(np.zeros(0), fields, indices), latent.initial_theta()
         theta = np.where(null.system.is_sd[: len(theta)], theta, null.theta[: len(theta)])
         pattern = ones_at(pieces.rows, pieces.columns, pieces.size)
-        analysis = Analysis(pattern + abs(levels).T @ abs(levels), pieces.constraints)
+        analysis = Analysis(pattern + abs(levels).T @ abs(levels), pieces.constraints, uses=10)
         prior = pieces.on_pattern(analysis) @ pieces.at(theta).weights
         data = analysis.scatter(sparse.csr_array(levels.T @ (levels * weights[:, None])))
         data *= _unit_precision(analysis, prior, data, pieces.size - analysis.n_constraints - pieces.rank)

@@ -7,6 +7,7 @@ from geovary.arrays import Array
 from geovary.families.likelihood import made_positive
 from geovary.inference.laplace.marginal_likelihood import Point
 from geovary.inference.numerics import small_matrices
+from geovary.sparse.noise import white_noise
 from geovary.weighted import quantiles
 
 _CURVE_KNOTS = 9
@@ -117,7 +118,7 @@ class WildBootstrap:
         """That many sets of score residuals, (n, count)."""
         rows, factor = self._rows, self._factor
         signs = 2 * rng.integers(2, size=(self._observations.max() + 1, count), dtype=np.int8) - 1
-        raw = self._weighted_rows @ self._prior.colour(rng.standard_normal((rows.shape[1], count)))
+        raw = self._weighted_rows @ self._prior.colour(white_noise(rng, (rows.shape[1], count)))
         raw += self._noise * signs[self._observations]
         raw -= self._weighted_rows @ factor.solve(rows.T @ raw)
         return raw

@@ -21,6 +21,7 @@ from geovary.inference.separation.split import Separation
 from geovary.inference.ties import TiedColumns
 from geovary.sparse import Analysis, Factor, Gram, threads
 from geovary.sparse.analysis import Ordering
+from geovary.sparse.dissection import USES_IN_A_FIT
 from geovary.sparse.ordering import dense_nodes
 from geovary.sparse.patterns import pairs_pattern, with_full_rows
 
@@ -38,6 +39,7 @@ class System:
     If the data leave some directions unbounded, this is the system of the rest. `separation` is found unless given.
     If the model's matrices depend on theta, whatever reads them needs the system `at` that theta.
     H's pattern also holds the rows `asked`, of which there is a matrix for each predictor.
+    `ordering` and `uses` are as for an `Analysis`.
     """
 
     def __init__(
@@ -47,6 +49,7 @@ class System:
         separation: Separation | None = None,
         asked: Sequence[Sparse] = (),
         ordering: Ordering | None = None,
+        uses: int = USES_IN_A_FIT,
     ) -> None:
         if not model.self_contained:
             raise TypeError("This model is a part of a whole. `methods.infer` fits it.")
@@ -97,7 +100,7 @@ class System:
         pattern = self._pattern(vstack([rows, *further], format="csr") if asked else rows)
         self.dense = dense_nodes(pattern)
         self.analysis = Analysis(
-            pattern, self.pieces.constraints, self.pieces.hubs(self.matrix, *further), ordering
+            pattern, self.pieces.constraints, self.pieces.hubs(self.matrix, *further), ordering, uses
         )
         del pattern
         stored = 1 if method in ("ml", "reml") else 2 * len(self.free) + 4

@@ -6,6 +6,9 @@ from geovary.arrays import Array
 from geovary.inference.optimise.objective import Objective, Trial
 from geovary.inference.optimise.trust_region import minimise
 
+# What a search may leave to gain. Most of that is foreseen, and the rest moves a limit by under 0.5%.
+_TOLERANCE = 2e-2
+
 
 def profile_bound(objective: Objective, best: Trial, others: Array, i: int, side: int, drop: float) -> float:
     """Where, going up (side 1) or down, the likelihood maximised over `others` has fallen by `drop`; or infinity."""
@@ -20,11 +23,13 @@ def profile_bound(objective: Objective, best: Trial, others: Array, i: int, side
     for _ in range(30):
         theta = here.theta.copy()
         theta[i] = t
-        trial = objective(theta, [here.point.mode.x, best.point.mode.x], 1e-2)
+        # The search sharpens a rough mode.
+        trial = objective(theta, [*here.point.starts_for(theta), best.point.mode.x], 1.0)
         fall, slope = np.inf, 0.0
         if trial is not None:
-            here = minimise(objective, trial, others, 1e-3).trial
-            fall, slope = here.value - best.value, side * here.gradient[i]
+            optimum = minimise(objective, trial, others, _TOLERANCE)
+            here = optimum.trial
+            fall, slope = here.value - optimum.gain(others) - best.value, side * here.gradient[i]
         if fall < drop:
             inside = t
         else:

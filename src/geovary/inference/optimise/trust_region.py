@@ -35,6 +35,11 @@ class Optimum:
     converged: bool
     secants: Sequence[Secant] = ()
 
+    def gain(self, free: Array) -> float:
+        """By how much the remaining step over these entries would lower the objective, if the search converged."""
+        fall = -self.step @ (self.trial.gradient[free] + self.curvature @ self.step / 2)
+        return max(float(fall), 0.0) * self.converged
+
 
 def minimise(
     objective: Objective,

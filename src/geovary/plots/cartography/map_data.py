@@ -14,7 +14,7 @@ from geovary.translation import tr
 SCHEMATIC = tr("The areas have no outlines, so this is a diagram of their neighbours and not a map.")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class MapLayout:
     """The shapes of a map, one for each place.
 

@@ -1,6 +1,7 @@
 """The layers of a map: its shapes, and the land, outlines, points, names and graticule that go with them."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,11 +20,17 @@ from geovary.plots.drawing.page import SMALL, shortened
 def shapes(layout: MapLayout, **style: Any) -> Collection:
     if layout.style != "areas":
         return PolyCollection(layout.points.reshape(layout.size, -1, 2)[:, :-1], **style)  # type: ignore[arg-type]
+    return PathCollection(_paths(layout), **style)
+
+
+@lru_cache(maxsize=2)
+def _paths(layout: MapLayout) -> list[Path]:
+    """Made once for all the maps of a page."""
     codes = np.full(len(layout.points), Path.LINETO)
     codes[layout.rings[:-1]], codes[layout.rings[1:] - 1] = Path.MOVETO, Path.CLOSEPOLY
     ends = layout.rings[layout.starts[1:-1]]
     pieces = zip(np.split(layout.points, ends), np.split(codes, ends), strict=True)
-    return PathCollection([Path(*piece) for piece in pieces], **style)
+    return [Path(*piece) for piece in pieces]
 
 
 def add_overlays(axes: Axes, overlays: Overlays, labelled: bool) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from geovary.results.criteria.pointwise_densities import criteria
+from geovary.results.criteria.pointwise_densities import central_posterior, criteria
 from geovary.results.estimates.parameter_tables import log_likelihood, parameter_count
 from geovary.results.model.cache import cached
 from geovary.results.model.fitted_model import FittedModel
@@ -12,7 +12,7 @@ from geovary.results.model.fitted_model import FittedModel
 @cached
 def criteria_table(fit: FittedModel) -> pd.Series:
     """DIC, WAIC and the log score; under "ml" and "reml", AIC and conditional AIC too."""
-    values = dict(criteria(fit.posterior))
+    values = dict(criteria(central_posterior(fit) if fit.plug_in else fit.posterior))
     if fit.plug_in:
         aic = 2 * (parameter_count(fit) - log_likelihood(fit))
         values = {"aic": aic, "caic": _conditional_aic(fit), **values}

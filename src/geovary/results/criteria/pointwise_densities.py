@@ -1,11 +1,13 @@
 """DIC, WAIC and the leave-one-out log score, from each row's posterior."""
 
 from dataclasses import dataclass, fields, replace
+from typing import cast
 
 import numpy as np
 
 from geovary.arrays import Array
 from geovary.families.family import Family, Response
+from geovary.inference.integrate.mixture import Mixture
 from geovary.inference.integrate.ml import LikelihoodPeak
 from geovary.inference.joint.outcome_posterior import OutcomePosterior
 from geovary.inference.laplace.system import System
@@ -15,6 +17,8 @@ from geovary.inference.moments import Moments
 from geovary.inference.optimise.objective import Objective
 from geovary.inference.posterior import Posterior
 from geovary.results.criteria.cavity import cavity_terms, log_sum, normalised, quadratic_terms, removed_share
+from geovary.results.model.cache import cached
+from geovary.results.model.fitted_model import FittedModel
 from geovary.sparse import threads
 
 # Components times rows in one block: small enough to stay in the processor's cache.
@@ -81,12 +85,19 @@ def pointwise(posterior: Posterior) -> Pointwise:
     return replace(rows, **{n: np.where(unreached, getattr(nested, n), getattr(rows, n)) for n in names})
 
 
+@cached
+def central_posterior(fit: FittedModel) -> Mixture:
+    """The normal posterior at the estimated hyperparameters, with the fixed effects uncertain under every method."""
+    return cast(Mixture, given_hypers(fit.posterior))
+
+
 def given_hypers(posterior: Posterior) -> Posterior:
     """With the fixed effects left uncertain. Held as "ml" holds them, any useless covariate would score better."""
     if isinstance(posterior, OutcomePosterior):
         return posterior.within(given_hypers(posterior.joint))
     if isinstance(posterior, LikelihoodPeak) and posterior.system.n_outer:
-        system, unbounded = System(posterior.model, "reml", posterior.system.separation), posterior.unbounded
+        system = System(posterior.model, "reml", posterior.system.separation, uses=2)
+        unbounded = posterior.unbounded
         with threads.using(1), np.errstate(all="ignore"):
             trial = Objective(system)(posterior.theta, [posterior.estimate], 1e-6)
             if trial is not None:
