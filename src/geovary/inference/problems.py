@@ -42,6 +42,14 @@ UNSETTLED = Problem(
         "terms that the data can hardly inform, or give them a tighter prior."
     ),
 )
+TWO_READINGS = Problem(
+    ProblemKind.UNSETTLED,
+    tr(
+        "The search for the hyperparameters did not converge, so the results are not reliable. Some rows can be "
+        "explained in two ways, as an outlier or an extra zero can, and this method's approximation fails there. "
+        'Use method="bayes".'
+    ),
+)
 UNEVEN = Problem(
     ProblemKind.UNEVEN,
     tr(

@@ -19,7 +19,14 @@ from geovary.inference.optimise.profile import profile_bound
 from geovary.inference.optimise.start import optimise
 from geovary.inference.optimise.trust_region import Optimum, minimise
 from geovary.inference.posterior import Diagnostics
-from geovary.inference.problems import NOT_A_PEAK, UNSETTLED, runaway, vanishing_part
+from geovary.inference.problems import (
+    NOT_A_PEAK,
+    TWO_READINGS,
+    UNSETTLED,
+    ProblemKind,
+    runaway,
+    vanishing_part,
+)
 from geovary.inference.settings import Settings
 from geovary.parameters.priors import bounds_of
 from geovary.sparse import threads
@@ -116,6 +123,10 @@ class LikelihoodPeak(Mixture):
         users = [own for own in self.model.hyper_indices if i in own]
         if users and not self.system.is_sd[i] and all(self._vanished(own) for own in users):
             return -np.inf, np.inf
+        if self.centre.nearly_flat and any(
+            p.kind is ProblemKind.UNSETTLED for p in self.diagnostics.problems
+        ):
+            return -np.inf, np.inf  # a false peak has no profile
         if (i, z) not in self._bounds:
             objective, hypers = Objective(self.system), self.model.hypers
             movable = np.linalg.norm(self.root, axis=1) > 0
@@ -166,7 +177,9 @@ def restore(model: LatentModel, method: str, state: dict[str, Array]) -> Likelih
 def maximise(system: System, settings: Settings) -> LikelihoodPeak:
     objective = Objective(system)
     optimum, rivals = optimise(objective, settings, 1e-6)
-    best, problems = optimum.trial, rivals + ([] if optimum.converged else [UNSETTLED])
+    best, problems = optimum.trial, rivals
+    if not optimum.converged:
+        problems.append(TWO_READINGS if best.point.nearly_flat else UNSETTLED)
     if best.point.mode.gap > 2e-6:
         best = objective(best.theta, [best.point.mode.x], 1e-6) or best
     hessian, inside = _hessian(objective, best, optimum, settings)

@@ -103,6 +103,16 @@ class Point:
         """Each predictor's dW / d eta."""
         return np.einsum("pppn->pn", self.likelihood.third(self.mode.eta))
 
+    @property
+    def nearly_flat(self) -> bool:
+        """Whether some row's negative curvature has more than doubled its variance, as an outlier's can.
+
+        Such a mode is about to split in two. There log|H| falls without limit, and draws a search to a false peak.
+        """
+        if self.leverage is None:
+            return False
+        return bool(np.einsum("pqn,pqn->n", self.mode.anchor.weight, self.leverage).min() < -1)
+
     def rounding(self) -> Array:
         """The rounding error in each entry of the gradient. A stiff field with a small sd makes it large."""
         system = self.system

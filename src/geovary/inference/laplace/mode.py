@@ -13,7 +13,7 @@ from geovary.inference.laplace.system import System
 from geovary.inference.numerics import small_matrices
 from geovary.sparse import Factor, NotPositiveDefinite
 
-_MOST_STEPS = 200
+_MOST_STEPS, _MOST_DOUBLINGS = 200, 20
 
 
 class NoMode(ArithmeticError):
@@ -113,6 +113,8 @@ def find_mode(
             factor = None
             continue
         here, whole = _descend(prior, likelihood, here, step, change, length)
+        if whole and not exact:
+            here = _further(prior, likelihood, here, step, change)
         drift = _drift(anchor.weight, here.weight) if exact and whole else math.inf
         nearly_there = length * (1.0 if fresh else length / previous) < tolerance / 2
         if drift > tolerance and (not reusing or not whole or nearly_there):
@@ -133,6 +135,18 @@ def _descend(
             return there, share == 1
         share /= 3
     raise NoMode
+
+
+def _further(
+    prior: PriorPrecision, likelihood: Likelihood, here: Expansion, step: Array, change: Array
+) -> Expansion:
+    """Ever longer steps, while they go down. Without its negative curvature, H gives steps that crawl off a saddle."""
+    for share in 2.0 ** np.arange(_MOST_DOUBLINGS):
+        there = expand(prior, likelihood, here.x + share * step, here.eta + share * change)
+        if not there.value < here.value:
+            break
+        here = there
+    return here
 
 
 def _drift(old: Array, new: Array) -> float:

@@ -42,7 +42,7 @@ def optimise(
         theta[free] = np.clip(settings.start[free], theta[free] - 4, theta[free] + 4)
 
     def unsound(trial: Trial) -> bool:
-        return may_propagate and _nearly_flat(trial)
+        return may_propagate and trial.point.nearly_flat
 
     best = minimise(objective, _opening(objective, theta, settings), system.free, tolerance, tick, unsound)
     if may_propagate and not best.converged:
@@ -73,16 +73,6 @@ def _by_propagation(objective: Objective, start: Optimum, tick: Callable[[], Non
                 return start
     objective.propagate, objective.power = False, 1.0
     return None
-
-
-def _nearly_flat(trial: Trial) -> bool:
-    """Whether some row's negative curvature has more than doubled its variance, as an outlier's can.
-
-    Such a mode is about to split in two. There log|H| falls without limit, and draws the search to a false peak.
-    """
-    point = trial.point
-    assert point.leverage is not None
-    return bool(np.einsum("pqn,pqn->n", point.mode.anchor.weight, point.leverage).min() < -1)
 
 
 def _heaviest_peak(
