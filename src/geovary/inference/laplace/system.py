@@ -26,8 +26,9 @@ from geovary.sparse.ordering import dense_nodes
 from geovary.sparse.patterns import pairs_pattern, with_full_rows
 
 _WORTH_THREADS, _CHEAP = 3e6, 3e7
-# A few threads share one evaluation of this many bytes about as well as they run several, in far less memory.
-_HUGE, _FEW_THREADS = 1e9, 4
+# A few threads share one evaluation of this many bytes about as well as they run several, in far less memory,
+# if its factor is dense enough to take this many operations for each byte.
+_HUGE, _FEW_THREADS, _DENSE = 1e9, 4, 60
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 
@@ -180,7 +181,8 @@ class System:
     def each(self, evaluation: Callable[[_Job], _Result], jobs: Sequence[_Job]) -> list[_Result]:
         """Runs as many at once as fit in memory. Small ones spend their time in Python, where threads only queue."""
         most = 1 if self.cost < _WORTH_THREADS else memory.affordable_threads(self.analysis)
-        if memory.evaluation_bytes(self.analysis) > _HUGE and threads.allowed() <= _FEW_THREADS:
+        dense = self.analysis.operations > _DENSE * self.analysis.factor_bytes
+        if dense and memory.evaluation_bytes(self.analysis) > _HUGE and threads.allowed() <= _FEW_THREADS:
             most = 1
         # A last job that would leave the other threads idle has their help.
         if most > 1 and not self.cheap and len(jobs) % threads.allowed() == 1:

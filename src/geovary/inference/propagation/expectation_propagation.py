@@ -186,7 +186,7 @@ class Propagated(Point):
         power: float,
         coarse: _CoarseRule | None = None,
     ) -> None:
-        """With a `tolerance` of 0 there is at least one sweep. Only one sweep's factor is held at a time."""
+        """With a `tolerance` of 0 a cheap model has at least one sweep. Only one sweep's factor is held at a time."""
         here, previous, history = start(), np.inf, Anderson()
         share = _FIRST_SHARE if tolerance and system.model.family.heavy_tailed else 1.0
         limits = _limits(system, tolerance)
@@ -198,7 +198,7 @@ class Propagated(Point):
             change = system.push(step)
             errors = np.array([np.abs(change / sds).max(), update.spread, update.tilt])
             allowed = np.minimum(limits * _GROWTH ** max(sweep - _PATIENCE, 0), [_LOOSEST, _LOOSEST, np.inf])
-            if (sweep or tolerance) and (errors < allowed).all():
+            if (sweep or tolerance or not system.cheap) and (errors < allowed).all():
                 break
             # Progress is judged over all rows, since the worst one's miss rises and falls as it settles.
             misses = np.concatenate([[change / sds], update.stiffening * sds * sds[:, None] / 2])
