@@ -4,11 +4,11 @@ The system's library takes one number at a time, which is several times as slow.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy.special import erfcx
 
-from geovary.arrays import Array
 from geovary.sparse.kernel import inlined
 from geovary.sparse.vectors import polynomial
 
@@ -24,7 +24,7 @@ _MIDDLE = 5.0
 def _mills_series() -> tuple[float, ...]:
     """In t = (z - 5) / (z + 5), the normal tail times (z + 5) exp(z^2 / 2) is smooth for every z from 0 up."""
 
-    def smooth(t: Array) -> Array:
+    def smooth(t: Any) -> Any:
         z = _MIDDLE * (1 + t) / (1 - t)
         return (z + _MIDDLE) * erfcx(z / math.sqrt(2)) / 2
 
