@@ -127,6 +127,23 @@ def test_a_large_map_whose_slope_may_not_vary_at_all_has_the_contrasts_of_the_wh
     assert sd < 0.025
 
 
+def vertex_keys(page, coords):
+    places = [re.findall(r"-?[\d.]+", label) for label in page.evaluate("data.explorer.places")]
+    return [dict(zip(coords, map(float, place), strict=True)) for place in places]
+
+
+def test_a_large_mesh_has_contrasts_that_allow_for_a_poorly_known_range_under_ml(show, monkeypatch):
+    monkeypatch.setattr(pair_contrasts, "_LARGEST_INTEGRATED", 0)
+    rng = np.random.default_rng(2)
+    table = pd.DataFrame(100 * rng.random((250, 2)), columns=["X", "Y"]).assign(x=rng.normal(size=250))
+    table["y"] = table.x * np.sin(table.X / 15) / 2 + rng.normal(size=250)
+    fit = gv.fit("y ~ x + space(0 + x)", table, space=gv.Mesh(table, max_edge=5), method="ml")
+    page = show(fit)
+    assert page.evaluate("data.explorer.pattern") is not None
+    sd, *_ = contrast_errors(page, fit, "x", vertex_keys(page, "XY"))
+    assert sd < 0.025
+
+
 def test_on_a_mesh_values_and_contrasts_are_those_at_the_vertices(show):
     fit = fitted("mesh")
     page = show(fit)

@@ -103,6 +103,13 @@ class Posterior(ABC):
         It is one normal distribution. Directions that the data do not bound are held at their estimates.
         """
 
+    def theta_errors(self) -> tuple[Array, Array] | None:
+        """Under "ml" and "reml": how theta (d, r) and x (size, r) move with r standard normal errors of theta.
+
+        It is None where the posterior is a mixture over theta, or a sample.
+        """
+        return None
+
     def pooled(self, count: int) -> "Posterior":
         """As `conditional`, but with covariances near their average over theta, from this many values of it.
 

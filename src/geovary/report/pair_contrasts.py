@@ -27,9 +27,8 @@ MOST_PAIRS = 40_000
 MOST_ENTRIES = 4_000_000
 
 # One factorisation at the centre of the hyperparameters gives the shape, if it gives the sds of this many contrasts
-# to within this share. A larger model is allowed the second share, and is tried only if some hyperparameter is
-# so poorly known that it changes the size of a map's sds by the last. Its shape is then
-# pooled from a few values of them.
+# to within this share. A larger model is allowed the second share. If some hyperparameter is so poorly known that it
+# changes the size of a map's sds by the last, its shape is pooled from a few values of them.
 _LARGEST_INTEGRATED = 4_000
 _TRIED, _TOLERATED, _TOLERATED_IF_LARGE, _POORLY_KNOWN = 48, 0.005, 0.02, 0.25
 _POOLED = 4
@@ -111,7 +110,11 @@ def _factors(fit: FittedModel, matrices: list[Sparse], pattern: ChordalPattern) 
         return []
     matrices = [matrix[pattern.order] for matrix in matrices]
     layers = groupby(moments_of(fit.posterior, matrices), itemgetter(0))
-    spreads = [_over_hyperparameters([chunk for _, chunk in chunks]) for _, chunks in layers]
+    errors = fit.posterior.theta_errors()
+    spreads = [
+        _over_hyperparameters([chunk for _, chunk in chunks], errors and matrices[layer] @ errors[1])
+        for layer, chunks in layers
+    ]
     covariances = _cheapest_covariances(fit, matrices, pattern, spreads)
     entries = []
     for (within, loadings, mixture), shared in zip(spreads, covariances, strict=True):
@@ -134,7 +137,7 @@ def _cheapest_covariances(
         stand_in = posterior.pooled(_POOLED) if poorly_known else posterior.conditional()
         found = _covariances(stand_in, matrices, pattern, spreads, whole=False)
         tolerated = _TOLERATED if small else _TOLERATED_IF_LARGE
-        if not (small or poorly_known) or _error(fit, matrices, pattern, spreads, found) <= tolerated:
+        if _error(fit, matrices, pattern, spreads, found) <= tolerated:
             return found
     return _covariances(posterior, matrices, pattern, spreads, whole=True)
 
@@ -185,21 +188,30 @@ def _error(
     return float(np.max(np.abs(np.sqrt(np.abs(np.concatenate(ours))) - exact) / np.maximum(exact, 1e-150)))
 
 
-def _over_hyperparameters(chunks: list[Moments]) -> _Spread:
+def _over_hyperparameters(chunks: list[Moments], errors: Array | None) -> _Spread:
     """Each row's variance at given hyperparameters, and the few directions in which they move its mean.
 
     The mixture gives each of their values a weight, a step in those directions and a factor on the sd.
-    It is what skews a contrast when a field's sd is poorly known.
+    It is what skews a contrast when a field's sd is poorly known. Under "ml" and "reml" it has no steps,
+    since the moves are normal: `errors` gives those of each row.
     """
     total, weights = np.concatenate([chunk.sd**2 for chunk in chunks]), chunks[0].weights
     spreads = [chunk.covariances[:, 0, 0].sum(axis=1) for chunk in chunks if chunk.covariances is not None]
-    if not spreads or len(weights) == 1:
-        return total, np.zeros((len(total), 0)), [{"weight": 1, "scale": 1, "steps": []}]
-    moves = np.hstack([chunk.means[:, 0] - chunk.mean for chunk in chunks])
-    _, sizes, directions = np.linalg.svd(moves * np.sqrt(weights)[:, None], full_matrices=False)
-    sizes, directions = sizes[:_LOADINGS] + 1e-150, directions[:_LOADINGS].T
-    spread = np.sum(spreads, axis=0) + 1e-300
-    parts = zip(weights, np.sqrt(spread / (weights @ spread)), moves @ directions / sizes, strict=True)
-    mixture = [{"weight": weight, "scale": scale, "steps": steps.tolist()} for weight, scale, steps in parts]
-    loadings = directions * sizes
+    loadings, mixture = np.zeros((len(total), 0)), [{"weight": 1, "scale": 1, "steps": []}]
+    if errors is not None:
+        sizes, directions = _largest_directions(errors.T)
+        loadings = directions * sizes
+    elif spreads and len(weights) > 1:
+        moves = np.hstack([chunk.means[:, 0] - chunk.mean for chunk in chunks])
+        sizes, directions = _largest_directions(moves * np.sqrt(weights)[:, None])
+        loadings, spread = directions * sizes, np.sum(spreads, axis=0) + 1e-300
+        parts = zip(weights, np.sqrt(spread / (weights @ spread)), moves @ directions / sizes, strict=True)
+        mixture = [
+            {"weight": weight, "scale": scale, "steps": steps.tolist()} for weight, scale, steps in parts
+        ]
     return np.maximum(total - (loadings**2).sum(axis=1), 0), loadings, mixture
+
+
+def _largest_directions(moves: Array) -> tuple[Array, Array]:
+    _, sizes, directions = np.linalg.svd(moves, full_matrices=False)
+    return sizes[:_LOADINGS] + 1e-150, directions[:_LOADINGS].T

@@ -67,6 +67,9 @@ class LikelihoodPeak(Mixture):
         if self.system.separation:
             self.theta_loadings = self.system.separation.with_coordinates(self.theta_loadings, 0.0)
 
+    def theta_errors(self) -> tuple[Array, Array] | None:
+        return None if self.theta_loadings is None else (self.root, self.theta_loadings)
+
     def _theta_given(self, theta: Array, noise: Array) -> Array:
         return theta + (self.root[:, : len(noise)] @ noise).T
 

@@ -127,12 +127,11 @@ class MixtureOutcome(OutcomePosterior):
         root = joint.root[self.whole.model.multiplier_indices]
         return through_x, through_x + (matrix @ self._theta_slopes) @ root
 
-    def theta_errors(self) -> tuple[Array, Array]:
-        """Under "ml" and "reml": how our theta, and our latent vector, move with the noise of the whole theta."""
-        joint: Any = self.joint
-        return joint.root[self.placement.hypers], self._delta(
-            sparse.eye_array(self.model.size, format="csr")
-        )[1]
+    def theta_errors(self) -> tuple[Array, Array] | None:
+        if (errors := self.joint.theta_errors()) is None:
+            return None
+        _, loadings = self._delta(sparse.eye_array(self.model.size, format="csr"))
+        return errors[0][self.placement.hypers], loadings
 
     def covariance(self, matrix: Sparse | Array) -> Array:
         total = np.zeros((matrix.shape[0],) * 2)

@@ -1,4 +1,4 @@
-// The contrast a less b, whose estimate is known, from what contrasts.py packed.
+// The contrast a less b, whose estimate is known, from what pair_contrasts.py packed.
 function contrastOf(packed, pattern, a, b, estimate) {
   if (packed.sd) {
     const [high, low] = [Math.max(a, b), Math.min(a, b)];
@@ -9,11 +9,14 @@ function contrastOf(packed, pattern, a, b, estimate) {
     return { estimate, sd, lower: -upper, upper: -lower, p_positive: 1 - p };
   }
   const [i, j] = [unpack(pattern.rank)[a], unpack(pattern.rank)[b]];
-  const within = Math.sqrt(contrastVariance(packed, pattern, i, j)) || 1e-150;
   const loadings = unpack(packed.loadings);
+  const width = loadings.length / unpack(packed.sds).length;
+  const gaps = Array.from({ length: width }, (_, k) => loadings[i * width + k] - loadings[j * width + k]);
+  const within = contrastVariance(packed, pattern, i, j);
   const parts = packed.mixture.map(({ weight, scale, steps }) => {
-    const shift = sum(steps.map((step, k) => step * (loadings[i * steps.length + k] - loadings[j * steps.length + k])));
-    return { weight, shift, sd: scale * within };
+    // A direction with no step has a normal error.
+    const variance = scale ** 2 * within + sum(gaps.slice(steps.length).map((gap) => gap ** 2));
+    return { weight, shift: sum(steps.map((step, k) => step * gaps[k])), sd: Math.sqrt(variance) || 1e-150 };
   });
   const sd = Math.sqrt(sum(parts.map((part) => part.weight * (part.sd ** 2 + part.shift ** 2))));
   const below = (value) => sum(parts.map((part) => part.weight * normalBelow((value - estimate - part.shift) / part.sd)));
@@ -27,7 +30,7 @@ function contrastOf(packed, pattern, a, b, estimate) {
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
-// Substitutes each place's regression on the later ones, as completion.py defines it.
+// Substitutes each place's regression on the later ones, as covariance_completion.py defines it.
 function contrastVariance(packed, pattern, first, second) {
   const [starts, later, weights, sds] = [pattern.starts, pattern.later, packed.weights, packed.sds].map(unpack);
   const share = new Float64Array(sds.length);

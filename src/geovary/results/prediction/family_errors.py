@@ -11,8 +11,6 @@ import numpy as np
 
 from geovary.arrays import Array, Sparse
 from geovary.families.family import Family
-from geovary.inference.integrate.ml import LikelihoodPeak
-from geovary.inference.joint.outcome_posterior import MixtureOutcome
 from geovary.inference.moments import Moments
 from geovary.inference.posterior import Posterior
 
@@ -30,17 +28,9 @@ def family_errors(posterior: Posterior) -> tuple[Array, Array] | None:
     """The change in theta (m, d) and in x (size, m) for one sd along each of the m directions that move the family's
     parameters. None if the posterior holds them already, or they do not matter."""
     model = posterior.model
-    peak = posterior.joint if isinstance(posterior, MixtureOutcome) else posterior
-    if (
-        not (isinstance(peak, LikelihoodPeak) and moves_with_predictors(model.family))
-        or peak.theta_loadings is None
-    ):
+    if not moves_with_predictors(model.family) or (errors := posterior.theta_errors()) is None:
         return None
-    root, loadings = (
-        posterior.theta_errors()
-        if isinstance(posterior, MixtureOutcome)
-        else (peak.root, peak.theta_loadings)
-    )
+    root, loadings = errors
     own = root[: len(model.family_hypers)]
     if not len(own := own[own.any(axis=1)]):
         return None
