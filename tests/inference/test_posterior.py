@@ -18,6 +18,7 @@ from geovary.inference.moments import Moments
 from geovary.inference.settings import Settings
 from geovary.parameters.priors import sd_hyper
 from geovary.sparse import threads
+from geovary.weighted import slice_means
 
 TERMS = [FIELDS[name] for name in ("besag_pieces", "rw1", "iid")]
 
@@ -152,3 +153,25 @@ def test_quantiles_tails_and_quadrature_of_a_mixture_agree(skew):
     if not skew:
         expected = weights @ stats.norm.sf(0.3, means[:, 0], np.sqrt(variances[:, 0, 0]))
         np.testing.assert_allclose(moments.exceedance(0.3), expected)
+
+
+def test_slices_of_equal_weight_share_a_value_that_lies_across_them():
+    means = slice_means(np.array([4.0, 0.0, 2.0]), 4, np.array([1.0, 3.0, 4.0]))
+    np.testing.assert_allclose(means, [0, 1, 2, 3])
+
+
+def test_pooling_more_values_of_theta_tends_to_the_average_variance():
+    model = small_model("poisson", [FIELDS["iid"]], rows=25)
+    posterior, rows = (
+        infer(model, "bayes", Settings()),
+        sparse.eye_array(model.size, format="csr")[model.n_fixed :],
+    )
+    # Pooling holds the likelihood's curvature at the centre, so only the prior of the effects changes.
+    precision = np.linalg.inv(posterior.conditional().covariance(np.eye(model.size)))
+    effects = np.diag(np.arange(model.size) >= model.n_fixed)
+    changes = np.exp(-2 * one(posterior, rows).thetas[:, 0]) - np.exp(-2 * posterior.central.theta[0])
+    wanted = posterior.weights @ [rows @ np.diag(np.linalg.inv(precision + c * effects)) for c in changes]
+    one_value, few, many = (
+        np.abs(one(posterior.pooled(count), rows).sd ** 2 / wanted - 1).max() for count in (1, 4, 64)
+    )
+    assert many < 0.02 and many < few < one_value

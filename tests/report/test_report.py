@@ -7,7 +7,7 @@ from support.browser import browser, page  # noqa: F401
 from support.shown import COVARIATE, NAMES, fitted, panel
 
 import geovary as gv
-from geovary.report import pair_contrasts, report_html
+from geovary.report import compact_posterior, pair_contrasts, report_html
 
 # ruff: noqa: F811
 
@@ -106,7 +106,7 @@ def contrast_errors(page, fit, name, keys, count=25):
 
 @pytest.mark.parametrize("integrated", [10**6, 0])
 def test_a_map_too_large_for_every_pair_still_gives_joint_contrasts(show, monkeypatch, integrated):
-    monkeypatch.setattr(pair_contrasts, "_LARGEST_INTEGRATED", integrated)
+    monkeypatch.setattr(compact_posterior, "_LARGEST_INTEGRATED", integrated)
     frame, table = panel(20, 15)
     fit = gv.fit("y ~ vary(x)", table, space=gv.Areas(frame, "id"), time="year")
     page = show(fit)
@@ -119,7 +119,7 @@ def test_a_map_too_large_for_every_pair_still_gives_joint_contrasts(show, monkey
 def test_a_large_map_whose_slope_may_not_vary_at_all_has_the_contrasts_of_the_whole_posterior(
     show, monkeypatch
 ):
-    monkeypatch.setattr(pair_contrasts, "_LARGEST_INTEGRATED", 0)
+    monkeypatch.setattr(compact_posterior, "_LARGEST_INTEGRATED", 0)
     frame, table = panel(20, 15)
     table = table.assign(x=np.random.default_rng(0).normal(size=len(table)))
     fit = gv.fit("y ~ vary(x)", table, space=gv.Areas(frame, "id"), time="year")
@@ -132,25 +132,46 @@ def vertex_keys(page, coords):
     return [dict(zip(coords, map(float, place), strict=True)) for place in places]
 
 
-def test_a_large_mesh_has_contrasts_that_allow_for_a_poorly_known_range_under_ml(show, monkeypatch):
-    monkeypatch.setattr(pair_contrasts, "_LARGEST_INTEGRATED", 0)
+@pytest.mark.parametrize(("method", "of_sd", "of_ends"), [("ml", 0.005, 0.01), ("bayes", 0.04, 0.15)])
+def test_a_large_mesh_has_contrasts_that_allow_for_a_poorly_known_range(
+    show, monkeypatch, method, of_sd, of_ends
+):
+    monkeypatch.setattr(compact_posterior, "_LARGEST_INTEGRATED", 0)
     rng = np.random.default_rng(2)
     table = pd.DataFrame(100 * rng.random((250, 2)), columns=["X", "Y"]).assign(x=rng.normal(size=250))
     table["y"] = table.x * np.sin(table.X / 15) / 2 + rng.normal(size=250)
-    fit = gv.fit("y ~ x + space(0 + x)", table, space=gv.Mesh(table, max_edge=5), method="ml")
+    fit = gv.fit("y ~ x + space(0 + x)", table, space=gv.Mesh(table, max_edge=5), method=method)
     page = show(fit)
     assert page.evaluate("data.explorer.pattern") is not None
-    sd, *_ = contrast_errors(page, fit, "x", vertex_keys(page, "XY"))
+    sd, _, *ends = contrast_errors(page, fit, "x", vertex_keys(page, "XY"), 12)
+    assert sd < of_sd and max(ends) < of_ends
+
+
+def test_a_slope_that_is_confounded_with_the_global_one_has_the_right_contrasts_for_far_places(show):
+    frame, table = panel(20, 15)
+    fit = gv.fit("y ~ space(1 + x, model='leroux')", table[table.year == 2004], space=gv.Areas(frame, "id"))
+    sd, *_ = contrast_errors(show(fit), fit, "x", [{"id": id} for id in fit.design.space.ids])
     assert sd < 0.025
+
+
+def test_a_map_with_no_room_for_more_covariances_keeps_one_for_each_layer(show, monkeypatch):
+    frame, table = panel(20, 15)
+    fit = gv.fit("y ~ space(1 + x, model='leroux')", table[table.year == 2004], space=gv.Areas(frame, "id"))
+    count = "data.explorer.views.flatMap((view) => view.contrasts.map((one) => one.factors.length))"
+    page = show(fit)
+    assert sum(page.evaluate(count)) > 2
+    entries = page.evaluate("unpack(data.explorer.pattern.later).length")
+    monkeypatch.setattr(pair_contrasts, "MOST_ENTRIES", 2 * entries)
+    fit.cache.clear()
+    assert show(fit).evaluate(count) == [1, 1]
 
 
 def test_on_a_mesh_values_and_contrasts_are_those_at_the_vertices(show):
     fit = fitted("mesh")
     page = show(fit)
-    places = [re.findall(r"[\d.]+", label) for label in page.evaluate("data.explorer.places")]
-    keys = [{"lon": float(lon), "lat": float(lat)} for lon, lat in places]
+    keys = vertex_keys(page, ("lon", "lat"))
     assert contrast_errors(page, fit, "x", keys, 6).max() < 0.01
-    type_pick(page, "a", f"lon {places[9][0]}, lat {places[9][1]}")
+    type_pick(page, "a", page.evaluate("data.explorer.places[9]"))
     assert page.evaluate("explorer.row(explorer.picked[0]).estimate") == pytest.approx(
         fit.coef("x", at=keys[9])["estimate"][0], abs=1e-3
     )

@@ -9,15 +9,20 @@ That reproduces the covariance exactly on every joined pair, and on all pairs fo
 
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 from typing import Self
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import spsolve_triangular
 
 from geovary.arrays import Array, Sparse
 from geovary.sparse.ordering import elimination_order
 
 _AT_ONCE = 1 << 22
+_FAR_PAIRS, _NEAR_ENOUGH = 24, 0.02
+# What is left of the shared level, as a share of the rest of a place's variance.
+_LEVELS_LEFT = (0.0, 0.1, 0.3)
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,47 @@ class ChordalPattern:
     @cached_property
     def earlier(self) -> Array:
         return np.repeat(np.arange(len(self.order)), np.diff(self.starts))
+
+    @cached_property
+    def pairs(self) -> Array:
+        """(2, m): the joined pairs, then a few of any two places, on which a completion is tried."""
+        size, rng = len(self.order), np.random.default_rng(0)
+        first = rng.integers(size, size=_FAR_PAIRS)
+        second = (first + rng.integers(1, size, size=_FAR_PAIRS)) % size
+        return np.hstack([[self.earlier, self.later], [first, second]])
+
+    def covariances(self, variances: Array) -> tuple[Array, Array]:
+        """Each place's variance and each pair's covariance, from the variances of places and then of contrasts."""
+        own, apart = np.split(np.maximum(variances, 0), [len(self.order)])
+        return own, (own[self.pairs].sum(axis=0) - apart) / 2
+
+    def fitted(self, variances: Array) -> tuple[Array, Array]:
+        """The weights and sds that give the best contrasts, from the variances of places and then of contrasts.
+
+        A level that all places share changes no contrast, but it does change the completion. Summing to zero makes
+        that level negative, and confounding with a global slope makes it large, so several are tried.
+        """
+        own, shared = self.covariances(variances)
+        shared, wanted = shared[: len(self.later)], np.sqrt(np.maximum(variances[-_FAR_PAIRS:], 1e-300))
+        far = float(np.median(shared[self.later == len(own) - 1]))
+        levels = [share * (own.mean() - far) - far for share in _LEVELS_LEFT] if far > 0 else []
+        found = []
+        for level in [max(0.0, -far), *(level for level in levels if level < 0)]:
+            factor = self.complete(own + level, shared + level)
+            found.append(
+                (np.max(np.abs(self._far_sds(*factor) - wanted) / (wanted + 1e-3 * wanted.max())), factor)
+            )
+            if found[-1][0] < _NEAR_ENOUGH:
+                break
+        return min(found, key=itemgetter(0))[1]
+
+    def _far_sds(self, weights: Array, sds: Array) -> Array:
+        size, ends = len(self.order), self.pairs[:, -_FAR_PAIRS:]
+        contrasts = np.zeros((size, _FAR_PAIRS))
+        contrasts[ends, range(_FAR_PAIRS)] = [[1], [-1]]
+        regressions = sparse.csc_array((-weights, self.later, self.starts), shape=(size, size))
+        shares = spsolve_triangular(regressions + sparse.eye_array(size), contrasts, unit_diagonal=True)
+        return np.linalg.norm(shares * sds[:, None], axis=0)
 
     def complete(self, variances: Array, covariances: Array) -> tuple[Array, Array]:
         """The weights and sds, from each place's variance and the covariance of each joined pair."""

@@ -10,12 +10,12 @@ function contrastOf(packed, pattern, a, b, estimate) {
   }
   const [i, j] = [unpack(pattern.rank)[a], unpack(pattern.rank)[b]];
   const loadings = unpack(packed.loadings);
-  const width = loadings.length / unpack(packed.sds).length;
+  const width = loadings.length / unpack(pattern.rank).length;
   const gaps = Array.from({ length: width }, (_, k) => loadings[i * width + k] - loadings[j * width + k]);
-  const within = contrastVariance(packed, pattern, i, j);
-  const parts = packed.mixture.map(({ weight, scale, steps }) => {
+  const within = packed.factors.map((factor) => contrastVariance(factor, pattern, i, j));
+  const parts = packed.mixture.map(({ weight, group, scale, steps }) => {
     // A direction with no step has a normal error.
-    const variance = scale ** 2 * within + sum(gaps.slice(steps.length).map((gap) => gap ** 2));
+    const variance = scale ** 2 * within[group] + sum(gaps.slice(steps.length).map((gap) => gap ** 2));
     return { weight, shift: sum(steps.map((step, k) => step * gaps[k])), sd: Math.sqrt(variance) || 1e-150 };
   });
   const sd = Math.sqrt(sum(parts.map((part) => part.weight * (part.sd ** 2 + part.shift ** 2))));
@@ -31,8 +31,8 @@ function contrastOf(packed, pattern, a, b, estimate) {
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 // Substitutes each place's regression on the later ones, as covariance_completion.py defines it.
-function contrastVariance(packed, pattern, first, second) {
-  const [starts, later, weights, sds] = [pattern.starts, pattern.later, packed.weights, packed.sds].map(unpack);
+function contrastVariance(factor, pattern, first, second) {
+  const [starts, later, weights, sds] = [pattern.starts, pattern.later, factor.weights, factor.sds].map(unpack);
   const share = new Float64Array(sds.length);
   [share[first], share[second]] = [1, -1];
   let variance = 0;
