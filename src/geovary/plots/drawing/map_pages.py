@@ -155,7 +155,8 @@ def _draw_raster(axes: Axes, layout: MapLayout, scale: ColourScale) -> None:
     """Draws the cells as one image, which is far quicker than drawing them as polygons."""
     (low, high), side = layout.corners, np.ptp(layout.points[:4, 0])
     column, row = ((layout.centres - low) // side).astype(int).T
-    image = np.ma.masked_all((row.max() + 1, column.max() + 1))
+    # Matplotlib scales masked values too, and warns if unset memory overflows.
+    image = np.ma.masked_array(np.zeros((row.max() + 1, column.max() + 1)), True)
     image[row, column] = scale.values
     extent, ramp = (low[0], high[0], low[1], high[1]), scale.colours.cmap.with_extremes(bad="none")
     axes.imshow(image, ramp, scale.colours.norm, origin="lower", extent=extent, interpolation="none")
