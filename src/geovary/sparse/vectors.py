@@ -11,8 +11,9 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
+_AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 # A tile's sums, with one column of its left factor, fill the registers: 32 of eight numbers, or 16 of four.
-LANES, TILE_COLUMNS = (8, 8) if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else (4, 4)
+LANES, TILE_COLUMNS = (8, 8) if _AVX512 else (4, 4)
 _TILE_VECTORS = 3
 TILE_ROWS = _TILE_VECTORS * LANES
 
@@ -56,11 +57,20 @@ class _Vectors:
         return self.call(f"masked.load.v{self.lanes}f64.p0", self.kind, pointer, _SHORT(8), mask, self.zero)
 
     def store(self, value: Any, pointer: Any, mask: Any = None) -> None:
-        pointer = self.builder.bitcast(pointer, self.kind.as_pointer())
+        builder, pointer = self.builder, self.builder.bitcast(pointer, self.kind.as_pointer())
         if mask is None:
-            self.builder.store(value, pointer, align=8)
-        else:
-            self.call(f"masked.store.v{self.lanes}f64.p0", ir.VoidType(), value, pointer, _SHORT(8), mask)
+            builder.store(value, pointer, align=8)
+            return
+        masked = (f"masked.store.v{self.lanes}f64.p0", ir.VoidType(), value, pointer, _SHORT(8), mask)
+        if _AVX512:
+            self.call(*masked)
+            return
+        # Without AVX-512 a masked store costs more than a branch, and most vectors are full.
+        with builder.if_else(builder.extract_element(mask, _SHORT(self.lanes - 1))) as (full, partial):
+            with full:
+                self.store(value, pointer)
+            with partial:
+                self.call(*masked)
 
     def fused(self, left: Any, right: Any, total: Any) -> Any:
         return self.call(f"fmuladd.v{self.lanes}f64", self.kind, left, right, total)
