@@ -240,3 +240,14 @@ def test_a_shared_zero_inflation_is_repeated_for_each_area(panel, areas):
 def test_the_summary_says_that_slopes_pivot_at_zero_without_an_intercept(panel, areas):
     notes = gv.Model("y ~ 0 + kind + space(1 + x)", panel, space=areas).design.notes
     assert any("'space(x)' pivot at 0" in note for note in notes)
+
+
+def test_on_a_map_in_pieces_the_global_slope_is_the_largest_pieces_and_the_summary_says_so():
+    areas = gv.Areas.from_edges([(i, i + 1) for i in range(19) if i != 11], id="area")
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"area": np.repeat(range(20), 30), "x": rng.normal(size=600)})
+    data["y"] = np.where(data.area < 12, 1.0, 2.0) * data.x + rng.normal(0, 0.1, 600)
+    fit = gv.fit("y ~ space(0 + x)", data, space=areas)
+    assert fit.fixed().estimate.iloc[-1] == pytest.approx(1.0, abs=0.02)
+    assert fit.coef("x", average="both").estimate.iloc[0] == pytest.approx(1.4, abs=0.02)
+    assert "the largest piece's, not the whole map's" in " ".join(str(fit.summary()).split())

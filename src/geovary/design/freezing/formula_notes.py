@@ -169,7 +169,12 @@ def map_notes(components: Sequence[TermComponent], schema: Schema) -> list[str]:
         notes.append(
             sentences(
                 tr("The map is in {pieces:,} pieces, not counting islands.", pieces=pieces),
-                tr("Each is scaled on its own, and all but the largest have a level of their own.")
+                sentences(
+                    tr("Each is scaled on its own, and all but the largest have a level of their own."),
+                    tr(
+                        "So the global effect under such a field is the largest piece's, not the whole map's."
+                    ),
+                )
                 if own
                 else tr("Each is scaled on its own, and piece_levels=False holds them to one level."),
             )
