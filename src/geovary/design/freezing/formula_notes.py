@@ -165,20 +165,15 @@ def map_notes(components: Sequence[TermComponent], schema: Schema) -> list[str]:
             )
         )
     if (pieces := int((np.bincount(areas.pieces) > 1).sum())) > 1:
-        own = all(model.piece_levels for model in intrinsic)
-        notes.append(
-            sentences(
-                tr("The map is in {pieces:,} pieces, not counting islands.", pieces=pieces),
-                sentences(
-                    tr("Each is scaled on its own, and all but the largest have a level of their own."),
-                    tr(
-                        "So the global effect under such a field is the largest piece's, not the whole map's."
-                    ),
-                )
-                if own
-                else tr("Each is scaled on its own, and piece_levels=False holds them to one level."),
-            )
-        )
+        if all(model.piece_levels for model in intrinsic):
+            levels = [
+                tr("Each is scaled on its own, and all but the largest have a level of their own."),
+                tr("So the global effect under such a field is the largest piece's, not the whole map's."),
+            ]
+        else:
+            levels = [tr("Each is scaled on its own, and piece_levels=False holds them to one level.")]
+        count = tr("The map is in {pieces:,} pieces, not counting islands.", pieces=pieces)
+        notes.append(sentences(count, *levels))
     return notes
 
 
