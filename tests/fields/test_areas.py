@@ -31,10 +31,13 @@ def expected_covariance(adjacency, piece_levels):
         else:
             level = piece_levels and p != np.bincount(piece).argmax()
             expected[block] = scaled_inverse(laplacian(adjacency)[block]) + level
+    if piece_levels is True and (joined := np.bincount(piece)[piece] > 1).any():
+        centring = np.eye(len(piece)) - joined / joined.sum()
+        return centring @ expected @ centring.T
     return expected
 
 
-@pytest.mark.parametrize("piece_levels", [True, False])
+@pytest.mark.parametrize("piece_levels", [True, False, "largest"])
 @pytest.mark.parametrize("name", MAPS)
 def test_each_piece_is_scaled_and_centred_on_its_own(name, piece_levels):
     field = besag(Graph(MAPS[name]), piece_levels=piece_levels)

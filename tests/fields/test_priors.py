@@ -71,7 +71,7 @@ def test_the_mixing_prior_has_its_stated_probability_on_any_map(links):
 def test_the_mixing_prior_is_exponential_in_the_dense_distance(name):
     graph = Graph(MAPS[name])
     hyper = mixing_hyper("a", graph)
-    values = np.linalg.eigvalsh(covariance(besag(graph)))
+    values = np.linalg.eigvalsh(covariance(besag(graph, piece_levels="largest")))
     shares = np.array([0.001, 0.01, 0.1, 0.3, 0.7, 0.9, 0.99, 1])
     gaps = np.outer(shares, values[values > 1e-9] - 1)
     distances = np.sqrt((gaps - np.log1p(gaps)).sum(axis=1))

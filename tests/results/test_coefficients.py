@@ -242,12 +242,20 @@ def test_the_summary_says_that_slopes_pivot_at_zero_without_an_intercept(panel, 
     assert any("'space(x)' pivot at 0" in note for note in notes)
 
 
-def test_on_a_map_in_pieces_the_global_slope_is_the_largest_pieces_and_the_summary_says_so():
+@pytest.mark.parametrize("method", ["bayes", "reml"])
+def test_on_a_map_in_pieces_the_global_slope_is_the_whole_maps(method):
     areas = gv.Areas.from_edges([(i, i + 1) for i in range(19) if i != 11], id="area")
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"area": np.repeat(range(20), 30), "x": rng.normal(size=600)})
     data["y"] = np.where(data.area < 12, 1.0, 2.0) * data.x + rng.normal(0, 0.1, 600)
-    fit = gv.fit("y ~ space(0 + x)", data, space=areas)
-    assert fit.fixed().estimate.iloc[-1] == pytest.approx(1.0, abs=0.02)
-    assert fit.coef("x", average="both").estimate.iloc[0] == pytest.approx(1.4, abs=0.02)
-    assert "the largest piece's, not the whole map's" in " ".join(str(fit.summary()).split())
+    fit, from_largest = (
+        gv.fit(f"y ~ space(1 + x{option})", data, space=areas, method=method)
+        for option in ("", ", piece_levels='largest'")
+    )
+    slope = fit.fixed()[BOTH].iloc[-1]
+    assert slope.estimate == pytest.approx(1.4, abs=0.02)
+    assert_allclose(slope, fit.coef("x", average="both")[BOTH].iloc[0], rtol=1e-4)
+    assert_allclose(fit.coef("x")[BOTH], from_largest.coef("x")[BOTH], rtol=1e-3)
+    assert from_largest.fixed().estimate.iloc[-1] == pytest.approx(1.0, abs=0.02)
+    assert "the largest piece's, not the whole map's" in " ".join(str(from_largest.summary()).split())
+    assert "largest piece" not in " ".join(str(fit.summary()).split())

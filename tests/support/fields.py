@@ -84,6 +84,7 @@ _UNIT = {
     "besag": lambda: besag(_graph()),
     "besag_unscaled": lambda: besag(_pieces(), scale=False),
     "besag_pieces": lambda: besag(_pieces()),
+    "besag_from_largest": lambda: besag(_pieces(), piece_levels="largest"),
     "besag_one_level": lambda: besag(_pieces(), piece_levels=False),
     "bym2": lambda: _bym2(_graph()),
     "bym2_pieces": lambda: _bym2(_pieces()),

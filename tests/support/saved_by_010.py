@@ -4,6 +4,7 @@ Only that release can write them: install it, and run `python tests/support/save
 each file goes a record of the results that it gave.
 """
 
+import importlib.util
 import json
 import sys
 from pathlib import Path
@@ -84,14 +85,14 @@ def graph_of_positions():
     return on_areas("y ~ space(1)", space=squares(ids=ids, neighbours=pairs))
 
 
-def islands():
+def islands(formula="y ~ vary(x)", **options):
     boxes = [
         shapely.box(i + 2 * (i > 9) + 2 * (i > 14), 0, i + 1 + 2 * (i > 9) + 2 * (i > 14), 1)
         for i in range(16)
     ]
     ids = [f"0x{i + 10:02X}" for i in range(16)]
     areas = gv.Areas(geopandas.GeoDataFrame({"area": ids}, geometry=boxes), id="area")
-    return on_areas("y ~ vary(x)", panel().assign(area=np.repeat(ids, 4)), space=areas)
+    return on_areas(formula, panel().assign(area=np.repeat(ids, 4)), space=areas, **options)
 
 
 def index_level():
@@ -224,6 +225,11 @@ CASES = {
     "barrier": barrier,
     "graph_of_positions": graph_of_positions,
     "islands": islands,
+    "pieces_over_time": lambda: islands("y ~ spacetime(1 + x) + space(0 + z, piece_levels=False)", **MODE),
+    "pieces_other_models": lambda: islands(
+        'y ~ space(1, model="bym") + space(0 + x, model="car") + space(0 + z, piece_levels=True)',
+        method="reml",
+    ),
     "held_out": held_out,
 }
 
@@ -255,9 +261,7 @@ def results(fit):
 
 
 if __name__ == "__main__":
-    from geovary.io.model_file.saved import VERSION
-
-    assert VERSION == 1, "Run this with release 0.1.0."
+    assert not importlib.util.find_spec("geovary.io.model_file"), "Run this with release 0.1.0."
     FOLDER.mkdir(exist_ok=True)
     for name in sys.argv[1:] or CASES:
         fit = CASES[name]()

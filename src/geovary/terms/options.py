@@ -12,6 +12,7 @@ from geovary.parameters.priors import PRIORS, Prior
 
 _Value = TypeVar("_Value")
 _Default = TypeVar("_Default")
+_TRUTHS = {"t": True, "f": False, "true": True, "false": False}
 
 
 @dataclass(eq=False)
@@ -61,10 +62,20 @@ def _word_or_constant(node: Node) -> Any:
 
 
 def flag(name: str, node: Node) -> bool:
-    value = {"t": True, "f": False, "true": True, "false": False}.get(word := _word_or_constant(node), word)
+    value = _TRUTHS.get(word := _word_or_constant(node), word)
     if not isinstance(value, bool):
         raise node.error(f"{name}= takes True or False, not {node}.")
     return value
+
+
+def flag_or(word: str) -> Callable[[str, Node], Any]:
+    def read(name: str, node: Node) -> Any:
+        value = _TRUTHS.get(given := _word_or_constant(node), given)
+        if not (isinstance(value, bool) or value == word):
+            raise node.error(f"{name}= takes True, False or {word!r}, not {node}.")
+        return value
+
+    return read
 
 
 def number_or(*words: str) -> Callable[[str, Node], Any]:

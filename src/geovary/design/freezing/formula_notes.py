@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from geovary.design.assembly.components import TermComponent
 from geovary.design.assembly.predictor_rows import PredictorDraft
 from geovary.domains.areas.areas import Areas
@@ -164,14 +162,18 @@ def map_notes(components: Sequence[TermComponent], schema: Schema) -> list[str]:
                 ids=listing(areas.ids[areas.islands]),
             )
         )
-    if (pieces := int((np.bincount(areas.pieces) > 1).sum())) > 1:
-        if all(model.piece_levels for model in intrinsic):
-            levels = [
-                tr("Each is scaled on its own, and all but the largest have a level of their own."),
-                tr("So the global effect under such a field is the largest piece's, not the whole map's."),
-            ]
-        else:
+    if (pieces := areas.n_pieces - len(areas.islands)) > 1:
+        chosen = {model.piece_levels for model in intrinsic}
+        if False in chosen:
             levels = [tr("Each is scaled on its own, and piece_levels=False holds them to one level.")]
+        else:
+            levels = [tr("Each is scaled on its own, and has a level of its own.")]
+        if "largest" in chosen:
+            levels.append(
+                tr(
+                    "With piece_levels=\"largest\", a global effect is the largest piece's, not the whole map's."
+                )
+            )
         count = tr("The map is in {pieces:,} pieces, not counting islands.", pieces=pieces)
         notes.append(sentences(count, *levels))
     return notes

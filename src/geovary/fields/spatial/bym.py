@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from geovary.arrays import Array, Sparse
-from geovary.fields.spatial.besag import besag
+from geovary.fields.spatial.besag import PieceLevels, besag
 from geovary.fields.spatial.graph import Graph
 from geovary.fields.structure import Structure, diagonal, log_and_slope, value_and_slope
 from geovary.parameters.hyper import Hyper
@@ -70,11 +70,15 @@ class Bym2(Convolution):
 
 
 def bym(
-    graph: Graph, structured_sd: Hyper, unstructured_sd: Hyper, scale: bool = True, piece_levels: bool = True
+    graph: Graph,
+    structured_sd: Hyper,
+    unstructured_sd: Hyper,
+    scale: bool = True,
+    piece_levels: PieceLevels = True,
 ) -> Structure:
     return Bym(besag(graph, scale, piece_levels), (structured_sd, unstructured_sd))
 
 
-def bym2(graph: Graph, mixing: Hyper, piece_levels: bool = True) -> Structure:
+def bym2(graph: Graph, mixing: Hyper, piece_levels: PieceLevels = True) -> Structure:
     """A BYM2 field of typical variance 1, of which the share `mixing` is structured."""
     return Bym2(besag(graph, piece_levels=piece_levels), (mixing,))

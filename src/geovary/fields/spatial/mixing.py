@@ -6,7 +6,8 @@ structured part's covariance,
     2 KL = sum of phi (g - 1) - log(1 + phi (g - 1)).
 
 The prior is exponential in d, cut off at d(1). The zero eigenvalue is the overall level, which belongs to the
-intercept; counting it would put a tenth of the prior at shares that cannot be told from 1.
+intercept; counting it would put a tenth of the prior at shares that cannot be told from 1. On a map in pieces
+the levels are measured from the largest's, so the prior is the same whichever level the intercept stands for.
 """
 
 import math

@@ -15,6 +15,7 @@ from geovary.arrays import Array
 from geovary.design.specification import model_frame
 from geovary.design.specification.model_formula import Formula, formula_text
 from geovary.design.specification.part_formulas import formula_texts, read_formulas
+from geovary.domains.areas.areas import Areas
 from geovary.domains.restore import space_from_state
 from geovary.domains.time.version1_axis import version_1_axis
 from geovary.families.family import Family
@@ -118,7 +119,15 @@ def _spelled_out(formula: Formula, frame: Frame, observed: Array, one_each: bool
             terms.append(term.with_options(haar=True) if "haar" in over_time.declared() else term)
         else:
             terms.append(term)
+    space = frame.schema.space
+    if isinstance(space, Areas) and space.n_pieces - len(space.islands) > 1:
+        terms = [_with_levels_from_largest(term) for term in terms]
     return replace(spelled, terms=tuple(terms))
+
+
+def _with_levels_from_largest(term: Term) -> Term:
+    levelled = isinstance(term, SpaceTerm | SpaceTimeTerm) and term.options.get("piece_levels", True)
+    return term.with_options(piece_levels="largest") if levelled else term
 
 
 def _baseline_model(term: Term, one_each: bool) -> str:

@@ -78,7 +78,7 @@ class Bym2Model(_ConvolutionModel):
         return None if self.scale else advice
 
     def structure(self, builder: Builder) -> Structure:
-        graph, given = graph_of(builder), (self.mixing_prior, self.mixing, self.piece_levels)
+        graph, given = graph_of(builder), (self.mixing_prior, self.mixing, bool(self.piece_levels))
         return bym2(
             graph, builder.own("mixing", mixing_hyper, builder.label, graph, *given), self.piece_levels
         )

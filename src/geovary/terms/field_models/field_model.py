@@ -10,7 +10,7 @@ from geovary.formula.encoding.frame import Frame, Schema
 from geovary.parameters.priors import NARROW_SD
 from geovary.terms.axes import Axis
 from geovary.terms.builder import Builder
-from geovary.terms.options import Configurable, Option, flag
+from geovary.terms.options import Configurable, Option, flag, flag_or
 
 SPACE_MODELS: dict[str, type["SpaceModel"]] = {}
 TIME_MODELS: dict[str, type["TimeModel"]] = {}
@@ -56,7 +56,7 @@ class SpaceModel(FieldModel):
     discrete: ClassVar[bool]
     independent = False
     baseline_sd = NARROW_SD
-    piece_levels = Option(flag, True)
+    piece_levels = Option(flag_or("largest"), True)
 
     @property
     def on_vertices(self) -> bool:
