@@ -259,3 +259,17 @@ def test_on_a_map_in_pieces_the_global_slope_is_the_whole_maps(method):
     assert from_largest.fixed().estimate.iloc[-1] == pytest.approx(1.0, abs=0.02)
     assert "the largest piece's, not the whole map's" in " ".join(str(from_largest.summary()).split())
     assert "largest piece" not in " ".join(str(fit.summary()).split())
+
+
+@pytest.mark.parametrize(
+    "term", ["space(0 + x, regions=5)", "spacetime(0 + x, regions=5)", "space(0 + x, regions=2)"]
+)
+def test_under_unequal_regions_the_global_slope_is_still_the_average_over_the_areas(term):
+    # The last piece, of two areas, becomes one region.
+    areas = gv.Areas.from_edges([(i, i + 1) for i in range(29) if i not in (18, 27)], id="area")
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"area": np.repeat(range(30), 12), "year": np.tile(range(2001, 2005), 90)})
+    data["x"] = rng.normal(size=360)
+    data["y"] = (data.area / 10) ** 2 * data.x + rng.normal(0, 0.1, 360)
+    fit = gv.fit(f"y ~ {term}", data, space=areas, time="year")
+    assert_allclose(fit.fixed()[BOTH].iloc[-1], fit.coef("x", average="both")[BOTH].iloc[0], rtol=1e-4)

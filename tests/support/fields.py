@@ -85,6 +85,7 @@ _UNIT = {
     "besag_unscaled": lambda: besag(_pieces(), scale=False),
     "besag_pieces": lambda: besag(_pieces()),
     "besag_from_largest": lambda: besag(_pieces(), piece_levels="largest"),
+    "besag_on_regions": lambda: besag(Graph(_pieces().adjacency, 1.0 + np.arange(_pieces().size) % 3)),
     "besag_one_level": lambda: besag(_pieces(), piece_levels=False),
     "bym2": lambda: _bym2(_graph()),
     "bym2_pieces": lambda: _bym2(_pieces()),

@@ -13,7 +13,7 @@ PieceLevels = bool | Literal["largest"]
 
 
 def besag(graph: Graph, scale: bool = True, piece_levels: PieceLevels = True) -> Structure:
-    """Precision D - W, summing to zero in each piece. An island is N(0, 1).
+    """Precision D - W, summing to zero over the areas of each piece. An island is N(0, 1).
 
     scale: each piece has a typical variance of 1.
     piece_levels: each piece adds a level, which differs from the largest's by N(0, 1). These follow the areas in x.
@@ -32,12 +32,17 @@ def _build(graph: Graph, scale: bool, piece_levels: PieceLevels) -> Structure:
         matrix.data *= graph.spread.typical[graph.piece[matrix.indices]]
         log_determinant += float((graph.sizes - 1) @ np.log(graph.spread.typical))
     constraints, basis = graph.members(np.flatnonzero(graph.sizes > 1)), None
+    constraints.data *= graph.counts[constraints.indices]
+    # Unequal counts tilt the plane of the constraints.
+    log_determinant += np.log(graph.totals**2 / graph.sizes / np.bincount(graph.piece, graph.counts**2)).sum()
     if piece_levels and len(graph.levelled_pieces()):
         levels = _levels(graph, centred=piece_levels != "largest")
-        matrix = block_diagonal([matrix, levels.matrices[0]])
+        # A piece that is one region has its level and nothing more.
+        own = np.flatnonzero(~graph.island | (graph.counts == 1))
+        matrix = block_diagonal([matrix[own][:, own], levels.matrices[0]])
         log_determinant += levels.log_determinant(np.empty(0))
-        constraints = block_diagonal([constraints, levels.constraints])
-        basis = sparse.hstack([sparse.eye_array(graph.size), levels.basis], format="csr")
+        constraints = block_diagonal([constraints[:, own], levels.constraints])
+        basis = sparse.hstack([diagonal(np.ones(graph.size))[:, own], levels.basis], format="csr")
     return Constant(matrix, log_determinant, constraints=constraints, basis=basis)
 
 
@@ -49,7 +54,7 @@ def _levels(graph: Graph, centred: bool) -> Structure:
         return Constant(each, 0.0, basis=members)
     gaps = sparse.hstack([each, sparse.csr_array(-np.ones((len(others), 1)))], format="csr")
     rest = sparse.csr_array(1 - members.sum(axis=1)[:, None])
-    sizes = np.append(graph.sizes[others], graph.sizes.max()).astype(float)
+    sizes = np.append(graph.totals[others], graph.totals.max())
     return Constant(
         sparse.csr_array(gaps.T @ gaps),
         # The matrix-tree theorem, on the plane of the constraint.

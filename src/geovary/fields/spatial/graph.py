@@ -32,16 +32,19 @@ class Graph:
     """Areas and their neighbours, from a symmetric matrix of non-negative weights with a zero diagonal.
 
     piece: each area's connected piece. sizes: the number of areas in each.
+    counts: how many of the map's own areas each stands for, which is 1 unless it is a region. totals: by piece.
     degree: each area's total weight, but 1 on an island, which makes it N(0, 1) in every field.
     built: the structures made from this graph so far, so that fields share them.
     """
 
-    def __init__(self, adjacency: Sparse) -> None:
+    def __init__(self, adjacency: Sparse, counts: Array | None = None) -> None:
         self.adjacency = sparse.csr_array(adjacency, dtype=float, copy=True)
         self.adjacency.eliminate_zeros()
         self.size = self.adjacency.shape[0]
         _, self.piece = connected_components(self.adjacency, directed=False)
         self.sizes = np.bincount(self.piece)
+        self.counts = np.ones(self.size) if counts is None else counts
+        self.totals = np.bincount(self.piece, self.counts)
         self.island = self.sizes[self.piece] == 1
         self.degree = np.where(self.island, 1.0, self.adjacency @ np.ones(self.size))
         self.built: dict[Hashable, Structure] = {}
@@ -78,7 +81,7 @@ class Graph:
 
     def levelled_pieces(self) -> Array:
         """The pieces that can have a level added: not the largest, nor an island, which is one already."""
-        return np.flatnonzero((self.sizes > 1) & (np.arange(len(self.sizes)) != self.sizes.argmax()))
+        return np.flatnonzero((self.totals > 1) & (np.arange(len(self.totals)) != self.totals.argmax()))
 
     def members(self, pieces: Array) -> Sparse:
         """(len(pieces), size): 1 where an area lies in the piece. The pieces are in rising order."""

@@ -11,4 +11,4 @@ def coarse_graph(graph: Graph, count: int) -> tuple[Graph, Sparse]:
     """Regions of neighbouring areas. Two regions are neighbours if any of their areas are."""
     members = regions(graph.adjacency, count)
     touching = sparse.triu(members.T @ graph.adjacency @ members, 1) != 0
-    return Graph(touching + touching.T), members
+    return Graph(touching + touching.T, members.sum(axis=0)), members
