@@ -49,7 +49,7 @@ CASES = {
 }
 
 
-def metis(starts, indices, last):
+def metis(starts, indices, last, uses):
     rest = np.flatnonzero(~last)
     graph = sparse.csr_array((np.ones(len(indices)), indices, starts), (len(last),) * 2)[rest][:, rest]
     order = rest[pymetis.nested_dissection(pymetis.CSRAdjacency(graph.indptr, graph.indices))[0]]
