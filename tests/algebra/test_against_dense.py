@@ -54,6 +54,9 @@ def test_every_routine_equals_dense_algebra(case, constrained):
     np.testing.assert_allclose(root @ root.T, covariance, **close)
     np.testing.assert_allclose(factor.colour(b[:, 0]), root @ b[:, 0], **close)
     np.testing.assert_allclose(factor.colour_adjoint(b), root.T @ b, **close)
+    many = rng.normal(size=(65, n)) * (rng.uniform(size=(65, n)) < 0.3)
+    variances = np.diag(many @ covariance @ many.T)
+    np.testing.assert_allclose(factor.variances(sparse.csr_array(many)), variances, **close)
 
     gram, weights, values = Gram(design, analysis), rng.normal(size=design.shape[0]), np.zeros(len(inverse))
     gram.add(weights, values)
@@ -103,6 +106,7 @@ def test_any_number_of_threads_gives_the_same_bits(count, monkeypatch):
     x = factor.solve(both)
     np.testing.assert_allclose(factor.solve(whole @ x), x, atol=1e-7)
     np.testing.assert_allclose(factor.colour(factor.colour_adjoint(both)), x, atol=1e-7)
+    np.testing.assert_allclose(factor.variances(sparse.csr_array(both.T)), (both * x).sum(axis=0))
 
 
 @pytest.mark.parametrize("count", [1, 3])

@@ -6,13 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from geovary.arrays import Array
+from geovary.arrays import Array, Sparse
 from geovary.sparse import dense, fronts, sweeps, threads
 from geovary.sparse.schedule import Schedule, SweepSchedule
 from geovary.sparse.tree import Tree
 from geovary.sparse.vectors import LANES
 
 _NO_NOISE = np.empty(0)
+_ROWS_AT_ONCE = 64
 
 
 class NotPositiveDefinite(ArithmeticError):
@@ -118,6 +119,19 @@ class Factor:
         self._backward(x)
         return x.take(self._layout.place, axis=0)
 
+    def variances(self, matrix: Sparse) -> Array:
+        """b' S b for each row b, which needs only the forward half of a solve."""
+        layout, found = self._layout, np.empty(matrix.shape[0])
+        signs = np.repeat(layout.tree.sign, layout.tree.width)
+        rows, places = np.repeat(np.arange(len(found)), np.diff(matrix.indptr)), layout.place[matrix.indices]
+        for low in range(0, len(found), _ROWS_AT_ONCE):
+            high = min(low + _ROWS_AT_ONCE, len(found))
+            x, entries = self._blank(high - low), slice(matrix.indptr[low], matrix.indptr[high])
+            np.add.at(x, (places[entries], rows[entries] - low), matrix.data[entries])
+            self._forward(x)
+            found[low:high] = signs @ np.square(x, out=x)[: len(signs)]
+        return found
+
     def colour(self, z: Array) -> Array:
         """T z, where T T' = S: a draw from N(0, S) when z is white noise. T is smooth in H."""
         x = self._permuted(z)
@@ -138,12 +152,15 @@ class Factor:
         return x.take(self._layout.place, axis=0)
 
     def _permuted(self, b: Array) -> Array:
+        x = self._blank(*b.shape[1:])
+        x[self._layout.place] = b
+        return x
+
+    def _blank(self, *width: int) -> Array:
         """With room for the lanes' copies, and rows to spare that products read."""
         layout = self._layout
         size = len(layout.tree.place) + len(layout.sweeps.lanes) * len(layout.sweeps.shared) + LANES
-        x = np.zeros((size, *b.shape[1:]))
-        x[layout.place] = b
-        return x
+        return np.zeros((size, *width))
 
     def _forward(self, x: Array, noise: Array = _NO_NOISE) -> None:
         plan = self._layout.sweeps

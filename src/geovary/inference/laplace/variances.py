@@ -14,6 +14,8 @@ from geovary.sparse.patterns import pairs_pattern
 
 _VALUES_AT_ONCE = 1 << 22
 _KEPT_BYTES = 300e6
+# Measured costs, in the units in which those of the solves are counted.
+_FACTOR_AND_INVERSE, _ANY_ANALYSIS, _EACH_PAIR, _EACH_NEW_ENTRY = 3, 4e8, 1e3, 2.5e4
 
 
 class Variances:
@@ -54,20 +56,33 @@ class Variances:
             variances[:, short] = threads.each(gram.quadratic, inverses, None if lengths.sum() > 2e4 else 1)
         left = short[~gram.covered]
 
-        solves = len(left) * (system.analysis.factor_bytes / 2 + 100 * system.size)
-        if solves > 4 * analysis.operations + 1e8 / len(components):
-            hubs = system.pieces.hubs(system.matrix, matrix[left])
-            pattern = analysis.pattern() + pairs_pattern(matrix[left])
-            wide = Analysis(pattern, system.pieces.constraints, hubs, uses=len(components))
-            if solves > 3 * wide.operations:
-                variances[:, left], left = self._widened(wide, matrix[left]), left[:0]
+        if len(left) and (wide := self._worth_widening(matrix, left, (lengths[left] ** 2).sum())):
+            variances[:, left], left = self._widened(wide, matrix[left]), left[:0]
         solving[left] = True
         if solving.any():
             rest, most = matrix[solving], affordable_threads(system.analysis)
             variances[:, solving] = threads.each(
-                lambda c: _by_solves(c.factored(system), rest), components, most
+                lambda c: c.factored(system).variances(rest), components, most
             )
         return np.maximum(variances, 0, out=variances)
+
+    def _worth_widening(self, matrix: Sparse, rows: Array, pairs: float) -> Analysis | None:
+        """A pattern that holds the pairs of these rows' entries, unless solving for the rows is quicker.
+
+        Each stage of finding out is taken only if it costs less than the solves.
+        """
+        system, analysis, count = self._system, self._stored[0], len(self._components)
+        solves = len(rows) * (system.analysis.factor_bytes / 2 + 100 * system.size)
+        spare = count * (solves - _FACTOR_AND_INVERSE * analysis.operations)
+        if spare < _ANY_ANALYSIS + _EACH_PAIR * pairs:
+            return None
+        matrix = matrix[rows]
+        pattern = (held := analysis.pattern()) + pairs_pattern(matrix)
+        if spare < _EACH_NEW_ENTRY * (pattern.nnz - held.nnz):
+            return None
+        hubs = system.pieces.hubs(system.matrix, matrix)
+        wide = Analysis(pattern, system.pieces.constraints, hubs, uses=count)
+        return wide if solves > _FACTOR_AND_INVERSE * wide.operations else None
 
     def _widened(self, wide: Analysis, matrix: Sparse) -> list[Array]:
         held, rows, columns = self._system.analysis.entries()
@@ -92,7 +107,3 @@ def solved_blocks(factor: Factor, matrix: Sparse, height: int = 0) -> Iterator[t
     for low in range(0, matrix.shape[0], step):
         block = (matrix if step >= matrix.shape[0] else matrix[low : low + step]).toarray().T
         yield block, factor.solve(block)
-
-
-def _by_solves(factor: Factor, matrix: Sparse) -> Array:
-    return np.concatenate([np.einsum("ij,ij->j", *pair) for pair in solved_blocks(factor, matrix)])
