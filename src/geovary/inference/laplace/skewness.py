@@ -55,7 +55,7 @@ def _covariances(factor: Factor, matrix: Sparse) -> Iterator[Array]:
     """The covariances of x with a few rows of the matrix at a time, a column for each."""
     count, size = matrix.shape
     if count < 2 * size or size * size > _LARGEST_COVARIANCE:
-        return (solved for _, solved in solved_blocks(factor, matrix))
+        return solved_blocks(factor, matrix)
     whole = factor.solve(np.eye(size))
     return ((matrix[low : low + _COLUMNS] @ whole).T for low in range(0, count, _COLUMNS))
 

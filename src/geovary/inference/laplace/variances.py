@@ -101,9 +101,8 @@ class Variances:
         return list(variances)
 
 
-def solved_blocks(factor: Factor, matrix: Sparse, height: int = 0) -> Iterator[tuple[Array, Array]]:
-    """B' and S B' for consecutive blocks of rows B, sized so that neither they nor `height` rows of them are large."""
+def solved_blocks(factor: Factor, matrix: Sparse, height: int = 0) -> Iterator[Array]:
+    """S B' for consecutive blocks of rows B, sized so that neither it nor `height` rows of it are large."""
     step = max(1, min(256, _VALUES_AT_ONCE // max(matrix.shape[1], height, 1)))
     for low in range(0, matrix.shape[0], step):
-        block = (matrix if step >= matrix.shape[0] else matrix[low : low + step]).toarray().T
-        yield block, factor.solve(block)
+        yield factor.solve((matrix if step >= matrix.shape[0] else matrix[low : low + step]).T.toarray("C"))

@@ -101,7 +101,7 @@ class Cumulants:
             0,
         )
         compared = matrix[others] if len(others) else None
-        for _, solved in solved_blocks(self.component.factored(self.system), matrix[rows], 8 * len(others)):
+        for solved in solved_blocks(self.component.factored(self.system), matrix[rows], 8 * len(others)):
             block = slice(done, done + solved.shape[1])
             if compared is not None:
                 correlations = (compared @ solved) / np.sqrt(self.variance[rows[block]])
