@@ -129,6 +129,8 @@ def test_rho_belongs_to_leroux_in_a_term_over_space_and_time():
         ("f(area, x, model='besag')", 'space(0 + x, model="besag")'),
         ("f(year, model='rw1')", 'time(1, model="rw1")'),
         ("f(g)", "(1 | g)"),
+        ("cluster(g)", "(1 | g)"),
+        ("strata(g)", "factor(g)"),
         ("sx(area, bs='mrf', map=m)", 'space(1, model="besag")'),
         ("crossbasis(x, lag=2)", "lags(x, 2)"),
         ("us(1 + x | g)", "(1 + x | g, correlated=True)"),

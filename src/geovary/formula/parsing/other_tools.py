@@ -125,6 +125,13 @@ _CALLS: dict[str, Callable[[Node], str]] = {
     ),
     "random": lambda call: f"Write (1 | {call.operands[0]}).",
     "frailty": lambda call: f"Write (1 | {call.operands[0]}).",
+    "cluster": lambda call: (
+        f"Write (1 | {call.operands[0]}), which models what a cluster's rows share. There are no robust errors."
+    ),
+    "strata": lambda call: (
+        f"Write factor({call.operands[0]}), which takes the strata's hazards to be proportional, or fit each "
+        "stratum by itself. A model has one baseline hazard."
+    ),
     "ordered": lambda call: f"Write factor({call.operands[0]}).",
     "interaction": lambda call: f"Write {':'.join(map(str, call.operands))}.",
 }
