@@ -54,8 +54,8 @@ def require_ratio(design: Design, parts: Iterable[int], ratio: bool) -> None:
         others = [family.parts[part] for part in parts if part not in lacking]
         advice = f", or give part={others[0]!r}" if others else ""
         raise GeovaryError(
-            f"ratio=True needs a log, logit or cloglog link. With the {family.links[lacking[0]]} link of {family.name}, "
-            f"exp of a coefficient is not a ratio of anything. Leave ratio= out{advice}."
+            f"ratio=True needs a log, logit or cloglog link. With the {family.links[lacking[0]]} link of "
+            f"{family.name}, exp of a coefficient is not a ratio of anything. Leave ratio= out{advice}."
         )
 
 
