@@ -117,14 +117,16 @@ def cavity_terms(
         tiers = np.minimum(tiers, int(len(means) == 2))
 
     sums = np.empty((5 + len(means), *largest.shape))
+    apart = len(means) == 2 and not family.coupled and not covariances[0, 1].any()
+    integrate = _integrate_apart if apart else _integrate
     for tier in np.unique(tiers):
-        nodes, log_weights = _rule(len(means), int(tier))
+        nodes, log_weights = _rule(1 if apart else len(means), int(tier), len(means) == 1)
         chosen = np.flatnonzero(tiers == tier)
         step = max(8, _NODES_AT_ONCE // (len(log_weights) * len(largest)))
         for start in range(0, len(chosen), step):
             rows = chosen[start : start + step]
             own = (array.take(rows, axis=-1) for array in (means, root, a, b))
-            sums[..., rows] = _integrate(family, response.take(rows), thetas, nodes, log_weights, *own)
+            sums[..., rows] = integrate(family, response.take(rows), thetas, nodes, log_weights, *own)
     removed = sums[3] + (np.log(determinant) - (a * away).sum(axis=0)) / 2
     return RowDensities(
         sums[0],
@@ -175,6 +177,25 @@ def _integrate(
     return [result.reshape(shape[1:]) for result in results]
 
 
+def _integrate_apart(
+    family: Family,
+    response: Response,
+    thetas: Array,
+    nodes: Array,
+    log_weights: Array,
+    means: Array,
+    *rest: Array,
+) -> Array:
+    """As `_integrate`, along each of two independent predictors whose log densities add, with the other at its mean."""
+    along = (axis[:, None] * nodes for axis in np.eye(2))
+    sums = np.sum([_integrate(family, response, thetas, z, log_weights, means, *rest) for z in along], axis=0)
+    # Between them, the two have also counted l at the means.
+    extra, share = family.likelihood(response.unweighted, thetas).log_density(means), removed_share(response)
+    for row, times in (0, 1), (2, 1), (3, share), (4, 1 - share):
+        sums[row] -= times * extra
+    return sums
+
+
 def _shifted(logs: Array) -> tuple[Array, Array]:
     top = logs.max(axis=0)
     shifted = logs - top
@@ -196,7 +217,7 @@ def normalised(logs: Array) -> tuple[Array, Array]:
 
 
 @cache
-def _rule(count: int, tier: int) -> tuple[Array, Array]:
+def _rule(count: int, tier: int, fine: bool) -> tuple[Array, Array]:
     """Nodes (P, M) and log weights for N(0, I).
 
     The last tier is a trapezoid rule that reaches far out: the cavity's tail, or a cliff, may lie anywhere.
@@ -205,12 +226,10 @@ def _rule(count: int, tier: int) -> tuple[Array, Array]:
         nodes, weights = gauss_hermite(5, count)
         return nodes.T, np.log(weights)
     if tier < 2:
-        z, weights = hermite_line((5, 13 if count == 1 else 9)[tier])
+        z, weights = hermite_line((5, 13 if fine else 9)[tier])
         logs = np.log(weights)
     else:
-        u, step = (
-            np.linspace(-3, 3, 61, retstep=True) if count == 1 else np.linspace(-2.2, 2.2, 21, retstep=True)
-        )
+        u, step = np.linspace(-3, 3, 61, retstep=True) if fine else np.linspace(-2.2, 2.2, 21, retstep=True)
         z = 2 * np.sinh(u)
         logs = np.log(2 * step * np.cosh(u) / np.sqrt(2 * np.pi)) - z**2 / 2
     index = np.array(list(product(range(len(z)), repeat=count))).T

@@ -114,7 +114,15 @@ class Mean:
             return np.hstack(
                 [[moments.weights @ (w @ v) for v in (values, values**2)] for values, w in blocks]
             )
-        nodes, weights, _ = _conditional_nodes(moments, self._others, 15 if len(self.parts) < 3 else 7)
+        order = 15 if len(self.parts) < 3 else 7
+        blocks = moments.blocks(order ** len(self._others))
+        return np.hstack([self._expected_with_log_part(block, b, order) for block in blocks])
+
+    def _expected_with_log_part(self, moments: Moments, b: int, order: int) -> Array:
+        """Exactly along the part b, to whose exponential the response is proportional."""
+        covariances, theta = moments.covariances, moments.thetas.T[:, :, None, None]
+        assert covariances is not None
+        nodes, weights, _ = _conditional_nodes(moments, self._others, order)
         sd, found = np.sqrt(np.maximum(covariances[:, b, b, None], 0)), []
         for power in 1, 2:
             # Weighting by exp(power b) shifts each other predictor by its covariance with b.
