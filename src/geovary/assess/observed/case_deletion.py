@@ -60,13 +60,17 @@ def row_terms(fit: FittedModel) -> RowTerms:
         # A level with only zeros, say, is at its limit, where its rows say nothing of anything else.
         informs = whole.own((separation.sides == 0) & ~separation.blank)
         score, weight = score * informs, weight * informs * informs[:, None]
-    own = small_matrices.product(weight, rows.covariance)
-    leverage = np.einsum("ppn->pn", own).max(axis=0)
+    leverage = np.einsum("pqn,qpn->pn", weight, rows.covariance).max(axis=0)
     # Beside rows of negative curvature, as under Student's t, the rest can be improper. Nothing is then claimed.
     proper = leverage < 1 + 1e-6
     leverage = leverage * proper
-    own = own * (proper * _MOST_LEVERAGE / np.maximum(leverage, _MOST_LEVERAGE))
-    inflation, determinant = small_matrices.inverse(np.eye(len(score))[..., None] - own)
+    # I - W S is not symmetric, so its inverse is found through I - R'W R, where S = R R'.
+    root, identity = small_matrices.root(rows.covariance), np.eye(len(score))[..., None]
+    own = small_matrices.product(weight, root) * (
+        proper * _MOST_LEVERAGE / np.maximum(leverage, _MOST_LEVERAGE)
+    )
+    inner, determinant = small_matrices.inverse(identity - small_matrices.product(root.swapaxes(0, 1), own))
+    inflation = identity + small_matrices.product(own, small_matrices.product(inner, root.swapaxes(0, 1)))
     inflation = inflation * (proper & (determinant > 1e-20))
     return RowTerms(
         score,
