@@ -1,6 +1,6 @@
 """Small matrices, one for each row, stacked along their last axes.
 
-Sizes 1 and 2 have closed forms, which are fifty times as fast as LAPACK's stacked routines.
+Closed forms are up to fifty times as fast as LAPACK's stacked routines.
 """
 
 from collections.abc import Sequence
@@ -40,13 +40,28 @@ def largest_eigenvalue(m: Array) -> Array:
     return (m[0, 0] + m[1, 1]) / 2 + np.hypot((m[0, 0] - m[1, 1]) / 2, m[0, 1])
 
 
+def shortfall(m: Array, floor: float) -> Array:
+    """How far the least eigenvalue of a symmetric matrix lies below the floor, or 0."""
+    if len(m) <= 2:
+        return np.maximum(floor + largest_eigenvalue(-m), 0)
+    # Gershgorin's circles clear nearly all of them.
+    doubtful = (2 * np.einsum("pp...->p...", m) - np.abs(m).sum(axis=1)).min(axis=0) < floor
+    found = np.zeros(doubtful.shape)
+    found[doubtful] = np.maximum(floor + largest_eigenvalue(-m[:, :, doubtful]), 0)
+    return found
+
+
 def inverse(m: Array) -> tuple[Array, Array]:
     """The inverse of a symmetric positive definite matrix, and its determinant."""
     if len(m) == 1:
         return 1 / m, m[0, 0]
     if len(m) > 2:
-        values, vectors = np.linalg.eigh(np.nan_to_num(m.T))
-        values = np.maximum(values, 1e-60)
-        return ((vectors / values[..., None, :]) @ vectors.swapaxes(-1, -2)).T, values.prod(axis=-1).T
+        # By blocks: all but the last row and column, and then what is left of the last.
+        rest, determinant = inverse(m[:-1, :-1])
+        slopes = np.append(-times(rest, m[:-1, -1]), np.ones_like(m[0, :1]), axis=0)
+        left = np.maximum((slopes * m[-1]).sum(axis=0), 1e-60)
+        whole = slopes[:, None] * (slopes / left)
+        whole[:-1, :-1] += rest
+        return whole, determinant * left
     determinant = np.maximum(m[0, 0] * m[1, 1] - m[0, 1] ** 2, 1e-200)
     return np.array([[m[1, 1], -m[0, 1]], [-m[0, 1], m[0, 0]]]) / determinant, determinant

@@ -102,8 +102,7 @@ class Tilted:
 
         # A few nodes can make a narrow distribution look narrower still; the next sweep will see it better.
         variance = second - first[:, None] * first
-        least = -small_matrices.largest_eigenvalue(-variance)
-        precision = small_matrices.inverse(variance + np.maximum(0.05 - least, 0) * identity)[0]
+        precision = small_matrices.inverse(variance + small_matrices.shortfall(variance, 0.05) * identity)[0]
         back = small_matrices.product(small_matrices.inverse(covariance)[0], root)
         gained = (precision - identity) / power
         self._pull = small_matrices.times(back, small_matrices.times(precision, first)) / power

@@ -115,8 +115,8 @@ class Mean:
                 [[moments.weights @ (w @ v) for v in (values, values**2)] for values, w in blocks]
             )
         order = 15 if len(self.parts) < 3 else 7
-        blocks = moments.blocks(order ** len(self._others))
-        return np.hstack([self._expected_with_log_part(block, b, order) for block in blocks])
+        pieces = moments.blocks(order ** len(self._others))
+        return np.hstack([self._expected_with_log_part(piece, b, order) for piece in pieces])
 
     def _expected_with_log_part(self, moments: Moments, b: int, order: int) -> Array:
         """Exactly along the part b, to whose exponential the response is proportional."""
