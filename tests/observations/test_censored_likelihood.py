@@ -186,3 +186,17 @@ def test_nodes_that_are_kept_give_what_new_ones_would_at_the_end_of_their_reach(
     kept._place = None
     for found, expected in zip(kept.by_row(moved), new, strict=True):
         assert found == pytest.approx(expected, rel=1e-6, abs=1e-7)
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if len(families.resolve(name).parts) == 1])
+@pytest.mark.parametrize("spread", [0.5, 4])
+def test_many_predictors_at_once_give_what_each_gives_alone(name, spread):
+    family, response, eta = rows_of(name, CASES[name][0][:3], np.linspace(-1, 1, 30))
+    rows, eta = response.take(response.censored), eta[:, response.censored]
+    integral = Integral(family, rows, np.array(CASES[name][1]))
+    many = eta[:, None] + spread * np.linspace(-1, 1, 11)[:, None]
+    if spread < 1 and name != "binomial":  # its 1,000 trials make a corner that the series does not follow
+        assert integral._interpolated(many, Integral.log_density) is not None
+    for terms in integral.log_density, integral.scores:
+        alone = np.stack([terms(many[:, j]) for j in range(11)], axis=-2)
+        np.testing.assert_allclose(terms(many), alone, rtol=1e-7, atol=2e-7)

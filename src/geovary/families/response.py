@@ -125,6 +125,13 @@ class Response:
         return values.astype(float), places
 
     @cached_property
+    def alike(self) -> tuple[Array, Array]:
+        """Of the groups of rows with the same bounds and inputs: the first row of each, and each row's group."""
+        columns = np.column_stack([*self.bounds, *self.inputs.values()])
+        first, group = np.unique(columns, axis=0, return_index=True, return_inverse=True)[1:]
+        return first, group.ravel()
+
+    @cached_property
     def log_factorials(self) -> Array:
         return gammaln(self.values + 1.0)
 

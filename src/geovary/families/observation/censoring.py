@@ -8,6 +8,7 @@ import numpy as np
 from geovary.arrays import Array
 from geovary.families.likelihood import Likelihood, quiet
 from geovary.families.links import LINKS, PROBABILITY_LINKS
+from geovary.families.observation.interpolation import POINTS, interpolated
 from geovary.families.observation.interval_nodes import MOST_TERMS, Line, Nodes, Placement
 from geovary.families.observation.node_sums import NodeSum
 from geovary.families.response import Response
@@ -176,11 +177,25 @@ class Integral(Likelihood):
         joined = (np.concatenate(terms, axis=-1) for terms in zip(*blocks, strict=True))
         return [term.reshape(*term.shape[:-1], *eta.shape[1:]) for term in joined]
 
+    def _interpolated(self, eta: Array, terms_of: Callable[["Integral", Array], Array]) -> Array | None:
+        """Rows under one detection limit differ only in their predictor. None unless that saves most of the work."""
+        if eta.ndim != 3 or len(eta) > 1 or eta.size < 4 * POINTS or any(map(np.ndim, self.working)):
+            return None
+        first, group = self.rows.alike
+        if eta.size < 4 * POINTS * len(first):
+            return None
+        few = Integral(self.family, self.rows.take(first), self.working)
+        return interpolated(lambda grid: terms_of(few, grid[None]), eta[0], group)
+
     def _orders(self, eta: Array, order: int) -> list[Array]:
+        if not order and (found := self._interpolated(eta, Integral.log_density)) is not None:
+            return [found]
         return self._shaped(eta, [total.orders(terms) for total, terms, *_ in self._sums(eta, order)])
 
     @quiet
     def scores(self, eta: Array) -> Array:
+        if (found := self._interpolated(eta, Integral.scores)) is not None:
+            return found
         return self._shaped(
             eta, [[total.mean(own.scores(at))] for total, _, own, at, _ in self._sums(eta, 0)]
         )[0]
