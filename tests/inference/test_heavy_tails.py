@@ -31,6 +31,24 @@ def test_a_likelihood_search_that_meets_a_false_peak_names_the_cause():
     assert "two ways" in problem and 'method="bayes"' in problem
 
 
+@pytest.mark.parametrize("method", ["ml", "reml"])
+def test_a_search_that_settles_on_a_false_peak_does_not_pass_with_its_small_errors(method):
+    """An extra zero among large counts does the same. The first three seeds' false peaks halve a standard error."""
+    flagged = []
+    for seed in 4, 8, 43, 56, 76:
+        rng, group = np.random.default_rng(seed), np.repeat(np.arange(100), 6)
+        x = rng.normal(size=600)
+        mean = np.exp(2.4 + rng.normal(0, 0.6, 100)[group] + rng.normal(0.3, 0.8, 100)[group] * x)
+        counts = rng.poisson(mean * rng.gamma(5, 0.2, 600)) * (rng.uniform(size=600) > 0.3)
+        model = gv.Model(
+            "y ~ x + (1 + x | g)", pd.DataFrame({"g": group, "x": x, "y": counts}), family="zi_poisson"
+        )
+        fit = model.fit(method, threads=1)
+        flagged.append(any("two ways" in problem for problem in fit.posterior.diagnostics.problems))
+        assert flagged[-1] or (fit.hyper().sd > 0.8 * model.fit(threads=1).hyper().sd).all()
+    assert any(flagged[:3]) and not any(flagged[3:])
+
+
 def test_the_mode_is_found_from_beside_a_saddle_in_few_factorisations(monkeypatch):
     """Two rows that are just too far apart to share one mode, from a start all but midway between them."""
     family, gap = gv.families.student(sd=1, df=4), 2.02

@@ -42,6 +42,8 @@ _RISING = 0.1
 _LEVELLED = 30.0
 # A share or a correlation this near to an end of its range stands for that end.
 _AT_END = 1e-3
+# With this much more curvature than information, a standard error is a fifth too small.
+_SHARPEST = 1.5
 
 
 class LikelihoodPeak(Mixture):
@@ -181,11 +183,13 @@ def maximise(system: System, settings: Settings) -> LikelihoodPeak:
     objective = Objective(system)
     optimum, rivals = optimise(objective, settings, 1e-6)
     best, problems = optimum.trial, rivals
-    if not optimum.converged:
-        problems.append(TWO_READINGS if best.point.nearly_flat else UNSETTLED)
     if best.point.mode.gap > 2e-6:
         best = objective(best.theta, [best.point.mode.x], 1e-6) or best
     hessian, inside = _hessian(objective, best, optimum, settings)
+    if best.point.nearly_flat and (not optimum.converged or _in_a_spike(objective, best, hessian, inside)):
+        problems.append(TWO_READINGS)
+    elif not optimum.converged:
+        problems.append(UNSETTLED)
     if _on_ridge(objective, best, hessian, inside):
         kept = ~np.isin(inside, _at_end_of_range(objective, best.theta))
         if _on_ridge(objective, best, hessian[np.ix_(kept, kept)], inside[kept]):
@@ -234,6 +238,11 @@ def _vanishing_parts(posterior: LikelihoodPeak) -> list[str]:
         for p, matrix in zip(posterior.model.family.predictors, posterior.model.matrices, strict=True)
         if p.least_precision and max(moments.sd.max() for moments in posterior.moments([matrix])) > _LEVELLED
     ]
+
+
+def _in_a_spike(objective: Objective, best: Trial, hessian: Array, inside: Array) -> bool:
+    """A search can settle in the dip of log|H|, whose curvature is not information that the data hold."""
+    return bool((np.diag(hessian) > _SHARPEST * np.diag(objective.curvature(best))[inside]).any())
 
 
 def _on_ridge(objective: Objective, best: Trial, hessian: Array, inside: Array) -> bool:
