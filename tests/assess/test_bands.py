@@ -60,5 +60,5 @@ def test_bands_and_excursions_of_a_ratio_are_exp_of_those_on_the_link_scale(fit)
         assert found["side"].tolist() == expected["side"].tolist()
         np.testing.assert_allclose(found["joint"], expected["joint"])
         np.testing.assert_allclose(found["upper"], np.exp(expected["upper"]))
-    with pytest.raises(gv.GeovaryError, match="needs a log, logit or cloglog link"):
+    with pytest.raises(gv.GeovaryError, match="needs a log or logit link"):
         fit.bands("x", ratio=True)

@@ -54,7 +54,7 @@ def require_ratio(design: Design, parts: Iterable[int], ratio: bool) -> None:
         others = [family.parts[part] for part in parts if part not in lacking]
         advice = f", or give part={others[0]!r}" if others else ""
         raise GeovaryError(
-            f"ratio=True needs a log, logit or cloglog link. With the {family.links[lacking[0]]} link of "
+            f"ratio=True needs a log or logit link, or cloglog. With the {family.links[lacking[0]]} link of "
             f"{family.name}, exp of a coefficient is not a ratio of anything. Leave ratio= out{advice}."
         )
 
