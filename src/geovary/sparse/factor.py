@@ -8,12 +8,13 @@ import numpy as np
 
 from geovary.arrays import Array, Sparse
 from geovary.sparse import dense, fronts, sweeps, threads
+from geovary.sparse.patterns import coordinates
 from geovary.sparse.schedule import Schedule, SweepSchedule
 from geovary.sparse.tree import Tree
 from geovary.sparse.vectors import LANES
 
 _NO_NOISE = np.empty(0)
-_ROWS_AT_ONCE = 64
+_ROWS_AT_ONCE, _VALUES_AT_ONCE = 64, 1 << 22
 
 
 class NotPositiveDefinite(ArithmeticError):
@@ -123,11 +124,12 @@ class Factor:
         """b' S b for each row b, which needs only the forward half of a solve."""
         layout, found = self._layout, np.empty(matrix.shape[0])
         signs = np.repeat(layout.tree.sign, layout.tree.width)
-        rows, places = np.repeat(np.arange(len(found)), np.diff(matrix.indptr)), layout.place[matrix.indices]
-        for low in range(0, len(found), _ROWS_AT_ONCE):
-            high = min(low + _ROWS_AT_ONCE, len(found))
+        rows, columns, values = coordinates(matrix)
+        step = max(1, min(_ROWS_AT_ONCE, _VALUES_AT_ONCE // max(len(signs), 1)))
+        for low in range(0, len(found), step):
+            high = min(low + step, len(found))
             x, entries = self._blank(high - low), slice(matrix.indptr[low], matrix.indptr[high])
-            np.add.at(x, (places[entries], rows[entries] - low), matrix.data[entries])
+            np.add.at(x, (layout.place[columns[entries]], rows[entries] - low), values[entries])
             self._forward(x)
             found[low:high] = signs @ np.square(x, out=x)[: len(signs)]
         return found

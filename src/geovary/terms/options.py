@@ -12,7 +12,6 @@ from geovary.parameters.priors import PRIORS, Prior
 
 _Value = TypeVar("_Value")
 _Default = TypeVar("_Default")
-_TRUTHS = {"t": True, "f": False, "true": True, "false": False}
 
 
 @dataclass(eq=False)
@@ -61,21 +60,12 @@ def _word_or_constant(node: Node) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def flag(name: str, node: Node) -> bool:
-    value = _TRUTHS.get(word := _word_or_constant(node), word)
-    if not isinstance(value, bool):
-        raise node.error(f"{name}= takes True or False, not {node}.")
+def flag(name: str, node: Node, words: tuple[str, ...] = ()) -> Any:
+    """True, False, or one of these words."""
+    value = {"t": True, "f": False, "true": True, "false": False}.get(word := _word_or_constant(node), word)
+    if not (isinstance(value, bool) or value in words):
+        raise node.error(f"{name}= takes {' or '.join(['True', 'False', *map(repr, words)])}, not {node}.")
     return value
-
-
-def flag_or(word: str) -> Callable[[str, Node], Any]:
-    def read(name: str, node: Node) -> Any:
-        value = _TRUTHS.get(given := _word_or_constant(node), given)
-        if not (isinstance(value, bool) or value == word):
-            raise node.error(f"{name}= takes True, False or {word!r}, not {node}.")
-        return value
-
-    return read
 
 
 def number_or(*words: str) -> Callable[[str, Node], Any]:

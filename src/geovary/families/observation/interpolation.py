@@ -9,7 +9,8 @@ from geovary.arrays import Array
 
 POINTS = 64
 _GRID = chebyshev.chebpts1(POINTS)
-_TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_GRID, POINTS - 1))
+# On these points the polynomials are orthogonal.
+_TO_COEFFICIENTS = (chebyshev.chebvander(_GRID, POINTS - 1) * np.where(np.arange(POINTS), 2, 1) / POINTS).T
 # The series has converged if none of its last few coefficients is above this.
 _NEGLIGIBLE, _LAST = 1e-8, 8
 

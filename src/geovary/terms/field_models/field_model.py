@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, ClassVar
 
 from geovary.fields.structure import Structure
@@ -10,7 +11,7 @@ from geovary.formula.encoding.frame import Frame, Schema
 from geovary.parameters.priors import NARROW_SD
 from geovary.terms.axes import Axis
 from geovary.terms.builder import Builder
-from geovary.terms.options import Configurable, Option, flag, flag_or
+from geovary.terms.options import Configurable, Option, flag
 
 SPACE_MODELS: dict[str, type["SpaceModel"]] = {}
 TIME_MODELS: dict[str, type["TimeModel"]] = {}
@@ -56,7 +57,7 @@ class SpaceModel(FieldModel):
     discrete: ClassVar[bool]
     independent = False
     baseline_sd = NARROW_SD
-    piece_levels = Option(flag_or("largest"), True)
+    piece_levels = Option(partial(flag, words=("largest",)), True)
 
     @property
     def on_vertices(self) -> bool:
